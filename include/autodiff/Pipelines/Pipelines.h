@@ -1,0 +1,43 @@
+//===- Pipelines.h - Named pipelines and registration -----------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef AUTODIFF_PIPELINES_PIPELINES_H
+#define AUTODIFF_PIPELINES_PIPELINES_H
+
+#include "mlir/Pass/PassOptions.h"
+
+namespace mlir {
+class DialectRegistry;
+class OpPassManager;
+} // namespace mlir
+
+namespace mlir::autodiff {
+
+struct CPUPipelineOptions : PassPipelineOptions<CPUPipelineOptions> {
+  Option<bool> tuned{*this, "tuned", llvm::cl::init(true),
+                     llvm::cl::desc("Fuse, vectorize and use threads")};
+  Option<std::string> cpu{*this, "cpu", llvm::cl::init("native"),
+                          llvm::cl::desc("The processor, by LLVM's name")};
+  ListOption<std::string> entries{
+      *this, "entry",
+      llvm::cl::desc("The functions to export (default: the public ones)")};
+};
+
+/// Expands requests and lowers a module to the LLVM dialect. Each entry `@f`
+/// becomes the `AutodiffFunction` named `autodiff_f`.
+void buildCPUPipeline(OpPassManager &manager,
+                      const CPUPipelineOptions &options);
+
+/// Adds the dialects of this project, those that it lowers through, and the
+/// gradient rules.
+void registerAutodiff(DialectRegistry &registry);
+
+/// Makes the passes and pipelines available by name.
+void registerAutodiffPasses();
+
+} // namespace mlir::autodiff
+
+#endif // AUTODIFF_PIPELINES_PIPELINES_H

@@ -1,0 +1,93 @@
+//===- Runtime.h - Calling compiled code ------------------------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// The C interface between a host program and compiled functions. It needs
+// neither LLVM nor MLIR.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef AUTODIFF_RUNTIME_RUNTIME_H
+#define AUTODIFF_RUNTIME_RUNTIME_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/// The largest rank of an argument or a result.
+#define AUTODIFF_MAX_RANK 16
+
+/// `i1` takes one byte, 0 or 1. `index` is `AutodiffI64`.
+typedef enum AutodiffElementType {
+  AutodiffI1,
+  AutodiffI8,
+  AutodiffI16,
+  AutodiffI32,
+  AutodiffI64,
+  AutodiffF16,
+  AutodiffBF16,
+  AutodiffF32,
+  AutodiffF64,
+  AutodiffComplexF32,
+  AutodiffComplexF64,
+} AutodiffElementType;
+
+/// A dense array in row-major order. A scalar has rank 0.
+typedef struct AutodiffTensor {
+  void *data;
+  /// The context's block that holds a result. Ignored in an argument.
+  void *owner;
+  int32_t elementType;
+  int32_t rank;
+  int64_t shape[AUTODIFF_MAX_RANK];
+} AutodiffTensor;
+
+typedef enum AutodiffStatus {
+  AutodiffSuccess,
+  /// An argument has the wrong element type or shape.
+  AutodiffBadArgument,
+  /// The program failed a check: shapes that disagree, an index out of range.
+  AutodiffCheckFailed,
+  AutodiffOutOfMemory,
+} AutodiffStatus;
+
+/// Owns the memory of calls and the last error. One thread at a time may use a
+/// context.
+typedef struct AutodiffContext AutodiffContext;
+
+/// The compiled form of `func.func @name`, exported as `autodiff_name`. It only
+/// reads its arguments. On success it fills `results`, which the caller gives
+/// back with `autodiffTensorRelease`. On failure it holds no memory, and the
+/// context serves further calls.
+typedef AutodiffStatus (*AutodiffFunction)(AutodiffContext *context,
+                                           const AutodiffTensor *arguments,
+                                           AutodiffTensor *results);
+
+/// A context whose calls use up to `threads` threads, or with 0 the cores that
+/// this process may use. Null if memory has run out.
+AutodiffContext *autodiffContextCreate(int32_t threads);
+
+/// Frees the context, and every result that was not released.
+void autodiffContextDestroy(AutodiffContext *context);
+
+/// Why the last call failed, as `file:line:column: error: cause`.
+const char *autodiffContextError(const AutodiffContext *context);
+
+/// The most bytes that the last call had allocated at once, results included.
+size_t autodiffContextPeakBytes(const AutodiffContext *context);
+
+void autodiffTensorRelease(AutodiffContext *context, AutodiffTensor *result);
+
+/// The bytes of one element.
+size_t autodiffElementSize(AutodiffElementType type);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif // AUTODIFF_RUNTIME_RUNTIME_H

@@ -1,0 +1,80 @@
+//===- Support.h - What compiled code calls ---------------------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// These functions act on the call that the current thread is running, or
+// helping with. Only generated code should use them. After one of them fails
+// the call, generated code returns at once, and autodiffRtInvoke frees what it
+// held.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef AUTODIFF_RUNTIME_SUPPORT_H
+#define AUTODIFF_RUNTIME_SUPPORT_H
+
+#include "autodiff/Runtime/Runtime.h"
+
+extern "C" {
+
+/// Runs `body` as a call in `context`, once the arguments match `signature`:
+/// the numbers of arguments and results, then for each of these its element
+/// type, rank and extents (negative where dynamic). `body` sets each result's
+/// `data`, `owner` and `shape`, and hands over one reference to the owner. A
+/// result whose owner is null or shared is then copied.
+AutodiffStatus autodiffRtInvoke(AutodiffContext *context,
+                                void (*body)(const AutodiffTensor *arguments,
+                                             AutodiffTensor *results),
+                                const char *location, const int64_t *signature,
+                                const AutodiffTensor *arguments,
+                                AutodiffTensor *results);
+
+/// Fails the call. Each `{}` of `message` stands for the next of the `count`
+/// values. Among the tasks of a launch, the lowest one's failure is reported.
+void autodiffRtFail(const char *location, const char *message,
+                    const int64_t *values, int64_t count);
+
+/// Whether the call has failed.
+bool autodiffRtFailed();
+
+/// A block with one reference, 64-byte aligned, for an array of these extents.
+/// A negative extent, an overflow or a lack of memory fails the call and gives
+/// null. This and the next three are not for use inside a task.
+void *autodiffRtAllocate(const char *location, int64_t elementSize,
+                         const int64_t *extents, int64_t rank);
+
+/// Null stands for memory that the runtime does not own, and is ignored.
+void autodiffRtRetain(void *block);
+void autodiffRtRelease(void *block);
+
+/// Trades a reference to `block` (or null) for the only reference to a block
+/// that starts with the `bytes` at `data`: `block` itself if it is unshared and
+/// `data` is its start, otherwise a copy. Null if the call fails.
+void *autodiffRtMakeUnique(const char *location, void *block, const void *data,
+                           int64_t bytes);
+
+/// Runs `task` for each index below `count`, on the context's threads, and
+/// waits. Each gets `scratchBytes` of 64-byte aligned memory, its thread's own.
+/// A single task runs on the caller, at the cost of a function call.
+void autodiffRtLaunch(void (*task)(void *closure, int64_t index, void *scratch),
+                      void *closure, int64_t count, int64_t scratchBytes);
+
+/// One loop of a contraction. Strides count elements, and may be zero or
+/// negative.
+struct AutodiffContractionLoop {
+  int64_t extent, strideA, strideB, strideC;
+};
+
+/// Adds `a[...] * b[...]` to `c[...]` at every point of the loops, in `f32` or
+/// `f64`. Several points may reach one element of any operand. If `freshCount`
+/// is not negative, the `freshCount` elements at `c` are uninitialized, hold
+/// all that the loops reach, and count as zero. The bits of the result do not
+/// depend on the number of threads.
+void autodiffRtContract(AutodiffElementType type, const void *a, const void *b,
+                        void *c, const AutodiffContractionLoop *loops,
+                        int64_t numLoops, int64_t freshCount);
+
+} // extern "C"
+
+#endif // AUTODIFF_RUNTIME_SUPPORT_H

@@ -1,0 +1,5 @@
+add_autodiff_library(AutodiffKernel
+  Builders.cpp
+  KernelDialect.cpp
+  KernelOps.cpp
+)

@@ -1,0 +1,6 @@
+add_autodiff_library(AutodiffPipelines
+  Registration.cpp
+
+  LINK
+  AutodiffKernel
+)

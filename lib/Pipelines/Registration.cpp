@@ -1,0 +1,18 @@
+//===- Registration.cpp - One call to register everything -----------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "autodiff/Pipelines/Pipelines.h"
+
+#include "autodiff/Kernel/KernelOps.h"
+#include "mlir/IR/DialectRegistry.h"
+
+using namespace mlir;
+
+void autodiff::registerAutodiff(DialectRegistry &registry) {
+  registry.insert<kernel::KernelDialect>();
+}
+
+void autodiff::registerAutodiffPasses() {}

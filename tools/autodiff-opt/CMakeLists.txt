@@ -1,0 +1,1 @@
+add_autodiff_tool(autodiff-opt autodiff-opt.cpp LINK AutodiffPipelines)
