@@ -1,0 +1,42 @@
+//===- Passes.td - Conversion passes -----------------------*- tablegen -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef AUTODIFF_CONVERSION_PASSES_TD
+#define AUTODIFF_CONVERSION_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def ConvertUpstreamToKernelPass : Pass<"convert-upstream-to-kernel"> {
+  let summary = "Turns upstream's ops on tensors into loop nests";
+  let description = [{
+    Converts `linalg`, `tensor`, elementwise ops on tensors, `scf.forall`,
+    affine index arithmetic, `dense_resource` constants and read-only
+    `ml_program` globals into the few ops that the back end accepts. What
+    upstream leaves undefined, such as a slice out of range, becomes an
+    `ad_kernel.check`. Existing nests and `autodiff` ops are left alone.
+  }];
+  let dependentDialects = ["::mlir::autodiff::kernel::KernelDialect",
+                           "::mlir::affine::AffineDialect",
+                           "::mlir::complex::ComplexDialect",
+                           "::mlir::linalg::LinalgDialect",
+                           "::mlir::math::MathDialect"];
+}
+
+def ConvertKernelToLinalgPass : Pass<"convert-kernel-to-linalg"> {
+  let summary = "Turns the `ad_kernel` dialect into upstream's ops";
+  let description = [{
+    A nest becomes a `linalg` op where one can express it, and otherwise
+    `scf.for` loops. A check becomes `cf.assert`.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect",
+                           "::mlir::cf::ControlFlowDialect",
+                           "::mlir::complex::ComplexDialect",
+                           "::mlir::linalg::LinalgDialect",
+                           "::mlir::scf::SCFDialect",
+                           "::mlir::tensor::TensorDialect"];
+}
+
+#endif // AUTODIFF_CONVERSION_PASSES_TD
