@@ -1,0 +1,112 @@
+"""Runs MLIR text through autodiff-run, in every configuration, and checks what comes back.
+
+A test is a Python file that starts with `# RUN: %python %s`:
+
+    expect(source, [x, 2.5], [x * 2.5])
+    expect_error(source, [x, short], "shapes .* differ", at="autodiff.add")
+
+For many small functions, and for gradients against finite differences, see `batch.py`.
+"""
+
+import re
+import subprocess
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+# Every executed test runs in each of these.
+CONFIGURATIONS = {"tuned": [], "-O0": ["-O0"]}
+
+# Relative error allowed by default, by MLIR's name of the real element type.
+TOLERANCES = {"f64": 1e-11, "f32": 2e-5, "f16": 4e-3, "bf16": 3e-2}
+
+SOURCE_NAME = "test.mlir"
+
+
+class RunError(AssertionError):
+    """autodiff-run failed where it should have succeeded."""
+
+
+def invoke(source, inputs=(), flags=()):
+    """Runs autodiff-run once. Returns the finished process and the arrays that it wrote."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        (folder / SOURCE_NAME).write_text(source)
+        command = ["autodiff-run", SOURCE_NAME, "--output-dir=out", *flags]
+        for i, value in enumerate(inputs):
+            np.save(folder / f"in{i}.npy", value)
+            command.append(f"--input=in{i}.npy")
+        process = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+        count = len(list(folder.glob("out/*")))
+        return process, [np.load(folder / "out" / f"{i}.npy") for i in range(count)]
+
+
+def run(source, inputs=(), flags=()):
+    """Returns the entry's results in each configuration, by the configuration's name."""
+    results = {}
+    for name, configuration in CONFIGURATIONS.items():
+        process, results[name] = invoke(source, inputs, [*configuration, *flags])
+        if process.returncode != 0:
+            raise RunError(f"{name}: exit status {process.returncode}\n{process.stderr[:3000]}")
+    return results
+
+
+def assert_close(got, want, rtol=None, atol=None, what="the result"):
+    """Requires equal shapes and kinds, and |got - want| <= rtol * |want| + atol.
+
+    `rtol` defaults to that of `got`'s type, and `atol` to a tenth of `rtol` times the largest
+    finite |want|. Integers, infinities and NaNs must match exactly.
+    """
+    got, want = np.asarray(got), np.asarray(want)
+    assert got.shape == want.shape, f"{what} has shape {got.shape}, expected {want.shape}"
+    if got.dtype.kind in "fc":
+        if rtol is None:
+            rtol = TOLERANCES[f"f{np.finfo(got.dtype).bits}"]
+        if atol is None:
+            atol = 0.1 * rtol * float(np.abs(want[np.isfinite(want)]).max(initial=0))
+        wide = np.result_type(got, want, np.float64)
+        close = np.isclose(got.astype(wide), want.astype(wide), rtol, atol, equal_nan=True)
+    else:
+        assert want.dtype.kind not in "fc" or not want.size, f"{what} is {got.dtype}"
+        close = np.asarray(got == want)
+    if not close.all():
+        at = tuple(int(i) for i in np.argwhere(~close)[0])
+        raise AssertionError(
+            f"{what} at {list(at)} is {got[at]}, expected {want[at]}"
+            f" ({np.count_nonzero(~close)} of {close.size} elements differ)"
+        )
+
+
+def assert_all_close(results, expected, rtol=None, atol=None, what="result"):
+    """`assert_close` for each result. An expectation of None skips its result."""
+    assert len(results) == len(expected), f"{len(results)} results, expected {len(expected)}"
+    for i, (got, want) in enumerate(zip(results, expected, strict=True)):
+        if want is not None:
+            assert_close(got, want, rtol, atol, f"{what} {i}")
+
+
+def expect(source, inputs, expected, rtol=None, atol=None, flags=()):
+    """Requires the entry to return `expected`, a list with one array for each result."""
+    for name, results in run(source, inputs, flags).items():
+        assert_all_close(results, expected, rtol, atol, f"{name}: result")
+
+
+def assert_refused(process, pattern):
+    """Requires exit status 1 and a first line that is an error matching `pattern`. Returns it."""
+    assert process.returncode == 1, f"exit status {process.returncode}\n{process.stderr}"
+    first = process.stderr.partition("\n")[0]
+    assert "error:" in first and re.search(pattern, first), f"/{pattern}/ is not in: {first}"
+    return first
+
+
+def expect_error(source, inputs, pattern, at="", flags=()):
+    """Requires an error that matches `pattern`, located on a source line that contains `at`."""
+    for name, configuration in CONFIGURATIONS.items():
+        process, results = invoke(source, inputs, [*configuration, *flags])
+        first = assert_refused(process, pattern)
+        assert not results, f"{name}: a failed run left output files"
+        place = re.match(rf"{SOURCE_NAME}:(\d+):\d+: error: ", first)
+        assert place, f"{name}: the error has no location: {first}"
+        line = source.splitlines()[int(place[1]) - 1]
+        assert at in line, f"{name}: the error is at `{line.strip()}`, expected at `{at}`"
