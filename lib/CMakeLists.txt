@@ -3,6 +3,7 @@ add_library(AutodiffPrecompiled OBJECT ${CMAKE_CURRENT_BINARY_DIR}/Precompiled.c
 target_precompile_headers(AutodiffPrecompiled PRIVATE Precompiled.h)
 
 add_subdirectory(Kernel)
+add_subdirectory(Runtime)
 add_subdirectory(Conversion)
 
 add_subdirectory(Pipelines)

@@ -1,0 +1,125 @@
+//===- Arena.cpp - Reference-counted blocks -------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Arena.h"
+
+#include <cstdlib>
+#include <sys/mman.h>
+
+using namespace autodiff::runtime;
+
+/// Smaller blocks come from the C library, so a tiny call maps nothing.
+static constexpr size_t kLargeBlock = 32 << 10;
+static constexpr size_t kPage = 4 << 10;
+static constexpr size_t kHugePage = 2 << 20;
+/// Blocks up to half this size share a region.
+static constexpr size_t kSharedRegion = 2 * kHugePage;
+/// What the cache may hold beyond the peak of live bytes.
+static constexpr size_t kCacheAllowance = 32 << 20;
+/// Each large block starts this much further into a page than the last. Arrays
+/// that a kernel walks in step then fall in different cache sets, and loads
+/// from one are not mistaken for stores to another.
+static constexpr size_t kStagger = 17 * kCacheLine;
+
+/// Lies at the start of its mapping.
+struct alignas(kCacheLine) autodiff::runtime::Region {
+  size_t bytes, usedBytes, numBlocks;
+};
+
+/// A region aligned to a huge page, or null. `bytes` is a multiple of that.
+static Region *mapRegion(size_t bytes) {
+  void *mapping = mmap(nullptr, bytes + kHugePage, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapping == MAP_FAILED)
+    return nullptr;
+  size_t before = -reinterpret_cast<uintptr_t>(mapping) % kHugePage;
+  char *start = static_cast<char *>(mapping) + before;
+  if (before)
+    munmap(mapping, before);
+  munmap(start + bytes, kHugePage - before);
+  return reinterpret_cast<Region *>(start);
+}
+
+Arena::~Arena() { trimCache(0); }
+
+Block *Arena::cutFromRegion(size_t bytes) {
+  size_t needed = sizeof(Region) + kPage + bytes;
+  Region *region = openRegion;
+  if (!region || region->usedBytes + needed > region->bytes) {
+    bool shared = needed <= kSharedRegion / 2;
+    size_t regionBytes =
+        shared ? kSharedRegion : needed + (-needed % kHugePage);
+    region = mapRegion(regionBytes);
+    if (!region)
+      return nullptr;
+#ifdef MADV_HUGEPAGE
+    // A huge page for the few bytes that the header and the stagger push over
+    // the end would be mostly waste.
+    madvise(region, shared ? regionBytes : needed - needed % kHugePage,
+            MADV_HUGEPAGE);
+#endif
+    *region = {regionBytes, sizeof(Region), 0};
+    if (shared)
+      openRegion = region;
+  }
+  pageOffset = (pageOffset + kStagger) % kPage;
+  region->usedBytes += (pageOffset - region->usedBytes) % kPage;
+  auto *block = reinterpret_cast<Block *>(reinterpret_cast<char *>(region) +
+                                          region->usedBytes);
+  region->usedBytes += bytes;
+  ++region->numBlocks;
+  block->region = region;
+  return block;
+}
+
+Block *Arena::allocateFromSystem(size_t bytes) {
+  if (bytes >= kLargeBlock)
+    return cutFromRegion(bytes);
+  auto *block = static_cast<Block *>(std::aligned_alloc(kCacheLine, bytes));
+  if (block)
+    block->region = nullptr;
+  return block;
+}
+
+void Arena::returnToSystem(Block *block) {
+  Region *region = block->region;
+  if (!region) {
+    std::free(block);
+    return;
+  }
+  if (--region->numBlocks)
+    return;
+  if (region == openRegion)
+    openRegion = nullptr;
+  munmap(region, region->bytes);
+}
+
+/// Gives back the blocks of the sizes that have been unused the longest.
+void Arena::trimCache(size_t limit) {
+  while (cachedBytes > limit) {
+    auto &oldest = *std::ranges::min_element(cache, {}, [](const auto &entry) {
+      return entry.blocks ? entry.lastUse : UINT64_MAX;
+    });
+    while (oldest.blocks && cachedBytes > limit) {
+      Block *block = oldest.blocks;
+      takeFromCache(block);
+      returnToSystem(block);
+    }
+  }
+}
+
+Block *Arena::allocateUncached(unsigned sizeClass) {
+  trimCache(std::max(peakBytes, highestPeakBytes) + kCacheAllowance);
+  size_t bytes = sizeof(Block) + getCapacity(sizeClass);
+  Block *block = allocateFromSystem(bytes);
+  if (!block && cachedBytes) {
+    trimCache(0);
+    block = allocateFromSystem(bytes);
+  }
+  if (block)
+    block->sizeClass = sizeClass;
+  return block;
+}

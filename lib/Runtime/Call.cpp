@@ -1,0 +1,335 @@
+//===- Call.cpp - Calls, their memory and their failures ------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Call.h"
+
+#include <cinttypes>
+#include <cstdio>
+#include <cstring>
+#include <sched.h>
+
+using namespace autodiff::runtime;
+
+using Shape = std::span<const int64_t>;
+
+//===----------------------------------------------------------------------===//
+// Failures
+//===----------------------------------------------------------------------===//
+
+Message &Message::operator<<(std::span<const char> part) {
+  size_t length = std::min(part.size(), sizeof text - 1 - size);
+  std::memcpy(text + size, part.data(), length);
+  size += length;
+  return *this;
+}
+
+Message &Message::operator<<(const char *part) {
+  return *this << std::span(part, std::strlen(part));
+}
+
+Message &Message::operator<<(int64_t value) {
+  char digits[24];
+  std::snprintf(digits, sizeof digits, "%" PRId64, value);
+  return *this << digits;
+}
+
+/// Appends `2x3`. In a signature, a negative extent is written `?`.
+static void printShape(Message &message, Shape shape, bool isSignature) {
+  if (shape.empty())
+    message << "()";
+  for (const int64_t &extent : shape) {
+    if (&extent != shape.data())
+      message << "x";
+    if (isSignature && extent < 0)
+      message << "?";
+    else
+      message << extent;
+  }
+}
+
+void Frame::fail(AutodiffStatus status, const char *location,
+                 const Message &cause) {
+  while (call.isReporting.test_and_set(std::memory_order_acquire))
+    sched_yield();
+  if (!hasFailed()) {
+    call.failedTask.store(task, std::memory_order_relaxed);
+    call.status = status;
+    Message error;
+    error << (location ? location : call.location) << ": error: " << cause.text;
+    std::memcpy(call.context->error, error.text, sizeof error.text);
+  }
+  call.isReporting.clear(std::memory_order_release);
+}
+
+void Frame::failToAllocate(size_t bytes, const char *location) {
+  fail(AutodiffOutOfMemory, location,
+       Message() << "out of memory: cannot allocate " << int64_t(bytes)
+                 << " bytes");
+}
+
+void autodiffRtFail(const char *location, const char *message,
+                    const int64_t *values, int64_t count) {
+  Message cause;
+  for (int64_t value : std::span(values, count)) {
+    const char *hole = std::strstr(message, "{}");
+    if (!hole)
+      break;
+    cause << std::span(message, hole) << value;
+    message = hole + 2;
+  }
+  Frame::current().fail(AutodiffCheckFailed, location, cause << message);
+}
+
+bool autodiffRtFailed() { return Frame::current().hasFailed(); }
+
+//===----------------------------------------------------------------------===//
+// Memory
+//===----------------------------------------------------------------------===//
+
+/// The bytes of an array, or -1 if an extent is negative or they overflow.
+static int64_t getBytes(int64_t elementSize, Shape shape) {
+  int64_t bytes = elementSize;
+  bool overflows = false, isEmpty = false;
+  for (int64_t extent : shape) {
+    if (extent < 0)
+      return -1;
+    isEmpty |= extent == 0;
+    overflows |= __builtin_mul_overflow(bytes, extent, &bytes);
+  }
+  return overflows && !isEmpty ? -1 : bytes;
+}
+
+[[gnu::cold, gnu::noinline]] static void failForShape(const char *location,
+                                                      Shape shape) {
+  bool isNegative = std::ranges::min(shape) < 0;
+  Message cause;
+  cause << (isNegative ? "" : "out of memory: ") << "a tensor of shape ";
+  printShape(cause, shape, /*isSignature=*/false);
+  cause << (isNegative ? " has a negative extent" : " is too large");
+  Frame::current().fail(isNegative ? AutodiffCheckFailed : AutodiffOutOfMemory,
+                        location, cause);
+}
+
+void *autodiffRtAllocate(const char *location, int64_t elementSize,
+                         const int64_t *extents, int64_t rank) {
+  Shape shape(extents, rank);
+  int64_t bytes = getBytes(elementSize, shape);
+  if (bytes >= 0)
+    return Frame::current().allocate(bytes, location);
+  failForShape(location, shape);
+  return nullptr;
+}
+
+void autodiffRtRetain(void *block) {
+  if (block)
+    ++Block::of(block)->references;
+}
+
+void autodiffRtRelease(void *block) {
+  if (block && --Block::of(block)->references == 0)
+    Frame::current().free(block);
+}
+
+/// A new block that holds the `bytes` at `data`. Null if the call fails.
+static void *copyToBlock(const char *location, const void *data,
+                         int64_t bytes) {
+  constexpr int64_t kTaskBytes = 128 << 10;
+  auto *copy = static_cast<char *>(Frame::current().allocate(bytes, location));
+  if (!copy)
+    return nullptr;
+  launch((bytes + kTaskBytes - 1) / kTaskBytes, 0, [=](int64_t task, void *) {
+    int64_t start = task * kTaskBytes;
+    std::memcpy(copy + start, static_cast<const char *>(data) + start,
+                std::min(kTaskBytes, bytes - start));
+  });
+  return copy;
+}
+
+void *autodiffRtMakeUnique(const char *location, void *block, const void *data,
+                           int64_t bytes) {
+  if (block && block == data && Block::of(block)->references == 1)
+    return block;
+  void *copy = copyToBlock(location, data, bytes);
+  autodiffRtRelease(block);
+  return copy;
+}
+
+//===----------------------------------------------------------------------===//
+// Tasks
+//===----------------------------------------------------------------------===//
+
+namespace {
+struct Launch {
+  Call &call;
+  void (*task)(void *closure, int64_t index, void *scratch);
+  void *closure;
+  int64_t scratchBytes;
+  void *callerScratch;
+};
+} // namespace
+
+/// One thread's part in a launch.
+static void takePart(void *closure, ThreadPool::Member &member, bool isCaller) {
+  const Launch &launch = *static_cast<Launch *>(closure);
+  Frame frame(launch.call,
+              isCaller ? launch.call.context->arena : member.arena);
+  frame.isInTask = true;
+  void *scratch = launch.callerScratch;
+  if (scratch && !isCaller)
+    scratch = frame.allocate(launch.scratchBytes, nullptr);
+  for (int64_t begin, end; member.take(begin, end);)
+    for (frame.task = begin; frame.task < end && !frame.hasFailed();
+         ++frame.task)
+      launch.task(launch.closure, frame.task, scratch);
+}
+
+void autodiffRtLaunch(void (*task)(void *closure, int64_t index, void *scratch),
+                      void *closure, int64_t count, int64_t scratchBytes) {
+  Frame &frame = Frame::current();
+  void *scratch = nullptr;
+  if (count <= 0 || frame.hasFailed())
+    return;
+  if (scratchBytes) {
+    scratch = frame.allocate(scratchBytes, nullptr);
+    if (!scratch)
+      return;
+  }
+
+  ThreadPool &pool = frame.call.context->pool;
+  if (count == 1 || frame.isInTask || !pool.start()) {
+    for (int64_t index = 0; index < count && !frame.hasFailed(); ++index)
+      task(closure, index, scratch);
+  } else {
+    Launch launch{frame.call, task, closure, scratchBytes, scratch};
+    pool.run(takePart, &launch, count);
+    // Whichever task it was, the failure is now the whole call's.
+    if (frame.call.status != AutodiffSuccess)
+      frame.call.failedTask = 0;
+  }
+  if (scratch)
+    frame.free(scratch);
+}
+
+//===----------------------------------------------------------------------===//
+// Entry and exit
+//===----------------------------------------------------------------------===//
+
+namespace {
+/// An argument or a result of a signature.
+struct Parameter {
+  /// Reads the one at `cursor`, and moves past it.
+  explicit Parameter(const int64_t *&cursor)
+      : type(AutodiffElementType(cursor[0])), shape(cursor + 2, cursor[1]) {
+    cursor += 2 + shape.size();
+  }
+
+  AutodiffElementType type;
+  Shape shape;
+};
+} // namespace
+
+static const char *getName(int32_t elementType) {
+  static constexpr const char *kNames[] = {
+      "i1",   "i8",  "i16", "i32",          "i64",         "f16",
+      "bf16", "f32", "f64", "complex<f32>", "complex<f64>"};
+  return size_t(elementType) < std::size(kNames) ? kNames[elementType]
+                                                 : "unknown";
+}
+
+static bool hasShape(const AutodiffTensor &tensor, Shape shape) {
+  return size_t(tensor.rank) == shape.size() &&
+         std::equal(shape.begin(), shape.end(), tensor.shape,
+                    [](int64_t wanted, int64_t extent) {
+                      return wanted < 0 ? extent >= 0 : extent == wanted;
+                    });
+}
+
+static int64_t getBytes(const AutodiffTensor &tensor) {
+  return getBytes(
+      int64_t(autodiffElementSize(AutodiffElementType(tensor.elementType))),
+      Shape(tensor.shape, tensor.rank));
+}
+
+static bool matches(const AutodiffTensor &argument,
+                    const Parameter &parameter) {
+  if (argument.elementType != parameter.type ||
+      !hasShape(argument, parameter.shape))
+    return false;
+  int64_t bytes = getBytes(argument);
+  return bytes == 0 || (bytes > 0 && argument.data);
+}
+
+[[gnu::cold, gnu::noinline]] static void
+failForArgument(int64_t position, const AutodiffTensor &argument,
+                const Parameter &parameter) {
+  Message cause;
+  cause << "argument " << position;
+  if (argument.elementType != parameter.type) {
+    cause << " has element type " << getName(argument.elementType)
+          << ", but the function takes " << getName(parameter.type);
+  } else if (!hasShape(argument, parameter.shape)) {
+    if (argument.rank < 0 || argument.rank > AUTODIFF_MAX_RANK) {
+      cause << " has rank " << int64_t(argument.rank);
+    } else {
+      cause << " has shape ";
+      printShape(cause, Shape(argument.shape, argument.rank), false);
+    }
+    cause << ", but the function takes ";
+    printShape(cause, parameter.shape, /*isSignature=*/true);
+  } else {
+    cause << (argument.data ? " has more elements than memory can hold"
+                            : " has no data");
+  }
+  Frame::current().fail(AutodiffBadArgument, nullptr, cause);
+}
+
+/// Gives `result` a block of its own.
+static void unshare(AutodiffTensor &result) {
+  if (result.owner && Block::of(result.owner)->references == 1)
+    return;
+  result.data = copyToBlock(nullptr, result.data, getBytes(result));
+  autodiffRtRelease(result.owner);
+  result.owner = result.data;
+}
+
+AutodiffStatus autodiffRtInvoke(AutodiffContext *context,
+                                void (*body)(const AutodiffTensor *arguments,
+                                             AutodiffTensor *results),
+                                const char *location, const int64_t *signature,
+                                const AutodiffTensor *arguments,
+                                AutodiffTensor *results) {
+  Call call{context, location};
+  Frame frame(call, context->arena);
+  size_t earlierBytes = context->arena.getLiveBytes();
+  size_t outerPeak = context->arena.beginPeak();
+
+  std::span outputs(results, signature[1]);
+  const int64_t *cursor = signature + 2;
+  for (int64_t i = 0; i < signature[0]; ++i)
+    if (Parameter parameter(cursor); !matches(arguments[i], parameter))
+      failForArgument(i, arguments[i], parameter);
+
+  if (!frame.hasFailed())
+    body(arguments, results);
+
+  for (AutodiffTensor &result : outputs) {
+    Parameter parameter(cursor);
+    result.elementType = parameter.type;
+    result.rank = static_cast<int32_t>(parameter.shape.size());
+    if (!frame.hasFailed())
+      unshare(result);
+  }
+  for (AutodiffTensor &result : outputs) {
+    if (frame.hasFailed()) {
+      result.data = result.owner = nullptr;
+      continue;
+    }
+    Block::of(result.owner)->unlink();
+    Block::of(result.owner)->linkInto(context->results);
+  }
+  context->peakBytes = context->arena.endPeak(outerPeak) - earlierBytes;
+  return call.status;
+}

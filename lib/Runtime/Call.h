@@ -1,0 +1,118 @@
+//===- Call.h - The state of a running call ---------------------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef AUTODIFF_LIB_RUNTIME_CALL_H
+#define AUTODIFF_LIB_RUNTIME_CALL_H
+
+#include "Arena.h"
+#include "ThreadPool.h"
+#include "autodiff/Runtime/Support.h"
+
+#include <span>
+
+struct AutodiffContext {
+  explicit AutodiffContext(int threads) : pool(threads) {}
+
+  autodiff::runtime::ThreadPool pool;
+  autodiff::runtime::Arena arena;
+  /// The results that the host has not released.
+  autodiff::runtime::Block *results = nullptr;
+  size_t peakBytes = 0;
+  char error[2048] = "";
+};
+
+namespace autodiff::runtime {
+
+/// Text in a buffer of fixed size. What does not fit is dropped.
+class Message {
+public:
+  Message &operator<<(std::span<const char> part);
+  Message &operator<<(const char *part);
+  Message &operator<<(int64_t value);
+
+  char text[sizeof AutodiffContext::error] = "";
+
+private:
+  size_t size = 0;
+};
+
+/// What the threads of a call share.
+struct Call {
+  AutodiffContext *context;
+  const char *location;
+  /// Guards `status` and the context's error.
+  std::atomic_flag isReporting = {};
+  AutodiffStatus status = AutodiffSuccess;
+  /// The lowest task that has failed.
+  std::atomic<int64_t> failedTask = INT64_MAX;
+};
+
+/// One thread's part in a call. It is current on that thread while it lives,
+/// and frees the blocks that are left at its end.
+class Frame {
+public:
+  Frame(Call &call, Arena &arena) : call(call), arena(arena), outer(innermost) {
+    innermost = this;
+  }
+  Frame(const Frame &) = delete;
+  Frame &operator=(const Frame &) = delete;
+  ~Frame() {
+    arena.freeAll(blocks);
+    innermost = outer;
+  }
+
+  static Frame &current() { return *innermost; }
+
+  /// A task overlooks the failure of later ones, as it may yet find an error
+  /// that comes before theirs.
+  bool hasFailed() const {
+    return call.failedTask.load(std::memory_order_relaxed) <= task;
+  }
+
+  void fail(AutodiffStatus status, const char *location, const Message &cause);
+
+  /// The data of a new block. Null if the call fails.
+  void *allocate(size_t bytes, const char *location) {
+    if (Block *block = arena.allocate(bytes, blocks))
+      return block->data();
+    failToAllocate(bytes, location);
+    return nullptr;
+  }
+
+  void free(void *data) { arena.free(Block::of(data)); }
+
+  /// How many threads a launch from here would have.
+  int getNumThreads() const {
+    return isInTask ? 1 : call.context->pool.getNumThreads();
+  }
+
+  Call &call;
+  /// Whether other threads are running tasks beside this one, and which it is.
+  bool isInTask = false;
+  int64_t task = 0;
+
+private:
+  void failToAllocate(size_t bytes, const char *location);
+
+  static inline constinit thread_local Frame *innermost = nullptr;
+  Arena &arena;
+  Frame *outer;
+  Block *blocks = nullptr;
+};
+
+/// Runs `task(index, scratch)` as autodiffRtLaunch does.
+template <typename Task>
+void launch(int64_t count, int64_t scratchBytes, Task task) {
+  autodiffRtLaunch(
+      [](void *closure, int64_t index, void *scratch) {
+        (*static_cast<Task *>(closure))(index, scratch);
+      },
+      &task, count, scratchBytes);
+}
+
+} // namespace autodiff::runtime
+
+#endif // AUTODIFF_LIB_RUNTIME_CALL_H

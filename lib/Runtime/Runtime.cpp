@@ -1,0 +1,70 @@
+//===- Runtime.cpp - Contexts and results ---------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "autodiff/Runtime/Runtime.h"
+
+#include "Call.h"
+
+#include <cstdlib>
+#include <memory>
+
+using namespace autodiff::runtime;
+
+static constexpr int kMaxThreads = 1024;
+
+AutodiffContext *autodiffContextCreate(int32_t threads) {
+  auto *context = static_cast<AutodiffContext *>(
+      std::aligned_alloc(alignof(AutodiffContext), sizeof(AutodiffContext)));
+  if (!context)
+    return nullptr;
+  return std::construct_at(
+      context,
+      std::min(threads > 0 ? threads : countUsableCores(), kMaxThreads));
+}
+
+void autodiffContextDestroy(AutodiffContext *context) {
+  if (!context)
+    return;
+  context->arena.freeAll(context->results);
+  std::destroy_at(context);
+  std::free(context);
+}
+
+const char *autodiffContextError(const AutodiffContext *context) {
+  return context->error;
+}
+
+size_t autodiffContextPeakBytes(const AutodiffContext *context) {
+  return context->peakBytes;
+}
+
+void autodiffTensorRelease(AutodiffContext *context, AutodiffTensor *result) {
+  if (result->owner)
+    context->arena.free(Block::of(result->owner));
+  result->data = result->owner = nullptr;
+}
+
+size_t autodiffElementSize(AutodiffElementType type) {
+  switch (type) {
+  case AutodiffI1:
+  case AutodiffI8:
+    return 1;
+  case AutodiffI16:
+  case AutodiffF16:
+  case AutodiffBF16:
+    return 2;
+  case AutodiffI32:
+  case AutodiffF32:
+    return 4;
+  case AutodiffI64:
+  case AutodiffF64:
+  case AutodiffComplexF32:
+    return 8;
+  case AutodiffComplexF64:
+    return 16;
+  }
+  return 0;
+}
