@@ -48,7 +48,9 @@ OpFoldResult kernel::getExtent(OpBuilder &builder, Value tensor,
       return getAsOpFoldResult(splat.getDynamicSizes()[position]);
     if (auto reshape = dyn_cast_or_null<ReshapeOp>(op))
       return getAsOpFoldResult(reshape.getSizes()[position]);
-    if (auto tied = dyn_cast_or_null<DestinationStyleOpInterface>(op))
+    if (auto nest = dyn_cast_or_null<NestOp>(op))
+      tensor = nest.getInits()[cast<OpResult>(tensor).getResultNumber()];
+    else if (auto tied = dyn_cast_or_null<DestinationStyleOpInterface>(op))
       tensor = tied.getTiedOpOperand(cast<OpResult>(tensor))->get();
     else if (auto cast = dyn_cast_or_null<tensor::CastOp>(op);
              cast && cast.getSource().getType().hasRank())

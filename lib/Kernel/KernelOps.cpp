@@ -128,6 +128,10 @@ LogicalResult NestOp::verify() {
   if (!llvm::equal(getBody()->getArgumentTypes(), expected))
     return emitOpError("expects one index argument for each loop, then one "
                        "memref for each init");
+  auto isTensor = llvm::IsaPred<TensorType>;
+  if (!llvm::equal(getResultTypes(),
+                   llvm::make_filter_range(getInits().getTypes(), isTensor)))
+    return emitOpError("expects one result of each tensor init's type");
   for (int64_t loop : getOrdered())
     if (loop < 0 || loop >= getNumLoops())
       return emitOpError("has no loop ") << loop << " to order";
@@ -140,7 +144,7 @@ void NestOp::getEffects(
     if (isa<CheckOp>(op) || op->hasTrait<OpTrait::HasRecursiveMemoryEffects>())
       return true;
     if (auto nest = dyn_cast<NestOp>(op))
-      return nest.hasPureTensorSemantics() || nest.getInits().empty();
+      return nest.getNumResults() == nest.getInits().size();
     auto interface = dyn_cast<MemoryEffectOpInterface>(op);
     if (!interface)
       return false;

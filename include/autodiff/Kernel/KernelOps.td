@@ -10,7 +10,6 @@
 include "mlir/Dialect/Arith/IR/ArithBase.td"
 include "mlir/IR/OpAsmInterface.td"
 include "mlir/IR/OpBase.td"
-include "mlir/Interfaces/DestinationStyleOpInterface.td"
 include "mlir/Interfaces/InferTypeOpInterface.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 
@@ -34,8 +33,8 @@ class Kernel_Op<string mnemonic, list<Trait> traits = []>
     : Op<Kernel_Dialect, mnemonic, traits>;
 
 def Kernel_NestOp : Kernel_Op<"nest", [
-    AttrSizedOperandSegments, DestinationStyleOpInterface, NoTerminator,
-    SingleBlock, DeclareOpInterfaceMethods<MemoryEffectsOpInterface>,
+    AttrSizedOperandSegments, NoTerminator, SingleBlock,
+    DeclareOpInterfaceMethods<MemoryEffectsOpInterface>,
     DeclareOpInterfaceMethods<OpAsmOpInterface, ["getAsmBlockArgumentNames"]>]> {
   let summary = "Runs its body at every point of a box";
   let description = [{
@@ -82,9 +81,6 @@ def Kernel_NestOp : Kernel_Op<"nest", [
     }
     ::mlir::Block::BlockArgListType getDestinations() {
       return getBody()->getArguments().drop_front(getNumLoops());
-    }
-    ::mlir::MutableOperandRange getDpsInitsMutable() {
-      return getInitsMutable();
     }
   }];
   let hasCustomAssemblyFormat = 1;
