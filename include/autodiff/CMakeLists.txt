@@ -1,2 +1,3 @@
 add_subdirectory(Conversion)
+add_subdirectory(Differentiation)
 add_subdirectory(Kernel)

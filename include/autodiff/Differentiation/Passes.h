@@ -1,0 +1,22 @@
+//===- Passes.h - The reverse pass ------------------------------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef AUTODIFF_DIFFERENTIATION_PASSES_H
+#define AUTODIFF_DIFFERENTIATION_PASSES_H
+
+#include "mlir/Pass/Pass.h"
+
+namespace mlir::autodiff {
+
+enum class DerivativeMode : uint8_t { Grad, Vjp, Jvp, Split };
+
+#define GEN_PASS_DECL
+#define GEN_PASS_REGISTRATION
+#include "autodiff/Differentiation/Passes.h.inc"
+
+} // namespace mlir::autodiff
+
+#endif // AUTODIFF_DIFFERENTIATION_PASSES_H

@@ -1,0 +1,53 @@
+//===- Passes.td - The reverse pass ------------------------*- tablegen -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef AUTODIFF_DIFFERENTIATION_PASSES_TD
+#define AUTODIFF_DIFFERENTIATION_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def ReversePass : Pass<"autodiff-reverse", "::mlir::ModuleOp"> {
+  let summary = "Replace each request for a derivative by its bprop subgraph";
+  let description = [{
+    Expands `autodiff.grad`, `autodiff.vjp` and `autodiff.jvp`, innermost
+    first. With `entry=f` it also adds the derivative of `@f`:
+
+    | `mode` | Adds | Takes | Returns |
+    |---|---|---|---|
+    | `grad` | `@f_grad` | arguments | results, gradients |
+    | `vjp` | `@f_vjp` | arguments, cotangents | results, gradients |
+    | `jvp` | `@f_jvp` | arguments, tangents | results, tangents |
+    | `split` | `@f_forward` | arguments | results, residuals |
+    | | `@f_backward` | residuals, cotangents | gradients |
+  }];
+  let options = [
+    Option<"entry", "entry", "std::string", "",
+           "The function whose derivative to add">,
+    ListOption<"wrt", "wrt", "int64_t",
+               "The arguments to differentiate in (default: all that can be)">,
+    Option<"mode", "mode", "::mlir::autodiff::DerivativeMode",
+           "::mlir::autodiff::DerivativeMode::Grad",
+           "The derivative of the entry to add", [{::llvm::cl::values(
+      clEnumValN(::mlir::autodiff::DerivativeMode::Grad, "grad",
+                 "The gradient of a scalar first result"),
+      clEnumValN(::mlir::autodiff::DerivativeMode::Vjp, "vjp",
+                 "Cotangents times the Jacobian"),
+      clEnumValN(::mlir::autodiff::DerivativeMode::Jvp, "jvp",
+                 "The Jacobian times tangents"),
+      clEnumValN(::mlir::autodiff::DerivativeMode::Split, "split",
+                 "The vjp as a forward and a backward function"))}]>,
+    Option<"strongZero", "strong-zero", "bool", "false",
+           "Let a zero cotangent of the entry beat a non-finite derivative">
+  ];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::autodiff::AutodiffDialect",
+    "::mlir::complex::ComplexDialect", "::mlir::func::FuncDialect",
+    "::mlir::linalg::LinalgDialect", "::mlir::math::MathDialect",
+    "::mlir::scf::SCFDialect", "::mlir::tensor::TensorDialect"
+  ];
+}
+
+#endif // AUTODIFF_DIFFERENTIATION_PASSES_TD

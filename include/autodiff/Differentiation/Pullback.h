@@ -1,0 +1,143 @@
+//===- Pullback.h - What a rule works with ----------------------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef AUTODIFF_DIFFERENTIATION_PULLBACK_H
+#define AUTODIFF_DIFFERENTIATION_PULLBACK_H
+
+#include "autodiff/Differentiation/Val.h"
+#include "llvm/ADT/MapVector.h"
+
+namespace mlir::autodiff {
+
+class Sweep;
+
+/// One partial derivative of an elementwise op: the linear map from the
+/// result's cotangent to an operand's. A value or a number is a factor.
+///
+/// The engine conjugates, undoes broadcasting and honours `strong_zero`.
+struct Partial {
+  Partial(Val factor) : factor(factor) {}
+  Partial(double scale) : scale(scale) {}
+
+  /// `scale * factor / divisor`, and exactly 0 outside `mask`. Any of the three
+  /// values may be null.
+  double scale = 1;
+  Val factor, divisor, mask;
+  /// Applied to the cotangent first, without conjugation.
+  std::function<Val(Val)> map;
+};
+
+/// `partial / divisor`. The cotangent is divided, which rounds only once.
+Partial over(Partial partial, Val divisor);
+
+/// `partial` where `mask` holds and 0 elsewhere, whatever the cotangent is.
+Partial where(Val mask, Partial partial = 1);
+
+/// For a derivative that is no product, as with a cast or a real function of a
+/// complex number: `map` of the cotangent, then times `partial`. `map` must be
+/// elementwise and linear over the reals.
+Partial mapped(std::function<Val(Val)> map, Partial partial = 1);
+
+/// One for each operand. A 0 is no dependence, and trailing ones may be left
+/// out.
+using Partials = SmallVector<Partial, 2>;
+
+/// Cotangents of the values that a region captures.
+using CapturedCotangents = llvm::MapVector<Value, Value>;
+
+/// What `Pullback::differentiateBlock` built. A null cotangent is zero.
+struct BlockPullback {
+  /// What the copy of the block would yield.
+  SmallVector<Value> results;
+  SmallVector<Value> argumentCotangents;
+  CapturedCotangents capturedCotangents;
+};
+
+/// The backward sweep, as the rule of one op sees it.
+///
+/// The op has already run: its operands and results are there to be read, and
+/// the engine saves or recomputes them as needed. A rule must not change the
+/// op. Whatever it builds in vain is removed later. A cotangent has the type
+/// and the run-time shape of its value, except where said otherwise.
+class Pullback {
+public:
+  Pullback(Sweep &sweep, Operation *op) : sweep(sweep), op(op) {}
+
+  /// Points at the end of the backward code, with the op's location.
+  ImplicitLocOpBuilder &getBuilder() const;
+  Val operator()(Value value) const { return {getBuilder(), value}; }
+
+  /// Whether `value` both depends on a differentiated argument and bears on a
+  /// differentiated result. It may be defined inside the op's regions.
+  bool isActive(Value value) const;
+
+  /// Whether a zero cotangent must beat an infinite or NaN derivative.
+  bool hasStrongZero() const;
+
+  /// False if the cotangent of `result` is known to be zero.
+  bool hasCotangent(Value result) const;
+  Val getCotangent(Value result);
+  /// Of the op's first result.
+  Val getCotangent() { return getCotangent(op->getResult(0)); }
+  /// A value that only broadcasts to the cotangent of `result`.
+  Val getCompactCotangent(Value result);
+
+  /// Adds to the cotangent of an operand or a captured value, if it is active.
+  /// `cotangent` may have any compatible type.
+  void accumulate(Value value, Value cotangent);
+  /// Adds `cotangent` broadcast to the shape of `value`.
+  void accumulateCompact(Value value, Value cotangent);
+  /// Adds `cotangent` summed to the shape of `value`.
+  void accumulateSummed(Value value, Value cotangent);
+
+  /// Replaces the cotangent that `value` has so far by `updateFn` of it, if
+  /// `value` is active. A rule that touches a few elements must use this, with
+  /// an op that the back end runs in place, or a loop around it is quadratic.
+  void update(Value value, function_ref<Value(Val running)> updateFn);
+
+  /// Removes and returns the cotangent that `value` has so far, or null. This
+  /// is `update` in two steps: `accumulate` puts the new one back.
+  Value takeCotangent(Value value);
+
+  /// The whole rule of an elementwise op with one result.
+  void accumulatePartials(ArrayRef<Partial> partials);
+
+  /// Zeros with the type and run-time shape of `like`.
+  Val buildZeros(Value like);
+  /// The shape of `like`, as a `tensor<Nxi64>`.
+  Val buildShape(Value like);
+  /// One extent of `like`.
+  OpFoldResult buildExtent(Value like, unsigned axis);
+
+  /// Builds, where the builder points, a copy of `block` at `arguments` and
+  /// then its backward sweep from `seeds`: one cotangent, or null, for each
+  /// operand of the terminator. It differentiates in the arguments that
+  /// `activeArguments` marks and in the active values that the block captures,
+  /// whose cotangents start from `running`.
+  ///
+  /// The block has run before, so effects without results, such as assertions,
+  /// are left out of the copy. Any other effect is an error: see
+  /// `isReplayable`.
+  FailureOr<BlockPullback>
+  differentiateBlock(Block &block, ValueRange arguments,
+                     ArrayRef<bool> activeArguments, ArrayRef<Value> seeds,
+                     const CapturedCotangents &running = {});
+
+  /// The engine itself, for the rules of control flow.
+  Sweep &getSweep() const { return sweep; }
+
+private:
+  Sweep &sweep;
+  Operation *op;
+};
+
+/// Whether the results of `op` can be computed again, later, without repeating
+/// a side effect or reading memory that may have changed.
+bool isReplayable(Operation *op);
+
+} // namespace mlir::autodiff
+
+#endif // AUTODIFF_DIFFERENTIATION_PULLBACK_H

@@ -1,0 +1,149 @@
+//===- Rule.h - Attaching rules to ops --------------------------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Each function here attaches an external model, made from a lambda that
+// captures nothing, to every op that it is given. Call them once the ops'
+// dialect is loaded, from a DialectRegistry extension.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef AUTODIFF_DIFFERENTIATION_RULE_H
+#define AUTODIFF_DIFFERENTIATION_RULE_H
+
+#include "autodiff/Differentiation/Extents.h"
+#include "autodiff/Differentiation/Interfaces.h"
+#include "autodiff/Differentiation/Pullback.h"
+#include "mlir/IR/PatternMatch.h"
+
+namespace mlir::autodiff {
+
+/// The dependencies of an op whose results have a derivative only in the
+/// operands at `Positions`. The others give no more than a shape or a mask.
+template <unsigned... Positions>
+inline constexpr auto onlyOperands = [](Operation *op, DependFn depend) {
+  for (unsigned position : std::initializer_list<unsigned>{Positions...})
+    for (Value result : op->getResults())
+      depend(op->getOperand(position), result);
+};
+
+inline constexpr auto allOperands = [](Operation *op, DependFn depend) {
+  getAllDependencies(op, depend);
+};
+
+namespace detail {
+
+/// Calls a lambda on `op`, as the class or interface that it takes first.
+template <typename Fn, typename Arg>
+auto callOn(Operation *op, Arg &arg) {
+  using OpT = typename llvm::function_traits<Fn>::template arg_t<0>;
+  if constexpr (std::is_pointer_v<OpT>)
+    return Fn()(op, arg);
+  else
+    return Fn()(cast<OpT>(op), arg);
+}
+
+template <typename RuleFn, typename DependenciesFn>
+struct RuleModel : DifferentiableOpInterface::FallbackModel<
+                       RuleModel<RuleFn, DependenciesFn>> {
+  LogicalResult backpropagate(Operation *op, Pullback &pullback) const {
+    if constexpr (std::is_void_v<decltype(callOn<RuleFn>(op, pullback))>) {
+      callOn<RuleFn>(op, pullback);
+      return success();
+    } else {
+      return callOn<RuleFn>(op, pullback);
+    }
+  }
+  void getDependencies(Operation *op, DependFn depend) const {
+    callOn<DependenciesFn>(op, depend);
+  }
+};
+
+template <typename PartialsFn>
+struct PartialsRule {
+  void operator()(Operation *op, Pullback &pullback) const {
+    constexpr size_t numValues = llvm::function_traits<PartialsFn>::num_args;
+    auto getValue = [&](unsigned i) {
+      return pullback(i < op->getNumOperands() ? op->getOperand(i)
+                                               : op->getResult(0));
+    };
+    [&]<size_t... I>(std::index_sequence<I...>) {
+      pullback.accumulatePartials(Partials{PartialsFn()(getValue(I)...)});
+    }(std::make_index_sequence<numValues>());
+  }
+};
+
+template <typename Fn>
+struct DecompositionModel
+    : DecomposableOpInterface::FallbackModel<DecompositionModel<Fn>> {
+  LogicalResult decompose(Operation *op, RewriterBase &rewriter) const {
+    return callOn<Fn>(op, rewriter);
+  }
+};
+
+template <typename Fn>
+struct ExtentModel : ExtentOpInterface::FallbackModel<ExtentModel<Fn>> {
+  void inferExtents(Operation *op, ExtentAnalysis &extents) const {
+    callOn<Fn>(op, extents);
+  }
+};
+
+template <typename Model, typename... Ops>
+void attach(MLIRContext &context) {
+  (RegisteredOperationName::lookup(TypeID::get<Ops>(), &context)
+       ->template attachInterface<Model>(),
+   ...);
+}
+
+} // namespace detail
+
+/// Gives `Ops` a rule, `(OpT op, Pullback &)`, that returns nothing or a
+/// `LogicalResult`. `OpT` is the op's class, an interface or `Operation *`.
+/// `DependenciesFn` is `(OpT op, DependFn)`.
+///
+///     attachRule<FlipOp>(context, [](FlipOp op, Pullback &pullback) {
+///       Val dout = pullback.getCotangent();
+///       pullback.accumulate(op.getInput(), dout.create<FlipOp>(dout));
+///     });
+template <typename... Ops, typename RuleFn,
+          typename DependenciesFn = decltype(allOperands)>
+void attachRule(MLIRContext &context, RuleFn, DependenciesFn = {}) {
+  detail::attach<detail::RuleModel<RuleFn, DependenciesFn>, Ops...>(context);
+}
+
+/// Gives elementwise `Ops` a rule from their partial derivatives. The lambda
+/// takes the operands and then, if it likes, the result. It returns a `Partial`
+/// or `Partials`.
+///
+///     attachPartials<CubeOp>(context, [](Val x) { return 3 * square(x); });
+template <typename... Ops, typename PartialsFn,
+          typename DependenciesFn = decltype(allOperands)>
+void attachPartials(MLIRContext &context, PartialsFn,
+                    DependenciesFn dependencies = {}) {
+  attachRule<Ops...>(context, detail::PartialsRule<PartialsFn>(), dependencies);
+}
+
+/// States that the derivative of `Ops` is zero. An op whose results are all
+/// integers needs no such statement.
+template <typename... Ops>
+void attachNoGradient(MLIRContext &context) {
+  attachRule<Ops...>(context, [](Operation *, Pullback &) {}, onlyOperands<>);
+}
+
+/// Implements `DecomposableOpInterface` by `(OpT op, RewriterBase &)`.
+template <typename... Ops, typename Fn>
+void attachDecomposition(MLIRContext &context, Fn) {
+  detail::attach<detail::DecompositionModel<Fn>, Ops...>(context);
+}
+
+/// Implements `ExtentOpInterface` by `(OpT op, ExtentAnalysis &)`.
+template <typename... Ops, typename Fn>
+void attachExtents(MLIRContext &context, Fn) {
+  detail::attach<detail::ExtentModel<Fn>, Ops...>(context);
+}
+
+} // namespace mlir::autodiff
+
+#endif // AUTODIFF_DIFFERENTIATION_RULE_H

@@ -1,0 +1,21 @@
+//===- Rules.h - The rules that come with the project -----------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef AUTODIFF_RULES_RULES_H
+#define AUTODIFF_RULES_RULES_H
+
+namespace mlir {
+class DialectRegistry;
+} // namespace mlir
+
+namespace mlir::autodiff {
+
+/// Attaches the rules of the `autodiff` dialect, when it is loaded.
+void registerDialectRules(DialectRegistry &registry);
+
+} // namespace mlir::autodiff
+
+#endif // AUTODIFF_RULES_RULES_H
