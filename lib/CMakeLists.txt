@@ -2,6 +2,7 @@ file(CONFIGURE OUTPUT Precompiled.cpp CONTENT "")
 add_library(AutodiffPrecompiled OBJECT ${CMAKE_CURRENT_BINARY_DIR}/Precompiled.cpp)
 target_precompile_headers(AutodiffPrecompiled PRIVATE Precompiled.h)
 
+add_subdirectory(IR)
 add_subdirectory(Kernel)
 add_subdirectory(Runtime)
 add_subdirectory(Conversion)

@@ -2,5 +2,6 @@ add_autodiff_library(AutodiffPipelines
   Registration.cpp
 
   LINK
+  AutodiffIR
   AutodiffKernel
 )

@@ -6,13 +6,14 @@
 
 #include "autodiff/Pipelines/Pipelines.h"
 
+#include "autodiff/IR/Dialect.h"
 #include "autodiff/Kernel/KernelOps.h"
 #include "mlir/IR/DialectRegistry.h"
 
 using namespace mlir;
 
 void autodiff::registerAutodiff(DialectRegistry &registry) {
-  registry.insert<kernel::KernelDialect>();
+  registry.insert<AutodiffDialect, kernel::KernelDialect>();
 }
 
 void autodiff::registerAutodiffPasses() {}

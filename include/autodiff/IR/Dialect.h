@@ -1,0 +1,31 @@
+//===- Dialect.h - The autodiff dialect, without its ops --------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef AUTODIFF_IR_DIALECT_H
+#define AUTODIFF_IR_DIALECT_H
+
+#include "mlir/IR/Dialect.h"
+#include "mlir/IR/OpDefinition.h"
+
+#include "autodiff/IR/Dialect.h.inc"
+#include "autodiff/IR/Interfaces.h.inc"
+
+namespace mlir::autodiff {
+
+/// Marks an op that broadcasts its operands as NumPy does, and computes each
+/// element of its result from the operands' elements at that place. An operand
+/// may be a scalar, which counts as rank 0. If all are, so is the result.
+template <typename ConcreteOp>
+class BroadcastingElementwise
+    : public OpTrait::TraitBase<ConcreteOp, BroadcastingElementwise> {};
+
+/// Whether values of `type` have gradients: floats, complex numbers, and ranked
+/// tensors of them.
+bool isDifferentiable(Type type);
+
+} // namespace mlir::autodiff
+
+#endif // AUTODIFF_IR_DIALECT_H

@@ -1,0 +1,28 @@
+//===- Interfaces.td - Interfaces of the autodiff dialect --*- tablegen -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef AUTODIFF_IR_INTERFACES_TD
+#define AUTODIFF_IR_INTERFACES_TD
+
+include "mlir/IR/OpBase.td"
+
+def RequestOpInterface : OpInterface<"RequestOpInterface"> {
+  let cppNamespace = "::mlir::autodiff";
+  let description = [{
+    A request for a derivative of a function. Its operands begin with the
+    callee's arguments, and its results with the callee's results.
+  }];
+  let methods = [
+    InterfaceMethod<"The function to differentiate.",
+                    "::mlir::FlatSymbolRefAttr", "getCalleeAttr">,
+    InterfaceMethod<"The positions of the arguments that vary.",
+                    "::llvm::ArrayRef<int64_t>", "getWrt">,
+    InterfaceMethod<"Whether a zero cotangent beats a non-finite derivative.",
+                    "bool", "getStrongZero">,
+  ];
+}
+
+#endif // AUTODIFF_IR_INTERFACES_TD

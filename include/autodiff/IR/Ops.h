@@ -1,0 +1,42 @@
+//===- Ops.h - Every op of the autodiff dialect -----------------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// An op's builder takes its operands, then its attributes as plain C++ values,
+// then the result's element type if that is a choice. It infers the result
+// types. Given bad arguments it makes an op that fails to verify.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef AUTODIFF_IR_OPS_H
+#define AUTODIFF_IR_OPS_H
+
+#include "autodiff/IR/Dialect.h"
+#include "autodiff/IR/Shapes.h"
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/IR/OpImplementation.h"
+#include "mlir/IR/SymbolTable.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
+#include "mlir/Interfaces/InferTypeOpInterface.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+namespace mlir::autodiff {
+class Inference;
+} // namespace mlir::autodiff
+
+#define GET_OP_CLASSES
+#include "autodiff/IR/ComplexOps.h.inc"
+#define GET_OP_CLASSES
+#include "autodiff/IR/ElementwiseOps.h.inc"
+#define GET_OP_CLASSES
+#include "autodiff/IR/GradientOps.h.inc"
+#define GET_OP_CLASSES
+#include "autodiff/IR/LinearAlgebraOps.h.inc"
+#define GET_OP_CLASSES
+#include "autodiff/IR/ReductionOps.h.inc"
+#define GET_OP_CLASSES
+#include "autodiff/IR/ShapeOps.h.inc"
+
+#endif // AUTODIFF_IR_OPS_H

@@ -1,0 +1,94 @@
+//===- ReductionOps.td - Reductions and scans --------------*- tablegen -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef AUTODIFF_IR_REDUCTIONOPS_TD
+#define AUTODIFF_IR_REDUCTIONOPS_TD
+
+include "autodiff/IR/Base.td"
+
+// Reduces `axes`, or every axis if that is absent. `keep_dims` leaves an extent
+// of 1 for each. `elements` names the element types that the op takes.
+class Autodiff_ReductionOp<string mnemonic, string elements, string text,
+                           string derivative, bit needsElement = 0>
+    : Autodiff_Op<mnemonic> {
+  string elementTypes = elements;
+  let summary = text;
+  let details = !if(needsElement, "An empty axis is an error.", "");
+  let gradient = derivative;
+  let arguments = (ins Autodiff_Tensor:$x, Autodiff_OptionalI64s:$axes,
+                       Autodiff_Flag:$keep_dims);
+  let hasFolder = 1;
+  let declarations = [{
+    /// The axes that this reduces, counted from the start and in order.
+    ::llvm::SmallVector<int64_t> getReducedAxes() {
+      return normalizeAxes(getAxes(), getRank(getX()));
+    }
+  }];
+  let definitions = [{
+    LogicalResult $cppClass::infer(Inference &inference, Adaptor op) {
+      return inferReduction(inference, op.getX(), op.getAxes(), op.getKeepDims(),
+                            Elements::}] # elements # ", " # needsElement # [{);
+    }
+    OpFoldResult $cppClass::fold(FoldAdaptor) {
+      return getReducedAxes().empty() ? detail::foldTo(*this, getX()) : nullptr;
+    }
+  }];
+}
+
+def Autodiff_ReduceSumOp : Autodiff_ReductionOp<"reduce_sum", "Number",
+    "The sum over `axes`", "`dout`, broadcast.">;
+
+def Autodiff_ReduceMeanOp : Autodiff_ReductionOp<"reduce_mean", "Inexact",
+    "The mean over `axes`", "`dout` over the count, broadcast.">;
+
+def Autodiff_ReduceProdOp : Autodiff_ReductionOp<"reduce_prod", "Number",
+    "The product over `axes`",
+    "`dout` times the product of the other entries, with zeros too.">;
+
+def Autodiff_ReduceMaxOp : Autodiff_ReductionOp<"reduce_max", "Ordered",
+    "The largest entry over `axes`, or NaN if there is one",
+    "`dout`, shared among the largest entries.", /*needsElement=*/1>;
+
+def Autodiff_ReduceMinOp : Autodiff_ReductionOp<"reduce_min", "Ordered",
+    "The smallest entry over `axes`, or NaN if there is one",
+    "`dout`, shared among the smallest entries.", /*needsElement=*/1>;
+
+def Autodiff_LogsumexpOp : Autodiff_ReductionOp<"logsumexp", "Float",
+    "`log(reduce_sum(exp(x)))` over `axes`, without overflow",
+    "`dout * exp(x - out)`, and 0 for an entry of -inf.">;
+
+def Autodiff_ArgmaxOp : Autodiff_Op<"argmax"> {
+  let summary = "The first position of the largest entry along `axis`";
+  let details = [{
+    The result holds `i64`. NaN counts as largest. An empty axis is an error.
+  }];
+  let arguments = (ins Autodiff_Tensor:$x, Autodiff_I64:$axis);
+}
+
+def Autodiff_SoftmaxOp : Autodiff_Op<"softmax"> {
+  let summary = "`exp(x)` over its sum along `axis`, without overflow";
+  let gradient = "`out * (dout - sum(dout * out))`.";
+  let arguments = (ins Autodiff_Tensor:$x, Autodiff_I64Or<"-1">:$axis);
+}
+
+def Autodiff_LogSoftmaxOp : Autodiff_Op<"log_softmax"> {
+  let summary = "`x - logsumexp(x)` along `axis`";
+  let gradient = "`dout - exp(out) * sum(dout)`.";
+  let arguments = (ins Autodiff_Tensor:$x, Autodiff_I64Or<"-1">:$axis);
+}
+
+def Autodiff_CumsumOp : Autodiff_Op<"cumsum"> {
+  let summary = "Running sums along `axis`";
+  let details = [{
+    `exclusive` leaves each entry out of its own sum, and `reverse` runs from
+    the end. `f32` accumulates in `f64`.
+  }];
+  let gradient = "`cumsum` of `dout` in the other direction.";
+  let arguments = (ins Autodiff_Tensor:$x, Autodiff_I64:$axis,
+                       Autodiff_Flag:$exclusive, Autodiff_Flag:$reverse);
+}
+
+#endif // AUTODIFF_IR_REDUCTIONOPS_TD

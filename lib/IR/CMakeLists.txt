@@ -1,0 +1,12 @@
+add_autodiff_library(AutodiffIR
+  ComplexOps.cpp
+  Dialect.cpp
+  ElementwiseOps.cpp
+  GradientOps.cpp
+  Inference.cpp
+  LinearAlgebraOps.cpp
+  OpSupport.cpp
+  ReductionOps.cpp
+  ShapeOps.cpp
+  Shapes.cpp
+)

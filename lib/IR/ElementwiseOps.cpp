@@ -1,0 +1,63 @@
+//===- ElementwiseOps.cpp - Elementwise ops -------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "OpSupport.h"
+
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+using namespace mlir::autodiff;
+using autodiff::detail::foldTo;
+
+LogicalResult SelectOp::infer(Inference &inference, Adaptor op) {
+  Type condition = getElementTypeOrSelf(op.getCondition());
+  if (!condition.isSignlessInteger(1))
+    return inference.error("expects a condition of i1, but got ", condition);
+  for (Value operand : op.getOperands())
+    if (failed(inference.checkTensorOrScalar(operand)))
+      return failure();
+  if (failed(inference.checkSameElementType({op.getX(), op.getY()})))
+    return failure();
+  return inference.yieldBroadcast(op.getOperands(),
+                                  getElementTypeOrSelf(op.getX()));
+}
+
+OpFoldResult NegOp::fold(FoldAdaptor) {
+  auto inner = getX().getDefiningOp<NegOp>();
+  return inner ? foldTo(*this, inner.getX()) : nullptr;
+}
+
+OpFoldResult CastOp::fold(FoldAdaptor) { return foldTo(*this, getX()); }
+
+/// Folds `x * y` or `x / y` where `y` is 1 and cannot stretch `x`. A complex 1
+/// does not count: it turns an infinite part into NaN.
+static OpFoldResult foldUnitFactor(Operation *op, Value x, Value y) {
+  if (!matchPattern(y, m_OneFloat()) && !matchPattern(y, m_One()))
+    return nullptr;
+  for (auto [extent, other] :
+       llvm::zip(llvm::reverse(getShape(x)), llvm::reverse(getShape(y))))
+    if (other != 1 && other != extent)
+      return nullptr;
+  return foldTo(op, x);
+}
+
+OpFoldResult MulOp::fold(FoldAdaptor) {
+  return foldUnitFactor(*this, getX(), getY());
+}
+
+OpFoldResult DivOp::fold(FoldAdaptor) {
+  return foldUnitFactor(*this, getX(), getY());
+}
+
+#define GET_OP_CLASSES
+#include "autodiff/IR/ElementwiseOps.cpp.inc"
+
+void AutodiffDialect::addElementwiseOps() {
+  addOperations<
+#define GET_OP_LIST
+#include "autodiff/IR/ElementwiseOps.cpp.inc"
+      >();
+}

@@ -1,0 +1,174 @@
+//===- GradientOps.cpp - Requests and gradient control --------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "OpSupport.h"
+
+#include "mlir/IR/Builders.h"
+
+using namespace mlir;
+using namespace mlir::autodiff;
+using autodiff::detail::foldTo;
+
+//===----------------------------------------------------------------------===//
+// Requests
+//===----------------------------------------------------------------------===//
+
+static constexpr Argument kRequestAttributes[] = {
+    {"wrt", ArgumentKind::Integers, /*required=*/true},
+    {"strong_zero", ArgumentKind::Flag, /*required=*/false}};
+
+/// The type that the request `name` has for `callee`. `wrt` is in range.
+static FunctionType getRequestType(OperationName name,
+                                   FunctionOpInterface callee,
+                                   ArrayRef<int64_t> wrt) {
+  SmallVector<Type> inputs(callee.getArgumentTypes());
+  SmallVector<Type> results(callee.getResultTypes());
+  SmallVector<Type> ofArguments = llvm::map_to_vector(
+      wrt, [&](int64_t position) { return inputs[position]; });
+  SmallVector<Type> ofResults =
+      llvm::filter_to_vector(results, isDifferentiable);
+  if (name.getStringRef() == JvpOp::getOperationName()) {
+    inputs.append(ofArguments);
+    results.append(ofResults);
+  } else {
+    if (name.getStringRef() == VjpOp::getOperationName())
+      inputs.append(ofResults);
+    results.append(ofArguments);
+  }
+  return FunctionType::get(callee.getContext(), inputs, results);
+}
+
+static void buildRequest(OperationState &state, FunctionOpInterface callee,
+                         ValueRange inputs, ArrayRef<int64_t> wrt,
+                         bool strongZero) {
+  state.addOperands(inputs);
+  state.addAttribute("callee", SymbolRefAttr::get(callee));
+  autodiff::detail::addArgument(state, "wrt", wrt);
+  autodiff::detail::addArgument(state, "strong_zero", strongZero);
+  // A position out of range is left for the verifier to report.
+  auto inRange = llvm::filter_to_vector(wrt, [&](int64_t position) {
+    return position >= 0 && position < callee.getNumArguments();
+  });
+  state.addTypes(getRequestType(state.name, callee, inRange).getResults());
+}
+
+static ParseResult parseRequest(OpAsmParser &parser, OperationState &state) {
+  StringAttr callee;
+  SmallVector<OpAsmParser::UnresolvedOperand> inputs;
+  FunctionType type;
+  if (parser.parseSymbolName(callee))
+    return failure();
+  state.addAttribute("callee", FlatSymbolRefAttr::get(callee));
+  if (parser.parseOperandList(inputs, AsmParser::Delimiter::Paren) ||
+      autodiff::detail::parseAttributes(parser, state, kRequestAttributes) ||
+      parser.parseColonType(type))
+    return failure();
+  state.addTypes(type.getResults());
+  return parser.resolveOperands(inputs, type.getInputs(), parser.getNameLoc(),
+                                state.operands);
+}
+
+static void printRequest(OpAsmPrinter &printer, RequestOpInterface op) {
+  printer << " " << op.getCalleeAttr() << "(" << op->getOperands() << ")";
+  autodiff::detail::printAttributes(printer, op, kRequestAttributes);
+  printer << " : ";
+  printer.printFunctionalType(op);
+}
+
+static LogicalResult verifyWrt(RequestOpInterface op,
+                               FunctionOpInterface callee) {
+  ArrayRef<Type> arguments = callee.getArgumentTypes();
+  SmallVector<bool> seen(arguments.size());
+  for (int64_t position : op.getWrt()) {
+    if (position < 0 || position >= std::ssize(arguments))
+      return op.emitOpError("wrt position ")
+             << position << " is out of range: " << op.getCalleeAttr()
+             << " has " << arguments.size() << " arguments";
+    if (!isDifferentiable(arguments[position]))
+      return op.emitOpError("cannot differentiate in argument ")
+             << position << " of type " << arguments[position]
+             << "; only floats, complex numbers and ranked tensors of them "
+                "have gradients";
+    if (std::exchange(seen[position], true))
+      return op.emitOpError("wrt names argument ") << position << " twice";
+  }
+  return success();
+}
+
+static bool isRealScalar(Type type) {
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  return isa<FloatType>(
+      tensor && tensor.getRank() == 0 ? tensor.getElementType() : type);
+}
+
+static LogicalResult verifyRequest(RequestOpInterface op,
+                                   SymbolTableCollection &symbols) {
+  auto callee = symbols.lookupNearestSymbolFrom<FunctionOpInterface>(
+      op, op.getCalleeAttr());
+  if (!callee)
+    return op.emitOpError("refers to ")
+           << op.getCalleeAttr() << ", which is not a function";
+  if (failed(autodiff::detail::verifyAttributes(op)) ||
+      failed(verifyWrt(op, callee)))
+    return failure();
+
+  ArrayRef<Type> results = callee.getResultTypes();
+  if (isa<GradOp>(op) && (results.empty() || !isRealScalar(results.front())))
+    return op.emitOpError("can differentiate only a real scalar or rank-0 "
+                          "tensor as the first result, but ")
+           << op.getCalleeAttr() << " has type " << callee.getFunctionType()
+           << "; reduce the result, or use 'autodiff.vjp'";
+
+  FunctionType expected = getRequestType(op->getName(), callee, op.getWrt());
+  if (llvm::equal(op->getOperandTypes(), expected.getInputs(), areCompatible) &&
+      llvm::equal(op->getResultTypes(), expected.getResults(), areCompatible))
+    return success();
+  return op.emitOpError("does not match the signature of ")
+         << op.getCalleeAttr() << ": its type should be " << expected;
+}
+
+//===----------------------------------------------------------------------===//
+// Gradient control
+//===----------------------------------------------------------------------===//
+
+LogicalResult AssignOp::infer(Inference &inference, Adaptor op) {
+  if (failed(inference.checkTensors(op.getOperands())) ||
+      failed(inference.checkBroadcastsTo(getShape(op.getValue()),
+                                         getShape(op.getDest()))))
+    return failure();
+  return inference.yield(getShape(op.getDest()), op.getDest());
+}
+
+LogicalResult ExpectShapeOp::infer(Inference &inference, Adaptor op) {
+  if (failed(inference.checkTensor(op.getX())))
+    return failure();
+  FailureOr<SmallVector<int64_t>> shape = inference.readShape(op.getShape());
+  if (failed(shape))
+    return failure();
+  ArrayRef<int64_t> actual = autodiff::getShape(op.getX());
+  if (!llvm::equal(actual, *shape, mayBeEqual))
+    return inference.error(op.getMessage(), ": expected shape ",
+                           formatShape(*shape), ", but got ",
+                           formatShape(actual));
+  for (auto [extent, known] : llvm::zip(*shape, actual))
+    if (ShapedType::isStatic(known))
+      extent = known;
+  return inference.yield(*shape, op.getX());
+}
+
+OpFoldResult ExpectShapeOp::fold(FoldAdaptor) {
+  return hasShape(getX(), getShape()) ? foldTo(*this, getX()) : nullptr;
+}
+
+#define GET_OP_CLASSES
+#include "autodiff/IR/GradientOps.cpp.inc"
+
+void AutodiffDialect::addGradientOps() {
+  addOperations<
+#define GET_OP_LIST
+#include "autodiff/IR/GradientOps.cpp.inc"
+      >();
+}

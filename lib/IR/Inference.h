@@ -1,0 +1,109 @@
+//===- Inference.h - Checks arguments and infers result types ---*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef AUTODIFF_LIB_IR_INFERENCE_H
+#define AUTODIFF_LIB_IR_INFERENCE_H
+
+#include "autodiff/IR/Shapes.h"
+#include "mlir/IR/Diagnostics.h"
+#include "mlir/IR/TypeUtilities.h"
+
+namespace mlir::autodiff {
+
+/// A set of element types.
+enum class Elements : uint8_t {
+  Bool = 1,
+  Integer = 2,
+  Half = 4,
+  /// The floats that can be part of a complex number.
+  Part = 8,
+  Complex = 16,
+  Float = Half | Part,
+  Inexact = Float | Complex,
+  Real = Integer | Float,
+  Number = Real | Complex,
+  Ordered = Bool | Real,
+  Any = Bool | Number,
+};
+
+/// How an elementwise op's result relates to its operands' element type.
+enum class Yields : uint8_t { Same, Bool, Real, Complex, Chosen };
+
+/// The state of one op's `infer`. Each check reports what is wrong, if there is
+/// a location to report it at. Operands may have any type at all until checked.
+class Inference {
+public:
+  /// `written` holds the result types as written, if they were.
+  Inference(std::optional<Location> loc, StringRef opName, TypeRange written)
+      : loc(loc), opName(opName), written(written) {}
+
+  template <typename... Args>
+  LogicalResult error(Args &&...args) {
+    return emitOptionalError(loc, "'", opName, "' op ",
+                             std::forward<Args>(args)...);
+  }
+
+  LogicalResult checkTensorOrScalar(Value value,
+                                    Elements elements = Elements::Any);
+  LogicalResult checkTensor(Value value, Elements elements = Elements::Any);
+  /// Checks tensors that must have one element type.
+  LogicalResult checkTensors(ValueRange values,
+                             Elements elements = Elements::Any);
+  LogicalResult checkSameElementType(ValueRange values);
+  LogicalResult checkIndices(Value indices);
+  LogicalResult checkAxis(int64_t axis, int64_t rank);
+  /// Checks axes that may not repeat.
+  LogicalResult checkAxes(ArrayRef<int64_t> axes, int64_t rank);
+  /// Checks that `from` can broadcast to `to`, which does not grow.
+  LogicalResult checkBroadcastsTo(ArrayRef<int64_t> from, ArrayRef<int64_t> to);
+
+  /// What is known of the extents in `shape`. None is below `least`.
+  FailureOr<SmallVector<int64_t>> readShape(Value shape, int64_t least = 0);
+  /// The element type written for the result.
+  FailureOr<Type> readChosenElementType();
+  FailureOr<SmallVector<int64_t>> broadcast(ArrayRef<int64_t> a,
+                                            ArrayRef<int64_t> b);
+
+  /// Adds a result. Always succeeds.
+  LogicalResult yield(ArrayRef<int64_t> shape, Type elementType);
+  /// Adds a result with the element type of `like`.
+  LogicalResult yield(ArrayRef<int64_t> shape, Value like) {
+    return yield(shape, getElementTypeOrSelf(like));
+  }
+  /// Adds the result of broadcasting `operands`, which are checked already.
+  LogicalResult yieldBroadcast(ValueRange operands, Type elementType);
+  /// All of `infer` for an elementwise op whose operands have one element type.
+  LogicalResult elementwise(ValueRange operands, Elements elements,
+                            Yields yields);
+
+  ArrayRef<Type> getResults() const { return results; }
+  /// Checks `types` against the results, or fills it in if it is empty.
+  LogicalResult refine(SmallVectorImpl<Type> &types);
+
+private:
+  LogicalResult checkElementType(Type type, Elements elements);
+
+  std::optional<Location> loc;
+  StringRef opName;
+  TypeRange written;
+  SmallVector<Type, 2> results;
+};
+
+/// Whether a value can have both types: they differ at most in which extents
+/// they know.
+bool areCompatible(Type a, Type b);
+
+/// Whether two extents can be equal at run time.
+inline bool mayBeEqual(int64_t a, int64_t b) {
+  return a == b || ShapedType::isDynamic(a) || ShapedType::isDynamic(b);
+}
+
+/// A shape as errors show it: `[2, ?]`.
+std::string formatShape(ArrayRef<int64_t> shape);
+
+} // namespace mlir::autodiff
+
+#endif // AUTODIFF_LIB_IR_INFERENCE_H

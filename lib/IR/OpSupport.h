@@ -1,0 +1,124 @@
+//===- OpSupport.h - What generated op definitions call ---------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// One parser, printer and builder serve every op, guided by the table of its
+// arguments that Base.td makes.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef AUTODIFF_LIB_IR_OPSUPPORT_H
+#define AUTODIFF_LIB_IR_OPSUPPORT_H
+
+#include "Inference.h"
+#include "autodiff/IR/Ops.h"
+
+namespace mlir::autodiff {
+
+enum class ArgumentKind : uint8_t {
+  Operand,
+  /// An operand whose value decides the result's shape.
+  Extents,
+  Operands,
+  Flag,
+  Float,
+  Integer,
+  Integers,
+  String,
+};
+
+struct Argument {
+  StringLiteral name;
+  ArgumentKind kind;
+  bool required;
+};
+
+namespace detail {
+
+//===----------------------------------------------------------------------===//
+// Building
+//===----------------------------------------------------------------------===//
+
+void addArgument(OperationState &state, StringRef name, ValueRange operands);
+void addArgument(OperationState &state, StringRef name, bool flag);
+void addArgument(OperationState &state, StringRef name, double value);
+void addArgument(OperationState &state, StringRef name, int64_t value);
+void addArgument(OperationState &state, StringRef name,
+                 ArrayRef<int64_t> values);
+void addArgument(OperationState &state, StringRef name, StringRef text);
+inline void addArgument(OperationState &state, StringRef name, Value operand) {
+  state.addOperands(operand);
+}
+template <typename T>
+void addArgument(OperationState &state, StringRef name,
+                 std::optional<T> value) {
+  if (value)
+    addArgument(state, name, *value);
+}
+
+/// Runs `OpTy::infer` on the arguments in `state`.
+template <typename OpTy>
+LogicalResult inferFromState(Inference &inference, OperationState &state) {
+  typename OpTy::Adaptor::Properties properties;
+  if constexpr (OpTy::hasProperties())
+    for (NamedAttribute attribute : state.attributes)
+      OpTy::setInherentAttr(properties, attribute.getName(),
+                            attribute.getValue());
+  return OpTy::infer(inference, {ValueRange(state.operands), DictionaryAttr(),
+                                 OpaqueProperties(&properties)});
+}
+
+using InferFn = LogicalResult (*)(Inference &, OperationState &);
+
+void addResults(OperationState &state, InferFn infer, unsigned numResults,
+                Type elementType);
+
+template <typename OpTy>
+void addResults(OperationState &state, unsigned numResults,
+                Type elementType = nullptr) {
+  addResults(state, inferFromState<OpTy>, numResults, elementType);
+}
+
+//===----------------------------------------------------------------------===//
+// Syntax
+//===----------------------------------------------------------------------===//
+
+/// Parses `, name = value` and `, flag` for `arguments`, then a dictionary.
+ParseResult parseAttributes(OpAsmParser &parser, OperationState &state,
+                            ArrayRef<Argument> arguments);
+void printAttributes(OpAsmPrinter &printer, Operation *op,
+                     ArrayRef<Argument> arguments);
+
+ParseResult parse(OpAsmParser &parser, OperationState &state,
+                  ArrayRef<Argument> arguments, InferFn infer,
+                  bool takesElementType);
+
+template <typename OpTy>
+ParseResult parse(OpAsmParser &parser, OperationState &state,
+                  ArrayRef<Argument> arguments) {
+  return parse(parser, state, arguments, inferFromState<OpTy>,
+               OpTy::kTakesElementType);
+}
+
+void print(OpAsmPrinter &printer, Operation *op, InferFn infer,
+           bool takesElementType, ArrayRef<Argument> arguments);
+
+//===----------------------------------------------------------------------===//
+// Semantics
+//===----------------------------------------------------------------------===//
+
+/// Refuses attributes that belong neither to `op` nor to a dialect: a misspelt
+/// one would otherwise leave its default in force.
+LogicalResult verifyAttributes(Operation *op);
+
+Speculation::Speculatability getSpeculatability(Operation *op);
+
+/// `value`, if it has the type of `op`'s result, and otherwise null.
+OpFoldResult foldTo(Operation *op, Value value);
+
+} // namespace detail
+} // namespace mlir::autodiff
+
+#endif // AUTODIFF_LIB_IR_OPSUPPORT_H
