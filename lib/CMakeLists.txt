@@ -8,3 +8,4 @@ add_subdirectory(Runtime)
 add_subdirectory(Conversion)
 
 add_subdirectory(Pipelines)
+add_subdirectory(Execution)

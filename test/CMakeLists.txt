@@ -8,4 +8,5 @@ add_custom_target(check-autodiff
 )
 add_dependencies(check-autodiff
   autodiff-opt
+  autodiff-run
 )

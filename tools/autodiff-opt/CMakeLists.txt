@@ -1,1 +1,1 @@
-add_autodiff_tool(autodiff-opt autodiff-opt.cpp LINK AutodiffPipelines)
+add_autodiff_tool(autodiff-opt autodiff-opt.cpp LINK AutodiffPipelines AutodiffToolSupport)

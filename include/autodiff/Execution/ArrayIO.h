@@ -1,0 +1,44 @@
+//===- ArrayIO.h - Array files and literals ---------------------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Readers convert to the element type that they are asked for, and fail if that
+// loses more than rounding does.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef AUTODIFF_EXECUTION_ARRAYIO_H
+#define AUTODIFF_EXECUTION_ARRAYIO_H
+
+#include "autodiff/Execution/Array.h"
+
+namespace mlir::autodiff {
+
+/// Reads the contents of a NumPy `.npy` file of any version, order and numeric
+/// type.
+llvm::Expected<Array> readNpy(StringRef contents,
+                              AutodiffElementType elementType);
+
+/// Writes a `.npy` file. NumPy has no `bf16`, which is written as float32.
+void writeNpy(const Array &array, raw_ostream &os);
+
+/// Reads a number (`2.5`, `-inf`, `true`, `1-2j`), or nested lists of numbers.
+llvm::Expected<Array> parseLiteral(StringRef text,
+                                   AutodiffElementType elementType);
+
+/// Reads a literal, or else the file of that name.
+llvm::Expected<Array> loadArray(StringRef literalOrPath,
+                                AutodiffElementType elementType);
+
+/// Fails if `directory` is plainly not one that could be made and written.
+llvm::Error checkOutputDirectory(StringRef directory);
+
+/// Writes `0.npy`, `1.npy`, ... in `directory`, which is made if need be. On
+/// failure, the directory is left as it was.
+llvm::Error saveArrays(ArrayRef<Array> arrays, StringRef directory);
+
+} // namespace mlir::autodiff
+
+#endif // AUTODIFF_EXECUTION_ARRAYIO_H

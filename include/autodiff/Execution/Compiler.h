@@ -1,0 +1,53 @@
+//===- Compiler.h - From a module to machine code ---------------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef AUTODIFF_EXECUTION_COMPILER_H
+#define AUTODIFF_EXECUTION_COMPILER_H
+
+#include "autodiff/Execution/Source.h"
+#include "llvm/ADT/StringMap.h"
+
+#include <functional>
+
+namespace mlir {
+class PassManager;
+} // namespace mlir
+
+namespace mlir::autodiff {
+
+struct CompileOptions {
+  /// False selects the plain lowering: no fusion, vectors or threads.
+  bool tuned = true;
+  /// The processor, by LLVM's name.
+  std::string cpu = "native";
+  /// Whether to verify the IR after every pass, and not just the last.
+  bool verifyEach = false;
+  /// May add instrumentation before the passes run.
+  std::function<LogicalResult(PassManager &)> configurePasses;
+  /// Where to print the final LLVM IR and the assembly, if anywhere.
+  raw_ostream *llvmIR = nullptr, *assembly = nullptr;
+};
+
+/// A position-independent object file for the host's architecture, in which
+/// each entry `@f` is the `AutodiffFunction` named `autodiff_f`.
+struct ObjectCode {
+  SmallVector<char, 0> bytes;
+  llvm::StringMap<Signature> entries;
+  /// Where the module declares each function that it does not define.
+  llvm::StringMap<LocationAttr> declarations;
+};
+
+/// Adds every dialect, extension and translation that `compile` may need.
+void registerForCompilation(DialectRegistry &registry);
+
+/// Compiles the functions named `entries`, lowering `module` in place. Failures
+/// are reported as diagnostics.
+FailureOr<ObjectCode> compile(ModuleOp module, ArrayRef<std::string> entries,
+                              const CompileOptions &options = {});
+
+} // namespace mlir::autodiff
+
+#endif // AUTODIFF_EXECUTION_COMPILER_H

@@ -1,0 +1,190 @@
+//===- Compiler.cpp - From a module to machine code -----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "autodiff/Execution/Compiler.h"
+
+#include "autodiff/Pipelines/Pipelines.h"
+#include "mlir/IR/Verifier.h"
+#include "mlir/InitAllDialects.h"
+#include "mlir/InitAllExtensions.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IR/Module.h"
+#include "llvm/MC/MCSubtargetInfo.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/Target/TargetMachine.h"
+#include "llvm/TargetParser/Host.h"
+#include "llvm/TargetParser/SubtargetFeature.h"
+#include "llvm/Transforms/Utils/Cloning.h"
+
+using namespace mlir;
+using namespace mlir::autodiff;
+using llvm::TargetMachine;
+
+/// Code arrives fused and vectorized, so LLVM only has to tidy it. Its default
+/// pipelines take several times as long.
+static constexpr llvm::StringLiteral tunedPasses =
+    "always-inline,globaldce,"
+    "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
+    "loop-mssa(licm),adce)";
+static constexpr llvm::StringLiteral plainPasses =
+    "always-inline,globaldce,function(sroa)";
+
+void autodiff::registerForCompilation(DialectRegistry &registry) {
+  registerAllDialects(registry);
+  registerAllExtensions(registry);
+  registerAutodiff(registry);
+  registerBuiltinDialectTranslation(registry);
+  registerLLVMDialectTranslation(registry);
+}
+
+static std::unique_ptr<TargetMachine>
+createTargetMachine(const CompileOptions &options, Location loc) {
+  static const bool missing = llvm::InitializeNativeTarget() ||
+                              llvm::InitializeNativeTargetAsmPrinter();
+  llvm::Triple triple(llvm::sys::getProcessTriple());
+  std::string why;
+  const llvm::Target *target = llvm::TargetRegistry::lookupTarget(triple, why);
+  if (missing || !target) {
+    emitError(loc) << "LLVM cannot compile for this machine: " << why;
+    return nullptr;
+  }
+
+  StringRef cpu = options.cpu;
+  llvm::SubtargetFeatures features;
+  if (cpu == "native") {
+    cpu = llvm::sys::getHostCPUName();
+    for (const auto &[feature, present] : llvm::sys::getHostCPUFeatures())
+      features.AddFeature(feature, present);
+  }
+  auto describe = [&](StringRef name) {
+    return std::unique_ptr<llvm::MCSubtargetInfo>(
+        target->createMCSubtargetInfo(triple, name, features.getString()));
+  };
+  if (!describe("")->isCPUStringValid(cpu) ||
+      (triple.isX86() && !describe(cpu)->checkFeatures("+64bit"))) {
+    emitError(loc) << "'" << cpu << "' is not the name of a 64-bit "
+                   << triple.getArchName() << " processor; this one is '"
+                   << llvm::sys::getHostCPUName() << "'";
+    return nullptr;
+  }
+
+  // Only the multiply-adds that the IR asks for are fused.
+  llvm::TargetOptions targetOptions;
+  targetOptions.AllowFPOpFusion = llvm::FPOpFusion::Standard;
+  return std::unique_ptr<TargetMachine>(target->createTargetMachine(
+      triple, cpu, features.getString(), targetOptions, llvm::Reloc::PIC_,
+      llvm::CodeModel::Small,
+      options.tuned ? llvm::CodeGenOptLevel::Default
+                    : llvm::CodeGenOptLevel::None));
+}
+
+static LogicalResult lowerToLLVMDialect(ModuleOp module,
+                                        ArrayRef<std::string> entries,
+                                        const CompileOptions &options) {
+  CPUPipelineOptions pipeline;
+  pipeline.tuned = options.tuned;
+  pipeline.cpu = options.cpu;
+  pipeline.entries = entries;
+  PassManager manager(module.getContext());
+  manager.enableVerifier(options.verifyEach);
+  buildCPUPipeline(manager, pipeline);
+  if (options.configurePasses && failed(options.configurePasses(manager)))
+    return failure();
+  return success(succeeded(manager.run(module)) && succeeded(verify(module)));
+}
+
+static void optimize(llvm::Module &module, TargetMachine &machine,
+                     StringRef pipeline) {
+  module.setTargetTriple(machine.getTargetTriple());
+  module.setDataLayout(machine.createDataLayout());
+  for (llvm::Function &function : module) {
+    if (function.isDeclaration())
+      continue;
+    function.setDoesNotThrow();
+    // Some processors otherwise have their widest vectors split in two.
+    function.addFnAttr("prefer-vector-width", "512");
+    // A large frame must hit the stack's guard page, not reach over it.
+    function.addFnAttr("probe-stack", "inline-asm");
+  }
+
+  llvm::LoopAnalysisManager loops;
+  llvm::FunctionAnalysisManager functions;
+  llvm::CGSCCAnalysisManager components;
+  llvm::ModuleAnalysisManager modules;
+  llvm::PassBuilder builder(&machine);
+  builder.registerLoopAnalyses(loops);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerCGSCCAnalyses(components);
+  builder.registerModuleAnalyses(modules);
+  builder.crossRegisterProxies(loops, functions, components, modules);
+  llvm::ModulePassManager passes;
+  llvm::cantFail(builder.parsePassPipeline(passes, pipeline));
+  passes.run(module, modules);
+}
+
+static LogicalResult emit(llvm::Module &module, TargetMachine &machine,
+                          llvm::CodeGenFileType kind,
+                          llvm::raw_pwrite_stream &os, Location loc) {
+  llvm::legacy::PassManager passes;
+  if (machine.addPassesToEmitFile(passes, os, /*DwoOut=*/nullptr, kind))
+    return emitError(loc, "LLVM cannot write code for this machine");
+  passes.run(module);
+  return success();
+}
+
+FailureOr<ObjectCode> autodiff::compile(ModuleOp module,
+                                        ArrayRef<std::string> entries,
+                                        const CompileOptions &options) {
+  Location nowhere = UnknownLoc::get(module.getContext());
+  std::unique_ptr<TargetMachine> machine =
+      createTargetMachine(options, nowhere);
+  if (!machine)
+    return failure();
+
+  ObjectCode code;
+  for (const std::string &name : entries) {
+    FailureOr<func::FuncOp> entry = findEntry(module, name);
+    if (failed(entry))
+      return failure();
+    FailureOr<Signature> signature = getSignature(*entry);
+    if (failed(signature))
+      return failure();
+    entry->setPublic();
+    code.entries[name] = std::move(*signature);
+  }
+  for (auto function : module.getOps<FunctionOpInterface>())
+    if (function.isExternal())
+      code.declarations[function.getName()] = function.getLoc();
+
+  if (failed(lowerToLLVMDialect(module, entries, options)))
+    return failure();
+  llvm::LLVMContext llvmContext;
+  std::unique_ptr<llvm::Module> translated =
+      translateModuleToLLVMIR(module, llvmContext, "autodiff");
+  if (!translated)
+    return failure();
+  optimize(*translated, *machine, options.tuned ? tunedPasses : plainPasses);
+
+  if (options.llvmIR)
+    *options.llvmIR << *translated;
+  if (options.assembly) {
+    llvm::buffer_ostream os(*options.assembly);
+    if (failed(emit(*llvm::CloneModule(*translated), *machine,
+                    llvm::CodeGenFileType::AssemblyFile, os, nowhere)))
+      return failure();
+  }
+  llvm::raw_svector_ostream os(code.bytes);
+  if (failed(emit(*translated, *machine, llvm::CodeGenFileType::ObjectFile, os,
+                  nowhere)))
+    return failure();
+  return code;
+}

@@ -1,0 +1,2 @@
+add_autodiff_library(AutodiffToolSupport Tool.cpp)
+target_include_directories(AutodiffToolSupport PUBLIC .)

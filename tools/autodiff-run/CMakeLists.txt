@@ -1,0 +1,1 @@
+add_autodiff_tool(autodiff-run autodiff-run.cpp LINK AutodiffExecution AutodiffToolSupport)

@@ -1,0 +1,388 @@
+//===- autodiff-run.cpp - Compile a module and call a function ------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Tool.h"
+#include "autodiff/Execution/ArrayIO.h"
+#include "autodiff/Execution/GradientCheck.h"
+#include "mlir/IR/AsmState.h"
+#include "mlir/Parser/Parser.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Support/Timing.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/SourceMgr.h"
+
+#include <chrono>
+#include <csignal>
+
+using namespace mlir;
+using namespace mlir::autodiff;
+using llvm::Error;
+using llvm::Expected;
+using Clock = std::chrono::steady_clock;
+namespace cl = llvm::cl;
+
+static constexpr llvm::StringLiteral overview =
+    "Compiles an MLIR module and calls one of its functions.\n\n"
+    "MLIR's own flags work too, such as --mlir-print-ir-after-all and "
+    "--mlir-timing.\n";
+
+/// The largest counts that flags accept.
+static constexpr int mostThreads = 1024, mostCalls = 100'000'000;
+
+namespace {
+enum class Target : uint8_t { CPU, CUDA, EmulatedCUDA };
+
+struct Options {
+  cl::OptionCategory category{"Options"};
+  cl::cat cat{category};
+
+  cl::opt<std::string> file{cl::Positional, cl::desc("FILE"), cat};
+  cl::opt<std::string> entry{
+      "entry", cl::value_desc("NAME"), cat,
+      cl::desc("The function to call (default: main, or the only public one)")};
+  cl::list<std::string> inputs{
+      "input", cl::value_desc("X"), cat,
+      cl::desc("The next argument: a .npy file, or a literal like [1, 2.5]")};
+  cl::opt<std::string> outputDirectory{
+      "output-dir", cl::value_desc("DIR"), cat,
+      cl::desc("Write the results to DIR/0.npy, DIR/1.npy, ...")};
+  cl::opt<bool> grad{
+      "grad", cat,
+      cl::desc("Return the gradients of the first result after the results")};
+  cl::list<int> wrt{
+      "wrt", cl::CommaSeparated, cl::value_desc("0,2"), cat,
+      cl::desc("The arguments to differentiate in (default: all that can be)")};
+  cl::opt<bool> checkGrad{
+      "check-grad", cat,
+      cl::desc("Fail if the gradient differs from finite differences")};
+  cl::opt<Target> target{
+      "target", cl::desc("Where to run"), cl::init(Target::CPU), cat,
+      cl::values(
+          clEnumValN(Target::CPU, "cpu", "This processor (default)"),
+          clEnumValN(Target::CUDA, "cuda", "Not available"),
+          clEnumValN(Target::EmulatedCUDA, "cuda-emulated", "Not available"))};
+  cl::opt<std::string> cpu{
+      "cpu", cl::value_desc("NAME"), cl::init("native"), cat,
+      cl::desc("The processor to compile for, such as x86-64-v3")};
+  cl::opt<bool> plain{
+      "O0", cat,
+      cl::desc("Use the plain lowering: no fusion, vectors or threads")};
+  cl::list<std::string> sharedLibraries{
+      "shared-libs", cl::CommaSeparated, cl::value_desc("A,B"), cat,
+      cl::desc("Libraries that define the module's external functions")};
+  cl::opt<int> threads{
+      "threads", cl::value_desc("N"), cat,
+      cl::desc("Use at most N threads (default: one for each usable core)")};
+  cl::opt<int> benchmark{"benchmark", cl::value_desc("N"), cat,
+                         cl::desc("Time N calls, and print the times as JSON")};
+  cl::opt<bool> verifyEach{"verify-each", cat,
+                           cl::desc("Verify the IR after every pass")};
+  cl::opt<bool> printLLVM{
+      "print-llvm", cat, cl::desc("Print the final LLVM IR to standard error")};
+  cl::opt<bool> printAssembly{"print-asm", cat,
+                              cl::desc("Print the assembly to standard error")};
+
+  bool writesFiles() const { return outputDirectory.getNumOccurrences() > 0; }
+  LogicalResult validate() const;
+};
+
+/// The steps of one run. Each reports its own failure.
+class Runner {
+public:
+  Runner(const Options &options, MLIRContext &context)
+      : options(options), context(context) {}
+
+  LogicalResult run(const std::shared_ptr<llvm::SourceMgr> &sources);
+
+private:
+  LogicalResult loadArguments(func::FuncOp entry);
+  FailureOr<std::unique_ptr<Executable>> build(ModuleOp module,
+                                               ArrayRef<std::string> entries);
+  LogicalResult checkGradientOf(func::FuncOp entry);
+  FailureOr<std::string> benchmark(const CompiledFunction &function,
+                                   double compileTime);
+  LogicalResult output(ArrayRef<Array> results, ArrayRef<int64_t> gradients);
+
+  /// The arguments that --wrt names, or else the differentiable ones.
+  SmallVector<int64_t> getWrt() const;
+
+  const Options &options;
+  MLIRContext &context;
+  CallContext calls;
+  std::vector<Array> arguments;
+};
+} // namespace
+
+static LogicalResult reportError(Error error) {
+  if (!error.isA<CallError>())
+    return reportError(llvm::toString(std::move(error)));
+  llvm::errs() << llvm::toString(std::move(error)) << "\n";
+  return failure();
+}
+
+static double millisecondsSince(Clock::time_point start) {
+  return std::chrono::duration<double, std::milli>(Clock::now() - start)
+      .count();
+}
+
+LogicalResult Options::validate() const {
+  if (file.empty())
+    return reportError("no file to run; try 'autodiff-run --help'");
+  if (target != Target::CPU)
+    return reportError("this build has no GPU back end; use --target=cpu");
+  if (!wrt.empty() && !grad && !checkGrad)
+    return reportError("--wrt needs --grad or --check-grad");
+  for (auto [count, most] :
+       {std::pair(&threads, mostThreads), std::pair(&benchmark, mostCalls)})
+    if (count->getNumOccurrences() > 0 && (*count < 1 || *count > most))
+      return reportError("--" + count->ArgStr + " must be from 1 to " +
+                         Twine(most));
+  if (writesFiles())
+    if (Error error = checkOutputDirectory(outputDirectory))
+      return reportError(std::move(error));
+  return success();
+}
+
+LogicalResult Runner::loadArguments(func::FuncOp entry) {
+  FailureOr<Signature> signature = getSignature(entry);
+  if (failed(signature))
+    return failure();
+  if (size_t count = entry.getNumArguments(); options.inputs.size() != count)
+    return entry.emitError() << "@" << entry.getName() << " takes " << count
+                             << (count == 1 ? " argument" : " arguments")
+                             << ", but --input gives " << options.inputs.size();
+
+  for (auto [argument, type, input] : llvm::zip_equal(
+           entry.getArguments(), signature->arguments, options.inputs)) {
+    constexpr size_t longestQuoted = 200;
+    auto refuse = [&] {
+      return emitError(argument.getLoc())
+             << "cannot use '" << input.substr(0, longestQuoted)
+             << (input.size() > longestQuoted ? "..." : "") << "' as argument "
+             << argument.getArgNumber() << " of @" << entry.getName() << ": ";
+    };
+    Expected<Array> array = loadArray(input, type.elementType);
+    if (!array)
+      return refuse() << llvm::toString(array.takeError());
+    if (!type.admits(array->getShape()))
+      return refuse() << "its shape [" << array->getShape()
+                      << "] does not match " << argument.getType();
+    arguments.push_back(std::move(*array));
+  }
+  return success();
+}
+
+SmallVector<int64_t> Runner::getWrt() const {
+  SmallVector<int64_t> wrt(options.wrt.begin(), options.wrt.end());
+  if (wrt.empty())
+    for (auto [position, argument] : llvm::enumerate(arguments))
+      if (!isInteger(argument.getElementType()))
+        wrt.push_back(position);
+  return wrt;
+}
+
+FailureOr<std::unique_ptr<Executable>>
+Runner::build(ModuleOp module, ArrayRef<std::string> entries) {
+  CompileOptions compileOptions;
+  compileOptions.tuned = !options.plain;
+  compileOptions.cpu = options.cpu;
+  compileOptions.verifyEach = options.verifyEach;
+  compileOptions.configurePasses = [](PassManager &manager) {
+    applyDefaultTimingPassManagerCLOptions(manager);
+    return applyPassManagerCLOptions(manager);
+  };
+  compileOptions.llvmIR = options.printLLVM ? &llvm::errs() : nullptr;
+  compileOptions.assembly = options.printAssembly ? &llvm::errs() : nullptr;
+  FailureOr<ObjectCode> code = compile(module, entries, compileOptions);
+  if (failed(code))
+    return failure();
+  return Executable::load(&context, *code, options.sharedLibraries);
+}
+
+LogicalResult Runner::checkGradientOf(func::FuncOp entry) {
+  setToolActivity("compiling");
+  std::string name = entry.getName().str();
+  OwningOpRef<ModuleOp> module = entry->getParentOfType<ModuleOp>().clone();
+  SmallVector<ArrayType> results = getSignature(entry)->results;
+  bool isLoss = !results.empty() && results[0].shape.empty() &&
+                !isInteger(results[0].elementType) &&
+                !isComplex(results[0].elementType);
+  SmallVector<int64_t> wrt = getWrt();
+  if (wrt.empty())
+    return entry.emitError()
+           << "@" << name << " has no differentiable argument";
+  FailureOr<func::FuncOp> derivative =
+      addDerivative(*findEntry(*module, name), wrt, /*takeCotangents=*/!isLoss);
+  if (failed(derivative))
+    return failure();
+  std::string derivativeName = derivative->getName().str();
+  auto executable = build(*module, {name, derivativeName});
+  if (failed(executable))
+    return failure();
+
+  setToolActivity("running");
+  auto verdicts =
+      checkGradient(calls, (*executable)->getEntry(name),
+                    (*executable)->getEntry(derivativeName), wrt, arguments);
+  if (!verdicts)
+    return reportError(verdicts.takeError());
+  auto any = [&](GradientVerdict::Outcome outcome) {
+    return llvm::any_of(*verdicts, [&](const GradientVerdict &verdict) {
+      return verdict.outcome == outcome;
+    });
+  };
+  for (const auto &[argument, outcome, detail] : *verdicts)
+    if (outcome == GradientVerdict::Differs)
+      emitError(entry.getArgument(argument).getLoc())
+          << "the gradient in argument " << argument
+          << " differs from finite differences: " << detail;
+  if (any(GradientVerdict::Differs))
+    return failure();
+  if (!any(GradientVerdict::Agrees))
+    return entry.emitError("finite differences are too rough here to check the "
+                           "gradient; try f64, or other inputs");
+  for (const auto &[argument, outcome, detail] : *verdicts)
+    llvm::outs() << "gradient in argument " << argument << ": "
+                 << (outcome == GradientVerdict::Agrees
+                         ? "agrees with finite differences"
+                         : "too small for finite differences to tell")
+                 << " (" << detail << ")\n";
+  return success();
+}
+
+/// Returns the line to print.
+FailureOr<std::string> Runner::benchmark(const CompiledFunction &function,
+                                         double compileTime) {
+  constexpr int warmUpCalls = 3;
+  std::vector<double> times;
+  for (int i = -warmUpCalls; i < options.benchmark; ++i) {
+    Clock::time_point start = Clock::now();
+    if (Error error = function.call(calls, arguments).takeError())
+      return reportError(std::move(error));
+    if (i >= 0)
+      times.push_back(millisecondsSince(start));
+  }
+  llvm::sort(times);
+  double median = (times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2;
+  return llvm::formatv(R"({{"compile_ms": {0:f1}, "median_ms": {1:f6}, )"
+                       R"("min_ms": {2:f6}, "peak_bytes": {3}})"
+                       "\n",
+                       compileTime, median, times.front(),
+                       autodiffContextPeakBytes(calls.get()))
+      .str();
+}
+
+/// The last of `results` are the gradients in the arguments `gradients`.
+LogicalResult Runner::output(ArrayRef<Array> results,
+                             ArrayRef<int64_t> gradients) {
+  setToolActivity("writing the results");
+  if (options.writesFiles()) {
+    // This is the last step, and an interruption would leave half of it done.
+    for (int interruption : {SIGHUP, SIGINT, SIGTERM})
+      std::signal(interruption, SIG_IGN);
+    if (Error error = saveArrays(results, options.outputDirectory))
+      return reportError(std::move(error));
+    return success();
+  }
+  size_t numValues = results.size() - gradients.size();
+  llvm::raw_fd_ostream &os = llvm::outs();
+  for (auto [index, result] : llvm::enumerate(results)) {
+    if (index < numValues)
+      os << "result " << index;
+    else
+      os << "gradient in argument " << gradients[index - numValues];
+    os << ": " << result.getType().str()
+       << (result.getShape().size() > 1 ? " =\n" : " = ");
+    result.print(os);
+    os << "\n";
+  }
+  return success();
+}
+
+LogicalResult Runner::run(const std::shared_ptr<llvm::SourceMgr> &sources) {
+  setToolActivity("reading the module");
+  Clock::time_point start = Clock::now();
+  OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(sources, &context);
+  double compileTime = millisecondsSince(start);
+  if (!module)
+    return failure();
+  FailureOr<func::FuncOp> entry = findEntry(*module, options.entry);
+  setToolActivity("reading the inputs");
+  if (failed(entry) || failed(loadArguments(*entry)))
+    return failure();
+  if (Error error = createCallContext(options.threads).moveInto(calls))
+    return reportError(std::move(error));
+
+  if (options.checkGrad && failed(checkGradientOf(*entry)))
+    return failure();
+  if (options.checkGrad && !options.grad && !options.writesFiles() &&
+      !options.benchmark)
+    return success();
+
+  setToolActivity("compiling");
+  start = Clock::now();
+  SmallVector<int64_t> wrt;
+  if (options.grad) {
+    wrt = getWrt();
+    entry = addDerivative(*entry, wrt);
+    if (failed(entry))
+      return failure();
+  }
+  std::string name = entry->getName().str();
+  auto executable = build(*module, name);
+  if (failed(executable))
+    return failure();
+  compileTime += millisecondsSince(start);
+
+  setToolActivity("running");
+  const CompiledFunction &function = (*executable)->getEntry(name);
+  FailureOr<std::string> report = std::string();
+  if (options.benchmark)
+    report = benchmark(function, compileTime);
+  if (failed(report))
+    return failure();
+  Expected<std::vector<Array>> results = function.call(calls, arguments);
+  if (!results)
+    return reportError(results.takeError());
+  if (failed(output(*results, wrt)))
+    return failure();
+  llvm::outs() << *report;
+  return success();
+}
+
+static LogicalResult run(const Options &options) {
+  if (failed(options.validate()))
+    return failure();
+  auto source = readSource(options.file);
+  if (!source)
+    return failure();
+  auto sources = std::make_shared<llvm::SourceMgr>();
+  sources->AddNewSourceBuffer(std::move(source), SMLoc());
+
+  DialectRegistry registry;
+  registerForCompilation(registry);
+  MLIRContext context(registry, MLIRContext::Threading::DISABLED);
+  context.printOpOnDiagnostic(false);
+  SourceMgrDiagnosticHandler located(*sources, &context);
+  ScopedDiagnosticHandler unlocated(&context, [](Diagnostic &diagnostic) {
+    if (!isa<UnknownLoc>(diagnostic.getLocation()) ||
+        diagnostic.getSeverity() != DiagnosticSeverity::Error)
+      return failure();
+    std::ignore = reportError(diagnostic.str());
+    return success();
+  });
+  return Runner(options, context).run(sources);
+}
+
+int main(int argc, char **argv) {
+  Options options;
+  registerAsmPrinterCLOptions();
+  registerDefaultTimingManagerCLOptions();
+  registerPassManagerCLOptions();
+  cl::HideUnrelatedOptions(options.category);
+  return runTool(argc, argv, overview, [&] { return run(options); });
+}
