@@ -10,3 +10,4 @@ add_dependencies(check-autodiff
   autodiff-opt
   autodiff-run
 )
+add_subdirectory(Runtime)

@@ -1,12 +1,29 @@
-# This ships inside users' libraries, so it links neither LLVM nor the C++ library.
+# This ships inside users' libraries, so it needs neither LLVM nor the C++ library.
+add_compile_options(-O3 -fno-rtti)
 add_library(AutodiffRuntime STATIC
   Arena.cpp
   Call.cpp
-  Contract.cpp
+  Contraction/Contract.cpp
+  Contraction/Gemm.cpp
+  Contraction/Loops.cpp
+  Contraction/Stream.cpp
   Runtime.cpp
   ThreadPool.cpp
 )
-target_compile_options(AutodiffRuntime PRIVATE -O3 -fno-rtti)
 
 find_package(Threads REQUIRED)
 target_link_libraries(AutodiffRuntime PUBLIC Threads::Threads)
+
+# add_instruction_set(Name flags...) compiles the kernels once more, as `kName`.
+function(add_instruction_set name)
+  add_library(AutodiffKernels${name} OBJECT Contraction/Kernels.cpp)
+  target_compile_definitions(AutodiffKernels${name} PRIVATE AUTODIFF_INSTRUCTION_SET=k${name})
+  target_compile_options(AutodiffKernels${name} PRIVATE ${ARGN})
+  target_sources(AutodiffRuntime PRIVATE $<TARGET_OBJECTS:AutodiffKernels${name}>)
+endfunction()
+
+add_instruction_set(Portable)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_instruction_set(Avx2 -mavx2 -mfma)
+  add_instruction_set(Avx512 -mavx512f -mfma)
+endif()

@@ -1,0 +1,377 @@
+//===- Contract.cpp - Sharing a contraction among threads -----------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// A contraction is planned once, and then cut along some of its loops into
+// pieces that write to different elements. Cuts that bear on the order of a sum
+// depend only on the loops; the others suit the number of threads.
+//
+//===----------------------------------------------------------------------===//
+
+#include "../Call.h"
+#include "Plan.h"
+
+#include <cstring>
+#include <numeric>
+#include <unistd.h>
+
+using namespace autodiff::runtime;
+
+/// Fewer points than this are done before a plan could be made.
+static constexpr int64_t kTinyPoints = 64;
+/// A task should be much longer than it takes to hand out.
+static constexpr double kLeastTaskCycles = 12'000;
+
+//===----------------------------------------------------------------------===//
+// The processor
+//===----------------------------------------------------------------------===//
+
+static const InstructionSet &detectInstructionSet() {
+#ifdef __x86_64__
+  const char *limit = std::getenv("AUTODIFF_MAX_ISA");
+  auto isLimit = [=](const char *name) {
+    return limit && std::strcmp(limit, name) == 0;
+  };
+  __builtin_cpu_init();
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+      !isLimit("portable"))
+    return __builtin_cpu_supports("avx512f") && !isLimit("avx2") ? kAvx512
+                                                                 : kAvx2;
+#endif
+  return kPortable;
+}
+
+static int64_t detectCacheBytes() {
+#ifdef _SC_LEVEL2_CACHE_SIZE
+  if (long bytes = sysconf(_SC_LEVEL2_CACHE_SIZE); bytes > 0)
+    return bytes;
+#endif
+  return 512 << 10;
+}
+
+namespace {
+struct Processor {
+  const InstructionSet *instructionSet;
+  /// The size of the second-level cache.
+  int64_t cacheBytes;
+};
+} // namespace
+
+static const Processor &getProcessor() {
+  static Processor processor;
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(
+      &once, [] { processor = {&detectInstructionSet(), detectCacheBytes()}; });
+  return processor;
+}
+
+//===----------------------------------------------------------------------===//
+// Cutting into pieces
+//===----------------------------------------------------------------------===//
+
+/// Whether points that differ along `loop` are sure to differ in C, as in a
+/// number written in mixed radix. Strides of C must not be negative.
+static bool separatesC(const Contraction &contraction, const Loop &loop) {
+  const Loops *groups[] = {&contraction.batch, &contraction.rows,
+                           &contraction.columns};
+  // The shorter strides together must stay below this one, and with it below
+  // the least step that the longer ones can make.
+  int64_t reach = 0, longerStep = 0;
+  for (const Loops *group : groups) {
+    for (const Loop &other : *group) {
+      if (&other == &loop || other.extent == 1)
+        continue;
+      if (other.c <= loop.c)
+        reach += other.c * (other.extent - 1);
+      else
+        longerStep = std::gcd(longerStep, other.c);
+    }
+  }
+  return reach < loop.c &&
+         (!longerStep || reach + loop.c * (loop.extent - 1) < longerStep);
+}
+
+namespace {
+/// The pieces of a contraction: a grid with one axis for each loop that is cut.
+class Pieces {
+public:
+  explicit Pieces(const Contraction &whole) : whole(whole) {}
+
+  int64_t size() const { return count; }
+
+  /// Cuts the outer loops of a group into about `wanted` pieces, and gives
+  /// their number. The innermost loop is cut only at multiples of `step`.
+  int64_t cut(Loops Contraction::*group, int64_t wanted, int64_t step) {
+    int64_t pieces = 1;
+    const Loops &loops = whole.*group;
+    for (int i = loops.size() - 1; i >= 0 && pieces < wanted; --i) {
+      if (whole.overlaps && loops[i].c && !separatesC(whole, loops[i]))
+        continue;
+      int64_t loopStep = i == 0 ? step : 1;
+      int64_t parts = std::min(divideCeil(loops[i].extent, loopStep),
+                               divideCeil(wanted, pieces));
+      if (parts > 1)
+        cuts[numCuts++] = {group, i, loopStep, parts};
+      pieces *= parts;
+    }
+    count *= pieces;
+    return pieces;
+  }
+
+  /// The piece at `index`. The first cut varies slowest.
+  Contraction get(int64_t index) const {
+    Contraction piece = whole;
+    for (int i = numCuts - 1; i >= 0; index /= cuts[i--].parts) {
+      const Cut &cut = cuts[i];
+      Loop &loop = (piece.*cut.group)[cut.position];
+      int64_t steps = divideCeil(loop.extent, cut.step);
+      int64_t part = index % cut.parts;
+      int64_t begin = steps * part / cut.parts * cut.step;
+      int64_t end = steps * (part + 1) / cut.parts * cut.step;
+      loop.extent = std::min(end, loop.extent) - begin;
+      piece.a += begin * loop.a;
+      piece.b += begin * loop.b;
+      piece.c += begin * loop.c;
+    }
+    return piece;
+  }
+
+private:
+  struct Cut {
+    Loops Contraction::*group;
+    int position;
+    int64_t step, parts;
+  };
+
+  const Contraction &whole;
+  Cut cuts[Loops::kCapacity];
+  int numCuts = 0;
+  int64_t count = 1;
+};
+} // namespace
+
+/// Cuts the batch, the rows and the columns until every thread has work, and
+/// further while that is cheap, so that a slow thread can be helped.
+static void cutForThreads(Pieces &pieces, const Contraction &contraction,
+                          const Plan &plan, int64_t threads) {
+  // B is packed again for each piece of the rows, and A is read again for each
+  // piece of the columns.
+  constexpr int64_t kAmpleRows = 256, kAmpleColumns = 128, kPerThread = 8;
+  auto affordable = int64_t(plan.cycles / kLeastTaskCycles);
+  threads = std::min(threads, affordable);
+  if (threads <= 1)
+    return;
+  int64_t most = std::min(affordable / threads, kPerThread) * threads;
+  pieces.cut(&Contraction::batch, most / pieces.size(), 1);
+
+  int64_t rows = contraction.rows.getNumPoints();
+  int64_t columns = contraction.columns.getNumPoints();
+  int64_t rowParts = 1, columnParts = 1;
+  for (int64_t total = pieces.size(); total < most;) {
+    int64_t missing = threads / std::gcd(threads, total), factor = 2;
+    while (missing > 1 && missing % factor)
+      ++factor;
+    int64_t pieceRows = rows / (rowParts * factor);
+    int64_t pieceColumns = columns / (columnParts * factor);
+    bool isNeeded = missing > 1 && total < 4 * threads;
+    bool canCutRows = pieceRows >= (isNeeded ? plan.rowStep : kAmpleRows);
+    bool canCutColumns =
+        pieceColumns >= std::max(plan.columnStep, isNeeded ? 0 : kAmpleColumns);
+    if ((!canCutRows && !canCutColumns) || (!isNeeded && total * factor > most))
+      break;
+    bool cutsRows = canCutRows && (!canCutColumns || pieceRows > pieceColumns);
+    (cutsRows ? rowParts : columnParts) *= factor;
+    total *= factor;
+  }
+  pieces.cut(&Contraction::rows, rowParts, plan.rowStep);
+  pieces.cut(&Contraction::columns, columnParts, plan.columnStep);
+}
+
+/// Into how many partial sums to split the depth: a result that is small cannot
+/// keep many threads busy otherwise.
+static int64_t countPartialSums(const Contraction &contraction,
+                                const Plan &plan, int64_t outputs) {
+  constexpr int64_t kMostOutputs = 32 << 10, kMostElements = 512 << 10;
+  if (outputs > kMostOutputs)
+    return 1;
+  return int64_t(std::bit_floor(uint64_t(std::max<int64_t>(
+      1, std::min({int64_t(64), kMostElements / outputs,
+                   contraction.depth.getNumPoints() / plan.leastDepth,
+                   int64_t(plan.cycles / (2 * kLeastTaskCycles))})))));
+}
+
+//===----------------------------------------------------------------------===//
+// Running
+//===----------------------------------------------------------------------===//
+
+static void clear(char *data, int64_t bytes) {
+  constexpr int64_t kTaskBytes = 128 << 10;
+  launch(divideCeil(bytes, kTaskBytes), 0, [=](int64_t task, void *) {
+    int64_t start = task * kTaskBytes;
+    std::memset(data + start, 0, std::min(kTaskBytes, bytes - start));
+  });
+}
+
+/// Sorts the loops into groups, each stepping forward through C.
+static Contraction classify(const char *a, const char *b, char *c,
+                            Loops loops) {
+  Contraction contraction;
+  for (Loop &loop : loops) {
+    if (loop.c > 0 || (loop.c == 0 && (loop.a > 0 || loop.b > 0)))
+      continue;
+    a += (loop.extent - 1) * loop.a;
+    b += (loop.extent - 1) * loop.b;
+    c += (loop.extent - 1) * loop.c;
+    loop = {loop.extent, -loop.a, -loop.b, -loop.c};
+  }
+  contraction.a = a;
+  contraction.b = b;
+  contraction.c = c;
+  contraction.overlaps = contraction.overwrite = false;
+
+  loops.merge();
+  loops.sortBy(&Loop::c);
+  int64_t reach = 0;
+  for (const Loop &loop : loops) {
+    (!loop.c   ? contraction.depth
+     : !loop.b ? contraction.rows
+     : !loop.a ? contraction.columns
+               : contraction.batch)
+        .append(loop);
+    contraction.overlaps |= loop.c && loop.c <= reach;
+    reach += loop.c * (loop.extent - 1);
+  }
+  return contraction;
+}
+
+static int64_t countOutputs(const Contraction &contraction) {
+  return contraction.batch.getNumPoints() * contraction.rows.getNumPoints() *
+         contraction.columns.getNumPoints();
+}
+
+/// Points C at a dense array, with its loops in the same order as before. Gives
+/// the loops that add such an array, as B, to the real C.
+static Loops redirectToDenseArray(Contraction &contraction, int64_t unit) {
+  Loop *outputs[Loops::kCapacity], **end = outputs;
+  for (Loops *group :
+       {&contraction.columns, &contraction.rows, &contraction.batch})
+    for (Loop &loop : *group)
+      *end++ = &loop;
+  Loops addition;
+  for (int64_t stride = unit; end != outputs;) {
+    Loop **next = std::ranges::min_element(outputs, end, {}, &Loop::c);
+    Loop &loop = **next;
+    end = std::copy(next + 1, end, next);
+    if (loop.extent > 1)
+      addition.append({loop.extent, 0, stride, loop.c});
+    loop.c = stride;
+    stride *= loop.extent;
+  }
+  return addition;
+}
+
+static void run(Contraction &contraction, const Kernels &kernels) {
+  Contraction streamed = contraction;
+  Plan plan = planStream(streamed, kernels);
+  Plan gemm = planGemm(contraction, kernels, getProcessor().cacheBytes / 2);
+  if (gemm.cycles < plan.cycles)
+    plan = gemm;
+  else
+    contraction = streamed;
+
+  // Where points meet in C, every cut may change the order of their sum.
+  constexpr int kNominalThreads = 8;
+  Frame &frame = Frame::current();
+  int threads = contraction.overlaps ? kNominalThreads : frame.getNumThreads();
+  int64_t unit = kernels.elementBytes, outputs = countOutputs(contraction);
+  Pieces pieces(contraction);
+  int64_t numSums =
+      pieces.cut(&Contraction::depth,
+                 countPartialSums(contraction, plan, outputs), kernels.lanes);
+  if (numSums == 1) {
+    cutForThreads(pieces, contraction, plan, threads);
+    launch(pieces.size(), plan.scratchBytes, [&](int64_t task, void *scratch) {
+      plan.run(plan, pieces.get(task), static_cast<char *>(scratch));
+    });
+    return;
+  }
+
+  int64_t sumBytes = divideCeil(outputs * unit, kCacheLine) * kCacheLine;
+  auto *sums = static_cast<char *>(frame.allocate(numSums * sumBytes, nullptr));
+  if (!sums)
+    return;
+  static constexpr float kOneF32 = 1;
+  static constexpr double kOneF64 = 1;
+  Loops loops = redirectToDenseArray(contraction, unit);
+  loops.append({numSums, 0, sumBytes, 0});
+  Contraction addition =
+      classify(unit == sizeof(float) ? reinterpret_cast<const char *>(&kOneF32)
+                                     : reinterpret_cast<const char *>(&kOneF64),
+               sums, contraction.c, loops);
+  addition.overwrite = contraction.overwrite;
+
+  contraction.c = sums;
+  contraction.overwrite = true;
+  contraction.overlaps = false;
+  cutForThreads(pieces, contraction, plan, threads);
+  launch(pieces.size(), plan.scratchBytes, [&](int64_t task, void *scratch) {
+    Contraction piece = pieces.get(task);
+    piece.c += task / (pieces.size() / numSums) * sumBytes;
+    plan.run(plan, piece, static_cast<char *>(scratch));
+  });
+  run(addition, kernels);
+  frame.free(sums);
+}
+
+template <typename T>
+static void runTiny(const char *a, const char *b, char *c, const Loops &loops) {
+  loops.forEachPoint([=](int64_t offsetA, int64_t offsetB, int64_t offsetC) {
+    *reinterpret_cast<T *>(c + offsetC) +=
+        *reinterpret_cast<const T *>(a + offsetA) *
+        *reinterpret_cast<const T *>(b + offsetB);
+  });
+}
+
+void autodiffRtContract(AutodiffElementType type, const void *a, const void *b,
+                        void *c, const AutodiffContractionLoop *loops,
+                        int64_t numLoops, int64_t freshCount) {
+  const InstructionSet &instructionSet = *getProcessor().instructionSet;
+  const Kernels &kernels =
+      type == AutodiffF32 ? instructionSet.f32 : instructionSet.f64;
+  int64_t unit = kernels.elementBytes;
+  const auto *bytesA = static_cast<const char *>(a);
+  const auto *bytesB = static_cast<const char *>(b);
+  auto *bytesC = static_cast<char *>(c);
+  auto clearFresh = [&] {
+    clear(bytesC, std::max<int64_t>(freshCount, 0) * unit);
+  };
+
+  std::span given(loops, numLoops);
+  if (std::ranges::any_of(given, [](auto &loop) { return loop.extent <= 0; }))
+    return clearFresh();
+  Loops nest;
+  int64_t points = 1;
+  for (const AutodiffContractionLoop &loop : given) {
+    if (__builtin_mul_overflow(points, loop.extent, &points))
+      return autodiffRtFail(nullptr, "a contraction has too many points",
+                            nullptr, 0);
+    if (loop.extent > 1)
+      nest.append({loop.extent, loop.strideA * unit, loop.strideB * unit,
+                   loop.strideC * unit});
+  }
+
+  if (points <= kTinyPoints) {
+    clearFresh();
+    (type == AutodiffF32 ? runTiny<float> : runTiny<double>)(bytesA, bytesB,
+                                                             bytesC, nest);
+    return;
+  }
+  Contraction contraction = classify(bytesA, bytesB, bytesC, nest);
+  contraction.overwrite =
+      !contraction.overlaps && countOutputs(contraction) == freshCount;
+  if (!contraction.overwrite)
+    clearFresh();
+  run(contraction, kernels);
+}

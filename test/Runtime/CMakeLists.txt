@@ -1,0 +1,6 @@
+foreach(name contraction-test runtime-test)
+  add_executable(${name} ${name}.cpp)
+  target_compile_options(${name} PRIVATE -O2)
+  target_link_libraries(${name} PRIVATE AutodiffRuntime)
+  add_dependencies(check-autodiff ${name})
+endforeach()

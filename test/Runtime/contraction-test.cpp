@@ -1,0 +1,233 @@
+//===- contraction-test.cpp - Contractions against naive loops ------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Each random contraction runs on 1, 2 and 5 threads, with operands that touch
+// an unreadable page at one end or the other.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Harness.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstring>
+#include <limits>
+#include <numeric>
+#include <random>
+#include <span>
+#include <sys/mman.h>
+#include <unistd.h>
+
+using Loop = AutodiffContractionLoop;
+using Stride = int64_t Loop::*;
+
+static std::mt19937_64 generator(1);
+
+static int64_t between(int64_t least, int64_t most) {
+  return least + int64_t(generator() % (most - least + 1));
+}
+
+static bool oneIn(int64_t n) { return between(1, n) == 1; }
+
+namespace {
+/// The elements that the loops reach in one operand, between guard pages.
+template <typename T>
+class Operand {
+public:
+  Operand(const std::vector<Loop> &loops, Stride stride) {
+    int64_t before = 0, after = 0;
+    for (const Loop &loop : loops)
+      (loop.*stride < 0 ? before : after) +=
+          std::abs(loop.*stride) * std::max<int64_t>(loop.extent - 1, 0);
+    size_t page = sysconf(_SC_PAGESIZE), count = before + after + 1;
+    size_t usable = (count * sizeof(T) + page - 1) / page * page;
+    mapping = {static_cast<char *>(mmap(nullptr, usable + 2 * page, PROT_NONE,
+                                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)),
+               usable + 2 * page};
+    EXPECT(mprotect(&mapping[page], usable, PROT_READ | PROT_WRITE) == 0);
+    size_t start = page + (oneIn(4) ? 0 : usable - count * sizeof(T));
+    elements = {reinterpret_cast<T *>(&mapping[start]), count};
+    origin = &elements[before];
+    for (T &element : elements)
+      element = T(int32_t(generator())) / T(1U << 31);
+  }
+  Operand(const Operand &) = delete;
+  Operand &operator=(const Operand &) = delete;
+  ~Operand() { munmap(mapping.data(), mapping.size()); }
+
+  std::span<T> elements;
+  T *origin;
+
+private:
+  std::span<char> mapping;
+};
+
+/// A reference sum, and the sum of its terms' magnitudes.
+struct Sum {
+  double value = 0, magnitude = 0;
+};
+} // namespace
+
+template <typename T>
+static void contractNaively(std::span<const Loop> loops, const T *a, const T *b,
+                            Sum *c) {
+  const Loop &loop = loops.front();
+  for (int64_t i = 0; i < loop.extent; ++i) {
+    if (loops.size() > 1) {
+      contractNaively(loops.subspan(1), a, b, c);
+    } else {
+      c->value += double(*a) * *b;
+      c->magnitude += std::abs(double(*a) * *b);
+    }
+    a += loop.strideA;
+    b += loop.strideB;
+    c += loop.strideC;
+  }
+}
+
+template <typename T>
+static void check(const std::vector<Loop> &loops) {
+  static Context contexts[] = {Context(1), Context(2), Context(5)};
+  Operand<T> a(loops, &Loop::strideA), b(loops, &Loop::strideB),
+      c(loops, &Loop::strideC);
+  if (oneIn(5)) {
+    std::span<T> elements = oneIn(2) ? a.elements : b.elements;
+    elements[between(0, int64_t(elements.size()) - 1)] =
+        T(oneIn(3) ? NAN : INFINITY);
+  }
+  bool isFresh = c.origin == c.elements.data() && oneIn(2);
+  if (isFresh)
+    std::ranges::fill(c.elements, T(NAN));
+  std::vector<T> initial(c.elements.begin(), c.elements.end()), first;
+
+  std::vector<Sum> sums(initial.size());
+  for (size_t i = 0; i < sums.size() && !isFresh; ++i)
+    sums[i] = {initial[i], std::abs(initial[i])};
+  contractNaively(std::span(loops), a.origin, b.origin,
+                  &sums[c.origin - c.elements.data()]);
+
+  for (Context &context : contexts) {
+    std::ranges::copy(initial, c.elements.begin());
+    EXPECT(context.call([&] {
+      autodiffRtContract(sizeof(T) == 4 ? AutodiffF32 : AutodiffF64, a.origin,
+                         b.origin, c.origin, loops.data(),
+                         int64_t(loops.size()),
+                         isFresh ? int64_t(initial.size()) : -1);
+    }) == AutodiffSuccess);
+    if (first.empty())
+      first.assign(c.elements.begin(), c.elements.end());
+    for (size_t i = 0; i < sums.size(); ++i) {
+      T got = c.elements[i];
+      auto [value, magnitude] = sums[i];
+      bool isClose =
+          std::isfinite(value)
+              ? std::abs(got - value) <=
+                    16 * std::numeric_limits<T>::epsilon() * magnitude
+              : got == value;
+      if (std::isnan(value) ? std::isnan(got) : isClose && got == first[i])
+        continue;
+      std::printf("element %zu is %.17g, but %.17g on one thread and %.17g in "
+                  "truth, with %zu-byte elements and these loops:\n",
+                  i, got, first[i], value, sizeof(T));
+      for (const Loop &loop : loops)
+        std::printf("  {%ld, %ld, %ld, %ld}\n", loop.extent, loop.strideA,
+                    loop.strideB, loop.strideC);
+      std::exit(1);
+    }
+  }
+}
+
+/// Lays out the loops that have a stride in an operand: in any order, at times
+/// with gaps, backwards, or with two sharing an axis as in a convolution.
+static void layOut(std::vector<Loop> &loops, Stride stride) {
+  std::shuffle(loops.begin(), loops.end(), generator);
+  int64_t size = oneIn(10) ? 2 : 1, axis = 0;
+  for (Loop &loop : loops) {
+    if (!(loop.*stride))
+      continue;
+    axis = axis && oneIn(7) ? axis * between(1, 2) : size;
+    size += axis * (std::max<int64_t>(loop.extent, 1) - 1);
+    size += oneIn(6) ? between(1, 5) : 0;
+    loop.*stride = oneIn(15) ? -axis : axis;
+  }
+}
+
+static std::vector<Loop> makeRandomLoops(int64_t mostPoints) {
+  // Mostly rows, columns and depth; at times a batch, or a loop of one operand.
+  constexpr Loop kKinds[] = {{0, 1, 0, 1}, {0, 0, 1, 1}, {0, 1, 1, 0},
+                             {0, 1, 1, 1}, {0, 1, 0, 0}, {0, 0, 0, 1}};
+  std::vector<Loop> loops(between(1, 7));
+  std::vector<double> shares;
+  for (size_t i = 0; i < loops.size(); ++i) {
+    loops[i] = kKinds[oneIn(4) ? between(0, 5) : int64_t(i % 3)];
+    shares.push_back(double(between(1, 8)));
+  }
+  double total = std::reduce(shares.begin(), shares.end());
+  for (size_t i = 0; i < loops.size(); ++i) {
+    auto extent = int64_t(std::pow(mostPoints, shares[i] / total));
+    loops[i].extent = oneIn(200) ? 0
+                      : extent > 16 && oneIn(3)
+                          ? extent / 16 * 16
+                          : between(extent / 2 + 1, extent);
+  }
+  for (Stride stride : {&Loop::strideA, &Loop::strideB, &Loop::strideC})
+    layOut(loops, stride);
+  return loops;
+}
+
+/// Checks a contraction and both of its gradients.
+static void checkWithGradients(std::vector<Loop> loops) {
+  check<float>(loops);
+  for (Stride stride : {&Loop::strideA, &Loop::strideB}) {
+    for (Loop &loop : loops)
+      std::swap(loop.*stride, loop.strideC);
+    check<float>(loops);
+    check<double>(loops);
+  }
+}
+
+/// One running sum of 2^25 ones would stop at 2^24.
+static void checkLongSums() {
+  Context context(1);
+  for (int64_t size : {1, 2, 4}) {
+    const int64_t depth = 1 << 13;
+    std::vector<float> ones(depth * size, 1), sums(size * size);
+    Loop loops[] = {{1 << 12, 0, 0, 0},
+                    {depth, size, size, 0},
+                    {size, 1, 0, size},
+                    {size, 0, 1, 1}};
+    context.call([&] {
+      autodiffRtContract(AutodiffF32, ones.data(), ones.data(), sums.data(),
+                         loops, 4, -1);
+    });
+    EXPECT(sums.front() == 1 << 25 && sums.back() == 1 << 25);
+  }
+}
+
+int main(int argc, char **argv) {
+  int rounds = argc > 1 ? std::atoi(argv[1]) : 1;
+  for (auto [count, points] :
+       {std::pair(200, 200), {400, 20'000}, {100, 500'000}, {12, 8'000'000}})
+    for (int i = 0; i < count * rounds; ++i)
+      (i % 2 ? check<float> : check<double>)(makeRandomLoops(points));
+
+  // Several blocks along each group, and few rows with B read in place.
+  for (auto [m, k, n] : {std::array<int64_t, 3>{401, 70, 530},
+                         {150, 1100, 140},
+                         {5, 1300, 640},
+                         {20, 9000, 24}})
+    checkWithGradients({{m, k, 0, n}, {k, 1, n, 0}, {n, 0, 1, 1}});
+  // A convolution of 3 images from 20 channels of 20x20 to 24 of 18x18.
+  checkWithGradients({{3, 8000, 0, 7776},
+                      {24, 0, 180, 324},
+                      {18, 20, 0, 18},
+                      {18, 1, 0, 1},
+                      {20, 400, 9, 0},
+                      {3, 20, 3, 0},
+                      {3, 1, 1, 0}});
+  checkLongSums();
+}

@@ -1,0 +1,275 @@
+//===- runtime-test.cpp - Calls, memory and threads -----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Prints each error, for FileCheck.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Harness.h"
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <cstring>
+#include <fstream>
+#include <sched.h>
+#include <sys/wait.h>
+#include <thread>
+#include <unistd.h>
+
+static char *allocate(int64_t bytes) {
+  return static_cast<char *>(autodiffRtAllocate("f.mlir:3:4", 1, &bytes, 1));
+}
+
+template <typename Task>
+static void launch(int64_t count, int64_t scratchBytes, Task task) {
+  autodiffRtLaunch(
+      [](void *closure, int64_t index, void *scratch) {
+        (*static_cast<Task *>(closure))(index, static_cast<char *>(scratch));
+      },
+      &task, count, scratchBytes);
+}
+
+static void expectFailure(Context &context, AutodiffStatus status,
+                          AutodiffStatus expected) {
+  EXPECT(status == expected);
+  std::puts(autodiffContextError(context));
+}
+
+static void testArguments() {
+  Context context(1);
+  float data[12] = {};
+  bool hasRun = false;
+  auto call = [&](AutodiffTensor argument) {
+    return context.call([&] { hasRun = true; }, {1, 0, AutodiffF32, 2, -1, 3},
+                        &argument);
+  };
+  for (AutodiffTensor argument :
+       {AutodiffTensor{data, nullptr, AutodiffF64, 2, {2, 3}},
+        {data, nullptr, 99, 2, {2, 3}},
+        {data, nullptr, AutodiffF32, 2, {2, 4}},
+        {data, nullptr, AutodiffF32, 2, {-2, 3}},
+        {data, nullptr, AutodiffF32, 0, {}},
+        {data, nullptr, AutodiffF32, 99, {}},
+        {data, nullptr, AutodiffF32, 2, {INT64_MAX, 3}},
+        {nullptr, nullptr, AutodiffF32, 2, {2, 3}}})
+    expectFailure(context, call(argument), AutodiffBadArgument);
+  EXPECT(!hasRun);
+  EXPECT(call({nullptr, nullptr, AutodiffF32, 2, {0, 3}}) == AutodiffSuccess);
+  EXPECT(hasRun);
+}
+
+static void testBadAllocations() {
+  Context context(1);
+  auto call = [&](int64_t rows, int64_t columns) {
+    return context.call([&] {
+      int64_t extents[] = {rows, rows, columns};
+      void *block = autodiffRtAllocate("f.mlir:3:4", 4, extents, 3);
+      EXPECT(autodiffRtFailed() == !block);
+    });
+  };
+  expectFailure(context, call(2, -1), AutodiffCheckFailed);
+  expectFailure(context, call(int64_t(1) << 40, 1), AutodiffOutOfMemory);
+  expectFailure(context, call(1 << 26, 1), AutodiffOutOfMemory);
+  EXPECT(call(int64_t(1) << 40, 0) == AutodiffSuccess);
+}
+
+static void testReferences() {
+  Context context(2);
+  context.call([] {
+    for (int64_t bytes : {1, 64, 65, 1000, 40'000, 3'000'000}) {
+      char *block = allocate(bytes);
+      EXPECT(reinterpret_cast<uintptr_t>(block) % 64 == 0);
+      std::memset(block, 7, bytes);
+      EXPECT(autodiffRtMakeUnique("", block, block, bytes) == block);
+      autodiffRtRetain(block);
+      void *copy = autodiffRtMakeUnique("", block, block, bytes);
+      EXPECT(copy != block && std::memcmp(copy, block, bytes) == 0);
+      autodiffRtRelease(copy);
+      autodiffRtRelease(block);
+      EXPECT(allocate(bytes) == block && allocate(bytes) == copy);
+    }
+  });
+
+  context.call([] {
+    char *first = allocate(1000);
+    autodiffRtRelease(allocate(500));
+    autodiffRtRelease(first);
+    allocate(1200);
+  });
+  EXPECT(autodiffContextPeakBytes(context) == 1500);
+}
+
+static void testResults() {
+  Context context(1);
+  char constant[] = "abc";
+  const std::vector<int64_t> signature = {0, 3,  AutodiffI8, 1, -1, AutodiffI8,
+                                          1, -1, AutodiffI8, 1, -1};
+  AutodiffTensor results[3], later[3];
+  auto body = [&] {
+    char *block = std::strcpy(allocate(4), "xyz");
+    autodiffRtRetain(block);
+    results[0] = results[1] = {block, block, 0, 0, {4}};
+    results[2] = {constant, nullptr, 0, 0, {4}};
+  };
+  EXPECT(context.call(body, signature, nullptr, results) == AutodiffSuccess);
+  EXPECT(results[0].data != results[1].data && results[2].data != constant);
+  EXPECT(results[2].elementType == AutodiffI8 && results[2].rank == 1);
+
+  // A failed call frees its own blocks and no others.
+  char *held = nullptr;
+  auto failingBody = [&] {
+    held = std::strcpy(allocate(4), "bad");
+    int64_t values[] = {5, -3};
+    autodiffRtFail("f.mlir:5:6", "index {} is not below {}", values, 2);
+    autodiffRtFail("f.mlir:7:8", "a later failure", nullptr, 0);
+  };
+  expectFailure(context, context.call(failingBody, signature, nullptr, later),
+                AutodiffCheckFailed);
+  context.call([&] { EXPECT(allocate(4) == held); });
+  EXPECT(autodiffContextPeakBytes(context) == 4);
+  for (int i = 0; i < 3; ++i)
+    EXPECT(!std::strcmp(static_cast<char *>(results[i].data),
+                        i < 2 ? "xyz" : "abc"));
+
+  void *released = results[0].data;
+  autodiffTensorRelease(context, &results[0]);
+  autodiffTensorRelease(context, &results[0]);
+  context.call([&] { EXPECT(allocate(4) == released); });
+}
+
+static void testNestedCalls() {
+  Context context(2);
+  auto body = [&] {
+    char *block = allocate(100);
+    auto inner = [] {
+      allocate(50);
+      autodiffRtFail("", "", nullptr, 0);
+    };
+    EXPECT(context.call(inner) == AutodiffCheckFailed);
+    EXPECT(!autodiffRtFailed() && allocate(100) != block);
+  };
+  EXPECT(context.call(body) == AutodiffSuccess);
+}
+
+static int64_t getMappedBytes() {
+  int64_t pages = 0;
+  std::ifstream("/proc/self/statm") >> pages;
+  return pages * sysconf(_SC_PAGESIZE);
+}
+
+/// The sizes that a growing tensor has passed through add up to six times its
+/// last one, but the cache keeps little of them.
+static void testGrowth() {
+  constexpr int64_t kBytes = 256 << 20;
+  int64_t before = getMappedBytes();
+  {
+    Context context(1);
+    context.call([] {
+      for (int64_t bytes = 100; bytes < kBytes; bytes += bytes / 10)
+        autodiffRtRelease(allocate(bytes));
+    });
+    EXPECT(getMappedBytes() - before < 3 * kBytes);
+  }
+  EXPECT(getMappedBytes() - before < kBytes / 16);
+}
+
+/// Each task runs once, with scratch memory that no other touches meanwhile.
+static void runLaunches(Context &context) {
+  for (int64_t count : {0, 1, 2, 3, 7, 100, 5000}) {
+    for (int round = 0; round < 20; ++round) {
+      std::vector<int> visits(count);
+      context.call([&] {
+        launch(count, 256, [&](int64_t index, char *scratch) {
+          std::memset(scratch, char(index), 256);
+          launch(2, 256, [&](int64_t, char *inner) {
+            std::memset(inner, char(~index), 256);
+            ++visits[index];
+          });
+          EXPECT(std::count(scratch, scratch + 256, char(index)) == 256);
+        });
+      });
+      EXPECT(std::ranges::count(visits, 2) == count);
+    }
+  }
+}
+
+/// Returns only if `count` threads take part.
+static void meet(Context &context, int count) {
+  std::atomic<int> arrived = 0;
+  context.call([&] {
+    launch(count, 0, [&](int64_t, char *) {
+      for (++arrived; arrived < count;)
+        std::this_thread::yield();
+    });
+  });
+}
+
+static void testThreads() {
+  std::vector<std::jthread> hosts;
+  for (int threads : {1, 2, 5})
+    hosts.emplace_back([=] {
+      Context context(threads);
+      runLaunches(context);
+      std::this_thread::sleep_for(std::chrono::milliseconds(20));
+      meet(context, threads);
+    });
+}
+
+static void testLowestFailure() {
+  Context context(5);
+  auto body = [] {
+    launch(1000, 0, [](int64_t index, char *) {
+      if (index == 190)
+        std::this_thread::sleep_for(std::chrono::milliseconds(20));
+      if (index >= 190 && !autodiffRtFailed())
+        autodiffRtFail("f.mlir:9:1", "task {}", &index, 1);
+    });
+    EXPECT(autodiffRtFailed());
+  };
+  expectFailure(context, context.call(body), AutodiffCheckFailed);
+  runLaunches(context);
+}
+
+/// A forked child has no helpers, and a context of the default size obeys its
+/// affinity mask.
+static void testChildProcess() {
+  pid_t child = 0;
+  {
+    Context context(3);
+    meet(context, 3);
+    child = fork();
+    runLaunches(context);
+  }
+  if (child) {
+    int status = -1;
+    EXPECT(waitpid(child, &status, 0) == child && status == 0);
+    return;
+  }
+  cpu_set_t mask = {};
+  CPU_SET(sched_getcpu(), &mask);
+  EXPECT(sched_setaffinity(0, sizeof mask, &mask) == 0);
+  Context(0).call([] {
+    launch(4, 0, [](int64_t, char *) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(5));
+      EXPECT(gettid() == getpid());
+    });
+  });
+  std::_Exit(0);
+}
+
+int main() {
+  alarm(120);
+  testArguments();
+  testBadAllocations();
+  testReferences();
+  testResults();
+  testNestedCalls();
+  testGrowth();
+  testThreads();
+  testLowestFailure();
+  testChildProcess();
+}
