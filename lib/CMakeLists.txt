@@ -5,6 +5,7 @@ target_precompile_headers(AutodiffPrecompiled PRIVATE Precompiled.h)
 add_subdirectory(IR)
 add_subdirectory(Kernel)
 add_subdirectory(Runtime)
+add_subdirectory(Upstream)
 add_subdirectory(Conversion)
 
 add_subdirectory(Pipelines)

@@ -4,4 +4,5 @@ add_autodiff_library(AutodiffPipelines
   LINK
   AutodiffIR
   AutodiffKernel
+  AutodiffUpstreamToKernel
 )

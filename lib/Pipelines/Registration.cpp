@@ -6,6 +6,7 @@
 
 #include "autodiff/Pipelines/Pipelines.h"
 
+#include "autodiff/Conversion/Passes.h"
 #include "autodiff/IR/Dialect.h"
 #include "autodiff/Kernel/KernelOps.h"
 #include "mlir/IR/DialectRegistry.h"
@@ -16,4 +17,6 @@ void autodiff::registerAutodiff(DialectRegistry &registry) {
   registry.insert<AutodiffDialect, kernel::KernelDialect>();
 }
 
-void autodiff::registerAutodiffPasses() {}
+void autodiff::registerAutodiffPasses() {
+  registerConvertUpstreamToKernelPass();
+}

@@ -26,6 +26,7 @@ public:
   std::optional<int64_t> getConstant() const;
   bool is(int64_t constant) const { return getConstant() == constant; }
   OpFoldResult getFoldResult() const { return value; }
+  operator OpFoldResult() const { return value; }
   Value getValue() const;
 
   /// The right-hand side of an operator.

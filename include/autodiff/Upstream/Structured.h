@@ -1,0 +1,67 @@
+//===- Structured.h - What a linalg body computes ---------------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef AUTODIFF_UPSTREAM_STRUCTURED_H
+#define AUTODIFF_UPSTREAM_STRUCTURED_H
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/IR/IRMapping.h"
+#include "llvm/ADT/SmallBitVector.h"
+
+namespace mlir::autodiff {
+
+/// The loops whose values follow from the element that `map` addresses. If
+/// that is all of them, no two points meet in one element.
+llvm::SmallBitVector getDeterminedLoops(AffineMap map);
+
+/// An output that is updated as `out = combine(out, term)`, where nothing else
+/// reads `out`, so that the order of the points does not matter.
+struct Reduction {
+  /// `addf` and `mulf` serve complex numbers too.
+  arith::AtomicRMWKind kind;
+  /// The uses that lead from the output's argument to the yielded value. There
+  /// are several in `(out + a) - b`.
+  SmallVector<OpOperand *, 1> chain;
+
+  /// The values of the body that the term is made of.
+  SmallVector<Value> getSources() const;
+  /// Builds the term from the images of those values.
+  Value buildTerm(OpBuilder &builder, const IRMapping &mapping) const;
+};
+
+/// The part of a structured op's body that some of its outputs need.
+class BodySlice {
+public:
+  /// With `keepEffects`, ops with side effects are needed too.
+  BodySlice(linalg::LinalgOp op, ArrayRef<unsigned> outputs, bool keepEffects);
+
+  /// The outputs asked for and those whose running value they read, in order.
+  ArrayRef<unsigned> getOutputs() const { return outputs; }
+  /// Whether the slice reads `value`, which may be defined outside the op.
+  bool reads(Value value) const { return values.contains(value); }
+  /// Whether the slice reads the elements of `operand`.
+  bool reads(OpOperand &operand) const;
+  Value getYielded(unsigned output) const;
+  std::optional<Reduction> matchReduction(unsigned output) const;
+
+  /// Clones the ops that `roots` depend on and `mapping` has no value for, and
+  /// those with side effects if the slice keeps them. `getIndex` stands in for
+  /// `linalg.index`.
+  void clone(OpBuilder &builder, IRMapping &mapping, ValueRange roots,
+             function_ref<Value(unsigned loop)> getIndex) const;
+
+private:
+  mutable linalg::LinalgOp op;
+  SmallVector<unsigned> outputs;
+  SmallVector<Operation *> effects;
+  DenseSet<Value> values;
+  DenseSet<Operation *> ops;
+};
+
+} // namespace mlir::autodiff
+
+#endif // AUTODIFF_UPSTREAM_STRUCTURED_H

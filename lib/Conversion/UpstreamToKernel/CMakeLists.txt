@@ -1,0 +1,12 @@
+add_autodiff_library(AutodiffUpstreamToKernel
+  Constants.cpp
+  Converter.cpp
+  Indexing.cpp
+  Shapes.cpp
+  Structured.cpp
+  UpstreamToKernel.cpp
+
+  LINK
+  AutodiffKernel
+  AutodiffUpstream
+)

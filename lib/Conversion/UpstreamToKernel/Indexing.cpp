@@ -1,0 +1,308 @@
+//===- Indexing.cpp - Ops that read or write parts of a tensor ------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Converter.h"
+
+#include "mlir/IR/IRMapping.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::autodiff;
+using namespace mlir::autodiff::upstream;
+using arith::AtomicRMWKind;
+using kernel::Extents;
+
+/// Gives the place in a larger tensor of the element at `indices`.
+using Placement = function_ref<SmallVector<Value>(ValueRange indices)>;
+
+/// `dest` after each element of `source` is stored at its place.
+static Value storeAll(OpConverter &b, Value source, Value dest, Placement place,
+                      AtomicRMWKind kind = AtomicRMWKind::assign) {
+  auto buildBody = [&](ValueRange indices, ValueRange dests) {
+    SmallVector<Value> target = place(indices);
+    b.store(kind, b.read(source, indices), dests[0], target);
+  };
+  return kernel::buildNest(b, b.getLoc(), b.getShape(source), dest, buildBody)
+      .getResult(0);
+}
+
+/// The tensor of `shape` that reads each element from its place in `source`.
+static Value readAll(OpConverter &b, Value source, ArrayRef<OpFoldResult> shape,
+                     Placement place) {
+  return kernel::buildMap(
+      b, b.getLoc(), shape, getElementTypeOrSelf(source),
+      [&](ValueRange indices) { return b.read(source, place(indices)); });
+}
+
+static void checkIndices(OpConverter &b, Value tensor, ValueRange indices) {
+  for (auto [axis, index] : llvm::enumerate(indices))
+    b.checkIndex(index, axis, kernel::getExtent(b, tensor, axis));
+}
+
+static LogicalResult convert(OpConverter &b, tensor::InsertOp op) {
+  checkIndices(b, op.getDest(), op.getIndices());
+  return success();
+}
+
+//===----------------------------------------------------------------------===//
+// Slices
+//===----------------------------------------------------------------------===//
+
+/// Checks that the slice lies in `whole`, and returns the shape of its
+/// elements.
+template <typename SliceOp>
+static Extents checkSlice(OpConverter &b, SliceOp op, Value whole) {
+  Extents sizes = b.checkSizes(op.getMixedSizes());
+  llvm::SmallBitVector dropped = op.getDroppedDims();
+  Extents shape;
+  for (auto [axis, offset, size, stride, extent] :
+       llvm::enumerate(op.getMixedOffsets(), sizes, op.getMixedStrides(),
+                       b.getShape(whole))) {
+    if (!dropped.test(axis))
+      shape.push_back(size);
+    if (isZeroInteger(offset) && isOneInteger(stride) && size == extent)
+      continue;
+    kernel::Index last = (b.index(size) - 1) * stride + offset;
+    Value fits =
+        buildIsInRange(b, b.materialize({offset, last}), {extent, extent});
+    b.check(b.createOrFold<arith::OrIOp>(fits, b.index(size).eq(0)),
+            "slice from {} to {} is out of range for axis " + Twine(axis) +
+                " of size {}",
+            {offset, last, extent});
+  }
+  return shape;
+}
+
+template <typename SliceOp>
+static SmallVector<Value> placeInSlice(OpConverter &b, SliceOp op,
+                                       ValueRange indices) {
+  llvm::SmallBitVector dropped = op.getDroppedDims();
+  Extents place = op.getMixedOffsets();
+  auto index = indices.begin();
+  for (auto [axis, stride] : llvm::enumerate(op.getMixedStrides()))
+    if (!dropped.test(axis))
+      place[axis] = b.index(*index++) * stride + place[axis];
+  return b.materialize(place);
+}
+
+/// If `op` writes back its own slice plus something, the use of that slice in
+/// the sum.
+static OpOperand *matchSliceUpdate(tensor::InsertSliceOp op) {
+  Operation *sum = op.getSource().getDefiningOp();
+  auto named = dyn_cast_or_null<linalg::AddOp>(sum);
+  if (!isa_and_nonnull<arith::AddFOp>(sum) &&
+      !(named && isa<FloatType, ComplexType>(op.getType().getElementType())))
+    return nullptr;
+  if (!sum->hasOneUse() || sum->getBlock() != op->getBlock() ||
+      sum->getOperand(0).getType() != sum->getOperand(1).getType())
+    return nullptr;
+  for (OpOperand &use : sum->getOpOperands().take_front(2)) {
+    auto slice = use.get().getDefiningOp<tensor::ExtractSliceOp>();
+    if (slice && slice.getSource() == op.getDest() && slice->hasOneUse() &&
+        slice.getType() == op.getSourceType() &&
+        slice.isSameAs(op, isEqualConstantIntOrValue))
+      return &use;
+  }
+  return nullptr;
+}
+
+bool upstream::isPartOfSliceUpdate(Operation *op) {
+  Operation *sum = op;
+  if (isa<tensor::ExtractSliceOp>(op) && op->hasOneUse())
+    sum = *op->user_begin();
+  if (!sum->hasOneUse())
+    return false;
+  auto insert = dyn_cast<tensor::InsertSliceOp>(*sum->user_begin());
+  OpOperand *use = insert ? matchSliceUpdate(insert) : nullptr;
+  return use && (use->getOwner() == op || use->get().getDefiningOp() == op);
+}
+
+static LogicalResult convert(OpConverter &b, tensor::ExtractSliceOp op) {
+  return b.replace(readAll(
+      b, op.getSource(), checkSlice(b, op, op.getSource()),
+      [&](ValueRange indices) { return placeInSlice(b, op, indices); }));
+}
+
+static LogicalResult convert(OpConverter &b, tensor::InsertSliceOp op) {
+  Value source = op.getSource();
+  OpOperand *update = matchSliceUpdate(op);
+  if (update)
+    source = update->getOwner()->getOperand(1 - update->getOperandNumber());
+  b.checkShape("the source", source, checkSlice(b, op, op.getDest()));
+  return b.replace(storeAll(
+      b, source, op.getDest(),
+      [&](ValueRange indices) { return placeInSlice(b, op, indices); },
+      update ? AtomicRMWKind::addf : AtomicRMWKind::assign));
+}
+
+//===----------------------------------------------------------------------===//
+// Ops that build a tensor from pieces
+//===----------------------------------------------------------------------===//
+
+/// `dest` with `source` stored at `offsets`.
+static Value storeAt(OpConverter &b, Value source, Value dest,
+                     ArrayRef<OpFoldResult> offsets) {
+  return storeAll(b, source, dest, [&](ValueRange indices) {
+    Extents place;
+    for (auto [index, offset] : llvm::zip_equal(indices, offsets))
+      place.push_back(b.index(index) + offset);
+    return b.materialize(place);
+  });
+}
+
+/// Clones the body of a `generate` or a `pad`, and returns its element. The new
+/// ops are added to `cloned`, to be converted once the element has its user.
+static Value cloneBody(OpConverter &b, Block &body, ValueRange indices,
+                       SmallVectorImpl<Operation *> &cloned) {
+  IRMapping mapping;
+  mapping.map(body.getArguments(), indices);
+  for (Operation &op : body.without_terminator())
+    cloned.push_back(b.clone(op, mapping));
+  return mapping.lookupOrDefault(body.getTerminator()->getOperand(0));
+}
+
+static LogicalResult convert(OpConverter &b, tensor::GenerateOp op) {
+  RankedTensorType type = op.getType();
+  Extents shape =
+      b.checkSizes(getMixedValues(type.getShape(), op.getDynamicExtents(), b));
+  SmallVector<Operation *> cloned;
+  Value result = kernel::buildMap(
+      b, b.getLoc(), shape, type.getElementType(), [&](ValueRange indices) {
+        return cloneBody(b, op.getBody().front(), indices, cloned);
+      });
+  if (failed(convertOps(cloned, OutOfRange::Fails)))
+    return failure();
+  return b.replace(result);
+}
+
+static LogicalResult convert(OpConverter &b, tensor::PadOp op) {
+  Value source = op.getSource();
+  Extents lows = op.getMixedLowPad();
+  Extents sizes;
+  bool onlyGrows = true;
+  for (auto [low, extent, high] :
+       llvm::zip_equal(lows, b.getShape(source), op.getMixedHighPad())) {
+    sizes.push_back(b.index(extent) + low + high);
+    onlyGrows &= isTrue(buildIsNonNegative(b, low)) &&
+                 isTrue(buildIsNonNegative(b, high));
+  }
+  Extents shape = onlyGrows ? sizes : b.checkSizes(sizes);
+
+  Block &body = op.getRegion().front();
+  Value padding = body.getTerminator()->getOperand(0);
+  if (onlyGrows && body.without_terminator().empty() &&
+      padding.getParentBlock() != &body)
+    return b.replace(storeAt(
+        b, source, kernel::buildSplat(b, b.getLoc(), shape, padding), lows));
+
+  SmallVector<Operation *> cloned;
+  auto buildElement = [&](ValueRange indices) {
+    Extents place;
+    for (auto [index, low] : llvm::zip_equal(indices, lows))
+      place.push_back(b.index(index) - low);
+    return b.readOr(source, b.materialize(place),
+                    [&] { return cloneBody(b, body, indices, cloned); });
+  };
+  Value result =
+      kernel::buildMap(b, b.getLoc(), shape, padding.getType(), buildElement);
+  if (failed(convertOps(cloned, OutOfRange::Fails)))
+    return failure();
+  return b.replace(result);
+}
+
+static LogicalResult convert(OpConverter &b, tensor::ConcatOp op) {
+  unsigned axis = op.getDim();
+  Extents shape = b.getShape(op.getInputs().front());
+  kernel::Index total = b.index(0);
+  Extents starts;
+  for (auto [number, input] : llvm::enumerate(op.getInputs())) {
+    shape[axis] = kernel::getExtent(b, input, axis);
+    b.checkShape("operand " + Twine(number), input, shape);
+    starts.push_back(std::exchange(total, total + shape[axis]));
+  }
+  shape[axis] = total;
+  Value result =
+      kernel::buildEmpty(b, b.getLoc(), shape, op.getType().getElementType());
+  Extents offsets(shape.size(), b.index(0));
+  for (auto [input, start] : llvm::zip_equal(op.getInputs(), starts)) {
+    offsets[axis] = start;
+    result = storeAt(b, input, result, offsets);
+  }
+  return b.replace(result);
+}
+
+//===----------------------------------------------------------------------===//
+// Gather and scatter
+//===----------------------------------------------------------------------===//
+
+/// The shape of the slices of `whole` that `coordinates` picks along `axes`.
+/// A type of `rank` keeps those axes with extent 1, or drops them all.
+static Extents getGatheredShape(OpConverter &b, Value whole, Value coordinates,
+                                ArrayRef<int64_t> axes, int64_t rank) {
+  Extents shape = b.getShape(coordinates);
+  b.checkExtent("the indices", shape.size() - 1, shape.back(),
+                b.index(std::ssize(axes)));
+  shape.pop_back();
+  Extents wholeShape = b.getShape(whole);
+  bool keepsAxes = rank == std::ssize(shape) + std::ssize(wholeShape);
+  for (auto [axis, extent] : llvm::enumerate(wholeShape)) {
+    if (!llvm::is_contained(axes, axis))
+      shape.push_back(extent);
+    else if (keepsAxes)
+      shape.push_back(b.index(1));
+  }
+  return shape;
+}
+
+/// The checked place in `whole` of the gathered element at `indices`.
+static SmallVector<Value> placeGathered(OpConverter &b, Value whole,
+                                        Value coordinates,
+                                        ArrayRef<int64_t> axes,
+                                        ValueRange indices) {
+  SmallVector<Value> place =
+      buildGatheredPlace(b, whole, coordinates, axes, indices);
+  for (int64_t axis : axes)
+    b.checkIndex(place[axis], axis, kernel::getExtent(b, whole, axis));
+  return place;
+}
+
+static LogicalResult convert(OpConverter &b, tensor::GatherOp op) {
+  Extents shape = getGatheredShape(b, op.getSource(), op.getIndices(),
+                                   op.getGatherDims(), op.getType().getRank());
+  return b.replace(readAll(b, op.getSource(), shape, [&](ValueRange indices) {
+    return placeGathered(b, op.getSource(), op.getIndices(), op.getGatherDims(),
+                         indices);
+  }));
+}
+
+static LogicalResult convert(OpConverter &b, tensor::ScatterOp op) {
+  b.checkShape("the source", op.getSource(),
+               getGatheredShape(b, op.getDest(), op.getIndices(),
+                                op.getScatterDims(),
+                                op.getSourceType().getRank()));
+  return b.replace(
+      storeAll(b, op.getSource(), op.getDest(), [&](ValueRange indices) {
+        return placeGathered(b, op.getDest(), op.getIndices(),
+                             op.getScatterDims(), indices);
+      }));
+}
+
+std::optional<LogicalResult>
+upstream::convertIndexingOp(OpConverter &b, OutOfRange outOfRange) {
+  return TypeSwitch<Operation *, std::optional<LogicalResult>>(b.op)
+      .Case([&](tensor::ExtractOp op) {
+        if (outOfRange == OutOfRange::ReadsZero)
+          guardExtract(op, b.getShape(op.getTensor()));
+        else
+          checkIndices(b, op.getTensor(), op.getIndices());
+        return success();
+      })
+      .Case<tensor::InsertOp, tensor::ExtractSliceOp, tensor::InsertSliceOp,
+            tensor::GenerateOp, tensor::PadOp, tensor::ConcatOp,
+            tensor::GatherOp, tensor::ScatterOp>(
+          [&](auto op) { return convert(b, op); })
+      .Default(std::nullopt);
+}

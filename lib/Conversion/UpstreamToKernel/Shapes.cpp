@@ -1,0 +1,199 @@
+//===- Shapes.cpp - Ops that make, query or change a shape ----------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Converter.h"
+
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::autodiff;
+using namespace mlir::autodiff::upstream;
+using kernel::Extents;
+
+static LogicalResult convert(OpConverter &b, tensor::EmptyOp op) {
+  b.checkSizes(getAsOpFoldResult(op.getDynamicSizes()));
+  return success();
+}
+
+static LogicalResult convert(OpConverter &b, tensor::SplatOp op) {
+  b.checkSizes(getAsOpFoldResult(op.getDynamicSizes()));
+  return success();
+}
+
+static LogicalResult convert(OpConverter &b, tensor::RankOp op) {
+  return b.replace(b.index(op.getTensor().getType().getRank()).getValue());
+}
+
+static LogicalResult convert(OpConverter &b, tensor::DimOp op) {
+  int64_t rank = op.getSource().getType().getRank();
+  std::optional<int64_t> axis = op.getConstantIndex();
+  if (axis && *axis >= 0 && *axis < rank) {
+    // The op stays until the end, since it may be the extent itself.
+    Value extent =
+        b.index(kernel::getExtent(b, op.getSource(), *axis)).getValue();
+    if (extent != op.getResult())
+      op.replaceAllUsesWith(extent);
+    return success();
+  }
+  kernel::Index chosen = b.index(op.getIndex());
+  b.check(buildIsInRange(b, chosen, b.index(rank)),
+          "axis {} is out of range for rank " + Twine(rank), {chosen});
+  kernel::Index result = b.index(0);
+  for (auto [number, extent] : llvm::enumerate(b.getShape(op.getSource())))
+    result = b.index(extent).where(chosen.eq(number), result);
+  return b.replace(result.getValue());
+}
+
+static LogicalResult convert(OpConverter &b, tensor::CastOp op) {
+  return b.replace(op.getSource());
+}
+
+static LogicalResult convert(OpConverter &b, tensor::BitcastOp op) {
+  Type element = op.getType().getElementType();
+  auto buildElement = [&](ValueRange indices) -> Value {
+    return arith::BitcastOp::create(b, element,
+                                    b.read(op.getSource(), indices));
+  };
+  if (!element.isSignlessIntOrFloat() ||
+      !getElementTypeOrSelf(op.getSource()).isSignlessIntOrFloat())
+    return op.emitOpError(
+        "can be compiled only for floats and signless integers");
+  return b.replace(kernel::buildMap(b, b.getLoc(), b.getShape(op.getSource()),
+                                    element, buildElement));
+}
+
+static Extents multiplyGroups(OpConverter &b, ArrayRef<OpFoldResult> shape,
+                              ArrayRef<ReassociationIndices> groups) {
+  return llvm::map_to_vector(
+      groups, [&](ReassociationIndicesRef group) -> OpFoldResult {
+        return kernel::product(b, shape.slice(group.front(), group.size()));
+      });
+}
+
+static LogicalResult convert(OpConverter &b, tensor::CollapseShapeOp op) {
+  Extents shape =
+      multiplyGroups(b, b.getShape(op.getSrc()), op.getReassociationIndices());
+  return b.replace(kernel::buildReshape(b, b.getLoc(), op.getSrc(), shape));
+}
+
+/// Replaces the op by a reshape whose counts have been checked. Where they are
+/// known to differ it never runs, and must not be folded.
+static LogicalResult replaceByReshape(OpConverter &b, Value source,
+                                      ArrayRef<OpFoldResult> shape) {
+  auto from = kernel::product(b, b.getShape(source)).getConstant();
+  auto to = kernel::product(b, shape).getConstant();
+  if (from && to && from != to)
+    return b.replace(
+        kernel::buildEmpty(b, b.getLoc(), shape, getElementTypeOrSelf(source)));
+  return b.replace(kernel::buildReshape(b, b.getLoc(), source, shape));
+}
+
+static LogicalResult convert(OpConverter &b, tensor::ExpandShapeOp op) {
+  Extents shape = b.checkSizes(op.getMixedOutputShape());
+  b.checkShape("the source", op.getSrc(),
+               multiplyGroups(b, shape, op.getReassociationIndices()));
+  return replaceByReshape(b, op.getSrc(), shape);
+}
+
+static LogicalResult convert(OpConverter &b, tensor::ReshapeOp op) {
+  Extents sizes;
+  for (int64_t axis : llvm::seq(op.getResultType().getRank())) {
+    Value size = b.read(op.getShape(), b.index(axis).getValue());
+    sizes.push_back(
+        getValueOrCreateCastToIndexLike(b, b.getLoc(), b.getIndexType(), size));
+  }
+  Extents shape = b.checkSizes(sizes);
+  kernel::Index from = kernel::product(b, b.getShape(op.getSource()));
+  kernel::Index to = kernel::product(b, shape);
+  b.check(from.eq(to), "cannot reshape {} elements into a shape of {}",
+          {from, to});
+  return replaceByReshape(b, op.getSource(), shape);
+}
+
+/// The shape of `packed` before it was tiled: the number of tiles along each
+/// axis, or the extent of an axis that has none.
+template <typename Op>
+static SmallVector<OpFoldResult> getOuterPart(Op op,
+                                              ArrayRef<OpFoldResult> packed) {
+  auto outer = llvm::to_vector(packed.drop_back(op.getInnerDimsPos().size()));
+  if (!op.getOuterDimsPerm().empty())
+    applyPermutationToVector(outer,
+                             invertPermutationVector(op.getOuterDimsPerm()));
+  return outer;
+}
+
+/// Checks that the tiles of `packed` cover `plain`, with no room to spare if
+/// `exact`.
+template <typename Op>
+static void checkTiles(OpConverter &b, Op op, Value plain, Value packed,
+                       bool exact) {
+  Extents packedShape = b.getShape(packed);
+  Extents covered = getOuterPart(op, packedShape);
+  for (auto [number, axis, tile] :
+       llvm::enumerate(op.getInnerDimsPos(), op.getMixedTiles())) {
+    unsigned inner = covered.size() + number;
+    b.checkExtent("the packed tensor", inner, packedShape[inner], tile);
+    covered[axis] = b.index(covered[axis]) * tile;
+  }
+  for (auto [axis, extent] : llvm::enumerate(b.getShape(plain))) {
+    if (exact || !llvm::is_contained(op.getInnerDimsPos(), axis))
+      b.checkExtent("the plain tensor", axis, extent, covered[axis]);
+    else
+      b.check(b.index(extent).le(covered[axis]),
+              "shape mismatch: tiles of total size {} do not cover {}",
+              {covered[axis], extent});
+  }
+}
+
+static LogicalResult convert(OpConverter &b, linalg::PackOp op) {
+  Value source = op.getSource();
+  Value padding = op.getPaddingValue();
+  checkTiles(b, op, source, op.getDest(), /*exact=*/!padding);
+  auto buildElement = [&](ValueRange indices) {
+    Extents point = getAsOpFoldResult(indices);
+    Extents place = getOuterPart(op, point);
+    for (auto [number, axis, tile] :
+         llvm::enumerate(op.getInnerDimsPos(), op.getMixedTiles()))
+      place[axis] = b.index(place[axis]) * tile + point[place.size() + number];
+    if (!padding)
+      return b.read(source, b.materialize(place));
+    return b.readOr(source, b.materialize(place), [&] { return padding; });
+  };
+  return b.replace(kernel::buildMap(b, b.getLoc(), b.getShape(op.getDest()),
+                                    getElementTypeOrSelf(source),
+                                    buildElement));
+}
+
+static LogicalResult convert(OpConverter &b, linalg::UnPackOp op) {
+  checkTiles(b, op, op.getDest(), op.getSource(), /*exact=*/false);
+  auto buildElement = [&](ValueRange indices) {
+    Extents outer = getAsOpFoldResult(indices);
+    Extents inner;
+    for (auto [axis, tile] :
+         llvm::zip_equal(op.getInnerDimsPos(), op.getMixedTiles())) {
+      inner.push_back(b.index(outer[axis]) % tile);
+      outer[axis] = b.index(outer[axis]) / tile;
+    }
+    if (!op.getOuterDimsPerm().empty())
+      applyPermutationToVector(outer, op.getOuterDimsPerm());
+    outer.append(inner);
+    return b.read(op.getSource(), b.materialize(outer));
+  };
+  return b.replace(kernel::buildMap(b, b.getLoc(), b.getShape(op.getDest()),
+                                    getElementTypeOrSelf(op.getSource()),
+                                    buildElement));
+}
+
+std::optional<LogicalResult> upstream::convertShapeOp(OpConverter &b) {
+  return TypeSwitch<Operation *, std::optional<LogicalResult>>(b.op)
+      .Case<tensor::EmptyOp, tensor::SplatOp, tensor::RankOp, tensor::DimOp,
+            tensor::CastOp, tensor::BitcastOp, tensor::CollapseShapeOp,
+            tensor::ExpandShapeOp, tensor::ReshapeOp, linalg::PackOp,
+            linalg::UnPackOp>([&](auto op) { return convert(b, op); })
+      .Default(std::nullopt);
+}

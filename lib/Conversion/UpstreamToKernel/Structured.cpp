@@ -1,0 +1,448 @@
+//===- Structured.cpp - Linalg and elementwise ops as nests ---------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Converter.h"
+
+#include "autodiff/Upstream/Structured.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+using namespace mlir;
+using namespace mlir::autodiff;
+using namespace mlir::autodiff::upstream;
+using arith::AtomicRMWKind;
+using kernel::Extents;
+
+/// Of two extents that must agree, the one that tells more.
+static OpFoldResult preferStatic(OpFoldResult known, OpFoldResult other) {
+  return !known || (isa<Value>(known) && isa<Attribute>(other)) ? other : known;
+}
+
+LogicalResult upstream::convertElementwise(OpConverter &b) {
+  Operation *op = b.op;
+  auto isTensor = [](Value value) { return isa<TensorType>(value.getType()); };
+  Extents shape(cast<TensorType>(op->getResultTypes().front()).getRank());
+  for (Value operand : llvm::make_filter_range(op->getOperands(), isTensor))
+    for (auto [known, extent] : llvm::zip_equal(shape, b.getShape(operand)))
+      known = preferStatic(known, extent);
+  for (auto [number, operand] : llvm::enumerate(op->getOperands()))
+    if (isTensor(operand))
+      b.checkShape("operand " + Twine(number), operand, shape);
+
+  SmallVector<Value> inits;
+  for (Type type : op->getResultTypes())
+    inits.push_back(
+        kernel::buildEmpty(b, b.getLoc(), shape, getElementTypeOrSelf(type)));
+  auto buildBody = [&](ValueRange indices, ValueRange dests) {
+    IRMapping mapping;
+    for (Value operand : op->getOperands())
+      if (isTensor(operand) && !mapping.contains(operand))
+        mapping.map(operand, b.read(operand, indices));
+    for (auto [result, dest] :
+         llvm::zip_equal(b.clone(*op, mapping)->getResults(), dests)) {
+      result.setType(getElementTypeOrSelf(result));
+      b.store(AtomicRMWKind::assign, result, dest, indices);
+    }
+  };
+  return b.replace(
+      kernel::buildNest(b, b.getLoc(), shape, inits, buildBody).getResults());
+}
+
+/// Whether `expr` is least and greatest at corners of a box. If so, `slopes`
+/// has 1 for each loop that raises it and -1 for each that lowers it.
+static bool findSlopes(AffineExpr expr, int sign, MutableArrayRef<int> slopes) {
+  if (auto loop = dyn_cast<AffineDimExpr>(expr))
+    return std::exchange(slopes[loop.getPosition()], sign) != -sign;
+  auto binary = dyn_cast<AffineBinaryOpExpr>(expr);
+  if (!binary)
+    return true;
+  if (expr.getKind() == AffineExprKind::Add)
+    return findSlopes(binary.getLHS(), sign, slopes) &&
+           findSlopes(binary.getRHS(), sign, slopes);
+  auto factor = dyn_cast<AffineConstantExpr>(binary.getRHS());
+  return factor && expr.getKind() != AffineExprKind::Mod &&
+         findSlopes(binary.getLHS(), factor.getValue() < 0 ? -sign : sign,
+                    slopes);
+}
+
+/// Whether floats of this type are summed and multiplied in `f32`.
+static bool isNarrowFloat(Type type) {
+  return isa<FloatType>(type) && type.getIntOrFloatBitWidth() < 32;
+}
+
+namespace {
+/// Converts one structured op.
+class StructuredConverter {
+public:
+  StructuredConverter(OpConverter &b, linalg::LinalgOp op)
+      : b(b), op(op), maps(op.getIndexingMapsArray()),
+        slice(op, getUsedResults(op), /*keepEffects=*/true) {}
+
+  LogicalResult run();
+
+private:
+  /// How the nest updates one result.
+  struct Output {
+    OpOperand *operand;
+    AffineMap map;
+    /// Set if points meet in an element, but their order does not matter.
+    std::optional<Reduction> reduction;
+    /// Whether points meet in an element, and their order matters.
+    bool ordered = false;
+    /// Whether it is accumulated in `f32` and rounded at the end.
+    bool widened = false;
+  };
+
+  /// An index that is checked at each point.
+  struct Access {
+    AffineExpr expr;
+    unsigned axis;
+    OpFoldResult extent;
+  };
+
+  /// A tensor that stands for one factor of a contraction.
+  struct Factor {
+    Value tensor;
+    AffineMap map;
+  };
+
+  static SmallVector<unsigned> getUsedResults(Operation *op);
+  void findExtents();
+  void checkAccess(const Access &access);
+  Output classify(unsigned result);
+  bool isOverwritten(const Output &output);
+  Value buildInit(const Output &output);
+  Value buildFloatCast(Value tensor, Type element);
+  OpOperand *findOnlyInput(Value value);
+  void prepareContraction();
+  SmallVector<unsigned> orderLoops();
+  LogicalResult buildBody(ValueRange point, ValueRange dests);
+
+  OpConverter &b;
+  linalg::LinalgOp op;
+  SmallVector<AffineMap> maps;
+  BodySlice slice;
+  Extents extents;
+  SmallVector<Access> uncheckedAccesses;
+  SmallVector<Output> outputs;
+  SmallVector<Factor, 2> factors;
+  llvm::SmallBitVector orderedLoops;
+};
+} // namespace
+
+SmallVector<unsigned> StructuredConverter::getUsedResults(Operation *op) {
+  SmallVector<unsigned> used;
+  for (OpResult result : op->getResults())
+    if (!result.use_empty())
+      used.push_back(result.getResultNumber());
+  return used;
+}
+
+/// Takes each loop's extent from an operand, and checks the others against it.
+void StructuredConverter::findExtents() {
+  extents.resize(op.getNumLoops());
+  auto forEachAxis = [&](function_ref<void(unsigned, const Access &)> visit) {
+    for (auto [number, map] : llvm::enumerate(maps))
+      for (auto [axis, expr] : llvm::enumerate(map.getResults()))
+        visit(number, {expr, static_cast<unsigned>(axis),
+                       kernel::getExtent(b, op->getOperand(number), axis)});
+  };
+  forEachAxis([&](unsigned, const Access &access) {
+    if (auto loop = dyn_cast<AffineDimExpr>(access.expr))
+      extents[loop.getPosition()] =
+          preferStatic(extents[loop.getPosition()], access.extent);
+  });
+  forEachAxis([&](unsigned number, const Access &access) {
+    if (auto loop = dyn_cast<AffineDimExpr>(access.expr))
+      b.checkExtent("operand " + Twine(number), access.axis, access.extent,
+                    extents[loop.getPosition()]);
+    else
+      checkAccess(access);
+  });
+}
+
+void StructuredConverter::checkAccess(const Access &access) {
+  SmallVector<int> slopes(extents.size());
+  if (!findSlopes(access.expr, 1, slopes))
+    return uncheckedAccesses.push_back(access);
+  Value isEmpty = kernel::product(b, extents).eq(0);
+  for (int direction : {-1, 1}) {
+    SmallVector<Value> corner;
+    for (auto [extent, slope] : llvm::zip_equal(extents, slopes))
+      corner.push_back(
+          (slope == direction ? b.index(extent) - 1 : b.index(0)).getValue());
+    kernel::Index index = evaluate(b, access.expr, corner);
+    Value fits = direction < 0 ? index.ge(0) : index.lt(access.extent);
+    b.check(b.createOrFold<arith::OrIOp>(isEmpty, fits),
+            "shape mismatch: index {} is out of range for axis " +
+                Twine(access.axis) + " of size {}",
+            {index, access.extent});
+  }
+}
+
+StructuredConverter::Output StructuredConverter::classify(unsigned result) {
+  OpOperand *operand = op.getDpsInitOperand(result);
+  Output output{operand, maps[operand->getOperandNumber()], std::nullopt};
+  llvm::SmallBitVector repeating = getDeterminedLoops(output.map).flip();
+  if (repeating.none() && isOverwritten(output))
+    return output;
+  output.reduction = slice.matchReduction(result);
+  if (output.reduction) {
+    output.widened =
+        isNarrowFloat(getElementTypeOrSelf(operand->get())) &&
+        llvm::is_contained({AtomicRMWKind::addf, AtomicRMWKind::mulf},
+                           output.reduction->kind);
+  } else if (repeating.any()) {
+    output.ordered = true;
+    orderedLoops |= repeating;
+  }
+  return output;
+}
+
+/// Whether every element of the output is written exactly once.
+bool StructuredConverter::isOverwritten(const Output &output) {
+  for (auto [expr, size] :
+       llvm::zip_equal(output.map.getResults(), op.getShape(output.operand)))
+    if (!isa<AffineDimExpr>(expr) && size != 1)
+      return false;
+  return AffineMap(output.map).dropZeroResults().isPermutation();
+}
+
+Value StructuredConverter::buildFloatCast(Value tensor, Type element) {
+  return kernel::buildMap(
+      b, b.getLoc(), b.getShape(tensor), element, [&](ValueRange indices) {
+        return convertScalarToDtype(b, b.getLoc(), b.read(tensor, indices),
+                                    element,
+                                    /*isUnsignedCast=*/false);
+      });
+}
+
+Value StructuredConverter::buildInit(const Output &output) {
+  Value init = output.operand->get();
+  if (output.widened)
+    return buildFloatCast(init, b.getF32Type());
+  if (!isOverwritten(output))
+    return init;
+  Extents shape;
+  for (AffineExpr expr : output.map.getResults())
+    shape.push_back(isa<AffineDimExpr>(expr)
+                        ? extents[cast<AffineDimExpr>(expr).getPosition()]
+                        : b.getIndexAttr(1));
+  return kernel::buildEmpty(b, b.getLoc(), shape, getElementTypeOrSelf(init));
+}
+
+/// The input tensor that `value` is an elementwise function of, if any. The
+/// function must be harmless on elements that the op does not read.
+OpOperand *StructuredConverter::findOnlyInput(Value value) {
+  OpOperand *input = nullptr;
+  SetVector<Value> pending;
+  pending.insert(value);
+  for (size_t i = 0; i < pending.size(); ++i) {
+    Value next = pending[i];
+    if (next.getParentBlock() != op.getBlock())
+      continue;
+    if (Operation *producer = next.getDefiningOp()) {
+      if (!isPure(producer) || producer->getNumRegions() ||
+          isa<linalg::IndexOp, tensor::ExtractOp>(producer))
+        return nullptr;
+      pending.insert_range(producer->getOperands());
+    } else if (input) {
+      return nullptr;
+    } else {
+      input = &op->getOpOperand(cast<BlockArgument>(next).getArgNumber());
+    }
+  }
+  return input && op.isDpsInput(input) && !op.isScalar(input) ? input : nullptr;
+}
+
+/// The GEMM takes only `out += a * b` on `f32` or `f64` elements. If the op is
+/// `out += f(a) * g(b)` and each factor is reused along some loop, as with
+/// casts between precisions, this computes the factors beforehand.
+void StructuredConverter::prepareContraction() {
+  if (outputs.size() != 1 || !isMemoryEffectFree(op))
+    return;
+  const Output &output = outputs.front();
+  const std::optional<Reduction> &sum = output.reduction;
+  if (!sum || sum->chain.size() != 1 ||
+      !isa<arith::AddFOp>(sum->chain.front()->getOwner()))
+    return;
+  Value term = sum->getSources().front();
+  Type type = output.widened ? b.getF32Type() : term.getType();
+  if (auto extension = term.getDefiningOp<arith::ExtFOp>())
+    term = extension.getIn();
+  auto product = term.getDefiningOp<arith::MulFOp>();
+  if (!product)
+    return;
+  SmallVector<OpOperand *, 2> inputs;
+  for (Value factor : product->getOperands()) {
+    OpOperand *input = inputs.emplace_back(findOnlyInput(factor));
+    if (!input || llvm::all_of(llvm::seq(op.getNumLoops()), [&](unsigned loop) {
+          return maps[input->getOperandNumber()].isFunctionOfDim(loop);
+        }))
+      return;
+  }
+  for (auto [factor, input] : llvm::zip_equal(product->getOperands(), inputs)) {
+    Value argument = op.getMatchingBlockArgument(input);
+    Value tensor = input->get();
+    auto buildElement = [&](ValueRange indices) {
+      IRMapping mapping;
+      mapping.map(argument, b.read(tensor, indices));
+      slice.clone(b, mapping, factor, nullptr);
+      return convertScalarToDtype(b, b.getLoc(), mapping.lookup(factor), type,
+                                  /*isUnsignedCast=*/false);
+    };
+    if (factor != argument || factor.getType() != type)
+      tensor = kernel::buildMap(b, b.getLoc(), b.getShape(tensor), type,
+                                buildElement);
+    factors.push_back({tensor, maps[input->getOperandNumber()]});
+  }
+}
+
+/// The loops from outermost to innermost, as the largest operand is laid out.
+SmallVector<unsigned> StructuredConverter::orderLoops() {
+  constexpr int64_t assumedExtent = 1024;
+  auto getSize = [&](unsigned loop) {
+    return getConstantIntValue(extents[loop]).value_or(assumedExtent);
+  };
+  // An output wins a tie, which keeps a map's store at its induction variables.
+  AffineMap leader;
+  double mostPoints = -1;
+  for (auto [operand, map] : llvm::zip_equal(op->getOpOperands(), maps)) {
+    if (op.isDpsInput(&operand) && !slice.reads(operand))
+      continue;
+    double points = 1;
+    for (unsigned loop : llvm::seq(op.getNumLoops()))
+      if (map.isFunctionOfDim(loop))
+        points *= static_cast<double>(std::max<int64_t>(getSize(loop), 1));
+    if (points >= mostPoints)
+      std::tie(mostPoints, leader) = std::pair(points, map);
+  }
+
+  // Of the loops that share an axis, the longest is best for vectors.
+  SmallVector<std::pair<int, int64_t>> keys(op.getNumLoops(), {-1, 0});
+  auto order = llvm::to_vector(llvm::seq(op.getNumLoops()));
+  for (unsigned loop : order)
+    for (auto [axis, expr] : llvm::enumerate(leader.getResults()))
+      if (expr.isFunctionOfDim(loop))
+        keys[loop] = {axis, getSize(loop)};
+  llvm::sort(order, [&](unsigned lhs, unsigned rhs) {
+    return std::pair(keys[lhs], lhs) < std::pair(keys[rhs], rhs);
+  });
+  // Ordered loops keep their order among themselves.
+  auto next = orderedLoops.set_bits_begin();
+  for (unsigned &loop : order)
+    if (orderedLoops.test(loop))
+      loop = *next++;
+  return order;
+}
+
+LogicalResult StructuredConverter::buildBody(ValueRange point,
+                                             ValueRange dests) {
+  for (const Access &access : uncheckedAccesses)
+    b.checkIndex(evaluate(b, access.expr, point), access.axis, access.extent);
+  if (!factors.empty()) {
+    Value lhs = b.read(factors[0].tensor, evaluate(b, factors[0].map, point));
+    Value rhs = b.read(factors[1].tensor, evaluate(b, factors[1].map, point));
+    Value product = arith::MulFOp::create(b, lhs, rhs);
+    b.store(AtomicRMWKind::addf, product, dests[0],
+            evaluate(b, outputs[0].map, point));
+    return success();
+  }
+
+  IRMapping mapping;
+  SmallVector<Value> roots;
+  for (OpOperand *input : op.getDpsInputOperands()) {
+    if (!slice.reads(*input))
+      continue;
+    AffineMap map = maps[input->getOperandNumber()];
+    mapping.map(op.getMatchingBlockArgument(input),
+                op.isScalar(input)
+                    ? input->get()
+                    : b.read(input->get(), evaluate(b, map, point)));
+  }
+  for (auto [result, output, dest] :
+       llvm::zip_equal(slice.getOutputs(), outputs, dests)) {
+    if (output.reduction) {
+      llvm::append_range(roots, output.reduction->getSources());
+      continue;
+    }
+    roots.push_back(slice.getYielded(result));
+    if (!slice.reads(*output.operand))
+      continue;
+    SmallVector<Value> indices = evaluate(b, output.map, point);
+    mapping.map(op.getMatchingBlockArgument(output.operand),
+                output.ordered ? memref::LoadOp::create(b, dest, indices)
+                               : b.read(output.operand->get(), indices));
+  }
+
+  Block *body = b.getInsertionBlock();
+  Operation *lastRead = body->empty() ? nullptr : &body->back();
+  slice.clone(b, mapping, roots, [&](unsigned loop) { return point[loop]; });
+  SmallVector<Operation *> cloned(llvm::make_pointer_range(llvm::make_range(
+      lastRead ? std::next(lastRead->getIterator()) : body->begin(),
+      body->end())));
+
+  for (auto [result, output, dest] :
+       llvm::zip_equal(slice.getOutputs(), outputs, dests)) {
+    const std::optional<Reduction> &reduction = output.reduction;
+    Value value = reduction ? reduction->buildTerm(b, mapping)
+                            : mapping.lookupOrDefault(slice.getYielded(result));
+    if (output.widened)
+      value = arith::ExtFOp::create(b, b.getF32Type(), value);
+    b.store(reduction ? reduction->kind : AtomicRMWKind::assign, value, dest,
+            evaluate(b, output.map, point));
+  }
+  return convertOps(cloned, OutOfRange::ReadsZero);
+}
+
+LogicalResult StructuredConverter::run() {
+  findExtents();
+  if (auto fill = dyn_cast<linalg::FillOp>(*op);
+      fill && fill.value().getType() == getElementTypeOrSelf(fill.output()))
+    return b.replace(kernel::buildSplat(b, b.getLoc(), extents, fill.value()));
+
+  orderedLoops.resize(op.getNumLoops());
+  SmallVector<Value> inits;
+  for (unsigned result : slice.getOutputs())
+    inits.push_back(buildInit(outputs.emplace_back(classify(result))));
+  prepareContraction();
+
+  SmallVector<unsigned> order = orderLoops();
+  Extents box;
+  SmallVector<int64_t> ordered;
+  for (auto [position, loop] : llvm::enumerate(order)) {
+    box.push_back(extents[loop]);
+    if (orderedLoops.test(loop))
+      ordered.push_back(static_cast<int64_t>(position));
+  }
+  LogicalResult status = success();
+  auto fillBody = [&](ValueRange inductionVars, ValueRange dests) {
+    SmallVector<Value> point(order.size());
+    for (auto [loop, inductionVar] : llvm::zip_equal(order, inductionVars))
+      point[loop] = inductionVar;
+    status = buildBody(point, dests);
+  };
+  auto nest = kernel::buildNest(b, b.getLoc(), box, inits, fillBody, ordered);
+  if (failed(status))
+    return failure();
+
+  SmallVector<Value> results = op.getDpsInits();
+  for (auto [result, output, value] :
+       llvm::zip_equal(slice.getOutputs(), outputs, nest.getResults()))
+    results[result] =
+        output.widened
+            ? buildFloatCast(value, getElementTypeOrSelf(results[result]))
+            : value;
+  return b.replace(results);
+}
+
+LogicalResult upstream::convertStructured(OpConverter &b, linalg::LinalgOp op) {
+  if (!op.hasPureTensorSemantics())
+    return op.emitOpError("cannot be compiled on both tensors and memrefs");
+  if (op.getLoopsToShapesMap().getNumSymbols() != 0)
+    return op.emitOpError("cannot be compiled with symbols in its maps");
+  return StructuredConverter(b, op).run();
+}

@@ -1,0 +1,189 @@
+//===- UpstreamToKernel.cpp - The pass and its walk -----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Converter.h"
+
+#include "autodiff/Conversion/Passes.h"
+#include "autodiff/Upstream/Decompose.h"
+#include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Affine/Transforms/Transforms.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/Iterators.h"
+#include "mlir/Transforms/DialectConversion.h"
+
+namespace mlir::autodiff {
+#define GEN_PASS_DEF_CONVERTUPSTREAMTOKERNELPASS
+#include "autodiff/Conversion/Passes.h.inc"
+} // namespace mlir::autodiff
+
+using namespace mlir;
+using namespace mlir::autodiff;
+using namespace mlir::autodiff::upstream;
+
+/// The first tensor type among the operands and results of `op` that `matches`.
+static TensorType findTensorType(
+    Operation *op,
+    function_ref<bool(TensorType)> matches = [](TensorType) { return true; }) {
+  for (TypeRange types :
+       {TypeRange(op->getOperandTypes()), TypeRange(op->getResultTypes())})
+    for (Type type : types)
+      if (auto tensor = dyn_cast<TensorType>(type); tensor && matches(tensor))
+        return tensor;
+  return {};
+}
+
+/// Whether `op` stays as it is, even on tensors.
+static bool isLegal(Operation *op) {
+  if (auto select = dyn_cast<arith::SelectOp>(op))
+    return !isa<TensorType>(select.getCondition().getType());
+  return llvm::is_contained({"autodiff", "ad_kernel"},
+                            op->getName().getDialectNamespace()) ||
+         isa<arith::ConstantOp, tensor::FromElementsOp, scf::IfOp, scf::ForOp,
+             scf::WhileOp, scf::IndexSwitchOp, scf::ExecuteRegionOp,
+             scf::YieldOp, scf::ConditionOp, func::CallOp, func::ReturnOp,
+             cf::BranchOp, cf::CondBranchOp, cf::SwitchOp,
+             bufferization::ToTensorOp, bufferization::ToBufferOp>(op);
+}
+
+static LogicalResult checkTypes(Operation *op) {
+  if (Type type = findTensorType(op, [](TensorType t) { return !t.hasRank(); }))
+    return op->emitOpError("cannot be compiled for the unranked type ")
+           << type << "; cast it to a ranked one where it is made";
+  if (Type type = findTensorType(op, [](TensorType t) {
+        return cast<RankedTensorType>(t).getEncoding() != nullptr;
+      }))
+    return op->emitOpError("cannot be compiled for the encoded type ") << type;
+  if (Type type = findTensorType(op, [](TensorType t) {
+        Type element = t.getElementType();
+        return !element.isIntOrIndexOrFloat() && !isa<ComplexType>(element);
+      }))
+    return op->emitOpError("cannot be compiled for the elements of ") << type;
+  return success();
+}
+
+/// Moves constants out of the body, so that uniform padding shows as such.
+static void hoistConstants(tensor::PadOp op) {
+  for (Operation &inner : llvm::make_early_inc_range(op.getRegion().front()))
+    if (inner.hasTrait<OpTrait::ConstantLike>())
+      inner.moveBefore(op);
+}
+
+/// Replaces `op` by simpler upstream ops, if that is how it is converted.
+static void expand(Operation *op) {
+  IRRewriter rewriter(op->getContext());
+  if (auto forall = dyn_cast<scf::ForallOp>(op))
+    return expandForall(rewriter, forall);
+  if (auto pad = dyn_cast<tensor::PadOp>(op))
+    return hoistConstants(pad);
+  if (auto softmax = dyn_cast<linalg::SoftmaxOp>(op);
+      softmax && softmax.hasPureTensorSemantics() &&
+      isa<FloatType>(softmax.getInputOperandType().getElementType()))
+    return rewriter.replaceOp(op, *softmax.decomposeOperation(rewriter));
+  if (auto structured = dyn_cast<linalg::LinalgOp>(op);
+      structured && !findTensorType(op)) {
+    rewriter.setInsertionPoint(op);
+    if (succeeded(linalg::linalgOpToLoops(rewriter, structured)))
+      rewriter.eraseOp(op);
+  }
+}
+
+/// Skips casts to unranked types, so that only a rank that is really unknown is
+/// refused.
+static void lookThroughUnrankedCasts(Operation *op) {
+  if (!isa<tensor::CastOp, tensor::DimOp, tensor::RankOp, tensor::ReshapeOp>(
+          op))
+    return;
+  auto cast = op->getOperand(0).getDefiningOp<tensor::CastOp>();
+  if (!cast || cast.getType().hasRank() ||
+      (isa<tensor::CastOp>(op) &&
+       !tensor::CastOp::areCastCompatible(cast.getSource().getType(),
+                                          op->getResultTypes())))
+    return;
+  op->setOperand(0, cast.getSource());
+  if (cast->use_empty())
+    cast.erase();
+}
+
+static LogicalResult convertOp(Operation *op, OutOfRange outOfRange) {
+  if (isa<kernel::NestOp>(op) || isPartOfSliceUpdate(op))
+    return success();
+  if (!isLegal(op) && findTensorType(op)) {
+    if (failed(checkTypes(op)))
+      return failure();
+    OpConverter b(op);
+    if (auto structured = dyn_cast<linalg::LinalgOp>(op))
+      return convertStructured(b, structured);
+    if (OpTrait::hasElementwiseMappableTraits(op))
+      return convertElementwise(b);
+    if (std::optional<LogicalResult> result = convertShapeOp(b))
+      return *result;
+    if (std::optional<LogicalResult> result = convertIndexingOp(b, outOfRange))
+      return *result;
+    return op->emitOpError("on tensors cannot be compiled; lower it to linalg, "
+                           "tensor and scf first");
+  }
+  for (Region &region : op->getRegions())
+    for (Block &block : region)
+      if (failed(convertOps(llvm::to_vector(llvm::make_pointer_range(block)),
+                            outOfRange)))
+        return failure();
+  return success();
+}
+
+LogicalResult upstream::convertOps(ArrayRef<Operation *> ops,
+                                   OutOfRange outOfRange) {
+  for (Operation *op : ops)
+    if (failed(convertOp(op, outOfRange)))
+      return failure();
+  return success();
+}
+
+static LogicalResult lowerAffine(Operation *root) {
+  MLIRContext *context = root->getContext();
+  SmallVector<Operation *> ops;
+  root->walk<WalkOrder::PreOrder>([&](Operation *op) {
+    if (!isa_and_nonnull<affine::AffineDialect>(op->getDialect()))
+      return WalkResult::advance();
+    ops.push_back(op);
+    return WalkResult::skip();
+  });
+  RewritePatternSet patterns(context);
+  populateAffineToStdConversionPatterns(patterns);
+  affine::populateAffineExpandIndexOpsPatterns(patterns);
+  ConversionTarget target(*context);
+  target.addIllegalDialect<affine::AffineDialect>();
+  target.markUnknownOpDynamicallyLegal([](Operation *) { return true; });
+  return applyPartialConversion(ops, target, std::move(patterns));
+}
+
+/// Erases the constants, index arithmetic and tensors that went out of use.
+static void eraseDeadOps(Operation *root) {
+  root->walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
+    if (op != root && isOpTriviallyDead(op))
+      op->erase();
+  });
+}
+
+namespace {
+struct ConvertUpstreamToKernel
+    : autodiff::impl::ConvertUpstreamToKernelPassBase<ConvertUpstreamToKernel> {
+  void runOnOperation() override {
+    Operation *root = getOperation();
+    root->walk(lookThroughUnrankedCasts);
+    root->walk(expand);
+    if (failed(inlineConstants(root)) || failed(lowerAffine(root)) ||
+        failed(convertOp(root, OutOfRange::Fails)))
+      return signalPassFailure();
+    eraseDeadOps(root);
+  }
+};
+} // namespace
