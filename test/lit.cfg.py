@@ -2,6 +2,7 @@
 """Configures lit, which defines `config` before it runs this file."""
 
 import os
+import sys
 
 import lit.formats
 
@@ -17,5 +18,6 @@ config.environment["PATH"] = os.pathsep.join(
 )
 config.environment["PYTHONPATH"] = os.path.join(config.test_source_root, "Support")
 config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
-config.substitutions.append(("%python", f'"{config.python}"'))
+config.substitutions.append(("%python", f'"{sys.executable}"'))
 config.substitutions.append(("%source", config.autodiff_source_dir))
+config.substitutions.append(("%cc", config.c_compiler))
