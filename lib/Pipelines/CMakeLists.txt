@@ -4,5 +4,6 @@ add_autodiff_library(AutodiffPipelines
   LINK
   AutodiffIR
   AutodiffKernel
+  AutodiffMath
   AutodiffUpstreamToKernel
 )

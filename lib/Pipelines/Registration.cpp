@@ -6,6 +6,7 @@
 
 #include "autodiff/Pipelines/Pipelines.h"
 
+#include "autodiff/Codegen/Math/Passes.h"
 #include "autodiff/Conversion/Passes.h"
 #include "autodiff/IR/Dialect.h"
 #include "autodiff/Kernel/KernelOps.h"
@@ -18,5 +19,6 @@ void autodiff::registerAutodiff(DialectRegistry &registry) {
 }
 
 void autodiff::registerAutodiffPasses() {
+  registerAutodiffMathPasses();
   registerConvertUpstreamToKernelPass();
 }

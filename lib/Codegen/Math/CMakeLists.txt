@@ -1,0 +1,6 @@
+add_autodiff_library(AutodiffMath
+  Elementary.cpp
+  ExpandMath.cpp
+  Library.cpp
+  Real.cpp
+)

@@ -1,0 +1,160 @@
+//===- Elementary.cpp - Elementary functions as IR ------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Each function reduces its argument to a short interval, where a fit from
+// fit_coefficients.py holds. The reductions are those of Cody and Waite.
+//
+//===----------------------------------------------------------------------===//
+
+#include "autodiff/Codegen/Math/Elementary.h"
+
+#include "Coefficients.h"
+
+#include <cmath>
+#include <numbers>
+
+using namespace mlir;
+using namespace mlir::autodiff;
+using namespace mlir::autodiff::approx;
+namespace numbers = std::numbers;
+
+/// `x - n * (the sum of the parts)`.
+static Real subtractMultiple(Real x, Real n, Table parts) {
+  for (double part : x.pick(parts))
+    x = fma(n, -part, x);
+  return x;
+}
+
+//===----------------------------------------------------------------------===//
+// Exponentials
+//===----------------------------------------------------------------------===//
+
+/// These two take an `r` of at most log(2) / 2.
+static Real expNearZero(Real r) {
+  return fma(fma(evaluate(kExpm1, r), r, 1), r, 1);
+}
+
+static Real expm1NearZero(Real r) {
+  Real polynomial = evaluate(kExpm1, r);
+  return fma(r * r, polynomial, r);
+}
+
+/// exp(x) rounds to 0 below the first, and overflows at the second.
+static double getUnderflow(Real x) { return x.pick(-104.0, -745.2); }
+static double getOverflow(Real x) { return x.pick(88.8, 709.8); }
+
+Real approx::exp(Real x) {
+  Real bounded = atMost(x, getOverflow(x));
+  Whole n = roundProduct(bounded, numbers::log2e);
+  Real power = expNearZero(subtractMultiple(bounded, n.value, kLog2Parts));
+  return scale(power, n, x < getUnderflow(x));
+}
+
+Real approx::expm1(Real x) {
+  Real bounded = atLeast(atMost(x, getOverflow(x)), -40);
+  Whole n = roundProduct(bounded, numbers::log2e);
+  Real small = expm1NearZero(subtractMultiple(bounded, n.value, kLog2Parts));
+  // 2^n can overflow where the result does not.
+  Real half = powerOfTwo({n.value - 1, n.shifted - 1});
+  Real result = fma(half, small, half - 0.5) * 2;
+  // Halving would round a denormal, and the sum would lose the sign of zero.
+  return select(abs(x) < 0x1p-60, x, result);
+}
+
+/// expm1 of an `x` that is small enough for its power of two to be normal. The
+/// error is a little larger than that of `expm1`, and grows with a positive
+/// `x`.
+static Real expm1Moderate(Real x) {
+  Whole n = roundProduct(x, numbers::log2e);
+  Real small = expm1NearZero(fma(n.value, -numbers::ln2, x));
+  Real power = powerOfTwo(n);
+  return fma(power, small, power - 1);
+}
+
+Real approx::tanh(Real x) {
+  Real t = expm1Moderate(atMost(abs(x), x.pick(10, 20)) * 2);
+  return copySign(t / (t + 2), x);
+}
+
+//===----------------------------------------------------------------------===//
+// Logarithms
+//===----------------------------------------------------------------------===//
+
+/// Takes an `f` from -1/4 to 1/2.
+static Real log1pNearZero(Real f) {
+  Real polynomial = evaluate(kLog1p, f);
+  return fma(f * f, polynomial, f);
+}
+
+Real approx::log(Real x) {
+  auto [fraction, exponent] = decompose(x);
+  return fma(exponent, numbers::ln2, log1pNearZero(fraction - 1));
+}
+
+Real approx::log2(Real x) {
+  auto [fraction, exponent] = decompose(x);
+  return fma(log1pNearZero(fraction - 1), numbers::log2e, exponent);
+}
+
+Real approx::log1p(Real x) {
+  // Where rounding 1 + x would matter, no reduction is needed.
+  auto [fraction, exponent] = decompose(x + 1);
+  Value isSmall = isEqual(exponent, 0);
+  Real small = log1pNearZero(select(isSmall, x, fraction - 1));
+  return select(isSmall, small, fma(exponent, numbers::ln2, small));
+}
+
+//===----------------------------------------------------------------------===//
+// Error functions
+//===----------------------------------------------------------------------===//
+
+Real approx::erf(Real x) {
+  // log(erfc(a)) is nearly quadratic, so one fit serves small and large alike.
+  Real a = atMost(abs(x), x.pick(4, 6));
+  Real logErfc = -fma(evaluate(kErf, a), a, a);
+  return copySign(expm1Moderate(logErfc), x);
+}
+
+Real approx::erfc(Real x) {
+  // erfc(a) = exp(-a^2) / (sqrt(pi) a + p / q). The square is never rounded.
+  Real a = abs(x), negative = -a, square = a * a;
+  Whole n = roundProduct(square, -numbers::log2e);
+  ArrayRef<double> log2 = x.pick(kLog2Parts);
+  Real r = fma(negative, a, n.value * -log2[0]);
+  Real power = expNearZero(fma(n.value, -log2[1], r));
+
+  Real p = evaluate(kErfc, a), q = evaluate(kErfcDivisor, a);
+  Real divisor = fma(a * std::sqrt(numbers::pi), q, p);
+  Real quotient = power * q / divisor;
+  Real tail = scale(quotient, n, a > x.pick(10.1, 27.3));
+  return select(x < 0, x.constant(2) - tail, tail);
+}
+
+//===----------------------------------------------------------------------===//
+// Trigonometric functions
+//===----------------------------------------------------------------------===//
+
+/// Takes an `r` of at most pi / 2.
+static Real sinNearZero(Real r) {
+  Real square = r * r;
+  Real polynomial = evaluate(kSin, square);
+  return fma(r * square, polynomial, r);
+}
+
+Real approx::sin(Real x) {
+  Real a = abs(x);
+  Whole n = roundProduct(a, numbers::inv_pi);
+  Real r = subtractMultiple(a, n.value, kPiParts);
+  return multiplySign(negateIfOdd(sinNearZero(r), n), x);
+}
+
+Real approx::cos(Real x) {
+  Whole n = round(fma(x, numbers::inv_pi, 0.5));
+  Real r = subtractMultiple(x, n.value - 0.5, kPiParts);
+  return negateIfOdd(sinNearZero(r), n);
+}
+
+Value approx::isHugeAngle(Real x) { return abs(x) > x.pick(0x1p16, 0x1p32); }

@@ -1,0 +1,150 @@
+# RUN: %python %s
+"""Measures the error of every function against libm's in `long double`.
+
+With --table, prints the tables of docs/accuracy.md from more samples.
+"""
+
+import ctypes
+import ctypes.util
+import sys
+import timeit
+from pathlib import Path
+
+import numpy as np
+from Inputs.maps import DTYPES, Compiled, Map, get_targets, load_library, pointers, same_bits
+
+# The largest error of each inline function, in units in the last place, and its busiest range.
+INLINE = {
+    "exp": (1.2, 10),
+    "expm1": (2.0, 10),
+    "log": (1.7, 10),
+    "log1p": (2.8, 10),
+    "log2": (2.5, 10),
+    "tanh": (2.8, 4),
+    "erf": (3.0, 3),
+    "erfc": (4.5, 3),
+    "sin": (2.5, 10),
+    "cos": (2.5, 10),
+}
+# What glibc promises of libmvec. Its libm stays below 5.
+LIBRARY_BOUND = 5
+UNARY = ["exp2", "log10", "sinh", "cosh", "tan", "asin", "acos", "atan"]
+UNARY += ["asinh", "acosh", "atanh", "cbrt"]
+BINARY = {"pow": "math.powf", "atan2": "math.atan2", "fmod": "arith.remf"}
+FUNCTIONS = [*INLINE, *UNARY, *BINARY]
+
+LIBM = ctypes.CDLL(ctypes.util.find_library("m"))
+REFERENCE = load_library([Path(__file__).parent / "Inputs" / "reference.c"])
+
+
+def reference(name, operands):
+    arrays = [x.astype(np.longdouble) for x in [*operands, operands[0]]]
+    apply = REFERENCE.applyBinary if name in BINARY else REFERENCE.applyUnary
+    apply(getattr(LIBM, name + "l"), *pointers(arrays), ctypes.c_long(len(arrays[0])))
+    return arrays[-1]
+
+
+def get_map(name, element, lanes):
+    if name in BINARY:
+        return Map(f"%r = {BINARY[name]} %x0, %x1 : <{element}>", (element,) * 2, element, lanes)
+    return Map(f"%r = math.{name} %x0 : <{element}>", (element,), element, lanes)
+
+
+def sample(name, element, count):
+    """Special values, points where a method changes, every binade, and ever wider intervals."""
+    dtype, rng = DTYPES[element], np.random.default_rng(0)
+    info = np.finfo(dtype)
+    ends = np.array([info.smallest_subnormal, info.smallest_normal, info.max], np.longdouble)
+    special = np.array([0, 0.5, 1, 2, 3, np.inf, np.nan, *ends], dtype)
+    special = np.concatenate([special, -special])
+    edges = [0.25, 0.5, 0.75, 1, 1.5, 4, 6, 10, 20, 40, 2**16, 2**32, *ends[:2], *np.log(ends)]
+    edges += [*np.sqrt(-np.log(ends[:2])), np.log(ends[0] / 2), np.log(2) / 2]
+    near = np.outer(edges, 1 + np.arange(-8, 9) * np.longdouble(info.eps)).ravel()
+    zeros = np.round(2 ** rng.uniform(0, 34, count)) * np.arctan(np.longdouble(1)) * 2
+    wide = [rng.uniform(-limit, limit, count) for limit in (0.5, 1, 2, 6, 28, 105, 750, 7e4)]
+    patterns = np.frombuffer(rng.bytes(count * info.bits // 8), dtype)
+    x = np.concatenate([near, -near, zeros, *wide, patterns]).astype(dtype)
+    if name not in BINARY:
+        return [np.concatenate([special, x])]
+    pairs = np.meshgrid(special, special)
+    y = np.where(rng.random(len(x)) < 0.2, np.round(rng.permutation(x)), rng.permutation(x))
+    return [np.concatenate([pairs[0].ravel(), x]), np.concatenate([pairs[1].ravel(), y])]
+
+
+def measure(got, exact):
+    """The errors in ULP. A wrong NaN or sign is infinitely wrong."""
+    info = np.finfo(got.dtype)
+    beyond = np.ldexp(np.longdouble(1), info.maxexp)
+    clipped = np.clip(exact, -beyond, beyond)
+    binade = np.frexp(np.clip(np.abs(exact), info.smallest_normal, info.max))[1]
+    unit = np.ldexp(np.longdouble(info.eps), binade - 1)
+    error = np.abs(np.clip(got.astype(np.longdouble), -beyond, beyond) - clipped) / unit
+    is_exact = (exact == 0) | ~np.isfinite(exact)
+    error[is_exact | np.isnan(got) | (np.signbit(got) != np.signbit(exact))] = np.inf
+    error[same_bits(got, exact)] = 0
+    return error
+
+
+def get_lanes(target, element):
+    return target.bits // np.finfo(DTYPES[element]).bits
+
+
+def compile_all(target):
+    maps = [get_map(f, e, get_lanes(target, e)) for f in FUNCTIONS for e in ("f32", "f64")]
+    maps += [get_map(f, e, 0) for f in INLINE for e in ("f32", "f64")]
+    return Compiled(maps, target)
+
+
+def check(name, element, count, programs):
+    """Gives the largest error on each target."""
+    operands = sample(name, element, count)
+    exact = reference(name, operands)
+    largest, inline = [], []
+    for target, program in programs.items():
+        got = program.apply(get_map(name, element, get_lanes(target, element)), *operands)
+        is_inline = name in INLINE and target.name not in ("sse2", "libm")
+        errors = measure(got, exact)
+        bounds = np.full(len(got), INLINE[name][0] if is_inline else LIBRARY_BOUND)
+        is_huge = (name in ("sin", "cos")) & (np.abs(operands[0]) > 2**16)
+        bounds[is_huge] = LIBRARY_BOUND
+        at = np.argmax(errors - bounds)
+        if errors[at] > bounds[at]:
+            FAILURES.append(
+                f"{target.name}: {element} {name}{[x[at] for x in operands]} is {got[at]},"
+                f" not {exact[at]} ({errors[at]:.2f} ULP)"
+            )
+        largest.append(float(errors.max()))
+        if is_inline:
+            inline += [got, program.apply(get_map(name, element, 0), *operands)]
+    if not all((same_bits(got, inline[0]) | is_huge).all() for got in inline):
+        FAILURES.append(f"{element} {name} depends on the vector's width")
+    return largest
+
+
+def time_element(name, element, target, program):
+    """Nanoseconds for one element of arrays that stay in the cache."""
+    count, limit = 16384, INLINE.get(name, (0, 1))[1]
+    low = 0.01 if name.startswith("log") or name in BINARY else -limit
+    x = np.random.default_rng(0).uniform(low, limit, (2, count)) + 2 * (name == "acosh")
+    each = get_map(name, element, get_lanes(target, element))
+    run, _ = program.bind(each, *x[: len(each.operands)])
+    idle, _ = program.bind(each, *x[: len(each.operands), :1])
+    busy, empty = (min(timeit.repeat(f, number=2, repeat=30)) for f in (run, idle))
+    return (busy - empty) / 2 / count * 1e9
+
+
+FAILURES = []
+np.seterr(all="ignore")
+PROGRAMS = {target: compile_all(target) for target in get_targets()}
+IS_TABLE = "--table" in sys.argv
+for ELEMENT in "f32", "f64":
+    if IS_TABLE:
+        NAMES = [target.name for target in PROGRAMS]
+        print(f"\n| {ELEMENT} |", " | ".join([*NAMES, *NAMES]), "|")
+    for NAME in FUNCTIONS:
+        COUNT = (300_000 if NAME in INLINE else 20_000) if IS_TABLE else 1500
+        CELLS = [f"{error:.1f}" for error in check(NAME, ELEMENT, COUNT, PROGRAMS)]
+        if IS_TABLE:
+            CELLS += [f"{time_element(NAME, ELEMENT, *each):.2f}" for each in PROGRAMS.items()]
+            print(f"| `{NAME}` |", " | ".join(CELLS), "|", flush=True)
+assert not FAILURES, "\n".join(FAILURES)

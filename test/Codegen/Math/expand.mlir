@@ -1,0 +1,76 @@
+// DEFINE: %{expand} = autodiff-opt %s --split-input-file --verify-diagnostics --ad-expand-math
+// RUN: %{expand}='triple=x86_64 vector-bits=512' | FileCheck %s --check-prefixes=CHECK,INLINE,AVX512
+// RUN: %{expand}='triple=aarch64' | FileCheck %s --check-prefixes=CHECK,INLINE,LIBM --implicit-check-not=x86
+// RUN: %{expand}='triple=x86_64 vector-bits=512 tuned=false' | FileCheck %s --check-prefixes=CHECK,PLAIN,LIBM
+
+// CHECK-LABEL: func @inline
+// INLINE-NOT:  func.call
+// INLINE:      math.fma {{.*}} : vector<16xf32>
+// AVX512:      llvm.x86.avx512.mask.scalef.ps.512
+// PLAIN-COUNT-16: call @expf(
+// CHECK-NOT:   math.exp
+// CHECK:       return
+func.func @inline(%x: vector<16xf32>) -> vector<16xf32> {
+  %r = math.exp %x : vector<16xf32>
+  return %r : vector<16xf32>
+}
+
+// -----
+
+// CHECK-LABEL:    func @library
+// AVX512-COUNT-2: call @_ZGVeN8vv_atan2(
+// LIBM-COUNT-16:  call @atan2(
+// CHECK-NOT:      call
+// CHECK:          func private {{.*}} attributes {llvm.readnone}
+func.func @library(%y: vector<16xf64>, %x: vector<16xf64>) -> vector<16xf64> {
+  %r = math.atan2 %y, %x : vector<16xf64>
+  return %r : vector<16xf64>
+}
+
+// -----
+
+// CHECK-LABEL: func @narrow
+// CHECK:       %[[WIDE:.*]] = arith.extf %{{.*}} : bf16 to f32
+// CHECK:       %[[R:.*]] = call @cbrtf(%[[WIDE]])
+// CHECK:       arith.truncf %[[R]] : f32 to bf16
+func.func @narrow(%x: bf16) -> bf16 {
+  %r = math.cbrt %x : bf16
+  return %r : bf16
+}
+
+// -----
+
+// The program's own function gives up the name.
+// CHECK:      func private @[[OWN:cosh_.*]](%{{.*}}: f64)
+// CHECK-NEXT:   call @cosh(
+// CHECK:      func @caller
+// CHECK-NEXT:   call @[[OWN]](
+// CHECK:      func private @cosh(f64) -> f64
+func.func private @cosh(%x: f64) -> f64 {
+  %r = math.cosh %x : f64
+  return %r : f64
+}
+
+func.func @caller(%x: f64) -> f64 {
+  %r = call @cosh(%x) : (f64) -> f64
+  return %r : f64
+}
+
+// -----
+
+// expected-note @+1 {{rename this}}
+func.func private @cosh(i32) -> i32
+
+func.func @taken(%x: f64) -> f64 {
+  // expected-error @+1 {{this needs the C library's 'cosh' of type '(f64) -> f64', but the name is taken}}
+  %r = math.cosh %x : f64
+  return %r : f64
+}
+
+// -----
+
+func.func @quadruple(%x: f128) -> f128 {
+  // expected-error @+1 {{'math.exp' cannot be compiled for 'f128'}}
+  %r = math.exp %x : f128
+  return %r : f128
+}
