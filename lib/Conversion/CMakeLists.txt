@@ -1,1 +1,2 @@
+add_subdirectory(AutodiffToKernel)
 add_subdirectory(UpstreamToKernel)

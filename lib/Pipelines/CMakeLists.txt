@@ -5,5 +5,6 @@ add_autodiff_library(AutodiffPipelines
   AutodiffIR
   AutodiffKernel
   AutodiffMath
+  AutodiffToKernel
   AutodiffUpstreamToKernel
 )

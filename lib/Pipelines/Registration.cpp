@@ -20,5 +20,6 @@ void autodiff::registerAutodiff(DialectRegistry &registry) {
 
 void autodiff::registerAutodiffPasses() {
   registerAutodiffMathPasses();
+  registerConvertAutodiffToKernelPass();
   registerConvertUpstreamToKernelPass();
 }

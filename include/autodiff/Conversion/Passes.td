@@ -9,6 +9,18 @@
 
 include "mlir/Pass/PassBase.td"
 
+def ConvertAutodiffToKernelPass : Pass<"convert-autodiff-to-kernel"> {
+  let summary = "Turns the `autodiff` dialect's ops into loop nests";
+  let description = [{
+    Requests must have been expanded. What an op's types leave open, such as
+    whether two `?` extents broadcast, becomes an `ad_kernel.check`. Extents
+    that are equal by construction, or by such a check, become one SSA value.
+  }];
+  let dependentDialects = ["::mlir::autodiff::kernel::KernelDialect",
+                           "::mlir::complex::ComplexDialect",
+                           "::mlir::math::MathDialect"];
+}
+
 def ConvertUpstreamToKernelPass : Pass<"convert-upstream-to-kernel"> {
   let summary = "Turns upstream's ops on tensors into loop nests";
   let description = [{

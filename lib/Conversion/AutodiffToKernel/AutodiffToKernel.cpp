@@ -1,0 +1,87 @@
+//===- AutodiffToKernel.cpp - The pass that lowers the dialect ------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "autodiff/Conversion/Passes.h"
+
+#include "Lowering.h"
+#include "autodiff/IR/Dialect.h"
+#include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+namespace mlir::autodiff {
+#define GEN_PASS_DEF_CONVERTAUTODIFFTOKERNELPASS
+#include "autodiff/Conversion/Passes.h.inc"
+} // namespace mlir::autodiff
+
+using namespace mlir;
+using namespace mlir::autodiff;
+using namespace mlir::autodiff::lowering;
+
+/// Replaces `op` by the extent that the nests use, now that it may have one.
+static void resolveDim(tensor::DimOp op, KnownExtents &known) {
+  auto type = dyn_cast<RankedTensorType>(op.getSource().getType());
+  std::optional<int64_t> axis = op.getConstantIndex();
+  if (!type || !axis || *axis < 0 || *axis >= type.getRank())
+    return;
+  Lowering b(op, known);
+  OpFoldResult extent = kernel::getExtent(b, op.getSource(), *axis);
+  if (extent != OpFoldResult(op.getResult()))
+    b.replaceOp(b.index(known.find(extent)).getValue());
+}
+
+/// Lowers in program order, so that the extents of every operand are in sight.
+static void lowerRegions(Operation *parent, const LoweringTable &table,
+                         const KnownExtents &outside) {
+  for (Region &region : parent->getRegions()) {
+    for (Block &block : region) {
+      // What a block checks holds only in the rest of that block.
+      KnownExtents known = parent->hasTrait<OpTrait::IsIsolatedFromAbove>()
+                               ? KnownExtents()
+                               : outside;
+      for (Operation &op : llvm::make_early_inc_range(block)) {
+        if (const LoweringTable::Function *lower = table.lookup(&op)) {
+          Lowering b(&op, known);
+          b.replaceOp((*lower)(b));
+        } else if (auto dim = dyn_cast<tensor::DimOp>(op)) {
+          resolveDim(dim, known);
+        } else {
+          lowerRegions(&op, table, known);
+        }
+      }
+    }
+  }
+}
+
+static LogicalResult checkLowerable(Operation *op, const LoweringTable &table) {
+  if (isa<RequestOpInterface>(op))
+    return op->emitOpError("must be expanded first, by --autodiff-reverse");
+  if (isa_and_present<AutodiffDialect>(op->getDialect()) && !table.lookup(op))
+    return op->emitOpError("has no lowering");
+  return success();
+}
+
+namespace {
+struct ConvertAutodiffToKernel
+    : autodiff::impl::ConvertAutodiffToKernelPassBase<ConvertAutodiffToKernel> {
+  void runOnOperation() override {
+    LoweringTable table;
+    addComplexOps(table);
+    addElementwiseOps(table);
+    addGradientOps(table);
+    addIndexingOps(table);
+    addLinearAlgebraOps(table);
+    addReductionOps(table);
+    addShapeOps(table);
+
+    WalkResult result = getOperation()->walk(
+        [&](Operation *op) -> WalkResult { return checkLowerable(op, table); });
+    if (result.wasInterrupted())
+      return signalPassFailure();
+    lowerRegions(getOperation(), table, KnownExtents());
+  }
+};
+} // namespace

@@ -1,0 +1,243 @@
+//===- Functions.cpp - Elementary functions of scalars --------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Functions.h"
+
+#include "Lowering.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/Matchers.h"
+
+#include <cmath>
+#include <numbers>
+
+namespace mlir::autodiff::lowering {
+
+static Scalar copySign(Scalar x, Scalar y) {
+  return x.apply<math::CopySignOp>(y);
+}
+
+static Scalar timesI(Scalar z) { return makeComplex(-imag(z), real(z)); }
+
+static Scalar overI(Scalar z) { return makeComplex(imag(z), -real(z)); }
+
+static Scalar scaleParts(Scalar z, Scalar factor) {
+  return makeComplex(real(z) * factor, imag(z) * factor);
+}
+
+/// `x * y`, but a zero `x` beats an infinite `y`.
+static Scalar timesKeepingZero(Scalar x, Scalar y) {
+  return select(x == 0, x * copySign(y.constant(1), y), x * y);
+}
+
+//===----------------------------------------------------------------------===//
+// Magnitudes
+//===----------------------------------------------------------------------===//
+
+namespace {
+/// A power of two that brings two floats to where their squares neither
+/// overflow nor vanish.
+class Scaling {
+public:
+  Scaling(Scalar x, Scalar y)
+      : threshold(x.getType().isF32() ? 0x1p50 : 0x1p500),
+        factor(x.getType().isF32() ? 0x1p90 : 0x1p600),
+        larger(maximum(abs(x), abs(y))) {}
+
+  /// What `function` gives for the factor, which is known at compile time.
+  Scalar map(double (*function)(double)) const {
+    return select(larger > threshold, function(1 / factor),
+                  select(larger < 1 / threshold, function(factor),
+                         larger.constant(function(1))));
+  }
+  Scalar get() const {
+    return map([](double scale) { return scale; });
+  }
+
+private:
+  double threshold, factor;
+  Scalar larger;
+};
+} // namespace
+
+/// The magnitude of `(x, y)` once scaled.
+static Scalar plainHypot(Scalar x, Scalar y) {
+  return select((abs(x) == HUGE_VAL) | (abs(y) == HUGE_VAL), HUGE_VAL,
+                sqrt(x * x + y * y));
+}
+
+Scalar hypot(Scalar x, Scalar y) {
+  Scaling scaling(x, y);
+  Scalar scale = scaling.get();
+  return plainHypot(x * scale, y * scale) *
+         scaling.map([](double factor) { return 1 / factor; });
+}
+
+Scalar abs(Scalar x) {
+  if (x.isComplex())
+    return hypot(real(x), imag(x));
+  return x.isInteger() ? maximum(x, -x) : x.apply<math::AbsFOp>();
+}
+
+Scalar sign(Scalar x) {
+  if (!x.isComplex())
+    return select(x > 0, 1, select(x < 0, -1, x));
+  Scalar z = scaleParts(x, Scaling(real(x), imag(x)).get());
+  Scalar radius = plainHypot(real(z), imag(z));
+  radius = select(radius == 0, 1, radius);
+  return makeComplex(real(z) / radius, imag(z) / radius);
+}
+
+Scalar angle(Scalar x) {
+  if (x.isComplex())
+    return imag(x).apply<math::Atan2Op>(real(x));
+  return select(x < 0, std::numbers::pi, select(x >= 0, 0, x));
+}
+
+//===----------------------------------------------------------------------===//
+// Powers and logarithms
+//===----------------------------------------------------------------------===//
+
+Scalar sqrt(Scalar x) {
+  if (!x.isComplex())
+    return x.apply<math::SqrtOp>();
+  // The larger part has no cancellation, and the parts' product is imag / 2.
+  Scalar re = real(x), im = imag(x);
+  Scaling scaling(re, im);
+  Scalar scale = scaling.get();
+  Scalar radius = plainHypot(re * scale, im * scale);
+  Scalar large =
+      sqrt((radius + abs(re) * scale) * 0.5) *
+      scaling.map([](double factor) { return 1 / std::sqrt(factor); });
+  Scalar small = select(large == 0, 0, abs(im) / (large * 2));
+  Scalar infinite = abs(im) == HUGE_VAL;
+  large = select(infinite, HUGE_VAL, large);
+  small = select(infinite, HUGE_VAL, small);
+  Scalar left = re < 0;
+  return makeComplex(select(left, small, large),
+                     copySign(select(left, large, small), im));
+}
+
+Scalar rsqrt(Scalar x) {
+  return x.isComplex() ? 1 / sqrt(x) : x.apply<math::RsqrtOp>();
+}
+
+/// `exp(x) * (a, b)`, which may be finite where `exp(x)` is not.
+static Scalar expTimes(Scalar x, Scalar a, Scalar b) {
+  Scalar root = exp(x * 0.5);
+  return makeComplex(timesKeepingZero(timesKeepingZero(a, root), root),
+                     timesKeepingZero(timesKeepingZero(b, root), root));
+}
+
+Scalar exp(Scalar x) {
+  if (!x.isComplex())
+    return x.apply<math::ExpOp>();
+  return expTimes(real(x), cos(imag(x)), sin(imag(x)));
+}
+
+Scalar expm1(Scalar x) {
+  if (!x.isComplex())
+    return x.apply<math::ExpM1Op>();
+  Scalar re = real(x), im = imag(x), whole = exp(x), half = sin(im * 0.5);
+  Scalar nearZero = expm1(re) * cos(im) - half * half * 2;
+  return makeComplex(select(re > 1, real(whole) - 1, nearZero), imag(whole));
+}
+
+/// `log(hypot(x, y))`, given `excess = x^2 + y^2 - 1` to use where it is small.
+static Scalar logRadius(Scalar x, Scalar y, Scalar excess) {
+  Scaling scaling(x, y);
+  Scalar scale = scaling.get();
+  Scalar far = log(plainHypot(x * scale, y * scale)) -
+               scaling.map([](double factor) { return std::log(factor); });
+  return select(abs(excess) < 0.5, log1p(excess) * 0.5, far);
+}
+
+Scalar log(Scalar x) {
+  if (!x.isComplex())
+    return x.apply<math::LogOp>();
+  Scalar re = abs(real(x)), im = abs(imag(x));
+  Scalar large = maximum(re, im), small = minimum(re, im);
+  Scalar excess = (large - 1) * (large + 1) + small * small;
+  return makeComplex(logRadius(re, im, excess), angle(x));
+}
+
+Scalar log1p(Scalar x) {
+  if (!x.isComplex())
+    return x.apply<math::Log1pOp>();
+  Scalar re = real(x), im = imag(x), shifted = re + 1;
+  return makeComplex(logRadius(shifted, im, re * (re + 2) + im * im),
+                     im.apply<math::Atan2Op>(shifted));
+}
+
+Scalar pow(Scalar x, Scalar y) {
+  if (x.isInteger()) {
+    x.getBuilder().check(y >= 0, "cannot raise an integer to the power ",
+                         Value(y.to(x.getBuilder().getIndexType())));
+    return x.apply<math::IPowIOp>(y);
+  }
+  if (x.isComplex()) {
+    Scalar vanishes = (x == 0) & (real(y) > 0);
+    return select(y == 0, 1, select(vanishes, 0, exp(y * log(x))));
+  }
+  // A square, and the power in its derivative, need no exponential.
+  APFloat exponent(0.0);
+  if (matchPattern(Value(y), m_ConstantFloat(&exponent))) {
+    if (exponent.isExactlyValue(1))
+      return x;
+    if (exponent.isExactlyValue(2))
+      return x * x;
+  }
+  return x.apply<math::PowFOp>(y);
+}
+
+//===----------------------------------------------------------------------===//
+// Trigonometric and hyperbolic functions
+//===----------------------------------------------------------------------===//
+
+/// Beyond this, `exp(-x)` is lost beside `exp(x)` in every float type.
+static constexpr double kOneSided = 20;
+
+/// `(cosh(x) * a, sinh(x) * b)`.
+static Scalar hyperbolicTimes(Scalar x, Scalar a, Scalar b) {
+  Scalar far = expTimes(abs(x), a * 0.5, b * copySign(x.constant(0.5), x));
+  return select(abs(x) > kOneSided, far, makeComplex(cosh(x) * a, sinh(x) * b));
+}
+
+Scalar sinh(Scalar x) {
+  if (!x.isComplex())
+    return x.apply<math::SinhOp>();
+  Scalar swapped = hyperbolicTimes(real(x), sin(imag(x)), cos(imag(x)));
+  return makeComplex(imag(swapped), real(swapped));
+}
+
+Scalar cosh(Scalar x) {
+  if (!x.isComplex())
+    return x.apply<math::CoshOp>();
+  return hyperbolicTimes(real(x), cos(imag(x)), sin(imag(x)));
+}
+
+Scalar tanh(Scalar x) {
+  if (!x.isComplex())
+    return x.apply<math::TanhOp>();
+  // With a = tanh(re), t = tan(im) and s = sech(re)^2, the addition theorem
+  // gives (a (1 + t^2), t s) / (1 + a^2 t^2), in which nothing cancels.
+  Scalar a = tanh(real(x)), t = tan(imag(x)), sech = 1 / cosh(real(x));
+  Scalar at = a * t, divisor = at * at + 1;
+  return makeComplex((a + at * t) / divisor, t * sech * sech / divisor);
+}
+
+Scalar sin(Scalar x) {
+  return x.isComplex() ? overI(sinh(timesI(x))) : x.apply<math::SinOp>();
+}
+
+Scalar cos(Scalar x) {
+  return x.isComplex() ? cosh(timesI(x)) : x.apply<math::CosOp>();
+}
+
+Scalar tan(Scalar x) {
+  return x.isComplex() ? overI(tanh(timesI(x))) : x.apply<math::TanOp>();
+}
+
+} // namespace mlir::autodiff::lowering

@@ -1,0 +1,46 @@
+//===- Functions.h - Elementary functions of scalars ------------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Floats become ops of the math dialect. Complex numbers are computed from
+// their parts, with the branch cuts of C: the sign of a zero part picks the
+// side.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef AUTODIFF_LIB_CONVERSION_AUTODIFFTOKERNEL_FUNCTIONS_H
+#define AUTODIFF_LIB_CONVERSION_AUTODIFFTOKERNEL_FUNCTIONS_H
+
+#include "Scalar.h"
+
+namespace mlir::autodiff::lowering {
+
+/// Of floats.
+Scalar hypot(Scalar x, Scalar y);
+
+/// Of any number. The first is real.
+Scalar abs(Scalar x);
+Scalar sign(Scalar x);
+/// Fails the call on a negative power of an integer.
+Scalar pow(Scalar x, Scalar y);
+
+/// Of floats and complex numbers. The first is real.
+Scalar angle(Scalar x);
+Scalar sqrt(Scalar x);
+Scalar rsqrt(Scalar x);
+Scalar exp(Scalar x);
+Scalar expm1(Scalar x);
+Scalar log(Scalar x);
+Scalar log1p(Scalar x);
+Scalar sin(Scalar x);
+Scalar cos(Scalar x);
+Scalar tan(Scalar x);
+Scalar sinh(Scalar x);
+Scalar cosh(Scalar x);
+Scalar tanh(Scalar x);
+
+} // namespace mlir::autodiff::lowering
+
+#endif // AUTODIFF_LIB_CONVERSION_AUTODIFFTOKERNEL_FUNCTIONS_H

@@ -1,0 +1,167 @@
+//===- IndexingOps.cpp - Lowers ops that take tensors of indices ----------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Lowering.h"
+#include "autodiff/IR/Ops.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+namespace mlir::autodiff::lowering {
+
+using arith::AtomicRMWKind;
+
+/// The entry of `indices` at `point`, as a checked position within `extent`.
+static Value readPosition(Lowering &b, Value indices, ValueRange point,
+                          OpFoldResult extent) {
+  Value given = b.read(indices, point).to(b.getIndexType());
+  Index index = b.index(given);
+  Value position = (index + extent).where(index.lt(0), index).getValue();
+  b.check(b.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::ult, position,
+                                        b.index(extent).getValue()),
+          "index ", given, " is out of range for extent ", extent);
+  return position;
+}
+
+namespace {
+/// The slices of `x` that `indices` picks, laid out as a gather returns them
+/// and as a scatter takes them: the list axes stand for the indexed axes.
+class Slices {
+public:
+  /// Along one axis.
+  Slices(Lowering &b, Value x, Value indices, int64_t axis)
+      : Slices(b, x, indices, normalizeAxis(axis, getRank(x)), 1,
+               getRank(indices)) {}
+
+  /// At lists of leading coordinates.
+  Slices(Lowering &b, Value x, Value indices)
+      : Slices(b, x, indices, 0, getShape(indices).back(),
+               getRank(indices) - 1) {}
+
+  Value gather() const {
+    return b.map(shape, getElementTypeOrSelf(x),
+                 [&](ValueRange point) { return b.read(x, locate(point)); });
+  }
+
+  /// `init`, which has the shape of `x`, with `updates` stored into it.
+  Value scatter(Value init, Value updates, AtomicRMWKind kind) const {
+    Extents actual = b.getExtents(updates), loops;
+    for (auto [expected, extent] : llvm::zip_equal(shape, actual))
+      loops.push_back(b.unify(expected, extent, "expects updates of shape ",
+                              shape, ", but got ", actual));
+    SmallVector<int64_t> ordered;
+    if (kind == AtomicRMWKind::assign)
+      llvm::append_range(ordered, llvm::seq(first, first + numListAxes));
+    auto body = [&](ValueRange point, Value dest) {
+      Value update = b.read(updates, point).to(getElementTypeOrSelf(init));
+      b.store(kind, update, dest, locate(point));
+    };
+    return b.update(init, loops, body, ordered);
+  }
+
+private:
+  Slices(Lowering &b, Value x, Value indices, int64_t first, int64_t numIndexed,
+         int64_t numListAxes)
+      : b(b), x(x), indices(indices), first(first), numIndexed(numIndexed),
+        numListAxes(numListAxes), extents(b.getExtents(x)) {
+    Extents lists = b.getExtents(indices);
+    shape.append(extents.begin(), extents.begin() + first);
+    shape.append(lists.begin(), lists.begin() + numListAxes);
+    shape.append(extents.begin() + first + numIndexed, extents.end());
+  }
+
+  /// The place in `x` of the slices' element at `point`.
+  Indices locate(ValueRange point) const {
+    Indices at(point.take_front(first));
+    for (int64_t coordinate : llvm::seq(numIndexed)) {
+      Indices entry(point.slice(first, numListAxes));
+      if (numListAxes < getRank(indices))
+        entry.push_back(b.index(coordinate).getValue());
+      at.push_back(
+          readPosition(b, indices, entry, extents[first + coordinate]));
+    }
+    llvm::append_range(at, point.drop_front(first + numListAxes));
+    return at;
+  }
+
+  Lowering &b;
+  Value x, indices;
+  int64_t first, numIndexed, numListAxes;
+  Extents extents, shape;
+};
+} // namespace
+
+static Value lowerGather(Lowering &b, GatherOp op) {
+  return Slices(b, op.getX(), op.getIndices(), op.getAxis()).gather();
+}
+
+static Value lowerGatherNd(Lowering &b, GatherNdOp op) {
+  return Slices(b, op.getX(), op.getIndices()).gather();
+}
+
+static Value lowerIndexAdd(Lowering &b, IndexAddOp op) {
+  Type type = b.getResultElementType();
+  Slices slices(b, op.getX(), op.getIndices(), op.getAxis());
+  return b.convert(
+      slices.scatter(b.widen(op.getX()), op.getUpdates(), getAddKind(type)),
+      type);
+}
+
+static Value lowerScatterNd(Lowering &b, ScatterNdOp op) {
+  return Slices(b, op.getX(), op.getIndices())
+      .scatter(op.getX(), op.getUpdates(), AtomicRMWKind::assign);
+}
+
+static Value lowerTakeAlongAxis(Lowering &b, TakeAlongAxisOp op) {
+  Extents from = b.getExtents(op.getX()), shape = b.getExtents(op.getIndices());
+  int64_t axis = normalizeAxis(op.getAxis(), std::ssize(from));
+  for (int64_t other : llvm::seq(std::ssize(from)))
+    if (other != axis)
+      b.check(b.index(shape[other]).le(from[other]), "indices of shape ", shape,
+              " do not fit shape ", from, " off axis ", axis);
+  return b.map(shape, b.getResultElementType(), [&](ValueRange point) {
+    Indices at(point);
+    at[axis] = readPosition(b, op.getIndices(), point, from[axis]);
+    return b.read(op.getX(), at);
+  });
+}
+
+static Value lowerOneHot(Lowering &b, OneHotOp op) {
+  Index depth = b.index(op.getDepth());
+  if (!b.isExtent(depth))
+    b.check(depth.ge(0), "depth ", OpFoldResult(depth), " is negative");
+  Extents shape = b.getExtents(op.getIndices());
+  shape.push_back(depth.getConstant() ? depth.max(0) : depth);
+  return b.map(shape, b.getResultElementType(), [&](ValueRange point) {
+    Value hot = readPosition(b, op.getIndices(), point.drop_back(), depth);
+    return Scalar(b, b.index(hot).eq(point.back()));
+  });
+}
+
+static Value lowerInvertPermutation(Lowering &b, InvertPermutationOp op) {
+  Extents shape = b.getExtents(op.getP());
+  Type type = b.getResultElementType();
+  auto body = [&](ValueRange point, Value dest) {
+    Value position = readPosition(b, op.getP(), point, shape.front());
+    Scalar earlier(b, memref::LoadOp::create(b, dest, position));
+    b.check(earlier < 0, "expects a permutation, but position ", position,
+            " is named twice");
+    b.store(AtomicRMWKind::assign, Scalar(b, point.front()).to(type), dest,
+            position);
+  };
+  return b.update(b.splat(shape, Scalar(b, type, -1)), shape, body,
+                  /*ordered=*/{0});
+}
+
+void addIndexingOps(LoweringTable &table) {
+  table.add(lowerGather);
+  table.add(lowerGatherNd);
+  table.add(lowerIndexAdd);
+  table.add(lowerScatterNd);
+  table.add(lowerTakeAlongAxis);
+  table.add(lowerOneHot);
+  table.add(lowerInvertPermutation);
+}
+
+} // namespace mlir::autodiff::lowering

@@ -1,0 +1,91 @@
+//===- LinearAlgebraOps.cpp - Lowers ops on matrices ----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Lowering.h"
+#include "autodiff/IR/Ops.h"
+
+namespace mlir::autodiff::lowering {
+
+namespace {
+/// The loops of a matrix product, other than those over the batch.
+enum Loop : uint8_t { Row, Inner, Column };
+
+/// An operand of `matmul`, ready to be read by a plain contraction.
+struct Factor {
+  /// `free` is the loop that this factor shares with the result.
+  Factor(Lowering &b, Value operand, Loop free, bool adjoint)
+      : tensor(b.widen(operand)), shape(b.getExtents(operand)), loops{Inner} {
+    if (shape.size() > 1)
+      loops.insert((free == Row) != adjoint ? loops.begin() : loops.end(),
+                   free);
+    batch.assign(shape.begin(), shape.end() - loops.size());
+    Type type = getElementTypeOrSelf(tensor);
+    if (adjoint && isa<ComplexType>(type))
+      tensor = b.elementwise(tensor, type,
+                             [](ArrayRef<Scalar> z) { return conj(z[0]); });
+  }
+
+  /// The extent of `loop`, or null if this factor lacks it.
+  OpFoldResult getExtent(Loop loop) const {
+    const auto *found = llvm::find(loops, loop);
+    return found == loops.end() ? OpFoldResult()
+                                : shape[batch.size() + (found - loops.begin())];
+  }
+
+  Value tensor;
+  Extents shape, batch;
+  /// The loop along each axis after the batch.
+  SmallVector<Loop, 2> loops;
+};
+} // namespace
+
+static Value lowerMatmul(Lowering &b, MatmulOp op) {
+  Factor left(b, op.getA(), Row, op.getAdjointA());
+  Factor right(b, op.getB(), Column, op.getAdjointB());
+  OpFoldResult inner = b.unify(
+      left.getExtent(Inner), right.getExtent(Inner), "cannot multiply shapes ",
+      left.shape, " and ", right.shape, ": inner extents ",
+      left.getExtent(Inner), " and ", right.getExtent(Inner), " differ");
+  const std::array extents = {left.getExtent(Row), inner,
+                              right.getExtent(Column)};
+  const Extents batch = b.broadcast(left.batch, right.batch);
+
+  // The innermost loops follow the memory order of the last matrix.
+  SmallVector<Loop, 2> order = extents[Column] ? right.loops : left.loops;
+  if (extents[Row] && extents[Column])
+    order.insert(order.begin(), Row);
+  Extents loops = batch, shape = batch;
+  for (Loop loop : order)
+    loops.push_back(extents[loop]);
+  SmallVector<Loop> free;
+  for (Loop loop : {Row, Column}) {
+    if (!extents[loop])
+      continue;
+    free.push_back(loop);
+    shape.push_back(extents[loop]);
+  }
+
+  Type type = getElementTypeOrSelf(left.tensor);
+  Value zeros = b.splat(shape, Scalar(b, type, 0));
+  Value sums = b.update(zeros, loops, [&](ValueRange point, Value dest) {
+    auto locate = [&](const Extents &ownBatch, ArrayRef<Loop> ownLoops) {
+      Indices at =
+          b.unbroadcast(point.take_front(batch.size()), batch, ownBatch);
+      for (Loop loop : ownLoops)
+        at.push_back(
+            point[batch.size() + (llvm::find(order, loop) - order.begin())]);
+      return at;
+    };
+    Scalar x = b.read(left.tensor, locate(left.batch, left.loops));
+    Scalar y = b.read(right.tensor, locate(right.batch, right.loops));
+    b.store(getAddKind(type), x * y, dest, locate(batch, free));
+  });
+  return b.convert(sums, b.getResultElementType());
+}
+
+void addLinearAlgebraOps(LoweringTable &table) { table.add(lowerMatmul); }
+
+} // namespace mlir::autodiff::lowering

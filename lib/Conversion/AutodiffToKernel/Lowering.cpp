@@ -1,0 +1,410 @@
+//===- Lowering.cpp - Builds the nests that replace one op ----------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Lowering.h"
+
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+using namespace mlir::autodiff;
+using namespace mlir::autodiff::lowering;
+using arith::AtomicRMWKind;
+
+Type Lowering::getResultElementType() const {
+  return getElementTypeOrSelf(op->getResult(0));
+}
+
+Value Lowering::castToResultType(Value value, Type type) {
+  if (value.getType() == type)
+    return value;
+  Extents shape = getExtents(value), written = shape;
+  for (auto [extent, size] :
+       llvm::zip_equal(written, cast<TensorType>(type).getShape()))
+    if (ShapedType::isStatic(size))
+      extent = getIndexAttr(size);
+  for (auto [actual, expected] : llvm::zip_equal(shape, written))
+    unify(expected, actual, "gives shape ", shape,
+          ", which does not match the written shape ", written);
+  // A check above is sure to fail, but perhaps in a branch that never runs.
+  if (!tensor::CastOp::areCastCompatible(value.getType(), type))
+    value = empty(written, getElementTypeOrSelf(type));
+  return createOrFold<tensor::CastOp>(type, value);
+}
+
+void Lowering::replaceOp(ValueRange results) {
+  for (auto [old, result] : llvm::zip_equal(op->getResults(), results))
+    old.replaceAllUsesWith(castToResultType(result, old.getType()));
+  op->erase();
+}
+
+//===----------------------------------------------------------------------===//
+// Extents
+//===----------------------------------------------------------------------===//
+
+Extents Lowering::getExtents(Value tensor) {
+  if (!isa<TensorType>(tensor.getType()))
+    return {};
+  Extents shape = kernel::getExtents(*this, tensor);
+  for (OpFoldResult &extent : shape) {
+    extent = known.find(extent);
+    if (auto value = dyn_cast<Value>(extent))
+      known.sizes.insert(value);
+  }
+  return shape;
+}
+
+Extents Lowering::readEntries(Value shape) {
+  Extents entries = known.shapes.lookup(shape);
+  if (entries.empty()) {
+    for (int64_t i : llvm::seq(cast<TensorType>(shape.getType()).getDimSize(0)))
+      entries.push_back(
+          index(Value(read(shape, index(i).getValue()).to(getIndexType()))));
+  }
+  for (OpFoldResult &entry : entries)
+    entry = known.find(entry);
+  return entries;
+}
+
+bool Lowering::isExtent(OpFoldResult index) const {
+  if (std::optional<int64_t> number = getConstantIntValue(index))
+    return *number >= 0;
+  auto value = cast<Value>(index);
+  return known.sizes.contains(value) || value.getDefiningOp<tensor::DimOp>();
+}
+
+Extents Lowering::readShape(Value shape) {
+  const Extents entries = readEntries(shape);
+  Extents extents;
+  for (OpFoldResult entry : entries) {
+    if (!isExtent(entry))
+      check(index(entry).ge(0), "shape ", entries, " has a negative extent");
+    if (auto value = dyn_cast<Value>(entry))
+      known.sizes.insert(value);
+    // No type can hold a negative constant.
+    extents.push_back(isa<Value>(entry) ? entry : index(entry).max(0));
+  }
+  return known.shapes[shape] = extents;
+}
+
+Value Lowering::buildShape(const Extents &shape) {
+  SmallVector<Value> entries;
+  for (OpFoldResult extent : shape)
+    entries.push_back(Scalar(*this, index(extent).getValue()).to(getI64Type()));
+  auto type = RankedTensorType::get(std::ssize(shape), getI64Type());
+  Value result = createOrFold<tensor::FromElementsOp>(type, entries);
+  known.shapes[result] = shape;
+  return result;
+}
+
+OpFoldResult Lowering::broadcastExtents(OpFoldResult a, OpFoldResult b,
+                                        const Message &message) {
+  a = known.find(a);
+  b = known.find(b);
+  if (known.fits(b, a))
+    return a;
+  if (known.fits(a, b))
+    return b;
+  if (isa<Attribute>(b))
+    std::swap(a, b);
+  if (isa<Attribute>(a)) {
+    checkFit(b, a, message);
+    return a;
+  }
+  if (OpFoldResult found = known.findBroadcast(cast<Value>(a), cast<Value>(b)))
+    return found;
+  Index result = index(b).where(index(a).eq(1), a);
+  buildCheck(arith::OrIOp::create(*this, index(b).eq(1), result.eq(b)),
+             message);
+  known.addBroadcast(result.getValue(), cast<Value>(a), cast<Value>(b));
+  return result;
+}
+
+Extents Lowering::broadcast(const Extents &a, const Extents &b) {
+  Message message = describe("cannot broadcast shapes ", a, " and ", b);
+  Extents shape = a.size() < b.size() ? b : a;
+  for (auto [extent, left, right] :
+       llvm::zip(llvm::reverse(shape), llvm::reverse(a), llvm::reverse(b)))
+    extent = broadcastExtents(left, right, message);
+  return shape;
+}
+
+//===----------------------------------------------------------------------===//
+// Checks
+//===----------------------------------------------------------------------===//
+
+void Message::append(StringRef part) {
+  for (char c : part) {
+    // Only a value may put `{}` in the text.
+    if (c == '}' && text.ends_with('{'))
+      text += ' ';
+    text += c;
+  }
+}
+
+void Message::append(OpFoldResult index) {
+  if (std::optional<int64_t> number = getConstantIntValue(index))
+    return append(*number);
+  text += "{}";
+  values.push_back(cast<Value>(index));
+}
+
+void Message::append(const Extents &shape) {
+  text += '[';
+  llvm::interleave(
+      shape, [&](OpFoldResult extent) { append(extent); },
+      [&] { text += ", "; });
+  text += ']';
+}
+
+void Lowering::buildCheck(Value condition, const Message &message) {
+  if (matchPattern(condition, m_One()))
+    return;
+  kernel::CheckOp::create(
+      *this, condition,
+      ("'" + op->getName().getStringRef() + "' op " + message.text).str(),
+      message.values);
+}
+
+OpFoldResult Lowering::unifyExtents(OpFoldResult a, OpFoldResult b,
+                                    const Message &message) {
+  a = known.find(a);
+  b = known.find(b);
+  if (a != b) {
+    buildCheck(index(a).eq(b), message);
+    known.addEqual(a, b);
+  }
+  return known.find(a);
+}
+
+void Lowering::checkFit(OpFoldResult extent, OpFoldResult target,
+                        const Message &message) {
+  extent = known.find(extent);
+  target = known.find(target);
+  if (known.fits(extent, target))
+    return;
+  if (isa<Attribute>(extent) || isOneInteger(target)) {
+    unifyExtents(extent, target, message);
+    return;
+  }
+  Value isOne = index(extent).eq(1);
+  buildCheck(createOrFold<arith::OrIOp>(isOne, index(extent).eq(target)),
+             message);
+  known.addFit(extent, target);
+}
+
+void Lowering::checkBroadcastsTo(const Extents &from, const Extents &to) {
+  Message message = describe("shape ", from, " does not broadcast to ", to);
+  for (auto [extent, target] :
+       llvm::zip_equal(from, ArrayRef(to).take_back(from.size())))
+    checkFit(extent, target, message);
+}
+
+//===----------------------------------------------------------------------===//
+// Elements
+//===----------------------------------------------------------------------===//
+
+static Value skipCasts(Value tensor) {
+  while (auto cast = tensor.getDefiningOp<tensor::CastOp>()) {
+    if (!cast.getSource().getType().hasRank())
+      break;
+    tensor = cast.getSource();
+  }
+  return tensor;
+}
+
+/// Whether the elements of `tensor` are one scalar, at hand without a load.
+static bool isUniform(Value tensor) {
+  SplatElementsAttr constant;
+  tensor = skipCasts(tensor);
+  return !isa<TensorType>(tensor.getType()) ||
+         tensor.getDefiningOp<tensor::SplatOp>() ||
+         matchPattern(tensor, m_Constant(&constant));
+}
+
+static Extents dropUnitExtents(Extents shape) {
+  llvm::erase_if(shape, isOneInteger);
+  return shape;
+}
+
+Scalar Lowering::read(Value tensor, ValueRange indices) {
+  tensor = skipCasts(tensor);
+  if (!isa<TensorType>(tensor.getType()))
+    return {*this, tensor};
+  if (auto splat = tensor.getDefiningOp<tensor::SplatOp>())
+    return {*this, splat.getInput()};
+
+  // Adding or removing extents of 1 should not hide a producer from fusion.
+  if (auto reshape = tensor.getDefiningOp<kernel::ReshapeOp>()) {
+    Extents from = getExtents(reshape.getSource()), to = getExtents(tensor);
+    if (dropUnitExtents(from) == dropUnitExtents(to)) {
+      Indices moved;
+      size_t next = 0;
+      for (OpFoldResult extent : from) {
+        while (next < to.size() && isOneInteger(to[next]))
+          ++next;
+        moved.push_back(isOneInteger(extent) ? index(0).getValue()
+                                             : indices[next++]);
+      }
+      return read(reshape.getSource(), moved);
+    }
+  }
+  return {*this, createOrFold<tensor::ExtractOp>(tensor, indices)};
+}
+
+Indices Lowering::unbroadcast(ValueRange indices, const Extents &to,
+                              const Extents &from) {
+  Indices result;
+  for (auto [position, outer, inner] :
+       llvm::zip_equal(indices.take_back(from.size()),
+                       ArrayRef(to).take_back(from.size()), from))
+    result.push_back(kernel::buildBroadcastIndex(
+        *this, getLoc(), position, known.find(outer), known.find(inner)));
+  return result;
+}
+
+Scalar Lowering::readBroadcast(Value tensor, ValueRange indices,
+                               const Extents &shape) {
+  return read(tensor, unbroadcast(indices, shape, getExtents(tensor)));
+}
+
+void Lowering::store(AtomicRMWKind kind, Value value, Value dest,
+                     ValueRange indices) {
+  kernel::StoreOp::create(*this, kind, value, dest, indices);
+}
+
+AtomicRMWKind lowering::getAddKind(Type type) {
+  return type.isInteger() ? AtomicRMWKind::addi : AtomicRMWKind::addf;
+}
+
+//===----------------------------------------------------------------------===//
+// Tensors
+//===----------------------------------------------------------------------===//
+
+Value Lowering::empty(const Extents &shape, Type elementType) {
+  return kernel::buildEmpty(*this, getLoc(), shape, elementType);
+}
+
+Value Lowering::splat(const Extents &shape, Value scalar) {
+  return kernel::buildSplat(*this, getLoc(), shape, scalar);
+}
+
+/// The element of a tensor that `isUniform`.
+static Scalar readUniform(Lowering &b, Value tensor) {
+  size_t rank = b.getExtents(tensor).size();
+  return b.read(tensor, Indices(rank, rank ? b.index(0).getValue() : Value()));
+}
+
+Value Lowering::reshape(Value tensor, const Extents &shape) {
+  if (getExtents(tensor) == shape)
+    return tensor;
+  if (isUniform(tensor))
+    return splat(shape, readUniform(*this, tensor));
+  return kernel::buildReshape(*this, getLoc(), skipCasts(tensor), shape);
+}
+
+Value Lowering::map(const Extents &shape, Type elementType, ElementFn element) {
+  return kernel::buildMap(
+      *this, getLoc(), shape, elementType,
+      [&](ValueRange indices) { return element(indices).to(elementType); });
+}
+
+Value Lowering::update(Value init, const Extents &loops,
+                       function_ref<void(ValueRange, Value)> body,
+                       ArrayRef<int64_t> ordered) {
+  auto buildBody = [&](ValueRange indices, ValueRange dests) {
+    body(indices, dests.front());
+  };
+  return kernel::buildNest(*this, getLoc(), loops, skipCasts(init), buildBody,
+                           ordered)
+      .getResult(0);
+}
+
+Value Lowering::elementwise(ValueRange operands, Type elementType,
+                            function_ref<Scalar(ArrayRef<Scalar>)> function) {
+  Extents shape;
+  for (Value operand : operands)
+    shape = broadcast(shape, getExtents(operand));
+
+  auto element = [&](ValueRange indices) {
+    SmallVector<Scalar> scalars;
+    for (Value operand : operands)
+      scalars.push_back(isUniform(operand)
+                            ? readUniform(*this, operand)
+                            : readBroadcast(operand, indices, shape));
+    return function(scalars).to(elementType);
+  };
+  if (llvm::none_of(operands.getTypes(), llvm::IsaPred<TensorType>))
+    return element({});
+  // Integer arithmetic may fail, and must not where there is no element.
+  if (llvm::all_of(operands, isUniform) && !elementType.isInteger())
+    return splat(shape, element({}));
+  return map(shape, elementType, element);
+}
+
+Value Lowering::convert(Value tensor, Type elementType) {
+  if (getElementTypeOrSelf(tensor) == elementType)
+    return tensor;
+  return elementwise(tensor, elementType,
+                     [](ArrayRef<Scalar> scalars) { return scalars.front(); });
+}
+
+Value Lowering::widen(Value tensor) {
+  return convert(tensor, getComputeType(getElementTypeOrSelf(tensor)));
+}
+
+Value Lowering::broadcastTo(Value tensor, const Extents &shape) {
+  checkBroadcastsTo(getExtents(tensor), shape);
+  Extents target = llvm::map_to_vector(
+      shape, [&](OpFoldResult extent) { return known.find(extent); });
+  if (isUniform(tensor))
+    return splat(target, readUniform(*this, tensor));
+  if (getExtents(tensor) == target)
+    return tensor;
+  return map(target, getElementTypeOrSelf(tensor), [&](ValueRange indices) {
+    return readBroadcast(tensor, indices, target);
+  });
+}
+
+//===----------------------------------------------------------------------===//
+// LoweringTable
+//===----------------------------------------------------------------------===//
+
+template <typename Formula, size_t... Positions>
+static LoweringTable::Function lowerBy(Formula formula,
+                                       std::index_sequence<Positions...>) {
+  return [formula](Lowering &b) {
+    auto function = [&](ArrayRef<Scalar> scalars) {
+      return formula(scalars[Positions].widen()...);
+    };
+    return LoweringTable::Results{b.elementwise(
+        b.getOp()->getOperands(), b.getResultElementType(), function)};
+  };
+}
+
+void LoweringTable::addFormula(TypeID op, Scalar (*formula)(Scalar)) {
+  functions[op] = lowerBy(formula, std::make_index_sequence<1>());
+}
+
+void LoweringTable::addFormula(TypeID op, Scalar (*formula)(Scalar, Scalar)) {
+  functions[op] = lowerBy(formula, std::make_index_sequence<2>());
+}
+
+void LoweringTable::addFormula(TypeID op,
+                               Scalar (*formula)(Scalar, Scalar, Scalar)) {
+  functions[op] = lowerBy(formula, std::make_index_sequence<3>());
+}
+
+void LoweringTable::addFormula(TypeID op, Scalar (*formula)(Scalar, Scalar,
+                                                            Scalar, Scalar)) {
+  functions[op] = lowerBy(formula, std::make_index_sequence<4>());
+}
+
+const LoweringTable::Function *LoweringTable::lookup(Operation *op) const {
+  auto entry = functions.find(op->getName().getTypeID());
+  return entry == functions.end() ? nullptr : &entry->second;
+}

@@ -1,0 +1,190 @@
+//===- Lowering.h - Builds the nests that replace one op --------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef AUTODIFF_LIB_CONVERSION_AUTODIFFTOKERNEL_LOWERING_H
+#define AUTODIFF_LIB_CONVERSION_AUTODIFFTOKERNEL_LOWERING_H
+
+#include "KnownExtents.h"
+#include "Scalar.h"
+#include "autodiff/Kernel/Builders.h"
+#include "autodiff/Kernel/Index.h"
+
+#include <functional>
+
+namespace mlir::autodiff::lowering {
+
+using kernel::Extents;
+using kernel::Index;
+using Indices = SmallVector<Value>;
+using ElementFn = function_ref<Scalar(ValueRange indices)>;
+
+/// The text of a run-time error, and the indices that it shows.
+struct Message {
+  void append(StringRef part);
+  void append(int64_t number) { text += std::to_string(number); }
+  void append(OpFoldResult index);
+  void append(const Extents &shape);
+
+  std::string text;
+  SmallVector<Value> values;
+};
+
+/// A builder that stands in front of the op being lowered. Wherever a method
+/// takes a tensor, a scalar counts as one of rank 0.
+class Lowering : public ImplicitLocOpBuilder {
+public:
+  Lowering(Operation *op, KnownExtents &known)
+      : ImplicitLocOpBuilder(op->getLoc(), op), op(op), known(known) {}
+
+  Operation *getOp() const { return op; }
+  Type getResultElementType() const;
+
+  /// Replaces the op. Extents that only its types know are checked.
+  void replaceOp(ValueRange results);
+
+  //===--------------------------------------------------------------------===//
+  // Extents
+  //===--------------------------------------------------------------------===//
+
+  Index index(OpFoldResult value) { return {*this, value}; }
+  Index index(int64_t value) { return {*this, value}; }
+
+  Extents getExtents(Value tensor);
+
+  /// The entries of a shape operand, unchecked.
+  Extents readEntries(Value shape);
+  /// The entries of a shape operand, checked not to be negative.
+  Extents readShape(Value shape);
+  /// Whether `index` is known to be an extent, and so not negative.
+  bool isExtent(OpFoldResult index) const;
+  Value buildShape(const Extents &shape);
+
+  /// The shape to which `a` and `b` broadcast, once checked that they do.
+  Extents broadcast(const Extents &a, const Extents &b);
+
+  //===--------------------------------------------------------------------===//
+  // Checks
+  //===--------------------------------------------------------------------===//
+
+  /// Fails the call unless `condition` holds. The `parts` of the message are
+  /// strings, numbers, indices and shapes.
+  template <typename... Parts>
+  void check(Value condition, const Parts &...parts) {
+    buildCheck(condition, describe(parts...));
+  }
+
+  /// Checks that two extents are equal, and returns the one to use for both.
+  template <typename... Parts>
+  OpFoldResult unify(OpFoldResult a, OpFoldResult b, const Parts &...parts) {
+    return unifyExtents(a, b, describe(parts...));
+  }
+
+  /// Checks that `from` broadcasts to `to`, which does not grow.
+  void checkBroadcastsTo(const Extents &from, const Extents &to);
+
+  //===--------------------------------------------------------------------===//
+  // Elements
+  //===--------------------------------------------------------------------===//
+
+  Scalar read(Value tensor, ValueRange indices);
+  /// Reads `tensor` as if it were broadcast to `shape`.
+  Scalar readBroadcast(Value tensor, ValueRange indices, const Extents &shape);
+  /// The place in a tensor of shape `from` that broadcasting it to `to` puts at
+  /// `indices`.
+  Indices unbroadcast(ValueRange indices, const Extents &to,
+                      const Extents &from);
+  void store(arith::AtomicRMWKind kind, Value value, Value dest,
+             ValueRange indices);
+
+  //===--------------------------------------------------------------------===//
+  // Tensors
+  //===--------------------------------------------------------------------===//
+
+  Value empty(const Extents &shape, Type elementType);
+  Value splat(const Extents &shape, Value scalar);
+  Value reshape(Value tensor, const Extents &shape);
+  Value map(const Extents &shape, Type elementType, ElementFn element);
+  /// `init` after `body` has run on it at every point of `loops`.
+  Value update(Value init, const Extents &loops,
+               function_ref<void(ValueRange indices, Value dest)> body,
+               ArrayRef<int64_t> ordered = {});
+
+  /// `function` of the elements of `operands`, which broadcast. The result is a
+  /// scalar if they all are.
+  Value elementwise(ValueRange operands, Type elementType,
+                    function_ref<Scalar(ArrayRef<Scalar>)> function);
+  Value convert(Value tensor, Type elementType);
+  /// `tensor` in the element type that `getComputeType` gives.
+  Value widen(Value tensor);
+  /// `tensor` broadcast to `shape`, once checked that it can be.
+  Value broadcastTo(Value tensor, const Extents &shape);
+
+private:
+  template <typename... Parts>
+  Message describe(const Parts &...parts) {
+    Message message;
+    (message.append(parts), ...);
+    return message;
+  }
+
+  void buildCheck(Value condition, const Message &message);
+  OpFoldResult unifyExtents(OpFoldResult a, OpFoldResult b,
+                            const Message &message);
+  void checkFit(OpFoldResult extent, OpFoldResult target,
+                const Message &message);
+  OpFoldResult broadcastExtents(OpFoldResult a, OpFoldResult b,
+                                const Message &message);
+  Value castToResultType(Value value, Type type);
+
+  Operation *op;
+  KnownExtents &known;
+};
+
+/// The kind of store that adds to an element of `type`.
+arith::AtomicRMWKind getAddKind(Type type);
+
+/// The lowering of each op: a function that returns the op's results.
+class LoweringTable {
+public:
+  using Results = SmallVector<Value, 1>;
+  using Function = std::function<Results(Lowering &)>;
+
+  template <typename Op, typename Result>
+  void add(Result (*lower)(Lowering &, Op)) {
+    functions[TypeID::get<Op>()] = [lower](Lowering &b) {
+      return Results{lower(b, cast<Op>(b.getOp()))};
+    };
+  }
+
+  /// Adds an elementwise op by its formula, a function of one to four scalars.
+  /// The formula sees 16-bit floats as `f32`.
+  template <typename Op, typename Formula>
+  void addFormula(Formula formula) {
+    addFormula(TypeID::get<Op>(), +formula);
+  }
+
+  const Function *lookup(Operation *op) const;
+
+private:
+  void addFormula(TypeID op, Scalar (*formula)(Scalar));
+  void addFormula(TypeID op, Scalar (*formula)(Scalar, Scalar));
+  void addFormula(TypeID op, Scalar (*formula)(Scalar, Scalar, Scalar));
+  void addFormula(TypeID op, Scalar (*formula)(Scalar, Scalar, Scalar, Scalar));
+
+  DenseMap<TypeID, Function> functions;
+};
+
+void addComplexOps(LoweringTable &table);
+void addElementwiseOps(LoweringTable &table);
+void addGradientOps(LoweringTable &table);
+void addIndexingOps(LoweringTable &table);
+void addLinearAlgebraOps(LoweringTable &table);
+void addReductionOps(LoweringTable &table);
+void addShapeOps(LoweringTable &table);
+
+} // namespace mlir::autodiff::lowering
+
+#endif // AUTODIFF_LIB_CONVERSION_AUTODIFFTOKERNEL_LOWERING_H

@@ -1,0 +1,237 @@
+//===- ReductionOps.cpp - Lowers reductions and scans ---------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Functions.h"
+#include "Lowering.h"
+#include "autodiff/IR/Ops.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+namespace mlir::autodiff::lowering {
+
+using arith::AtomicRMWKind;
+
+namespace {
+/// The axes of a tensor, split into those that are reduced and those that stay.
+/// Every nest that this builds over the tensor runs in its row-major order.
+class Reduction {
+public:
+  Reduction(Lowering &b, Value x, ArrayRef<int64_t> axes, bool keepDims = false)
+      : b(b), x(x), shape(b.getExtents(x)),
+        axes(normalizeAxes(axes, getRank(x))), keepDims(keepDims),
+        type(getComputeType(getElementTypeOrSelf(x))) {
+    for (auto [axis, extent] : llvm::enumerate(shape)) {
+      if (!llvm::is_contained(this->axes, axis))
+        reducedShape.push_back(extent);
+      else if (keepDims)
+        reducedShape.push_back(b.getIndexAttr(1));
+    }
+  }
+
+  template <typename Op>
+  Reduction(Lowering &b, Op op)
+      : Reduction(b, op.getX(), op.getReducedAxes(), op.getKeepDims()) {}
+
+  /// The element of the operand at `point`, in `type`.
+  Scalar read(ValueRange point) const { return b.read(x, point).widen(); }
+
+  /// The place in a reduced tensor to which `point` contributes.
+  Indices project(ValueRange point) const {
+    Indices kept;
+    for (auto [axis, position] : llvm::enumerate(point)) {
+      if (!llvm::is_contained(axes, axis))
+        kept.push_back(position);
+      else if (keepDims)
+        kept.push_back(b.index(0).getValue());
+    }
+    return kept;
+  }
+
+  Scalar readReduced(Value tensor, ValueRange point) const {
+    return b.read(tensor, project(point));
+  }
+
+  Value reduce(AtomicRMWKind kind, Type elementType, ElementFn element) const {
+    Value identity = kernel::buildIdentity(b, b.getLoc(), kind, elementType);
+    return b.update(b.splat(reducedShape, identity), shape,
+                    [&](ValueRange point, Value dest) {
+                      Value value = element(point);
+                      b.store(kind, value, dest, project(point));
+                    });
+  }
+
+  Value reduce(AtomicRMWKind kind) const {
+    return reduce(kind, type, [&](ValueRange point) { return read(point); });
+  }
+
+  /// The sums of `exp(x - shifts)`.
+  Value sumExp(Value shifts) const {
+    return reduce(AtomicRMWKind::addf, type, [&](ValueRange point) {
+      Scalar value = read(point);
+      return exp(value - readReduced(shifts, point));
+    });
+  }
+
+  void checkNotEmpty() const {
+    for (int64_t axis : axes)
+      b.check(b.index(shape[axis]).gt(0), "has no value for axis ", axis,
+              ", which is empty");
+  }
+
+  Lowering &b;
+  const Value x;
+  const Extents shape;
+  const SmallVector<int64_t> axes;
+  const bool keepDims;
+  /// The type to accumulate in.
+  const Type type;
+  Extents reducedShape;
+};
+} // namespace
+
+static AtomicRMWKind getMaxKind(Type type) {
+  if (type.isInteger(1))
+    return AtomicRMWKind::ori;
+  return type.isInteger() ? AtomicRMWKind::maxs : AtomicRMWKind::maximumf;
+}
+
+static AtomicRMWKind getMinKind(Type type) {
+  if (type.isInteger(1))
+    return AtomicRMWKind::andi;
+  return type.isInteger() ? AtomicRMWKind::mins : AtomicRMWKind::minimumf;
+}
+
+static AtomicRMWKind getMulKind(Type type) {
+  return type.isInteger() ? AtomicRMWKind::muli : AtomicRMWKind::mulf;
+}
+
+template <typename Op, AtomicRMWKind (*GetKind)(Type)>
+static Value lowerReduction(Lowering &b, Op op) {
+  Reduction reduction(b, op);
+  if (isa<ReduceMaxOp, ReduceMinOp>(*op))
+    reduction.checkNotEmpty();
+  return b.convert(reduction.reduce(GetKind(reduction.type)),
+                   b.getResultElementType());
+}
+
+static Value lowerMean(Lowering &b, ReduceMeanOp op) {
+  Reduction reduction(b, op);
+  Index count = b.index(1);
+  for (int64_t axis : reduction.axes)
+    count = count * reduction.shape[axis];
+  auto complexType = dyn_cast<ComplexType>(reduction.type);
+  Scalar divisor =
+      Scalar(b, count.getValue())
+          .to(complexType ? complexType.getElementType() : reduction.type);
+  return b.elementwise(reduction.reduce(AtomicRMWKind::addf),
+                       b.getResultElementType(), [&](ArrayRef<Scalar> sum) {
+                         Scalar re = real(sum[0]) / divisor;
+                         return complexType
+                                    ? makeComplex(re, imag(sum[0]) / divisor)
+                                    : re;
+                       });
+}
+
+static Value lowerArgmax(Lowering &b, ArgmaxOp op) {
+  Reduction reduction(b, op.getX(), op.getAxis());
+  reduction.checkNotEmpty();
+  int64_t axis = reduction.axes.front();
+  Value largest = reduction.reduce(getMaxKind(reduction.type));
+  return reduction.reduce(
+      AtomicRMWKind::mins, b.getI64Type(), [&](ValueRange point) {
+        Scalar value = reduction.read(point);
+        Scalar found = value == reduction.readReduced(largest, point);
+        Scalar position = Scalar(b, point[axis]).to(b.getI64Type());
+        return select(found | isNan(value), position,
+                      position.constant(0x1p62));
+      });
+}
+
+static Value lowerLogsumexp(Lowering &b, LogsumexpOp op) {
+  Reduction reduction(b, op);
+  // An infinite largest entry decides the sum without being subtracted.
+  Value shifts =
+      b.elementwise(reduction.reduce(AtomicRMWKind::maximumf), reduction.type,
+                    [](ArrayRef<Scalar> largest) {
+                      return select(~isFinite(largest[0]), 0, largest[0]);
+                    });
+  return b.elementwise(
+      {reduction.sumExp(shifts), shifts}, b.getResultElementType(),
+      [](ArrayRef<Scalar> pair) { return log(pair[0]) + pair[1]; });
+}
+
+static Value lowerSoftmax(Lowering &b, SoftmaxOp op) {
+  Reduction rows(b, op.getX(), op.getAxis());
+  Value largest = rows.reduce(AtomicRMWKind::maximumf);
+  Value weights = b.map(rows.shape, rows.type, [&](ValueRange point) {
+    Scalar value = rows.read(point);
+    return exp(value - rows.readReduced(largest, point));
+  });
+  Value sums =
+      rows.reduce(AtomicRMWKind::addf, rows.type,
+                  [&](ValueRange point) { return b.read(weights, point); });
+  Value scales = b.elementwise(sums, rows.type,
+                               [](ArrayRef<Scalar> sum) { return 1 / sum[0]; });
+  return b.map(rows.shape, b.getResultElementType(), [&](ValueRange point) {
+    Scalar weight = b.read(weights, point);
+    return weight * rows.readReduced(scales, point);
+  });
+}
+
+static Value lowerLogSoftmax(Lowering &b, LogSoftmaxOp op) {
+  Reduction rows(b, op.getX(), op.getAxis());
+  Value largest = rows.reduce(AtomicRMWKind::maximumf);
+  Value logs = b.elementwise(rows.sumExp(largest), rows.type,
+                             [](ArrayRef<Scalar> sum) { return log(sum[0]); });
+  return b.map(rows.shape, b.getResultElementType(), [&](ValueRange point) {
+    Scalar value = rows.read(point);
+    Scalar shifted = value - rows.readReduced(largest, point);
+    return shifted - rows.readReduced(logs, point);
+  });
+}
+
+/// A running sum cannot be blocked, so it is kept in double precision.
+static Type getCarryType(Type type) {
+  if (type.isInteger())
+    return type;
+  Type wide = Float64Type::get(type.getContext());
+  return isa<ComplexType>(type) ? ComplexType::get(wide) : wide;
+}
+
+static Value lowerCumsum(Lowering &b, CumsumOp op) {
+  Reduction rows(b, op.getX(), op.getAxis());
+  int64_t axis = rows.axes.front();
+  Type type = b.getResultElementType(), carryType = getCarryType(type);
+  Value result = b.empty(rows.shape, type);
+  Value carries = b.splat(rows.reducedShape, Scalar(b, carryType, 0));
+  auto step = [&](ValueRange point, ValueRange dests) {
+    Indices at(point), row = rows.project(point);
+    if (op.getReverse())
+      at[axis] = (b.index(rows.shape[axis]) - 1 - at[axis]).getValue();
+    Scalar before(b, memref::LoadOp::create(b, dests[1], row));
+    Scalar after = before + rows.read(at).to(carryType);
+    b.store(AtomicRMWKind::assign, after, dests[1], row);
+    b.store(AtomicRMWKind::assign,
+            (op.getExclusive() ? before : after).to(type), dests[0], at);
+  };
+  return kernel::buildNest(b, b.getLoc(), rows.shape, {result, carries}, step,
+                           /*ordered=*/axis)
+      .getResult(0);
+}
+
+void addReductionOps(LoweringTable &table) {
+  table.add(lowerReduction<ReduceSumOp, getAddKind>);
+  table.add(lowerReduction<ReduceProdOp, getMulKind>);
+  table.add(lowerReduction<ReduceMaxOp, getMaxKind>);
+  table.add(lowerReduction<ReduceMinOp, getMinKind>);
+  table.add(lowerMean);
+  table.add(lowerArgmax);
+  table.add(lowerLogsumexp);
+  table.add(lowerSoftmax);
+  table.add(lowerLogSoftmax);
+  table.add(lowerCumsum);
+}
+
+} // namespace mlir::autodiff::lowering
