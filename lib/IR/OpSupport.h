@@ -66,7 +66,9 @@ LogicalResult inferFromState(Inference &inference, OperationState &state) {
     for (NamedAttribute attribute : state.attributes)
       OpTy::setInherentAttr(properties, attribute.getName(),
                             attribute.getValue());
-  return OpTy::infer(inference, {ValueRange(state.operands), DictionaryAttr(),
+  // An adaptor makes default values in the context of its dictionary.
+  return OpTy::infer(inference, {ValueRange(state.operands),
+                                 DictionaryAttr::get(state.getContext()),
                                  OpaqueProperties(&properties)});
 }
 
