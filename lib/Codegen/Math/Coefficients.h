@@ -21,6 +21,24 @@ constexpr double kLog2PartsF64[] = {
 };
 constexpr Table kLog2Parts = {kLog2PartsF32, kLog2PartsF64};
 
+/// 2/3 as a sum.
+constexpr double kTwoThirdsF32[] = {
+    0x1.555556p-1, -0x1.555556p-26,
+};
+constexpr double kTwoThirdsF64[] = {
+    0x1.5555555555555p-1, 0x1.5555555555555p-55,
+};
+constexpr Table kTwoThirds = {kTwoThirdsF32, kTwoThirdsF64};
+
+/// sqrt(pi).
+constexpr double kRootPiF32[] = {
+    0x1.c5bf8ap+0,
+};
+constexpr double kRootPiF64[] = {
+    0x1.c5bf891b4ef6bp+0,
+};
+constexpr Table kRootPi = {kRootPiF32, kRootPiF64};
+
 /// pi as a sum.
 constexpr double kPiPartsF32[] = {
     0x1.921fb6p+1, -0x1.777a5cp-24, -0x1.ee59dap-49,
@@ -61,6 +79,18 @@ constexpr double kLog1pF64[] = {
     0x1.55555555555c4p-2, -0x1.ffffffffffffbp-2,
 };
 constexpr Table kLog1p = {kLog1pF32, kLog1pF64};
+
+/// (2 atanh(x) - 2 x - 2 x^3 / 3) / x^5 as a function of x^2, for |x| up to 1/5.
+/// The relative errors of the result are 4.0e-11 and 1.6e-21.
+constexpr double kAtanhF32[] = {
+    0x1.e8e492p-3, 0x1.241a4ep-2, 0x1.999aa0p-2,
+};
+constexpr double kAtanhF64[] = {
+    0x1.0175a2456038bp-3, 0x1.dad2fde5bbadep-4, 0x1.113a024c6afcdp-3,
+    0x1.3b12992acf878p-3, 0x1.745d1bc26d839p-3, 0x1.c71c71bc78f33p-3,
+    0x1.2492492498d37p-2, 0x1.9999999999968p-2,
+};
+constexpr Table kAtanh = {kAtanhF32, kAtanhF64};
 
 /// (sin(x) - x) / x^3 as a function of x^2, for |x| a little beyond pi / 2.
 /// The relative errors of the result are 6.7e-09 and 2.9e-19.

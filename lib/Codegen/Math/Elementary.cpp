@@ -12,6 +12,7 @@
 #include "autodiff/Codegen/Math/Elementary.h"
 
 #include "Coefficients.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 
 #include <cmath>
 #include <numbers>
@@ -108,6 +109,66 @@ Real approx::log1p(Real x) {
 }
 
 //===----------------------------------------------------------------------===//
+// Powers
+//===----------------------------------------------------------------------===//
+
+namespace {
+/// A sum that is not rounded.
+struct Pair {
+  Real high, low;
+};
+} // namespace
+
+/// The logarithm of an `m` from 3/4 to 3/2, with eleven more bits than it has.
+static Pair logPrecisely(Real m) {
+  // log(m) = 2 s + 2 s^3 / 3 + ..., where s = (m - 1) / (m + 1).
+  Real f = m - 1, d = m + 1, dLow = m - (d - 1);
+  Real inverse = m.constant(1) / d, s = f * inverse, negative = -s;
+  Real sLow = fma(negative, dLow, fma(negative, d, f)) * inverse;
+  Real square = s * s, squareLow = fma(s, s, -square);
+  Real cube = square * s, cubeLow = fma(squareLow, s, fma(square, s, -cube));
+
+  ArrayRef<double> twoThirds = m.pick(kTwoThirds);
+  Real twice = s + s, high = fma(cube, twoThirds[0], twice);
+  Real low = fma(cubeLow, twoThirds[0], fma(cube, twoThirds[0], twice - high));
+  Real slope = fma(fma(square, 2, 2), square, 2);
+  low = fma(sLow, slope, low);
+  Real rest = fma(evaluate(kAtanh, square), square, twoThirds[1]);
+  return {high, fma(cube, rest, low)};
+}
+
+/// exp(y log(a)), which multiplies the logarithm's error by up to a thousand.
+static Real raisePositive(Real a, Real y) {
+  auto [fraction, exponent] = decompose(a);
+  auto [high, low] = logPrecisely(fraction);
+  Real rough = y * fma(exponent, numbers::ln2, high + low);
+
+  ArrayRef<double> log2 = a.pick(kLog2Parts);
+  Real sum = fma(exponent, log2[0], high);
+  low = fma(exponent, log2[1], low) + (fma(exponent, log2[0], -sum) + high);
+  Whole n = roundProduct(rough, numbers::log2e);
+  Real r = fma(y, sum, n.value * -log2[0]);
+  r = r + fma(y, low, n.value * -log2[1]);
+
+  Real power = expNearZero(r);
+  power = scale(power, n, rough < getUnderflow(a));
+  return select(rough > getOverflow(a), INFINITY, power);
+}
+
+Real approx::pow(Real x, Real y) {
+  Real a = abs(x), power = raisePositive(a, y);
+  power = select(isEqual(a, 1), 1, power);
+  power = select(isEqual(y, 0), 1, power);
+
+  auto isWhole = [](Real z) { return isEqual(z, z.create<math::TruncOp>(z)); };
+  Real flipped = copySign(power, x);
+  Real ofWhole = select(isWhole(y * 0.5), power, flipped);
+  Real ofFraction = select(x < 0, NAN, power);
+  ofFraction = select(isEqual(a, INFINITY), power, ofFraction);
+  return select(isWhole(y), ofWhole, ofFraction);
+}
+
+//===----------------------------------------------------------------------===//
 // Error functions
 //===----------------------------------------------------------------------===//
 
@@ -124,12 +185,11 @@ Real approx::erfc(Real x) {
   Whole n = roundProduct(square, -numbers::log2e);
   ArrayRef<double> log2 = x.pick(kLog2Parts);
   Real r = fma(negative, a, n.value * -log2[0]);
-  Real power = expNearZero(fma(n.value, -log2[1], r));
+  Real small = expm1NearZero(fma(n.value, -log2[1], r));
 
   Real p = evaluate(kErfc, a), q = evaluate(kErfcDivisor, a);
-  Real divisor = fma(a * std::sqrt(numbers::pi), q, p);
-  Real quotient = power * q / divisor;
-  Real tail = scale(quotient, n, a > x.pick(10.1, 27.3));
+  Real quotient = q / fma(a * x.pick(kRootPi)[0], q, p);
+  Real tail = scale(fma(quotient, small, quotient), n, a > x.pick(10.1, 27.3));
   return select(x < 0, x.constant(2) - tail, tail);
 }
 

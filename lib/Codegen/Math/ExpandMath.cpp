@@ -166,6 +166,9 @@ private:
   Real apply(StringRef name, Real x);
   Real guardAngle(StringRef name, Real x, Real result);
   Real raise(Real x);
+  Real pow(Real x, Real y) {
+    return target.inlines ? approx::pow(x, y) : call("pow", {x, y});
+  }
   Real call(StringRef name, ValueRange operands) {
     return {builder, library.call(builder, name, operands)};
   }
@@ -238,15 +241,15 @@ Real Expander::raise(Real x) {
     if (std::optional<Real> power = expandSimplePower(x, *known))
       return *power;
   if (isa<math::PowFOp>(op))
-    return call("pow", {x, getOperand(1)});
+    return pow(x, getOperand(1));
 
   // A large integer loses its parity as a float.
   if (getElementTypeOrSelf(y).isIndex())
     y = arith::IndexCastOp::create(
         builder, withElement(y.getType(), builder.getI64Type()), y);
   Real wide = convert(x, builder.getF64Type());
-  Real magnitude =
-      call("pow", {abs(wide), wide.create<arith::SIToFPOp>(wide.getType(), y)});
+  Real exponent = wide.create<arith::SIToFPOp>(wide.getType(), y);
+  Real magnitude = pow(abs(wide), exponent);
   Real signedPower = copySign(magnitude, wide);
   return select(isOdd(builder, y), signedPower, magnitude);
 }

@@ -77,11 +77,12 @@ def approximate(fit: Fit, bits: int) -> tuple[Vector, Vector, mp.mpf]:
     samples = [(x, fit.function(x), fit.weight(x)) for x in xs]
     fixed = [] if fit.constant is None else [mp.mpf(fit.constant)]
     powers = range(fit.degree, len(fixed) - 1, -1)
+    denominator_powers = range(fit.denominator_degree, 0, -1)
     q = [mp.mpf(1)]
     # P - function * Q is linear in both. Dividing it by the last Q gives the error back.
     for _ in range(6 if fit.denominator_degree else 1):
         rows = [(x, y, w / mp.polyval(q, x)) for x, y, w in samples]
-        columns = [[-w * y * x**k for x, y, w in rows] for k in range(fit.denominator_degree, 0, -1)]
+        columns = [[-w * y * x**k for x, y, w in rows] for k in denominator_powers]
         columns += [[w * x**k for x, _, w in rows] for k in powers]
         solution = solve(columns, [w * (y - sum(fixed)) for _, y, w in rows], bits)
         q = [*solution[: fit.denominator_degree], mp.mpf(1)]
@@ -122,6 +123,15 @@ def describe_fits(bits: int) -> dict[str, tuple[str, Fit]]:
                 lambda x: x**2 / abs(mp.log1p(x)),
                 (-0.25, 0.5),
                 7 if is_single else 19,
+            ),
+        ),
+        "Atanh": (
+            "(2 atanh(x) - 2 x - 2 x^3 / 3) / x^5 as a function of x^2, for |x| up to 1/5",
+            Fit(
+                lambda s: 2 * (mp.atanh(mp.sqrt(s)) / mp.sqrt(s) - 1 - s / 3) / s**2,
+                lambda s: s**2 / 2,
+                (0, 0.04),
+                2 if is_single else 7,
             ),
         ),
         "Sin": (
@@ -199,6 +209,8 @@ def main() -> None:
             "log(2) as a sum. The first part times any exponent is exact.",
             [split(mp.log(2), [bits - 11, bits]) for bits in widths],
         ),
+        declare("TwoThirds", "2/3 as a sum.", [split(mp.mpf(2) / 3, [b] * 2) for b in widths]),
+        declare("RootPi", "sqrt(pi).", [split(mp.sqrt(mp.pi), [bits]) for bits in widths]),
         declare("PiParts", "pi as a sum.", [split(mp.pi, [bits] * 3) for bits in widths]),
     ]
     for name, (comment, _) in describe_fits(widths[0]).items():

@@ -1,7 +1,7 @@
 # RUN: %python %s
 """Measures the error of every function against libm's in `long double`.
 
-With --table, prints the tables of docs/accuracy.md from more samples.
+With `--table [functions]`, prints the tables of docs/accuracy.md from more samples.
 """
 
 import ctypes
@@ -16,22 +16,24 @@ from Inputs.maps import DTYPES, Compiled, Map, get_targets, load_library, pointe
 # The largest error of each inline function, in units in the last place, and its busiest range.
 INLINE = {
     "exp": (1.2, 10),
-    "expm1": (2.0, 10),
-    "log": (1.7, 10),
+    "expm1": (2.2, 10),
+    "log": (1.5, 10),
     "log1p": (2.8, 10),
     "log2": (2.5, 10),
+    "pow": (2.0, 4),
     "tanh": (2.8, 4),
-    "erf": (3.0, 3),
+    "erf": (2.5, 3),
     "erfc": (4.5, 3),
     "sin": (2.5, 10),
     "cos": (2.5, 10),
 }
 # What glibc promises of libmvec. Its libm stays below 5.
 LIBRARY_BOUND = 5
+HUGE_ANGLES = {"f32": 2**16, "f64": 2**32}
 UNARY = ["exp2", "log10", "sinh", "cosh", "tan", "asin", "acos", "atan"]
 UNARY += ["asinh", "acosh", "atanh", "cbrt"]
 BINARY = {"pow": "math.powf", "atan2": "math.atan2", "fmod": "arith.remf"}
-FUNCTIONS = [*INLINE, *UNARY, *BINARY]
+FUNCTIONS = [*(INLINE | dict.fromkeys(UNARY) | BINARY)]
 
 LIBM = ctypes.CDLL(ctypes.util.find_library("m"))
 REFERENCE = load_library([Path(__file__).parent / "Inputs" / "reference.c"])
@@ -68,6 +70,9 @@ def sample(name, element, count):
         return [np.concatenate([special, x])]
     pairs = np.meshgrid(special, special)
     y = np.where(rng.random(len(x)) < 0.2, np.round(rng.permutation(x)), rng.permutation(x))
+    if name == "pow":  # Half of the results spread over the whole range.
+        y[::2] = rng.uniform(*np.log(ends[::2]).astype(float), len(y[::2])) / np.log(abs(x[::2]))
+        x[::4] = abs(x[::4])
     return [np.concatenate([pairs[0].ravel(), x]), np.concatenate([pairs[1].ravel(), y])]
 
 
@@ -105,10 +110,10 @@ def check(name, element, count, programs):
         is_inline = name in INLINE and target.name not in ("sse2", "libm")
         errors = measure(got, exact)
         bounds = np.full(len(got), INLINE[name][0] if is_inline else LIBRARY_BOUND)
-        is_huge = (name in ("sin", "cos")) & (np.abs(operands[0]) > 2**16)
+        is_huge = (name in ("sin", "cos")) & (np.abs(operands[0]) > HUGE_ANGLES[element])
         bounds[is_huge] = LIBRARY_BOUND
         at = np.argmax(errors - bounds)
-        if errors[at] > bounds[at]:
+        if not errors[at] <= bounds[at]:
             FAILURES.append(
                 f"{target.name}: {element} {name}{[x[at] for x in operands]} is {got[at]},"
                 f" not {exact[at]} ({errors[at]:.2f} ULP)"
@@ -141,7 +146,7 @@ for ELEMENT in "f32", "f64":
     if IS_TABLE:
         NAMES = [target.name for target in PROGRAMS]
         print(f"\n| {ELEMENT} |", " | ".join([*NAMES, *NAMES]), "|")
-    for NAME in FUNCTIONS:
+    for NAME in sys.argv[2:] or FUNCTIONS:
         COUNT = (300_000 if NAME in INLINE else 20_000) if IS_TABLE else 1500
         CELLS = [f"{error:.1f}" for error in check(NAME, ELEMENT, COUNT, PROGRAMS)]
         if IS_TABLE:

@@ -21,6 +21,7 @@ Real expm1(Real x);
 Real log(Real x);
 Real log1p(Real x);
 Real log2(Real x);
+Real pow(Real x, Real y);
 Real tanh(Real x);
 Real erf(Real x);
 Real erfc(Real x);
