@@ -1,0 +1,168 @@
+#!/usr/bin/env python3
+"""Times the runtime's matrix products and convolutions, and PyTorch's on the same shapes.
+
+Prints GFLOP/s for the fastest run of each contraction and of its two gradients. Needs the build
+target gemm-benchmark.
+"""
+
+import argparse
+import math
+import re
+import subprocess
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+Loop = tuple[int, int, int, int]
+Step = Callable[[], object]
+
+
+@dataclass
+class Case:
+    name: str
+    element: str
+    # The extent, and the strides in A, B and C.
+    loops: list[Loop]
+    # Given PyTorch and the element type, its three passes.
+    prepare: Callable[[Any, Any], list[Step]]
+
+    def get_passes(self) -> list[list[Loop]]:
+        return [
+            self.loops,
+            [(extent, c, b, a) for extent, a, b, c in self.loops],
+            [(extent, a, c, b) for extent, a, b, c in self.loops],
+        ]
+
+
+def matmul(m: int, k: int, n: int, element: str = "f32", batch: int = 1) -> Case:
+    """The gradients of a product are the products with one operand transposed."""
+
+    def prepare(torch: Any, dtype: Any) -> list[Step]:
+        shapes = [(m, k), (k, n), (m, n)]
+        a, b, c = (torch.rand(batch, *shape, dtype=dtype).squeeze(0) for shape in shapes)
+        out = [torch.empty_like(x) for x in (c, a, b)]
+        multiply = torch.bmm if batch > 1 else torch.mm
+        at, bt = a.mT, b.mT
+        return [
+            lambda: multiply(a, b, out=out[0]),
+            lambda: multiply(c, bt, out=out[1]),
+            lambda: multiply(at, c, out=out[2]),
+        ]
+
+    loops = [(batch, m * k, k * n, m * n), (m, k, 0, n), (k, 1, n, 0), (n, 0, 1, 1)]
+    name = f"{element} {f'{batch} of ' if batch > 1 else ''}{m}x{k}x{n}"
+    return Case(name, element, loops, prepare)
+
+
+def convolution(
+    layout: str, images: int, channels: int, filters: int, size: int, window: int = 3, step: int = 1
+) -> Case:
+    """`size` is that of the result. Filters are FCHW for NCHW images, and HWCF for NHWC."""
+    span = (size - 1) * step + window
+
+    def get_strides(order: str, **extents: int) -> dict[str, int]:
+        return {x: math.prod(extents[y] for y in order[i + 1 :]) for i, x in enumerate(order)}
+
+    a = get_strides(layout, N=images, C=channels, H=span, W=span)
+    b = get_strides("FCHW" if layout == "NCHW" else "HWCF", F=filters, C=channels, H=window, W=window)
+    c = get_strides(layout, N=images, C=filters, H=size, W=size)
+    loops = [(images, a["N"], 0, c["N"]), (filters, 0, b["F"], c["C"])]
+    loops += [(size, a[x] * step, 0, c[x]) for x in "HW"]
+    loops += [(channels, a["C"], b["C"], 0), *((window, a[x], b[x], 0) for x in "HW")]
+
+    def prepare(torch: Any, dtype: Any) -> list[Step]:
+        order = torch.contiguous_format if layout == "NCHW" else torch.channels_last
+        shapes = [(images, channels, span), (filters, channels, window), (images, filters, size)]
+        x, w, y = (torch.rand(*s, s[-1], dtype=dtype).to(memory_format=order) for s in shapes)
+        options = [None, [step] * 2, [0, 0], [1, 1], False, [0, 0], 1]
+        backward = torch.ops.aten.convolution_backward
+        return [
+            lambda: torch.convolution(x, w, *options),
+            lambda: backward(y, x, w, *options, [True, False, False]),
+            lambda: backward(y, x, w, *options, [False, True, False]),
+        ]
+
+    name = f"{layout} {images}x{channels}>{filters}x{size}^2, {window}x{window}/{step}"
+    return Case(name, "f32", loops, prepare)
+
+
+CASES = [
+    matmul(256, 784, 512),
+    matmul(256, 512, 10),
+    matmul(1024, 256, 256),
+    matmul(1024, 256, 1024),
+    matmul(1024, 1024, 256),
+    matmul(251, 777, 501),
+    matmul(2048, 2048, 2048),
+    matmul(100000, 64, 64),
+    matmul(4, 2048, 2048),
+    matmul(2048, 2048, 1),
+    matmul(256, 256, 1),
+    matmul(64, 64, 64),
+    matmul(32, 32, 1),
+    matmul(8, 8, 8),
+    matmul(128, 64, 128, batch=32),
+    matmul(512, 512, 512, "f64"),
+    matmul(10000, 20, 20, "f64", batch=25),
+    matmul(8, 8, 8, "f64", batch=5000),
+    matmul(3, 3, 3, batch=20000),
+    *(
+        convolution(layout, *shape)
+        for layout in ("NCHW", "NHWC")
+        for shape in [
+            (16, 32, 64, 32),
+            (4, 64, 64, 56),
+            (4, 256, 256, 14),
+            (4, 512, 512, 7),
+            (4, 64, 128, 28, 3, 2),
+            (4, 3, 64, 112, 7, 2),
+        ]
+    ),
+]
+
+
+def time_step(step: Step, seconds: float) -> float:
+    times: list[float] = []
+    while len(times) < 3 or sum(times) < seconds:
+        start = time.perf_counter()
+        step()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("pattern", nargs="?", default="", help="time only the names that match")
+    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--seconds", type=float, default=0.05, help="to spend on each figure")
+    parser.add_argument("--torch", action="store_true", help="time PyTorch too, in brackets")
+    parser.add_argument("--build", type=Path, default=Path(__file__).parents[2] / "build")
+    options = parser.parse_args()
+    tool = options.build / "bin" / "gemm-benchmark"
+    if not tool.exists():
+        parser.exit(1, f"error: {tool} is missing; build the target gemm-benchmark\n")
+    if options.torch:
+        import torch
+
+        torch.set_num_threads(options.threads)
+
+    print("| Shape | Forward | Gradient of A | Gradient of B |\n|---|--:|--:|--:|")
+    for case in filter(lambda case: re.search(options.pattern, case.name), CASES):
+        work = 2e-9 * math.prod(loop[0] for loop in case.loops)
+        cells = []
+        for loops in case.get_passes():
+            arguments = [options.threads, case.element, options.seconds]
+            arguments += [",".join(map(str, loop)) for loop in loops]
+            seconds = float(subprocess.check_output([tool, *map(str, arguments)]))
+            cells.append(f"{work / seconds:.3g}")
+        if options.torch:
+            dtype = torch.float32 if case.element == "f32" else torch.float64
+            for i, step in enumerate(case.prepare(torch, dtype)):
+                cells[i] += f" ({work / time_step(step, options.seconds):.3g})"
+        print(f"| {case.name:32} |", " | ".join(f"{cell:>13}" for cell in cells), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main()
