@@ -21,3 +21,4 @@ config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
 config.substitutions.append(("%python", f'"{sys.executable}"'))
 config.substitutions.append(("%source", config.autodiff_source_dir))
 config.substitutions.append(("%cc", config.c_compiler))
+config.substitutions.append(("%llvm", os.path.dirname(config.llvm_tools_dir)))

@@ -6,6 +6,7 @@
 
 #include "OpSupport.h"
 
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Builders.h"
 
 using namespace mlir;
@@ -198,6 +199,20 @@ parseOperands(OpAsmParser &parser, OperationState &state,
   return success();
 }
 
+/// Inference reads constants and shapes, which nothing has verified while the
+/// module is still being parsed.
+static LogicalResult verifyContents(Value operand) {
+  Operation *op = operand.getDefiningOp();
+  if (!op || !(op->hasTrait<OpTrait::ConstantLike>() ||
+               isa<ShapeOfOp, tensor::FromElementsOp>(op)))
+    return success();
+  if (isa<tensor::FromElementsOp>(op))
+    for (Value entry : op->getOperands())
+      if (!isa<TensorType>(entry.getType()) && failed(verifyContents(entry)))
+        return failure();
+  return op->getName().verifyInvariants(op);
+}
+
 ParseResult support::parse(OpAsmParser &parser, OperationState &state,
                            ArrayRef<Argument> arguments, InferFn infer,
                            bool takesElementType) {
@@ -224,6 +239,9 @@ ParseResult support::parse(OpAsmParser &parser, OperationState &state,
     return parser.emitError(parser.getNameLoc(),
                             "takes an element type after 'to', or the whole "
                             "result type after '->'");
+  for (Value operand : state.operands)
+    if (failed(verifyContents(operand)))
+      return failure();
   Inference inference(state.location, state.name.getStringRef(), chosen);
   if (failed(infer(inference, state)))
     return failure();

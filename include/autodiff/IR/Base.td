@@ -109,8 +109,10 @@ class Autodiff_Op<string mnemonic, list<Trait> traits = []>
     : Op<Autodiff_Dialect, mnemonic, traits # [
         NoMemoryEffect, DeclareOpInterfaceMethods<ConditionallySpeculatable>,
         DeclareOpInterfaceMethods<InferTypeOpInterface, ["refineReturnTypes"]>]> {
-  // For the op reference: what `summary` leaves out, and the gradient, in terms
-  // of the operands, the result `out` and its cotangent `dout`.
+  // For the op reference: the set of `Elements` that the op computes on, what
+  // `summary` leaves out, and the gradient, in terms of the operands, the result
+  // `out` and its cotangent `dout`.
+  string elementTypes = "Any";
   string details = "";
   string gradient = "None.";
   let description = details # "\n\nGradient: " # gradient;
@@ -181,7 +183,7 @@ class Autodiff_ElementwiseOp<string mnemonic, list<string> operandNames,
                              string derivative = "None.",
                              list<Trait> traits = []>
     : Autodiff_Op<mnemonic, traits # [BroadcastingElementwise]> {
-  string elementTypes = elements;
+  let elementTypes = !if(!empty(elements), "Any", elements);
   string yields = "Same";
   dag attributes = (ins);
 

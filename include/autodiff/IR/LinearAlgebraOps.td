@@ -11,6 +11,7 @@ include "autodiff/IR/Base.td"
 
 def Autodiff_MatmulOp : Autodiff_Op<"matmul"> {
   let summary = "The matrix product";
+  let elementTypes = "Number";
   let details = [{
     Matrices are the last two axes, and the axes before them broadcast.
     `adjoint_a` and `adjoint_b` take the conjugate transpose of a matrix first.

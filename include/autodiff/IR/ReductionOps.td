@@ -14,7 +14,7 @@ include "autodiff/IR/Base.td"
 class Autodiff_ReductionOp<string mnemonic, string elements, string text,
                            string derivative, bit needsElement = 0>
     : Autodiff_Op<mnemonic> {
-  string elementTypes = elements;
+  let elementTypes = elements;
   let summary = text;
   let details = !if(needsElement, "An empty axis is an error.", "");
   let gradient = derivative;
@@ -62,6 +62,7 @@ def Autodiff_LogsumexpOp : Autodiff_ReductionOp<"logsumexp", "Float",
 
 def Autodiff_ArgmaxOp : Autodiff_Op<"argmax"> {
   let summary = "The first position of the largest entry along `axis`";
+  let elementTypes = "Ordered";
   let details = [{
     The result holds `i64`. NaN counts as largest. An empty axis is an error.
   }];
@@ -70,18 +71,21 @@ def Autodiff_ArgmaxOp : Autodiff_Op<"argmax"> {
 
 def Autodiff_SoftmaxOp : Autodiff_Op<"softmax"> {
   let summary = "`exp(x)` over its sum along `axis`, without overflow";
+  let elementTypes = "Float";
   let gradient = "`out * (dout - sum(dout * out))`.";
   let arguments = (ins Autodiff_Tensor:$x, Autodiff_I64Or<"-1">:$axis);
 }
 
 def Autodiff_LogSoftmaxOp : Autodiff_Op<"log_softmax"> {
   let summary = "`x - logsumexp(x)` along `axis`";
+  let elementTypes = "Float";
   let gradient = "`dout - exp(out) * sum(dout)`.";
   let arguments = (ins Autodiff_Tensor:$x, Autodiff_I64Or<"-1">:$axis);
 }
 
 def Autodiff_CumsumOp : Autodiff_Op<"cumsum"> {
   let summary = "Running sums along `axis`";
+  let elementTypes = "Number";
   let details = [{
     `exclusive` leaves each entry out of its own sum, and `reverse` runs from
     the end. `f32` accumulates in `f64`.

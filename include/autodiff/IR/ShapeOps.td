@@ -21,12 +21,14 @@ def Autodiff_ShapeOfOp : Autodiff_Op<"shape_of"> {
 
 def Autodiff_IotaOp : Autodiff_Op<"iota"> {
   let summary = "A tensor of each element's position along `axis`";
+  let elementTypes = "";
   let arguments = (ins Autodiff_Shape:$shape, Autodiff_I64:$axis);
   let takesElementType = 1;
 }
 
 def Autodiff_OneHotOp : Autodiff_Op<"one_hot"> {
   let summary = "A last axis of extent `depth`, with 1 at each index, else 0";
+  let elementTypes = "";
   let arguments = (ins Autodiff_Indices:$indices, Autodiff_Count:$depth);
   let takesElementType = 1;
 }
@@ -40,6 +42,7 @@ def Autodiff_BroadcastToOp : Autodiff_Op<"broadcast_to"> {
 
 def Autodiff_SumToShapeOp : Autodiff_Op<"sum_to_shape"> {
   let summary = "Sums `x` over the axes along which `shape` broadcasts to it";
+  let elementTypes = "Number";
   let gradient = "`broadcast_to(dout, shape_of(x))`.";
   let arguments = (ins Autodiff_Tensor:$x, Autodiff_Shape:$shape);
   let hasFolder = 1;
@@ -48,6 +51,7 @@ def Autodiff_SumToShapeOp : Autodiff_Op<"sum_to_shape"> {
 
 def Autodiff_BroadcastGradientArgsOp : Autodiff_Op<"broadcast_gradient_args"> {
   let summary = "The axes along which each of two shapes is broadcast";
+  let elementTypes = "";
   let details = [{
     Each result lists, in order, the axes of the broadcast shape that its
     operand lacks or has with another extent.
@@ -182,6 +186,7 @@ def Autodiff_ScatterNdOp : Autodiff_Op<"scatter_nd"> {
 
 def Autodiff_IndexAddOp : Autodiff_Op<"index_add"> {
   let summary = "`x` with `updates` added to the slices at `indices` along `axis`";
+  let elementTypes = "Number";
   let details = [{
     `updates` has the shape of `gather(x, indices)`. Indices may repeat.
   }];
@@ -192,6 +197,7 @@ def Autodiff_IndexAddOp : Autodiff_Op<"index_add"> {
 
 def Autodiff_InvertPermutationOp : Autodiff_Op<"invert_permutation"> {
   let summary = "The vector `out` with `out[p[i]] = i`";
+  let elementTypes = "";
   let details = "`p` must name each position exactly once.";
   let arguments = (ins Autodiff_Indices:$p);
 }
