@@ -11,6 +11,7 @@
 #include "Scalar.h"
 #include "autodiff/Kernel/Builders.h"
 #include "autodiff/Kernel/Index.h"
+#include "mlir/IR/TypeUtilities.h"
 
 #include <functional>
 
