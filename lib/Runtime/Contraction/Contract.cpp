@@ -273,13 +273,18 @@ static Loops redirectToDenseArray(Contraction &contraction, int64_t unit) {
 }
 
 static void run(Contraction &contraction, const Kernels &kernels) {
-  Contraction streamed = contraction;
-  Plan plan = planStream(streamed, kernels);
-  Plan gemm = planGemm(contraction, kernels, getProcessor().cacheBytes / 2);
-  if (gemm.cycles < plan.cycles)
-    plan = gemm;
-  else
-    contraction = streamed;
+  Contraction packed = contraction;
+  Plan plan = planStream(contraction, kernels);
+  bool hasReuse = !packed.rows.empty() && !packed.columns.empty();
+  if (plan.cycles > (hasReuse ? 1 : 8) * kGemmSetUpCycles) {
+    Plan gemm = planGemm(packed, kernels, getProcessor().cacheBytes);
+    if (gemm.cycles < plan.cycles) {
+      plan = gemm;
+      contraction = packed;
+    }
+  }
+  if (plan.cycles < 2 * kLeastTaskCycles && !plan.scratchBytes)
+    return plan.run(plan, contraction, nullptr);
 
   // Where points meet in C, every cut may change the order of their sum.
   constexpr int kNominalThreads = 8;

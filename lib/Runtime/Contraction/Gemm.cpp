@@ -7,11 +7,12 @@
 // Each group of loops is one index of a matrix, found through a table of
 // offsets, so any layout and any convolution is a GEMM. (The idea is that of
 // Matthews's TBLIS.) Vectors run along the columns. A block of B is packed into
-// panels one tile wide, stays in the second-level cache, and is swept by a few
-// rows of A at a time.
+// panels one tile wide, stays in the second-level cache, and is swept by one
+// band of A's rows after another.
 //
 //===----------------------------------------------------------------------===//
 
+#include "Lookahead.h"
 #include "Plan.h"
 
 #include <memory>
@@ -19,38 +20,34 @@
 using namespace autodiff::runtime;
 
 static constexpr int64_t kMaxBlockDepth = 1024, kMaxBlockColumns = 512;
-/// A multiple of the lanes of every vector and of the rows of every tile.
-static constexpr int64_t kPanelRows = 48;
-static constexpr int64_t kBlockRows = 8 * kPanelRows;
+/// Even half of it is a multiple of the rows of every full tile.
+static constexpr int64_t kMaxBandRows = 96;
+/// A full tile has at least six rows.
+static constexpr int64_t kMaxBandTiles = kMaxBandRows / 6;
 /// With no more rows than this, B is read too seldom for packing to pay.
 static constexpr int64_t kFewRows = 16;
 
 namespace {
-/// Some points of a group, as they lie in one operand.
-template <int64_t Capacity>
+/// A block's columns, as they lie in one operand.
 struct Columns {
-  /// Finds the runs of the first `count` offsets, for panels of `panelColumns`
-  /// that lie `panelBytes` apart.
-  void findRuns(const Kernels &kernels, int64_t count, int64_t panelColumns,
-                int64_t panelBytes) {
-    int64_t unit = kernels.elementBytes;
-    numRuns = 0;
-    for (int64_t first = 0, panel = 0; first < count;
-         first += panelColumns, panel += panelBytes) {
-      int64_t end = std::min(count, first + panelColumns);
-      for (int64_t i = first; i < end;) {
-        int64_t start = i++;
-        int64_t limit = std::min(end, (start | (kernels.lanes - 1)) + 1);
-        while (i < limit && offsets[i] == offsets[i - 1] + unit)
-          ++i;
-        runs[numRuns++] = {offsets[start], panel + (start - first) * unit,
-                           int(i - start)};
-      }
+  /// Appends the runs of a panel that is packed at `panelOffset`.
+  std::span<const Run> addRuns(const Kernels &kernels, int64_t first,
+                               int64_t count, int64_t panelOffset) {
+    int64_t unit = kernels.elementBytes, end = first + count;
+    Run *firstRun = runs + numRuns;
+    for (int64_t i = first; i < end;) {
+      int64_t start = i++;
+      int64_t limit = std::min(end, (start | (kernels.lanes - 1)) + 1);
+      while (i < limit && offsets[i] == offsets[i - 1] + unit)
+        ++i;
+      runs[numRuns++] = {offsets[start], panelOffset + (start - first) * unit,
+                         int(i - start)};
     }
+    return {firstRun, runs + numRuns};
   }
 
-  int64_t offsets[Capacity];
-  Run runs[Capacity];
+  int64_t offsets[kMaxBlockColumns];
+  Run runs[kMaxBlockColumns];
   int64_t numRuns;
 };
 
@@ -61,6 +58,20 @@ struct Panel {
   bool isScattered;
   int64_t vectorsC[kMaxTileVectors];
   const Run *runsC, *endOfRunsC;
+};
+
+/// The rows of a few tiles.
+struct Band {
+  int64_t first = -1, numRows, numTiles;
+  int64_t rowsA[kMaxBandRows], rowsC[kMaxBandRows];
+  /// Where each tile starts, and the last ends.
+  int64_t tiles[kMaxBandTiles + 1];
+};
+
+/// One point of the batch.
+struct Matrices {
+  const char *a, *b;
+  char *c;
 };
 
 /// One thread's tables. Packed B follows them in its scratch memory, and then
@@ -78,12 +89,14 @@ public:
 private:
   void selectColumns(int64_t first, int64_t count);
   void selectDepth(int64_t first, int64_t count);
-  void selectRows(int64_t first, int64_t count);
+  void selectBand(Band &band, int64_t first);
   void packB(const char *b);
-  void packA(const char *a, int64_t firstRow, int64_t count);
-  void multiplyBlock(const char *a, const char *b, char *c);
-  void multiplyRows(Tile &tile, int rows, const char *b);
-  void multiplyScattered(const Tile &tile, int rows, const Panel &panel);
+  void packA(const char *a, const Band &band);
+  void lookAhead(const Matrices &matrices);
+  void multiplyBlock(const Matrices &current, const Matrices &next);
+  Matrices guessNextBlock(int64_t column, int64_t step, int64_t k) const;
+  void multiplyBand(const char *b, int64_t panelStride);
+  void multiplyScattered(int rows, const Panel &panel);
 
   char *getPackedB() { return reinterpret_cast<char *>(this + 1); }
   char *getPackedA() {
@@ -96,72 +109,117 @@ private:
   const int64_t numRows, panelRowBytes, panelBytes;
 
   /// The current block.
-  int64_t blockColumns = 0, blockDepth = 0, numPanels = 0, firstRow = -1;
-  bool overwrite = false;
-  /// Whether tiles read B where it lies.
+  int64_t blockColumns = 0, numPanels = 0;
+  /// Whether tiles should read B where it lies, and how far they then reach.
   bool isBInPlace = false;
+  int64_t reachB = 0;
+  Tile tile;
 
+  Band bands[2], *band = &bands[0], *nextBand = &bands[1];
   Panel panels[kMaxBlockColumns / 4];
-  Columns<kMaxBlockColumns> columnsB, columnsC;
-  int64_t rowsA[kBlockRows], rowsC[kBlockRows];
+  Columns columnsB, columnsC;
   int64_t depthA[kMaxBlockDepth], depthB[kMaxBlockDepth];
-  int64_t packedRowsA[kPanelRows], packedDepthA[kMaxBlockDepth];
+  int64_t packedRowsA[kMaxBandRows], packedDepthA[kMaxBlockDepth];
+  Segments<kMaxBlockDepth> depthSegmentsA, depthSegmentsB;
+  Segments<kMaxBlockColumns> columnSegmentsB, columnSegmentsC;
+  Lookahead lookahead;
 };
 } // namespace
 
 /// Whether B is best packed by transposing squares of it.
 static bool transposesB(const Contraction &contraction, int64_t unit) {
-  return contraction.depth.getRunLength(&Loop::b, unit) > 2 &&
+  int64_t run = contraction.depth.getRunLength(&Loop::b, unit);
+  return run > 2 && run * contraction.columns.getNumPoints() * unit > 128 &&
          contraction.columns.getRunLength(&Loop::b, unit) < 4;
 }
 
+/// The bytes that one tile's rows of A take when packed.
+static int64_t getWindowBytes(const Plan &plan) {
+  // The extra line keeps the windows out of each other's cache sets.
+  return kMaxTileRows * plan.kernels->elementBytes * plan.blockDepth +
+         kMaxVectorBytes;
+}
+
+//===----------------------------------------------------------------------===//
+// Tables
+//===----------------------------------------------------------------------===//
+
 void Gemm::selectColumns(int64_t first, int64_t count) {
-  int64_t unit = kernels.elementBytes;
   blockColumns = count;
   contraction.columns.getOffsets(&Loop::b, first, count, columnsB.offsets);
   contraction.columns.getOffsets(&Loop::c, first, count, columnsC.offsets);
-  columnsB.findRuns(kernels, count, plan.columnStep, panelBytes);
-  columnsC.findRuns(kernels, count, plan.columnStep, panelBytes);
-
-  numPanels = 0;
-  const Run *run = columnsC.runs;
+  columnsB.numRuns = columnsC.numRuns = numPanels = 0;
   for (int64_t column = 0; column < count; column += plan.columnStep) {
-    Panel &panel = panels[numPanels++];
     int64_t width = std::min(plan.columnStep, count - column);
-    panel.vectors = int(divideCeil(width, kernels.lanes));
+    columnsB.addRuns(kernels, column, width, numPanels * panelBytes);
+    auto runsC = columnsC.addRuns(kernels, column, width, 0);
+    Panel &panel = panels[numPanels++];
+    panel.vectors = 0;
+    for (int64_t j = 0; j < width; j += kernels.lanes)
+      panel.vectorsC[panel.vectors++] = columnsC.offsets[column + j];
     panel.lastLanes = int(width - (panel.vectors - 1) * kernels.lanes);
-    for (int j = 0; j < panel.vectors; ++j)
-      panel.vectorsC[j] = columnsC.offsets[column + j * kernels.lanes];
-    panel.runsC = run;
-    while (width)
-      width -= run++->lanes;
-    panel.endOfRunsC = run;
-    panel.isScattered = run - panel.runsC != panel.vectors;
+    panel.isScattered = std::ssize(runsC) != panel.vectors;
+    panel.runsC = runsC.data();
+    panel.endOfRunsC = runsC.data() + runsC.size();
   }
 
-  isBInPlace = numRows <= kFewRows && contraction.depth.size() == 1 &&
-               count % kernels.lanes == 0 &&
-               contraction.columns.getRunLength(&Loop::b, unit) ==
-                   contraction.columns.getNumPoints();
+  if (plan.looksAhead) {
+    columnSegmentsB.cover(columnsB.offsets, count);
+    columnSegmentsC.cover(columnsC.offsets, count);
+  }
+
+  // Packing gains nothing if the rows of B are close and aligned already.
+  const Loops &depth = contraction.depth;
+  auto isPacked = [&] {
+    auto bits = reinterpret_cast<intptr_t>(contraction.b) | depth[0].b;
+    return depth[0].b <= panelRowBytes &&
+           (bits & (kernels.vectorBytes - 1)) == 0;
+  };
+  isBInPlace =
+      depth.size() == 1 && depth[0].b >= 0 &&
+      (numRows <= kFewRows || isPacked()) &&
+      contraction.columns.getRunLength(&Loop::b, kernels.elementBytes) ==
+          contraction.columns.getNumPoints();
 }
 
 void Gemm::selectDepth(int64_t first, int64_t count) {
-  blockDepth = count;
-  overwrite = contraction.overwrite && first == 0;
+  tile.depth = count;
+  tile.overwrite = contraction.overwrite && first == 0;
   contraction.depth.getOffsets(&Loop::a, first, count, depthA);
   contraction.depth.getOffsets(&Loop::b, first, count, depthB);
+  int64_t idleLanes = kernels.lanes - panels[numPanels - 1].lastLanes;
+  reachB = depthB[count - 1] + columnsB.offsets[0] +
+           (blockColumns + idleLanes) * kernels.elementBytes;
+  if (plan.looksAhead) {
+    depthSegmentsA.cover(depthA, count);
+    depthSegmentsB.cover(depthB, count);
+  }
 }
 
-void Gemm::selectRows(int64_t first, int64_t count) {
-  if (first == firstRow)
+void Gemm::selectBand(Band &selected, int64_t first) {
+  if (first == selected.first)
     return;
-  firstRow = first;
-  contraction.rows.getOffsets(&Loop::a, first, count, rowsA);
-  contraction.rows.getOffsets(&Loop::c, first, count, rowsC);
+  int64_t count = std::min(plan.bandRows, numRows - first);
+  selected.first = first;
+  selected.numRows = count;
+  contraction.rows.getOffsets(&Loop::a, first, count, selected.rowsA);
+  contraction.rows.getOffsets(&Loop::c, first, count, selected.rowsC);
+  selected.tiles[selected.numTiles = 0] = 0;
+  for (int64_t left = count; left;) {
+    // Two middling tiles are faster than a full one and a sliver.
+    left -= left >= 2 * plan.rowStep ? plan.rowStep
+            : left > plan.rowStep    ? (left + 1) / 2
+                                     : left;
+    selected.tiles[++selected.numTiles] = count - left;
+  }
 }
+
+//===----------------------------------------------------------------------===//
+// Packing
+//===----------------------------------------------------------------------===//
 
 void Gemm::packB(const char *b) {
-  Packing packing = {b, depthB, blockDepth, getPackedB(), panelRowBytes};
+  Packing packing = {b, depthB, tile.depth, getPackedB(), panelRowBytes};
   if (!transposesB(contraction, kernels.elementBytes)) {
     kernels.packRuns(packing, columnsB.runs, columnsB.numRuns);
     return;
@@ -178,17 +236,47 @@ void Gemm::packB(const char *b) {
   }
 }
 
-void Gemm::packA(const char *a, int64_t first, int64_t count) {
-  Columns<kPanelRows> rows;
-  std::copy_n(rowsA + first, count, rows.offsets);
-  rows.findRuns(kernels, count, kPanelRows, 0);
-  kernels.packRuns(
-      {a, depthA, blockDepth, getPackedA(), kPanelRows * kernels.elementBytes},
-      rows.runs, rows.numRuns);
+/// Gives each tile a window of `kMaxTileRows` rows that includes its own.
+void Gemm::packA(const char *a, const Band &packed) {
+  int64_t unit = kernels.elementBytes, numRuns = 0;
+  Run runs[kMaxBandRows];
+  for (int64_t i = 0; i < packed.numTiles; ++i) {
+    int64_t start = std::max<int64_t>(
+        std::min(packed.tiles[i], packed.numRows - kMaxTileRows), 0);
+    int64_t window = i * getWindowBytes(plan);
+    bool isWhole = packed.numRows >= kMaxTileRows;
+    for (int j = 1; j < kMaxTileRows && isWhole; ++j)
+      isWhole = packed.rowsA[start + j] == packed.rowsA[start] + j * unit;
+    if (isWhole)
+      runs[numRuns++] = {packed.rowsA[start], window, kMaxTileRows};
+    for (int64_t row = packed.tiles[i]; row < packed.tiles[i + 1]; ++row) {
+      packedRowsA[row] = window + (row - start) * unit;
+      if (!isWhole)
+        runs[numRuns++] = {packed.rowsA[row], packedRowsA[row], 1};
+    }
+  }
+  kernels.packWindows(
+      {a, depthA, tile.depth, getPackedA(), kMaxTileRows * unit}, runs,
+      numRuns);
 }
 
+/// Lists what the next band, which lies in `matrices`, will read first.
+void Gemm::lookAhead(const Matrices &matrices) {
+  using BandSegments = Segments<kMaxBandRows>;
+  lookahead.add(matrices.a, depthSegmentsA,
+                BandSegments(nextBand->rowsA, nextBand->numRows));
+  lookahead.add(matrices.c, columnSegmentsC,
+                BandSegments(nextBand->rowsC, nextBand->numRows));
+  if (nextBand->first == 0)
+    lookahead.add(matrices.b, depthSegmentsB, columnSegmentsB);
+}
+
+//===----------------------------------------------------------------------===//
+// Multiplying
+//===----------------------------------------------------------------------===//
+
 /// Sums into a dense tile, and adds that to C run by run.
-void Gemm::multiplyScattered(const Tile &tile, int rows, const Panel &panel) {
+void Gemm::multiplyScattered(int rows, const Panel &panel) {
   constexpr int64_t kRowBytes = int64_t(kMaxTileVectors) * kMaxVectorBytes;
   alignas(kMaxVectorBytes) char sums[kMaxTileRows * kRowBytes];
   int64_t rowOffsets[kMaxTileRows], vectorOffsets[kMaxTileVectors];
@@ -205,60 +293,80 @@ void Gemm::multiplyScattered(const Tile &tile, int rows, const Panel &panel) {
   kernels.scatter(tile, rows, sums, kRowBytes, panel.runsC, panel.endOfRunsC);
 }
 
-void Gemm::multiplyRows(Tile &tile, int rows, const char *b) {
-  for (int64_t i = 0; i < numPanels; ++i) {
-    const Panel &panel = panels[i];
-    tile.b = b + i * (isBInPlace ? panelRowBytes : panelBytes);
-    tile.vectorsC = panel.vectorsC;
-    tile.lastLanes = panel.lastLanes;
-    if (panel.isScattered)
-      multiplyScattered(tile, rows, panel);
-    else
-      kernels.tiles[panel.vectors - 1][rows - 1](tile);
-  }
-}
-
-void Gemm::multiplyBlock(const char *a, const char *b, char *c) {
-  Tile tile;
-  tile.a = plan.packsA ? getPackedA() : a;
-  tile.depthA = plan.packsA ? packedDepthA : depthA;
-  tile.strideB = isBInPlace ? contraction.depth[0].b : panelRowBytes;
-  tile.depth = blockDepth;
-  tile.c = c;
-  tile.overwrite = overwrite;
-  if (!isBInPlace)
-    packB(b);
-  b = isBInPlace ? b + columnsB.offsets[0] + depthB[0] : getPackedB();
-
-  for (int64_t block = 0; block < numRows; block += kBlockRows) {
-    int64_t blockRows = std::min(kBlockRows, numRows - block);
-    selectRows(block, blockRows);
-    for (int64_t panel = 0; panel < blockRows; panel += kPanelRows) {
-      int64_t panelRows = std::min(kPanelRows, blockRows - panel);
-      if (plan.packsA)
-        packA(a, panel, panelRows);
-      for (int64_t row = 0; row < panelRows;) {
-        // Two middling tiles are faster than a full one and a sliver.
-        int64_t left = panelRows - row;
-        int64_t rows = left >= 2 * plan.rowStep ? plan.rowStep
-                       : left > plan.rowStep    ? (left + 1) / 2
-                                                : left;
-        tile.rowsA = plan.packsA ? packedRowsA + row : rowsA + panel + row;
-        tile.rowsC = rowsC + panel + row;
-        multiplyRows(tile, int(rows), b);
-        row += rows;
-      }
+void Gemm::multiplyBand(const char *b, int64_t panelStride) {
+  for (int64_t i = 0; i < band->numTiles; ++i) {
+    int64_t row = band->tiles[i];
+    auto rows = int(band->tiles[i + 1] - row);
+    tile.rowsA = (plan.packsA ? packedRowsA : band->rowsA) + row;
+    tile.rowsC = band->rowsC + row;
+    for (int64_t j = 0; j < numPanels; ++j) {
+      const Panel &panel = panels[j];
+      tile.b = b + j * panelStride;
+      tile.vectorsC = panel.vectorsC;
+      tile.lastLanes = panel.lastLanes;
+      if (plan.looksAhead)
+        lookahead.advance(tile);
+      if (panel.isScattered)
+        multiplyScattered(rows, panel);
+      else
+        kernels.tiles[panel.vectors - 1][rows - 1](tile);
     }
   }
 }
 
-void Gemm::run() {
-  if (plan.packsA) {
-    for (int64_t i = 0; i < kPanelRows; ++i)
-      packedRowsA[i] = i * kernels.elementBytes;
-    for (int64_t k = 0; k < plan.blockDepth; ++k)
-      packedDepthA[k] = k * kPanelRows * kernels.elementBytes;
+/// `next` is null after the last block.
+void Gemm::multiplyBlock(const Matrices &current, const Matrices &next) {
+  bool packsB = !isBInPlace || reachB > plan.endOfB - current.b;
+  const char *b =
+      packsB ? getPackedB() : current.b + columnsB.offsets[0] + depthB[0];
+  tile.a = plan.packsA ? getPackedA() : current.a;
+  tile.strideB = packsB ? panelRowBytes : contraction.depth[0].b;
+  tile.c = current.c;
+  if (packsB)
+    packB(current.b);
+
+  for (int64_t row = 0; row < numRows; row += plan.bandRows) {
+    std::swap(band, nextBand);
+    selectBand(*band, row);
+    if (plan.packsA)
+      packA(current.a, *band);
+    if (plan.looksAhead) {
+      bool isLast = row + plan.bandRows >= numRows;
+      selectBand(*nextBand, isLast ? 0 : row + plan.bandRows);
+      if (!isLast || next.c)
+        lookAhead(isLast ? next : current);
+      lookahead.spread(tile, band->numTiles * numPanels);
+    }
+    multiplyBand(b, packsB ? panelBytes : panelRowBytes);
   }
+}
+
+/// Where the present tables would find the block after the one that starts at
+/// `column` and `k`, if both were laid out alike.
+Matrices Gemm::guessNextBlock(int64_t column, int64_t step, int64_t k) const {
+  bool isDeeper = k + plan.blockDepth < contraction.depth.getNumPoints();
+  if (!plan.looksAhead ||
+      (!isDeeper && column + step >= contraction.columns.getNumPoints()))
+    return {};
+  auto getShift = [&](Operand operand) {
+    return contraction.depth.getOffset(operand,
+                                       isDeeper ? k + plan.blockDepth : 0) -
+           contraction.depth.getOffset(operand, k) +
+           contraction.columns.getOffset(operand,
+                                         isDeeper ? column : column + step) -
+           contraction.columns.getOffset(operand, column);
+  };
+  return {contraction.a + getShift(&Loop::a),
+          contraction.b + getShift(&Loop::b),
+          contraction.c + getShift(&Loop::c)};
+}
+
+void Gemm::run() {
+  tile.ahead = tile.endOfAhead = nullptr;
+  tile.depthA = plan.packsA ? packedDepthA : depthA;
+  for (int64_t k = 0; plan.packsA && k < plan.blockDepth; ++k)
+    packedDepthA[k] = k * kMaxTileRows * kernels.elementBytes;
+
   int64_t numColumns = contraction.columns.getNumPoints();
   int64_t numDepths = contraction.depth.getNumPoints();
   // Blocks of equal width.
@@ -269,9 +377,15 @@ void Gemm::run() {
     selectColumns(column, std::min(step, numColumns - column));
     for (int64_t k = 0; k < numDepths; k += plan.blockDepth) {
       selectDepth(k, std::min(plan.blockDepth, numDepths - k));
+      Matrices current = {};
       contraction.batch.forEachPoint([&](int64_t a, int64_t b, int64_t c) {
-        multiplyBlock(contraction.a + a, contraction.b + b, contraction.c + c);
+        Matrices next = {contraction.a + a, contraction.b + b,
+                         contraction.c + c};
+        if (current.c)
+          multiplyBlock(current, next);
+        current = next;
       });
+      multiplyBlock(current, guessNextBlock(column, step, k));
     }
   }
 }
@@ -320,13 +434,48 @@ static double estimateCycles(const Contraction &contraction,
                                         &Loop::b, unit)));
   double storing = 2 * rows * (1 + depth / kMaxBlockDepth) *
                    countRuns(contraction.columns.getRunLength(&Loop::c, unit));
-  constexpr double kSetUp = 300, kPerMatrix = 60;
-  return kSetUp + double(contraction.batch.getNumPoints()) *
-                      (kPerMatrix + multiplying + packing + storing);
+  constexpr double kPerMatrix = 60;
+  return kGemmSetUpCycles + double(contraction.batch.getNumPoints()) *
+                                (kPerMatrix + multiplying + packing + storing);
+}
+
+static int64_t chooseBlockDepth(const Contraction &contraction, int64_t unit) {
+  // Deep blocks store their sums less often, but crowd the cache unless A is
+  // read along its rows.
+  int64_t depth = contraction.depth.getNumPoints();
+  int64_t most = depth > kMaxBlockDepth ? kMaxBlockDepth / 2 : kMaxBlockDepth;
+  if (contraction.depth.getRunLength(&Loop::a, unit) == 1 && depth > 384)
+    most = 256;
+  // Long rows of B that are read where they lie should be few enough for the
+  // hardware to follow each as a stream.
+  if (contraction.rows.getNumPoints() <= kFewRows &&
+      contraction.columns.getRunLength(&Loop::b, unit) * unit >= 1024)
+    most = 32;
+  return divideCeil(depth, divideCeil(depth, most));
+}
+
+static bool shouldLookAhead(const Contraction &contraction, int64_t unit,
+                            int64_t cacheBytes) {
+  auto rows = double(contraction.rows.getNumPoints());
+  auto columns = double(contraction.columns.getNumPoints());
+  auto depth = double(contraction.depth.getNumPoints());
+  double bytes = double(unit) * (rows * (depth + columns) + depth * columns);
+  // The hardware sees a batch of tiny matrices as one stream.
+  return !contraction.overlaps && depth >= 16 && bytes >= 4096 &&
+         bytes * double(contraction.batch.getNumPoints()) >= double(cacheBytes);
+}
+
+static const char *findEndOfB(const Contraction &contraction, int64_t unit) {
+  const char *end = contraction.b + unit;
+  for (const Loops *group :
+       {&contraction.batch, &contraction.columns, &contraction.depth})
+    for (const Loop &loop : *group)
+      end += std::max<int64_t>(loop.b, 0) * (loop.extent - 1);
+  return end;
 }
 
 Plan autodiff::runtime::planGemm(Contraction &contraction,
-                                 const Kernels &kernels, int64_t blockBytes) {
+                                 const Kernels &kernels, int64_t cacheBytes) {
   int64_t unit = kernels.elementBytes;
   Contraction swapped = contraction;
   swapped.swapOperands();
@@ -351,23 +500,23 @@ Plan autodiff::runtime::planGemm(Contraction &contraction,
   plan.columnStep = tileVectors * kernels.lanes;
   plan.rowStep = kernels.maxRows[tileVectors - 1];
   plan.leastDepth = kMaxBlockDepth;
-
+  plan.blockDepth = chooseBlockDepth(contraction, unit);
+  plan.bandRows = kMaxBandRows / (plan.blockDepth * unit <= 1024 ? 1 : 2);
   // Where each step of the depth is in another cache line of A, the lines of a
   // tile tend to fall in the same few sets.
-  int64_t depth = contraction.depth.getNumPoints();
-  plan.packsA = depth > 64 && tileVectors > 1 &&
+  plan.packsA = plan.blockDepth > 64 && tileVectors > 1 &&
                 std::abs(contraction.depth[0].a) >= 512 &&
                 contraction.rows.getRunLength(&Loop::a, unit) >= kernels.lanes;
-  int64_t mostDepth = plan.packsA || depth > kMaxBlockDepth ? kMaxBlockDepth / 2
-                                                            : kMaxBlockDepth;
-  plan.blockDepth = divideCeil(depth, divideCeil(depth, mostDepth));
+  plan.looksAhead = shouldLookAhead(contraction, unit, cacheBytes);
+  plan.endOfB = findEndOfB(contraction, unit);
 
   int64_t panelBytes = plan.columnStep * unit * plan.blockDepth;
-  int64_t numPanels = std::min({std::max<int64_t>(blockBytes / panelBytes, 1),
-                                kMaxBlockColumns / plan.columnStep,
-                                divideCeil(columns, plan.columnStep)});
+  int64_t numPanels =
+      std::min({std::max<int64_t>(cacheBytes / 2 / panelBytes, 1),
+                kMaxBlockColumns / plan.columnStep,
+                divideCeil(columns, plan.columnStep)});
   plan.blockColumns = numPanels * plan.columnStep;
   plan.scratchBytes = int64_t(sizeof(Gemm)) + numPanels * panelBytes +
-                      (plan.packsA ? kPanelRows * unit * plan.blockDepth : 0);
+                      (plan.packsA ? kMaxBandTiles * getWindowBytes(plan) : 0);
   return plan;
 }

@@ -68,6 +68,14 @@ struct KernelsFor : Vectors<T> {
     }
   }
 
+  static void prefetchSegment(uintptr_t address) {
+    constexpr int kLineBytes = 64, kSecondLevel = 2;
+    UNROLLED for (int i = 0; i < kSegmentBytes; i += kLineBytes) {
+      __builtin_prefetch(reinterpret_cast<const void *>(address + i), 0,
+                         kSecondLevel);
+    }
+  }
+
   template <int Rows, int Width>
   static void multiplyTile(const Tile &tile) {
     const char *rows[Rows];
@@ -83,21 +91,31 @@ struct KernelsFor : Vectors<T> {
     Vector sums[Rows][Width] = {};
     const char *b = tile.b;
     const int64_t *depth = tile.depthA, *end = depth + tile.depth;
-    _Pragma("GCC unroll 1") do {
-      Vector row[Width];
-      UNROLLED for (int j = 0; j < Width; ++j) {
-        row[j] = load(b + j * kVectorBytes);
+    const uintptr_t *ahead = tile.ahead;
+    do {
+      const int64_t *stop = end;
+      if (ahead != tile.endOfAhead) {
+        prefetchSegment(*ahead++);
+        stop = depth + tile.stepsPerSegment;
       }
-      UNROLLED for (int i = 0; i < Rows; ++i) {
-        Vector a = broadcast(rows[i] + *depth);
+#pragma GCC unroll 1
+      do {
+        Vector row[Width];
         UNROLLED for (int j = 0; j < Width; ++j) {
-          sums[i][j] = multiplyAdd(a, row[j], sums[i][j]);
+          row[j] = load(b + j * kVectorBytes);
         }
-      }
-      b += tile.strideB;
-    }
-    while (++depth != end)
-      ;
+        UNROLLED for (int i = 0; i < Rows; ++i) {
+          Vector a = broadcast(rows[i] + *depth);
+          UNROLLED for (int j = 0; j < Width; ++j) {
+            sums[i][j] = multiplyAdd(a, row[j], sums[i][j]);
+          }
+        }
+        // Packed doubles take a line for each step, which outruns the hardware.
+        if constexpr (sizeof(T) == 8)
+          __builtin_prefetch(rows[0] + *depth + 6 * kMaxTileRows * sizeof(T));
+        b += tile.strideB;
+      } while (++depth != stop);
+    } while (depth != end);
 
     bool isRagged = tile.lastLanes != kLanes;
     if (tile.overwrite)
@@ -129,39 +147,55 @@ struct KernelsFor : Vectors<T> {
   // Packing
   //===--------------------------------------------------------------------===//
 
-  static void packRuns(const Packing &shared, const Run *runs,
-                       int64_t numRuns) {
+  /// Calls `visit(run, copyRows)`, which calls `copyRows(copy)` with a function
+  /// that copies one row of the run.
+  static void forEachRun(Packing packing, const Run *runs, int64_t numRuns,
+                         auto visit) {
     // Few enough rows at a time that the hardware sees each as a stream.
     constexpr int64_t kRows = 8;
-    const Packing packing = shared;
     for (int64_t first = 0; first < packing.depth; first += kRows) {
       int64_t last =
           first + kRows < packing.depth ? first + kRows : packing.depth;
       for (const Run *run = runs; run != runs + numRuns; ++run) {
         const char *source = packing.source + run->offset;
         char *panel = packing.panels + run->panelOffset;
-        auto copyRows = [&](auto copy) {
+        visit(*run, [&](auto copy) {
           for (int64_t k = first; k < last; ++k)
             copy(panel + k * packing.rowBytes,
                  source + packing.depthOffsets[k]);
-        };
-        int lanes = run->lanes;
-        if (lanes == kLanes)
-          copyRows([](char *to, const char *from) { store(to, load(from)); });
-        else if (run->panelOffset % kVectorBytes == 0)
-          copyRows([=](char *to, const char *from) {
-            store(to, load(from, lanes));
-          });
-        else if (lanes == 1)
-          copyRows([](char *to, const char *from) {
-            __builtin_memcpy(to, from, sizeof(T));
-          });
-        else
-          copyRows([=](char *to, const char *from) {
-            store(to, load(from, lanes), lanes);
-          });
+        });
       }
     }
+  }
+
+  template <int Count>
+  static constexpr auto kCopy = [](char *to, const char *from) {
+    __builtin_memcpy(to, from, Count * sizeof(T));
+  };
+
+  static void packRuns(const Packing &packing, const Run *runs,
+                       int64_t numRuns) {
+    forEachRun(packing, runs, numRuns, [](const Run &run, auto copyRows) {
+      int lanes = run.lanes;
+      if (lanes == kLanes)
+        copyRows(kCopy<kLanes>);
+      else if (run.panelOffset % kVectorBytes == 0)
+        copyRows(
+            [=](char *to, const char *from) { store(to, load(from, lanes)); });
+      else if (lanes == 1)
+        copyRows(kCopy<1>);
+      else
+        copyRows([=](char *to, const char *from) {
+          store(to, load(from, lanes), lanes);
+        });
+    });
+  }
+
+  static void packWindows(const Packing &packing, const Run *runs,
+                          int64_t numRuns) {
+    forEachRun(packing, runs, numRuns, [](const Run &run, auto copyRows) {
+      run.lanes == 1 ? copyRows(kCopy<1>) : copyRows(kCopy<kMaxTileRows>);
+    });
   }
 
   static void packTransposed(const Packing &shared, const int64_t *columns,
@@ -239,49 +273,61 @@ struct KernelsFor : Vectors<T> {
       sumVectors.template operator()<1>(int((bytes - offset) / sizeof(T)));
   }
 
-  /// One row of a stream whose inner loop is summed.
-  template <bool AVaries>
-  static void sumAll(const Stream &stream, const char *rowA, const char *rowB,
-                     char *c) {
-    constexpr int64_t kStep = kStreamVectors * kVectorBytes;
+  /// Some rows of a stream whose inner loop is summed. A row's bits are the
+  /// same in any company.
+  template <bool AVaries, int Rows>
+  static void sumAll(const Stream &stream, int64_t firstRow) {
+    constexpr int64_t kStep = 2 * kVectorBytes;
+    const Loop &rows = stream.rows;
     int64_t bytes = stream.inner.extent * sizeof(T);
-    Vector sums[kStreamVectors] = {};
+    Vector sums[Rows][2] = {};
     for (int64_t k = 0; k < stream.depth; ++k) {
-      const char *a = rowA + stream.depthA[k], *b = rowB + stream.depthB[k];
+      const char *a = stream.a + firstRow * rows.a + stream.depthA[k];
+      const char *b = stream.b + firstRow * rows.b + stream.depthB[k];
       int64_t offset = 0;
-      for (; bytes - offset >= kStep; offset += kStep)
-        addProducts<AVaries, kStreamVectors>(sums, a, b, offset);
-      UNROLLED for (int j = 1; j < kStreamVectors; ++j) {
-        if (bytes - offset < kVectorBytes)
-          break;
-        addProducts<AVaries, 1>(sums + j, a, b, offset);
-        offset += kVectorBytes;
-      }
+      auto addVectors = [&]<int Width>(int sum, auto... lanes) {
+        UNROLLED for (int i = 0; i < Rows; ++i) {
+          addProducts<AVaries, Width>(sums[i] + sum, a + i * rows.a,
+                                      b + i * rows.b, offset, lanes...);
+        }
+        offset += Width * kVectorBytes;
+      };
+      while (bytes - offset >= kStep)
+        addVectors.template operator()<2>(0);
+      if (bytes - offset >= kVectorBytes)
+        addVectors.template operator()<1>(0);
       if (bytes > offset)
-        addProducts<AVaries, 1>(sums, a, b, offset,
-                                int((bytes - offset) / sizeof(T)));
+        addVectors.template operator()<1>(1, int((bytes - offset) / sizeof(T)));
     }
-    static_assert(kStreamVectors == 4);
-    accumulate(c, Base::sumLanes((sums[0] + sums[1]) + (sums[2] + sums[3])),
-               stream.overwrite);
+
+    // Each pair of rows shares the shuffles that add up its lanes.
+    char *c = stream.c + firstRow * rows.c;
+    UNROLLED for (int i = 0; i < Rows; i += 2) {
+      int other = Rows > 1 ? i + 1 : i;
+      Vector totals = Base::sumLanes(sums[i][0] + sums[i][1],
+                                     sums[other][0] + sums[other][1]);
+      accumulate(c + i * rows.c, totals[0], stream.overwrite);
+      if (Rows > 1)
+        accumulate(c + other * rows.c, totals[kLanes / 2], stream.overwrite);
+    }
   }
 
-  template <auto SumRow>
+  template <bool AVaries>
   [[gnu::flatten]] static void sumRows(const Stream &shared) {
     const Stream stream = shared;
     const Loop &rows = stream.rows;
-    for (int64_t i = 0; i < rows.extent; ++i)
-      SumRow(stream, stream.a + i * rows.a, stream.b + i * rows.b,
-             stream.c + i * rows.c);
+    int64_t i = 0;
+    for (; stream.inner.c && i < rows.extent; ++i)
+      sumColumns<AVaries>(stream, stream.a + i * rows.a, stream.b + i * rows.b,
+                          stream.c + i * rows.c);
+    for (; i + 4 <= rows.extent; i += 4)
+      sumAll<AVaries, 4>(stream, i);
+    for (; i < rows.extent; ++i)
+      sumAll<AVaries, 1>(stream, i);
   }
 
   static void runStream(const Stream &stream) {
-    if (stream.inner.c)
-      stream.inner.a ? sumRows<sumColumns<true>>(stream)
-                     : sumRows<sumColumns<false>>(stream);
-    else
-      stream.inner.a ? sumRows<sumAll<true>>(stream)
-                     : sumRows<sumAll<false>>(stream);
+    stream.inner.a ? sumRows<true>(stream) : sumRows<false>(stream);
   }
 
   //===--------------------------------------------------------------------===//
@@ -306,6 +352,7 @@ struct KernelsFor : Vectors<T> {
     kernels.maxVectors = kMaxVectors;
     addTiles(kernels);
     kernels.packRuns = packRuns;
+    kernels.packWindows = packWindows;
     kernels.packTransposed = packTransposed;
     kernels.scatter = scatter;
     kernels.stream = runStream;

@@ -24,6 +24,9 @@ struct Loop {
 /// The largest register tile of any instruction set.
 constexpr int kMaxTileRows = 8, kMaxTileVectors = 4, kMaxVectorBytes = 64;
 
+/// How much is prefetched at once.
+constexpr int kSegmentBytes = 256;
+
 /// A few rows of C, a few vectors wide, summed in registers:
 /// `c[rowsC[i] + vectorsC[j]] += a[rowsA[i] + depthA[k]] * b[k * strideB][j]`.
 /// A is read through tables, so it need not be packed whatever its layout.
@@ -38,6 +41,9 @@ struct Tile {
   int lastLanes;
   /// Whether C counts as zero.
   bool overwrite;
+  /// Segments to prefetch, one for every so many steps of the depth.
+  const uintptr_t *ahead, *endOfAhead;
+  int64_t stepsPerSegment;
 };
 
 /// Columns that are adjacent both in an operand and in one vector of a panel.
@@ -81,6 +87,8 @@ struct Kernels {
 
   /// Packs a source whose columns lie in runs.
   void (*packRuns)(const Packing &, const Run *runs, int64_t numRuns);
+  /// Packs runs of one element, or of `kMaxTileRows`, and adds no zeros.
+  void (*packWindows)(const Packing &, const Run *runs, int64_t numRuns);
   /// Packs one vector's columns of a source that is contiguous along the depth.
   void (*packTransposed)(const Packing &, const int64_t *columns, int lanes);
   /// Does what a tile does with its sums, for columns that lie anywhere in C.

@@ -69,6 +69,12 @@ public:
   void getOffsets(Operand operand, int64_t first, int64_t count,
                   int64_t *offsets) const;
 
+  int64_t getOffset(Operand operand, int64_t point) const {
+    int64_t offset = 0;
+    getOffsets(operand, point, 1, &offset);
+    return offset;
+  }
+
   /// Calls `visit(a, b, c)` with the offsets of each point.
   template <typename Visitor>
   void forEachPoint(Visitor visit) const {

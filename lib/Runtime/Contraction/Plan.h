@@ -56,15 +56,23 @@ struct Plan {
 
   /// How much is summed before it is added to C.
   int64_t blockDepth;
-  /// For a GEMM: the columns of B to pack at once, and whether to pack A too.
-  int64_t blockColumns;
+  /// For a GEMM: the columns of B to pack at once, the rows of A that sweep
+  /// them together, and whether to pack those too.
+  int64_t blockColumns, bandRows;
   bool packsA;
+  /// Whether the operands are large enough to be worth prefetching.
+  bool looksAhead;
+  /// Tiles that read B where it lies may read any of it that is below this.
+  const char *endOfB;
 };
 
-/// Each rearranges the contraction to suit the plan. A GEMM's packed block of B
-/// takes about `blockBytes`, which does not bear on the order of its sums.
+/// What it costs to plan a GEMM and fill its tables.
+constexpr double kGemmSetUpCycles = 500;
+
+/// Each rearranges the contraction to suit the plan. `cacheBytes` is the size
+/// of the second-level cache.
 Plan planGemm(Contraction &contraction, const Kernels &kernels,
-              int64_t blockBytes);
+              int64_t cacheBytes);
 Plan planStream(Contraction &contraction, const Kernels &kernels);
 
 } // namespace autodiff::runtime

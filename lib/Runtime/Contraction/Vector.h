@@ -146,13 +146,15 @@ struct Vectors {
       transpose<Distance / 2>(rows);
   }
 
+  /// The sum of the lanes of `x` in the first lane, and of `y` in the middle.
   template <int Distance = kLanes / 2>
-  static T sumLanes(Vector value) {
-    if constexpr (Distance == 0)
-      return value[0];
+  static Vector sumLanes(Vector x, Vector y) {
+    Vector sums =
+        pickHalves<Distance, false>(x, y) + pickHalves<Distance, true>(x, y);
+    if constexpr (Distance == 1)
+      return sums;
     else
-      return sumLanes<Distance / 2>(value +
-                                    pickHalves<Distance, true>(value, value));
+      return sumLanes<Distance / 2>(sums, sums);
   }
 };
 
