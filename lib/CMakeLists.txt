@@ -7,7 +7,7 @@ add_subdirectory(Kernel)
 add_subdirectory(Runtime)
 add_subdirectory(Upstream)
 add_subdirectory(Conversion)
-add_subdirectory(Codegen/Math)
+add_subdirectory(Codegen)
 
 add_subdirectory(Pipelines)
 add_subdirectory(Execution)

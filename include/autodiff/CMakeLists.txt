@@ -1,5 +1,5 @@
 add_subdirectory(IR)
 add_subdirectory(Conversion)
-add_subdirectory(Codegen/Math)
+add_subdirectory(Codegen)
 add_subdirectory(Differentiation)
 add_subdirectory(Kernel)

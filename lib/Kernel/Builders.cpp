@@ -8,62 +8,81 @@
 
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using namespace mlir::autodiff;
 using namespace mlir::autodiff::kernel;
 using arith::AtomicRMWKind;
 
-/// The one `tensor.dim` of this axis. All of them stand right after the
-/// tensor's definition, each behind its constant, and so dominate every use.
-static Value getOrCreateDim(OpBuilder &builder, Value tensor, unsigned axis) {
+/// The one `dim` op of this axis. All of them stand right after the value's
+/// definition, each behind its constant, and so dominate every use.
+template <typename DimOp>
+static Value getOrCreateDim(OpBuilder &builder, Value shaped, unsigned axis) {
   OpBuilder::InsertionGuard guard(builder);
-  builder.setInsertionPointAfterValue(tensor);
-  Operation *definition = tensor.getDefiningOp();
+  builder.setInsertionPointAfterValue(shaped);
   for (Operation &op : llvm::make_range(builder.getInsertionPoint(),
                                         builder.getBlock()->end())) {
-    auto dim = dyn_cast<tensor::DimOp>(op);
-    if (!dim && !isa<arith::ConstantOp>(op))
+    auto dim = dyn_cast<DimOp>(op);
+    if (!dim && !isa<arith::ConstantOp, RetainOp, ReleaseOp>(op))
       break;
-    if (dim && dim.getSource() == tensor && dim.getConstantIndex() == axis)
+    if (dim && dim.getSource() == shaped && dim.getConstantIndex() == axis)
       return dim;
   }
-  Location loc = definition ? definition->getLoc() : tensor.getLoc();
-  return tensor::DimOp::create(builder, loc, tensor, axis);
+  return DimOp::create(builder, shaped.getLoc(), shaped, axis);
 }
 
-OpFoldResult kernel::getExtent(OpBuilder &builder, Value tensor,
+/// The operand that gives `result` its shape, or null.
+static Value getShapeSource(OpResult result) {
+  return TypeSwitch<Operation *, Value>(result.getOwner())
+      .Case([&](NestOp op) { return op.getInits()[result.getResultNumber()]; })
+      .Case([&](DestinationStyleOpInterface op) {
+        return op.getTiedOpOperand(result)->get();
+      })
+      .Case([](MakeUniqueOp op) { return op.getSource(); })
+      .Case([](tensor::CastOp op) {
+        return op.getSource().getType().hasRank() ? op.getSource() : Value();
+      })
+      .Default(Value());
+}
+
+/// The dynamic extents of the result of `op`, if they are among its operands.
+static ValueRange getSizes(Operation *op) {
+  return TypeSwitch<Operation *, ValueRange>(op)
+      .Case<tensor::EmptyOp, tensor::SplatOp>(
+          [](auto op) { return op.getDynamicSizes(); })
+      .Case<ReshapeOp, AllocOp, ViewOp>([](auto op) { return op.getSizes(); })
+      .Default(ValueRange());
+}
+
+OpFoldResult kernel::getExtent(OpBuilder &builder, Value shaped,
                                unsigned axis) {
   while (true) {
-    auto type = cast<RankedTensorType>(tensor.getType());
+    auto type = cast<ShapedType>(shaped.getType());
     if (!type.isDynamicDim(axis))
       return builder.getIndexAttr(type.getDimSize(axis));
-    unsigned position = type.getDynamicDimIndex(axis);
-    Operation *op = tensor.getDefiningOp();
-    if (auto empty = dyn_cast_or_null<tensor::EmptyOp>(op))
-      return getAsOpFoldResult(empty.getDynamicSizes()[position]);
-    if (auto splat = dyn_cast_or_null<tensor::SplatOp>(op))
-      return getAsOpFoldResult(splat.getDynamicSizes()[position]);
-    if (auto reshape = dyn_cast_or_null<ReshapeOp>(op))
-      return getAsOpFoldResult(reshape.getSizes()[position]);
-    if (auto nest = dyn_cast_or_null<NestOp>(op))
-      tensor = nest.getInits()[cast<OpResult>(tensor).getResultNumber()];
-    else if (auto tied = dyn_cast_or_null<DestinationStyleOpInterface>(op))
-      tensor = tied.getTiedOpOperand(cast<OpResult>(tensor))->get();
-    else if (auto cast = dyn_cast_or_null<tensor::CastOp>(op);
-             cast && cast.getSource().getType().hasRank())
-      tensor = cast.getSource();
-    else
-      return getOrCreateDim(builder, tensor, axis);
+    auto result = dyn_cast<OpResult>(shaped);
+    if (!result)
+      break;
+    if (ValueRange sizes = getSizes(result.getOwner()); !sizes.empty())
+      return getAsOpFoldResult(sizes[type.getDynamicDimIndex(axis)]);
+    Value source = getShapeSource(result);
+    if (!source)
+      break;
+    shaped = source;
   }
+  if (isa<TensorType>(shaped.getType()))
+    return getOrCreateDim<tensor::DimOp>(builder, shaped, axis);
+  return getOrCreateDim<memref::DimOp>(builder, shaped, axis);
 }
 
-Extents kernel::getExtents(OpBuilder &builder, Value tensor) {
+Extents kernel::getExtents(OpBuilder &builder, Value shaped) {
   Extents extents;
-  for (int64_t axis : llvm::seq(cast<ShapedType>(tensor.getType()).getRank()))
-    extents.push_back(getExtent(builder, tensor, axis));
+  for (int64_t axis : llvm::seq(cast<ShapedType>(shaped.getType()).getRank()))
+    extents.push_back(getExtent(builder, shaped, axis));
   return extents;
 }
 
@@ -82,6 +101,16 @@ Value kernel::buildReshape(OpBuilder &builder, Location loc, Value tensor,
   auto [staticShape, sizes] = decomposeMixedValues(shape);
   auto type = cast<RankedTensorType>(tensor.getType()).clone(staticShape);
   return builder.createOrFold<ReshapeOp>(loc, type, tensor, sizes);
+}
+
+Value kernel::buildView(OpBuilder &builder, Location loc, Value buffer,
+                        ArrayRef<OpFoldResult> shape, Type elementType,
+                        Value offset) {
+  auto [staticShape, sizes] = decomposeMixedValues(shape);
+  if (!elementType)
+    elementType = cast<MemRefType>(buffer.getType()).getElementType();
+  return ViewOp::create(builder, loc, MemRefType::get(staticShape, elementType),
+                        buffer, offset, sizes);
 }
 
 NestOp kernel::buildNest(OpBuilder &builder, Location loc,

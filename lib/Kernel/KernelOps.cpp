@@ -42,13 +42,19 @@ void NestOp::build(OpBuilder &builder, OperationState &state,
     body.addArgument(builder.getIndexType(), state.location);
   for (Type type : inits.getTypes()) {
     body.addArgument(getDestinationType(type), state.location);
-    if (isa<TensorType>(type))
-      state.addTypes(type);
+    state.addTypes(type);
   }
 }
 
 SmallVector<OpFoldResult> NestOp::getExtents() {
-  return getMixedValues(getStaticExtents(), getDynamicExtents(), getContext());
+  // Upstream's helper makes `i64` attributes, which equal no `index`.
+  SmallVector<OpFoldResult> extents;
+  auto dynamic = getDynamicExtents().begin();
+  for (int64_t extent : getStaticExtents())
+    extents.push_back(ShapedType::isDynamic(extent)
+                          ? OpFoldResult(*dynamic++)
+                          : getAsIndexOpFoldResult(getContext(), extent));
+  return extents;
 }
 
 ParseResult NestOp::parse(OpAsmParser &parser, OperationState &state) {
@@ -68,20 +74,18 @@ ParseResult NestOp::parse(OpAsmParser &parser, OperationState &state) {
 
   auto parseInit = [&]() -> ParseResult {
     OpAsmParser::UnresolvedOperand init;
-    ShapedType type;
+    RankedTensorType type;
     if (parser.parseArgument(arguments.emplace_back()) || parser.parseEqual() ||
         parser.parseOperand(init) || parser.parseColonType(type))
       return failure();
-    if (!type.hasRank() ||
-        !BaseMemRefType::isValidElementType(type.getElementType()))
+    if (!BaseMemRefType::isValidElementType(type.getElementType()))
       return parser.emitError(init.location, "cannot store into ") << type;
     arguments.back().type = getDestinationType(type);
-    if (isa<TensorType>(type))
-      state.addTypes(type);
+    state.addTypes(type);
     return parser.resolveOperand(init, type, state.operands);
   };
-  if (parser.parseKeyword("outs") ||
-      parser.parseCommaSeparatedList(Delimiter::Paren, parseInit) ||
+  if ((succeeded(parser.parseOptionalKeyword("outs")) &&
+       parser.parseCommaSeparatedList(Delimiter::Paren, parseInit)) ||
       parser.parseOptionalAttrDictWithKeyword(state.attributes) ||
       parser.parseRegion(*state.addRegion(), arguments))
     return failure();
@@ -97,13 +101,15 @@ void NestOp::print(OpAsmPrinter &printer) {
   printer << " (" << ValueRange(getInductionVars()) << ") in ";
   printDynamicIndexList(printer, *this, getDynamicExtents(), getStaticExtents(),
                         /*valueTypes=*/{}, AsmParser::Delimiter::Paren);
-  printer << " outs(";
-  llvm::interleaveComma(
-      llvm::zip(getDestinations(), getInits()), printer, [&](auto pair) {
-        auto [dest, init] = pair;
-        printer << dest << " = " << init << " : " << init.getType();
-      });
-  printer << ")";
+  if (!getInits().empty()) {
+    printer << " outs(";
+    llvm::interleaveComma(
+        llvm::zip(getDestinations(), getInits()), printer, [&](auto pair) {
+          auto [dest, init] = pair;
+          printer << dest << " = " << init << " : " << init.getType();
+        });
+    printer << ")";
+  }
   printer.printOptionalAttrDictWithKeyword(
       (*this)->getAttrs(),
       {getStaticExtentsAttrName(), getOperandSegmentSizeAttr()});
@@ -128,10 +134,8 @@ LogicalResult NestOp::verify() {
   if (!llvm::equal(getBody()->getArgumentTypes(), expected))
     return emitOpError("expects one index argument for each loop, then one "
                        "memref for each init");
-  auto isTensor = llvm::IsaPred<TensorType>;
-  if (!llvm::equal(getResultTypes(),
-                   llvm::make_filter_range(getInits().getTypes(), isTensor)))
-    return emitOpError("expects one result of each tensor init's type");
+  if (!llvm::equal(getResultTypes(), getInits().getTypes()))
+    return emitOpError("expects one result of each init's type");
   for (int64_t loop : getOrdered())
     if (loop < 0 || loop >= getNumLoops())
       return emitOpError("has no loop ") << loop << " to order";
@@ -141,10 +145,9 @@ LogicalResult NestOp::verify() {
 void NestOp::getEffects(
     SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
   auto touchesOnlyItsOwn = [&](Operation *op) {
-    if (isa<CheckOp>(op) || op->hasTrait<OpTrait::HasRecursiveMemoryEffects>())
+    if (isa<CheckOp, NestOp>(op) ||
+        op->hasTrait<OpTrait::HasRecursiveMemoryEffects>())
       return true;
-    if (auto nest = dyn_cast<NestOp>(op))
-      return nest.getNumResults() == nest.getInits().size();
     auto interface = dyn_cast<MemoryEffectOpInterface>(op);
     if (!interface)
       return false;
@@ -205,11 +208,15 @@ LogicalResult CheckOp::canonicalize(CheckOp op, PatternRewriter &rewriter) {
   return success();
 }
 
-LogicalResult ReshapeOp::verify() {
-  if (getSizes().size() != getType().getNumDynamicDims())
-    return emitOpError("expects one size for each dynamic extent");
+/// Verifies an op whose `sizes` are its result's dynamic extents.
+template <typename Op>
+static LogicalResult verifySizes(Op op) {
+  if (op.getSizes().size() != op.getType().getNumDynamicDims())
+    return op.emitOpError("expects one size for each dynamic extent");
   return success();
 }
+
+LogicalResult ReshapeOp::verify() { return verifySizes(*this); }
 
 OpFoldResult ReshapeOp::fold(FoldAdaptor) {
   if (auto inner = getSource().getDefiningOp<ReshapeOp>()) {
@@ -220,3 +227,11 @@ OpFoldResult ReshapeOp::fold(FoldAdaptor) {
     return getSource();
   return {};
 }
+
+LogicalResult AllocOp::verify() {
+  if (getFill() && getFill().getType() != getType().getElementType())
+    return emitOpError("expects a fill value of the element type");
+  return verifySizes(*this);
+}
+
+LogicalResult ViewOp::verify() { return verifySizes(*this); }

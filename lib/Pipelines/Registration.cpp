@@ -7,10 +7,12 @@
 #include "autodiff/Pipelines/Pipelines.h"
 
 #include "autodiff/Codegen/Math/Passes.h"
+#include "autodiff/Codegen/Passes.h"
 #include "autodiff/Conversion/Passes.h"
 #include "autodiff/IR/Dialect.h"
 #include "autodiff/Kernel/KernelOps.h"
 #include "mlir/IR/DialectRegistry.h"
+#include "mlir/Pass/PassRegistry.h"
 
 using namespace mlir;
 
@@ -19,6 +21,10 @@ void autodiff::registerAutodiff(DialectRegistry &registry) {
 }
 
 void autodiff::registerAutodiffPasses() {
+  PassPipelineRegistration<CPUPipelineOptions>(
+      "autodiff-to-cpu", "Expand requests and lower to the LLVM dialect",
+      buildCPUPipeline);
+  registerAutodiffCodegenPasses();
   registerAutodiffMathPasses();
   registerConvertAutodiffToKernelPass();
   registerConvertUpstreamToKernelPass();

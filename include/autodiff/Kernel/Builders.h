@@ -14,12 +14,12 @@ namespace mlir::autodiff::kernel {
 /// A shape: an index attribute for each known extent, a value for the others.
 using Extents = SmallVector<OpFoldResult>;
 
-/// The extent of `tensor` along `axis`. It looks through nests, reshapes and
-/// casts, and makes at most one `tensor.dim` for an axis of any other value, so
-/// extents that are equal by construction are the same value. Fusion relies on
-/// that.
-OpFoldResult getExtent(OpBuilder &builder, Value tensor, unsigned axis);
-Extents getExtents(OpBuilder &builder, Value tensor);
+/// The extent of a tensor or buffer along `axis`. It looks through nests,
+/// reshapes and casts, and makes at most one `dim` op for an axis of any other
+/// value, so extents that are equal by construction are the same value. Fusion
+/// relies on that.
+OpFoldResult getExtent(OpBuilder &builder, Value shaped, unsigned axis);
+Extents getExtents(OpBuilder &builder, Value shaped);
 
 /// A tensor of unspecified contents.
 Value buildEmpty(OpBuilder &builder, Location loc, ArrayRef<OpFoldResult> shape,
@@ -32,6 +32,11 @@ Value buildSplat(OpBuilder &builder, Location loc, ArrayRef<OpFoldResult> shape,
 /// `tensor` under `shape`, which has as many elements.
 Value buildReshape(OpBuilder &builder, Location loc, Value tensor,
                    ArrayRef<OpFoldResult> shape);
+
+/// The memory of `buffer` from `offset` on, by default as the same elements.
+Value buildView(OpBuilder &builder, Location loc, Value buffer,
+                ArrayRef<OpFoldResult> shape, Type elementType = {},
+                Value offset = {});
 
 /// A nest whose body `buildBody` fills, with `builder` pointing into it.
 NestOp buildNest(

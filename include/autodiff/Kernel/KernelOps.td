@@ -59,11 +59,11 @@ def Kernel_NestOp : Kernel_Op<"nest", [
     An init from `tensor.empty` or `tensor.splat` costs no copy. A nest whose
     results are unused is dead, even if it holds an `ad_kernel.check`.
     `contraction` marks a nest that the back end gives to the GEMM. After
-    bufferization the inits are memrefs, and there are no results.
+    bufferization there are no inits, and the body stores into buffers.
   }];
   let arguments = (ins Variadic<Index>:$dynamic_extents,
                        DenseI64ArrayAttr:$static_extents,
-                       Variadic<AnyTypeOf<[AnyRankedTensor, AnyMemRef]>>:$inits,
+                       Variadic<AnyRankedTensor>:$inits,
                        DefaultValuedOptionalAttr<DenseI64ArrayAttr, "{}">:$ordered,
                        UnitAttr:$contraction);
   let results = (outs Variadic<AnyRankedTensor>:$results);
@@ -140,5 +140,7 @@ def Kernel_ReshapeOp : Kernel_Op<"reshape", [
   let hasFolder = 1;
   let hasVerifier = 1;
 }
+
+include "autodiff/Kernel/BufferOps.td"
 
 #endif // AUTODIFF_KERNEL_KERNELOPS_TD

@@ -1,0 +1,24 @@
+//===- Passes.h - From nests to LLVM ----------------------------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef AUTODIFF_CODEGEN_PASSES_H
+#define AUTODIFF_CODEGEN_PASSES_H
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/Pass/Pass.h"
+
+namespace mlir::autodiff {
+
+#define GEN_PASS_DECL
+#include "autodiff/Codegen/Passes.h.inc"
+
+#define GEN_PASS_REGISTRATION
+#include "autodiff/Codegen/Passes.h.inc"
+
+} // namespace mlir::autodiff
+
+#endif // AUTODIFF_CODEGEN_PASSES_H

@@ -1,0 +1,19 @@
+//===- Contractions.h - Nests that the GEMM runs ----------------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef AUTODIFF_LIB_CODEGEN_CPU_CONTRACTIONS_H
+#define AUTODIFF_LIB_CODEGEN_CPU_CONTRACTIONS_H
+
+#include "autodiff/Kernel/KernelOps.h"
+
+namespace mlir::autodiff::kernel {
+
+/// Replaces `nest` by an `ad_kernel.contract`, if it is a contraction.
+LogicalResult lowerContraction(NestOp nest);
+
+} // namespace mlir::autodiff::kernel
+
+#endif // AUTODIFF_LIB_CODEGEN_CPU_CONTRACTIONS_H

@@ -1,0 +1,145 @@
+//===- ExportEntries.cpp - Functions that the host may call ---------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "autodiff/Codegen/Entries.h"
+#include "autodiff/Codegen/Passes.h"
+#include "autodiff/Kernel/KernelOps.h"
+#include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+namespace mlir::autodiff {
+#define GEN_PASS_DEF_EXPORTENTRIESPASS
+#include "autodiff/Codegen/Passes.h.inc"
+} // namespace mlir::autodiff
+
+using namespace mlir;
+using namespace mlir::autodiff;
+
+std::optional<AutodiffElementType> autodiff::getRuntimeElementType(Type type) {
+  Builder builder(type.getContext());
+  Type f32 = builder.getF32Type(), f64 = builder.getF64Type();
+  const std::pair<Type, AutodiffElementType> known[] = {
+      {builder.getI1Type(), AutodiffI1},
+      {builder.getI8Type(), AutodiffI8},
+      {builder.getI16Type(), AutodiffI16},
+      {builder.getI32Type(), AutodiffI32},
+      {builder.getI64Type(), AutodiffI64},
+      {builder.getIndexType(), AutodiffI64},
+      {builder.getF16Type(), AutodiffF16},
+      {builder.getBF16Type(), AutodiffBF16},
+      {f32, AutodiffF32},
+      {f64, AutodiffF64},
+      {ComplexType::get(f32), AutodiffComplexF32},
+      {ComplexType::get(f64), AutodiffComplexF64}};
+  for (auto [candidate, elementType] : known)
+    if (type == candidate)
+      return elementType;
+  return std::nullopt;
+}
+
+static bool isExportable(Type type) {
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  if (tensor && (tensor.getEncoding() || tensor.getRank() > AUTODIFF_MAX_RANK))
+    return false;
+  return getRuntimeElementType(tensor ? tensor.getElementType() : type)
+      .has_value();
+}
+
+LogicalResult autodiff::verifyExportable(func::FuncOp function) {
+  if (function.isExternal())
+    return function.emitError()
+           << "the entry @" << function.getName() << " has no body";
+  for (auto [role, types] : {std::pair("argument", function.getArgumentTypes()),
+                             std::pair("result", function.getResultTypes())})
+    for (auto [index, type] : llvm::enumerate(types))
+      if (!isExportable(type))
+        return function.emitError()
+               << role << " " << index << " of the entry @"
+               << function.getName() << " is " << type
+               << ", but must be a scalar or a dense tensor of rank at most "
+               << AUTODIFF_MAX_RANK
+               << ", of i1 to i64, index, f16 to f64, bf16 or complex numbers";
+  return success();
+}
+
+static SmallVector<Type> asTensors(TypeRange types) {
+  return llvm::map_to_vector(types, [](Type type) -> Type {
+    return isa<TensorType>(type) ? type : RankedTensorType::get({}, type);
+  });
+}
+
+static func::FuncOp buildWrapper(func::FuncOp entry) {
+  ImplicitLocOpBuilder builder(entry.getLoc(), entry.getContext());
+  auto wrapper = func::FuncOp::create(
+      builder, ("entry." + entry.getName()).str(),
+      builder.getFunctionType(asTensors(entry.getArgumentTypes()),
+                              asTensors(entry.getResultTypes())));
+  wrapper->setAttr(exportAttrName,
+                   builder.getStringAttr("autodiff_" + entry.getName()));
+  builder.setInsertionPointToStart(wrapper.addEntryBlock());
+
+  SmallVector<Value> arguments(wrapper.getArguments());
+  for (auto [argument, type] : llvm::zip(arguments, entry.getArgumentTypes()))
+    if (argument.getType() != type)
+      argument = tensor::ExtractOp::create(builder, argument, ValueRange());
+  SmallVector<Value> results =
+      func::CallOp::create(builder, entry, arguments).getResults();
+  for (auto [result, type] : llvm::zip(results, wrapper.getResultTypes()))
+    if (result.getType() != type)
+      result = tensor::FromElementsOp::create(builder, type, result);
+  func::ReturnOp::create(builder, results);
+  return wrapper;
+}
+
+namespace {
+struct ExportEntriesPass
+    : autodiff::impl::ExportEntriesPassBase<ExportEntriesPass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    SymbolTableCollection tables;
+    SymbolTable &symbols = tables.getSymbolTable(module);
+    SmallVector<func::FuncOp> defined;
+    SetVector<func::FuncOp> exported;
+    for (auto function : module.getOps<func::FuncOp>()) {
+      if (function.isExternal())
+        continue;
+      defined.push_back(function);
+      if (entries.empty() && function.isPublic())
+        exported.insert(function);
+    }
+    for (const std::string &name : entries) {
+      auto function = symbols.lookup<func::FuncOp>(name);
+      if (!function) {
+        emitError(module.getLoc()) << "there is no function @" << name;
+        return signalPassFailure();
+      }
+      exported.insert(function);
+    }
+
+    for (func::FuncOp function : exported) {
+      if (failed(verifyExportable(function)))
+        return signalPassFailure();
+      symbols.insert(buildWrapper(function));
+    }
+
+    SymbolUserMap users(tables, module);
+    for (func::FuncOp function : defined) {
+      function.setPrivate();
+      std::string name = ("local." + function.getName()).str();
+      while (symbols.lookup(name))
+        name += "_";
+      auto nameAttr = StringAttr::get(&getContext(), name);
+      users.replaceAllUsesWith(function, nameAttr);
+      symbols.remove(function);
+      function.setName(nameAttr);
+      symbols.insert(function);
+    }
+  }
+};
+} // namespace

@@ -1,0 +1,142 @@
+//===- WidenSums.cpp - Wider accumulators ---------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Nests.h"
+#include "Variation.h"
+#include "autodiff/Codegen/Passes.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+namespace mlir::autodiff {
+#define GEN_PASS_DEF_WIDENSUMSPASS
+#include "autodiff/Codegen/Passes.h.inc"
+} // namespace mlir::autodiff
+
+using namespace mlir;
+using namespace mlir::autodiff;
+using namespace mlir::autodiff::kernel;
+using arith::AtomicRMWKind;
+
+/// The most terms to add one after another in single precision.
+static constexpr int64_t longestRun = 4096;
+
+/// For each loop, whether all its iterations reach the same element.
+static SmallVector<bool> getReducedLoops(NestOp nest, StoreOp store) {
+  return llvm::map_to_vector(nest.getInductionVars(), [&](Value inductionVar) {
+    Variations variations(nest, inductionVar);
+    return llvm::none_of(store.getIndices(),
+                         [&](Value index) { return bool(variations[index]); });
+  });
+}
+
+/// The type in which `store` should accumulate, or null for its own.
+static Type chooseAccumulator(NestOp nest, StoreOp store, Value init,
+                              bool blocked) {
+  Builder builder(nest);
+  Type type = store.getValue().getType();
+  Type real =
+      isa<ComplexType>(type) ? cast<ComplexType>(type).getElementType() : type;
+  if (!llvm::is_contained({AtomicRMWKind::addf, AtomicRMWKind::mulf},
+                          store.getKind()) ||
+      real.getIntOrFloatBitWidth() > 32)
+    return nullptr;
+
+  // Converting all of another init would make a small update a large one.
+  SmallVector<bool> isReduced = getReducedLoops(nest, store);
+  if (!isFresh(init) && !llvm::is_contained(isReduced, true))
+    return nullptr;
+  if (!real.isF32())
+    return type == real ? builder.getF32Type() : Type();
+  if (store.getKind() != AtomicRMWKind::addf)
+    return nullptr;
+  Type wide = builder.getF64Type();
+  if (type != real)
+    wide = ComplexType::get(wide);
+  if (!blocked)
+    return wide;
+  if (nest.getContraction())
+    return nullptr;
+
+  // Tasks cut the leading loops of a sum, and vectors the last one.
+  SmallVector<int64_t> run;
+  bool isLeading = true;
+  for (auto [loop, extent] : llvm::enumerate(nest.getStaticExtents())) {
+    isLeading &= isReduced[loop];
+    bool isCut = isLeading || loop + 1 == nest.getNumLoops();
+    if (isReduced[loop] && (!isCut || type != real))
+      run.push_back(extent);
+  }
+  return getStaticVolume(run).value_or(INT64_MAX) > longestRun ? wide : Type();
+}
+
+static Value convert(OpBuilder &builder, Location loc, Value scalar,
+                     Type type) {
+  return convertScalarToDtype(builder, loc, scalar, type,
+                              /*isUnsignedCast=*/false);
+}
+
+static Value convertElements(OpBuilder &builder, Location loc, Value tensor,
+                             Type elementType) {
+  Extents shape = getExtents(builder, tensor);
+  Value converted;
+  if (auto splat = tensor.getDefiningOp<tensor::SplatOp>())
+    converted =
+        buildSplat(builder, loc, shape,
+                   convert(builder, loc, splat.getInput(), elementType));
+  else
+    converted = buildMap(builder, loc, shape, elementType, [&](ValueRange at) {
+      Value element = tensor::ExtractOp::create(builder, loc, tensor, at);
+      return convert(builder, loc, element, elementType);
+    });
+  Type type = cast<ShapedType>(tensor.getType()).clone(elementType);
+  return builder.createOrFold<tensor::CastOp>(loc, type, converted);
+}
+
+static void widenSums(NestOp nest, bool blocked) {
+  for (auto [init, dest, result] : llvm::zip_equal(
+           nest.getInitsMutable(), nest.getDestinations(), nest.getResults())) {
+    if (dest.use_empty() ||
+        !llvm::all_of(dest.getUsers(), llvm::IsaPred<StoreOp>))
+      continue;
+    Type wide = chooseAccumulator(nest, cast<StoreOp>(*dest.user_begin()),
+                                  init.get(), blocked);
+    if (!wide)
+      continue;
+
+    Location loc = nest.getLoc();
+    auto type = cast<ShapedType>(result.getType());
+    OpBuilder builder(nest);
+    init.set(convertElements(builder, loc, init.get(), wide));
+    dest.setType(MemRefType::get(type.getShape(), wide));
+    for (Operation *user : dest.getUsers()) {
+      OpOperand &value = cast<StoreOp>(user).getValueMutable();
+      builder.setInsertionPoint(user);
+      value.set(convert(builder, loc, value.get(), wide));
+    }
+
+    auto uses = llvm::to_vector(llvm::make_pointer_range(result.getUses()));
+    result.setType(type.clone(wide));
+    builder.setInsertionPointAfter(nest);
+    Value narrow = convertElements(builder, loc, result, type.getElementType());
+    for (OpOperand *use : uses)
+      use->set(narrow);
+  }
+}
+
+namespace {
+struct WidenSumsPass : autodiff::impl::WidenSumsPassBase<WidenSumsPass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    getOperation().walk([&](NestOp nest) {
+      if (nest.getOrdered().empty())
+        widenSums(nest, blocked);
+    });
+  }
+};
+} // namespace

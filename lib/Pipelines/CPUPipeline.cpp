@@ -1,0 +1,98 @@
+//===- CPUPipeline.cpp - From requests to the LLVM dialect ----------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "autodiff/Codegen/Math/Passes.h"
+#include "autodiff/Codegen/Passes.h"
+#include "autodiff/Conversion/Passes.h"
+#include "autodiff/Pipelines/Pipelines.h"
+#include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
+#include "mlir/Conversion/ComplexToStandard/ComplexToStandard.h"
+#include "mlir/Conversion/ControlFlowToSCF/ControlFlowToSCF.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/Dialect/Linalg/Passes.h"
+#include "mlir/Dialect/MemRef/Transforms/Passes.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/Passes.h"
+#include "llvm/TargetParser/Host.h"
+#include "llvm/TargetParser/Triple.h"
+#include "llvm/TargetParser/X86TargetParser.h"
+
+using namespace mlir;
+using namespace mlir::autodiff;
+
+/// 512 for AVX-512, 256 for AVX2 with FMA, and otherwise 128, which LLVM can
+/// compile for any processor.
+static unsigned getVectorBits(StringRef cpu) {
+  if (!llvm::Triple(llvm::sys::getProcessTriple()).isX86())
+    return 128;
+  SmallVector<StringRef> features;
+  llvm::StringMap<bool> host = llvm::sys::getHostCPUFeatures();
+  if (llvm::X86::parseArchX86(cpu) != llvm::X86::CK_None)
+    llvm::X86::getFeaturesForCPU(cpu, features);
+  auto has = [&](StringRef feature) {
+    return cpu == "native" ? host.lookup(feature)
+                           : llvm::is_contained(features, feature);
+  };
+  if (has("avx512f"))
+    return 512;
+  return has("avx2") && has("fma") ? 256 : 128;
+}
+
+static void addConversionToNests(OpPassManager &manager,
+                                 ArrayRef<std::string> entries) {
+  manager.addPass(createExportEntriesPass({llvm::to_vector(entries)}));
+  manager.addPass(createSymbolDCEPass());
+  manager.addPass(createLiftControlFlowToSCFPass());
+  manager.addPass(createInlinerPass({}, [](OpPassManager &) {}));
+  manager.addPass(createSymbolDCEPass());
+  manager.addPass(createCanonicalizerPass());
+  manager.addPass(createCSEPass());
+  manager.addPass(createConvertUpstreamToKernelPass());
+  manager.addPass(createConvertAutodiffToKernelPass());
+}
+
+static void addKernelFormation(OpPassManager &functions, bool tuned) {
+  functions.addPass(createSimplifyPass());
+  if (tuned) {
+    functions.addPass(createInlineMapsPass());
+    functions.addPass(createSimplifyPass());
+  }
+  functions.addPass(createWidenSumsPass({/*blocked=*/tuned}));
+  if (tuned)
+    functions.addPass(createFusePass());
+  functions.addPass(createSimplifyPass());
+}
+
+static void addLoweringOfScalars(OpPassManager &manager, bool tuned,
+                                 unsigned vectorBits) {
+  // For users' own code on buffers.
+  manager.addPass(createConvertLinalgToLoopsPass());
+  manager.addPass(createLowerAffinePass());
+
+  manager.addPass(createConvertComplexToStandardPass());
+  manager.addPass(createExpandMathPass({tuned, vectorBits}));
+  manager.addPass(createSCFToControlFlowPass());
+  manager.addPass(createLowerToLLVMPass());
+}
+
+void autodiff::buildCPUPipeline(OpPassManager &manager,
+                                const CPUPipelineOptions &options) {
+  bool tuned = options.tuned;
+  unsigned vectorBits = getVectorBits(options.cpu);
+  addConversionToNests(manager, options.entries);
+
+  OpPassManager &functions = manager.nest<func::FuncOp>();
+  addKernelFormation(functions, tuned);
+  functions.addPass(createCountReferencesPass());
+  manager.addPass(createBufferizePass());
+
+  if (tuned)
+    manager.addPass(createSchedulePass());
+  manager.addNestedPass<func::FuncOp>(
+      createLowerNestsPass({tuned ? vectorBits : 0}));
+  addLoweringOfScalars(manager, tuned, vectorBits);
+}
