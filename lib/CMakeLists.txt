@@ -6,6 +6,8 @@ add_subdirectory(IR)
 add_subdirectory(Kernel)
 add_subdirectory(Runtime)
 add_subdirectory(Upstream)
+add_subdirectory(Differentiation)
+add_subdirectory(Rules)
 add_subdirectory(Conversion)
 add_subdirectory(Codegen)
 

@@ -9,5 +9,6 @@ add_custom_target(check-autodiff
 add_dependencies(check-autodiff
   autodiff-opt
   autodiff-run
+  autodiff-support-table
 )
 add_subdirectory(Runtime)

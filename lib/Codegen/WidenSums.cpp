@@ -128,13 +128,79 @@ static void widenSums(NestOp nest, bool blocked) {
   }
 }
 
+/// What `a + b` loses to rounding, by Knuth's two-sum.
+static Value buildRoundingError(ImplicitLocOpBuilder &builder, Value a,
+                                Value b) {
+  auto subtract = [&](Value x, Value y) -> Value {
+    return arith::SubFOp::create(builder, x, y);
+  };
+  Value sum = arith::AddFOp::create(builder, a, b), part = subtract(sum, a);
+  return arith::AddFOp::create(builder, subtract(a, subtract(sum, part)),
+                               subtract(b, part));
+}
+
+/// No type is wider than `f64`, so such a sum that runs in one piece keeps its
+/// rounding errors in a second result, and adds them at the end.
+static void compensateSum(NestOp nest) {
+  if (!nest.getDestinations()[0].hasOneUse())
+    return;
+  Value dest = nest.getDestinations()[0], init = nest.getInits()[0];
+  auto store = dyn_cast<StoreOp>(*dest.user_begin());
+  if (!store || store.getKind() != AtomicRMWKind::addf ||
+      !store.getValue().getType().isF64())
+    return;
+  SmallVector<int64_t> run;
+  for (auto [isReduced, extent] :
+       llvm::zip(getReducedLoops(nest, store), nest.getStaticExtents()))
+    if (isReduced)
+      run.push_back(extent);
+  if (getStaticVolume(run).value_or(INT64_MAX) <= longestRun)
+    return;
+
+  Location loc = nest.getLoc();
+  ImplicitLocOpBuilder builder(loc, store);
+  Value old = memref::LoadOp::create(builder, dest, store.getIndices());
+  StoreOp::create(builder, AtomicRMWKind::addf,
+                  buildRoundingError(builder, old, store.getValue()),
+                  nest.getBody()->addArgument(dest.getType(), loc),
+                  store.getIndices());
+
+  builder.setInsertionPoint(nest);
+  auto type = cast<RankedTensorType>(init.getType());
+  Value zero = arith::ConstantOp::create(builder, builder.getF64FloatAttr(0));
+  Value zeros = tensor::SplatOp::create(builder, type, zero,
+                                        getDynamicSizes(builder, init, type));
+  NestOp both = moveBodyToNewNest(builder, nest, {init, zeros});
+  both.setOrdered(llvm::to_vector(llvm::seq<int64_t>(nest.getNumLoops())));
+  Value total = buildMap(
+      builder, loc, getExtents(builder, init), zero.getType(),
+      [&](ValueRange at) {
+        Value sum = tensor::ExtractOp::create(builder, both.getResult(0), at);
+        Value error = tensor::ExtractOp::create(builder, both.getResult(1), at);
+        // The error of a sum that is not finite is NaN.
+        Value matters = arith::CmpFOp::create(
+            builder, arith::CmpFPredicate::ONE, error, zero);
+        return arith::SelectOp::create(
+            builder, matters, arith::AddFOp::create(builder, sum, error), sum);
+      });
+  nest.getResult(0).replaceAllUsesWith(
+      builder.createOrFold<tensor::CastOp>(type, total));
+  nest.erase();
+}
+
 namespace {
 struct WidenSumsPass : autodiff::impl::WidenSumsPassBase<WidenSumsPass> {
   using Base::Base;
 
   void runOnOperation() override {
     getOperation().walk([&](NestOp nest) {
-      if (nest.getOrdered().empty())
+      if (!nest.getOrdered().empty())
+        return;
+      bool isDouble = nest.getNumResults() == 1 &&
+                      getElementTypeOrSelf(nest.getResult(0)).isF64();
+      if (isDouble && !blocked)
+        compensateSum(nest);
+      else
         widenSums(nest, blocked);
     });
   }

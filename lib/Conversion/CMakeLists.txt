@@ -1,2 +1,3 @@
 add_subdirectory(AutodiffToKernel)
+add_subdirectory(KernelToLinalg)
 add_subdirectory(UpstreamToKernel)

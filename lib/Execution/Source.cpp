@@ -6,6 +6,7 @@
 
 #include "autodiff/Execution/Source.h"
 
+#include "autodiff/Codegen/Entries.h"
 #include "autodiff/Differentiation/Passes.h"
 #include "mlir/Pass/PassManager.h"
 
@@ -44,62 +45,20 @@ FailureOr<func::FuncOp> autodiff::findEntry(ModuleOp module, StringRef name) {
   return error;
 }
 
-static std::optional<AutodiffElementType> getElementType(Type type) {
-  Builder builder(type.getContext());
-  Type f32 = builder.getF32Type(), f64 = builder.getF64Type();
-  const std::pair<Type, AutodiffElementType> known[] = {
-      {builder.getI1Type(), AutodiffI1},
-      {builder.getI8Type(), AutodiffI8},
-      {builder.getI16Type(), AutodiffI16},
-      {builder.getI32Type(), AutodiffI32},
-      {builder.getI64Type(), AutodiffI64},
-      {builder.getIndexType(), AutodiffI64},
-      {builder.getF16Type(), AutodiffF16},
-      {builder.getBF16Type(), AutodiffBF16},
-      {f32, AutodiffF32},
-      {f64, AutodiffF64},
-      {ComplexType::get(f32), AutodiffComplexF32},
-      {ComplexType::get(f64), AutodiffComplexF64}};
-  for (auto [candidate, elementType] : known)
-    if (type == candidate)
-      return elementType;
-  return std::nullopt;
-}
-
-static std::optional<ArrayType> getArrayType(Type type) {
-  ArrayRef<int64_t> shape;
-  if (auto tensor = dyn_cast<RankedTensorType>(type)) {
-    if (tensor.getEncoding() || tensor.getRank() > AUTODIFF_MAX_RANK)
-      return std::nullopt;
-    shape = tensor.getShape();
-    type = tensor.getElementType();
-  }
-  if (std::optional<AutodiffElementType> elementType = getElementType(type))
-    return ArrayType{*elementType, llvm::to_vector(shape)};
-  return std::nullopt;
+static ArrayType getArrayType(Type type) {
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  return {*getRuntimeElementType(getElementTypeOrSelf(type)),
+          tensor ? llvm::to_vector(tensor.getShape()) : SmallVector<int64_t>()};
 }
 
 FailureOr<Signature> autodiff::getSignature(func::FuncOp function) {
-  auto convert = [&](TypeRange types, StringRef role,
-                     SmallVectorImpl<ArrayType> &converted) {
-    for (auto [index, type] : llvm::enumerate(types)) {
-      std::optional<ArrayType> arrayType = getArrayType(type);
-      if (!arrayType) {
-        function.emitError()
-            << role << " " << index << " of the entry @" << function.getName()
-            << " is " << type << ", but must be a scalar or a dense tensor of "
-            << "rank at most " << AUTODIFF_MAX_RANK
-            << ", of i1 to i64, index, f16 to f64, bf16 or complex numbers";
-        return false;
-      }
-      converted.push_back(*arrayType);
-    }
-    return true;
-  };
-  Signature signature;
-  if (!convert(function.getArgumentTypes(), "argument", signature.arguments) ||
-      !convert(function.getResultTypes(), "result", signature.results))
+  if (failed(verifyExportable(function)))
     return failure();
+  Signature signature;
+  for (Type type : function.getArgumentTypes())
+    signature.arguments.push_back(getArrayType(type));
+  for (Type type : function.getResultTypes())
+    signature.results.push_back(getArrayType(type));
   return signature;
 }
 

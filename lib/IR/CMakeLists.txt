@@ -1,4 +1,5 @@
 add_autodiff_library(AutodiffIR
+  Annotations.cpp
   ComplexOps.cpp
   Dialect.cpp
   ElementwiseOps.cpp

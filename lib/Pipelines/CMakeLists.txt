@@ -1,12 +1,17 @@
 add_autodiff_library(AutodiffPipelines
   CPUPipeline.cpp
+  LinalgPipeline.cpp
   Registration.cpp
+  Stages.cpp
 
   LINK
   AutodiffCodegen
   AutodiffIR
   AutodiffKernel
+  AutodiffKernelToLinalg
   AutodiffMath
+  AutodiffRules
   AutodiffToKernel
+  AutodiffUpstreamRules
   AutodiffUpstreamToKernel
 )

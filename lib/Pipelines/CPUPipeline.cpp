@@ -4,9 +4,11 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Stages.h"
 #include "autodiff/Codegen/Math/Passes.h"
 #include "autodiff/Codegen/Passes.h"
 #include "autodiff/Conversion/Passes.h"
+#include "autodiff/Differentiation/Passes.h"
 #include "autodiff/Pipelines/Pipelines.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/ComplexToStandard/ComplexToStandard.h"
@@ -44,12 +46,15 @@ static unsigned getVectorBits(StringRef cpu) {
 
 static void addConversionToNests(OpPassManager &manager,
                                  ArrayRef<std::string> entries) {
+  ReversePassOptions reverse;
+  reverse.dropRules = true;
+  manager.addPass(createReversePass(reverse));
   manager.addPass(createExportEntriesPass({llvm::to_vector(entries)}));
   manager.addPass(createSymbolDCEPass());
   manager.addPass(createLiftControlFlowToSCFPass());
   manager.addPass(createInlinerPass({}, [](OpPassManager &) {}));
   manager.addPass(createSymbolDCEPass());
-  manager.addPass(createCanonicalizerPass());
+  manager.addPass(createSoundCanonicalizerPass());
   manager.addPass(createCSEPass());
   manager.addPass(createConvertUpstreamToKernelPass());
   manager.addPass(createConvertAutodiffToKernelPass());

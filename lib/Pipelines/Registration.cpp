@@ -9,8 +9,10 @@
 #include "autodiff/Codegen/Math/Passes.h"
 #include "autodiff/Codegen/Passes.h"
 #include "autodiff/Conversion/Passes.h"
+#include "autodiff/Differentiation/Passes.h"
 #include "autodiff/IR/Dialect.h"
 #include "autodiff/Kernel/KernelOps.h"
+#include "autodiff/Rules/Rules.h"
 #include "mlir/IR/DialectRegistry.h"
 #include "mlir/Pass/PassRegistry.h"
 
@@ -18,6 +20,9 @@ using namespace mlir;
 
 void autodiff::registerAutodiff(DialectRegistry &registry) {
   registry.insert<AutodiffDialect, kernel::KernelDialect>();
+  registerControlRules(registry);
+  registerDialectRules(registry);
+  registerUpstreamRules(registry);
 }
 
 void autodiff::registerAutodiffPasses() {
@@ -26,6 +31,12 @@ void autodiff::registerAutodiffPasses() {
       buildCPUPipeline);
   registerAutodiffCodegenPasses();
   registerAutodiffMathPasses();
+  registerDifferentiationPasses();
   registerConvertAutodiffToKernelPass();
+  registerConvertKernelToLinalgPass();
   registerConvertUpstreamToKernelPass();
+  PassPipelineRegistration<>(
+      "convert-autodiff-to-linalg",
+      "Expand requests and leave only upstream's dialects",
+      buildLinalgPipeline);
 }

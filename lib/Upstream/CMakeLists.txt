@@ -1,5 +1,6 @@
 add_autodiff_library(AutodiffUpstream
   Decompose.cpp
+  GenericBuilder.cpp
   Indexing.cpp
   Structured.cpp
 

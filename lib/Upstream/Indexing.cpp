@@ -8,6 +8,7 @@
 
 #include "autodiff/Kernel/Builders.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Interfaces/InferIntRangeInterface.h"
@@ -27,6 +28,15 @@ constexpr unsigned maxRangeDepth = 6;
 /// If `value` counts up in a loop, its first value and the bound above it.
 static std::optional<std::pair<OpFoldResult, OpFoldResult>>
 getLoopBounds(Value value) {
+  if (auto index = value.getDefiningOp<linalg::IndexOp>()) {
+    auto op = dyn_cast<linalg::LinalgOp>(index->getParentOp());
+    int64_t end =
+        op ? op.getStaticLoopRanges()[index.getDim()] : ShapedType::kDynamic;
+    if (ShapedType::isDynamic(end))
+      return std::nullopt;
+    return {{IntegerAttr::get(value.getType(), 0),
+             IntegerAttr::get(value.getType(), end)}};
+  }
   auto argument = dyn_cast<BlockArgument>(value);
   if (!argument || !value.getType().isIndex())
     return std::nullopt;
@@ -73,7 +83,7 @@ static ConstantIntRanges getRange(OpFoldResult index, unsigned depth = 0) {
   return range;
 }
 
-static bool provesInRange(OpFoldResult index, OpFoldResult extent) {
+bool autodiff::isKnownInRange(OpFoldResult index, OpFoldResult extent) {
   ConstantIntRanges range = getRange(index);
   if (range.smin().isNegative())
     return false;
@@ -93,7 +103,7 @@ Value autodiff::buildIsNonNegative(ImplicitLocOpBuilder &builder,
 
 Value autodiff::buildIsInRange(ImplicitLocOpBuilder &builder,
                                OpFoldResult index, OpFoldResult extent) {
-  if (provesInRange(index, extent))
+  if (isKnownInRange(index, extent))
     return arith::ConstantIntOp::create(builder, 1, 1);
   Value position = Index(builder, index).getValue();
   return builder.createOrFold<arith::CmpIOp>(

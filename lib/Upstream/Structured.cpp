@@ -35,6 +35,67 @@ llvm::SmallBitVector autodiff::getDeterminedLoops(AffineMap map) {
   return loops;
 }
 
+llvm::SmallBitVector autodiff::getRepeatingLoops(linalg::LinalgOp op,
+                                                 OpOperand &operand) {
+  llvm::SmallBitVector loops =
+      getDeterminedLoops(op.getMatchingIndexingMap(&operand)).flip();
+  for (auto [loop, extent] : llvm::enumerate(op.getStaticLoopRanges()))
+    if (extent == 1)
+      loops.reset(loop);
+  return loops;
+}
+
+bool autodiff::isBijective(linalg::LinalgOp op, OpOperand &operand) {
+  AffineMap map = op.getMatchingIndexingMap(&operand);
+  for (auto [expr, size] :
+       llvm::zip_equal(map.getResults(), op.getShape(&operand)))
+    if (!isa<AffineDimExpr>(expr) && size != 1)
+      return false;
+  return map.dropZeroResults().isProjectedPermutation() &&
+         getRepeatingLoops(op, operand).none();
+}
+
+SmallVector<std::pair<Value, unsigned>>
+autodiff::getAxesOfLoop(linalg::LinalgOp op, unsigned loop) {
+  SmallVector<std::pair<Value, unsigned>> axes;
+  for (auto [operand, map] :
+       llvm::zip_equal(op->getOperands(), op.getIndexingMapsArray()))
+    for (auto [axis, expr] : llvm::enumerate(map.getResults()))
+      if (expr == getAffineDimExpr(loop, op.getContext()))
+        axes.emplace_back(operand, axis);
+  return axes;
+}
+
+SmallVector<OpFoldResult> autodiff::getLoopExtents(
+    linalg::LinalgOp op,
+    function_ref<OpFoldResult(Value, unsigned axis)> getExtent) {
+  SmallVector<OpFoldResult> extents;
+  for (unsigned loop : llvm::seq(op.getNumLoops())) {
+    SmallVector<std::pair<Value, unsigned>> axes = getAxesOfLoop(op, loop);
+    auto *known = llvm::find_if(axes, [](std::pair<Value, unsigned> axis) {
+      return !cast<ShapedType>(axis.first.getType()).isDynamicDim(axis.second);
+    });
+    extents.push_back(
+        std::apply(getExtent, known == axes.end() ? axes.front() : *known));
+  }
+  return extents;
+}
+
+Producers::Producers(Block &block, ValueRange roots, const IRMapping &known,
+                     ArrayRef<Operation *> seeds)
+    : ops(llvm::from_range, seeds), values(llvm::from_range, roots) {
+  auto isNeeded = [&](Value result) {
+    return values.contains(result) && !known.contains(result);
+  };
+  for (Operation &op : llvm::reverse(block)) {
+    if (!ops.contains(&op) && llvm::none_of(op.getResults(), isNeeded))
+      continue;
+    ops.insert(&op);
+    op.walk(
+        [&](Operation *inner) { values.insert_range(inner->getOperands()); });
+  }
+}
+
 //===----------------------------------------------------------------------===//
 // Reduction
 //===----------------------------------------------------------------------===//
@@ -104,41 +165,20 @@ Value Reduction::buildTerm(OpBuilder &builder, const IRMapping &mapping) const {
 // BodySlice
 //===----------------------------------------------------------------------===//
 
-/// Adds to `values` what `op` and the ops inside it read.
-static void addOperands(Operation *op, DenseSet<Value> &values) {
-  op->walk(
-      [&](Operation *inner) { values.insert_range(inner->getOperands()); });
-}
-
-/// Adds the ops of `body` that `values` depend on, and what those read.
-static void addProducers(Block &body, DenseSet<Value> &values,
-                         DenseSet<Operation *> &ops, const IRMapping &known) {
-  for (Operation &op : llvm::reverse(body.without_terminator())) {
-    auto isNeeded = [&](Value result) {
-      return values.contains(result) && !known.contains(result);
-    };
-    if (!ops.contains(&op) && llvm::none_of(op.getResults(), isNeeded))
-      continue;
-    ops.insert(&op);
-    addOperands(&op, values);
-  }
-}
-
 BodySlice::BodySlice(linalg::LinalgOp op, ArrayRef<unsigned> wanted,
                      bool keepEffects)
-    : op(op), outputs(wanted) {
+    : op(op), outputs(wanted), producers(*op.getBlock(), {}) {
   if (keepEffects)
     for (Operation &inner : op.getBlock()->without_terminator())
       if (!isMemoryEffectFree(&inner))
         effects.push_back(&inner);
-  ops.insert_range(effects);
 
   size_t count = 0;
   do {
     count = outputs.size();
-    for (unsigned output : outputs)
-      values.insert(getYielded(output));
-    addProducers(*op.getBlock(), values, ops, IRMapping());
+    auto roots = llvm::map_to_vector(
+        outputs, [&](unsigned output) { return getYielded(output); });
+    producers = Producers(*op.getBlock(), roots, {}, effects);
     for (unsigned output : llvm::seq(op.getNumDpsInits()))
       if (reads(*op.getDpsInitOperand(output)) &&
           !llvm::is_contained(outputs, output))
@@ -151,6 +191,10 @@ bool BodySlice::reads(OpOperand &operand) const {
   return reads(op.getBlock()->getArgument(operand.getOperandNumber()));
 }
 
+bool BodySlice::contains(Operation *inner) const {
+  return producers.ops.contains(op.getBlock()->findAncestorOpInBlock(*inner));
+}
+
 Value BodySlice::getYielded(unsigned output) const {
   return op.getBlock()->getTerminator()->getOperand(output);
 }
@@ -160,7 +204,7 @@ std::optional<Reduction> BodySlice::matchReduction(unsigned output) const {
   auto isLive = [&](OpOperand &use) {
     if (use.getOwner() == body->getTerminator())
       return llvm::is_contained(outputs, use.getOperandNumber());
-    return ops.contains(body->findAncestorOpInBlock(*use.getOwner()));
+    return contains(use.getOwner());
   };
   std::optional<Reduction> reduction;
   Value running = body->getArgument(op.getNumDpsInputs() + output);
@@ -182,15 +226,61 @@ std::optional<Reduction> BodySlice::matchReduction(unsigned output) const {
   }
 }
 
+/// The input tensor that `value` is an elementwise function of, if any. The
+/// function must be harmless on elements that the op does not read.
+static OpOperand *findOnlyInput(linalg::LinalgOp op, Value value) {
+  OpOperand *input = nullptr;
+  SetVector<Value> pending;
+  pending.insert(value);
+  for (size_t i = 0; i < pending.size(); ++i) {
+    Value next = pending[i];
+    if (next.getParentBlock() != op.getBlock())
+      continue;
+    if (Operation *producer = next.getDefiningOp()) {
+      if (!isPure(producer) || producer->getNumRegions() ||
+          isa<linalg::IndexOp, tensor::ExtractOp>(producer))
+        return nullptr;
+      pending.insert_range(producer->getOperands());
+    } else if (input) {
+      return nullptr;
+    } else {
+      input = &op->getOpOperand(cast<BlockArgument>(next).getArgNumber());
+    }
+  }
+  return input && op.isDpsInput(input) && !op.isScalar(input) ? input : nullptr;
+}
+
+SmallVector<Factor, 2> BodySlice::matchContraction() const {
+  if (outputs.size() != 1 || !isMemoryEffectFree(op))
+    return {};
+  std::optional<Reduction> sum = matchReduction(outputs.front());
+  if (!sum || sum->chain.size() != 1 ||
+      !isa<arith::AddFOp>(sum->chain.front()->getOwner()))
+    return {};
+  Value term = sum->getSources().front();
+  if (auto extension = term.getDefiningOp<arith::ExtFOp>())
+    term = extension.getIn();
+  auto product = term.getDefiningOp<arith::MulFOp>();
+  if (!product)
+    return {};
+  SmallVector<Factor, 2> factors;
+  for (Value value : product->getOperands()) {
+    OpOperand *input = findOnlyInput(op, value);
+    if (!input ||
+        getUnusedDimsBitVector(op.getMatchingIndexingMap(input)).none())
+      return {};
+    factors.push_back({value, input});
+  }
+  return factors;
+}
+
 void BodySlice::clone(OpBuilder &builder, IRMapping &mapping, ValueRange roots,
                       function_ref<Value(unsigned)> getIndex) const {
-  DenseSet<Value> read(llvm::from_range, roots);
-  DenseSet<Operation *> needed(llvm::from_range, effects);
-  addProducers(*op.getBlock(), read, needed, mapping);
+  Producers needed(*op.getBlock(), roots, mapping, effects);
   for (Operation &inner : op.getBlock()->without_terminator()) {
-    if (!needed.contains(&inner))
+    if (!needed.ops.contains(&inner))
       continue;
-    if (auto index = dyn_cast<linalg::IndexOp>(inner))
+    if (auto index = dyn_cast<linalg::IndexOp>(inner); index && getIndex)
       mapping.map(index.getResult(), getIndex(index.getDim()));
     else
       builder.clone(inner, mapping);

@@ -187,7 +187,7 @@ static void runLaunches(Context &context) {
           std::memset(scratch, char(index), 256);
           launch(2, 256, [&](int64_t, char *inner) {
             std::memset(inner, char(~index), 256);
-            ++visits[index];
+            ++std::atomic_ref(visits[index]);
           });
           EXPECT(std::count(scratch, scratch + 256, char(index)) == 256);
         });

@@ -178,8 +178,9 @@ def _module(cases):
 class Batch:
     """Collects cases, runs them when its `with` block ends, and reports all that fail."""
 
-    def __init__(self, flags=()):
+    def __init__(self, flags=(), runner=run):
         self._flags = flags
+        self._runner = runner
         self._cases = []
         self._rng = np.random.default_rng(0)
 
@@ -292,7 +293,8 @@ class Batch:
             return f"{case.place}: @{case.function.name}: {why}\n{case.function.text}"
 
         try:
-            outcome = run(_module(cases), [x for c in cases for x in c.inputs], self._flags)
+            inputs = [x for case in cases for x in case.inputs]
+            outcome = self._runner(_module(cases), inputs, self._flags)
         except RunError as error:
             half = len(cases) // 2
             if not half:

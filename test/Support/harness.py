@@ -66,6 +66,10 @@ def assert_close(got, want, rtol=None, atol=None, what="the result"):
         if atol is None:
             atol = 0.1 * rtol * float(np.abs(want[np.isfinite(want)]).max(initial=0))
         wide = np.result_type(got, want, np.float64)
+        with np.errstate(over="ignore"):
+            # What the type cannot hold is expected to overflow or underflow.
+            rounded = want.astype(np.result_type(got, np.complex64) if np.iscomplexobj(want) else got.dtype)
+        want = np.where(np.isinf(rounded) | (rounded == 0), rounded, want)
         close = np.isclose(got.astype(wide), want.astype(wide), rtol, atol, equal_nan=True)
     else:
         assert want.dtype.kind not in "fc" or not want.size, f"{what} is {got.dtype}"

@@ -34,8 +34,18 @@ static LogicalResult run(StringRef input, StringRef output,
       llvm::writeToOutput(output, [&](raw_ostream &os) -> llvm::Error {
         transformed =
             succeeded(MlirOptMain(os, std::move(source), registry, config));
-        return transformed ? llvm::Error::success()
-                           : llvm::createStringError("reported already");
+        if (!transformed)
+          return llvm::createStringError("reported already");
+        // A file's stream would treat a failed write as fatal.
+        os.flush();
+        auto *file = output == "-" || output == "/dev/null"
+                         ? nullptr
+                         : static_cast<llvm::raw_fd_ostream *>(&os);
+        std::error_code code = file ? file->error() : std::error_code();
+        if (code)
+          file->clear_error();
+        return code ? llvm::createFileError(output, code)
+                    : llvm::Error::success();
       });
   if (!error)
     return success();

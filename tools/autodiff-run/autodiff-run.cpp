@@ -379,6 +379,9 @@ static LogicalResult run(const Options &options) {
 }
 
 int main(int argc, char **argv) {
+  // A shared libLLVM brings the flags of all its parts, one by this name too.
+  if (cl::Option *taken = cl::getRegisteredOptions().lookup("threads"))
+    taken->removeArgument();
   Options options;
   registerAsmPrinterCLOptions();
   registerDefaultTimingManagerCLOptions();

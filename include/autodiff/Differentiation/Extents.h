@@ -31,6 +31,9 @@ private:
 /// A scalar's shape is empty.
 using Shape = SmallVector<Extent, 4>;
 
+/// A shape in which a `nullopt` is an extent that equals no other.
+using PartialShape = SmallVector<std::optional<Extent>, 4>;
+
 /// Gives each tensor a symbolic shape, in order to prove extents equal.
 ///
 /// A `?` may be 1 at run time, so a broadcast's extent is neither operand's: it
@@ -59,7 +62,7 @@ public:
   Shape get(Value value);
 
   /// Records the shape of a value that has none yet. Its type's static extents
-  /// prevail, and a `nullopt` is an extent that equals no other.
+  /// prevail.
   void set(Value value, ArrayRef<Extent> shape);
   void setPartly(Value value, ArrayRef<std::optional<Extent>> shape);
 
@@ -80,6 +83,9 @@ public:
 
   /// A value and an axis that have the dynamic `extent`: the earliest known.
   std::pair<Value, unsigned> getSource(Extent extent) const;
+
+  /// The extents of `value` that are known before `op` starts.
+  PartialShape getKnownBefore(Value value, Operation *op);
 
   /// `extent` as an index.
   OpFoldResult build(ImplicitLocOpBuilder &builder, Extent extent) const;

@@ -13,6 +13,10 @@ namespace mlir::autodiff {
 
 enum class DerivativeMode : uint8_t { Grad, Vjp, Jvp, Split };
 
+/// Attaches the rules of `func.call` and of the loops and branches of `scf`,
+/// which are part of the engine.
+void registerControlFlowRules(DialectRegistry &registry);
+
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION
 #include "autodiff/Differentiation/Passes.h.inc"

@@ -40,13 +40,17 @@ def ReversePass : Pass<"autodiff-reverse", "::mlir::ModuleOp"> {
       clEnumValN(::mlir::autodiff::DerivativeMode::Split, "split",
                  "The vjp as a forward and a backward function"))}]>,
     Option<"strongZero", "strong-zero", "bool", "false",
-           "Let a zero cotangent of the entry beat a non-finite derivative">
+           "Let a zero cotangent of the entry beat a non-finite derivative">,
+    Option<"dropRules", "drop-rules", "bool", "false",
+           "No derivative will follow: forget custom rules afterwards, so "
+           "that their functions can be inlined">
   ];
   let dependentDialects = [
     "::mlir::arith::ArithDialect", "::mlir::autodiff::AutodiffDialect",
     "::mlir::complex::ComplexDialect", "::mlir::func::FuncDialect",
     "::mlir::linalg::LinalgDialect", "::mlir::math::MathDialect",
-    "::mlir::scf::SCFDialect", "::mlir::tensor::TensorDialect"
+    "::mlir::scf::SCFDialect", "::mlir::tensor::TensorDialect",
+    "::mlir::ub::UBDialect"
   ];
 }
 

@@ -111,6 +111,10 @@ public:
   Val buildShape(Value like);
   /// One extent of `like`.
   OpFoldResult buildExtent(Value like, unsigned axis);
+  /// Every extent of `like`.
+  SmallVector<OpFoldResult> buildExtents(Value like);
+  /// Whether `a` and `b` are known to have the same extent along `axis`.
+  bool haveEqualExtents(Value a, Value b, unsigned axis) const;
 
   /// Builds, where the builder points, a copy of `block` at `arguments` and
   /// then its backward sweep from `seeds`: one cotangent, or null, for each
@@ -133,6 +137,10 @@ private:
   Sweep &sweep;
   Operation *op;
 };
+
+/// `extents`, which are indices, as a `tensor<Nxi64>`.
+Value buildShapeTensor(ImplicitLocOpBuilder &builder,
+                       ArrayRef<OpFoldResult> extents);
 
 /// Whether the results of `op` can be computed again, later, without repeating
 /// a side effect or reading memory that may have changed.

@@ -15,6 +15,13 @@
 
 namespace mlir::autodiff {
 
+/// On a function: the function that replaces its derivative.
+inline constexpr StringLiteral kBpropAttrName = "autodiff.bprop";
+/// On a function: the backward sweep runs it again, and saves only arguments.
+inline constexpr StringLiteral kRecomputeAttrName = "autodiff.recompute";
+/// On an `scf.for`: the most states that the backward sweep may keep.
+inline constexpr StringLiteral kCheckpointsAttrName = "autodiff.checkpoints";
+
 /// Marks an op that broadcasts its operands as NumPy does, and computes each
 /// element of its result from the operands' elements at that place. An operand
 /// may be a scalar, which counts as rank 0. If all are, so is the result.

@@ -31,6 +31,9 @@ struct CPUPipelineOptions : PassPipelineOptions<CPUPipelineOptions> {
 void buildCPUPipeline(OpPassManager &manager,
                       const CPUPipelineOptions &options);
 
+/// Expands requests and leaves only upstream's dialects, on tensors.
+void buildLinalgPipeline(OpPassManager &manager);
+
 /// Adds the dialects of this project, those that it lowers through, and the
 /// gradient rules.
 void registerAutodiff(DialectRegistry &registry);

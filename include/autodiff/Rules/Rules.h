@@ -13,8 +13,14 @@ class DialectRegistry;
 
 namespace mlir::autodiff {
 
+/// Attaches the rules of `scf` and `func`, when they are loaded.
+void registerControlRules(DialectRegistry &registry);
+
 /// Attaches the rules of the `autodiff` dialect, when it is loaded.
 void registerDialectRules(DialectRegistry &registry);
+
+/// Attaches the rules of `arith`, `math`, `complex`, `tensor` and `linalg`.
+void registerUpstreamRules(DialectRegistry &registry);
 
 } // namespace mlir::autodiff
 

@@ -19,6 +19,9 @@ kernel::Index evaluate(ImplicitLocOpBuilder &builder, AffineExpr expr,
 SmallVector<Value> evaluate(ImplicitLocOpBuilder &builder, AffineMap map,
                             ValueRange point);
 
+/// Whether the bounds of loops and other constants prove `0 <= index < extent`.
+bool isKnownInRange(OpFoldResult index, OpFoldResult extent);
+
 /// Whether `0 <= index`, and whether `0 <= index < extent`. They are the
 /// constant `true` where the bounds of loops and other constants prove it.
 Value buildIsNonNegative(ImplicitLocOpBuilder &builder, OpFoldResult index);

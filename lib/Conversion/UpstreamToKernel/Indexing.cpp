@@ -132,6 +132,12 @@ static LogicalResult convert(OpConverter &b, tensor::InsertSliceOp op) {
   if (update)
     source = update->getOwner()->getOperand(1 - update->getOperandNumber());
   b.checkShape("the source", source, checkSlice(b, op, op.getDest()));
+  for (auto [size, stride] :
+       llvm::zip_equal(op.getMixedSizes(), op.getMixedStrides()))
+    if (getConstantIntValue(stride).value_or(0) == 0)
+      b.check(b.createOrFold<arith::OrIOp>(b.index(stride).ne(0),
+                                           b.index(size).le(1)),
+              "a stride of 0 puts {} elements in one place", size);
   return b.replace(storeAll(
       b, source, op.getDest(),
       [&](ValueRange indices) { return placeInSlice(b, op, indices); },

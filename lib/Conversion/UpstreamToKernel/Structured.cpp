@@ -104,7 +104,7 @@ private:
   };
 
   /// A tensor that stands for one factor of a contraction.
-  struct Factor {
+  struct PreparedFactor {
     Value tensor;
     AffineMap map;
   };
@@ -113,10 +113,8 @@ private:
   void findExtents();
   void checkAccess(const Access &access);
   Output classify(unsigned result);
-  bool isOverwritten(const Output &output);
   Value buildInit(const Output &output);
   Value buildFloatCast(Value tensor, Type element);
-  OpOperand *findOnlyInput(Value value);
   void prepareContraction();
   SmallVector<unsigned> orderLoops();
   LogicalResult buildBody(ValueRange point, ValueRange dests);
@@ -128,7 +126,7 @@ private:
   Extents extents;
   SmallVector<Access> uncheckedAccesses;
   SmallVector<Output> outputs;
-  SmallVector<Factor, 2> factors;
+  SmallVector<PreparedFactor, 2> factors;
   llvm::SmallBitVector orderedLoops;
 };
 } // namespace
@@ -143,25 +141,19 @@ SmallVector<unsigned> StructuredConverter::getUsedResults(Operation *op) {
 
 /// Takes each loop's extent from an operand, and checks the others against it.
 void StructuredConverter::findExtents() {
-  extents.resize(op.getNumLoops());
-  auto forEachAxis = [&](function_ref<void(unsigned, const Access &)> visit) {
-    for (auto [number, map] : llvm::enumerate(maps))
-      for (auto [axis, expr] : llvm::enumerate(map.getResults()))
-        visit(number, {expr, static_cast<unsigned>(axis),
-                       kernel::getExtent(b, op->getOperand(number), axis)});
-  };
-  forEachAxis([&](unsigned, const Access &access) {
-    if (auto loop = dyn_cast<AffineDimExpr>(access.expr))
-      extents[loop.getPosition()] =
-          preferStatic(extents[loop.getPosition()], access.extent);
+  extents = getLoopExtents(op, [&](Value operand, unsigned axis) {
+    return kernel::getExtent(b, operand, axis);
   });
-  forEachAxis([&](unsigned number, const Access &access) {
-    if (auto loop = dyn_cast<AffineDimExpr>(access.expr))
-      b.checkExtent("operand " + Twine(number), access.axis, access.extent,
-                    extents[loop.getPosition()]);
-    else
-      checkAccess(access);
-  });
+  for (auto [number, map] : llvm::enumerate(maps)) {
+    for (auto [axis, expr] : llvm::enumerate(map.getResults())) {
+      OpFoldResult extent = kernel::getExtent(b, op->getOperand(number), axis);
+      if (auto loop = dyn_cast<AffineDimExpr>(expr))
+        b.checkExtent("operand " + Twine(number), axis, extent,
+                      extents[loop.getPosition()]);
+      else
+        checkAccess({expr, static_cast<unsigned>(axis), extent});
+    }
+  }
 }
 
 void StructuredConverter::checkAccess(const Access &access) {
@@ -186,9 +178,9 @@ void StructuredConverter::checkAccess(const Access &access) {
 StructuredConverter::Output StructuredConverter::classify(unsigned result) {
   OpOperand *operand = op.getDpsInitOperand(result);
   Output output{operand, maps[operand->getOperandNumber()], std::nullopt};
-  llvm::SmallBitVector repeating = getDeterminedLoops(output.map).flip();
-  if (repeating.none() && isOverwritten(output))
+  if (isBijective(op, *operand))
     return output;
+  llvm::SmallBitVector repeating = getRepeatingLoops(op, *operand);
   output.reduction = slice.matchReduction(result);
   if (output.reduction) {
     output.widened =
@@ -200,15 +192,6 @@ StructuredConverter::Output StructuredConverter::classify(unsigned result) {
     orderedLoops |= repeating;
   }
   return output;
-}
-
-/// Whether every element of the output is written exactly once.
-bool StructuredConverter::isOverwritten(const Output &output) {
-  for (auto [expr, size] :
-       llvm::zip_equal(output.map.getResults(), op.getShape(output.operand)))
-    if (!isa<AffineDimExpr>(expr) && size != 1)
-      return false;
-  return AffineMap(output.map).dropZeroResults().isPermutation();
 }
 
 Value StructuredConverter::buildFloatCast(Value tensor, Type element) {
@@ -224,7 +207,7 @@ Value StructuredConverter::buildInit(const Output &output) {
   Value init = output.operand->get();
   if (output.widened)
     return buildFloatCast(init, b.getF32Type());
-  if (!isOverwritten(output))
+  if (!isBijective(op, *output.operand))
     return init;
   Extents shape;
   for (AffineExpr expr : output.map.getResults())
@@ -234,63 +217,22 @@ Value StructuredConverter::buildInit(const Output &output) {
   return kernel::buildEmpty(b, b.getLoc(), shape, getElementTypeOrSelf(init));
 }
 
-/// The input tensor that `value` is an elementwise function of, if any. The
-/// function must be harmless on elements that the op does not read.
-OpOperand *StructuredConverter::findOnlyInput(Value value) {
-  OpOperand *input = nullptr;
-  SetVector<Value> pending;
-  pending.insert(value);
-  for (size_t i = 0; i < pending.size(); ++i) {
-    Value next = pending[i];
-    if (next.getParentBlock() != op.getBlock())
-      continue;
-    if (Operation *producer = next.getDefiningOp()) {
-      if (!isPure(producer) || producer->getNumRegions() ||
-          isa<linalg::IndexOp, tensor::ExtractOp>(producer))
-        return nullptr;
-      pending.insert_range(producer->getOperands());
-    } else if (input) {
-      return nullptr;
-    } else {
-      input = &op->getOpOperand(cast<BlockArgument>(next).getArgNumber());
-    }
-  }
-  return input && op.isDpsInput(input) && !op.isScalar(input) ? input : nullptr;
-}
-
 /// The GEMM takes only `out += a * b` on `f32` or `f64` elements. If the op is
 /// `out += f(a) * g(b)` and each factor is reused along some loop, as with
 /// casts between precisions, this computes the factors beforehand.
 void StructuredConverter::prepareContraction() {
-  if (outputs.size() != 1 || !isMemoryEffectFree(op))
+  if (outputs.size() != 1 || !outputs.front().reduction)
     return;
-  const Output &output = outputs.front();
-  const std::optional<Reduction> &sum = output.reduction;
-  if (!sum || sum->chain.size() != 1 ||
-      !isa<arith::AddFOp>(sum->chain.front()->getOwner()))
-    return;
-  Value term = sum->getSources().front();
-  Type type = output.widened ? b.getF32Type() : term.getType();
-  if (auto extension = term.getDefiningOp<arith::ExtFOp>())
-    term = extension.getIn();
-  auto product = term.getDefiningOp<arith::MulFOp>();
-  if (!product)
-    return;
-  SmallVector<OpOperand *, 2> inputs;
-  for (Value factor : product->getOperands()) {
-    OpOperand *input = inputs.emplace_back(findOnlyInput(factor));
-    if (!input || llvm::all_of(llvm::seq(op.getNumLoops()), [&](unsigned loop) {
-          return maps[input->getOperandNumber()].isFunctionOfDim(loop);
-        }))
-      return;
-  }
-  for (auto [factor, input] : llvm::zip_equal(product->getOperands(), inputs)) {
+  for (auto [factor, input] : slice.matchContraction()) {
+    Type type = outputs.front().widened
+                    ? b.getF32Type()
+                    : getElementTypeOrSelf(outputs.front().operand->get());
     Value argument = op.getMatchingBlockArgument(input);
     Value tensor = input->get();
     auto buildElement = [&](ValueRange indices) {
       IRMapping mapping;
       mapping.map(argument, b.read(tensor, indices));
-      slice.clone(b, mapping, factor, nullptr);
+      slice.clone(b, mapping, factor);
       return convertScalarToDtype(b, b.getLoc(), mapping.lookup(factor), type,
                                   /*isUnsignedCast=*/false);
     };

@@ -134,7 +134,7 @@ def time_element(name, element, target, program):
     each = get_map(name, element, get_lanes(target, element))
     run, _ = program.bind(each, *x[: len(each.operands)])
     idle, _ = program.bind(each, *x[: len(each.operands), :1])
-    busy, empty = (min(timeit.repeat(f, number=2, repeat=30)) for f in (run, idle))
+    busy, empty = (min(timeit.repeat(f, number=2, repeat=100)) for f in (run, idle))
     return (busy - empty) / 2 / count * 1e9
 
 
@@ -145,7 +145,8 @@ IS_TABLE = "--table" in sys.argv
 for ELEMENT in "f32", "f64":
     if IS_TABLE:
         NAMES = [target.name for target in PROGRAMS]
-        print(f"\n| {ELEMENT} |", " | ".join([*NAMES, *NAMES]), "|")
+        HEADS = [f"{unit} {name}" for unit in ("ULP", "ns") for name in NAMES]
+        print(f"\n| {ELEMENT} |", " | ".join(HEADS), "|\n|---|" + "--:|" * len(HEADS))
     for NAME in sys.argv[2:] or FUNCTIONS:
         COUNT = (300_000 if NAME in INLINE else 20_000) if IS_TABLE else 1500
         CELLS = [f"{error:.1f}" for error in check(NAME, ELEMENT, COUNT, PROGRAMS)]

@@ -1,0 +1,9 @@
+add_autodiff_library(AutodiffKernelToLinalg
+  KernelToLinalg.cpp
+  Loops.cpp
+  Structured.cpp
+
+  LINK
+  AutodiffKernel
+  AutodiffUpstream
+)

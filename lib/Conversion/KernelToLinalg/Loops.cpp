@@ -1,0 +1,133 @@
+//===- Loops.cpp - Nests as loops on tensors ------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Nests.h"
+
+#include "autodiff/Kernel/Builders.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::autodiff;
+using namespace mlir::autodiff::kernel;
+
+static FailureOr<Value> thread(Block &block, Value dest, Value tensor);
+
+static FailureOr<Value> thread(scf::ForOp loop, Value dest, Value tensor) {
+  IRRewriter rewriter(loop->getContext());
+  auto longer = cast<scf::ForOp>(**loop.replaceWithAdditionalIterOperands(
+      rewriter, tensor, /*replaceInitOperandUsesInLoop=*/false));
+  FailureOr<Value> next =
+      thread(*longer.getBody(), dest, longer.getRegionIterArgs().back());
+  if (failed(next))
+    return failure();
+  longer.getYieldedValuesMutable()->back().set(*next);
+  return longer.getResults().back();
+}
+
+static FailureOr<Value> thread(scf::IfOp branch, Value dest, Value tensor) {
+  OpBuilder builder(branch);
+  SmallVector<Type> types(branch.getResultTypes());
+  types.push_back(tensor.getType());
+  auto longer =
+      scf::IfOp::create(builder, branch.getLoc(), types, branch.getCondition());
+  for (auto [to, from] :
+       llvm::zip_equal(longer->getRegions(), branch->getRegions()))
+    to.takeBody(from);
+  branch.replaceAllUsesWith(longer.getResults().drop_back());
+  branch.erase();
+  for (Region &region : longer->getRegions()) {
+    scf::IfOp::ensureTerminator(region, builder, longer.getLoc());
+    FailureOr<Value> next = thread(region.front(), dest, tensor);
+    if (failed(next))
+      return failure();
+    cast<scf::YieldOp>(region.front().back()).getResultsMutable().append(*next);
+  }
+  return longer.getResults().back();
+}
+
+static Value thread(StoreOp store, Value tensor) {
+  ImplicitLocOpBuilder b(store.getLoc(), store);
+  Value value = store.getValue();
+  if (store.getKind() != arith::AtomicRMWKind::assign)
+    value = buildCombine(
+        b, b.getLoc(), store.getKind(),
+        tensor::ExtractOp::create(b, tensor, store.getIndices()), value);
+  tensor = tensor::InsertOp::create(b, value, tensor, store.getIndices());
+  store.erase();
+  return tensor;
+}
+
+static Value thread(memref::LoadOp load, Value tensor) {
+  ImplicitLocOpBuilder b(load.getLoc(), load);
+  load.replaceAllUsesWith(
+      tensor::ExtractOp::create(b, tensor, load.getIndices()).getResult());
+  load.erase();
+  return tensor;
+}
+
+/// Turns the accesses to `dest` in `block` into a chain of values that starts
+/// at `tensor`, and returns its end.
+static FailureOr<Value> thread(Block &block, Value dest, Value tensor) {
+  FailureOr<Value> current = tensor;
+  for (Operation &op : llvm::make_early_inc_range(block)) {
+    if (llvm::none_of(dest.getUsers(),
+                      [&](Operation *user) { return op.isAncestor(user); }))
+      continue;
+    current =
+        TypeSwitch<Operation *, FailureOr<Value>>(&op)
+            .Case<StoreOp, memref::LoadOp>(
+                [&](auto access) { return thread(access, *current); })
+            .Case<scf::ForOp, scf::IfOp>(
+                [&](auto inner) { return thread(inner, dest, *current); })
+            .Default([](Operation *other) -> LogicalResult {
+              return other->emitOpError("uses a nest's destination in a way "
+                                        "that tensors cannot express");
+            });
+    if (failed(current))
+      break;
+  }
+  return current;
+}
+
+LogicalResult kernel::replaceByLoops(NestOp nest) {
+  ImplicitLocOpBuilder b(nest.getLoc(), nest);
+  SmallVector<Value> ends =
+      getValueOrCreateConstantIndexOp(b, b.getLoc(), nest.getExtents());
+  SmallVector<Value> starts(ends.size(), arith::ConstantIndexOp::create(b, 0));
+  SmallVector<Value> steps(ends.size(), arith::ConstantIndexOp::create(b, 1));
+  LogicalResult status = success();
+  auto buildBody = [&](OpBuilder &builder, Location, ValueRange indices,
+                       ValueRange carried) {
+    Block &body = *nest.getBody();
+    for (auto [inductionVar, index] :
+         llvm::zip_equal(nest.getInductionVars(), indices))
+      inductionVar.replaceAllUsesWith(index);
+    scf::ValueVector results(carried);
+    for (auto [dest, result] :
+         llvm::zip_equal(nest.getDestinations(), results)) {
+      FailureOr<Value> next = thread(body, dest, result);
+      if (failed(next)) {
+        status = failure();
+        return scf::ValueVector(carried);
+      }
+      result = *next;
+    }
+    builder.getBlock()->getOperations().splice(builder.getInsertionPoint(),
+                                               body.getOperations());
+    return results;
+  };
+  scf::LoopNest loops = scf::buildLoopNest(b, b.getLoc(), starts, ends, steps,
+                                           nest.getInits(), buildBody);
+  if (failed(status))
+    return failure();
+  nest.replaceAllUsesWith(loops.results);
+  nest.erase();
+  return success();
+}

@@ -1,0 +1,26 @@
+add_autodiff_library(AutodiffDifferentiation
+  Activity.cpp
+  Branches.cpp
+  Calls.cpp
+  Checkpoints.cpp
+  Cleanup.cpp
+  Cotangents.cpp
+  Effects.cpp
+  Extents.cpp
+  Interfaces.cpp
+  Loops.cpp
+  MinCut.cpp
+  Program.cpp
+  Pullback.cpp
+  Recursion.cpp
+  Requests.cpp
+  ReversePass.cpp
+  SplitBlock.cpp
+  Sweep.cpp
+  Tape.cpp
+  Val.cpp
+
+  LINK
+  AutodiffIR
+  AutodiffKernel
+)

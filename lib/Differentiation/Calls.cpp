@@ -1,0 +1,182 @@
+//===- Calls.cpp - The rule of func.call ----------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Most calls are inlined before the sweep. What is left has a custom rule, or
+// is to be recomputed, is recursive, or is marked no_inline.
+//
+//===----------------------------------------------------------------------===//
+
+#include "ControlFlow.h"
+#include "Program.h"
+#include "Recursion.h"
+#include "autodiff/Differentiation/Passes.h"
+#include "autodiff/Differentiation/Rule.h"
+#include "autodiff/IR/Dialect.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+using namespace mlir;
+using namespace mlir::autodiff;
+
+//===----------------------------------------------------------------------===//
+// Custom rules
+//===----------------------------------------------------------------------===//
+
+static bool areCompatible(Type a, Type b) {
+  return a == b || (isa<RankedTensorType>(a) && isa<RankedTensorType>(b) &&
+                    tensor::CastOp::areCastCompatible(a, b));
+}
+
+LogicalResult autodiff::verifyCustomRule(Program &program,
+                                         func::FuncOp function) {
+  auto name = function->getAttrOfType<FlatSymbolRefAttr>(kBpropAttrName);
+  if (!name)
+    return success();
+  SmallVector<Type> inputs(function.getArgumentTypes());
+  llvm::append_range(inputs, function.getResultTypes());
+  llvm::copy_if(function.getResultTypes(), std::back_inserter(inputs),
+                isDifferentiable);
+  SmallVector<Type> results =
+      llvm::filter_to_vector(function.getArgumentTypes(), isDifferentiable);
+  Type expected = FunctionType::get(function.getContext(), inputs, results);
+
+  func::FuncOp rule = program.lookup(name);
+  if (!rule)
+    return emitError(function.getLoc())
+           << "the rule " << name << " of @" << function.getName()
+           << " is not a function; it should be one of type " << expected;
+  if (llvm::equal(rule.getArgumentTypes(), inputs, areCompatible) &&
+      llvm::equal(rule.getResultTypes(), results, areCompatible))
+    return success();
+  InFlightDiagnostic error = emitError(rule.getLoc());
+  error << "the signature of the rule " << name << " should be " << expected
+        << ": it takes the arguments and results of @" << function.getName()
+        << " and a cotangent for each differentiable result, and returns a "
+           "gradient for each differentiable argument";
+  error.attachNote(function.getLoc()) << "the rule is named here";
+  return error;
+}
+
+static void callCustomRule(func::CallOp call, func::FuncOp rule,
+                           Pullback &pullback) {
+  ImplicitLocOpBuilder &builder = pullback.getBuilder();
+  SmallVector<Value> inputs = join({call.getOperands(), call.getResults()});
+  for (Value result : call.getResults())
+    if (isDifferentiable(result.getType()))
+      inputs.push_back(pullback.getCotangent(result));
+  for (auto [input, type] : llvm::zip_equal(inputs, rule.getArgumentTypes()))
+    input = castTo(builder, input, type);
+
+  auto gradient =
+      func::CallOp::create(builder, rule, inputs).getResults().begin();
+  for (auto [i, operand] : llvm::enumerate(call.getOperands())) {
+    if (!isDifferentiable(operand.getType()))
+      continue;
+    pullback.accumulate(operand, pullback.getSweep().expectShape(
+                                     *gradient++, operand,
+                                     "the gradient that @" + rule.getName() +
+                                         " gives for argument " + Twine(i)));
+  }
+}
+
+//===----------------------------------------------------------------------===//
+// Other calls
+//===----------------------------------------------------------------------===//
+
+static LogicalResult reportOpaque(func::CallOp call, func::FuncOp callee,
+                                  Sweep &sweep) {
+  if (callee.isExternal()) {
+    InFlightDiagnostic error = sweep.request.emitError(call);
+    error << "cannot be differentiated: @" << callee.getName()
+          << " has no body; give it a rule with '" << kBpropAttrName << "'";
+    explainPath(error, sweep.activity, call);
+    return error;
+  }
+  InFlightDiagnostic error = sweep.request.emitError(&callee.front().back());
+  error << "is unstructured control flow, through which @" << callee.getName()
+        << " cannot be differentiated; use 'scf' ops, or run --lift-cf-to-scf "
+           "first";
+  explainPath(error, sweep.activity, call);
+  return error;
+}
+
+static func::CallOp callSplit(Sweep &sweep, func::CallOp call,
+                              SplitFunction split, ValueRange cotangents) {
+  SmallVector<Value> inputs;
+  for (unsigned position : split.passedArguments)
+    inputs.push_back(call.getOperand(position));
+  if (split.forward.getName() != call.getCallee()) {
+    ImplicitLocOpBuilder before(call.getLoc(), call);
+    ValueRange results =
+        func::CallOp::create(before, split.forward, call.getOperands())
+            .getResults();
+    sweep.replaceForward(call, results.take_front(call.getNumResults()));
+    llvm::append_range(inputs, results.drop_front(call.getNumResults()));
+  }
+  return func::CallOp::create(sweep.builder, split.backward,
+                              join({inputs, cotangents}));
+}
+
+static LogicalResult reverseCall(func::CallOp call, Pullback &pullback) {
+  Sweep &sweep = pullback.getSweep();
+  Program &program = sweep.request.program;
+  func::FuncOp callee = program.lookup(call.getCalleeAttr());
+  if (auto rule = callee->getAttrOfType<FlatSymbolRefAttr>(kBpropAttrName)) {
+    callCustomRule(call, program.lookup(rule), pullback);
+    return success();
+  }
+
+  SplitOptions options;
+  SmallVector<Value> active, cotangents;
+  for (auto [i, operand] : llvm::enumerate(call.getOperands())) {
+    if (pullback.isActive(operand)) {
+      options.activeArguments.push_back(i);
+      active.push_back(operand);
+    }
+  }
+  if (active.empty())
+    return success();
+  if (!callee.getBody().hasOneBlock())
+    return reportOpaque(call, callee, sweep);
+  for (OpResult result : call.getResults()) {
+    if (pullback.hasCotangent(result)) {
+      options.seeded.push_back(result.getResultNumber());
+      cotangents.push_back(pullback.getCotangent(result));
+    }
+  }
+  // A callee that touches a few elements then adds to their sum in place.
+  for (auto [i, operand] : llvm::enumerate(active)) {
+    if (isa<TensorType>(operand.getType()) && pullback.hasCotangent(operand)) {
+      options.running.push_back(i);
+      cotangents.push_back(pullback.takeCotangent(operand));
+    }
+  }
+
+  FailureOr<SplitFunction> split =
+      program.getSplit(sweep.request, callee, options);
+  if (failed(split))
+    return failure();
+  func::CallOp backward =
+      program.isRecursive(callee)
+          ? callRecursiveSplit(sweep, call, *split, cotangents)
+          : callSplit(sweep, call, *split, cotangents);
+  for (auto [operand, gradient] :
+       llvm::zip_equal(active, backward.getResults()))
+    pullback.accumulate(operand, gradient);
+  return success();
+}
+
+void autodiff::registerControlFlowRules(DialectRegistry &registry) {
+  registry.addExtension(+[](MLIRContext *context, func::FuncDialect *) {
+    attachRule<func::CallOp>(*context,
+                             [](func::CallOp call, Pullback &pullback) {
+                               return reverseCall(call, pullback);
+                             });
+  });
+  registry.addExtension(+[](MLIRContext *context, scf::SCFDialect *) {
+    attachBranchRules(*context);
+    attachLoopRules(*context);
+  });
+}

@@ -1,0 +1,209 @@
+//===- Checkpoints.cpp - Reversing a loop in bounded memory ---------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// The binomial schedule of Griewank and Walther, "Algorithm 799: revolve"
+// (2000). With s states and at most r repeats of any trip, C(s + r, s) trips
+// can be reversed.
+//
+//===----------------------------------------------------------------------===//
+
+#include "ControlFlow.h"
+
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/IRMapping.h"
+
+using namespace mlir;
+using namespace mlir::autodiff;
+
+/// How many of `numTrips` trips, 2 or more, to run before the next checkpoint.
+/// `numStates` counts the state that they start from.
+static Index buildStride(ImplicitLocOpBuilder &builder, Index numTrips,
+                         Index numStates) {
+  // Finds the least r whose reach is enough. Carries r, C(s + r, s), and the
+  // same for r - 1.
+  Value one = Index(builder, 1).getValue();
+  SmallVector<Value> found = buildWhile(
+      builder, {Index(builder, 0).getValue(), one, one},
+      [&](ValueRange state) { return join({numTrips.gt(state[1]), state}); },
+      [&](ValueRange state) {
+        Index repeats = Index(builder, state[0]) + 1;
+        Index reach = (numStates + repeats) * state[1] / repeats;
+        return join({repeats.getValue(), reach.getValue(), state[1]});
+      });
+  // The part before the checkpoint has one repeat less, and may be this long.
+  Index most(builder, found[2]);
+  // The part after has one state less, and should be at least this long.
+  Index least = most * numStates / (numStates + found[0] - 1);
+  return most.min(numTrips - least);
+}
+
+namespace {
+/// A stack of a loop's states. It is carried as the height, the trip before
+/// which each state was taken, and a tape.
+class Checkpoints {
+public:
+  Checkpoints(scf::ForOp loop, int64_t limit, Sweep &sweep);
+
+  /// The stack that holds the loop's first state.
+  SmallVector<Value> create();
+
+  /// Returns the stack, and the state before `trip`. No later state is kept.
+  std::pair<SmallVector<Value>, SmallVector<Value>> restore(ValueRange stack,
+                                                            Index trip);
+
+  const Trips &getTrips() const { return trips; }
+
+private:
+  SmallVector<Value> advance(ValueRange state, Index begin, Index end);
+  SmallVector<Value> push(ValueRange stack, Index trip, ValueRange state);
+  Index getTopTrip(ValueRange stack);
+
+  scf::ForOp loop;
+  ImplicitLocOpBuilder &builder;
+  Trips trips;
+  Index numSlots;
+  Tape tape;
+};
+} // namespace
+
+Checkpoints::Checkpoints(scf::ForOp loop, int64_t limit, Sweep &sweep)
+    : loop(loop), builder(sweep.builder), trips(builder, loop),
+      numSlots(trips.getCount().max(1).min(limit)) {
+  for (auto [result, shape] :
+       llvm::zip(loop.getResults(), getInvariantShapes(loop, sweep.extents)))
+    tape.addEntry(builder, sweep.extents, result.getType(), shape);
+}
+
+SmallVector<Value> Checkpoints::create() {
+  Index zero(builder, 0);
+  Value taken = tensor::EmptyOp::create(builder, numSlots.getFoldResult(),
+                                        builder.getIndexType());
+  return push(join({zero.getValue(), taken, tape.create(builder, numSlots)}),
+              zero, loop.getInitArgs());
+}
+
+SmallVector<Value> Checkpoints::push(ValueRange stack, Index trip,
+                                     ValueRange state) {
+  Index height(builder, stack[0]);
+  Value taken =
+      tensor::InsertOp::create(builder, trip.getValue(), stack[1], stack[0]);
+  return join({(height + 1).getValue(), taken,
+               tape.write(builder, stack.drop_front(2), height, state)});
+}
+
+Index Checkpoints::getTopTrip(ValueRange stack) {
+  Value top = (Index(builder, stack[0]) - 1).getValue();
+  return {builder,
+          tensor::ExtractOp::create(builder, stack[1], top).getResult()};
+}
+
+SmallVector<Value> Checkpoints::advance(ValueRange state, Index begin,
+                                        Index end) {
+  SmallVector<Value> results =
+      buildLoop(builder, begin, end, state, [&](Index trip, ValueRange now) {
+        IRMapping mapping;
+        mapping.map(loop.getInductionVar(), trips.getInductionVar(trip));
+        mapping.map(loop.getRegionIterArgs(), now);
+        for (Operation &op : loop.getBody()->without_terminator())
+          builder.clone(op, mapping);
+        return llvm::map_to_vector(loop.getYieldedValues(), [&](Value value) {
+          return mapping.lookupOrDefault(value);
+        });
+      });
+  Effects().strip(results.front().getDefiningOp());
+  return results;
+}
+
+std::pair<SmallVector<Value>, SmallVector<Value>>
+Checkpoints::restore(ValueRange stack, Index trip) {
+  // Only the top can be too late: it served the trip after this one.
+  SmallVector<Value> popped(stack);
+  Index height(builder, stack[0]);
+  height = (height - 1).where(getTopTrip(stack).gt(trip), height);
+  popped[0] = height.getValue();
+  Index from = getTopTrip(popped);
+  SmallVector<Value> state =
+      tape.read(builder, stack.drop_front(2), height - 1);
+
+  // Each round runs to the next stop. Any stop but `trip` is a checkpoint.
+  size_t size = stack.size();
+  SmallVector<Value> results = buildWhile(
+      builder, join({popped, state, from.getValue()}),
+      [&](ValueRange carried) {
+        Index at(builder, carried.back());
+        Index numStates = numSlots - carried[0] + 1;
+        Index numTrips = (trip - at + 1).max(2);
+        Index stop = (at + buildStride(builder, numTrips, numStates)).min(trip);
+        SmallVector<Value> now =
+            advance(carried.drop_front(size).drop_back(), at, stop);
+        return join(
+            {stop.lt(trip), carried.take_front(size), now, stop.getValue()});
+      },
+      [&](ValueRange carried) {
+        return join({push(carried.take_front(size), {builder, carried.back()},
+                          carried.drop_front(size).drop_back()),
+                     carried.drop_front(size)});
+      });
+  ValueRange all(results);
+  return {all.take_front(size), all.drop_front(size).drop_back()};
+}
+
+FailureOr<SmallVector<Value>>
+autodiff::reverseWithCheckpoints(scf::ForOp loop, int64_t numStates,
+                                 const CarriedCotangents &carried,
+                                 Pullback &pullback) {
+  ImplicitLocOpBuilder &builder = pullback.getBuilder();
+  Sweep &sweep = pullback.getSweep();
+  SmallVector<PartialShape> shapes = getInvariantShapes(loop, sweep.extents);
+  Checkpoints checkpoints(loop, numStates, sweep);
+  const Trips &trips = checkpoints.getTrips();
+  size_t numCarried = carried.inits.size();
+  LogicalResult outcome = success();
+
+  auto reverseTrip = [&](Index done, ValueRange now) -> SmallVector<Value> {
+    Index trip = trips.getCount() - 1 - done;
+    auto [stack, state] = checkpoints.restore(now.drop_front(numCarried), trip);
+    ExtentAnalysis::Scope scope(sweep.extents);
+    for (auto [value, shape] : llvm::zip(state, shapes))
+      sweep.extents.setPartly(value, shape);
+
+    SmallVector<bool> isActive(state.size() + 1);
+    SmallVector<Value> seeds(state.size());
+    for (auto [position, seed] : llvm::zip(carried.positions, now)) {
+      isActive[position + 1] = true;
+      seeds[position] = seed;
+    }
+    CapturedCotangents running;
+    for (auto [capture, sum] :
+         llvm::zip(carried.captures, now.drop_front(carried.positions.size())))
+      running[capture] = sum;
+    FailureOr<BlockPullback> body = pullback.differentiateBlock(
+        *loop.getBody(), join({trips.getInductionVar(trip), state}), isActive,
+        seeds, running);
+    if (failed(body)) {
+      outcome = failure();
+      return now;
+    }
+
+    SmallVector<Value> next;
+    for (unsigned position : carried.positions) {
+      Value cotangent = body->argumentCotangents[position + 1];
+      next.push_back(cotangent
+                         ? cotangent
+                         : pullback.buildZeros(state[position]).getValue());
+    }
+    for (Value capture : carried.captures)
+      next.push_back(body->capturedCotangents.lookup(capture));
+    return join({next, stack});
+  };
+  SmallVector<Value> finals =
+      buildLoop(builder, {builder, 0}, trips.getCount(),
+                join({carried.inits, checkpoints.create()}), reverseTrip);
+  if (failed(outcome))
+    return failure();
+  finals.truncate(numCarried);
+  return finals;
+}

@@ -1,0 +1,78 @@
+//===- ControlFlow.h - The rules of loops and branches ----------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef AUTODIFF_LIB_DIFFERENTIATION_CONTROLFLOW_H
+#define AUTODIFF_LIB_DIFFERENTIATION_CONTROLFLOW_H
+
+#include "SplitBlock.h"
+#include "Tape.h"
+#include "autodiff/Differentiation/Interfaces.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+namespace mlir::autodiff {
+
+void attachBranchRules(MLIRContext &context);
+void attachLoopRules(MLIRContext &context);
+
+/// The trips of an `scf.for`, numbered from 0.
+class Trips {
+public:
+  /// Counts them where `builder` points.
+  Trips(ImplicitLocOpBuilder &builder, scf::ForOp loop);
+
+  Index getCount() const { return count; }
+  Index getTrip(Value inductionVar) const;
+  Value getInductionVar(Index trip) const;
+
+private:
+  Index toIndex(Value bound) const;
+
+  ImplicitLocOpBuilder &builder;
+  Type type;
+  bool isUnsigned;
+  Index first, step, count;
+};
+
+/// Builds a loop from `begin` to `end` that carries `inits`.
+SmallVector<Value>
+buildLoop(ImplicitLocOpBuilder &builder, Index begin, Index end,
+          ValueRange inits,
+          function_ref<SmallVector<Value>(Index, ValueRange)> buildBody);
+
+/// Builds an `scf.while`. `buildBefore` returns the condition, then the values
+/// to pass on.
+SmallVector<Value>
+buildWhile(ImplicitLocOpBuilder &builder, ValueRange inits,
+           function_ref<SmallVector<Value>(ValueRange)> buildBefore,
+           function_ref<SmallVector<Value>(ValueRange)> buildAfter);
+
+/// The values of all `ranges`, one after another.
+SmallVector<Value> join(std::initializer_list<ValueRange> ranges);
+
+/// What the shapes of the values that `loop` carries are in every trip.
+SmallVector<PartialShape> getInvariantShapes(scf::ForOp loop,
+                                             ExtentAnalysis &extents);
+
+/// The cotangents that the reverse of a loop carries: those of the loop's own
+/// values at `positions`, and then running sums for `captures`.
+struct CarriedCotangents {
+  /// Takes them from the loop's results. `arguments` match those one to one.
+  CarriedCotangents(Operation *loop, ValueRange arguments, Pullback &pullback);
+
+  SmallVector<unsigned> positions;
+  SmallVector<Value> captures;
+  SmallVector<Value> inits;
+};
+
+/// The rule of an `scf.for` that may keep only `numStates` states. It returns
+/// the final values of `carried`.
+FailureOr<SmallVector<Value>>
+reverseWithCheckpoints(scf::ForOp loop, int64_t numStates,
+                       const CarriedCotangents &carried, Pullback &pullback);
+
+} // namespace mlir::autodiff
+
+#endif // AUTODIFF_LIB_DIFFERENTIATION_CONTROLFLOW_H

@@ -1,0 +1,172 @@
+//===- Cotangents.cpp - Sums of contributions, kept symbolic --------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Cotangents.h"
+
+#include "autodiff/Differentiation/Pullback.h"
+#include "autodiff/IR/Ops.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+using namespace mlir::autodiff;
+
+Value autodiff::castTo(ImplicitLocOpBuilder &builder, Value value, Type type) {
+  if (value.getType() == type)
+    return value;
+  if (!isa<TensorType>(type)) {
+    if (auto wrapped = value.getDefiningOp<tensor::FromElementsOp>())
+      return wrapped.getElements().front();
+    return tensor::ExtractOp::create(builder, value, ValueRange());
+  }
+  if (!isa<TensorType>(value.getType()))
+    return builder.createOrFold<tensor::FromElementsOp>(type, value);
+  return tensor::CastOp::create(builder, type, value);
+}
+
+static SmallVector<int64_t> getSizes(ArrayRef<Extent> shape) {
+  return llvm::map_to_vector(shape, [](Extent x) { return x.getSize(); });
+}
+
+Value Cotangents::buildShape(ArrayRef<Extent> shape) {
+  SmallVector<int64_t> sizes = getSizes(shape);
+  if (ShapedType::isStaticShape(sizes))
+    return arith::ConstantOp::create(builder, builder.getI64TensorAttr(sizes));
+  for (Extent extent : shape) {
+    if (extent.isStatic())
+      continue;
+    Value source = extents.getSource(extent).first;
+    if (llvm::equal(getShape(source), sizes) &&
+        extents.areEqual(extents.get(source), shape))
+      return ShapeOfOp::create(builder, source);
+  }
+  return buildShapeTensor(builder,
+                          llvm::map_to_vector(shape, [&](Extent extent) {
+                            return extents.build(builder, extent);
+                          }));
+}
+
+Value Cotangents::buildZeros(Value like) {
+  Term zero{wrap(like).constant(0), extents.get(like)};
+  fill(zero);
+  return castTo(builder, zero.value, like.getType());
+}
+
+/// Broadcasts the term's value to its frame.
+void Cotangents::fill(Term &term) {
+  if (!term.fillsFrame &&
+      !extents.areEqual(extents.get(term.value), term.frame))
+    term.value =
+        BroadcastToOp::create(builder, term.value, buildShape(term.frame));
+  term.fillsFrame = true;
+  extents.set(term.value, term.frame);
+}
+
+/// Sums the axes that `shape` lacks or is known to have as 1. The later work is
+/// then smaller, which is not so for a sum that may turn out to do nothing.
+void Cotangents::sumStaticAxes(Term &term, ArrayRef<Extent> shape) {
+  int64_t leading = std::ssize(term.frame) - std::ssize(shape);
+  SmallVector<int64_t> axes = llvm::to_vector(llvm::seq(leading));
+  Shape frame(ArrayRef(term.frame).drop_front(leading));
+  for (auto [axis, outer, own] : llvm::enumerate(frame, shape)) {
+    if (own.isOne() && !outer.isOne())
+      axes.push_back(leading + static_cast<int64_t>(axis));
+    if (own.isStatic() || outer.isOne())
+      outer = own;
+  }
+  if (!axes.empty()) {
+    fill(term);
+    bool keepDims = std::ssize(axes) > leading;
+    term.value = ReduceSumOp::create(builder, term.value, axes, keepDims);
+    for (int64_t i = 0; keepDims && i < leading; ++i)
+      term.value = SqueezeOp::create(builder, term.value, 0);
+  }
+  term.frame = frame;
+}
+
+/// Adds `term` to `sum`, which is absent or has the same frame.
+void Cotangents::merge(Term &sum, Term term) {
+  if (sum.value) {
+    term.value = wrap(sum.value) + wrap(term.value);
+    term.fillsFrame |= sum.fillsFrame;
+  }
+  // Knowing each term's shape keeps later questions from reaching far back.
+  if (term.fillsFrame)
+    extents.set(term.value, term.frame);
+  else
+    extents.get(term.value);
+  sum = std::move(term);
+}
+
+/// Leaves only a term in the shape of `x`.
+void Cotangents::settle(Value x, Sum &sum) {
+  if (!sum.framed.value)
+    return;
+  Term framed = std::exchange(sum.framed, {});
+  fill(framed);
+  Shape shape = extents.get(x);
+  Value summed = SumToShapeOp::create(builder, framed.value, buildShape(shape));
+  merge(sum.own, {summed, shape, /*fillsFrame=*/true});
+}
+
+void Cotangents::add(Value x, Term term) {
+  if (!activity.isActive(x))
+    return;
+  Shape shape = extents.get(x);
+  sumStaticAxes(term, shape);
+  if (!isa<TensorType>(x.getType()) || !isa<TensorType>(term.value.getType())) {
+    auto type = dyn_cast<RankedTensorType>(x.getType());
+    term.value = castTo(builder, term.value,
+                        type ? type.clone(ArrayRef<int64_t>()) : x.getType());
+  }
+  Sum &sum = sums[x];
+  if (extents.areEqual(term.frame, shape))
+    return merge(sum.own, std::move(term));
+  if (!extents.areEqual(sum.framed.frame, term.frame))
+    settle(x, sum);
+  merge(sum.framed, std::move(term));
+}
+
+void Cotangents::add(Value x, Value cotangent) {
+  if (cotangent && activity.isActive(x))
+    add(x, Term{cotangent, extents.get(x), /*fillsFrame=*/true});
+}
+
+Term Cotangents::getTerm(Value x) {
+  Sum &sum = sums.find(x)->second;
+  if (!sum.own.value)
+    return sum.framed;
+  settle(x, sum);
+  return sum.own;
+}
+
+Value Cotangents::getCompact(Value x) {
+  if (!has(x))
+    return wrap(x).constant(0);
+  Sum &sum = sums[x];
+  settle(x, sum);
+  return sum.own.value;
+}
+
+Value Cotangents::get(Value x) {
+  if (!has(x))
+    return buildZeros(x);
+  Sum &sum = sums[x];
+  settle(x, sum);
+  fill(sum.own);
+  sum.own.value = castTo(builder, sum.own.value, x.getType());
+  extents.set(sum.own.value, sum.own.frame);
+  return sum.own.value;
+}
+
+Value Cotangents::take(Value x) {
+  if (!has(x))
+    return nullptr;
+  Value cotangent = get(x);
+  sums.erase(x);
+  return cotangent;
+}

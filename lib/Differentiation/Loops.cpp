@@ -1,0 +1,474 @@
+//===- Loops.cpp - The rules of scf.for and scf.while ---------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// The forward loop writes the least that each trip's backward half needs on a
+// tape, and the backward loop reads the slots in reverse.
+//
+//===----------------------------------------------------------------------===//
+
+#include "ControlFlow.h"
+
+#include "Cleanup.h"
+#include "autodiff/Differentiation/Rule.h"
+#include "autodiff/IR/Dialect.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+using namespace mlir;
+using namespace mlir::autodiff;
+
+//===----------------------------------------------------------------------===//
+// Building loops
+//===----------------------------------------------------------------------===//
+
+SmallVector<Value> autodiff::join(std::initializer_list<ValueRange> ranges) {
+  SmallVector<Value> values;
+  for (ValueRange range : ranges)
+    llvm::append_range(values, range);
+  return values;
+}
+
+SmallVector<Value> autodiff::buildLoop(
+    ImplicitLocOpBuilder &builder, Index begin, Index end, ValueRange inits,
+    function_ref<SmallVector<Value>(Index, ValueRange)> buildBody) {
+  Value lower = begin.getValue(), upper = end.getValue();
+  // The callback's builder is `builder`, which points into the body.
+  return scf::ForOp::create(
+             builder, lower, upper, Index(builder, 1).getValue(), inits,
+             [&](OpBuilder &, Location, Value i, ValueRange carried) {
+               scf::YieldOp::create(builder, buildBody({builder, i}, carried));
+             })
+      .getResults();
+}
+
+SmallVector<Value>
+autodiff::buildWhile(ImplicitLocOpBuilder &builder, ValueRange inits,
+                     function_ref<SmallVector<Value>(ValueRange)> buildBefore,
+                     function_ref<SmallVector<Value>(ValueRange)> buildAfter) {
+  auto loop = scf::WhileOp::create(builder, TypeRange(), inits);
+  OpBuilder::InsertionGuard guard(builder);
+  auto enter = [&](Region &region, ValueRange like) {
+    SmallVector<Location> locs(like.size(), builder.getLoc());
+    return builder.createBlock(&region, {}, like, locs)->getArguments();
+  };
+  SmallVector<Value> before = buildBefore(enter(loop.getBefore(), inits));
+  ValueRange passed = ValueRange(before).drop_front();
+  scf::ConditionOp::create(builder, before.front(), passed);
+  scf::YieldOp::create(builder, buildAfter(enter(loop.getAfter(), passed)));
+  return appendResults(loop, passed)->getResults();
+}
+
+Trips::Trips(ImplicitLocOpBuilder &builder, scf::ForOp loop)
+    : builder(builder), type(loop.getInductionVar().getType()),
+      isUnsigned(loop.getUnsignedCmp()), first(toIndex(loop.getLowerBound())),
+      step(toIndex(loop.getStep())), count(builder, 0) {
+  Index end = toIndex(loop.getUpperBound());
+  if (!isUnsigned) {
+    count = (end.max(first) - first).ceilDiv(step);
+    return;
+  }
+  Value last =
+      builder.createOrFold<arith::MaxUIOp>(end.getValue(), first.getValue());
+  count = {builder,
+           builder.createOrFold<arith::CeilDivUIOp>(
+               (Index(builder, last) - first).getValue(), step.getValue())};
+}
+
+Index Trips::toIndex(Value bound) const {
+  if (type.isIndex())
+    return {builder, bound};
+  Type index = builder.getIndexType();
+  return {builder,
+          isUnsigned ? builder.createOrFold<arith::IndexCastUIOp>(index, bound)
+                     : builder.createOrFold<arith::IndexCastOp>(index, bound)};
+}
+
+Index Trips::getTrip(Value inductionVar) const {
+  return (toIndex(inductionVar) - first) / step;
+}
+
+Value Trips::getInductionVar(Index trip) const {
+  Value index = (first + trip * step).getValue();
+  return type.isIndex() ? index
+                        : arith::IndexCastOp::create(builder, type, index);
+}
+
+//===----------------------------------------------------------------------===//
+// Shapes
+//===----------------------------------------------------------------------===//
+
+/// The extents of `inits` that every trip gives back. It assumes that all are,
+/// and drops each that a trip then changes.
+static SmallVector<PartialShape>
+findInvariantShapes(ValueRange inits, ValueRange arguments,
+                    function_ref<ValueRange()> visitTrip,
+                    ExtentAnalysis &extents) {
+  SmallVector<PartialShape> shapes;
+  for (Value init : inits) {
+    Shape shape = extents.get(init);
+    shapes.emplace_back(shape.begin(), shape.end());
+  }
+  for (bool changed = true; std::exchange(changed, false);) {
+    ExtentAnalysis::Scope scope(extents);
+    for (auto [argument, shape] : llvm::zip(arguments, shapes))
+      extents.setPartly(argument, shape);
+    for (auto [yielded, shape] : llvm::zip(visitTrip(), shapes)) {
+      for (auto [assumed, extent] : llvm::zip(shape, extents.get(yielded))) {
+        if (assumed && !extents.areEqual(*assumed, extent)) {
+          assumed.reset();
+          changed = true;
+        }
+      }
+    }
+  }
+  return shapes;
+}
+
+/// Visits the ops of `block`, and returns the operands of its terminator.
+static ValueRange visitBlock(Block &block, ExtentAnalysis &extents) {
+  for (Operation &op : block.without_terminator())
+    extents.visit(&op);
+  return block.back().getOperands();
+}
+
+SmallVector<PartialShape>
+autodiff::getInvariantShapes(scf::ForOp loop, ExtentAnalysis &extents) {
+  return findInvariantShapes(
+      loop.getInitArgs(), loop.getRegionIterArgs(),
+      [&] { return visitBlock(*loop.getBody(), extents); }, extents);
+}
+
+namespace {
+struct WhileShapes {
+  SmallVector<PartialShape> before, after;
+};
+} // namespace
+
+static WhileShapes getInvariantShapes(scf::WhileOp loop,
+                                      ExtentAnalysis &extents) {
+  WhileShapes shapes;
+  auto visitTrip = [&] {
+    shapes.after.clear();
+    for (auto [passed, argument] :
+         llvm::zip(visitBlock(*loop.getBeforeBody(), extents).drop_front(),
+                   loop.getAfterArguments())) {
+      shapes.after.push_back(extents.getKnownBefore(passed, loop));
+      extents.set(argument, extents.get(passed));
+    }
+    return visitBlock(*loop.getAfterBody(), extents);
+  };
+  shapes.before = findInvariantShapes(
+      loop.getInits(), loop.getBeforeArguments(), visitTrip, extents);
+  return shapes;
+}
+
+//===----------------------------------------------------------------------===//
+// Rules
+//===----------------------------------------------------------------------===//
+
+CarriedCotangents::CarriedCotangents(Operation *loop, ValueRange arguments,
+                                     Pullback &pullback) {
+  for (auto [i, result, argument] :
+       llvm::enumerate(loop->getResults(), arguments)) {
+    if (!pullback.isActive(result) && !pullback.isActive(argument))
+      continue;
+    positions.push_back(i);
+    inits.push_back(pullback.getCotangent(result));
+  }
+  for (Value capture : pullback.getSweep().activity.getActiveCaptures(loop)) {
+    captures.push_back(capture);
+    Value sum = pullback.takeCotangent(capture);
+    inits.push_back(sum ? sum : pullback.buildZeros(capture).getValue());
+  }
+}
+
+/// Hands on the final values of what the reverse of a loop carried.
+static void accumulateCarried(ValueRange finals, ValueRange inits,
+                              ArrayRef<unsigned> positions, ValueRange captures,
+                              Pullback &pullback) {
+  for (auto [position, cotangent] : llvm::zip(positions, finals))
+    pullback.accumulate(inits[position], cotangent);
+  for (auto [capture, sum] :
+       llvm::zip_equal(captures, finals.drop_front(positions.size())))
+    pullback.accumulate(capture, sum);
+}
+
+namespace {
+/// One block of a loop, with the tape of its residuals.
+class Stage {
+public:
+  /// `inputs` and `outputs` are the positions of the arguments and of the
+  /// terminator's operands whose cotangents are carried.
+  static FailureOr<Stage> split(Sweep &sweep, Block &block,
+                                ArrayRef<unsigned> inputs,
+                                ArrayRef<unsigned> outputs, ValueRange captures,
+                                ArrayRef<PartialShape> shapes);
+
+  /// The tensors of the tape, made where the builder points.
+  SmallVector<Value> createTape(std::optional<Index> numTrips);
+
+  /// Returns the operands of the terminator and then the tape.
+  SmallVector<Value> buildForward(ValueRange arguments, ValueRange tensors,
+                                  Index trip) const;
+
+  /// Takes and returns the carried cotangents.
+  SmallVector<Value> buildBackward(ValueRange carried, ValueRange tensors,
+                                   Index trip, Value inductionVar = {}) const;
+
+private:
+  Stage(Sweep &sweep, SplitBlock halves, bool hasInductionVar)
+      : sweep(sweep), halves(std::move(halves)) {
+    for (auto [i, residual] : llvm::enumerate(this->halves.getResiduals()))
+      if (auto argument = dyn_cast<BlockArgument>(residual);
+          hasInductionVar && argument && argument.getArgNumber() == 0)
+        inductionVarPosition = i;
+  }
+
+  Sweep &sweep;
+  SplitBlock halves;
+  Tape tape;
+  /// Where among the residuals the induction variable is. It needs no tape.
+  std::optional<size_t> inductionVarPosition;
+};
+} // namespace
+
+FailureOr<Stage> Stage::split(Sweep &sweep, Block &block,
+                              ArrayRef<unsigned> inputs,
+                              ArrayRef<unsigned> outputs, ValueRange captures,
+                              ArrayRef<PartialShape> shapes) {
+  unsigned skipped = isa<scf::ForOp>(block.getParentOp()) ? 1 : 0;
+  SplitOptions options;
+  options.saving = Saving::Least;
+  options.repeats = true;
+  options.numFreeArguments = skipped;
+  options.argumentShapes.resize(skipped);
+  llvm::append_range(options.argumentShapes, shapes);
+  for (unsigned position : inputs)
+    options.activeArguments.push_back(position + skipped);
+  options.activeCaptures = captures;
+  options.seeded.assign(outputs);
+  options.running = llvm::to_vector(
+      llvm::seq<unsigned>(inputs.size(), inputs.size() + captures.size()));
+  FailureOr<SplitBlock> halves = SplitBlock::ofRegion(sweep, block, options);
+  if (failed(halves))
+    return failure();
+  return Stage(sweep, std::move(*halves), skipped);
+}
+
+SmallVector<Value> Stage::createTape(std::optional<Index> numTrips) {
+  for (auto [i, residual, shape] :
+       llvm::enumerate(halves.getResiduals(), halves.getResidualShapes()))
+    if (i != inductionVarPosition)
+      tape.addEntry(sweep.builder, sweep.extents, residual.getType(), shape);
+  return tape.create(sweep.builder, numTrips);
+}
+
+SmallVector<Value> Stage::buildForward(ValueRange arguments, ValueRange tensors,
+                                       Index trip) const {
+  auto [results, residuals] = halves.buildForward(sweep.builder, arguments);
+  if (inductionVarPosition)
+    residuals.erase(residuals.begin() + *inductionVarPosition);
+  return join({results, tape.write(sweep.builder, tensors, trip, residuals)});
+}
+
+SmallVector<Value> Stage::buildBackward(ValueRange carried, ValueRange tensors,
+                                        Index trip, Value inductionVar) const {
+  SmallVector<Value> saved = tape.read(sweep.builder, tensors, trip);
+  if (inductionVarPosition)
+    saved.insert(saved.begin() + *inductionVarPosition, inductionVar);
+  return halves.buildBackward(sweep.builder, saved, carried);
+}
+
+static FailureOr<SmallVector<Value>>
+reverseWithTape(scf::ForOp loop, const CarriedCotangents &carried,
+                Sweep &sweep) {
+  ImplicitLocOpBuilder &builder = sweep.builder;
+  FailureOr<Stage> body =
+      Stage::split(sweep, *loop.getBody(), carried.positions, carried.positions,
+                   carried.captures, getInvariantShapes(loop, sweep.extents));
+  if (failed(body))
+    return failure();
+
+  OpBuilder::InsertPoint backward = builder.saveInsertionPoint();
+  builder.setInsertionPoint(loop);
+  Trips trips(builder, loop);
+  SmallVector<Value> tape = body->createTape(trips.getCount());
+  if (!tape.empty()) {
+    size_t numResults = loop.getNumResults();
+    ValueRange results =
+        scf::ForOp::create(
+            builder, loop.getLowerBound(), loop.getUpperBound(), loop.getStep(),
+            join({loop.getInitArgs(), tape}),
+            [&](OpBuilder &, Location, Value i, ValueRange state) {
+              scf::YieldOp::create(
+                  builder, body->buildForward(
+                               join({i, state.take_front(numResults)}),
+                               state.drop_front(numResults), trips.getTrip(i)));
+            },
+            loop.getUnsignedCmp())
+            .getResults();
+    sweep.replaceForward(loop, results.take_front(numResults));
+    tape = results.drop_front(numResults);
+  }
+
+  builder.restoreInsertionPoint(backward);
+  Index last = trips.getCount() - 1;
+  return buildLoop(builder, {builder, 0}, trips.getCount(), carried.inits,
+                   [&](Index done, ValueRange cotangents) {
+                     Index trip = last - done;
+                     return body->buildBackward(cotangents, tape, trip,
+                                                trips.getInductionVar(trip));
+                   });
+}
+
+static LogicalResult reverseFor(scf::ForOp loop, Pullback &pullback) {
+  CarriedCotangents carried(loop, loop.getRegionIterArgs(), pullback);
+  auto limit = loop->getAttrOfType<IntegerAttr>(kCheckpointsAttrName);
+  if (limit && (!isReplayable(loop) ||
+                !llvm::all_of(loop.getResultTypes(), isStorable))) {
+    emitWarning(loop.getLoc())
+        << "this loop cannot run again, since it uses the result of a side "
+           "effect or carries what no tensor can hold; it keeps a whole tape "
+           "despite '"
+        << kCheckpointsAttrName << "'";
+    limit = nullptr;
+  }
+  FailureOr<SmallVector<Value>> finals =
+      limit
+          ? reverseWithCheckpoints(loop,
+                                   limit.getValue().getLimitedValue(INT32_MAX),
+                                   carried, pullback)
+          : reverseWithTape(loop, carried, pullback.getSweep());
+  if (failed(finals))
+    return failure();
+  accumulateCarried(*finals, loop.getInitArgs(), carried.positions,
+                    carried.captures, pullback);
+  return success();
+}
+
+/// The first region runs once more than the second. The backward loop is the
+/// mirror image: it begins and ends with the first region's backward half.
+static LogicalResult reverseWhile(scf::WhileOp loop, Pullback &pullback) {
+  Sweep &sweep = pullback.getSweep();
+  ImplicitLocOpBuilder &builder = sweep.builder;
+  CarriedCotangents carried(loop, loop.getAfterArguments(), pullback);
+  SmallVector<unsigned> entering, passed;
+  for (BlockArgument argument : loop.getBeforeArguments())
+    if (pullback.isActive(argument))
+      entering.push_back(argument.getArgNumber());
+  // The condition comes first among its op's operands.
+  for (unsigned position : carried.positions)
+    passed.push_back(position + 1);
+
+  WhileShapes shapes = getInvariantShapes(loop, sweep.extents);
+  FailureOr<Stage> before =
+      Stage::split(sweep, *loop.getBeforeBody(), entering, passed,
+                   carried.captures, shapes.before);
+  if (failed(before))
+    return failure();
+  FailureOr<Stage> after =
+      Stage::split(sweep, *loop.getAfterBody(), carried.positions, entering,
+                   carried.captures, shapes.after);
+  if (failed(after))
+    return failure();
+
+  // Both regions carry the loop's values, then the two tapes, then the trip.
+  OpBuilder::InsertPoint backward = builder.saveInsertionPoint();
+  builder.setInsertionPoint(loop);
+  SmallVector<Value> first = before->createTape(std::nullopt);
+  SmallVector<Value> second = after->createTape(std::nullopt);
+  auto unpack = [&](ValueRange state) {
+    size_t numOwn = state.size() - first.size() - second.size() - 1;
+    return std::tuple(state.take_front(numOwn),
+                      state.slice(numOwn, first.size()),
+                      state.slice(numOwn + first.size(), second.size()),
+                      Index(builder, state.back()));
+  };
+  SmallVector<Value> results = buildWhile(
+      builder,
+      join({loop.getInits(), first, second, Index(builder, 0).getValue()}),
+      [&](ValueRange state) {
+        auto [own, tape, other, trip] = unpack(state);
+        return join(
+            {before->buildForward(own, tape, trip), other, trip.getValue()});
+      },
+      [&](ValueRange state) {
+        auto [own, other, tape, trip] = unpack(state);
+        SmallVector<Value> next = after->buildForward(own, tape, trip);
+        next.insert(next.end() - tape.size(), other.begin(), other.end());
+        next.push_back((trip + 1).getValue());
+        return next;
+      });
+  auto [own, beforeTape, afterTape, count] = unpack(results);
+  sweep.replaceForward(loop, own);
+
+  builder.restoreInsertionPoint(backward);
+  SmallVector<Value> finals = buildWhile(
+      builder, join({carried.inits, count.getValue()}),
+      [&](ValueRange state) {
+        Index trip(builder, state.back());
+        SmallVector<Value> next =
+            before->buildBackward(state.drop_back(), beforeTape, trip);
+        return join({trip.gt(0), next, state.back()});
+      },
+      [&](ValueRange state) {
+        Index trip = Index(builder, state.back()) - 1;
+        return join({after->buildBackward(state.drop_back(), afterTape, trip),
+                     trip.getValue()});
+      });
+  finals.pop_back();
+  accumulateCarried(finals, loop.getInits(), entering, carried.captures,
+                    pullback);
+  return success();
+}
+
+static void connect(ValueRange from, ValueRange to, DependFn depend) {
+  for (auto [source, target] : llvm::zip_equal(from, to))
+    depend(source, target);
+}
+
+static void setShapes(ValueRange values, ArrayRef<PartialShape> shapes,
+                      ExtentAnalysis &extents) {
+  for (auto [value, shape] : llvm::zip_equal(values, shapes))
+    extents.setPartly(value, shape);
+}
+
+void autodiff::attachLoopRules(MLIRContext &context) {
+  attachRule<scf::ForOp>(
+      context,
+      [](scf::ForOp loop, Pullback &pullback) {
+        return reverseFor(loop, pullback);
+      },
+      [](scf::ForOp loop, DependFn depend) {
+        for (ValueRange from :
+             {ValueRange(loop.getInitArgs()), loop.getYieldedValues()}) {
+          connect(from, loop.getRegionIterArgs(), depend);
+          connect(from, loop.getResults(), depend);
+        }
+      });
+  attachExtents<scf::ForOp>(context, [](scf::ForOp loop,
+                                        ExtentAnalysis &extents) {
+    setShapes(loop.getResults(), getInvariantShapes(loop, extents), extents);
+  });
+
+  attachRule<scf::WhileOp>(
+      context,
+      [](scf::WhileOp loop, Pullback &pullback) {
+        return reverseWhile(loop, pullback);
+      },
+      [](scf::WhileOp loop, DependFn depend) {
+        ValueRange passed = loop.getConditionOp().getArgs();
+        connect(loop.getInits(), loop.getBeforeArguments(), depend);
+        connect(passed, loop.getAfterArguments(), depend);
+        connect(passed, loop.getResults(), depend);
+        connect(loop.getYieldOp().getOperands(), loop.getBeforeArguments(),
+                depend);
+      });
+  attachExtents<scf::WhileOp>(
+      context, [](scf::WhileOp loop, ExtentAnalysis &extents) {
+        setShapes(loop.getResults(), ::getInvariantShapes(loop, extents).after,
+                  extents);
+      });
+}

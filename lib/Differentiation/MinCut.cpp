@@ -1,0 +1,64 @@
+//===- MinCut.cpp - The cheapest values that separate two sets ------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "MinCut.h"
+
+using namespace mlir;
+using namespace mlir::autodiff;
+
+unsigned MinCut::addNode() {
+  leaving.emplace_back();
+  return leaving.size() - 1;
+}
+
+void MinCut::addEdge(unsigned from, unsigned to, int64_t capacity) {
+  leaving[from].push_back(edges.size());
+  edges.push_back({to, capacity});
+  leaving[to].push_back(edges.size());
+  edges.push_back({from, 0});
+}
+
+/// Edmonds and Karp's method, searching from the sink. One search serves every
+/// edge that leaves the source.
+std::optional<BitVector> MinCut::solve() {
+  SmallVector<unsigned> toward(leaving.size());
+  while (true) {
+    BitVector reachesSink(leaving.size());
+    SmallVector<unsigned> queue = {kSink}, firstEdges;
+    reachesSink.set(kSink);
+    for (size_t i = 0; i < queue.size(); ++i) {
+      for (unsigned back : leaving[queue[i]]) {
+        unsigned from = edges[back].to, edge = back ^ 1;
+        if (edges[edge].room == 0 || reachesSink.test(from))
+          continue;
+        if (from == kSource) {
+          firstEdges.push_back(edge);
+          continue;
+        }
+        reachesSink.set(from);
+        toward[from] = edge;
+        queue.push_back(from);
+      }
+    }
+    if (firstEdges.empty())
+      return reachesSink;
+
+    for (unsigned first : firstEdges) {
+      SmallVector<unsigned> path = {first};
+      int64_t flow = edges[first].room;
+      while (flow != 0 && edges[path.back()].to != kSink) {
+        path.push_back(toward[edges[path.back()].to]);
+        flow = std::min(flow, edges[path.back()].room);
+      }
+      if (flow > kInfinite / 2)
+        return std::nullopt;
+      for (unsigned edge : path) {
+        edges[edge].room -= flow;
+        edges[edge ^ 1].room += flow;
+      }
+    }
+  }
+}

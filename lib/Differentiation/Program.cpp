@@ -1,0 +1,211 @@
+//===- Program.cpp - The functions of a module, and their derivatives -----===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Program.h"
+
+#include "Cleanup.h"
+#include "Recursion.h"
+#include "autodiff/IR/Dialect.h"
+#include "mlir/IR/IRMapping.h"
+
+using namespace mlir;
+using namespace mlir::autodiff;
+
+func::FuncOp Program::lookup(FlatSymbolRefAttr name) const {
+  return symbols.lookup<func::FuncOp>(name.getAttr());
+}
+
+func::FuncOp Program::declare(func::FuncOp like, StringRef suffix,
+                              TypeRange inputs, TypeRange results) {
+  auto function = func::FuncOp::create(
+      like.getLoc(), (like.getName() + suffix).str(),
+      FunctionType::get(like.getContext(), inputs, results));
+  function.setPrivate();
+  symbols.insert(function, std::next(like->getIterator()));
+  declared.push_back(function);
+  return function;
+}
+
+void autodiff::define(
+    func::FuncOp function,
+    function_ref<SmallVector<Value>(ImplicitLocOpBuilder &, ValueRange)>
+        buildBody) {
+  auto builder = ImplicitLocOpBuilder::atBlockEnd(function.getLoc(),
+                                                  function.addEntryBlock());
+  func::ReturnOp::create(builder, buildBody(builder, function.getArguments()));
+}
+
+//===----------------------------------------------------------------------===//
+// Inlining
+//===----------------------------------------------------------------------===//
+
+ArrayRef<func::FuncOp> Program::getCallees(func::FuncOp function) {
+  auto [entry, isNew] = callees.try_emplace(function);
+  if (isNew)
+    function.walk([&, &list = entry->second](func::CallOp call) {
+      list.push_back(lookup(call.getCalleeAttr()));
+    });
+  return entry->second;
+}
+
+bool Program::isRecursive(func::FuncOp function) {
+  if (auto known = recursive.find(function); known != recursive.end())
+    return known->second;
+  SetVector<func::FuncOp> reached;
+  reached.insert_range(getCallees(function));
+  for (size_t i = 0; i < reached.size() && !reached.contains(function); ++i)
+    reached.insert_range(getCallees(reached[i]));
+  return recursive[function] = reached.contains(function);
+}
+
+SmallVector<Operation *> Program::inlineCall(func::CallOp call,
+                                             bool marksCallSite) {
+  Block &body = lookup(call.getCalleeAttr()).front();
+  OpBuilder builder(call);
+  IRMapping mapping;
+  mapping.map(body.getArguments(), call.getOperands());
+  SmallVector<Operation *> copies;
+  for (Operation &op : body.without_terminator())
+    copies.push_back(builder.clone(op, mapping));
+  if (marksCallSite)
+    for (Operation *copy : copies)
+      copy->walk([&](Operation *op) {
+        op->setLoc(CallSiteLoc::get(op->getLoc(), call.getLoc()));
+      });
+  for (auto [result, value] :
+       llvm::zip(call.getResults(), body.back().getOperands()))
+    result.replaceAllUsesWith(mapping.lookup(value));
+  call.erase();
+  return copies;
+}
+
+void Program::inlineCalls(Block &block) {
+  SmallVector<func::CallOp> calls;
+  auto enqueue = [&](func::CallOp call) { calls.push_back(call); };
+  block.walk(enqueue);
+  while (!calls.empty()) {
+    func::CallOp call = calls.pop_back_val();
+    func::FuncOp callee = lookup(call.getCalleeAttr());
+    if (!callee.getBody().hasOneBlock() || callee.getNoInline() ||
+        call.getNoInline() || callee->hasAttr(kBpropAttrName) ||
+        callee->hasAttr(kRecomputeAttrName) || isRecursive(callee))
+      continue;
+    for (Operation *copy : inlineCall(call, /*marksCallSite=*/true))
+      copy->walk(enqueue);
+  }
+}
+
+//===----------------------------------------------------------------------===//
+// Splitting
+//===----------------------------------------------------------------------===//
+
+FunctionType autodiff::getCotangentTypes(func::FuncOp function,
+                                         const SplitOptions &options) {
+  SmallVector<Type> inputs, results;
+  for (unsigned position : options.activeArguments)
+    results.push_back(function.getArgumentTypes()[position]);
+  for (unsigned position : options.seeded)
+    inputs.push_back(function.getResultTypes()[position]);
+  for (unsigned position : options.running)
+    inputs.push_back(results[position]);
+  return FunctionType::get(function.getContext(), inputs, results);
+}
+
+FailureOr<SplitFunction> autodiff::splitFunction(const Request &request,
+                                                 func::FuncOp function,
+                                                 Block &body,
+                                                 const SplitOptions &options,
+                                                 bool passesArguments) {
+  ImplicitLocOpBuilder beside(function.getLoc(), function);
+  FailureOr<SplitBlock> halves =
+      SplitBlock::ofFunction(request, beside, body, options);
+  if (failed(halves))
+    return failure();
+
+  // The backward half takes the passed arguments first.
+  SplitFunction split{function, nullptr, {}};
+  ArrayRef<Value> residuals = halves->getResiduals();
+  SmallVector<unsigned> order, returned;
+  for (auto [i, residual] : llvm::enumerate(residuals)) {
+    auto argument = dyn_cast<BlockArgument>(residual);
+    if (!argument || !passesArguments) {
+      returned.push_back(i);
+      continue;
+    }
+    order.push_back(i);
+    split.passedArguments.push_back(argument.getArgNumber());
+  }
+  order.append(returned);
+
+  FunctionType cotangents = getCotangentTypes(function, options);
+  SmallVector<Type> inputs;
+  for (unsigned i : order)
+    inputs.push_back(residuals[i].getType());
+  SmallVector<Type> results(function.getResultTypes());
+  llvm::append_range(results, ArrayRef(inputs).take_back(returned.size()));
+  llvm::append_range(inputs, cotangents.getInputs());
+
+  split.backward = request.program.declare(function, "_backward", inputs,
+                                           cotangents.getResults());
+  define(split.backward, [&](OpBuilder &builder, ValueRange arguments) {
+    SmallVector<Value> saved(order.size());
+    for (auto [i, argument] : llvm::zip(order, arguments))
+      saved[i] = argument;
+    return halves->buildBackward(builder, saved,
+                                 arguments.drop_front(saved.size()));
+  });
+  if (passesArguments && returned.empty())
+    return split;
+
+  split.forward = request.program.declare(function, "_forward",
+                                          function.getArgumentTypes(), results);
+  define(split.forward, [&](OpBuilder &builder, ValueRange arguments) {
+    auto [values, saved] = halves->buildForward(builder, arguments);
+    for (unsigned i : returned)
+      values.push_back(saved[i]);
+    return values;
+  });
+  return split;
+}
+
+FailureOr<SplitFunction> Program::getSplit(const Request &request,
+                                           func::FuncOp function,
+                                           SplitOptions options) {
+  auto [entry, isNew] =
+      splits.try_emplace({function, options.activeArguments, options.seeded,
+                          options.running, request.strongZero});
+  SplitFunction &split = entry->second;
+  if (!isNew)
+    return split;
+
+  bool recomputes = function->hasAttr(kRecomputeAttrName);
+  if (recomputes) {
+    options.saving = Saving::Least;
+    options.numFreeArguments = function.getNumArguments();
+  }
+  if (isRecursive(function)) {
+    // The entry must be there for the calls that the halves make to each other.
+    split = declareRecursiveSplit(*this, function, options);
+    if (failed(defineRecursiveSplit(request, function, options, split)))
+      return failure();
+    return split;
+  }
+
+  FailureOr<SplitFunction> built = splitFunction(
+      request, function, function.front(), options, /*passesArguments=*/true);
+  if (failed(built))
+    return failure();
+  split = *built;
+  // A call that stays one also keeps CSE from undoing a recomputation.
+  for (func::FuncOp half : {split.forward, split.backward}) {
+    if (half == function)
+      continue;
+    half.setNoInline(true);
+    if (recomputes)
+      half->setAttr(kRecomputeAttrName, UnitAttr::get(half.getContext()));
+  }
+  return split;
+}

@@ -1,0 +1,242 @@
+//===- Pullback.cpp - What a rule works with ------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "autodiff/Differentiation/Pullback.h"
+
+#include "Sweep.h"
+#include "autodiff/IR/Ops.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/Transforms/RegionUtils.h"
+
+using namespace mlir;
+using namespace mlir::autodiff;
+
+//===----------------------------------------------------------------------===//
+// Partial derivatives
+//===----------------------------------------------------------------------===//
+
+Partial autodiff::over(Partial partial, Val divisor) {
+  partial.divisor = partial.divisor ? partial.divisor * divisor : divisor;
+  return partial;
+}
+
+Partial autodiff::where(Val mask, Partial partial) {
+  partial.mask = partial.mask ? partial.mask & mask : mask;
+  return partial;
+}
+
+Partial autodiff::mapped(std::function<Val(Val)> map, Partial partial) {
+  if (partial.map)
+    map = [map, next = partial.map](Val dout) { return next(map(dout)); };
+  partial.map = std::move(map);
+  return partial;
+}
+
+static Val apply(const Partial &partial, Val dout, bool strongZero) {
+  if (partial.map)
+    dout = partial.map(dout);
+  if (partial.scale != 1)
+    dout = partial.scale == -1 ? -dout : partial.scale * dout;
+
+  auto adjoint = [&](Val x) {
+    return x ? convert(conj(x), dout.getElementType()) : x;
+  };
+  Val factor = adjoint(partial.factor), divisor = adjoint(partial.divisor);
+  if (strongZero && divisor)
+    dout = mulNoNan(factor ? factor / divisor : 1 / divisor, dout);
+  else if (strongZero && factor)
+    dout = mulNoNan(factor, dout);
+  else if (divisor)
+    dout = factor ? dout * factor / divisor : dout / divisor;
+  else if (factor)
+    dout = dout * factor;
+  return partial.mask ? select(partial.mask, dout, 0) : dout;
+}
+
+void Pullback::accumulatePartials(ArrayRef<Partial> partials) {
+  Term dout = sweep.cotangents.getTerm(op->getResult(0));
+  for (auto [operand, partial] : llvm::zip(op->getOperands(), partials)) {
+    if (partial.scale == 0 || !isActive(operand))
+      continue;
+    Term term = dout;
+    term.value = convert(apply(partial, (*this)(dout.value), hasStrongZero()),
+                         getElementTypeOrSelf(operand));
+    sweep.cotangents.add(operand, std::move(term));
+  }
+}
+
+//===----------------------------------------------------------------------===//
+// Cotangents
+//===----------------------------------------------------------------------===//
+
+ImplicitLocOpBuilder &Pullback::getBuilder() const { return sweep.builder; }
+
+bool Pullback::isActive(Value value) const {
+  return sweep.activity.isActive(value);
+}
+
+bool Pullback::hasStrongZero() const { return sweep.request.strongZero; }
+
+bool Pullback::hasCotangent(Value result) const {
+  return sweep.cotangents.has(result);
+}
+
+Val Pullback::getCotangent(Value result) {
+  return (*this)(sweep.cotangents.get(result));
+}
+
+Val Pullback::getCompactCotangent(Value result) {
+  return (*this)(sweep.cotangents.getCompact(result));
+}
+
+void Pullback::accumulate(Value value, Value cotangent) {
+  sweep.cotangents.add(value, cotangent);
+}
+
+void Pullback::accumulateCompact(Value value, Value cotangent) {
+  sweep.cotangents.add(value, Term{cotangent, sweep.extents.get(value)});
+}
+
+void Pullback::accumulateSummed(Value value, Value cotangent) {
+  sweep.cotangents.add(value, Term{cotangent, sweep.extents.get(cotangent),
+                                   /*fillsFrame=*/true});
+}
+
+void Pullback::update(Value value, function_ref<Value(Val)> updateFn) {
+  if (!isActive(value))
+    return;
+  Value running = takeCotangent(value);
+  accumulate(value, updateFn(running ? (*this)(running) : buildZeros(value)));
+}
+
+Value Pullback::takeCotangent(Value value) {
+  return sweep.cotangents.take(value);
+}
+
+//===----------------------------------------------------------------------===//
+// Shapes
+//===----------------------------------------------------------------------===//
+
+Val Pullback::buildZeros(Value like) {
+  return (*this)(sweep.cotangents.buildZeros(like));
+}
+
+Val Pullback::buildShape(Value like) {
+  return (*this)(sweep.cotangents.buildShape(sweep.extents.get(like)));
+}
+
+OpFoldResult Pullback::buildExtent(Value like, unsigned axis) {
+  return sweep.extents.build(getBuilder(), sweep.extents.get(like)[axis]);
+}
+
+SmallVector<OpFoldResult> Pullback::buildExtents(Value like) {
+  return llvm::map_to_vector(sweep.extents.get(like), [&](Extent extent) {
+    return sweep.extents.build(getBuilder(), extent);
+  });
+}
+
+bool Pullback::haveEqualExtents(Value a, Value b, unsigned axis) const {
+  ExtentAnalysis &extents = sweep.extents;
+  return extents.areEqual(extents.get(a)[axis], extents.get(b)[axis]);
+}
+
+Value autodiff::buildShapeTensor(ImplicitLocOpBuilder &builder,
+                                 ArrayRef<OpFoldResult> extents) {
+  if (std::optional<SmallVector<int64_t>> sizes = getConstantIntValues(extents))
+    return arith::ConstantOp::create(builder, builder.getI64TensorAttr(*sizes));
+  Type i64 = builder.getI64Type();
+  auto entries = llvm::map_to_vector(extents, [&](OpFoldResult x) -> Value {
+    if (std::optional<int64_t> size = getConstantIntValue(x))
+      return arith::ConstantIntOp::create(builder, i64, *size);
+    return arith::IndexCastOp::create(builder, i64, cast<Value>(x));
+  });
+  return tensor::FromElementsOp::create(builder, entries);
+}
+
+//===----------------------------------------------------------------------===//
+// Regions
+//===----------------------------------------------------------------------===//
+
+FailureOr<BlockPullback> Pullback::differentiateBlock(
+    Block &block, ValueRange arguments, ArrayRef<bool> activeArguments,
+    ArrayRef<Value> seeds, const CapturedCotangents &running) {
+  ImplicitLocOpBuilder builder(getBuilder().getLoc(), getBuilder());
+  ExtentAnalysis::Scope scope(sweep.extents);
+
+  // Stand-ins keep two arguments apart even where they are one value.
+  auto standIns = UnrealizedConversionCastOp::create(
+      builder, arguments.getTypes(), arguments);
+  SmallVector<Value> sources;
+  IRMapping copies;
+  for (auto [i, standIn] : llvm::enumerate(standIns.getResults())) {
+    copies.map(block.getArgument(i), standIn);
+    sweep.extents.set(standIn, sweep.extents.get(arguments[i]));
+    if (activeArguments[i])
+      sources.push_back(standIn);
+  }
+  for (Operation &original : block.without_terminator())
+    builder.clone(original, copies);
+  auto yield = UnrealizedConversionCastOp::create(
+      builder, TypeRange(),
+      llvm::map_to_vector(block.back().getOperands(), [&](Value value) {
+        return copies.lookupOrDefault(value);
+      }));
+  auto getCopy = [&] {
+    return llvm::make_range(std::next(standIns->getIterator()),
+                            yield->getIterator());
+  };
+  if (Operation *effect = Effects().strip(getCopy()))
+    return sweep.request.emitError(effect)
+           << "has a side effect, and so cannot run again for the gradient of '"
+           << op->getName() << "'";
+
+  SetVector<Value> captures;
+  getUsedValuesDefinedAbove(*block.getParent(), *block.getParent(), captures);
+  captures.insert_range(llvm::make_first_range(running));
+  captures.remove_if([&](Value value) { return !isActive(value); });
+  llvm::append_range(sources, captures);
+  SmallVector<Value> sinks(captures.getArrayRef());
+  for (auto [result, seed] : llvm::zip(yield.getOperands(), seeds))
+    if (seed)
+      sinks.push_back(result);
+
+  Sweep inner(sweep.request, sweep.extents, builder,
+              llvm::to_vector(llvm::make_pointer_range(getCopy())), sources,
+              sinks, &sweep);
+  for (auto [value, cotangent] : running)
+    inner.cotangents.add(value, cotangent);
+  for (auto [result, seed] : llvm::zip(yield.getOperands(), seeds))
+    inner.cotangents.add(result, seed);
+  if (failed(inner.run()))
+    return failure();
+
+  // What is found must be held by a use while the copy changes.
+  BlockPullback found;
+  found.results = yield.getOperands();
+  for (Value standIn : standIns.getResults())
+    found.argumentCotangents.push_back(inner.cotangents.take(standIn));
+  for (Value value : captures)
+    if (Value cotangent = inner.cotangents.take(value))
+      found.capturedCotangents[value] = cotangent;
+  SmallVector<Value *> slots;
+  for (Value &slot :
+       llvm::concat<Value>(found.results, found.argumentCotangents))
+    if (slot)
+      slots.push_back(&slot);
+  for (auto &[value, slot] : found.capturedCotangents)
+    slots.push_back(&slot);
+  yield->setOperands(llvm::to_vector(llvm::make_pointee_range(slots)));
+  inner.finish();
+  standIns->replaceAllUsesWith(arguments);
+  for (auto [slot, value] : llvm::zip(slots, yield.getOperands()))
+    *slot = value;
+  yield.erase();
+  standIns.erase();
+  return found;
+}

@@ -1,0 +1,208 @@
+//===- Requests.cpp - Replacing a request by its derivative ---------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Requests.h"
+
+#include "Cleanup.h"
+#include "ControlFlow.h"
+#include "autodiff/IR/Ops.h"
+#include "mlir/IR/BuiltinOps.h"
+
+using namespace mlir;
+using namespace mlir::autodiff;
+
+/// Makes `block`, which begins with the arguments of `function`, yield its
+/// results. A call that has a meaning of its own stays one.
+static void buildPrimal(Program &program, func::FuncOp function, Block &block,
+                        Location loc) {
+  auto builder = ImplicitLocOpBuilder::atBlockEnd(loc, &block);
+  auto call = func::CallOp::create(
+      builder, function,
+      block.getArguments().take_front(function.getNumArguments()));
+  scf::YieldOp::create(builder, call.getResults());
+  if (function.isExternal())
+    return;
+  for (auto [argument, original] :
+       llvm::zip(block.getArguments(), function.getArguments()))
+    argument.setLoc(original.getLoc());
+  if (function.getBody().hasOneBlock() && !function->hasAttr(kBpropAttrName) &&
+      !function->hasAttr(kRecomputeAttrName) && !program.isRecursive(function))
+    program.inlineCall(call, /*marksCallSite=*/false);
+}
+
+static SmallVector<unsigned> getDifferentiable(TypeRange types) {
+  return llvm::filter_to_vector(
+      llvm::seq<unsigned>(types.size()),
+      [&](unsigned i) { return isDifferentiable(types[i]); });
+}
+
+namespace {
+/// The block in which a request's derivative is built. Its terminator holds the
+/// values found so far: first the callee's results.
+class Expansion {
+public:
+  Expansion(Program &program, RequestOpInterface op);
+
+  LogicalResult buildGrad();
+  LogicalResult buildVjp();
+  LogicalResult buildJvp();
+
+  /// Puts the block's ops in the request's place.
+  void replaceRequest();
+
+private:
+  /// Adds the cotangents of `sources` to the terminator. `getSeed` gives that
+  /// of each of its operands at `seeded`.
+  LogicalResult sweep(ValueRange sources, ArrayRef<unsigned> seeded,
+                      bool strongZero,
+                      function_ref<Value(Sweep &, size_t, Value)> getSeed);
+
+  Program &program;
+  RequestOpInterface op;
+  func::FuncOp callee;
+  ImplicitLocOpBuilder builder;
+  Scratch scratch;
+  Block *block;
+  Operation *yield;
+  SmallVector<Value> varied;
+};
+} // namespace
+
+Expansion::Expansion(Program &program, RequestOpInterface op)
+    : program(program), op(op), callee(program.lookup(op.getCalleeAttr())),
+      builder(op.getLoc(), op), scratch(builder) {
+  SmallVector<Type> types(op->getOperandTypes());
+  llvm::copy(callee.getArgumentTypes(), types.begin());
+  block = scratch.addBlock(types);
+  buildPrimal(program, callee, *block, op.getLoc());
+  yield = &block->back();
+  builder.setInsertionPoint(yield);
+  for (int64_t position : op.getWrt())
+    varied.push_back(block->getArgument(position));
+}
+
+LogicalResult
+Expansion::sweep(ValueRange sources, ArrayRef<unsigned> seeded, bool strongZero,
+                 function_ref<Value(Sweep &, size_t, Value)> getSeed) {
+  prepareBody(program, *block, sources);
+  ExtentAnalysis extents;
+  for (Value argument : block->getArguments())
+    extents.setPartly(argument, {});
+  SmallVector<Value> sinks;
+  for (unsigned position : seeded)
+    sinks.push_back(yield->getOperand(position));
+
+  Request request{program, op.getLoc(), strongZero};
+  Sweep sweep(request, extents, builder, getBodyOps(*block), sources, sinks);
+  for (auto [i, sink] : llvm::enumerate(sinks))
+    sweep.cotangents.add(sink, getSeed(sweep, i, sink));
+  if (failed(sweep.run()))
+    return failure();
+  for (Value source : sources)
+    yield->insertOperands(yield->getNumOperands(),
+                          sweep.cotangents.get(source));
+  sweep.finish();
+  return success();
+}
+
+LogicalResult Expansion::buildGrad() {
+  return sweep(varied, 0, op.getStrongZero(), [&](Sweep &, size_t, Value loss) {
+    return Val(builder, loss).constant(1).getValue();
+  });
+}
+
+LogicalResult Expansion::buildVjp() {
+  SmallVector<unsigned> seeded = getDifferentiable(callee.getResultTypes());
+  return sweep(varied, seeded, op.getStrongZero(),
+               [&](Sweep &sweep, size_t i, Value result) {
+                 return sweep.expectShape(
+                     block->getArgument(callee.getNumArguments() + i), result,
+                     "the cotangent of result " + Twine(seeded[i]));
+               });
+}
+
+/// The pullback is linear in its cotangents, so its own vjp in them is the jvp,
+/// at any point: zero will do.
+LogicalResult Expansion::buildJvp() {
+  // A stand-in keeps each zero from being folded or taken for another.
+  SmallVector<Value> standIns;
+  SmallVector<unsigned> seeded = getDifferentiable(callee.getResultTypes());
+  if (failed(sweep(varied, seeded, /*strongZero=*/false,
+                   [&](Sweep &sweep, size_t, Value result) {
+                     Value zeros = sweep.cotangents.buildZeros(result);
+                     standIns.push_back(StopGradientOp::create(builder, zeros));
+                     return standIns.back();
+                   })))
+    return failure();
+
+  // The terminator keeps even an unused stand-in alive.
+  unsigned numResults = callee.getNumResults();
+  yield->insertOperands(yield->getNumOperands(), standIns);
+  SmallVector<unsigned> gradients = llvm::to_vector(
+      llvm::seq<unsigned>(numResults, numResults + varied.size()));
+  if (failed(sweep(standIns, gradients, op.getStrongZero(),
+                   [&](Sweep &sweep, size_t i, Value) {
+                     return sweep.expectShape(
+                         block->getArgument(callee.getNumArguments() + i),
+                         varied[i],
+                         "the tangent of argument " + Twine(op.getWrt()[i]));
+                   })))
+    return failure();
+  yield->eraseOperands(numResults, varied.size() + standIns.size());
+  return success();
+}
+
+void Expansion::replaceRequest() {
+  builder.setInsertionPoint(op);
+  for (auto [argument, operand] :
+       llvm::zip_equal(block->getArguments(), op->getOperands()))
+    argument.replaceAllUsesWith(castTo(builder, operand, argument.getType()));
+  op->getBlock()->getOperations().splice(op->getIterator(),
+                                         block->getOperations(), block->begin(),
+                                         yield->getIterator());
+  for (auto [result, value] :
+       llvm::zip_equal(op->getResults(), yield->getOperands()))
+    result.replaceAllUsesWith(castTo(builder, value, result.getType()));
+  op.erase();
+}
+
+LogicalResult autodiff::expandRequest(Program &program, RequestOpInterface op) {
+  Expansion expansion(program, op);
+  if (failed(isa<GradOp>(op)  ? expansion.buildGrad()
+             : isa<VjpOp>(op) ? expansion.buildVjp()
+                              : expansion.buildJvp()))
+    return failure();
+  expansion.replaceRequest();
+  return success();
+}
+
+LogicalResult autodiff::addSplit(Program &program, func::FuncOp function,
+                                 ArrayRef<int64_t> wrt, bool strongZero) {
+  ImplicitLocOpBuilder beside(function.getLoc(), function);
+  Scratch scratch(beside);
+  Block *body = scratch.addBlock(function.getArgumentTypes());
+  buildPrimal(program, function, *body, function.getLoc());
+
+  SplitOptions options;
+  options.activeArguments.assign(wrt.begin(), wrt.end());
+  options.seeded = getDifferentiable(function.getResultTypes());
+  options.checksSeeds = true;
+  // The names are taken first, so that no inner split gets them.
+  func::FuncOp forward = program.declare(function, "_forward", {}, {});
+  func::FuncOp backward = program.declare(function, "_backward", {}, {});
+  FailureOr<SplitFunction> split =
+      splitFunction({program, function.getLoc(), strongZero}, function, *body,
+                    options, /*passesArguments=*/false);
+  if (failed(split))
+    return failure();
+  for (auto [named, built] : {std::pair(forward, split->forward),
+                              std::pair(backward, split->backward)}) {
+    named.setFunctionType(built.getFunctionType());
+    named.getBody().takeBody(built.getBody());
+    named.setPublic();
+  }
+  return success();
+}

@@ -1,0 +1,277 @@
+//===- SplitBlock.cpp - A block's derivative, in two halves ---------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "SplitBlock.h"
+
+#include "Cleanup.h"
+#include "MinCut.h"
+#include "autodiff/IR/Shapes.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/Transforms/RegionUtils.h"
+
+using namespace mlir;
+using namespace mlir::autodiff;
+
+static SmallVector<Value> lookup(const IRMapping &mapping, ValueRange values) {
+  return llvm::map_to_vector(
+      values, [&](Value value) { return mapping.lookupOrDefault(value); });
+}
+
+/// Copies the ops of `block`, and returns what the copy yields.
+static SmallVector<Value> cloneBody(OpBuilder &builder, Block &block,
+                                    ValueRange arguments, IRMapping &mapping) {
+  mapping.map(block.getArguments(), arguments);
+  for (Operation &op : block.without_terminator())
+    builder.clone(op, mapping);
+  return lookup(mapping, block.back().getOperands());
+}
+
+/// The operands of `op` and the values that it captures.
+static SetVector<Value> getInputs(Operation *op) {
+  SetVector<Value> inputs(op->operand_begin(), op->operand_end());
+  getUsedValuesDefinedAbove(op->getRegions(), inputs);
+  return inputs;
+}
+
+//===----------------------------------------------------------------------===//
+// Differentiating
+//===----------------------------------------------------------------------===//
+
+SplitBlock::SplitBlock(ImplicitLocOpBuilder &builder, Block &block)
+    : scratch(builder), forward(scratch.addBlock(block.getArgumentTypes())) {
+  for (auto [copy, argument] :
+       llvm::zip(forward->getArguments(), block.getArguments()))
+    copy.setLoc(argument.getLoc());
+  OpBuilder inside = OpBuilder::atBlockEnd(forward);
+  IRMapping mapping;
+  scf::YieldOp::create(
+      inside, builder.getLoc(),
+      cloneBody(inside, block, forward->getArguments(), mapping));
+}
+
+static SmallVector<Value> getSources(Block &block,
+                                     const SplitOptions &options) {
+  SmallVector<Value> sources;
+  for (unsigned position : options.activeArguments)
+    sources.push_back(block.getArgument(position));
+  llvm::append_range(sources, options.activeCaptures);
+  return sources;
+}
+
+static void setArgumentShapes(ExtentAnalysis &extents, Block &block,
+                              ArrayRef<PartialShape> shapes) {
+  for (auto [i, argument] : llvm::enumerate(block.getArguments()))
+    extents.setPartly(argument, i < shapes.size() ? shapes[i] : PartialShape());
+}
+
+LogicalResult SplitBlock::differentiate(const Request &request,
+                                        ExtentAnalysis &extents, Sweep *parent,
+                                        const SplitOptions &options) {
+  ExtentAnalysis::Scope scope(extents);
+  setArgumentShapes(extents, *forward, options.argumentShapes);
+  SmallVector<Value> sources = getSources(*forward, options), sinks;
+  for (unsigned position : options.seeded)
+    sinks.push_back(forward->back().getOperand(position));
+  for (unsigned position : options.running)
+    sinks.push_back(sources[position]);
+
+  backward = scratch.addBlock(TypeRange(ValueRange(sinks)));
+  auto builder =
+      ImplicitLocOpBuilder::atBlockEnd(scratch.getOp()->getLoc(), backward);
+  Sweep sweep(request, extents, builder, getBodyOps(*forward), sources, sinks,
+              parent);
+  sweep.repeats = options.repeats;
+  sweep.hasStacks = options.hasStacks;
+  for (auto [i, sink] : llvm::enumerate(sinks)) {
+    Value seed = backward->getArgument(i);
+    if (options.checksSeeds)
+      seed = sweep.expectShape(
+          seed, sink, "the cotangent of result " + Twine(options.seeded[i]));
+    extents.set(seed, extents.get(sink));
+    sweep.cotangents.add(sink, seed);
+  }
+  if (failed(sweep.run()))
+    return failure();
+  scf::YieldOp::create(builder, llvm::map_to_vector(sources, [&](Value x) {
+                         return sweep.cotangents.get(x);
+                       }));
+  eraseDeadCode(*backward);
+  sweep.finish();
+  return success();
+}
+
+FailureOr<SplitBlock> SplitBlock::ofRegion(Sweep &parent, Block &block,
+                                           SplitOptions options) {
+  options.hasStacks = parent.hasStacks;
+  SplitBlock split(parent.builder, block);
+  ExtentAnalysis &extents = parent.extents;
+  if (failed(split.differentiate(parent.request, extents, &parent, options)) ||
+      failed(split.chooseResiduals(parent.request, &parent, options)))
+    return failure();
+
+  ExtentAnalysis::Scope scope(extents);
+  setArgumentShapes(extents, *split.forward, options.argumentShapes);
+  for (Operation *op : getBodyOps(*split.forward))
+    extents.visit(op);
+  for (Value residual : split.residuals)
+    split.residualShapes.push_back(
+        extents.getKnownBefore(residual, split.scratch.getOp()));
+  return split;
+}
+
+FailureOr<SplitBlock> SplitBlock::ofFunction(const Request &request,
+                                             ImplicitLocOpBuilder &builder,
+                                             Block &body,
+                                             const SplitOptions &options) {
+  SplitBlock split(builder, body);
+  prepareBody(request.program, *split.forward,
+              getSources(*split.forward, options));
+  ExtentAnalysis extents;
+  if (failed(split.differentiate(request, extents, nullptr, options)) ||
+      failed(split.chooseResiduals(request, nullptr, options)))
+    return failure();
+  return split;
+}
+
+//===----------------------------------------------------------------------===//
+// Choosing residuals
+//===----------------------------------------------------------------------===//
+
+SetVector<Value> SplitBlock::getBackwardReads() const {
+  SetVector<Value> reads;
+  for (Operation &op : *backward)
+    reads.insert_range(getInputs(&op));
+  reads.remove_if([&](Value x) { return x.getParentBlock() == backward; });
+  return reads;
+}
+
+bool autodiff::isStorable(Type type) {
+  if (auto tensor = dyn_cast<RankedTensorType>(type);
+      tensor && !tensor.getEncoding())
+    type = tensor.getElementType();
+  return type.isIntOrIndexOrFloat() || isa<ComplexType>(type);
+}
+
+/// A guess at the number of elements of `value`. Only comparisons matter.
+static int64_t estimateSize(Value value) {
+  constexpr int64_t kUnknownExtent = 1024, kUnknownPart = 8, kMost = 1L << 40;
+  if (!isStorable(value.getType()))
+    return MinCut::kInfinite;
+  bool isPart = value.getDefiningOp<tensor::ExtractSliceOp>();
+  int64_t size = 1;
+  for (int64_t extent : getShape(value)) {
+    if (ShapedType::isDynamic(extent))
+      extent = isPart ? kUnknownPart : kUnknownExtent;
+    size = extent > kMost / size ? kMost : size * std::max<int64_t>(extent, 1);
+  }
+  return size;
+}
+
+/// Each value is an edge whose capacity is its size. What cannot be had again
+/// is tied to the source, and what the backward half reads to the sink.
+std::optional<DenseSet<Value>>
+SplitBlock::findCheapestCut(Sweep *parent, unsigned numFreeArguments) {
+  MinCut graph;
+  DenseMap<Value, std::pair<unsigned, unsigned>> ends;
+  auto define = [&](Value value, unsigned producer, int64_t size) {
+    unsigned in = graph.addNode(), out = graph.addNode();
+    graph.addEdge(producer, in);
+    graph.addEdge(in, out, size);
+    ends[value] = {in, out};
+  };
+  auto use = [&](Value value, unsigned consumer) {
+    // To capture a tensor that an outer loop makes is to put it on that loop's
+    // tape. Elements that are read from it are cheaper.
+    if (!ends.contains(value) && value.getParentBlock() != forward && parent &&
+        getRank(value) != 0 && isStorable(value.getType()) &&
+        parent->isPerTrip(value))
+      define(value, MinCut::kSource, estimateSize(value) / 2);
+    if (auto known = ends.find(value); known != ends.end())
+      graph.addEdge(known->second.second, consumer);
+  };
+
+  for (Value argument : forward->getArguments().drop_front(numFreeArguments))
+    define(argument, MinCut::kSource, estimateSize(argument));
+  Effects effects;
+  for (Operation &op : forward->without_terminator()) {
+    unsigned node = MinCut::kSource;
+    if (effects.isReplayable(&op)) {
+      node = graph.addNode();
+      for (Value input : getInputs(&op))
+        use(input, node);
+    }
+    for (Value result : op.getResults())
+      define(result, node, estimateSize(result));
+  }
+  for (Value value : getBackwardReads())
+    use(value, MinCut::kSink);
+
+  std::optional<BitVector> reachesSink = graph.solve();
+  if (!reachesSink)
+    return std::nullopt;
+  DenseSet<Value> cut;
+  for (auto [value, nodes] : ends)
+    if (!reachesSink->test(nodes.first) && reachesSink->test(nodes.second))
+      cut.insert(value);
+  return cut;
+}
+
+static bool costsNothing(Operation *op) {
+  return op->hasTrait<OpTrait::ConstantLike>() || isa<tensor::EmptyOp>(op);
+}
+
+LogicalResult SplitBlock::chooseResiduals(const Request &request, Sweep *parent,
+                                          const SplitOptions &options) {
+  std::optional<DenseSet<Value>> cut;
+  if (options.saving == Saving::Least &&
+      !(cut = findCheapestCut(parent, options.numFreeArguments)))
+    return request.emitError(scratch.getOp()->getLoc())
+           << "the gradient of this op needs a value from inside it that no "
+              "tensor can hold, and that cannot be computed again";
+
+  SetVector<Value> needed = getBackwardReads();
+  DenseSet<Operation *> repeated;
+  for (size_t i = 0; i < needed.size(); ++i) {
+    Value value = needed[i];
+    Operation *op = value.getDefiningOp();
+    if (value.getParentBlock() != forward)
+      continue;
+    if (!op || (cut ? cut->contains(value) : !costsNothing(op)))
+      residuals.push_back(value);
+    else if (repeated.insert(op).second)
+      needed.insert_range(getInputs(op));
+  }
+  for (Operation &op : *forward)
+    if (repeated.contains(&op))
+      recomputed.push_back(&op);
+  llvm::erase_if(residuals,
+                 [&](Value x) { return repeated.contains(x.getDefiningOp()); });
+  return success();
+}
+
+//===----------------------------------------------------------------------===//
+// Building the halves
+//===----------------------------------------------------------------------===//
+
+SplitBlock::Forward SplitBlock::buildForward(OpBuilder &builder,
+                                             ValueRange arguments) const {
+  IRMapping mapping;
+  SmallVector<Value> results = cloneBody(builder, *forward, arguments, mapping);
+  return {results, lookup(mapping, residuals)};
+}
+
+SmallVector<Value> SplitBlock::buildBackward(OpBuilder &builder,
+                                             ValueRange saved,
+                                             ValueRange cotangents) const {
+  IRMapping mapping;
+  mapping.map(residuals, saved);
+  Effects effects;
+  for (Operation *op : recomputed)
+    effects.strip(builder.clone(*op, mapping));
+  return cloneBody(builder, *backward, cotangents, mapping);
+}

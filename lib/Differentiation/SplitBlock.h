@@ -1,0 +1,106 @@
+//===- SplitBlock.h - A block's derivative, in two halves -------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef AUTODIFF_LIB_DIFFERENTIATION_SPLITBLOCK_H
+#define AUTODIFF_LIB_DIFFERENTIATION_SPLITBLOCK_H
+
+#include "Sweep.h"
+
+namespace mlir::autodiff {
+
+/// Which of its values the forward half of a block hands to the backward half.
+enum class Saving : uint8_t {
+  /// All that the backward half reads, so that nothing is computed twice.
+  Everything,
+  /// The smallest set from which the rest can be computed again.
+  Least,
+};
+
+struct SplitOptions {
+  /// The positions of the arguments to differentiate in.
+  SmallVector<unsigned> activeArguments;
+  /// The captured values to differentiate in.
+  SmallVector<Value> activeCaptures;
+  /// The positions of the terminator's operands that get a cotangent.
+  SmallVector<unsigned> seeded;
+  /// The positions, among the active arguments and then the captures, of those
+  /// whose cotangent continues a sum.
+  SmallVector<unsigned> running;
+  /// What is known of the arguments' shapes. It may be empty.
+  SmallVector<PartialShape> argumentShapes;
+
+  Saving saving = Saving::Everything;
+  /// How many leading arguments the backward half can have at no cost.
+  unsigned numFreeArguments = 0;
+  /// Whether the block is the body of a loop.
+  bool repeats = false;
+  /// Whether the block is part of a recursive function's forward half.
+  bool hasStacks = false;
+  /// Whether the cotangents come from outside, so that their shapes need a
+  /// check.
+  bool checksSeeds = false;
+};
+
+/// The derivative of a block, cut into a forward and a backward half that pass
+/// *residuals*. Every rule of control flow is this and a place for them: more
+/// results of a branch or of a function, a loop's tape, a recursion's stack.
+///
+/// Side effects stay in the forward half. Their results are saved if needed.
+class SplitBlock {
+public:
+  /// Splits `block`, of an op that `parent` has met.
+  static FailureOr<SplitBlock> ofRegion(Sweep &parent, Block &block,
+                                        SplitOptions options);
+  /// Splits the `body` of a function, working where `builder` points.
+  static FailureOr<SplitBlock> ofFunction(const Request &request,
+                                          ImplicitLocOpBuilder &builder,
+                                          Block &body,
+                                          const SplitOptions &options);
+
+  /// The residuals, as values of a block that nothing else may use. One that
+  /// is a block argument stands for the argument at that position.
+  ArrayRef<Value> getResiduals() const { return residuals; }
+
+  /// What is known, outside the block, of the shape of each residual.
+  ArrayRef<PartialShape> getResidualShapes() const { return residualShapes; }
+
+  struct Forward {
+    /// The operands of the block's terminator.
+    SmallVector<Value> results;
+    SmallVector<Value> residuals;
+  };
+  Forward buildForward(OpBuilder &builder, ValueRange arguments) const;
+
+  /// Takes the seeds and then the running sums. Returns the cotangents of the
+  /// active arguments and then of the captures.
+  SmallVector<Value> buildBackward(OpBuilder &builder, ValueRange saved,
+                                   ValueRange cotangents) const;
+
+private:
+  SplitBlock(ImplicitLocOpBuilder &builder, Block &block);
+
+  LogicalResult differentiate(const Request &request, ExtentAnalysis &extents,
+                              Sweep *parent, const SplitOptions &options);
+  LogicalResult chooseResiduals(const Request &request, Sweep *parent,
+                                const SplitOptions &options);
+  std::optional<DenseSet<Value>> findCheapestCut(Sweep *parent,
+                                                 unsigned numFreeArguments);
+  SetVector<Value> getBackwardReads() const;
+
+  Scratch scratch;
+  Block *forward, *backward = nullptr;
+  SmallVector<Value> residuals;
+  SmallVector<PartialShape> residualShapes;
+  /// The forward ops that the backward half repeats, in order.
+  SmallVector<Operation *> recomputed;
+};
+
+/// Whether a tensor can hold values of `type`.
+bool isStorable(Type type);
+
+} // namespace mlir::autodiff
+
+#endif // AUTODIFF_LIB_DIFFERENTIATION_SPLITBLOCK_H

@@ -1,0 +1,220 @@
+//===- Sweep.cpp - One backward pass over a list of ops -------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Sweep.h"
+
+#include "Cleanup.h"
+#include "Program.h"
+#include "autodiff/Differentiation/Interfaces.h"
+#include "autodiff/IR/Ops.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+using namespace mlir;
+using namespace mlir::autodiff;
+
+InFlightDiagnostic Request::emitError(Location place) const {
+  InFlightDiagnostic error = mlir::emitError(place);
+  error.attachNote(loc) << "in the derivative that is requested here";
+  return error;
+}
+
+InFlightDiagnostic Request::emitError(Operation *op) const {
+  return emitError(op->getLoc()) << "'" << op->getName() << "' op ";
+}
+
+Scratch::Scratch(ImplicitLocOpBuilder &builder)
+    : holder(scf::ExecuteRegionOp::create(builder, TypeRange())) {}
+
+Block *Scratch::addBlock(TypeRange argumentTypes) {
+  Block &block = getOp()->getRegion(0).emplaceBlock();
+  for (Type type : argumentTypes)
+    block.addArgument(type, getOp()->getLoc());
+  return &block;
+}
+
+SmallVector<Operation *> autodiff::getBodyOps(Block &block) {
+  return llvm::to_vector(llvm::make_pointer_range(block.without_terminator()));
+}
+
+/// Decomposes the ops that depend on `sources`, and says whether there was one.
+static bool decomposeOnce(Block &block, ValueRange sources) {
+  SmallVector<DecomposableOpInterface> candidates;
+  block.walk([&](DecomposableOpInterface op) { candidates.push_back(op); });
+  if (candidates.empty())
+    return false;
+  Activity activity(getBodyOps(block), sources, {});
+  llvm::erase_if(candidates, [&](Operation *op) {
+    return llvm::none_of(op->getResults(),
+                         [&](Value x) { return activity.isVaried(x); });
+  });
+  // Inner ops come first, so none is erased with its parent before its turn.
+  IRRewriter rewriter(block.getParent()->getContext());
+  bool changed = false;
+  for (DecomposableOpInterface op : candidates) {
+    rewriter.setInsertionPoint(op);
+    changed |= succeeded(op.decompose(rewriter));
+  }
+  return changed;
+}
+
+void autodiff::prepareBody(Program &program, Block &block, ValueRange sources) {
+  program.inlineCalls(block);
+  do
+    eraseDeadCode(block);
+  while (decomposeOnce(block, sources));
+}
+
+Sweep::Sweep(const Request &request, ExtentAnalysis &extents,
+             ImplicitLocOpBuilder &builder, ArrayRef<Operation *> ops,
+             ValueRange sources, ValueRange sinks, Sweep *parent)
+    : request(request), extents(extents), builder(builder),
+      activity(ops, sources, sinks), cotangents(builder, extents, activity),
+      ops(ops), parent(parent) {
+  for (Operation *op : ops)
+    extents.visit(op);
+}
+
+LogicalResult Sweep::run() {
+  if (failed(activity.checkMemory(
+          [&](Operation *op) { return request.emitError(op); })))
+    return failure();
+  Location loc = builder.getLoc();
+  for (Operation *op : llvm::reverse(ops)) {
+    if (llvm::none_of(op->getResults(),
+                      [&](Value result) { return cotangents.has(result); }))
+      continue;
+    builder.setLoc(op->getLoc());
+    if (failed(backpropagate(op)))
+      return failure();
+  }
+  builder.setLoc(loc);
+  return success();
+}
+
+/// Whether rules can compute the cotangent of a value of `type`.
+static bool hasCotangentType(Type type) {
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  return isDifferentiable(type) && !(tensor && tensor.getEncoding());
+}
+
+LogicalResult Sweep::backpropagate(Operation *op) {
+  auto rule = dyn_cast<DifferentiableOpInterface>(op);
+  if (!rule)
+    return reportNoRule(op);
+  SmallVector<Value> values = activity.getActiveCaptures(op);
+  llvm::append_range(values, op->getOperands());
+  llvm::append_range(values, op->getResults());
+  for (Region &region : op->getRegions())
+    llvm::append_range(values, region.getArguments());
+  for (Value value : values) {
+    if (!activity.isActive(value) || hasCotangentType(value.getType()))
+      continue;
+    InFlightDiagnostic error = request.emitError(op);
+    error << "has an active value of type " << value.getType()
+          << "; only floats, complex numbers and dense ranked tensors of them "
+             "have gradients";
+    explainPath(error, activity, op);
+    return error;
+  }
+  OpBuilder::InsertionGuard guard(builder);
+  Pullback pullback(*this, op);
+  return rule.backpropagate(pullback);
+}
+
+LogicalResult Sweep::reportNoRule(Operation *op) {
+  InFlightDiagnostic error = request.emitError(op);
+  if (llvm::any_of(op->getRegions(), [](Region &region) {
+        return llvm::hasNItemsOrMore(region, 2);
+      }))
+    error << "has unstructured control flow, which cannot be differentiated; "
+             "use 'scf' ops, or run --lift-cf-to-scf first";
+  else
+    error << "has no gradient rule; put it in a function with '"
+          << kBpropAttrName << "', or behind 'autodiff.stop_gradient'";
+  explainPath(error, activity, op);
+  return error;
+}
+
+void autodiff::explainPath(InFlightDiagnostic &error, const Activity &activity,
+                           Operation *op) {
+  auto isActive = [&](Value value) { return activity.isActive(value); };
+  auto operand = llvm::find_if(op->getOperands(), isActive);
+  if (operand != op->operand_end()) {
+    Diagnostic &note = error.attachNote((*operand).getLoc());
+    note << "its operand " << operand - op->operand_begin();
+    note
+        << (activity.getSource(*operand) == *operand &&
+                    isa<BlockArgument>(*operand)
+                ? " is this active argument"
+                : " is defined here, and depends on a differentiated argument");
+  }
+  auto result = llvm::find_if(op->getResults(), isActive);
+  if (result == op->result_end())
+    return;
+  if (Operation *next = activity.getNextOp(*result))
+    error.attachNote(next->getLoc())
+        << "the gradient comes to its result from '" << next->getName()
+        << "' here";
+}
+
+void Sweep::replaceForward(Operation *op, ValueRange results) {
+  replacements.emplace_back(op, results);
+}
+
+Value Sweep::expectShape(Value given, Value like, const Twine &what) {
+  Shape shape = extents.get(like);
+  if (!extents.areEqual(extents.get(given), shape))
+    given = ExpectShapeOp::create(builder, given, cotangents.buildShape(shape),
+                                  what.str());
+  return given;
+}
+
+bool Sweep::isPerTrip(Value value) const {
+  for (const Sweep *sweep = this; sweep; sweep = sweep->parent)
+    if (sweep->repeats && !sweep->ops.empty() &&
+        sweep->ops.front()->getParentRegion()->isAncestor(
+            value.getParentRegion()))
+      return true;
+  return false;
+}
+
+/// Moves each `dim` and `shape_of` of a forward value to just after its
+/// definition, so that no tensor is kept for its shape alone.
+void Sweep::hoistShapeQueries() {
+  SmallVector<Value> defined;
+  if (!ops.empty())
+    llvm::append_range(defined, ops.front()->getBlock()->getArguments());
+  for (Operation *op : ops)
+    llvm::append_range(defined, op->getResults());
+  for (Value value : defined) {
+    if (!isa<RankedTensorType>(value.getType()))
+      continue;
+    OpBuilder after(value.getContext());
+    after.setInsertionPointAfterValue(value);
+    for (Operation *user : llvm::to_vector(value.getUsers())) {
+      auto dim = dyn_cast<tensor::DimOp>(user);
+      std::optional<int64_t> axis = dim ? dim.getConstantIndex() : std::nullopt;
+      if (!isa<ShapeOfOp>(user) && !axis)
+        continue;
+      after.setInsertionPointAfterValue(value);
+      if (axis)
+        dim.getIndexMutable().assign(
+            arith::ConstantIndexOp::create(after, dim.getLoc(), *axis));
+      if (user != &*after.getInsertionPoint())
+        user->moveBefore(after.getBlock(), after.getInsertionPoint());
+    }
+  }
+}
+
+void Sweep::finish() {
+  hoistShapeQueries();
+  for (auto &[op, results] : replacements) {
+    op->replaceAllUsesWith(results);
+    op->erase();
+  }
+}

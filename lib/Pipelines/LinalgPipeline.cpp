@@ -1,0 +1,23 @@
+//===- LinalgPipeline.cpp - Lowering for another back end -----------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "autodiff/Pipelines/Pipelines.h"
+
+#include "Stages.h"
+#include "autodiff/Conversion/Passes.h"
+#include "autodiff/Differentiation/Passes.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/Passes.h"
+
+using namespace mlir;
+
+void autodiff::buildLinalgPipeline(OpPassManager &manager) {
+  manager.addPass(createReversePass());
+  manager.addPass(createConvertAutodiffToKernelPass());
+  manager.addPass(createConvertKernelToLinalgPass());
+  manager.addPass(createSoundCanonicalizerPass());
+  manager.addPass(createCSEPass());
+}

@@ -1,0 +1,73 @@
+//===- Control.cpp - Rules of scf and func --------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "autodiff/Rules/Rules.h"
+
+#include "autodiff/Differentiation/Passes.h"
+#include "autodiff/Differentiation/Rule.h"
+#include "autodiff/Upstream/Decompose.h"
+#include "mlir/IR/DialectRegistry.h"
+#include "mlir/IR/IRMapping.h"
+
+using namespace mlir;
+using namespace mlir::autodiff;
+
+static LogicalResult inlineRegion(scf::ExecuteRegionOp op,
+                                  RewriterBase &rewriter) {
+  if (!op.getRegion().hasOneBlock())
+    return failure();
+  Operation *yield = &op.getRegion().front().back();
+  rewriter.inlineBlockBefore(yield->getBlock(), op);
+  rewriter.replaceOp(op, yield->getOperands());
+  rewriter.eraseOp(yield);
+  return success();
+}
+
+/// Runs the points of `op` in order, with its reductions as carried values.
+static void serialize(scf::ParallelOp op, RewriterBase &rewriter) {
+  auto reduce = cast<scf::ReduceOp>(op.getBody()->getTerminator());
+  scf::LoopNest nest = scf::buildLoopNest(
+      rewriter, op.getLoc(), op.getLowerBound(), op.getUpperBound(),
+      op.getStep(), op.getInitVals(),
+      [&](OpBuilder &builder, Location, ValueRange point, ValueRange totals) {
+        IRMapping mapping;
+        auto copy = [&](Block &block, ValueRange arguments) {
+          mapping.map(block.getArguments(), arguments);
+          for (Operation &nested : block.without_terminator())
+            builder.clone(nested, mapping);
+        };
+        copy(*op.getBody(), point);
+        scf::ValueVector next;
+        for (auto [total, term, combiner] :
+             llvm::zip(totals, reduce.getOperands(), reduce.getReductions())) {
+          copy(combiner.front(), {total, mapping.lookupOrDefault(term)});
+          next.push_back(
+              mapping.lookupOrDefault(combiner.front().back().getOperand(0)));
+        }
+        return next;
+      });
+  rewriter.replaceOp(op, nest.results);
+}
+
+void autodiff::registerControlRules(DialectRegistry &registry) {
+  registerControlFlowRules(registry);
+  registry.addExtension(+[](MLIRContext *context, scf::SCFDialect *) {
+    attachDecomposition<scf::ExecuteRegionOp>(
+        *context, [](scf::ExecuteRegionOp op, RewriterBase &rewriter) {
+          return inlineRegion(op, rewriter);
+        });
+    attachDecomposition<scf::ForallOp>(
+        *context, [](scf::ForallOp op, RewriterBase &rewriter) {
+          expandForall(rewriter, op);
+          return success();
+        });
+    attachDecomposition<scf::ParallelOp>(
+        *context, [](scf::ParallelOp op, RewriterBase &rewriter) {
+          serialize(op, rewriter);
+          return success();
+        });
+  });
+}

@@ -1,0 +1,25 @@
+//===- DialectRules.cpp - The rules of the autodiff dialect ---------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "autodiff/Rules/Rules.h"
+
+#include "Families.h"
+#include "mlir/IR/DialectRegistry.h"
+
+using namespace mlir;
+using namespace mlir::autodiff;
+
+void autodiff::registerDialectRules(DialectRegistry &registry) {
+  registry.addExtension(+[](MLIRContext *context, AutodiffDialect *) {
+    attachComplexRules(*context);
+    attachElementwiseRules(*context);
+    attachGradientRules(*context);
+    attachIndexingRules(*context);
+    attachLinearAlgebraRules(*context);
+    attachReductionRules(*context);
+    attachShapeRules(*context);
+  });
+}

@@ -1,0 +1,125 @@
+//===- Elementwise.cpp - Rules of the elementwise ops ---------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Families.h"
+#include "autodiff/Rules/Partials.h"
+
+using namespace mlir;
+using namespace mlir::autodiff;
+using namespace mlir::autodiff::partials;
+
+/// The standard normal distribution function.
+static Val normalCdf(Val x) {
+  return 0.5 * x.create<ErfcOp>(x * (-std::numbers::sqrt2 / 2));
+}
+
+static void attachUnaryRules(MLIRContext &context) {
+  attachPartials<NegOp>(context, ofNeg);
+  attachPartials<AbsOp>(context, ofAbs);
+  attachPartials<SignOp>(context, ofSign);
+  attachPartials<ReciprocalOp>(context, ofReciprocal);
+  attachPartials<SquareOp>(context, ofSquare);
+  attachPartials<SqrtOp>(context, ofSqrt);
+  attachPartials<RsqrtOp>(context, ofRsqrt);
+  attachPartials<ExpOp>(context, ofExp);
+  attachPartials<Expm1Op>(context, ofExpm1);
+  attachPartials<LogOp>(context, ofLog);
+  attachPartials<Log1pOp>(context, ofLog1p);
+  attachPartials<SinOp>(context, ofSin);
+  attachPartials<CosOp>(context, ofCos);
+  attachPartials<TanOp>(context, ofTan);
+  attachPartials<AsinOp>(context, ofAsin);
+  attachPartials<AcosOp>(context, ofAcos);
+  attachPartials<AtanOp>(context, ofAtan);
+  attachPartials<SinhOp>(context, ofSinh);
+  attachPartials<CoshOp>(context, ofCosh);
+  attachPartials<TanhOp>(context, ofTanh);
+  attachPartials<AsinhOp>(context, ofAsinh);
+  attachPartials<AcoshOp>(context, ofAcosh);
+  attachPartials<AtanhOp>(context, ofAtanh);
+  attachPartials<ErfOp>(context, ofErf);
+  attachPartials<ErfcOp>(context, ofErfc);
+  attachPartials<CastOp>(context, ofCast);
+  attachPartials<SigmoidOp>(context,
+                            [](Val x, Val out) { return out * (1 - out); });
+  attachPartials<SoftplusOp>(context, [](Val x) { return sigmoid(x); });
+  // By the result, so that `x` need not be kept. A NaN lets `dout` through.
+  attachPartials<ReluOp>(context,
+                         [](Val x, Val out) { return where(ne(out, 0)); });
+  attachPartials<NanToNumOp>(context, [](Val x) { return where(isFinite(x)); });
+  attachNoGradient<CeilOp, FloorOp, OnesLikeOp, RoundOp, TruncOp, ZerosLikeOp>(
+      context);
+
+  attachPartials<GeluOp>(context, [](Val x) {
+    Val wide = convert(x, x.getBuilder().getF32Type());
+    if (x.getElementType().getIntOrFloatBitWidth() >= 32)
+      wide = x;
+    constexpr double peak = std::numbers::inv_sqrtpi / std::numbers::sqrt2;
+    return normalCdf(wide) + wide * (peak * exp(-0.5 * square(wide)));
+  });
+  // Written out, the value shares its `erfc` with the derivative. In a half
+  // type, that would round too often.
+  attachDecomposition<GeluOp>(context, [](GeluOp op, RewriterBase &rewriter) {
+    if (getElementTypeOrSelf(op.getX()).getIntOrFloatBitWidth() < 32 ||
+        op.getType() != op.getX().getType())
+      return failure();
+    ImplicitLocOpBuilder builder(op.getLoc(), rewriter);
+    Val x(builder, op.getX());
+    rewriter.replaceOp(op, (x * normalCdf(x)).getValue());
+    return success();
+  });
+}
+
+static void attachBinaryRules(MLIRContext &context) {
+  attachPartials<AddOp>(context, ofAdd);
+  attachPartials<SubOp>(context, ofSub);
+  attachPartials<MulOp>(context, ofMul);
+  attachPartials<DivOp>(context, ofDiv);
+  attachPartials<PowOp>(context, ofPow);
+  attachPartials<Atan2Op>(context, ofAtan2);
+  attachPartials<HypotOp>(context, ofHypot);
+  attachPartials<MaximumOp>(context, ofMaximum);
+  attachPartials<MinimumOp>(context, ofMinimum);
+  attachPartials<FmaxOp>(context, ofFmax);
+  attachPartials<FminOp>(context, ofFmin);
+  attachPartials<NextAfterOp>(context, ofIdentity, onlyOperands<0>);
+
+  attachPartials<MulNoNanOp>(context, [](Val x, Val y) {
+    Val counts = ne(y, 0) | isFinite(x);
+    return Partials{where(counts, y), select(counts, x, 0)};
+  });
+  attachPartials<DivNoNanOp>(context, [](Val x, Val y, Val out) {
+    Val divides = ne(y, 0), divisor = nonzero(y);
+    return Partials{where(divides, over(1, divisor)),
+                    where(divides, over(-out, divisor))};
+  });
+  attachPartials<XlogyOp>(context, [](Val x, Val y) {
+    Val undefined = eq(x, 0) & (y <= 0), safe = select(undefined, 1, y);
+    return Partials{log(safe), where(~undefined, over(x, safe))};
+  });
+  // `exp(x - out)` would lose the difference of two large operands.
+  attachPartials<LogaddexpOp>(context, [](Val x, Val y) {
+    Val lead = select(eq(x, y) & ~isFinite(x), 0, x - y);
+    return Partials{where(ne(x, -infinity), sigmoid(lead)),
+                    where(ne(y, -infinity), sigmoid(-lead))};
+  });
+}
+
+void autodiff::attachElementwiseRules(MLIRContext &context) {
+  attachUnaryRules(context);
+  attachBinaryRules(context);
+  attachPartials<SelectOp>(context, ofSelect);
+  attachPartials<ClampOp>(context, ofClamp);
+  attachPartials<LerpOp>(context, [](Val start, Val end, Val weight) {
+    return Partials{1 - weight, weight, end - start};
+  });
+  attachPartials<AddcmulOp>(context, [](Val x, Val a, Val b, Val value) {
+    return Partials{1, value * b, value * a, a * b};
+  });
+  attachPartials<AddcdivOp>(context, [](Val x, Val a, Val b, Val value) {
+    return Partials{1, over(value, b), over(-value * (a / b), b), a / b};
+  });
+}

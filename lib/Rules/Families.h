@@ -1,0 +1,40 @@
+//===- Families.h - The rules of each family of ops -------------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef AUTODIFF_LIB_RULES_FAMILIES_H
+#define AUTODIFF_LIB_RULES_FAMILIES_H
+
+#include "autodiff/Differentiation/Rule.h"
+#include "autodiff/IR/Ops.h"
+#include "autodiff/Kernel/Index.h"
+
+namespace mlir::autodiff {
+
+using kernel::Index;
+
+void attachComplexRules(MLIRContext &context);
+void attachElementwiseRules(MLIRContext &context);
+void attachGradientRules(MLIRContext &context);
+void attachIndexingRules(MLIRContext &context);
+void attachLinearAlgebraRules(MLIRContext &context);
+void attachReductionRules(MLIRContext &context);
+void attachShapeRules(MLIRContext &context);
+
+/// For an op whose result has the shape of its first operand.
+inline constexpr auto likeFirstOperand = [](Operation *op,
+                                            ExtentAnalysis &extents) {
+  extents.set(op->getResult(0), extents.get(op->getOperand(0)));
+};
+
+/// What is known of the extents that `shape`, a `tensor<Nxi64>`, holds.
+PartialShape getHeldShape(ExtentAnalysis &extents, Value shape);
+
+/// The elements of `x` under other `extents`.
+Val reshape(Val x, ArrayRef<OpFoldResult> extents);
+
+} // namespace mlir::autodiff
+
+#endif // AUTODIFF_LIB_RULES_FAMILIES_H

@@ -1,0 +1,188 @@
+//===- Indexing.cpp - Rules of the ops that take indices ------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// What reads a few elements adds their cotangents in place, by index_add.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Families.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+using namespace mlir;
+using namespace mlir::autodiff;
+
+/// `index` as an `i64`.
+static Val toInteger(Pullback &pullback, OpFoldResult index) {
+  ImplicitLocOpBuilder &builder = pullback.getBuilder();
+  return pullback(builder.createOrFold<arith::IndexCastOp>(
+      builder.getI64Type(), Index(builder, index).getValue()));
+}
+
+/// `indices` into an axis of `extent` entries, as `i64`s counted from the
+/// start.
+static Val countFromStart(Val indices, Val extent) {
+  indices = convert(indices, extent.getType());
+  return select(indices < 0, indices + extent, indices);
+}
+
+/// Each element's position along `axis` of `shape`.
+static Val iota(Val shape, int64_t axis) {
+  return shape.create<IotaOp>(shape, axis, shape.getElementType());
+}
+
+/// Adds `updates` to the cotangent of `x`, at `places` that count through its
+/// first `numAxes` axes in row-major order.
+static void addAtPlaces(Pullback &pullback, Value x, int64_t numAxes,
+                        Val places, Val updates) {
+  SmallVector<OpFoldResult> extents = pullback.buildExtents(x);
+  SmallVector<OpFoldResult> merged = {kernel::product(
+      pullback.getBuilder(), ArrayRef(extents).take_front(numAxes))};
+  llvm::append_range(merged, llvm::drop_begin(extents, numAxes));
+  pullback.update(x, [&](Val sum) {
+    return reshape(
+        sum.create<IndexAddOp>(reshape(sum, merged), places, updates), extents);
+  });
+}
+
+static void reverseTakeAlongAxis(TakeAlongAxisOp op, Pullback &pullback) {
+  Value x = op.getX();
+  int64_t rank = getRank(x), axis = normalizeAxis(op.getAxis(), rank);
+  auto getExtent = [&](int64_t i) {
+    return toInteger(pullback, pullback.buildExtent(x, i));
+  };
+  Val picked = countFromStart(pullback(op.getIndices()), getExtent(axis));
+
+  // With one pick in every row and no sum to add to, a mask costs no more than
+  // zeros would, and fuses with the rule that comes next.
+  bool picksOnePerRow = llvm::all_of(llvm::seq(rank), [&](int64_t i) {
+    return i == axis ? getShape(op)[i] == 1
+                     : pullback.haveEqualExtents(x, op, i);
+  });
+  if (picksOnePerRow && !pullback.hasCotangent(x))
+    return pullback.accumulateCompact(
+        x, select(eq(iota(pullback.buildShape(x), axis), picked),
+                  pullback.getCompactCotangent(op), 0));
+
+  Val places;
+  for (int64_t i : llvm::seq(rank)) {
+    Val coordinate = i == axis ? picked : iota(pullback.buildShape(op), i);
+    places = places ? places * getExtent(i) + coordinate : coordinate;
+  }
+  addAtPlaces(pullback, x, rank, places, pullback.getCotangent());
+}
+
+/// The extents of `indices` but the last, which holds the coordinates.
+static SmallVector<OpFoldResult> buildListExtents(Pullback &pullback,
+                                                  Value indices) {
+  SmallVector<OpFoldResult> extents = pullback.buildExtents(indices);
+  extents.pop_back();
+  return extents;
+}
+
+static void reverseGatherNd(GatherNdOp op, Pullback &pullback) {
+  Val indices = pullback(op.getIndices()), places;
+  int64_t numAxes = getShape(indices).back();
+  for (int64_t i : llvm::seq(numAxes)) {
+    Val extent = toInteger(pullback, pullback.buildExtent(op.getX(), i));
+    Val column = indices.create<SliceOp>(indices, -1, i, i + 1);
+    Val coordinate =
+        countFromStart(column.create<SqueezeOp>(column, -1), extent);
+    places = places ? places * extent + coordinate : coordinate;
+  }
+  if (numAxes == 0)
+    return pullback.accumulateSummed(op.getX(), pullback.getCotangent());
+  addAtPlaces(pullback, op.getX(), numAxes, places, pullback.getCotangent());
+}
+
+/// Which lists of `op` are the last to name their place. It scatters each
+/// list's number, and sees whether that comes back.
+static Val findSurvivors(ScatterNdOp op, Pullback &pullback) {
+  ImplicitLocOpBuilder &builder = pullback.getBuilder();
+  Val indices = pullback(op.getIndices());
+  SmallVector<OpFoldResult> lists = buildListExtents(pullback, indices);
+  Val count = pullback(buildShapeTensor(
+      builder, kernel::product(builder, lists).getFoldResult()));
+  Val numbers = reshape(iota(count, 0), lists);
+
+  SmallVector<OpFoldResult> places = pullback.buildExtents(op.getX());
+  places.truncate(getShape(indices).back());
+  Value unset = tensor::EmptyOp::create(builder, places, builder.getI64Type());
+  Val last = indices.create<ScatterNdOp>(unset, indices, numbers);
+  Val survives = eq(last.create<GatherNdOp>(last, indices), numbers);
+  while (survives.getRank() < getRank(op.getUpdates()))
+    survives = survives.create<ExpandDimsOp>(survives, -1);
+  return survives;
+}
+
+static void reverseScatterNd(ScatterNdOp op, Pullback &pullback) {
+  Val dout = pullback.getCotangent();
+  Value indices = op.getIndices();
+  Val gathered = dout.create<GatherNdOp>(dout, indices);
+  if (llvm::any_of(getShape(indices).drop_back(),
+                   [](int64_t extent) { return extent != 1; }))
+    gathered = select(findSurvivors(op, pullback), gathered, 0);
+  pullback.accumulate(op.getUpdates(), gathered);
+  pullback.accumulate(op.getX(),
+                      dout.create<ScatterNdOp>(
+                          dout, indices, pullback.buildZeros(op.getUpdates())));
+}
+
+/// The shape of `x` with `count` axes from `first` on replaced by `axes`.
+static Shape replaceAxes(Shape shape, int64_t first, int64_t count,
+                         ArrayRef<Extent> axes) {
+  auto *place =
+      shape.erase(shape.begin() + first, shape.begin() + first + count);
+  shape.insert(place, axes.begin(), axes.end());
+  return shape;
+}
+
+void autodiff::attachIndexingRules(MLIRContext &context) {
+  attachRule<GatherOp>(context, [](GatherOp op, Pullback &pullback) {
+    Val dout = pullback.getCotangent();
+    pullback.update(op.getX(), [&](Val sum) {
+      return sum.create<IndexAddOp>(sum, op.getIndices(), dout, op.getAxis());
+    });
+  });
+  attachExtents<GatherOp>(context, [](GatherOp op, ExtentAnalysis &extents) {
+    int64_t axis = normalizeAxis(op.getAxis(), getRank(op.getX()));
+    extents.set(op, replaceAxes(extents.get(op.getX()), axis, 1,
+                                extents.get(op.getIndices())));
+  });
+
+  attachRule<IndexAddOp>(context, [](IndexAddOp op, Pullback &pullback) {
+    Val dout = pullback.getCotangent();
+    pullback.accumulate(
+        op.getUpdates(),
+        dout.create<GatherOp>(dout, op.getIndices(), op.getAxis()));
+    pullback.accumulate(op.getX(), dout);
+  });
+  attachExtents<IndexAddOp, InvertPermutationOp, ScatterNdOp>(context,
+                                                              likeFirstOperand);
+
+  attachRule<TakeAlongAxisOp>(context,
+                              [](TakeAlongAxisOp op, Pullback &pullback) {
+                                reverseTakeAlongAxis(op, pullback);
+                              });
+  attachExtents<TakeAlongAxisOp>(
+      context, [](TakeAlongAxisOp op, ExtentAnalysis &extents) {
+        extents.set(op, extents.get(op.getIndices()));
+      });
+
+  attachRule<GatherNdOp>(context, [](GatherNdOp op, Pullback &pullback) {
+    reverseGatherNd(op, pullback);
+  });
+  attachExtents<GatherNdOp>(
+      context, [](GatherNdOp op, ExtentAnalysis &extents) {
+        Shape lists = extents.get(op.getIndices());
+        int64_t numAxes = lists.pop_back_val().getSize();
+        extents.set(op, replaceAxes(extents.get(op.getX()), 0, numAxes, lists));
+      });
+
+  attachRule<ScatterNdOp>(context, [](ScatterNdOp op, Pullback &pullback) {
+    reverseScatterNd(op, pullback);
+  });
+}

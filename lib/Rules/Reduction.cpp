@@ -1,0 +1,205 @@
+//===- Reduction.cpp - Rules of the reductions and scans ------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Families.h"
+#include "autodiff/Rules/Partials.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+
+using namespace mlir;
+using namespace mlir::autodiff;
+
+/// `x` in at least single precision.
+static Val widen(Val x) {
+  auto type = dyn_cast<FloatType>(x.getElementType());
+  return type && type.getWidth() < 32 ? convert(x, x.getBuilder().getF32Type())
+                                      : x;
+}
+
+static Val sumKeeping(Val x, ArrayRef<int64_t> axes) {
+  return x.create<ReduceSumOp>(x, axes, /*keep_dims=*/true);
+}
+
+namespace {
+/// What the rule of any reduction reads. `out` and `dout` broadcast to `x`.
+struct Reduction {
+  template <typename OpT>
+  Reduction(OpT op, Pullback &pullback)
+      : pullback(pullback), axes(op.getReducedAxes()), x(pullback(op.getX())),
+        out(align(pullback(op), op)),
+        dout(align(pullback.getCompactCotangent(op), op)) {}
+
+  /// The extents of the reduced axes.
+  SmallVector<OpFoldResult> buildReducedExtents() const {
+    return llvm::map_to_vector(
+        axes, [&](int64_t axis) { return pullback.buildExtent(x, axis); });
+  }
+
+  /// `gradient` may be wider than `x`, and need only broadcast to it.
+  void finish(Val gradient) const {
+    pullback.accumulateCompact(x, convert(gradient, x.getElementType()));
+  }
+
+  Pullback &pullback;
+  SmallVector<int64_t> axes;
+  Val x, out, dout;
+
+private:
+  /// Puts back the reduced axes that lie after the first axis of `y`.
+  Val align(Val y, Value result) const {
+    if (getRank(result) == x.getRank())
+      return y;
+    for (int64_t axis : llvm::reverse(axes))
+      if (int64_t fromEnd = x.getRank() - axis; fromEnd <= y.getRank())
+        y = y.create<ExpandDimsOp>(y, -fromEnd);
+    return y;
+  }
+};
+} // namespace
+
+static void reverseMean(const Reduction &mean) {
+  ImplicitLocOpBuilder &builder = mean.pullback.getBuilder();
+  Index count = kernel::product(builder, mean.buildReducedExtents());
+  Val dout = widen(mean.dout);
+  if (std::optional<int64_t> known = count.getConstant())
+    return mean.finish(dout / static_cast<double>(*known));
+  Val number =
+      dout.create<arith::IndexCastOp>(builder.getI64Type(), count.getValue());
+  mean.finish(dout / convert(number, dout.getElementType()));
+}
+
+/// A NaN result is shared among the NaNs.
+static void reverseExtremum(const Reduction &max) {
+  Val dout = widen(max.dout);
+  Val wins = eq(max.x, max.out) | isNan(max.x);
+  Val count = sumKeeping(convert(wins, dout.getElementType()), max.axes);
+  max.finish(select(wins, dout / count, 0));
+}
+
+static void reverseLogsumexp(const Reduction &sum) {
+  // Where every entry is -inf, each weight comes out as 0.
+  Val out = widen(sum.out);
+  Val weights =
+      exp(widen(sum.x) - select(eq(out, -partials::infinity), 0, out));
+  // The weights' sum is 1, but for the rounding of `out`, which can be large.
+  Val total = stopGradient(sumKeeping(weights, sum.axes));
+  sum.finish(widen(sum.dout) / partials::nonzero(total) * weights);
+}
+
+/// Multiplies each element of `products`, a matrix, by those of `x` that come
+/// before it in its row, or with `backward` by those after it.
+static Value multiplyByScan(Val products, Val x, Index numRows,
+                            Index numColumns, bool backward) {
+  ImplicitLocOpBuilder &builder = x.getBuilder();
+  Value zero = Index(builder, 0).getValue(), one = Index(builder, 1).getValue();
+  Value end = numColumns.getValue();
+  Value unit = x.create<tensor::ExtractOp>(x.constant(1), ValueRange());
+  auto scanRow = [&](OpBuilder &, Location, Value row, ValueRange outer) {
+    auto step = [&](OpBuilder &, Location, Value i, ValueRange inner) {
+      SmallVector<Value> place = {
+          row, backward ? (numColumns - 1 - i).getValue() : i};
+      Val running = x.wrap(inner[1]);
+      Val product = running * x.create<tensor::ExtractOp>(inner[0], place);
+      Value updated = x.create<tensor::InsertOp>(product, inner[0], place);
+      Value next = running * x.create<tensor::ExtractOp>(x, place);
+      scf::YieldOp::create(builder, ValueRange{updated, next});
+    };
+    auto loop = scf::ForOp::create(builder, zero, end, one,
+                                   ValueRange{outer[0], unit}, step);
+    scf::YieldOp::create(builder, loop.getResult(0));
+  };
+  return scf::ForOp::create(builder, zero, numRows.getValue(), one,
+                            products.getValue(), scanRow)
+      .getResult(0);
+}
+
+/// The product of the other entries is that of those before and those after.
+/// Dividing `out` would fail at a zero, and where `out` underflows.
+static void reverseProduct(const Reduction &product) {
+  Pullback &pullback = product.pullback;
+  ImplicitLocOpBuilder &builder = pullback.getBuilder();
+  SmallVector<int64_t> order =
+      llvm::filter_to_vector(llvm::seq(product.x.getRank()), [&](int64_t axis) {
+        return !llvm::is_contained(product.axes, axis);
+      });
+  order.append(product.axes);
+  SmallVector<OpFoldResult> extents =
+      applyPermutation(pullback.buildExtents(product.x), order);
+  Index numRows = kernel::product(
+      builder, ArrayRef(extents).drop_back(product.axes.size()));
+  Index numColumns = kernel::product(builder, product.buildReducedExtents());
+  auto transpose = [&](Val x, ArrayRef<int64_t> permutation) {
+    return isIdentityPermutation(permutation)
+               ? x
+               : x.create<TransposeOp>(x, permutation);
+  };
+
+  Val rows = reshape(transpose(widen(product.x), order), {numRows, numColumns});
+  Val others = rows.create<OnesLikeOp>(rows);
+  for (bool backward : {false, true})
+    others =
+        pullback(multiplyByScan(others, rows, numRows, numColumns, backward));
+  others = transpose(reshape(others, extents), invertPermutationVector(order));
+  product.finish(widen(product.dout) * conj(others));
+}
+
+static constexpr auto inferReducedExtents = [](auto op,
+                                               ExtentAnalysis &extents) {
+  SmallVector<int64_t> axes = op.getReducedAxes();
+  Shape shape;
+  for (auto [axis, extent] : llvm::enumerate(extents.get(op.getX()))) {
+    if (!llvm::is_contained(axes, axis))
+      shape.push_back(extent);
+    else if (op.getKeepDims())
+      shape.push_back(1);
+  }
+  extents.set(op, shape);
+};
+
+template <typename OpT, void (*Reverse)(const Reduction &)>
+static void attachReduction(MLIRContext &context) {
+  attachRule<OpT>(context, [](OpT op, Pullback &pullback) {
+    Reverse(Reduction(op, pullback));
+  });
+  attachExtents<OpT>(context, [](OpT op, ExtentAnalysis &extents) {
+    inferReducedExtents(op, extents);
+  });
+}
+
+static void reverseSum(const Reduction &sum) { sum.finish(sum.dout); }
+
+void autodiff::attachReductionRules(MLIRContext &context) {
+  attachReduction<ReduceSumOp, reverseSum>(context);
+  attachReduction<ReduceMeanOp, reverseMean>(context);
+  attachReduction<ReduceProdOp, reverseProduct>(context);
+  attachReduction<ReduceMaxOp, reverseExtremum>(context);
+  attachReduction<ReduceMinOp, reverseExtremum>(context);
+  attachReduction<LogsumexpOp, reverseLogsumexp>(context);
+
+  attachRule<SoftmaxOp>(context, [](SoftmaxOp op, Pullback &pullback) {
+    Val out = pullback(op), dout = pullback.getCompactCotangent(op);
+    pullback.accumulate(op.getX(),
+                        out * (dout - sumKeeping(dout * out, op.getAxis())));
+  });
+  attachRule<LogSoftmaxOp>(context, [](LogSoftmaxOp op, Pullback &pullback) {
+    Val out = pullback(op), dout = pullback.getCotangent();
+    pullback.accumulate(op.getX(),
+                        dout - exp(out) * sumKeeping(dout, op.getAxis()));
+  });
+  attachRule<CumsumOp>(context, [](CumsumOp op, Pullback &pullback) {
+    Val dout = pullback.getCotangent();
+    pullback.accumulate(op.getX(), dout.create<CumsumOp>(dout, op.getAxis(),
+                                                         op.getExclusive(),
+                                                         !op.getReverse()));
+  });
+  attachExtents<CumsumOp, LogSoftmaxOp, SoftmaxOp>(context, likeFirstOperand);
+  attachExtents<ArgmaxOp>(context, [](ArgmaxOp op, ExtentAnalysis &extents) {
+    Shape shape = extents.get(op.getX());
+    shape.erase(shape.begin() + normalizeAxis(op.getAxis(), std::ssize(shape)));
+    extents.set(op, shape);
+  });
+}

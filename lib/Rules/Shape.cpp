@@ -1,0 +1,277 @@
+//===- Shape.cpp - Rules of the ops that rearrange ------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Families.h"
+#include "autodiff/Rules/Partials.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+
+using namespace mlir;
+using namespace mlir::autodiff;
+
+PartialShape autodiff::getHeldShape(ExtentAnalysis &extents, Value shape) {
+  if (auto shapeOf = shape.getDefiningOp<ShapeOfOp>()) {
+    Shape held = extents.get(shapeOf.getX());
+    return PartialShape(held.begin(), held.end());
+  }
+  PartialShape held;
+  auto list = shape.getDefiningOp<tensor::FromElementsOp>();
+  for (auto [i, entry] : llvm::enumerate(getKnownEntries(shape))) {
+    if (entry >= 0)
+      held.push_back(entry);
+    else
+      held.push_back(list ? extents.getHeld(list.getElements()[i])
+                          : std::nullopt);
+  }
+  return held;
+}
+
+Val autodiff::reshape(Val x, ArrayRef<OpFoldResult> extents) {
+  return x.create<ReshapeOp>(x, buildShapeTensor(x.getBuilder(), extents));
+}
+
+static SmallVector<int64_t> negate(ArrayRef<int64_t> numbers) {
+  return llvm::map_to_vector(numbers, std::negate());
+}
+
+static SmallVector<int64_t> getPermutation(TransposeOp op) {
+  return llvm::map_to_vector(op.getPermutation(), [&](int64_t axis) {
+    return normalizeAxis(axis, getRank(op));
+  });
+}
+
+//===----------------------------------------------------------------------===//
+// Parts of an axis
+//===----------------------------------------------------------------------===//
+
+namespace {
+/// The entries of a tensor at `first`, `first + step` and so on, on one axis.
+struct Part {
+  Part(Builder &builder, ArrayRef<OpFoldResult> sizes, int64_t axis,
+       OpFoldResult first, int64_t step = 1)
+      : offsets(sizes.size(), builder.getIndexAttr(0)), sizes(sizes),
+        strides(sizes.size(), builder.getIndexAttr(1)) {
+    offsets[axis] = first;
+    strides[axis] = builder.getIndexAttr(step);
+  }
+
+  Val read(Val whole) const {
+    return whole.create<tensor::ExtractSliceOp>(whole, offsets, sizes, strides);
+  }
+
+  Val add(Val whole, Val update) const {
+    Val old = read(whole), sum = old + update;
+    if (sum.getType() != old.getType())
+      sum = sum.create<tensor::CastOp>(old.getType(), sum);
+    return whole.create<tensor::InsertSliceOp>(sum, whole, offsets, sizes,
+                                               strides);
+  }
+
+  SmallVector<OpFoldResult> offsets, sizes, strides;
+};
+} // namespace
+
+/// The first position that `op` takes from an axis of `extent` entries.
+static Index buildStart(SliceOp op, Index extent, Index zero) {
+  bool forward = op.getStep() > 0;
+  Index last = forward ? extent : extent - 1;
+  std::optional<int64_t> start = op.getStart();
+  if (!start)
+    return forward ? zero : last;
+  return *start < 0 ? (extent + *start).max(0) : last.min(*start);
+}
+
+static void reverseSlice(SliceOp op, Pullback &pullback) {
+  ImplicitLocOpBuilder &builder = pullback.getBuilder();
+  Val dout = pullback.getCotangent();
+  int64_t rank = dout.getRank(), axis = normalizeAxis(op.getAxis(), rank);
+  Index extent(builder, pullback.buildExtent(op.getX(), axis));
+  Index length(builder, pullback.buildExtent(op, axis));
+  if (length.is(0))
+    return;
+
+  // A step beyond any extent takes one entry, whatever its size.
+  int64_t step = std::clamp<int64_t>(op.getStep(), -(1L << 48), 1L << 48);
+  Index first = buildStart(op, extent, {builder, 0});
+  if (step < 0) {
+    first = (first + (length - 1).max(0) * step).max(0);
+    dout = dout.create<ReverseOp>(dout, axis);
+    step = -step;
+  }
+
+  // Padding fuses with its neighbours, but costs as much as the whole tensor.
+  constexpr int64_t kMostPadding = 4;
+  std::optional<int64_t> whole = extent.getConstant(),
+                         part = length.getConstant();
+  if (step == 1 && whole && part &&
+      (!pullback.hasCotangent(op.getX()) || *whole <= *part * kMostPadding)) {
+    SmallVector<int64_t> low(rank), high(rank);
+    low[axis] = *first.getConstant();
+    high[axis] = *whole - *part - low[axis];
+    return pullback.accumulate(
+        op.getX(), dout.create<PadOp>(dout, dout.constant(0), low, high));
+  }
+  Part taken(builder, pullback.buildExtents(op), axis, first, step);
+  pullback.update(op.getX(), [&](Val sum) { return taken.add(sum, dout); });
+}
+
+static void reverseConcat(ConcatOp op, Pullback &pullback) {
+  ImplicitLocOpBuilder &builder = pullback.getBuilder();
+  Val dout = pullback.getCotangent();
+  int64_t axis = normalizeAxis(op.getAxis(), dout.getRank());
+  Index start(builder, 0);
+  for (Value input : op.getInputs()) {
+    SmallVector<OpFoldResult> sizes = pullback.buildExtents(input);
+    Index stop = start + sizes[axis];
+    pullback.accumulate(
+        input, stop.getConstant()
+                   ? dout.create<SliceOp>(dout, axis, start.getConstant(),
+                                          stop.getConstant())
+                   : Part(builder, sizes, axis, start).read(dout));
+    start = stop;
+  }
+}
+
+static void reversePad(PadOp op, Pullback &pullback) {
+  Val dout = pullback.getCotangent();
+  pullback.accumulate(op.getX(), dout.create<PadOp>(dout, dout.constant(0),
+                                                    negate(op.getLow()),
+                                                    negate(op.getHigh())));
+  if (!pullback.isActive(op.getValue()))
+    return;
+  Val border = dout.create<PadOp>(pullback.buildZeros(op.getX()),
+                                  dout.constant(1), op.getLow(), op.getHigh());
+  pullback.accumulateSummed(op.getValue(), select(ne(border, 0), dout, 0));
+}
+
+/// Splits each axis into the copy and the place within it, and sums the copies.
+static void reverseTile(TileOp op, Pullback &pullback) {
+  ImplicitLocOpBuilder &builder = pullback.getBuilder();
+  SmallVector<OpFoldResult> own = pullback.buildExtents(op.getX()), split;
+  SmallVector<int64_t> copies;
+  size_t leading = op.getMultiples().size() - own.size();
+  for (auto [axis, multiple] : llvm::enumerate(op.getMultiples())) {
+    copies.push_back(std::ssize(split));
+    split.push_back(builder.getIndexAttr(multiple));
+    if (axis >= leading)
+      split.push_back(own[axis - leading]);
+  }
+  Val parts = reshape(pullback.getCotangent(), split);
+  pullback.accumulate(op.getX(), parts.create<ReduceSumOp>(parts, copies));
+}
+
+//===----------------------------------------------------------------------===//
+// Extents
+//===----------------------------------------------------------------------===//
+
+/// Gives `op` the shape of its first operand, but where `changes` holds.
+static void keepExtents(Operation *op, ExtentAnalysis &extents,
+                        function_ref<bool(int64_t)> changes) {
+  PartialShape shape;
+  for (Extent extent : extents.get(op->getOperand(0)))
+    shape.push_back(changes(std::ssize(shape)) ? std::nullopt
+                                               : std::optional(extent));
+  extents.setPartly(op->getResult(0), shape);
+}
+
+static void attachShapeExtents(MLIRContext &context) {
+  attachExtents<BroadcastToOp, IotaOp, ReshapeOp, SumToShapeOp>(
+      context, [](Operation *op, ExtentAnalysis &extents) {
+        extents.setPartly(op->getResult(0),
+                          getHeldShape(extents, op->getOperands().back()));
+      });
+  attachExtents<OneHotOp>(context, [](OneHotOp op, ExtentAnalysis &extents) {
+    Shape indices = extents.get(op.getIndices());
+    PartialShape shape(indices.begin(), indices.end());
+    shape.push_back(extents.getHeld(op.getDepth()));
+    extents.setPartly(op, shape);
+  });
+  attachExtents<ReverseOp, RollOp>(context, likeFirstOperand);
+  attachExtents<TransposeOp>(
+      context, [](TransposeOp op, ExtentAnalysis &extents) {
+        extents.set(op, applyPermutation(ArrayRef(extents.get(op.getX())),
+                                         getPermutation(op)));
+      });
+  attachExtents<ExpandDimsOp>(context, [](ExpandDimsOp op,
+                                          ExtentAnalysis &extents) {
+    Shape shape = extents.get(op.getX());
+    shape.insert(shape.begin() + normalizeAxis(op.getAxis(), getRank(op)), 1);
+    extents.set(op, shape);
+  });
+  attachExtents<SqueezeOp>(context, [](SqueezeOp op, ExtentAnalysis &extents) {
+    Shape shape = extents.get(op.getX());
+    shape.erase(shape.begin() + normalizeAxis(op.getAxis(), std::ssize(shape)));
+    extents.set(op, shape);
+  });
+  attachExtents<ConcatOp, SliceOp>(
+      context, [](Operation *op, ExtentAnalysis &extents) {
+        int64_t axis =
+            normalizeAxis(op->getAttrOfType<IntegerAttr>("axis").getInt(),
+                          getRank(op->getResult(0)));
+        keepExtents(op, extents, [&](int64_t i) { return i == axis; });
+      });
+  attachExtents<PadOp>(context, [](PadOp op, ExtentAnalysis &extents) {
+    keepExtents(op, extents, [&](int64_t i) {
+      return op.getLow()[i] + op.getHigh()[i] != 0;
+    });
+  });
+}
+
+void autodiff::attachShapeRules(MLIRContext &context) {
+  attachShapeExtents(context);
+  attachPartials<BroadcastToOp>(context, partials::ofIdentity);
+  attachRule<SumToShapeOp>(context, [](SumToShapeOp op, Pullback &pullback) {
+    pullback.accumulateCompact(op.getX(), pullback.getCompactCotangent(op));
+  });
+  attachRule<ReshapeOp>(context, [](ReshapeOp op, Pullback &pullback) {
+    Val dout = pullback.getCotangent();
+    pullback.accumulate(op.getX(), dout.create<ReshapeOp>(
+                                       dout, pullback.buildShape(op.getX())));
+  });
+  attachRule<TransposeOp>(context, [](TransposeOp op, Pullback &pullback) {
+    Val dout = pullback.getCotangent();
+    pullback.accumulate(op.getX(),
+                        dout.create<TransposeOp>(
+                            dout, invertPermutationVector(getPermutation(op))));
+  });
+  attachRule<ExpandDimsOp>(context, [](ExpandDimsOp op, Pullback &pullback) {
+    Val dout = pullback.getCotangent();
+    pullback.accumulate(op.getX(), dout.create<SqueezeOp>(dout, op.getAxis()));
+  });
+  attachRule<SqueezeOp>(context, [](SqueezeOp op, Pullback &pullback) {
+    Val dout = pullback.getCotangent();
+    pullback.accumulate(op.getX(),
+                        dout.create<ExpandDimsOp>(dout, op.getAxis()));
+  });
+  attachRule<ReverseOp>(context, [](ReverseOp op, Pullback &pullback) {
+    Val dout = pullback.getCotangent();
+    pullback.accumulate(op.getX(), dout.create<ReverseOp>(dout, op.getAxes()));
+  });
+  attachRule<RollOp>(context, [](RollOp op, Pullback &pullback) {
+    // The least shift has no negative, but is one more than a shift that has.
+    SmallVector<int64_t> shifts, axes;
+    for (auto [shift, axis] : llvm::zip(op.getShifts(), op.getAxes())) {
+      if (shift == INT64_MIN)
+        shifts.append({INT64_MAX, 1});
+      else
+        shifts.push_back(-shift);
+      axes.resize(shifts.size(), axis);
+    }
+    Val dout = pullback.getCotangent();
+    pullback.accumulate(op.getX(), dout.create<RollOp>(dout, shifts, axes));
+  });
+  attachRule<SliceOp>(context, [](SliceOp op, Pullback &pullback) {
+    reverseSlice(op, pullback);
+  });
+  attachRule<ConcatOp>(context, [](ConcatOp op, Pullback &pullback) {
+    reverseConcat(op, pullback);
+  });
+  attachRule<PadOp>(
+      context, [](PadOp op, Pullback &pullback) { reversePad(op, pullback); });
+  attachRule<TileOp>(context, [](TileOp op, Pullback &pullback) {
+    reverseTile(op, pullback);
+  });
+}

@@ -1,0 +1,49 @@
+//===- Structured.h - Gradients of structured ops ---------------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Three forms of structured op have a rule. Any other is first decomposed into
+// those, or, as a last resort, into loops.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef AUTODIFF_LIB_RULES_UPSTREAM_STRUCTURED_H
+#define AUTODIFF_LIB_RULES_UPSTREAM_STRUCTURED_H
+
+#include "autodiff/Differentiation/Pullback.h"
+#include "autodiff/Upstream/Structured.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+namespace mlir::autodiff::upstream {
+
+/// Each point has an element of the only output to itself, and fills it from a
+/// tensor defined outside. Gives the op that reads it.
+tensor::ExtractOp matchGather(linalg::LinalgOp op);
+
+/// The only output is the maximum or the minimum of one input's elements.
+struct Extremum {
+  OpOperand *input;
+  /// The input's element in the body, perhaps after a cast.
+  Value term;
+  /// Whether ties share the cotangent. Otherwise the first takes it.
+  bool shares;
+};
+std::optional<Extremum> matchExtremum(linalg::LinalgOp op);
+
+/// Each output of `slice` is a sum, or no two points meet in an element of it.
+/// The derivative at one point then depends on no other.
+bool isPointwise(linalg::LinalgOp op, const BodySlice &slice);
+
+/// Whether `output` is its init plus a term for each point.
+bool isSum(const BodySlice &slice, unsigned output);
+
+/// Takes one step toward those forms. Fails if `op` has one.
+LogicalResult decomposeStructured(linalg::LinalgOp op, RewriterBase &rewriter);
+
+LogicalResult backpropagateStructured(linalg::LinalgOp op, Pullback &pullback);
+
+} // namespace mlir::autodiff::upstream
+
+#endif // AUTODIFF_LIB_RULES_UPSTREAM_STRUCTURED_H

@@ -1,0 +1,276 @@
+//===- StructuredRules.cpp - Adjoints of structured ops -------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// An adjoint runs over the same box as its op. It reads the cotangents where
+// the op wrote, and adds where the op read. So a contraction's adjoints are
+// contractions, and a convolution's are its two backward passes.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Structured.h"
+#include "UpstreamRules.h"
+
+#include "autodiff/IR/Ops.h"
+#include "autodiff/Kernel/Builders.h"
+#include "autodiff/Upstream/Indexing.h"
+#include "mlir/Transforms/RegionUtils.h"
+
+using namespace mlir;
+using namespace mlir::autodiff;
+using namespace mlir::autodiff::upstream;
+using arith::AtomicRMWKind;
+using kernel::Index;
+
+namespace {
+/// Builds the adjoints of one op.
+class Adjoint {
+public:
+  Adjoint(linalg::LinalgOp op, Pullback &pullback)
+      : op(op), pullback(pullback), b(pullback.getBuilder()),
+        generic(b, getLoopExtents(op,
+                                  [&](Value operand, unsigned axis) {
+                                    return pullback.buildExtent(operand, axis);
+                                  })),
+        draft(generic.getDraft()), elements(generic.readOperands(op)) {}
+
+  void ofGather(tensor::ExtractOp extract);
+  void ofExtremum(const Extremum &extremum);
+  void ofContraction(unsigned output, ArrayRef<Factor> factors);
+  LogicalResult ofPointwise(const BodySlice &slice);
+
+private:
+  AffineMap getMap(OpOperand &operand) {
+    return op.getMatchingIndexingMap(&operand);
+  }
+  /// The element of `tensor` that stands where `operand` is read or written.
+  Val readAt(Value tensor, OpOperand &operand) {
+    return {draft, generic.read(tensor, getMap(operand))};
+  }
+  Value buildEmptyLike(Value tensor) {
+    Value empty = tensor::EmptyOp::create(b, buildExtents(pullback, tensor),
+                                          getElementTypeOrSelf(tensor));
+    return b.createOrFold<tensor::CastOp>(tensor.getType(), empty);
+  }
+  void addAt(OpOperand &operand, Value cotangent);
+  Val buildIsWritten(OpOperand &init);
+  Val buildPosition(const llvm::SmallBitVector &loops);
+
+  linalg::LinalgOp op;
+  Pullback &pullback;
+  ImplicitLocOpBuilder &b;
+  GenericBuilder generic;
+  ImplicitLocOpBuilder &draft;
+  /// The values of the body, in the draft.
+  IRMapping elements;
+};
+} // namespace
+
+/// Adds `cotangent`, of the draft, to that of each element of `operand`.
+void Adjoint::addAt(OpOperand &operand, Value cotangent) {
+  Value value = operand.get();
+  if (!pullback.isActive(value))
+    return;
+  if (op.isScalar(&operand))
+    return pullback.accumulate(value, generic.buildTotal(cotangent));
+  pullback.update(value, [&](Value running) {
+    return generic.build(
+        {cotangent, running, getMap(operand), AtomicRMWKind::addf});
+  });
+}
+
+void Adjoint::ofGather(tensor::ExtractOp extract) {
+  Value source = extract.getTensor();
+  if (!pullback.isActive(source))
+    return;
+  BodySlice(op, 0, /*keepEffects=*/false)
+      .clone(draft, elements, extract.getIndices());
+  // An index that is out of range read 0, and now adds 0 to the first element.
+  Value mask = arith::ConstantIntOp::create(draft, 1, 1);
+  SmallVector<Value> place;
+  for (auto [original, extent] :
+       llvm::zip_equal(extract.getIndices(), buildExtents(pullback, source))) {
+    Value index = place.emplace_back(elements.lookupOrDefault(original));
+    auto loop = index.getDefiningOp<linalg::IndexOp>();
+    if (isKnownInRange(original, extent) ||
+        (loop && generic.hasExtent(loop.getDim(), extent)))
+      continue;
+    Value inRange = buildIsInRange(draft, index, extent);
+    mask = draft.createOrFold<arith::AndIOp>(inRange, mask);
+    place.back() = Index(draft, index).where(inRange, 0).getValue();
+  }
+  accumulateScattered(pullback, generic, source, place,
+                      readAt(pullback.getCotangent(), *op.getDpsInitOperand(0)),
+                      mask);
+}
+
+/// How many points come before this one, in a box of only `loops`.
+Val Adjoint::buildPosition(const llvm::SmallBitVector &loops) {
+  Index position(draft, 0), count(b, 1);
+  for (unsigned loop : loops.set_bits()) {
+    position = position * generic.getExtents()[loop] + generic.getIndex(loop);
+    count = count * generic.getExtents()[loop];
+  }
+  bool isSmall = count.getConstant().value_or(INT64_MAX) <= INT32_MAX;
+  return {draft,
+          arith::IndexCastOp::create(draft, b.getIntegerType(isSmall ? 32 : 64),
+                                     position.getValue())};
+}
+
+/// Whether `term` is the extremum `out`.
+static Val attains(Val term, Val out) {
+  return eq(term, out) | (isNan(term) & isNan(out));
+}
+
+void Adjoint::ofExtremum(const Extremum &extremum) {
+  OpOperand &init = *op.getDpsInitOperand(0);
+  Val out = pullback(op->getResult(0)), dout = pullback.getCotangent();
+  BodySlice(op, 0, /*keepEffects=*/false).clone(draft, elements, extremum.term);
+  Val wins =
+      attains({draft, elements.lookup(extremum.term)}, readAt(out, init));
+  Val initWins = attains(pullback(init.get()), out);
+  auto reduce = [&](Value term, Value start, AtomicRMWKind kind) {
+    return pullback(generic.build({term, start, getMap(init), kind}));
+  };
+
+  if (extremum.shares) {
+    Val ties = reduce(convert(wins, b.getI64Type()),
+                      convert(initWins, b.getI64Type()), AtomicRMWKind::addi);
+    dout = dout / convert(ties, out.getElementType());
+  } else {
+    Val position = buildPosition(getRepeatingLoops(op, init));
+    Val never(draft,
+              arith::getIdentityValue(AtomicRMWKind::mins, position.getType(),
+                                      draft, b.getLoc()));
+    Val neverOutside = pullback(arith::getIdentityValue(
+        AtomicRMWKind::mins, position.getType(), b, b.getLoc()));
+    Val first = reduce(select(wins, position, never),
+                       select(initWins, -1, neverOutside), AtomicRMWKind::mins);
+    wins = eq(position, readAt(first, init));
+  }
+  if (pullback.isActive(extremum.input->get()))
+    addAt(*extremum.input,
+          convert(select(wins, readAt(dout, init), 0),
+                  getElementTypeOrSelf(extremum.input->get())));
+  pullback.accumulate(init.get(), select(initWins, dout, 0));
+}
+
+/// The pointwise rule would do, but under `strong_zero` it leaves the GEMM.
+void Adjoint::ofContraction(unsigned output, ArrayRef<Factor> factors) {
+  OpOperand &init = *op.getDpsInitOperand(output);
+  Value dout = pullback.getCotangent(op->getResult(output));
+  Val seed = readAt(dout, init);
+  addAt(*factors[0].input, seed * seed.wrap(elements.lookup(factors[1].value)));
+  addAt(*factors[1].input, seed.wrap(elements.lookup(factors[0].value)) * seed);
+  pullback.accumulate(init.get(), dout);
+}
+
+/// Which elements of `init` some point writes.
+Val Adjoint::buildIsWritten(OpOperand &init) {
+  Value none =
+      kernel::buildSplat(b, b.getLoc(), buildExtents(pullback, init.get()),
+                         arith::ConstantIntOp::create(b, 0, 1));
+  return pullback(generic.build({arith::ConstantIntOp::create(draft, 1, 1),
+                                 none, getMap(init), AtomicRMWKind::ori}));
+}
+
+LogicalResult Adjoint::ofPointwise(const BodySlice &slice) {
+  Block &body = *op.getBlock();
+  SmallVector<Value> arguments;
+  SmallVector<bool> active;
+  for (OpOperand &operand : op->getOpOperands()) {
+    arguments.push_back(elements.lookup(op.getMatchingBlockArgument(&operand)));
+    active.push_back(slice.reads(operand) && pullback.isActive(operand.get()));
+  }
+  SmallVector<Value> douts(op->getNumResults()), seeds(op->getNumResults());
+  for (unsigned output : slice.getOutputs()) {
+    OpOperand &init = *op.getDpsInitOperand(output);
+    if (pullback.hasCotangent(op->getResult(output))) {
+      douts[output] = pullback.getCotangent(op->getResult(output));
+      seeds[output] = readAt(douts[output], init);
+    }
+    if (isSum(slice, output))
+      active[init.getOperandNumber()] = false;
+  }
+
+  FailureOr<BlockPullback> block = [&] {
+    OpBuilder::InsertionGuard guard(b);
+    b.restoreInsertionPoint(draft.saveInsertionPoint());
+    return pullback.differentiateBlock(body, arguments, active, seeds);
+  }();
+  if (failed(block))
+    return failure();
+  for (auto [captured, cotangent] : block->capturedCotangents) {
+    if (cotangent && isa<TensorType>(captured.getType()))
+      return op.emitOpError(
+          "cannot be differentiated in a tensor that its body captures");
+    if (cotangent)
+      pullback.accumulate(captured, generic.buildTotal(cotangent));
+  }
+
+  // The operands that are read once share an op, and so its recomputation.
+  SmallVector<Value> readOnce;
+  SmallVector<GenericBuilder::Output> maps;
+  for (auto [operand, cotangent] :
+       llvm::zip_equal(op->getOpOperands(), block->argumentCotangents)) {
+    if (!cotangent)
+      continue;
+    if (op.isScalar(&operand) || !isBijective(op, operand)) {
+      addAt(operand, cotangent);
+      continue;
+    }
+    readOnce.push_back(operand.get());
+    maps.push_back({cotangent, buildEmptyLike(operand.get()), getMap(operand)});
+  }
+  if (!maps.empty())
+    for (auto [operand, cotangent] :
+         llvm::zip_equal(readOnce, generic.build(maps)))
+      pullback.accumulate(operand, cotangent);
+
+  // What is left of an init gets the cotangent of its result.
+  for (auto [output, init, dout] :
+       llvm::enumerate(op.getDpsInitsMutable(), douts)) {
+    if (!dout || !pullback.isActive(init.get()))
+      continue;
+    if (isSum(slice, output))
+      pullback.accumulate(init.get(), dout);
+    else if (!isBijective(op, init))
+      pullback.accumulate(init.get(),
+                          select(buildIsWritten(init), 0, pullback(dout)));
+  }
+  return success();
+}
+
+LogicalResult upstream::backpropagateStructured(linalg::LinalgOp op,
+                                                Pullback &pullback) {
+  if (!op.hasPureTensorSemantics())
+    return op.emitOpError("cannot be differentiated on memrefs");
+  if (op.getLoopsToShapesMap().getNumSymbols() != 0)
+    return op.emitOpError("cannot be differentiated with symbols in its maps");
+  SmallVector<unsigned> outputs;
+  for (OpResult result : op->getResults())
+    if (pullback.hasCotangent(result))
+      outputs.push_back(result.getResultNumber());
+  BodySlice slice(op, outputs, /*keepEffects=*/false);
+  SmallVector<Factor, 2> factors = slice.matchContraction();
+  auto isPlain = [&](const Factor &factor) {
+    return isa<BlockArgument>(factor.value) &&
+           factor.value.getType() ==
+               slice.getYielded(outputs.front()).getType();
+  };
+
+  Adjoint adjoint(op, pullback);
+  if (tensor::ExtractOp extract = matchGather(op))
+    adjoint.ofGather(extract);
+  else if (std::optional<Extremum> extremum = matchExtremum(op))
+    adjoint.ofExtremum(*extremum);
+  else if (!factors.empty() && llvm::all_of(factors, isPlain))
+    adjoint.ofContraction(outputs.front(), factors);
+  else if (isPointwise(op, slice))
+    return adjoint.ofPointwise(slice);
+  else
+    return op.emitOpError("must be decomposed before it is differentiated");
+  return success();
+}

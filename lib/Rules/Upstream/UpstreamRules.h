@@ -1,0 +1,33 @@
+//===- UpstreamRules.h - Rules for upstream's dialects ----------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef AUTODIFF_LIB_RULES_UPSTREAM_UPSTREAMRULES_H
+#define AUTODIFF_LIB_RULES_UPSTREAM_UPSTREAMRULES_H
+
+#include "autodiff/Differentiation/Rule.h"
+#include "autodiff/Upstream/GenericBuilder.h"
+
+namespace mlir::autodiff::upstream {
+
+void attachArithRules(MLIRContext &context);
+void attachMathRules(MLIRContext &context);
+void attachComplexRules(MLIRContext &context);
+void attachTensorRules(MLIRContext &context);
+void attachLinalgRules(MLIRContext &context);
+
+/// The extents of `like`, without keeping its elements alive.
+SmallVector<OpFoldResult> buildExtents(Pullback &pullback, Value like);
+
+/// Adds `value` into the cotangent of `whole` at `place`, for each point of
+/// `generic` at which `mask`, if any, holds. Those three are of the draft.
+/// Everywhere else `place` must still be in range, unless `whole` is empty.
+void accumulateScattered(Pullback &pullback, GenericBuilder &generic,
+                         Value whole, ValueRange place, Value value,
+                         Value mask = {});
+
+} // namespace mlir::autodiff::upstream
+
+#endif // AUTODIFF_LIB_RULES_UPSTREAM_UPSTREAMRULES_H
