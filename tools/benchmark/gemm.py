@@ -10,10 +10,14 @@ import math
 import re
 import subprocess
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+# To spend on a figure in each round.
+SECONDS = 0.02
 
 Loop = tuple[int, int, int, int]
 Step = Callable[[], object]
@@ -66,7 +70,9 @@ def convolution(
         return {x: math.prod(extents[y] for y in order[i + 1 :]) for i, x in enumerate(order)}
 
     a = get_strides(layout, N=images, C=channels, H=span, W=span)
-    b = get_strides("FCHW" if layout == "NCHW" else "HWCF", F=filters, C=channels, H=window, W=window)
+    b = get_strides(
+        "FCHW" if layout == "NCHW" else "HWCF", F=filters, C=channels, H=window, W=window
+    )
     c = get_strides(layout, N=images, C=filters, H=size, W=size)
     loops = [(images, a["N"], 0, c["N"]), (filters, 0, b["F"], c["C"])]
     loops += [(size, a[x] * step, 0, c[x]) for x in "HW"]
@@ -123,9 +129,9 @@ CASES = [
 ]
 
 
-def time_step(step: Step, seconds: float) -> float:
+def time_step(step: Step) -> float:
     times: list[float] = []
-    while len(times) < 3 or sum(times) < seconds:
+    while len(times) < 3 or sum(times) < SECONDS:
         start = time.perf_counter()
         step()
         times.append(time.perf_counter() - start)
@@ -136,7 +142,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pattern", nargs="?", default="", help="time only the names that match")
     parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("--seconds", type=float, default=0.05, help="to spend on each figure")
+    parser.add_argument("--rounds", type=int, default=3, help="times to go through the shapes")
     parser.add_argument("--torch", action="store_true", help="time PyTorch too, in brackets")
     parser.add_argument("--build", type=Path, default=Path(__file__).parents[2] / "build")
     options = parser.parse_args()
@@ -148,20 +154,28 @@ def main() -> None:
 
         torch.set_num_threads(options.threads)
 
-    print("| Shape | Forward | Gradient of A | Gradient of B |\n|---|--:|--:|--:|")
-    for case in filter(lambda case: re.search(options.pattern, case.name), CASES):
-        work = 2e-9 * math.prod(loop[0] for loop in case.loops)
-        cells = []
-        for loops in case.get_passes():
-            arguments = [options.threads, case.element, options.seconds]
-            arguments += [",".join(map(str, loop)) for loop in loops]
-            seconds = float(subprocess.check_output([tool, *map(str, arguments)]))
-            cells.append(f"{work / seconds:.3g}")
+    cases = [case for case in CASES if re.search(options.pattern, case.name)]
+    # The seconds of each round, by case, pass and whether they are PyTorch's.
+    times: dict[tuple[str, int, bool], list[float]] = defaultdict(list)
+    for case in cases * options.rounds:
+        for i, loops in enumerate(case.get_passes()):
+            command = [str(tool), str(options.threads), case.element, str(SECONDS)]
+            command += [",".join(map(str, loop)) for loop in loops]
+            times[case.name, i, False].append(float(subprocess.check_output(command)))
         if options.torch:
             dtype = torch.float32 if case.element == "f32" else torch.float64
             for i, step in enumerate(case.prepare(torch, dtype)):
-                cells[i] += f" ({work / time_step(step, options.seconds):.3g})"
-        print(f"| {case.name:32} |", " | ".join(f"{cell:>13}" for cell in cells), "|", flush=True)
+                times[case.name, i, True].append(time_step(step))
+            # Its idle threads spin for a while, on the cores that we are about to use.
+            time.sleep(0.2 if options.threads > 1 else 0)
+
+    print("| Shape | Forward | Gradient of A | Gradient of B |\n|---|--:|--:|--:|")
+    for case in cases:
+        work = 2e-9 * math.prod(loop[0] for loop in case.loops)
+        cells = [f"{work / min(times[case.name, i, False]):.3g}" for i in range(3)]
+        for i in range(3 if options.torch else 0):
+            cells[i] += f" ({work / min(times[case.name, i, True]):.3g})"
+        print(f"| {case.name} |", " | ".join(cells), "|")
 
 
 if __name__ == "__main__":

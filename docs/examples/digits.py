@@ -1,0 +1,54 @@
+# SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+"""Trains the classifier of digits.mlir on scikit-learn's handwritten digits.
+
+The 1,797 images are from "Optical Recognition of Handwritten Digits" by E. Alpaydin and C. Kaynak
+(UCI Machine Learning Repository). Python only loads them, draws the initial weights and the order
+of the batches, and prints: all of the training is one call of one compiled function.
+"""
+
+import re
+import time
+from pathlib import Path
+
+import driver
+import numpy as np
+from sklearn.datasets import load_digits
+
+SOURCE = Path(__file__).with_suffix(".mlir")
+EPOCHS, BATCH, HIDDEN = 40, 32, 96
+
+
+def show_ir() -> None:
+    module = driver.call("autodiff-opt", SOURCE, "--autodiff-reverse=entry=network wrt=2,3,4,5")
+    functions = {m[1]: m[0] for m in re.finditer(r"(?ms)^  func\.func @(\w+).*?^  }$", module)}
+    print(f"The network, from {SOURCE.name}:\n\n{functions['network']}\n")
+    print(f"Its gradient, from --autodiff-reverse:\n\n{functions['network_grad']}\n")
+
+
+def train() -> None:
+    rng = np.random.default_rng(0)
+    pixels, digits = load_digits(return_X_y=True)
+    images, labels = pixels / 16, digits[:, None]
+    held_out, training = np.split(rng.permutation(len(images)), [len(images) // 5])
+    steps = len(training) // BATCH
+    batches = [rng.choice(len(training), (steps, BATCH), replace=False) for _ in range(EPOCHS)]
+    w1 = rng.normal(0, (2 / 64) ** 0.5, (64, HIDDEN))
+    w2 = rng.normal(0, (1 / HIDDEN) ** 0.5, (HIDDEN, 10))
+    data = [images[training], labels[training], batches, images[held_out], labels[held_out]]
+
+    print(f"Training on {len(training)} digits (Alpaydin and Kaynak, UCI, through scikit-learn):\n")
+    start = time.perf_counter()
+    losses, seen = driver.run(SOURCE, [*data, w1, np.zeros(HIDDEN), w2, np.zeros(10)])
+    seconds = time.perf_counter() - start
+
+    for epoch, loss in enumerate(losses, 1):
+        if epoch <= 5 or epoch % 5 == 0:
+            print(f"  epoch {epoch:2}  loss {loss:.4f}  {'#' * round(50 * loss / losses.max())}")
+    right = np.count_nonzero(seen == digits[held_out])
+    print(f"\nCompiled once and took {EPOCHS * steps} steps, in {seconds:.2f} s together.")
+    print(f"Held-out accuracy: {right / len(held_out):.1%} ({right} of {len(held_out)} images)")
+
+
+if __name__ == "__main__":
+    show_ir()
+    train()

@@ -1,0 +1,42 @@
+# RUN: %python %s %source/tools/benchmark
+"""The benchmark's programs run, and its checks can fail. Nothing here depends on a time."""
+
+import shutil
+import sys
+
+import numpy as np
+from commands import refuses, run_tests, succeeds
+
+sys.path.insert(0, sys.argv[1])
+import measure
+import scaling
+import workloads
+
+BENCHMARK = [sys.executable, sys.argv[1], f"--runner={shutil.which('autodiff-run')}", "--peers="]
+
+
+def test_table():
+    output = succeeds(*BENCHMARK, "--calls=1", *workloads.WORKLOADS)
+    rows = [line.split("|")[1].strip() for line in output.splitlines() if line.startswith("|")]
+    assert rows == ["Program", "---", *workloads.WORKLOADS]
+    assert "no result was checked" in output
+    refuses("no program resnet", *BENCHMARK, "resnet")
+    refuses("abacus is not an installed peer", *BENCHMARK, "--peers=abacus")
+
+
+def test_scaling_programs():
+    scaling.element_updates(["autodiff-run"], size=1000, calls=1)
+    scaling.checkpoints(["autodiff-run"], size=10, steps=3000)
+
+
+def test_disagreement():
+    measured = measure.Measurement([np.ones(3)], 1, 1, 1)
+    for wrong in ([np.ones(3) + 1e-6], [np.full(3, np.nan)], [np.ones(3, "f4")], [np.ones(1)], []):
+        try:
+            measured.check(wrong, "it differs")
+        except measure.BenchmarkError:
+            continue
+        raise AssertionError(f"{wrong} was accepted")
+
+
+run_tests(globals())

@@ -1,0 +1,116 @@
+# RUN: %python %s
+"""Whatever fails, autodiff-run says why, exits with 1 and leaves files as they were."""
+
+import os
+import resource
+import subprocess
+from pathlib import Path
+
+from commands import refuses, run_tests, succeeds, write
+from harness import CONFIGURATIONS
+
+RUN = "autodiff-run"
+
+# Returns its argument, and a tensor of that length.
+FILL = """func.func @main(%n: index) -> (index, tensor<?xf64>) {
+  %one = arith.constant 1.0 : f64
+  %0 = tensor.splat %one[%n] : tensor<?xf64>
+  return %n, %0 : index, tensor<?xf64>
+}"""
+
+RECURSION = """func.func @main(%x: f64, %n: i64) -> f64 {
+  %c0 = arith.constant 0 : i64
+  %c1 = arith.constant 1 : i64
+  %done = arith.cmpi eq, %n, %c0 : i64
+  %r = scf.if %done -> f64 {
+    scf.yield %x : f64
+  } else {
+    %m = arith.subi %n, %c1 : i64
+    %0 = func.call @main(%x, %m) : (f64, i64) -> f64
+    %1 = arith.addf %0, %x : f64
+    scf.yield %1 : f64
+  }
+  return %r : f64
+}"""
+
+
+def limit(kind, amount):
+    return lambda: resource.setrlimit(kind, (amount, amount))
+
+
+def test_errors_at_run_time():
+    write(
+        "a.mlir",
+        """func.func @main(%x: tensor<?xf32>, %y: tensor<?xf32>, %i: tensor<i64>, %ok: i1) -> tensor<f32> {
+          cf.assert %ok, "the user's own check"
+          %0 = autodiff.add %x, %y : tensor<?xf32>
+          %1 = autodiff.gather %0, %i : tensor<?xf32>, tensor<i64>
+          return %1 : tensor<f32>
+        }""",
+    )
+    for flags in CONFIGURATIONS.values():
+
+        def command(y, index, ok, folder, flags=flags):
+            inputs = [f"--input={value}" for value in ("[1,2,3]", y, index, ok)]
+            return [RUN, "a.mlir", *inputs, f"--output-dir={folder}", *flags]
+
+        succeeds(*command("[1]", 2, True, "earlier"))
+        refuses("a.mlir:2:.*the user's own check", *command("[1]", 2, False, "earlier"))
+        refuses("a.mlir:3:.*broadcast", *command("[1,2]", 2, True, "new/folder"))
+        refuses("a.mlir:4:.*range", *command("[1]", 3, True, "earlier"), "--benchmark=2")
+
+
+def test_memory():
+    write("a.mlir", FILL)
+    for flags in CONFIGURATIONS.values():
+        for size in (2**50, 2**61, 2**63 - 1):
+            refuses("memory|too large", RUN, "a.mlir", f"--input={size}", *flags)
+        refuses("negative", RUN, "a.mlir", "--input=-1", *flags)
+    small = limit(resource.RLIMIT_AS, 2 << 30)
+    succeeds(RUN, "a.mlir", "--input=1000000", preexec_fn=small)
+    refuses("memory", RUN, "a.mlir", "--input=1000000000", preexec_fn=small)
+
+
+def test_recursion():
+    write("a.mlir", RECURSION)
+    for flags in CONFIGURATIONS.values():
+        output = succeeds(RUN, "a.mlir", "--input=2", "--input=100000", *flags)
+        assert output == "result 0: f64 = 200002\n"
+        refuses("recursion", RUN, "a.mlir", "--input=2", "--input=-1", *flags)
+
+
+def test_deeply_nested_source():
+    write("a.mlir", "module attributes {a.b = " + "[" * 5_000_000)
+    for tool in (RUN, "autodiff-opt"):
+        refuses(
+            "stack overflowed", tool, "a.mlir", preexec_fn=limit(resource.RLIMIT_STACK, 8 << 20)
+        )
+
+
+def test_output_that_cannot_be_written():
+    command = [RUN, write("a.mlir", FILL), "--input=1000"]
+    refuses("empty name", *command, "--output-dir=")
+    refuses("'a.mlir' is not a directory", *command, "--output-dir=a.mlir/out")
+
+    # The first result fits, and the second does not.
+    succeeds(RUN, "a.mlir", "--input=3", "--output-dir=earlier")
+    for folder in ("earlier", "new/folder"):
+        full = limit(resource.RLIMIT_FSIZE, 4096)
+        refuses(
+            f"cannot write '{folder}/1.npy'", *command, f"--output-dir={folder}", preexec_fn=full
+        )
+    Path("earlier/1.npy").unlink()
+    Path("earlier/1.npy").mkdir()
+    refuses("cannot write 'earlier/1.npy'", *command, "--output-dir=earlier")
+
+
+def test_closed_pipe():
+    reader, writer = os.pipe()
+    os.close(reader)
+    write("a.mlir", FILL)
+    for command in ([RUN, "a.mlir", "--input=3"], ["autodiff-opt", "a.mlir"]):
+        process = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, text=True)
+        assert process.returncode == 1 and process.stderr.startswith("error: cannot write"), process
+
+
+run_tests(globals())

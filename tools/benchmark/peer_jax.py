@@ -1,0 +1,74 @@
+# SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+"""The programs as a user of JAX would write them."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from workloads import Workload
+
+Tensor = Any
+
+
+def cross_entropy(scores: Tensor, labels: Tensor) -> Tensor:
+    return -jnp.take_along_axis(jax.nn.log_softmax(scores), labels, 1).mean()
+
+
+def normalize(x: Tensor) -> Tensor:
+    centered = x - x.mean(-1, keepdims=True)
+    return centered * jax.lax.rsqrt(jnp.square(centered).mean(-1, keepdims=True) + 1e-5)
+
+
+def mlp(x: Tensor, labels: Tensor, *parameters: Tensor) -> Tensor:
+    w1, b1, w2, b2, w3, b3 = parameters
+    return cross_entropy(jax.nn.relu(jax.nn.relu(x @ w1 + b1) @ w2 + b2) @ w3 + b3, labels)
+
+
+def transformer(x: Tensor, *weights: Tensor) -> Tensor:
+    *projections, wo, w1, w2 = weights
+    h = normalize(x)
+    q, k, v = ((h @ w).reshape(8, 128, 4, 64).swapaxes(1, 2) for w in projections)
+    y = x + (jax.nn.softmax(q @ k.mT * 0.125) @ v).swapaxes(1, 2).reshape(x.shape) @ wo
+    return jnp.square(y + jax.nn.gelu(normalize(y) @ w1, approximate=False) @ w2).mean()
+
+
+def norm_cross_entropy(x: Tensor, scale: Tensor, bias: Tensor, labels: Tensor) -> Tensor:
+    return cross_entropy(normalize(x) * scale + bias, labels)
+
+
+def broadcast(x: Tensor, row: Tensor, column: Tensor, scalar: Tensor) -> Tensor:
+    return jnp.square(jnp.tanh(x * row + column) * jax.nn.sigmoid(x * scalar)).mean()
+
+
+def convolution(x: Tensor, k1: Tensor, k2: Tensor) -> Tensor:
+    first = jax.nn.relu(jax.lax.conv(x, k1, (1, 1), "VALID"))
+    pooled = first.reshape(16, 32, 16, 2, 16, 2).mean((3, 5))
+    return jnp.square(jax.nn.relu(jax.lax.conv(pooled, k2, (1, 1), "VALID"))).mean()
+
+
+def ode(start: Tensor, force: Tensor, h: float = 0.001) -> Tensor:
+    def slope(y: Tensor) -> Tensor:
+        return (jnp.roll(y, -1) - jnp.roll(y, 2)) * jnp.roll(y, 1) - y + force
+
+    def step(_: int, y: Tensor) -> Tensor:
+        k1 = slope(y)
+        k2 = slope(y + h / 2 * k1)
+        k3 = slope(y + h / 2 * k2)
+        return y + h / 6 * (k1 + slope(y + h * k3) + 2 * (k2 + k3))
+
+    return jnp.square(jax.lax.fori_loop(0, 1000, step, start)).mean()
+
+
+def prepare(workload: Workload, compiled: bool) -> Callable[[], list[Tensor]]:
+    """Returns a function that computes the loss and its gradients. It is always compiled."""
+    inputs = workload.inputs()
+    jax.config.update("jax_enable_x64", any(x.dtype == "float64" for x in inputs))
+    arguments = [jnp.asarray(x) for x in inputs]
+    function = jax.jit(jax.value_and_grad(globals()[workload.program], workload.wrt))
+
+    def step() -> list[Tensor]:
+        loss, gradients = jax.block_until_ready(function(*arguments))
+        return [loss, *gradients]
+
+    return step

@@ -1,0 +1,63 @@
+# SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+"""The programs as a user of PyTorch would write them, with its fused ops."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from workloads import Workload
+
+Tensor = Any
+
+
+def mlp(x: Tensor, labels: Tensor, *parameters: Tensor) -> Tensor:
+    w1, b1, w2, b2, w3, b3 = parameters
+    hidden = torch.addmm(b2, torch.addmm(b1, x, w1).relu(), w2).relu()
+    return F.cross_entropy(torch.addmm(b3, hidden, w3), labels[:, 0])
+
+
+def transformer(x: Tensor, *weights: Tensor) -> Tensor:
+    *projections, wo, w1, w2 = weights
+    h = F.layer_norm(x, (256,))
+    q, k, v = ((h @ w).reshape(8, 128, 4, 64).transpose(1, 2) for w in projections)
+    y = x + F.scaled_dot_product_attention(q, k, v).transpose(1, 2).reshape(x.shape) @ wo
+    return (y + F.gelu(F.layer_norm(y, (256,)) @ w1) @ w2).square().mean()
+
+
+def norm_cross_entropy(x: Tensor, scale: Tensor, bias: Tensor, labels: Tensor) -> Tensor:
+    return F.cross_entropy(F.layer_norm(x, (1024,), scale, bias), labels[:, 0])
+
+
+def broadcast(x: Tensor, row: Tensor, column: Tensor, scalar: Tensor) -> Tensor:
+    return (torch.tanh(x * row + column) * torch.sigmoid(x * scalar)).square().mean()
+
+
+def convolution(x: Tensor, k1: Tensor, k2: Tensor) -> Tensor:
+    return F.conv2d(F.avg_pool2d(F.conv2d(x, k1).relu(), 2), k2).relu().square().mean()
+
+
+def ode(y: Tensor, force: Tensor, h: float = 0.001) -> Tensor:
+    def slope(y: Tensor) -> Tensor:
+        return (y.roll(-1) - y.roll(2)) * y.roll(1) - y + force
+
+    for _ in range(1000):
+        k1 = slope(y)
+        k2 = slope(y + h / 2 * k1)
+        k3 = slope(y + h / 2 * k2)
+        y = y + h / 6 * (k1 + slope(y + h * k3) + 2 * (k2 + k3))
+    return y.square().mean()
+
+
+def prepare(workload: Workload, compiled: bool) -> Callable[[], list[Tensor]]:
+    """Returns a function that computes the loss and its gradients."""
+    arguments = [torch.from_numpy(x) for x in workload.inputs()]
+    leaves = [arguments[i].requires_grad_() for i in workload.wrt]
+    function = globals()[workload.program]
+    function = torch.compile(function) if compiled else function
+
+    def step() -> list[Tensor]:
+        loss = function(*arguments)
+        return [loss.detach(), *torch.autograd.grad(loss, leaves)]
+
+    return step

@@ -1,0 +1,48 @@
+# SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+"""Loops whose gradients must stay cheap as they grow. Each is checked against its formula."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from measure import BenchmarkError, Measurement, measure_own
+from workloads import Draw, read_program
+
+# Ten times the work may cost this many times as much. A quadratic gradient would cost 100.
+MOST_GROWTH = 25
+MOST_CHECKPOINTED_BYTES = 100_000_000
+
+
+def element_updates(runner: Sequence[str], size: int, calls: int) -> Measurement:
+    start = Draw().f64(size)
+    x, gradient = start.tolist(), [1.0] * size
+    for i in range(1, size):
+        x[i] += math.sin(x[i - 1]) / 2
+    for i in reversed(range(1, size)):
+        gradient[i - 1] += gradient[i] * math.cos(x[i - 1]) / 2
+    measured = measure_own(runner, read_program("element_updates"), [start], [0], calls)
+    measured.check([np.array(math.fsum(x)), np.array(gradient)], "element_updates is wrong")
+    return measured
+
+
+def checkpoints(runner: Sequence[str], size: int, steps: int) -> Measurement:
+    start = np.linspace(1, 2, size)
+    inputs = [start, np.array(1 / steps), np.array(steps)]
+    measured = measure_own(runner, read_program("checkpoints"), inputs, [0], calls=1)
+    expected = [np.array(np.sum(start / (1 + start))), (1 + start) ** -2]
+    measured.check(expected, "checkpoints is wrong")
+    return measured
+
+
+def rows(runner: Sequence[str], calls: int) -> Iterator[tuple[str, Measurement]]:
+    """Yields each measurement, and then fails if it is over its limit."""
+    small = element_updates(runner, 10**5, calls)
+    yield "n updates of one element of n, n = 10^5", small
+    large = element_updates(runner, 10**6, calls)
+    yield "n updates of one element of n, n = 10^6", large
+    if max(large.median_ms / small.median_ms, large.peak_bytes / small.peak_bytes) > MOST_GROWTH:
+        raise BenchmarkError("the cost of element updates grows faster than their number")
+    long = checkpoints(runner, 10**4, 10**5)
+    yield "10^5 steps over 10^4 elements, `checkpoints = 50`", long
+    if long.peak_bytes > MOST_CHECKPOINTED_BYTES:
+        raise BenchmarkError("the checkpointed loop took over 100 MB")

@@ -1,0 +1,91 @@
+# SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+"""The programs that are timed beside other frameworks, and their seeded inputs."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+def read_program(name: str) -> str:
+    return (Path(__file__).parent / "programs" / f"{name}.mlir").read_text()
+
+
+class Draw:
+    def __init__(self) -> None:
+        self.rng = np.random.default_rng(0)
+
+    def f64(self, *shape: int) -> Array:
+        return self.rng.standard_normal(shape)
+
+    def f32(self, *shape: int, fan_in: int = 1) -> Array:
+        return np.asarray(self.f64(*shape) / fan_in**0.5, np.float32)
+
+    def weight(self, rows: int, columns: int) -> Array:
+        return self.f32(rows, columns, fan_in=rows)
+
+    def layer(self, rows: int, columns: int) -> list[Array]:
+        return [self.weight(rows, columns), self.f32(columns)]
+
+    def labels(self, count: int, classes: int) -> Array:
+        return self.rng.integers(classes, size=(count, 1))
+
+
+@dataclass(frozen=True)
+class Workload:
+    # The name of a file in programs/, and of a function in each peer's module.
+    program: str
+    draw: Callable[[Draw], list[Array]]
+    wrt: tuple[int, ...]
+    # Whether every extent is written `?`.
+    dynamic: bool = False
+
+    def inputs(self) -> list[Array]:
+        return self.draw(Draw())
+
+    def source(self) -> str:
+        text = read_program(self.program)
+        return re.sub(r"(?<=[<x])\d+x", "?x", text) if self.dynamic else text
+
+
+def mlp(d: Draw) -> list[Array]:
+    layers = [*d.layer(784, 512), *d.layer(512, 512), *d.layer(512, 10)]
+    return [d.f32(256, 784), d.labels(256, 10), *layers]
+
+
+def transformer(d: Draw) -> list[Array]:
+    attention = [d.weight(256, 256) for _ in "qkvo"]
+    return [d.f32(8, 128, 256), *attention, d.weight(256, 1024), d.weight(1024, 256)]
+
+
+def norm_cross_entropy(d: Draw) -> list[Array]:
+    return [d.f32(4096, 1024), d.f32(1024), d.f32(1024), d.labels(4096, 1024)]
+
+
+def broadcast(d: Draw) -> list[Array]:
+    return [d.f32(2048, 2048), d.f32(1, 2048), d.f32(2048, 1), d.f32()]
+
+
+def convolution(d: Draw) -> list[Array]:
+    return [d.f32(16, 16, 34, 34), d.f32(32, 16, 3, 3, fan_in=144), d.f32(64, 32, 3, 3, fan_in=288)]
+
+
+def ode(d: Draw) -> list[Array]:
+    return [d.f64(256), d.f64(256) / 4 + 2]
+
+
+WORKLOADS = {
+    "mlp": Workload("mlp", mlp, (2, 3, 4, 5, 6, 7)),
+    "transformer": Workload("transformer", transformer, (0, 1, 2, 3, 4, 5, 6)),
+    "norm_cross_entropy": Workload("norm_cross_entropy", norm_cross_entropy, (0, 1, 2)),
+    "broadcast": Workload("broadcast", broadcast, (0, 1, 2, 3)),
+    "broadcast_dynamic": Workload("broadcast", broadcast, (0, 1, 2, 3), dynamic=True),
+    "convolution": Workload("convolution", convolution, (0, 1, 2)),
+    "ode": Workload("ode", ode, (0, 1)),
+}
