@@ -59,7 +59,7 @@ INTRODUCTION = """\
 
 def read_family(llvm: Path, family: str) -> dict[str, Record]:
     source = INCLUDE / "autodiff" / "IR" / f"{family}.td"
-    command = [llvm / "bin" / "llvm-tblgen", "--dump-json", source, "-I", INCLUDE]
+    command: list[str | Path] = [llvm / "bin" / "llvm-tblgen", "--dump-json", source, "-I", INCLUDE]
     dump = subprocess.run([*command, "-I", llvm / "include"], check=True, stdout=subprocess.PIPE)
     records: dict[str, Record] = json.loads(dump.stdout)
     return records

@@ -34,13 +34,15 @@ SmallVector<Value> autodiff::buildLoop(
     ImplicitLocOpBuilder &builder, Index begin, Index end, ValueRange inits,
     function_ref<SmallVector<Value>(Index, ValueRange)> buildBody) {
   Value lower = begin.getValue(), upper = end.getValue();
-  // The callback's builder is `builder`, which points into the body.
-  return scf::ForOp::create(
-             builder, lower, upper, Index(builder, 1).getValue(), inits,
-             [&](OpBuilder &, Location, Value i, ValueRange carried) {
-               scf::YieldOp::create(builder, buildBody({builder, i}, carried));
-             })
-      .getResults();
+  // The body is built in place, where its calls can find their callees.
+  auto loop = scf::ForOp::create(
+      builder, lower, upper, Index(builder, 1).getValue(), inits,
+      [](OpBuilder &, Location, Value, ValueRange) {});
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointToStart(loop.getBody());
+  scf::YieldOp::create(builder, buildBody({builder, loop.getInductionVar()},
+                                          loop.getRegionIterArgs()));
+  return loop.getResults();
 }
 
 SmallVector<Value>

@@ -1,0 +1,105 @@
+"""An example of each op of the reference, for tests that must cover them all."""
+
+import re
+from pathlib import Path
+
+from commands import start
+
+REFERENCE = (Path(__file__).parents[2] / "docs" / "ops.md").read_text()
+
+# The values that examples use. `E` is the element type under test.
+VALUES = {
+    "x": "tensor<2x3xE>",
+    "row": "tensor<3xE>",
+    "column": "tensor<?x1xE>",
+    "scalar": "E",
+    "mask": "tensor<2x1xi1>",
+    "pair": "tensor<2xi64>",
+    "places": "tensor<2x1xi32>",
+    "count": "index",
+}
+
+# Each op outside the tables of elementwise ones: how it is written, and its result's extents.
+EXAMPLES = {
+    "stop_gradient %x": "2x3x",
+    "scale_gradient %x, %scalar": "2x3x",
+    "assign %x, %row": "2x3x",
+    'expect_shape %column, %pair, message = "the seed"': "?x1x",
+    "select %mask, %row, %scalar": "2x3x",
+    "shape_of %x": "2x",
+    "iota %pair, axis = -1": "?x?x",
+    "one_hot %places, %count": "2x1x?x",
+    "broadcast_to %row, %pair": "?x?x",
+    "sum_to_shape %x, %pair": "?x?x",
+    "broadcast_gradient_args %pair, %pair": "?x",
+    "reshape %x, %pair": "?x?x",
+    "transpose %x, permutation = [-1, 0]": "3x2x",
+    "expand_dims %x, axis = -1": "2x3x1x",
+    "squeeze %column, axis = 1": "?x",
+    "slice %x, axis = 1, start = -1, stop = -9, step = -2": "2x2x",
+    "pad %x, %scalar, low = [1, -1], high = [2, 0]": "5x2x",
+    "concat %x, %column, %x, axis = 1": "2x7x",
+    "reverse %x, axes = [0, -1]": "2x3x",
+    "roll %x, shifts = [1, -7], axes = [1, 1]": "2x3x",
+    "tile %column, multiples = [2, 3, 4]": "2x?x4x",
+    "gather %x, %places, axis = 1": "2x2x1x",
+    "take_along_axis %x, %places, axis = 1": "2x1x",
+    "gather_nd %x, %places": "2x3x",
+    "scatter_nd %x, %places, %x": "2x3x",
+    "index_add %x, %pair, %x": "2x3x",
+    "invert_permutation %pair": "2x",
+    "reduce_sum %x": "",
+    "reduce_mean %x, axes = [0]": "3x",
+    "reduce_prod %x, axes = [-1], keep_dims": "2x1x",
+    "reduce_max %x, keep_dims": "1x1x",
+    "reduce_min %x, axes = []": "2x3x",
+    "logsumexp %column, axes = [1]": "?x",
+    "argmax %x, axis = 0": "3x",
+    "softmax %x": "2x3x",
+    "log_softmax %x, axis = 0": "2x3x",
+    "cumsum %x, axis = 1, exclusive, reverse": "2x3x",
+    "matmul %x, %column, adjoint_a": "3x1x",
+}
+CHOOSES_TYPE = {"cast", "iota", "one_hot"}
+REQUESTS = {"grad", "vjp", "jvp"}
+
+KINDS = {
+    "integer": ["i8", "i16", "i32", "i64"],
+    "float": ["f16", "bf16", "f32", "f64"],
+    "complex": ["complex<f32>", "complex<f64>"],
+}
+KINDS["any"] = ["i1", *(element for kind in KINDS.values() for element in kind)]
+
+
+def read_reference():
+    """The element types that the reference allows each op, and an example of each op."""
+    listed, examples = {}, {text.split()[0]: (text, shape) for text, shape in EXAMPLES.items()}
+    for name, operands, kinds in re.findall(r"^\| `(\w+) (.*?)` \| (.*?) \|", REFERENCE, re.M):
+        listed[name] = kinds
+        values = ["%x", "%row", "%column", "%scalar"][: operands.count("%")]
+        examples.setdefault(name, (f"{name} {', '.join(values)}", "2x3x"))
+    for name, text in re.findall(r"^### `(\w+)`(.*?)(?=^#|\Z)", REFERENCE, re.M | re.S):
+        kinds = re.search(r"- Elements: (.*)\.", text)
+        listed[name] = kinds[1] if kinds else ""
+    assert listed.keys() == examples.keys() | REQUESTS, listed.keys() ^ examples.keys()
+    words = {name: re.findall(r"\w+", kinds) for name, kinds in listed.items()}
+    allowed = {name: [e for w in words[name] for e in KINDS.get(w, [w])] for name in listed}
+    return allowed, examples
+
+
+def write_op(text, element, values=VALUES):
+    types = [values[name].replace("E", element) for name in re.findall(r"%(\w+)", text)]
+    return f"autodiff.{text} : {', '.join(types[:1] if len(set(types)) == 1 else types)}"
+
+
+def write_function(text, element, values=VALUES):
+    name = text.split()[0]
+    declared = ", ".join(f"%{v}: {t.replace('E', element)}" for v, t in values.items())
+    op = write_op(text, element, values) + (" to i16" if name in CHOOSES_TYPE else "")
+    return f"func.func @{name}({declared}) {{\n  {op}\n  return\n}}\n"
+
+
+def optimize(source, *flags):
+    process = start("autodiff-opt", *flags, input=source)
+    assert process.returncode == 0, process.stderr
+    return process.stdout
