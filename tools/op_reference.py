@@ -20,6 +20,8 @@ FAMILIES = {
     "ShapeOps": "Shapes and indexing",
     "ReductionOps": "Reductions and scans",
     "LinearAlgebraOps": "Linear algebra",
+    "SparseOps": "Sparse tensors",
+    "RandomOps": "Random numbers",
 }
 
 # By enumerator of `Elements`, and of `ArgumentKind`.
@@ -74,7 +76,8 @@ def signature(op: Record, records: dict[str, Record]) -> str:
         argument = records[constraint["def"]]
         kind = argument["argumentKind"]
         if kind not in VALUES:
-            operands.append(f"%{name}, ..." if kind == "Operands" else f"%{name}")
+            forms = {"Operands": f"%{name}, ...", "OptionalOperand": f"{{%{name}}}"}
+            operands.append(forms.get(kind, f"%{name}"))
         elif argument["required"]:
             attributes += f", {name}{VALUES[kind]}"
         elif kind != "Flag" and argument["defaultValue"]:
@@ -82,6 +85,7 @@ def signature(op: Record, records: dict[str, Record]) -> str:
         else:
             attributes += f" {{, {name}{VALUES[kind]}}}"
     chosen = " : ... to TYPE" if op["takesElementType"] else ""
+    chosen += " : ... -> TYPE" if op["takesResultType"] else ""
     return f"{op['opName']} {', '.join(operands)}{attributes}{chosen}"
 
 

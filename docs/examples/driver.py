@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
 
 BUILT_TOOLS = Path(__file__).resolve().parents[2] / "build" / "bin"
 
@@ -29,9 +30,10 @@ def call(tool: str, *arguments: str | Path) -> str:
 def run(source: Path, inputs: Sequence[ArrayLike]) -> list[NDArray[Any]]:
     """Compiles `source`, calls its @main, and returns the results."""
     with tempfile.TemporaryDirectory() as scratch:
-        files = [Path(scratch, f"input{i}.npy") for i in range(len(inputs))]
+        files = [Path(scratch, f"input{i}") for i in range(len(inputs))]
         for file, value in zip(files, inputs, strict=True):
-            np.save(file, value)
+            with file.open("wb") as stream:
+                (sparse.save_npz if sparse.issparse(value) else np.save)(stream, value)
         results = Path(scratch, "results")
         call("autodiff-run", source, f"--output-dir={results}", *(f"--input={f}" for f in files))
         return [np.load(f) for f in sorted(results.iterdir(), key=lambda f: int(f.stem))]

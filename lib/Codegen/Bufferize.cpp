@@ -209,6 +209,17 @@ void Bufferizer::bufferize(Operation *op) {
     op = moveBodyToNewNest(builder, nest, /*inits=*/{});
     nest->replaceAllUsesWith(buffers);
     nest.erase();
+  } else if (auto library = dyn_cast<LibraryOp>(op)) {
+    SmallVector<Value> outputs;
+    for (OpResult result : op->getResults())
+      outputs.push_back(AllocOp::create(
+          builder, getBufferType(result.getType()),
+          library.getSizesOf(result.getResultNumber()), /*fill=*/Value()));
+    LibraryOp::create(
+        builder, TypeRange(), library.getCallee(), library.getInputs(),
+        /*sizes=*/ValueRange(), outputs, library.getCommunicates());
+    op->replaceAllUsesWith(outputs);
+    return op->erase();
   } else if (auto function = dyn_cast<func::FuncOp>(op)) {
     function.setType(builder.getFunctionType(
         llvm::map_to_vector(function.getArgumentTypes(), getBufferType),

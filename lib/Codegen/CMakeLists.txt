@@ -2,12 +2,14 @@ add_subdirectory(Math)
 
 add_autodiff_library(AutodiffCodegen
   Bufferize.cpp
+  CPU/Prefetches.cpp
   Clusters.cpp
   CountReferences.cpp
   ExportEntries.cpp
   Fuse.cpp
   InlineMaps.cpp
   Nests.cpp
+  Profile.cpp
   Simplify.cpp
   Variation.cpp
   WidenSums.cpp

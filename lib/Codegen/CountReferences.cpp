@@ -49,6 +49,64 @@ static void privatizeFreshTensors(Operation *root) {
   }
 }
 
+/// Whether `tensor` is sure, or likely, to have one reference, and `nest` is
+/// the last to need it.
+static bool diesIn(Value tensor, NestOp nest) {
+  Block *block = nest->getBlock();
+  if (tensor.getParentBlock() != block ||
+      !(isa<BlockArgument>(tensor)
+            ? isa<LoopLikeOpInterface>(block->getParentOp())
+            : isa<NestOp>(tensor.getDefiningOp())))
+    return false;
+  return llvm::all_of(tensor.getUses(), [&](OpOperand &use) {
+    Operation *user = block->findAncestorOpInBlock(*use.getOwner());
+    return isa<tensor::DimOp>(use.getOwner()) ||
+           (!isConsuming(use) && !nest->isBeforeInBlock(user));
+  });
+}
+
+/// Lets a map overwrite an input that it reads only where it writes. That saves
+/// memory, and fetching the result's cache lines.
+static void reuseDyingInputs(NestOp nest) {
+  if (!isSimple(nest) || nest->getParentOfType<NestOp>())
+    return;
+  OpBuilder builder(nest);
+  for (auto [position, init] : llvm::enumerate(nest.getInitsMutable())) {
+    StoreOp store = getCoveringStore(nest, position);
+    if (!store || !init.get().getDefiningOp<tensor::EmptyOp>())
+      continue;
+    for (auto candidate : nest.getOps<tensor::ExtractOp>()) {
+      Value input = candidate.getTensor();
+      auto reads =
+          llvm::filter_to_vector(input.getUsers(), [&](Operation *user) {
+            return nest->isAncestor(user);
+          });
+      auto isInPlace = [&](Operation *user) {
+        auto read = dyn_cast<tensor::ExtractOp>(user);
+        return read && read->getBlock() == store->getBlock() &&
+               read->isBeforeInBlock(store) &&
+               llvm::equal(read.getIndices(), store.getIndices());
+      };
+      if (input.getType() != init.get().getType() ||
+          !llvm::all_of(reads, isInPlace) || !diesIn(input, nest) ||
+          llvm::any_of(llvm::seq<unsigned>(store.getIndices().size()),
+                       [&](unsigned axis) {
+                         return traceExtent(builder, input, axis) !=
+                                getExtent(builder, init.get(), axis);
+                       }))
+        continue;
+      init.set(input);
+      IRRewriter rewriter(nest.getContext());
+      for (Operation *read : reads) {
+        rewriter.setInsertionPoint(read);
+        rewriter.replaceOpWithNewOp<memref::LoadOp>(read, store.getDest(),
+                                                    store.getIndices());
+      }
+      break;
+    }
+  }
+}
+
 namespace {
 /// How an op, with all that it holds, uses a tensor from outside it.
 struct Use {
@@ -146,7 +204,8 @@ void Counter::count(Operation *op, Uses &uses) {
       count(block, handed);
 
   if (updatesOperands(op) ||
-      isa<tensor::EmptyOp, tensor::SplatOp, tensor::FromElementsOp>(op))
+      isa<tensor::EmptyOp, tensor::SplatOp, tensor::FromElementsOp, LibraryOp>(
+          op))
     unique.insert_range(op->getResults());
 }
 
@@ -180,6 +239,8 @@ void Counter::count(Block &block, ArrayRef<Value> handed) {
 namespace {
 struct CountReferencesPass
     : autodiff::impl::CountReferencesPassBase<CountReferencesPass> {
+  using Base::Base;
+
   void runOnOperation() override {
     func::FuncOp function = getOperation();
     WalkResult result = function.walk([](Block *block) {
@@ -197,6 +258,8 @@ struct CountReferencesPass
     if (result.wasInterrupted())
       return signalPassFailure();
 
+    if (reuse)
+      function.walk(reuseDyingInputs);
     privatizeFreshTensors(function);
     for (Block &block : function.getBody())
       Counter().count(block, /*handed=*/{});

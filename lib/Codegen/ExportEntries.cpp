@@ -49,20 +49,27 @@ static bool isExportable(Type type) {
       .has_value();
 }
 
-LogicalResult autodiff::verifyExportable(func::FuncOp function) {
+LogicalResult autodiff::verifyExportable(func::FuncOp function, StringRef role,
+                                         size_t position, Type type) {
+  if (isExportable(type))
+    return success();
+  return function.emitError()
+         << role << " " << position << " of the entry @" << function.getName()
+         << " is " << type
+         << ", but must be a scalar or a tensor of rank at most "
+         << AUTODIFF_MAX_RANK
+         << ", of i1 to i64, index, f16 to f64, bf16 or complex numbers";
+}
+
+static LogicalResult verifyEntry(func::FuncOp function) {
   if (function.isExternal())
     return function.emitError()
            << "the entry @" << function.getName() << " has no body";
   for (auto [role, types] : {std::pair("argument", function.getArgumentTypes()),
                              std::pair("result", function.getResultTypes())})
-    for (auto [index, type] : llvm::enumerate(types))
-      if (!isExportable(type))
-        return function.emitError()
-               << role << " " << index << " of the entry @"
-               << function.getName() << " is " << type
-               << ", but must be a scalar or a dense tensor of rank at most "
-               << AUTODIFF_MAX_RANK
-               << ", of i1 to i64, index, f16 to f64, bf16 or complex numbers";
+    for (auto [position, type] : llvm::enumerate(types))
+      if (failed(verifyExportable(function, role, position, type)))
+        return failure();
   return success();
 }
 
@@ -123,7 +130,7 @@ struct ExportEntriesPass
     }
 
     for (func::FuncOp function : exported) {
-      if (failed(verifyExportable(function)))
+      if (failed(verifyEntry(function)))
         return signalPassFailure();
       symbols.insert(buildWrapper(function));
     }

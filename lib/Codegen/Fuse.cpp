@@ -82,7 +82,8 @@ static unsigned countAlignedLoops(NestOp nest, Access access,
 /// The loops that `nest` may share with others. Where it cannot use vectors, or
 /// needs a large copy for each task, so would they.
 static unsigned getMaxDepth(NestOp nest) {
-  if (!nest.getOrdered().empty() || nest.getContraction() || !isSimple(nest))
+  if (!nest.getOrdered().empty() || nest.getContraction() ||
+      !isSimpleByRows(nest))
     return 0;
   unsigned depth = nest.getNumLoops();
   for (Access access : getAccesses(nest)) {
@@ -161,6 +162,9 @@ void Fuser::addGroup(NestOp nest) {
   group.maxLoops = nest.getNumLoops();
   group.maxVolume =
       getStaticVolume(nest.getStaticExtents()).value_or(INT64_MAX);
+  // What fuses with a loop over a row's entries must bring rows of its own.
+  if (!isLeaf(nest))
+    ++group.maxLoops;
   if (getArithmeticCost(nest) > 8)
     group.minCostlyLoops = nest.getNumLoops();
 }

@@ -52,13 +52,15 @@ bool kernel::isLeaf(NestOp nest) {
               .wasInterrupted();
 }
 
-bool kernel::isSimple(NestOp nest) {
-  auto isAllowed = [](Operation *op) {
+static bool isSimpleExcept(NestOp nest, function_ref<bool(NestOp)> mayHold) {
+  auto isAllowed = [&](Operation *op) {
+    if (auto inner = dyn_cast<NestOp>(op))
+      return mayHold(inner);
     if (auto load = dyn_cast<memref::LoadOp>(op))
       return load.getMemRefType().getLayout().isIdentity();
     if (llvm::any_of(op->getResultTypes(), llvm::IsaPred<ShapedType>))
       return false;
-    return isa<StoreOp, CheckOp, scf::IfOp>(op) ||
+    return isa<StoreOp, CheckOp, scf::IfOp, memref::PrefetchOp>(op) ||
            (!op->getNumRegions() && isMemoryEffectFree(op));
   };
   return !nest.getBody()
@@ -66,6 +68,38 @@ bool kernel::isSimple(NestOp nest) {
                 return WalkResult(success(isAllowed(op)));
               })
               .wasInterrupted();
+}
+
+bool kernel::isSimple(NestOp nest) {
+  return isSimpleExcept(nest, [](NestOp) { return false; });
+}
+
+bool kernel::isSimpleByRows(NestOp nest) {
+  return isSimpleExcept(nest, [](NestOp inner) {
+    return !inner.getNumResults() && matchRowLoop(inner);
+  });
+}
+
+std::optional<Access> kernel::matchRowLoop(NestOp nest) {
+  if (!nest.getNumLoops() || !nest.getOrdered().empty() ||
+      ShapedType::isStatic(nest.getStaticExtents()[0]))
+    return std::nullopt;
+  auto length = nest.getDynamicExtents()[0].getDefiningOp<arith::SubIOp>();
+  auto getBound = [](Value bound) {
+    auto cast = bound.getDefiningOp<arith::IndexCastOp>();
+    return cast ? Access::get(cast.getIn().getDefiningOp()) : std::nullopt;
+  };
+  std::optional<Access> start =
+      length ? getBound(length.getRhs()) : std::nullopt;
+  std::optional<Access> end = length ? getBound(length.getLhs()) : std::nullopt;
+  if (!start || !end || start->getBase() != end->getBase() ||
+      start->getIndices().size() != 1)
+    return std::nullopt;
+  auto next = end->getIndices()[0].getDefiningOp<arith::AddIOp>();
+  return next && next.getLhs() == start->getIndices()[0] &&
+                 isOneInteger(next.getRhs())
+             ? start
+             : std::nullopt;
 }
 
 bool kernel::isFresh(Value tensor) {
@@ -182,6 +216,24 @@ int64_t kernel::getElementBytes(Type elementType) {
   unsigned bits = elementType.isIndex() ? IndexType::kInternalStorageBitWidth
                                         : elementType.getIntOrFloatBitWidth();
   return llvm::PowerOf2Ceil(llvm::divideCeil(bits, CHAR_BIT));
+}
+
+OpFoldResult kernel::traceExtent(OpBuilder &builder, Value tensor,
+                                 unsigned axis) {
+  auto argument = dyn_cast<BlockArgument>(tensor);
+  auto loop = dyn_cast<scf::ForOp>(argument ? argument.getOwner()->getParentOp()
+                                            : tensor.getDefiningOp());
+  if (!loop || !cast<ShapedType>(tensor.getType()).isDynamicDim(axis))
+    return getExtent(builder, tensor, axis);
+  OpOperand *init = argument ? loop.getTiedLoopInit(argument)
+                             : loop.getTiedLoopInit(cast<OpResult>(tensor));
+  BlockArgument carried = loop.getTiedLoopRegionIterArg(init);
+  OpFoldResult first = traceExtent(builder, init->get(), axis);
+  OpFoldResult next =
+      getExtent(builder, loop.getTiedLoopYieldedValue(carried)->get(), axis);
+  return next == first || next == getExtent(builder, carried, axis)
+             ? first
+             : getExtent(builder, tensor, axis);
 }
 
 SmallVector<Value> kernel::getDynamicSizes(OpBuilder &builder, Value shaped,

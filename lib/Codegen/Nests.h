@@ -46,6 +46,14 @@ bool isLeaf(NestOp nest);
 /// elements of row-major arrays. It may branch, but holds no loop.
 bool isSimple(NestOp nest);
 
+/// The `indptr` whose rows give `nest` its first extent, and the row, if the
+/// nest runs over the entries of one.
+std::optional<Access> matchRowLoop(NestOp nest);
+
+/// Whether `nest` would be simple, but for simple nests over the entries of a
+/// row.
+bool isSimpleByRows(NestOp nest);
+
 /// Whether `tensor` costs nothing to make again.
 bool isFresh(Value tensor);
 
@@ -75,6 +83,9 @@ std::optional<int64_t> getStaticVolume(ArrayRef<int64_t> extents);
 
 /// The distance in bytes between elements of a buffer.
 int64_t getElementBytes(Type elementType);
+
+/// `getExtent`, but also through a loop that leaves the extent as it is.
+OpFoldResult traceExtent(OpBuilder &builder, Value tensor, unsigned axis);
 
 /// The extents of `shaped` along the axes that are dynamic in `type`.
 SmallVector<Value> getDynamicSizes(OpBuilder &builder, Value shaped,

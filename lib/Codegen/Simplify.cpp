@@ -67,7 +67,7 @@ static bool rewrite(OpBuilder &builder, tensor::DimOp op) {
   if (!type || !axis || *axis < 0 || *axis >= type.getRank())
     return false;
   Value extent = getValueOrCreateConstantIndexOp(
-      builder, op.getLoc(), getExtent(builder, op.getSource(), *axis));
+      builder, op.getLoc(), traceExtent(builder, op.getSource(), *axis));
   return extent != op && replace(op, extent);
 }
 

@@ -12,6 +12,7 @@
 #include "ControlFlow.h"
 
 #include "autodiff/Differentiation/Rule.h"
+#include "autodiff/IR/Aggregates.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
@@ -21,6 +22,8 @@ using namespace mlir::autodiff;
 
 /// A value for a residual of a region that did not run.
 static Value buildUnused(ImplicitLocOpBuilder &builder, Type type) {
+  if (isAggregate(type))
+    return buildEmptyAggregate(builder, type);
   if (auto tensor = dyn_cast<RankedTensorType>(type)) {
     SmallVector<Value> extents;
     for (int64_t extent : tensor.getShape())

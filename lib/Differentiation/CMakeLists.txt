@@ -5,6 +5,7 @@ add_autodiff_library(AutodiffDifferentiation
   Checkpoints.cpp
   Cleanup.cpp
   Cotangents.cpp
+  Decompose.cpp
   Effects.cpp
   Extents.cpp
   Interfaces.cpp
@@ -15,6 +16,7 @@ add_autodiff_library(AutodiffDifferentiation
   Recursion.cpp
   Requests.cpp
   ReversePass.cpp
+  SharedPatterns.cpp
   SplitBlock.cpp
   Sweep.cpp
   Tape.cpp

@@ -12,20 +12,11 @@
 using namespace mlir;
 using namespace mlir::autodiff;
 
-namespace {
-/// Values of an `scf` op that exist only together, and the operands that give
-/// them their contents.
-struct Channel {
-  SmallVector<Value, 2> values;
-  SmallVector<OpOperand *, 2> inputs;
-};
-} // namespace
-
-static bool hasChannels(Operation *op) {
+bool autodiff::hasChannels(Operation *op) {
   return isa<scf::ForOp, scf::IfOp, scf::IndexSwitchOp, scf::WhileOp>(op);
 }
 
-static SmallVector<Channel> getChannels(Operation *op) {
+SmallVector<Channel> autodiff::getChannels(Operation *op) {
   SmallVector<Channel> channels;
   if (auto loop = dyn_cast<scf::WhileOp>(op)) {
     for (auto [argument, init, yielded] :

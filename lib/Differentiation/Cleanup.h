@@ -11,6 +11,21 @@
 
 namespace mlir::autodiff {
 
+/// Values of an `scf` op that exist only together, and the operands that give
+/// them their contents.
+struct Channel {
+  SmallVector<Value, 2> values;
+  SmallVector<OpOperand *, 2> inputs;
+};
+
+bool hasChannels(Operation *op);
+SmallVector<Channel> getChannels(Operation *op);
+
+/// Makes each loop and branch in `block` pass on only the values of a sparse
+/// tensor whose pattern it cannot change. The pattern then needs no tape, and
+/// what is derived from it is computed once.
+void carryValuesOnly(Block &block);
+
 /// Erases from `block` whatever neither its terminator nor a side effect needs.
 /// That includes results and carried values of `scf` ops that only feed each
 /// other, such as a tape that nothing reads.

@@ -7,7 +7,9 @@
 #include "Cotangents.h"
 
 #include "autodiff/Differentiation/Pullback.h"
+#include "autodiff/IR/Aggregates.h"
 #include "autodiff/IR/Ops.h"
+#include "autodiff/IR/SparseFormat.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
@@ -18,6 +20,11 @@ using namespace mlir::autodiff;
 Value autodiff::castTo(ImplicitLocOpBuilder &builder, Value value, Type type) {
   if (value.getType() == type)
     return value;
+  if (isSparse(type)) {
+    Value same = withPayload(builder, value, getPayload(builder, value));
+    same.setType(type);
+    return same;
+  }
   if (!isa<TensorType>(type)) {
     if (auto wrapped = value.getDefiningOp<tensor::FromElementsOp>())
       return wrapped.getElements().front();
@@ -51,6 +58,9 @@ Value Cotangents::buildShape(ArrayRef<Extent> shape) {
 }
 
 Value Cotangents::buildZeros(Value like) {
+  if (isAggregate(like.getType()))
+    return withPayload(builder, like,
+                       ZerosLikeOp::create(builder, getPayload(builder, like)));
   Term zero{wrap(like).constant(0), extents.get(like)};
   fill(zero);
   return castTo(builder, zero.value, like.getType());
@@ -132,8 +142,17 @@ void Cotangents::add(Value x, Term term) {
 }
 
 void Cotangents::add(Value x, Value cotangent) {
-  if (cotangent && activity.isActive(x))
-    add(x, Term{cotangent, extents.get(x), /*fillsFrame=*/true});
+  if (!cotangent || !activity.isActive(x))
+    return;
+  if (!isAggregate(x.getType()))
+    return add(x, Term{cotangent, extents.get(x), /*fillsFrame=*/true});
+  Value &sum = sums[x].own.value;
+  if (sum) {
+    Val earlier = wrap(getPayload(builder, sum));
+    cotangent = withPayload(builder, sum,
+                            earlier + wrap(getPayload(builder, cotangent)));
+  }
+  sum = castTo(builder, cotangent, x.getType());
 }
 
 Term Cotangents::getTerm(Value x) {
@@ -156,6 +175,8 @@ Value Cotangents::get(Value x) {
   if (!has(x))
     return buildZeros(x);
   Sum &sum = sums[x];
+  if (isAggregate(x.getType()))
+    return sum.own.value;
   settle(x, sum);
   fill(sum.own);
   sum.own.value = castTo(builder, sum.own.value, x.getType());

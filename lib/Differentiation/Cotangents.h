@@ -27,7 +27,8 @@ struct Term {
   bool fillsFrame = false;
 };
 
-/// The cotangents of a sweep's values. One that is absent is zero.
+/// The cotangents of a sweep's values. One that is absent is zero. That of an
+/// aggregate has its structure, and is never a `Term`.
 class Cotangents {
 public:
   Cotangents(ImplicitLocOpBuilder &builder, ExtentAnalysis &extents,
@@ -71,10 +72,6 @@ private:
   const Activity &activity;
   DenseMap<Value, Sum> sums;
 };
-
-/// `value` as `type`, which is compatible with its own. A scalar and a tensor
-/// of rank 0 count as compatible.
-Value castTo(ImplicitLocOpBuilder &builder, Value value, Type type);
 
 } // namespace mlir::autodiff
 

@@ -8,6 +8,7 @@
 
 #include "Cleanup.h"
 #include "ControlFlow.h"
+#include "autodiff/IR/Aggregates.h"
 #include "autodiff/IR/Ops.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -57,6 +58,8 @@ SmallVector<Type> Stacks::getTypes(MLIRContext *context) {
 }
 
 static bool fitsStacks(Type type) {
+  if (isAggregate(type))
+    return llvm::all_of(getPartTypes(type), fitsStacks);
   Type element = getElementTypeOrSelf(type);
   if (auto complex = dyn_cast<ComplexType>(element))
     element = complex.getElementType();
@@ -99,9 +102,11 @@ void Stacks::pushElements(Value value) {
 }
 
 void Stacks::push(Value value) {
-  for (Value extent : buildDynamicExtents(builder, value))
-    pushElements(extent);
-  pushElements(value);
+  for (Value part : takeApart(builder, value)) {
+    for (Value extent : buildDynamicExtents(builder, part))
+      pushElements(extent);
+    pushElements(part);
+  }
 }
 
 Value Stacks::read(Type type, ValueRange dynamicExtents) {
@@ -124,11 +129,15 @@ Value Stacks::read(Type type, ValueRange dynamicExtents) {
 }
 
 Value Stacks::read(Type type) {
-  SmallVector<Value> extents;
-  if (auto tensor = dyn_cast<RankedTensorType>(type))
-    while (extents.size() < tensor.getNumDynamicDims())
-      extents.push_back(read(builder.getIndexType(), {}));
-  return read(type, extents);
+  SmallVector<Value> parts;
+  for (Type part : getPartTypes(type)) {
+    SmallVector<Value> extents;
+    if (auto tensor = dyn_cast<RankedTensorType>(part))
+      while (extents.size() < tensor.getNumDynamicDims())
+        extents.push_back(read(builder.getIndexType(), {}));
+    parts.push_back(read(part, extents));
+  }
+  return putTogether(builder, type, parts).front();
 }
 
 //===----------------------------------------------------------------------===//

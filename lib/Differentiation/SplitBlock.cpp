@@ -8,6 +8,7 @@
 
 #include "Cleanup.h"
 #include "MinCut.h"
+#include "autodiff/IR/Aggregates.h"
 #include "autodiff/IR/Shapes.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -151,6 +152,8 @@ SetVector<Value> SplitBlock::getBackwardReads() const {
 }
 
 bool autodiff::isStorable(Type type) {
+  if (isAggregate(type))
+    return true;
   if (auto tensor = dyn_cast<RankedTensorType>(type);
       tensor && !tensor.getEncoding())
     type = tensor.getElementType();
@@ -162,6 +165,8 @@ static int64_t estimateSize(Value value) {
   constexpr int64_t kUnknownExtent = 1024, kUnknownPart = 8, kMost = 1L << 40;
   if (!isStorable(value.getType()))
     return MinCut::kInfinite;
+  if (isAggregate(value.getType()))
+    return kUnknownExtent * kUnknownExtent;
   bool isPart = value.getDefiningOp<tensor::ExtractSliceOp>();
   int64_t size = 1;
   for (int64_t extent : getShape(value)) {

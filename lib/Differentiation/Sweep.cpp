@@ -9,7 +9,9 @@
 #include "Cleanup.h"
 #include "Program.h"
 #include "autodiff/Differentiation/Interfaces.h"
+#include "autodiff/IR/Aggregates.h"
 #include "autodiff/IR/Ops.h"
+#include "autodiff/IR/SparseFormat.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -49,7 +51,8 @@ static bool decomposeOnce(Block &block, ValueRange sources) {
     return false;
   Activity activity(getBodyOps(block), sources, {});
   llvm::erase_if(candidates, [&](Operation *op) {
-    return llvm::none_of(op->getResults(),
+    return (op->hasTrait<Composite>() && isa<DifferentiableOpInterface>(op)) ||
+           llvm::none_of(op->getResults(),
                          [&](Value x) { return activity.isVaried(x); });
   });
   // Inner ops come first, so none is erased with its parent before its turn.
@@ -67,6 +70,7 @@ void autodiff::prepareBody(Program &program, Block &block, ValueRange sources) {
   do
     eraseDeadCode(block);
   while (decomposeOnce(block, sources));
+  carryValuesOnly(block);
 }
 
 Sweep::Sweep(const Request &request, ExtentAnalysis &extents,
@@ -96,8 +100,11 @@ LogicalResult Sweep::run() {
   return success();
 }
 
-/// Whether rules can compute the cotangent of a value of `type`.
-static bool hasCotangentType(Type type) {
+/// Whether the rule of `op` can compute the cotangent of a value of `type`.
+static bool hasCotangentType(Operation *op, Type type) {
+  if (isAggregate(type))
+    return isa<AutodiffDialect>(op->getDialect()) || hasChannels(op) ||
+           isa<CallOpInterface>(op);
   auto tensor = dyn_cast<RankedTensorType>(type);
   return isDifferentiable(type) && !(tensor && tensor.getEncoding());
 }
@@ -112,12 +119,11 @@ LogicalResult Sweep::backpropagate(Operation *op) {
   for (Region &region : op->getRegions())
     llvm::append_range(values, region.getArguments());
   for (Value value : values) {
-    if (!activity.isActive(value) || hasCotangentType(value.getType()))
+    if (!activity.isActive(value) || hasCotangentType(op, value.getType()))
       continue;
     InFlightDiagnostic error = request.emitError(op);
     error << "has an active value of type " << value.getType()
-          << "; only floats, complex numbers and dense ranked tensors of them "
-             "have gradients";
+          << ", for which it has no gradient";
     explainPath(error, activity, op);
     return error;
   }
@@ -171,7 +177,11 @@ Value Sweep::expectShape(Value given, Value like, const Twine &what) {
   if (!extents.areEqual(extents.get(given), shape))
     given = ExpectShapeOp::create(builder, given, cotangents.buildShape(shape),
                                   what.str());
-  return given;
+  if (!isSparse(like))
+    return given;
+  return withPayload(builder, like,
+                     lookUpEntries(builder, given,
+                                   SparseCoordinatesOp::create(builder, like)));
 }
 
 bool Sweep::isPerTrip(Value value) const {

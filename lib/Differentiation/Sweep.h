@@ -66,7 +66,8 @@ public:
   void replaceForward(Operation *op, ValueRange results);
 
   /// `given`, which comes from outside, checked to have the shape of `like`.
-  /// An error begins with `what`.
+  /// An error begins with `what`. A sparse one is taken at the pattern of
+  /// `like`.
   Value expectShape(Value given, Value like, const Twine &what);
 
   /// Whether `value` is defined anew by each trip of a loop being reversed.

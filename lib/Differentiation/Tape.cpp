@@ -8,6 +8,7 @@
 
 #include "Cotangents.h"
 #include "autodiff/Differentiation/Pullback.h"
+#include "autodiff/IR/Aggregates.h"
 #include "autodiff/IR/Ops.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -157,6 +158,12 @@ Value autodiff::fetch(ImplicitLocOpBuilder &builder, Value buffer, Index &start,
 void Tape::addEntry(ImplicitLocOpBuilder &builder,
                     const ExtentAnalysis &extents, Type type,
                     const PartialShape &shape) {
+  types.push_back(type);
+  if (isAggregate(type)) {
+    for (Type part : getPartTypes(type))
+      entries.push_back({part, std::nullopt});
+    return;
+  }
   Entry &entry = entries.emplace_back(Entry{type, std::nullopt});
   SmallVector<Value> dynamicExtents;
   for (auto [axis, extent] : llvm::enumerate(shape)) {
@@ -226,7 +233,8 @@ SmallVector<Value> Tape::write(ImplicitLocOpBuilder &builder,
     return grows ? reserve(builder, stack, slot + beyond) : stack;
   };
   SmallVector<Value> updated;
-  for (auto [entry, value] : llvm::zip_equal(entries, values)) {
+  for (auto [entry, value] :
+       llvm::zip_equal(entries, takeApart(builder, values))) {
     Value data = tensors[updated.size()];
     if (entry.shape && entry.shape->empty()) {
       Value element = castTo(builder, value, getElementTypeOrSelf(value));
@@ -275,5 +283,5 @@ SmallVector<Value> Tape::read(ImplicitLocOpBuilder &builder, ValueRange tensors,
       values.push_back(fetch(builder, data, start, type, extents));
     }
   }
-  return values;
+  return putTogether(builder, types, values);
 }

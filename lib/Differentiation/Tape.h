@@ -42,7 +42,9 @@ private:
     std::optional<SmallVector<OpFoldResult>> shape;
   };
 
+  /// An aggregate has an entry for each of its parts.
   SmallVector<Entry> entries;
+  SmallVector<Type> types;
   bool grows = false;
 };
 

@@ -7,6 +7,7 @@
 #include "autodiff/Execution/ArrayIO.h"
 
 #include "Errors.h"
+#include "Zip.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/SmallString.h"
 #include "llvm/ADT/StringExtras.h"
@@ -30,11 +31,38 @@ static bool looksLikePath(StringRef text) {
          (!text.empty() && llvm::isAlpha(text.front()));
 }
 
-Expected<Array> autodiff::loadArray(StringRef literalOrPath,
-                                    AutodiffElementType elementType) {
+static Error checkShape(ArrayRef<int64_t> shape, const Parameter &parameter) {
+  if (parameter.type.admits(shape))
+    return Error::success();
+  return makeError("its shape [{0}] does not match {1}",
+                   llvm::make_range(shape.begin(), shape.end()),
+                   parameter.type.str());
+}
+
+static Expected<std::vector<Array>> toParts(Expected<Entries> entries,
+                                            const Parameter &parameter) {
+  if (Error error =
+          entries ? checkShape(entries->shape, parameter) : entries.takeError())
+    return error;
+  return entries->toParts(parameter);
+}
+
+static Expected<std::vector<Array>> toParts(Expected<Array> dense,
+                                            const Parameter &parameter) {
+  if (Error error =
+          dense ? checkShape(dense->getShape(), parameter) : dense.takeError())
+    return error;
+  if (parameter.kind == Parameter::Dense)
+    return std::vector{*dense};
+  return toParts(Entries::ofDense(*dense), parameter);
+}
+
+Expected<std::vector<Array>>
+autodiff::loadArgument(StringRef literalOrPath, const Parameter &parameter) {
+  AutodiffElementType elementType = parameter.type.elementType;
   Expected<Array> literal = parseLiteral(literalOrPath, elementType);
   if (literal || !(fs::exists(literalOrPath) || looksLikePath(literalOrPath)))
-    return literal;
+    return toParts(std::move(literal), parameter);
   llvm::consumeError(literal.takeError());
 
   // A volatile file is read, not mapped, so it may shrink without harm.
@@ -43,7 +71,12 @@ Expected<Array> autodiff::loadArray(StringRef literalOrPath,
                                           /*IsVolatile=*/true);
   if (!file)
     return llvm::errorCodeToError(file.getError());
-  return readNpy((*file)->getBuffer(), elementType);
+  StringRef contents = (*file)->getBuffer();
+  if (isZip(contents))
+    return toParts(readNpz(contents, elementType), parameter);
+  if (isMatrixMarket(contents))
+    return toParts(readMatrixMarket(contents, elementType), parameter);
+  return toParts(readNpy(contents, elementType), parameter);
 }
 
 /// `directory` and those of its parents that do not exist, innermost first.
@@ -75,14 +108,18 @@ Error autodiff::checkOutputDirectory(StringRef directory) {
   return Error::success();
 }
 
-static std::error_code writeFile(const Array &array, StringRef name) {
+static std::error_code writeFile(const Parameter &result, ArrayRef<Array> parts,
+                                 StringRef name) {
   std::error_code code;
   llvm::raw_fd_ostream os(name, code);
   if (code)
     return code;
-  writeNpy(array, os);
+  if (result.kind == Parameter::Dense)
+    writeNpy(parts.front(), os);
+  else if (llvm::errorToBool(writeNpz(result, parts, os)))
+    code = std::make_error_code(std::errc::not_enough_memory);
   os.close();
-  code = os.error();
+  code = code ? code : os.error();
   os.clear_error();
   return code;
 }
@@ -111,7 +148,8 @@ struct Replacement {
 };
 } // namespace
 
-Error autodiff::saveArrays(ArrayRef<Array> arrays, StringRef directory) {
+Error autodiff::saveResults(ArrayRef<Parameter> results, ArrayRef<Array> parts,
+                            StringRef directory) {
   SmallVector<StringRef> made = getMissingDirectories(directory);
   SmallString<128> staging;
   std::vector<Replacement> files;
@@ -140,12 +178,15 @@ Error autodiff::saveArrays(ArrayRef<Array> arrays, StringRef directory) {
           fs::create_directory(staging, /*IgnoreExisting=*/false))
     return cannotWrite(directory, code);
 
-  for (auto [index, array] : llvm::enumerate(arrays)) {
-    files.push_back({llvm::formatv("{0}/{1}.npy", directory, index),
+  for (auto [index, result] : llvm::enumerate(results)) {
+    StringRef extension = result.kind == Parameter::Dense ? "npy" : "npz";
+    files.push_back({llvm::formatv("{0}/{1}.{2}", directory, index, extension),
                      llvm::formatv("{0}/{1}.fresh", staging, index),
                      llvm::formatv("{0}/{1}.earlier", staging, index)});
-    if (std::error_code code = writeFile(array, files.back().fresh))
+    if (std::error_code code = writeFile(
+            result, parts.take_front(result.getNumParts()), files.back().fresh))
       return cannotWrite(files.back().target, code);
+    parts = parts.drop_front(result.getNumParts());
   }
   for (; applied < files.size(); ++applied)
     if (std::error_code code = files[applied].apply())

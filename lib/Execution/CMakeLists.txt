@@ -1,3 +1,5 @@
+find_package(ZLIB REQUIRED)
+
 add_autodiff_library(AutodiffExecution
   Array.cpp
   ArrayFiles.cpp
@@ -6,11 +8,16 @@ add_autodiff_library(AutodiffExecution
   GradientCheck.cpp
   HostSymbols.cpp
   Literal.cpp
+  MatrixMarket.cpp
   Npy.cpp
+  Npz.cpp
   Source.cpp
+  SparseArrays.cpp
+  Zip.cpp
 
   LINK
   AutodiffPipelines
   AutodiffRuntime
+  ZLIB::ZLIB
   ${CMAKE_DL_LIBS}
 )

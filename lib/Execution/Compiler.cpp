@@ -93,6 +93,7 @@ static LogicalResult lowerToLLVMDialect(ModuleOp module,
   CPUPipelineOptions pipeline;
   pipeline.tuned = options.tuned;
   pipeline.cpu = options.cpu;
+  pipeline.profile = options.profile;
   pipeline.entries = entries;
   PassManager manager(module.getContext());
   manager.enableVerifier(options.verifyEach);

@@ -7,6 +7,7 @@
 #include "HostSymbols.h"
 
 #include "Errors.h"
+#include "autodiff/Runtime/Library.h"
 #include "autodiff/Runtime/Support.h"
 #include "llvm/ADT/SmallString.h"
 #include "llvm/ADT/bit.h"
@@ -45,13 +46,17 @@ static void *findInRuntime(StringRef name) {
   static const std::pair<StringRef, void *> table[] = {
       ENTRY(autodiffRtAllocate),
       ENTRY(autodiffRtContract),
+      ENTRY(autodiffRtEndKernel),
       ENTRY(autodiffRtFail),
       ENTRY(autodiffRtFailed),
       ENTRY(autodiffRtInvoke),
       ENTRY(autodiffRtLaunch),
+      ENTRY(autodiffRtLocate),
       ENTRY(autodiffRtMakeUnique),
+      ENTRY(autodiffRtRankPlaces),
       ENTRY(autodiffRtRelease),
       ENTRY(autodiffRtRetain),
+      ENTRY(autodiffRtTransposePattern),
       {"__truncdfbf2", reinterpret_cast<void *>(&doubleToBFloat)},
       {"__truncsfbf2", reinterpret_cast<void *>(&floatToBFloat)}};
 #undef ENTRY

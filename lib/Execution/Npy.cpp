@@ -282,15 +282,12 @@ Expected<Array> autodiff::readNpy(StringRef contents,
 // Writing
 //===----------------------------------------------------------------------===//
 
-void autodiff::writeNpy(const Array &array, raw_ostream &os) {
-  std::optional<DType> exact = getDType(array.getElementType());
-  DType dtype = exact.value_or(DType{'f', sizeof(float)});
-  ArrayRef<int64_t> shape = array.getShape();
+static void writeHeader(DType dtype, ArrayRef<int64_t> shape, raw_ostream &os) {
   char order = dtype.order == endianness::little ? '<' : '>';
   std::string header = llvm::formatv(
       "{{'descr': '{0}{1}{2}', 'fortran_order': False, 'shape': ({3}{4}), }",
-      dtype.size == 1 ? '|' : order, dtype.kind, dtype.size,
-      llvm::make_range(shape.begin(), shape.end()),
+      dtype.size == 1 || dtype.kind == 'S' ? '|' : order, dtype.kind,
+      dtype.size, llvm::make_range(shape.begin(), shape.end()),
       shape.size() == 1 ? "," : "");
   // The elements start at a multiple of 64 bytes.
   size_t preamble = magic.size() + 2 + sizeof(uint16_t);
@@ -301,6 +298,19 @@ void autodiff::writeNpy(const Array &array, raw_ostream &os) {
   os << magic << '\1' << '\0';
   endian::write<uint16_t>(os, header.size(), endianness::little);
   os << header;
+}
+
+void autodiff::writeNpyText(StringRef text, raw_ostream &os) {
+  DType dtype{'S', 0};
+  dtype.size = text.size();
+  writeHeader(dtype, /*shape=*/{}, os);
+  os << text;
+}
+
+void autodiff::writeNpy(const Array &array, raw_ostream &os) {
+  std::optional<DType> exact = getDType(array.getElementType());
+  DType dtype = exact.value_or(DType{'f', sizeof(float)});
+  writeHeader(dtype, array.getShape(), os);
   if (exact) {
     os.write(array.getBytes().data(), array.getBytes().size());
     return;

@@ -8,6 +8,8 @@
 
 #include "autodiff/Codegen/Entries.h"
 #include "autodiff/Differentiation/Passes.h"
+#include "autodiff/IR/Aggregates.h"
+#include "autodiff/IR/SparseFormat.h"
 #include "mlir/Pass/PassManager.h"
 
 using namespace mlir;
@@ -51,14 +53,34 @@ static ArrayType getArrayType(Type type) {
           tensor ? llvm::to_vector(tensor.getShape()) : SmallVector<int64_t>()};
 }
 
+static Parameter getParameter(Type type) {
+  SmallVector<Type> parts = getPartTypes(type);
+  if (parts.size() == 1)
+    return {getArrayType(parts.front())};
+  return {getArrayType(type),
+          parts.size() == 4 ? Parameter::Csr : Parameter::Coo,
+          SparseFormat::get(type)->getNumSparseAxes()};
+}
+
 FailureOr<Signature> autodiff::getSignature(func::FuncOp function) {
-  if (failed(verifyExportable(function)))
-    return failure();
   Signature signature;
-  for (Type type : function.getArgumentTypes())
-    signature.arguments.push_back(getArrayType(type));
-  for (Type type : function.getResultTypes())
-    signature.results.push_back(getArrayType(type));
+  auto describe = [&](TypeRange types, StringRef role, auto &arrays,
+                      auto &declared) {
+    for (auto [position, type] : llvm::enumerate(types)) {
+      for (Type part : getPartTypes(type)) {
+        if (failed(verifyExportable(function, role, position, part)))
+          return false;
+        arrays.push_back(getArrayType(part));
+      }
+      declared.push_back(getParameter(type));
+    }
+    return true;
+  };
+  if (!describe(function.getArgumentTypes(), "argument", signature.arguments,
+                signature.declaredArguments) ||
+      !describe(function.getResultTypes(), "result", signature.results,
+                signature.declaredResults))
+    return failure();
   return signature;
 }
 

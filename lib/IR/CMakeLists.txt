@@ -1,4 +1,5 @@
 add_autodiff_library(AutodiffIR
+  Aggregates.cpp
   Annotations.cpp
   ComplexOps.cpp
   Dialect.cpp
@@ -7,7 +8,10 @@ add_autodiff_library(AutodiffIR
   Inference.cpp
   LinearAlgebraOps.cpp
   OpSupport.cpp
+  RandomOps.cpp
   ReductionOps.cpp
   ShapeOps.cpp
   Shapes.cpp
+  SparseFormat.cpp
+  SparseOps.cpp
 )

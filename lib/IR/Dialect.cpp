@@ -31,8 +31,10 @@ void AutodiffDialect::initialize() {
   addElementwiseOps();
   addGradientOps();
   addLinearAlgebraOps();
+  addRandomOps();
   addReductionOps();
   addShapeOps();
+  addSparseOps();
   addInterfaces<AutodiffInliner>();
 }
 

@@ -6,6 +6,7 @@
 
 #include "OpSupport.h"
 
+#include "autodiff/IR/SparseFormat.h"
 #include "mlir/IR/Builders.h"
 
 using namespace mlir;
@@ -143,7 +144,8 @@ LogicalResult AssignOp::infer(Inference &inference, Adaptor op) {
 }
 
 LogicalResult ExpectShapeOp::infer(Inference &inference, Adaptor op) {
-  if (failed(inference.checkTensor(op.getX())))
+  if (!SparseFormat::get(op.getX().getType()) &&
+      failed(inference.checkTensor(op.getX())))
     return failure();
   FailureOr<SmallVector<int64_t>> shape = inference.readShape(op.getShape());
   if (failed(shape))
@@ -156,7 +158,8 @@ LogicalResult ExpectShapeOp::infer(Inference &inference, Adaptor op) {
   for (auto [extent, known] : llvm::zip(*shape, actual))
     if (ShapedType::isStatic(known))
       extent = known;
-  return inference.yield(*shape, op.getX());
+  return inference.yield(
+      cast<RankedTensorType>(op.getX().getType()).clone(*shape));
 }
 
 OpFoldResult ExpectShapeOp::fold(FoldAdaptor) {

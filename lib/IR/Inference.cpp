@@ -150,6 +150,32 @@ FailureOr<Type> Inference::readChosenElementType() {
 // Axes and shapes
 //===----------------------------------------------------------------------===//
 
+LogicalResult Inference::checkShape(StringRef what, Value value,
+                                    ArrayRef<int64_t> shape) {
+  if (llvm::equal(getShape(value), shape, mayBeEqual))
+    return success();
+  return error("expects ", what, " of shape ", formatShape(shape), ", but got ",
+               formatShape(getShape(value)));
+}
+
+FailureOr<SmallVector<int64_t>>
+Inference::reduce(ArrayRef<int64_t> shape,
+                  std::optional<ArrayRef<int64_t>> axes, bool keepDims,
+                  bool needsElement) {
+  if (axes && failed(checkAxes(*axes, std::ssize(shape))))
+    return failure();
+  SmallVector<int64_t> reduced = normalizeAxes(axes, std::ssize(shape)), left;
+  for (auto [axis, extent] : llvm::enumerate(shape)) {
+    if (!llvm::is_contained(reduced, axis))
+      left.push_back(extent);
+    else if (needsElement && extent == 0)
+      return error("has no value for axis ", axis, ", which is empty");
+    else if (keepDims)
+      left.push_back(1);
+  }
+  return left;
+}
+
 LogicalResult Inference::checkAxis(int64_t axis, int64_t rank) {
   if (axis < -rank || axis >= rank)
     return error("axis ", axis, " is out of range for rank ", rank);
@@ -215,9 +241,13 @@ FailureOr<SmallVector<int64_t>> Inference::broadcast(ArrayRef<int64_t> a,
 // Results
 //===----------------------------------------------------------------------===//
 
-LogicalResult Inference::yield(ArrayRef<int64_t> shape, Type elementType) {
-  results.push_back(RankedTensorType::get(shape, elementType));
+LogicalResult Inference::yield(Type type) {
+  results.push_back(type);
   return success();
+}
+
+LogicalResult Inference::yield(ArrayRef<int64_t> shape, Type elementType) {
+  return yield(RankedTensorType::get(shape, elementType));
 }
 
 LogicalResult Inference::yieldBroadcast(ValueRange operands, Type elementType) {

@@ -46,6 +46,7 @@ public:
                              std::forward<Args>(args)...);
   }
 
+  LogicalResult checkElementType(Type type, Elements elements);
   LogicalResult checkTensorOrScalar(Value value,
                                     Elements elements = Elements::Any);
   LogicalResult checkTensor(Value value, Elements elements = Elements::Any);
@@ -54,6 +55,9 @@ public:
                              Elements elements = Elements::Any);
   LogicalResult checkSameElementType(ValueRange values);
   LogicalResult checkIndices(Value indices);
+  /// Checks that `value`, which the error calls `what`, may have `shape`.
+  LogicalResult checkShape(StringRef what, Value value,
+                           ArrayRef<int64_t> shape);
   LogicalResult checkAxis(int64_t axis, int64_t rank);
   /// Checks axes that may not repeat.
   LogicalResult checkAxes(ArrayRef<int64_t> axes, int64_t rank);
@@ -67,7 +71,18 @@ public:
   FailureOr<SmallVector<int64_t>> broadcast(ArrayRef<int64_t> a,
                                             ArrayRef<int64_t> b);
 
+  /// What is left of `shape` after a reduction.
+  FailureOr<SmallVector<int64_t>> reduce(ArrayRef<int64_t> shape,
+                                         std::optional<ArrayRef<int64_t>> axes,
+                                         bool keepDims,
+                                         bool needsElement = false);
+  /// The first result type as written, or null.
+  Type getWritten() const {
+    return written.empty() ? nullptr : written.front();
+  }
+
   /// Adds a result. Always succeeds.
+  LogicalResult yield(Type type);
   LogicalResult yield(ArrayRef<int64_t> shape, Type elementType);
   /// Adds a result with the element type of `like`.
   LogicalResult yield(ArrayRef<int64_t> shape, Value like) {
@@ -84,8 +99,6 @@ public:
   LogicalResult refine(SmallVectorImpl<Type> &types);
 
 private:
-  LogicalResult checkElementType(Type type, Elements elements);
-
   std::optional<Location> loc;
   StringRef opName;
   TypeRange written;

@@ -192,8 +192,13 @@ parseOperands(OpAsmParser &parser, OperationState &state,
     operands.push_back(operand);
   }
   size_t expected = arguments.size() - llvm::count_if(arguments, isAttribute);
-  if (arguments.front().kind != ArgumentKind::Operands &&
-      operands.size() != expected)
+  auto has = [&](ArgumentKind kind) {
+    return llvm::is_contained(
+        llvm::map_range(arguments, [](const Argument &a) { return a.kind; }),
+        kind);
+  };
+  if (operands.size() + has(ArgumentKind::OptionalOperand) < expected ||
+      (operands.size() > expected && !has(ArgumentKind::Operands)))
     return parser.emitError(parser.getNameLoc(), "expects ")
            << expected << " operands, but got " << operands.size();
   return success();
@@ -265,7 +270,9 @@ void support::print(OpAsmPrinter &printer, Operation *op, InferFn infer,
   });
   OperationState state(op->getLoc(), op->getName(), op->getOperands(), {},
                        op->getAttrs());
-  Inference inference(std::nullopt, "", op->getResultTypes());
+  Inference inference(std::nullopt, "",
+                      takesElementType ? TypeRange(op->getResultTypes())
+                                       : TypeRange());
   if (readsExtents || failed(infer(inference, state)) ||
       !llvm::equal(inference.getResults(), op->getResultTypes()))
     printer << " -> " << op->getResultTypes();

@@ -22,6 +22,7 @@ enum class ArgumentKind : uint8_t {
   /// An operand whose value decides the result's shape.
   Extents,
   Operands,
+  OptionalOperand,
   Flag,
   Float,
   Integer,
@@ -49,7 +50,8 @@ void addArgument(OperationState &state, StringRef name,
                  ArrayRef<int64_t> values);
 void addArgument(OperationState &state, StringRef name, StringRef text);
 inline void addArgument(OperationState &state, StringRef name, Value operand) {
-  state.addOperands(operand);
+  if (operand)
+    state.addOperands(operand);
 }
 template <typename T>
 void addArgument(OperationState &state, StringRef name,

@@ -14,20 +14,9 @@ static FailureOr<SmallVector<int64_t>>
 reduceShape(Inference &inference, Value x,
             std::optional<ArrayRef<int64_t>> axes, bool keepDims,
             Elements elements, bool needsElement) {
-  if (failed(inference.checkTensor(x, elements)) ||
-      (axes && failed(inference.checkAxes(*axes, getRank(x)))))
+  if (failed(inference.checkTensor(x, elements)))
     return failure();
-  SmallVector<int64_t> reduced = normalizeAxes(axes, getRank(x)), shape;
-  for (auto [axis, extent] : llvm::enumerate(getShape(x))) {
-    if (!llvm::is_contained(reduced, axis))
-      shape.push_back(extent);
-    else if (needsElement && extent == 0)
-      return inference.error("has no value for axis ", axis,
-                             ", which is empty");
-    else if (keepDims)
-      shape.push_back(1);
-  }
-  return shape;
+  return inference.reduce(getShape(x), axes, keepDims, needsElement);
 }
 
 static LogicalResult inferReduction(Inference &inference, Value x,

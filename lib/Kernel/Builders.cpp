@@ -50,8 +50,10 @@ static Value getShapeSource(OpResult result) {
 }
 
 /// The dynamic extents of the result of `op`, if they are among its operands.
-static ValueRange getSizes(Operation *op) {
-  return TypeSwitch<Operation *, ValueRange>(op)
+static ValueRange getSizes(OpResult result) {
+  return TypeSwitch<Operation *, ValueRange>(result.getOwner())
+      .Case(
+          [&](LibraryOp op) { return op.getSizesOf(result.getResultNumber()); })
       .Case<tensor::EmptyOp, tensor::SplatOp>(
           [](auto op) { return op.getDynamicSizes(); })
       .Case<ReshapeOp, AllocOp, ViewOp>([](auto op) { return op.getSizes(); })
@@ -67,7 +69,7 @@ OpFoldResult kernel::getExtent(OpBuilder &builder, Value shaped,
     auto result = dyn_cast<OpResult>(shaped);
     if (!result)
       break;
-    if (ValueRange sizes = getSizes(result.getOwner()); !sizes.empty())
+    if (ValueRange sizes = getSizes(result); !sizes.empty())
       return getAsOpFoldResult(sizes[type.getDynamicDimIndex(axis)]);
     Value source = getShapeSource(result);
     if (!source)

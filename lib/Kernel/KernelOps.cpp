@@ -235,3 +235,25 @@ LogicalResult AllocOp::verify() {
 }
 
 LogicalResult ViewOp::verify() { return verifySizes(*this); }
+
+//===----------------------------------------------------------------------===//
+// LibraryOp
+//===----------------------------------------------------------------------===//
+
+ValueRange LibraryOp::getSizesOf(unsigned result) {
+  auto count = [](Type type) {
+    return cast<ShapedType>(type).getNumDynamicDims();
+  };
+  ValueRange sizes = getSizes();
+  for (Value earlier : getResults().take_front(result))
+    sizes = sizes.drop_front(count(earlier.getType()));
+  return sizes.take_front(count(getResult(result).getType()));
+}
+
+void LibraryOp::getEffects(
+    SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
+  if (getOutputs().empty() && !getCommunicates())
+    return;
+  effects.emplace_back(MemoryEffects::Read::get());
+  effects.emplace_back(MemoryEffects::Write::get());
+}

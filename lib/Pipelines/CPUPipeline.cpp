@@ -45,19 +45,22 @@ static unsigned getVectorBits(StringRef cpu) {
 }
 
 static void addConversionToNests(OpPassManager &manager,
-                                 ArrayRef<std::string> entries) {
+                                 ArrayRef<std::string> entries,
+                                 SparseProducts products) {
   ReversePassOptions reverse;
   reverse.dropRules = true;
   manager.addPass(createReversePass(reverse));
+  manager.addPass(createFlattenEntriesPass({llvm::to_vector(entries)}));
   manager.addPass(createExportEntriesPass({llvm::to_vector(entries)}));
   manager.addPass(createSymbolDCEPass());
   manager.addPass(createLiftControlFlowToSCFPass());
   manager.addPass(createInlinerPass({}, [](OpPassManager &) {}));
   manager.addPass(createSymbolDCEPass());
+  manager.addPass(createDecomposePass());
   manager.addPass(createSoundCanonicalizerPass());
   manager.addPass(createCSEPass());
   manager.addPass(createConvertUpstreamToKernelPass());
-  manager.addPass(createConvertAutodiffToKernelPass());
+  manager.addPass(createConvertAutodiffToKernelPass({products}));
 }
 
 static void addKernelFormation(OpPassManager &functions, bool tuned) {
@@ -88,12 +91,16 @@ void autodiff::buildCPUPipeline(OpPassManager &manager,
                                 const CPUPipelineOptions &options) {
   bool tuned = options.tuned;
   unsigned vectorBits = getVectorBits(options.cpu);
-  addConversionToNests(manager, options.entries);
+  addConversionToNests(manager, options.entries,
+                       tuned ? SparseProducts::Transpose
+                             : SparseProducts::Scatter);
 
   OpPassManager &functions = manager.nest<func::FuncOp>();
   addKernelFormation(functions, tuned);
-  functions.addPass(createCountReferencesPass());
+  functions.addPass(createCountReferencesPass({/*reuse=*/tuned}));
   manager.addPass(createBufferizePass());
+  if (options.profile)
+    manager.addPass(createProfilePass());
 
   if (tuned)
     manager.addPass(createSchedulePass());

@@ -16,7 +16,11 @@ using namespace mlir;
 
 void autodiff::buildLinalgPipeline(OpPassManager &manager) {
   manager.addPass(createReversePass());
-  manager.addPass(createConvertAutodiffToKernelPass());
+  manager.addPass(
+      createFlattenEntriesPass({/*entries=*/{}, /*reversible=*/true}));
+  manager.addPass(createDecomposePass());
+  manager.addPass(
+      createConvertAutodiffToKernelPass({SparseProducts::Upstream}));
   manager.addPass(createConvertKernelToLinalgPass());
   manager.addPass(createSoundCanonicalizerPass());
   manager.addPass(createCSEPass());

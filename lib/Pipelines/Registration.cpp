@@ -35,6 +35,7 @@ void autodiff::registerAutodiffPasses() {
   registerConvertAutodiffToKernelPass();
   registerConvertKernelToLinalgPass();
   registerConvertUpstreamToKernelPass();
+  registerFlattenEntriesPass();
   PassPipelineRegistration<>(
       "convert-autodiff-to-linalg",
       "Expand requests and leave only upstream's dialects",

@@ -6,8 +6,11 @@ add_autodiff_library(AutodiffRules
   Gradient.cpp
   Indexing.cpp
   LinearAlgebra.cpp
+  Random.cpp
   Reduction.cpp
   Shape.cpp
+  Sparse.cpp
+  Tensors.cpp
 
   LINK
   AutodiffDifferentiation

@@ -19,7 +19,9 @@ void autodiff::registerDialectRules(DialectRegistry &registry) {
     attachGradientRules(*context);
     attachIndexingRules(*context);
     attachLinearAlgebraRules(*context);
+    attachRandomRules(*context);
     attachReductionRules(*context);
     attachShapeRules(*context);
+    attachSparseRules(*context);
   });
 }

@@ -10,18 +10,19 @@
 #include "autodiff/Differentiation/Rule.h"
 #include "autodiff/IR/Ops.h"
 #include "autodiff/Kernel/Index.h"
+#include "autodiff/Rules/Tensors.h"
 
 namespace mlir::autodiff {
-
-using kernel::Index;
 
 void attachComplexRules(MLIRContext &context);
 void attachElementwiseRules(MLIRContext &context);
 void attachGradientRules(MLIRContext &context);
 void attachIndexingRules(MLIRContext &context);
 void attachLinearAlgebraRules(MLIRContext &context);
+void attachRandomRules(MLIRContext &context);
 void attachReductionRules(MLIRContext &context);
 void attachShapeRules(MLIRContext &context);
+void attachSparseRules(MLIRContext &context);
 
 /// For an op whose result has the shape of its first operand.
 inline constexpr auto likeFirstOperand = [](Operation *op,
@@ -31,9 +32,6 @@ inline constexpr auto likeFirstOperand = [](Operation *op,
 
 /// What is known of the extents that `shape`, a `tensor<Nxi64>`, holds.
 PartialShape getHeldShape(ExtentAnalysis &extents, Value shape);
-
-/// The elements of `x` under other `extents`.
-Val reshape(Val x, ArrayRef<OpFoldResult> extents);
 
 } // namespace mlir::autodiff
 

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Families.h"
+#include "autodiff/IR/SparseFormat.h"
 #include "autodiff/Rules/Partials.h"
 
 using namespace mlir;
@@ -20,7 +21,11 @@ void autodiff::attachGradientRules(MLIRContext &context) {
       context, [] { return Partials{0, 1}; }, onlyOperands<1>);
   attachExtents<AssignOp>(context, likeFirstOperand);
 
-  attachPartials<ExpectShapeOp>(context, partials::ofIdentity);
+  attachRule<ExpectShapeOp>(context, [](ExpectShapeOp op, Pullback &pullback) {
+    if (isSparse(op.getX()))
+      return pullback.accumulate(op.getX(), pullback.getCotangent());
+    pullback.accumulatePartials(Partial(1));
+  });
   attachExtents<ExpectShapeOp>(
       context, [](ExpectShapeOp op, ExtentAnalysis &extents) {
         extents.setPartly(op, getHeldShape(extents, op.getShape()));

@@ -15,23 +15,11 @@
 using namespace mlir;
 using namespace mlir::autodiff;
 
-/// `index` as an `i64`.
-static Val toInteger(Pullback &pullback, OpFoldResult index) {
-  ImplicitLocOpBuilder &builder = pullback.getBuilder();
-  return pullback(builder.createOrFold<arith::IndexCastOp>(
-      builder.getI64Type(), Index(builder, index).getValue()));
-}
-
 /// `indices` into an axis of `extent` entries, as `i64`s counted from the
 /// start.
 static Val countFromStart(Val indices, Val extent) {
   indices = convert(indices, extent.getType());
   return select(indices < 0, indices + extent, indices);
-}
-
-/// Each element's position along `axis` of `shape`.
-static Val iota(Val shape, int64_t axis) {
-  return shape.create<IotaOp>(shape, axis, shape.getElementType());
 }
 
 /// Adds `updates` to the cotangent of `x`, at `places` that count through its
@@ -52,7 +40,7 @@ static void reverseTakeAlongAxis(TakeAlongAxisOp op, Pullback &pullback) {
   Value x = op.getX();
   int64_t rank = getRank(x), axis = normalizeAxis(op.getAxis(), rank);
   auto getExtent = [&](int64_t i) {
-    return toInteger(pullback, pullback.buildExtent(x, i));
+    return toInteger(pullback.getBuilder(), pullback.buildExtent(x, i));
   };
   Val picked = countFromStart(pullback(op.getIndices()), getExtent(axis));
 
@@ -87,7 +75,8 @@ static void reverseGatherNd(GatherNdOp op, Pullback &pullback) {
   Val indices = pullback(op.getIndices()), places;
   int64_t numAxes = getShape(indices).back();
   for (int64_t i : llvm::seq(numAxes)) {
-    Val extent = toInteger(pullback, pullback.buildExtent(op.getX(), i));
+    Val extent =
+        toInteger(pullback.getBuilder(), pullback.buildExtent(op.getX(), i));
     Val column = indices.create<SliceOp>(indices, -1, i, i + 1);
     Val coordinate =
         countFromStart(column.create<SqueezeOp>(column, -1), extent);

@@ -20,13 +20,7 @@ struct Factor {
   }
 
   /// The matrices themselves.
-  Val build() const {
-    if (!isAdjoint)
-      return value;
-    SmallVector<int64_t> order = llvm::to_vector(llvm::seq(value.getRank()));
-    std::swap(order.end()[-1], order.end()[-2]);
-    return conj(value.create<TransposeOp>(value, order));
-  }
+  Val build() const { return isAdjoint ? autodiff::adjoint(value) : value; }
 
   Val value;
   bool isAdjoint = false;

@@ -13,17 +13,6 @@
 using namespace mlir;
 using namespace mlir::autodiff;
 
-/// `x` in at least single precision.
-static Val widen(Val x) {
-  auto type = dyn_cast<FloatType>(x.getElementType());
-  return type && type.getWidth() < 32 ? convert(x, x.getBuilder().getF32Type())
-                                      : x;
-}
-
-static Val sumKeeping(Val x, ArrayRef<int64_t> axes) {
-  return x.create<ReduceSumOp>(x, axes, /*keep_dims=*/true);
-}
-
 namespace {
 /// What the rule of any reduction reads. `out` and `dout` broadcast to `x`.
 struct Reduction {
@@ -132,12 +121,6 @@ static void reverseProduct(const Reduction &product) {
   Index numRows = kernel::product(
       builder, ArrayRef(extents).drop_back(product.axes.size()));
   Index numColumns = kernel::product(builder, product.buildReducedExtents());
-  auto transpose = [&](Val x, ArrayRef<int64_t> permutation) {
-    return isIdentityPermutation(permutation)
-               ? x
-               : x.create<TransposeOp>(x, permutation);
-  };
-
   Val rows = reshape(transpose(widen(product.x), order), {numRows, numColumns});
   Val others = rows.create<OnesLikeOp>(rows);
   for (bool backward : {false, true})

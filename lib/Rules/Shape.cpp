@@ -29,10 +29,6 @@ PartialShape autodiff::getHeldShape(ExtentAnalysis &extents, Value shape) {
   return held;
 }
 
-Val autodiff::reshape(Val x, ArrayRef<OpFoldResult> extents) {
-  return x.create<ReshapeOp>(x, buildShapeTensor(x.getBuilder(), extents));
-}
-
 static SmallVector<int64_t> negate(ArrayRef<int64_t> numbers) {
   return llvm::map_to_vector(numbers, std::negate());
 }

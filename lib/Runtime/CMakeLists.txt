@@ -8,6 +8,7 @@ add_library(AutodiffRuntime STATIC
   Contraction/Loops.cpp
   Contraction/Stream.cpp
   Runtime.cpp
+  Sorting.cpp
   ThreadPool.cpp
 )
 
@@ -27,3 +28,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_instruction_set(Avx2 -mavx2 -mfma)
   add_instruction_set(Avx512 -mavx512f -mfma)
 endif()
+
+# For code that another back end has compiled.
+add_library(AutodiffRuntimeShared SHARED $<TARGET_OBJECTS:AutodiffRuntime>)
+set_target_properties(AutodiffRuntimeShared PROPERTIES OUTPUT_NAME AutodiffRuntime LINKER_LANGUAGE CXX)
+target_link_libraries(AutodiffRuntimeShared PRIVATE AutodiffRuntime)

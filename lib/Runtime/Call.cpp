@@ -83,6 +83,27 @@ void autodiffRtFail(const char *location, const char *message,
   Frame::current().fail(AutodiffCheckFailed, location, cause << message);
 }
 
+void autodiffRtLocate(const char *location) {
+  if (location)
+    Frame::current().call.location = location;
+}
+
+void autodiffRtEndKernel(int64_t kernel, int64_t bytes) {
+  const Call &call = Frame::current().call;
+  if (call.context->observer)
+    call.context->observer(call.context->observerClosure, kernel, call.location,
+                           bytes);
+}
+
+void autodiff::runtime::runInOwnCall(void (*body)(void *), void *closure) {
+  AutodiffContext context(/*threads=*/1);
+  Call call{&context, "autodiff"};
+  Frame frame(call, context.arena);
+  body(closure);
+  if (frame.hasFailed())
+    std::fprintf(stderr, "%s\n", context.error);
+}
+
 bool autodiffRtFailed() { return Frame::current().hasFailed(); }
 
 //===----------------------------------------------------------------------===//

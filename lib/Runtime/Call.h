@@ -21,6 +21,8 @@ struct AutodiffContext {
   /// The results that the host has not released.
   autodiff::runtime::Block *results = nullptr;
   size_t peakBytes = 0;
+  AutodiffObserver observer = nullptr;
+  void *observerClosure = nullptr;
   char error[2048] = "";
 };
 
@@ -64,6 +66,7 @@ public:
     innermost = outer;
   }
 
+  static bool exists() { return innermost; }
   static Frame &current() { return *innermost; }
 
   /// A task overlooks the failure of later ones, as it may yet find an error
@@ -101,6 +104,34 @@ private:
   Arena &arena;
   Frame *outer;
   Block *blocks = nullptr;
+};
+
+void runInOwnCall(void (*body)(void *), void *closure);
+
+/// Runs the body of a library function. Code from another back end has no call
+/// under way; it gets one thread, and failures on standard error.
+template <typename Body>
+void runLibrary(Body body) {
+  if (Frame::exists())
+    return body();
+  runInOwnCall([](void *closure) { (*static_cast<Body *>(closure))(); }, &body);
+}
+
+/// Uninitialized elements that the current frame lends. Null if the call fails.
+template <typename T>
+class Temporary {
+public:
+  explicit Temporary(int64_t count)
+      : elements(static_cast<T *>(
+            autodiffRtAllocate(nullptr, sizeof(T), &count, 1))) {}
+  Temporary(const Temporary &) = delete;
+  Temporary &operator=(const Temporary &) = delete;
+  ~Temporary() { autodiffRtRelease(elements); }
+
+  operator T *() const { return elements; }
+
+private:
+  T *elements;
 };
 
 /// Runs `task(index, scratch)` as autodiffRtLaunch does.

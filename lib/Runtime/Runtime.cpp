@@ -41,6 +41,12 @@ size_t autodiffContextPeakBytes(const AutodiffContext *context) {
   return context->peakBytes;
 }
 
+void autodiffContextSetObserver(AutodiffContext *context,
+                                AutodiffObserver observer, void *closure) {
+  context->observer = observer;
+  context->observerClosure = closure;
+}
+
 void autodiffTensorRelease(AutodiffContext *context, AutodiffTensor *result) {
   if (result->owner)
     context->arena.free(Block::of(result->owner));

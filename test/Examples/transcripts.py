@@ -1,4 +1,5 @@
 # RUN: %python %s %source/docs/tutorial.md
+# RUN: %python %s %source/docs/sparse.md
 # RUN: %python %s %source/README.md
 # RUN: %python %s %source/docs/tools.md
 """Follows a page of the docs as a reader would.

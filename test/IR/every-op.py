@@ -13,12 +13,13 @@ def check_syntax(allowed, examples):
     elements = {name: (allowed[name] or ["f32"])[-1] for name in examples}
     source = "".join(write_function(text, elements[name]) for name, (text, _) in examples.items())
     printed, generic = optimize(source), optimize(source, "--mlir-print-op-generic")
+    unaliased = optimize(source, "--mlir-print-local-scope")
     assert optimize(printed) == printed and optimize(generic) == printed
     for name, (text, shape) in examples.items():
         written = write_op(text, elements[name])
         for position, value in enumerate(VALUES):
             written = re.sub(rf"%{value}\b", f"%arg{position}", written)
-        assert written in printed, written
+        assert written in unaliased, written
         inferred = re.search(rf'"autodiff\.{name}"\(.* -> \(?tensor<((?:[\d?]+x)*)', generic)[1]
         assert inferred == shape, f"{name} gives tensor<{inferred}...>"
 
@@ -39,16 +40,21 @@ def check_types(allowed, examples):
                 accepted.append(function.replace(f"@{name}", f"@{name}_{k}"))
             else:
                 refused.append(refusal(function, f"does not take elements of type '{element}'"))
+        if "%csr" in text:
+            dense = write_function(text, "f32", VALUES | {"csr": VALUES["x"]})
+            refused.append(refusal(dense, "expects a sparse tensor"))
+        if not re.search(r"%(x|row|column|vector)\b", text) or name == "expect_shape":
+            continue
         for tensor, why in [
             ("tensor<*xE>", "needs to know the rank"),
             (f"tensor<2x3xE, {SPARSE}>", "takes dense tensors"),
             ("memref<2x3xE>", "expects a tensor"),
             ("vector<2x3xE>", "expects a tensor"),
         ]:
-            values = VALUES | dict.fromkeys(["x", "row", "column"], tensor)
+            values = VALUES | dict.fromkeys(["x", "row", "column", "vector"], tensor)
             refused.append(refusal(write_function(text, allowed[name][0], values), why))
-    assert "= autodiff." not in optimize("".join(accepted), "--convert-autodiff-to-kernel")
-    optimize("// -----\n".join(refused), "--split-input-file", "--verify-diagnostics")
+    assert "= autodiff." not in optimize("".join(accepted), "--autodiff-decompose", "--convert-autodiff-to-kernel")
+    optimize("// -----\n".join(refused), "--split-input-file", "--verify-diagnostics=only-expected")
 
 
 check_syntax(*read_reference())

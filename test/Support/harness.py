@@ -14,6 +14,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from scipy import sparse
 
 # Every executed test runs in each of these.
 CONFIGURATIONS = {"tuned": [], "-O0": ["-O0"]}
@@ -35,11 +36,12 @@ def invoke(source, inputs=(), flags=()):
         (folder / SOURCE_NAME).write_text(source)
         command = ["autodiff-run", SOURCE_NAME, "--output-dir=out", *flags]
         for i, value in enumerate(inputs):
-            np.save(folder / f"in{i}.npy", value)
-            command.append(f"--input=in{i}.npy")
+            name = f"in{i}.npz" if sparse.issparse(value) else f"in{i}.npy"
+            (sparse.save_npz if sparse.issparse(value) else np.save)(folder / name, value)
+            command.append(f"--input={name}")
         process = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
-        count = len(list(folder.glob("out/*")))
-        return process, [np.load(folder / "out" / f"{i}.npy") for i in range(count)]
+        files = sorted(folder.glob("out/*"), key=lambda file: int(file.stem))
+        return process, [(sparse.load_npz if f.suffix == ".npz" else np.load)(f) for f in files]
 
 
 def run(source, inputs=(), flags=()):

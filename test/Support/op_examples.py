@@ -7,16 +7,24 @@ from commands import start
 
 REFERENCE = (Path(__file__).parents[2] / "docs" / "ops.md").read_text()
 
+CSR = "#sparse_tensor.encoding<{ map = (d0, d1) -> (d0 : dense, d1 : compressed) }>"
+
 # The values that examples use. `E` is the element type under test.
 VALUES = {
     "x": "tensor<2x3xE>",
     "row": "tensor<3xE>",
     "column": "tensor<?x1xE>",
+    "vector": "tensor<2xE>",
+    "matrix": "tensor<3x3xE>",
+    "points": "tensor<2x2xi64>",
     "scalar": "E",
     "mask": "tensor<2x1xi1>",
     "pair": "tensor<2xi64>",
     "places": "tensor<2x1xi32>",
     "count": "index",
+    "key": "i64",
+    "csr": f"tensor<2x3xE, {CSR}>",
+    "indptr": "tensor<3xi32>",
 }
 
 # Each op outside the tables of elementwise ones: how it is written, and its result's extents.
@@ -59,8 +67,40 @@ EXAMPLES = {
     "log_softmax %x, axis = 0": "2x3x",
     "cumsum %x, axis = 1, exclusive, reverse": "2x3x",
     "matmul %x, %column, adjoint_a": "3x1x",
+    "make_coo %points, %vector, %pair": "2x3x",
+    "make_csr %indptr, %pair, %vector, %pair": "2x3x",
+    "sparse_pattern %pair, %indptr, %pair": "2x3x",
+    "sparse_values %csr": "?x",
+    "sparse_indices %csr": "?x",
+    "sparse_indptr %csr": "3x",
+    "sparse_coordinates %csr": "?x2x",
+    "sparse_find %csr, %points": "2x",
+    "with_values %csr, %row": "2x3x",
+    "csr_to_coo %indptr": "?x",
+    "coo_to_csr %pair, %count": "?x",
+    "sparse_to_dense %csr, %scalar": "2x3x",
+    "dense_to_sparse %x": "2x3x",
+    "sparse_sample %csr, %row": "2x3x",
+    "sparse_sum_to_shape %csr, %pair": "?x?x",
+    "sparse_add %csr, %csr, threshold = 5.000000e-01": "2x3x",
+    "sparse_dense_add %csr, %x": "2x3x",
+    "sparse_mul %csr, %column": "2x3x",
+    "sparse_div %csr, %row": "2x3x",
+    "sparse_reduce_sum %csr, axes = [0]": "3x",
+    "sparse_matmul %csr, %x, adjoint_a": "3x3x",
+    "sddmm %csr, %x, %matrix": "2x3x",
+    "sparse_softmax %csr": "2x3x",
+    "random_uniform %pair, %key": "?x?x",
+    "random_normal %pair, %key": "?x?x",
+    "bernoulli %x, %key": "2x3x",
 }
-CHOOSES_TYPE = {"cast", "iota", "one_hot"}
+# What follows the operands' types, for ops that choose their result's.
+ENDINGS = {
+    **dict.fromkeys(["cast", "iota", "one_hot"], " to i16"),
+    **dict.fromkeys(["random_uniform", "random_normal"], " to f32"),
+    **dict.fromkeys(["make_coo", "make_csr", "dense_to_sparse"], f" -> {VALUES['csr']}"),
+    "sparse_pattern": f" -> {VALUES['csr']}, tensor<?xi64>",
+}
 REQUESTS = {"grad", "vjp", "jvp"}
 
 KINDS = {
@@ -95,7 +135,7 @@ def write_op(text, element, values=VALUES):
 def write_function(text, element, values=VALUES):
     name = text.split()[0]
     declared = ", ".join(f"%{v}: {t.replace('E', element)}" for v, t in values.items())
-    op = write_op(text, element, values) + (" to i16" if name in CHOOSES_TYPE else "")
+    op = write_op(text, element, values) + ENDINGS.get(name, "").replace("E,", f"{element},")
     return f"func.func @{name}({declared}) {{\n  {op}\n  return\n}}\n"
 
 

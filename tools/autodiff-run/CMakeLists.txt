@@ -1,1 +1,1 @@
-add_autodiff_tool(autodiff-run autodiff-run.cpp LINK AutodiffExecution AutodiffToolSupport)
+add_autodiff_tool(autodiff-run autodiff-run.cpp Profile.cpp LINK AutodiffExecution AutodiffToolSupport)

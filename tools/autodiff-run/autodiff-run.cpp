@@ -4,9 +4,12 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Profile.h"
 #include "Tool.h"
+#include "autodiff/Conversion/Passes.h"
 #include "autodiff/Execution/ArrayIO.h"
 #include "autodiff/Execution/GradientCheck.h"
+#include "autodiff/Pipelines/Pipelines.h"
 #include "mlir/IR/AsmState.h"
 #include "mlir/Parser/Parser.h"
 #include "mlir/Pass/PassManager.h"
@@ -46,7 +49,8 @@ struct Options {
       cl::desc("The function to call (default: main, or the only public one)")};
   cl::list<std::string> inputs{
       "input", cl::value_desc("X"), cat,
-      cl::desc("The next argument: a .npy file, or a literal like [1, 2.5]")};
+      cl::desc("The next argument: a .npy, .npz or .mtx file, or a literal "
+               "like [1, 2.5]")};
   cl::opt<std::string> outputDirectory{
       "output-dir", cl::value_desc("DIR"), cat,
       cl::desc("Write the results to DIR/0.npy, DIR/1.npy, ...")};
@@ -79,6 +83,10 @@ struct Options {
       cl::desc("Use at most N threads (default: one for each usable core)")};
   cl::opt<int> benchmark{"benchmark", cl::value_desc("N"), cat,
                          cl::desc("Time N calls, and print the times as JSON")};
+  cl::opt<bool> profile{
+      "profile", cat,
+      cl::desc(
+          "List the kernels of one call, with their times, on standard error")};
   cl::opt<bool> verifyEach{"verify-each", cat,
                            cl::desc("Verify the IR after every pass")};
   cl::opt<bool> printLLVM{
@@ -105,7 +113,8 @@ private:
   LogicalResult checkGradientOf(func::FuncOp entry);
   FailureOr<std::string> benchmark(const CompiledFunction &function,
                                    double compileTime);
-  LogicalResult output(ArrayRef<Array> results, ArrayRef<int64_t> gradients);
+  LogicalResult output(ArrayRef<Parameter> results, ArrayRef<Array> parts,
+                       ArrayRef<int64_t> gradients);
 
   /// The arguments that --wrt names, or else the differentiable ones.
   SmallVector<int64_t> getWrt() const;
@@ -113,7 +122,9 @@ private:
   const Options &options;
   MLIRContext &context;
   CallContext calls;
+  /// The arguments' parts, and where among them each has its numbers.
   std::vector<Array> arguments;
+  SmallVector<int64_t> payloads;
 };
 } // namespace
 
@@ -156,22 +167,19 @@ LogicalResult Runner::loadArguments(func::FuncOp entry) {
                              << (count == 1 ? " argument" : " arguments")
                              << ", but --input gives " << options.inputs.size();
 
-  for (auto [argument, type, input] : llvm::zip_equal(
-           entry.getArguments(), signature->arguments, options.inputs)) {
+  for (auto [argument, parameter, input] :
+       llvm::zip_equal(entry.getArguments(), signature->declaredArguments,
+                       options.inputs)) {
     constexpr size_t longestQuoted = 200;
-    auto refuse = [&] {
+    Expected<std::vector<Array>> parts = loadArgument(input, parameter);
+    if (!parts)
       return emitError(argument.getLoc())
              << "cannot use '" << input.substr(0, longestQuoted)
              << (input.size() > longestQuoted ? "..." : "") << "' as argument "
-             << argument.getArgNumber() << " of @" << entry.getName() << ": ";
-    };
-    Expected<Array> array = loadArray(input, type.elementType);
-    if (!array)
-      return refuse() << llvm::toString(array.takeError());
-    if (!type.admits(array->getShape()))
-      return refuse() << "its shape [" << array->getShape()
-                      << "] does not match " << argument.getType();
-    arguments.push_back(std::move(*array));
+             << argument.getArgNumber() << " of @" << entry.getName() << ": "
+             << llvm::toString(parts.takeError());
+    payloads.push_back(arguments.size() + parameter.getPayloadPosition());
+    llvm::append_range(arguments, *parts);
   }
   return success();
 }
@@ -179,8 +187,8 @@ LogicalResult Runner::loadArguments(func::FuncOp entry) {
 SmallVector<int64_t> Runner::getWrt() const {
   SmallVector<int64_t> wrt(options.wrt.begin(), options.wrt.end());
   if (wrt.empty())
-    for (auto [position, argument] : llvm::enumerate(arguments))
-      if (!isInteger(argument.getElementType()))
+    for (auto [position, payload] : llvm::enumerate(payloads))
+      if (!isInteger(arguments[payload].getElementType()))
         wrt.push_back(position);
   return wrt;
 }
@@ -190,6 +198,7 @@ Runner::build(ModuleOp module, ArrayRef<std::string> entries) {
   CompileOptions compileOptions;
   compileOptions.tuned = !options.plain;
   compileOptions.cpu = options.cpu;
+  compileOptions.profile = options.profile;
   compileOptions.verifyEach = options.verifyEach;
   compileOptions.configurePasses = [](PassManager &manager) {
     applyDefaultTimingPassManagerCLOptions(manager);
@@ -215,8 +224,18 @@ LogicalResult Runner::checkGradientOf(func::FuncOp entry) {
   if (wrt.empty())
     return entry.emitError()
            << "@" << name << " has no differentiable argument";
+
+  // Finite differences move the stored values of a sparse argument.
+  func::FuncOp flat = *findEntry(*module, name);
+  flattenEntry(flat);
+  for (int64_t &position : wrt)
+    if (position >= 0 && position < std::ssize(payloads))
+      position = payloads[position];
+    else
+      return entry.emitError()
+             << "@" << name << " has no argument " << position;
   FailureOr<func::FuncOp> derivative =
-      addDerivative(*findEntry(*module, name), wrt, /*takeCotangents=*/!isLoss);
+      addDerivative(flat, wrt, /*takeCotangents=*/!isLoss);
   if (failed(derivative))
     return failure();
   std::string derivativeName = derivative->getName().str();
@@ -230,6 +249,9 @@ LogicalResult Runner::checkGradientOf(func::FuncOp entry) {
                     (*executable)->getEntry(derivativeName), wrt, arguments);
   if (!verdicts)
     return reportError(verdicts.takeError());
+  for (GradientVerdict &verdict : *verdicts)
+    verdict.argument =
+        llvm::find(payloads, verdict.argument) - payloads.begin();
   auto any = [&](GradientVerdict::Outcome outcome) {
     return llvm::any_of(*verdicts, [&](const GradientVerdict &verdict) {
       return verdict.outcome == outcome;
@@ -277,14 +299,14 @@ FailureOr<std::string> Runner::benchmark(const CompiledFunction &function,
 }
 
 /// The last of `results` are the gradients in the arguments `gradients`.
-LogicalResult Runner::output(ArrayRef<Array> results,
+LogicalResult Runner::output(ArrayRef<Parameter> results, ArrayRef<Array> parts,
                              ArrayRef<int64_t> gradients) {
   setToolActivity("writing the results");
   if (options.writesFiles()) {
     // This is the last step, and an interruption would leave half of it done.
     for (int interruption : {SIGHUP, SIGINT, SIGTERM})
       std::signal(interruption, SIG_IGN);
-    if (Error error = saveArrays(results, options.outputDirectory))
+    if (Error error = saveResults(results, parts, options.outputDirectory))
       return reportError(std::move(error));
     return success();
   }
@@ -295,9 +317,19 @@ LogicalResult Runner::output(ArrayRef<Array> results,
       os << "result " << index;
     else
       os << "gradient in argument " << gradients[index - numValues];
-    os << ": " << result.getType().str()
-       << (result.getShape().size() > 1 ? " =\n" : " = ");
-    result.print(os);
+    ArrayRef<Array> own = parts.take_front(result.getNumParts());
+    parts = parts.drop_front(own.size());
+    if (result.kind == Parameter::Dense) {
+      own[0].print(os << ": " << own[0].getType().str()
+                      << (own[0].getShape().size() > 1 ? " =\n" : " = "));
+    } else if (Expected<Entries> entries = Entries::ofParts(result, own)) {
+      entries->print(
+          os << ": sparse "
+             << ArrayType{result.type.elementType, entries->shape}.str()
+             << " = ");
+    } else {
+      return reportError(entries.takeError());
+    }
     os << "\n";
   }
   return success();
@@ -345,10 +377,15 @@ LogicalResult Runner::run(const std::shared_ptr<llvm::SourceMgr> &sources) {
     report = benchmark(function, compileTime);
   if (failed(report))
     return failure();
+  std::optional<Profile> profile;
+  if (options.profile)
+    profile.emplace(calls.get());
   Expected<std::vector<Array>> results = function.call(calls, arguments);
   if (!results)
     return reportError(results.takeError());
-  if (failed(output(*results, wrt)))
+  if (profile)
+    profile->print(llvm::errs());
+  if (failed(output(function.signature.declaredResults, *results, wrt)))
     return failure();
   llvm::outs() << *report;
   return success();
@@ -383,6 +420,7 @@ int main(int argc, char **argv) {
   if (cl::Option *taken = cl::getRegisteredOptions().lookup("threads"))
     taken->removeArgument();
   Options options;
+  registerAutodiffPasses();
   registerAsmPrinterCLOptions();
   registerDefaultTimingManagerCLOptions();
   registerPassManagerCLOptions();

@@ -60,6 +60,24 @@ def ode(start: Tensor, force: Tensor, h: float = 0.001) -> Tensor:
     return jnp.square(jax.lax.fori_loop(0, 1000, step, start)).mean()
 
 
+def multiplier(indptr: Tensor, indices: Tensor, values: Tensor) -> Callable[[Tensor], Tensor]:
+    size = len(indptr) - 1
+    rows = jnp.repeat(jnp.arange(size), jnp.diff(indptr), total_repeat_length=len(indices))
+    return lambda x: jax.ops.segment_sum(
+        (values * x[indices].T).T, rows, size, indices_are_sorted=True
+    )
+
+
+def graph_network(*arguments: Tensor) -> Tensor:
+    times, (x, w1, w2) = multiplier(*arguments[:3]), arguments[3:]
+    return jnp.square(times(jnp.tanh(times(x @ w1)) @ w2)).mean()
+
+
+def sparse_iteration(indptr: Tensor, indices: Tensor, values: Tensor, b: Tensor) -> Tensor:
+    times = multiplier(indptr, indices, values)
+    return jnp.square(jax.lax.fori_loop(0, 20, lambda _, x: b + 0.85 * times(x), b)).mean()
+
+
 def prepare(workload: Workload, compiled: bool) -> Callable[[], list[Tensor]]:
     """Returns a function that computes the loss and its gradients. It is always compiled."""
     inputs = workload.inputs()

@@ -49,6 +49,26 @@ def ode(y: Tensor, force: Tensor, h: float = 0.001) -> Tensor:
     return y.square().mean()
 
 
+def multiplier(indptr: Tensor, indices: Tensor, values: Tensor) -> Callable[[Tensor], Tensor]:
+    """By gather and scatter, as graph libraries do."""
+    rows = torch.repeat_interleave(indptr.diff(), output_size=len(indices))
+    return lambda x: torch.zeros_like(x).index_add(
+        0, rows, values[:, None] * x.index_select(0, indices)
+    )
+
+
+def graph_network(*arguments: Tensor) -> Tensor:
+    times, (x, w1, w2) = multiplier(*arguments[:3]), arguments[3:]
+    return times(times(x @ w1).tanh() @ w2).square().mean()
+
+
+def sparse_iteration(indptr: Tensor, indices: Tensor, values: Tensor, b: Tensor) -> Tensor:
+    times, x = multiplier(indptr, indices, values), b[:, None]
+    for _ in range(20):
+        x = b[:, None] + 0.85 * times(x)
+    return x.square().mean()
+
+
 def prepare(workload: Workload, compiled: bool) -> Callable[[], list[Tensor]]:
     """Returns a function that computes the loss and its gradients."""
     arguments = [torch.from_numpy(x) for x in workload.inputs()]

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
-"""Loops whose gradients must stay cheap as they grow. Each is checked against its formula."""
+"""Programs whose gradients must stay cheap as they grow. Each is checked against its formula."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -34,15 +34,38 @@ def checkpoints(runner: Sequence[str], size: int, steps: int) -> Measurement:
     return measured
 
 
+def sparse_product(runner: Sequence[str], size: int, calls: int) -> Measurement:
+    """Each row has ten entries, one in each tenth of the columns."""
+    draw, width = Draw(), size // 10
+    columns = draw.rng.integers(width, size=(size, 10)) + width * np.arange(10)
+    values, x = draw.f32(size, 10), draw.f32(size, 16)
+    inputs = [10 * np.arange(size + 1), columns.ravel(), values.ravel(), x]
+    measured = measure_own(runner, read_program("sparse_product"), inputs, [2, 3], calls)
+    dvalues, dx = x.sum(1)[columns], np.bincount(columns.ravel(), values.ravel(), size)
+    loss = np.sum(values * dvalues, dtype=np.float64)
+    expected = [np.array(loss), dvalues.ravel(), np.tile(dx[:, None], 16)]
+    measured.check([e.astype(np.float32) for e in expected], "sparse_product is wrong")
+    return measured
+
+
+def check_growth(small: Measurement, large: Measurement, what: str) -> None:
+    if max(large.median_ms / small.median_ms, large.peak_bytes / small.peak_bytes) > MOST_GROWTH:
+        raise BenchmarkError(f"the cost of {what} grows faster than their number")
+
+
 def rows(runner: Sequence[str], calls: int) -> Iterator[tuple[str, Measurement]]:
     """Yields each measurement, and then fails if it is over its limit."""
     small = element_updates(runner, 10**5, calls)
     yield "n updates of one element of n, n = 10^5", small
     large = element_updates(runner, 10**6, calls)
     yield "n updates of one element of n, n = 10^6", large
-    if max(large.median_ms / small.median_ms, large.peak_bytes / small.peak_bytes) > MOST_GROWTH:
-        raise BenchmarkError("the cost of element updates grows faster than their number")
+    check_growth(small, large, "element updates")
     long = checkpoints(runner, 10**4, 10**5)
     yield "10^5 steps over 10^4 elements, `checkpoints = 50`", long
     if long.peak_bytes > MOST_CHECKPOINTED_BYTES:
         raise BenchmarkError("the checkpointed loop took over 100 MB")
+    small = sparse_product(runner, 10**5, calls)
+    yield "sparse n x n, 10 n entries, times 16 columns, n = 10^5", small
+    large = sparse_product(runner, 10**6, calls)
+    yield "sparse n x n, 10 n entries, times 16 columns, n = 10^6", large
+    check_growth(small, large, "sparse entries")

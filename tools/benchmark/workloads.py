@@ -80,6 +80,28 @@ def ode(d: Draw) -> list[Array]:
     return [d.f64(256), d.f64(256) / 4 + 2]
 
 
+def graph(d: Draw, nodes: int, dtype: str) -> list[Array]:
+    """CSR with ten entries in an average row, and over a thousand in a few."""
+    rows = d.rng.permutation(nodes)[(nodes * d.rng.random(10 * nodes) ** 2).astype(int)]
+    rows, columns = np.divmod(
+        np.unique(rows * nodes + d.rng.integers(nodes, size=rows.size)), nodes
+    )
+    counts = np.bincount(rows, minlength=nodes)
+    return [
+        np.r_[0, counts.cumsum()],
+        columns,
+        (d.rng.random(rows.size) / counts[rows]).astype(dtype),
+    ]
+
+
+def graph_network(d: Draw) -> list[Array]:
+    return [*graph(d, 100_000, "f4"), d.f32(100_000, 64), d.weight(64, 64), d.weight(64, 16)]
+
+
+def sparse_iteration(d: Draw) -> list[Array]:
+    return [*graph(d, 50_000, "f8"), d.f64(50_000)]
+
+
 WORKLOADS = {
     "mlp": Workload("mlp", mlp, (2, 3, 4, 5, 6, 7)),
     "transformer": Workload("transformer", transformer, (0, 1, 2, 3, 4, 5, 6)),
@@ -88,4 +110,6 @@ WORKLOADS = {
     "broadcast_dynamic": Workload("broadcast", broadcast, (0, 1, 2, 3), dynamic=True),
     "convolution": Workload("convolution", convolution, (0, 1, 2)),
     "ode": Workload("ode", ode, (0, 1)),
+    "graph_network": Workload("graph_network", graph_network, (2, 4, 5)),
+    "sparse_iteration": Workload("sparse_iteration", sparse_iteration, (2, 3)),
 }

@@ -38,8 +38,11 @@ static constexpr StringRef kBits =
 static const Reason kReasons[] = {
     {"autodiff", kIntegers,
      "argmax broadcast_gradient_args eq ge gt invert_permutation is_finite "
-     "is_nan le logical_and logical_not logical_or lt ne shape_of"},
-    {"autodiff", "Needs none: takes integers", "iota one_hot"},
+     "is_nan le logical_and logical_not logical_or lt ne shape_of coo_to_csr "
+     "csr_to_coo "
+     "sparse_coordinates sparse_find sparse_indices sparse_indptr"},
+    {"autodiff", "Needs none: takes integers",
+     "iota one_hot random_normal random_uniform"},
     {"autodiff", "Needs none: expanded first", "grad jvp vjp"},
     {"arith", kIntegers,
      "addi addui_extended andi ceildivsi ceildivui cmpf cmpi divsi divui extsi "

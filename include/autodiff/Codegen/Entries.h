@@ -18,8 +18,10 @@ constexpr StringLiteral exportAttrName = "ad_kernel.export";
 /// The runtime's name for `type`, if it has one.
 std::optional<AutodiffElementType> getRuntimeElementType(Type type);
 
-/// Fails unless the host can pass and receive all the types of `function`.
-LogicalResult verifyExportable(func::FuncOp function);
+/// Fails unless the host can pass `type` as one array. `role` and `position`
+/// say which argument or result of `function` it is.
+LogicalResult verifyExportable(func::FuncOp function, StringRef role,
+                               size_t position, Type type);
 
 } // namespace mlir::autodiff
 

@@ -71,10 +71,17 @@ def CountReferencesPass : CodegenPass<"count-references"> {
     A function owns its arguments. Whatever updates a tensor in place first
     makes it unique.
   }];
+  let options = [
+    Option<"reuse", "reuse", "bool", "true", "Let maps overwrite inputs that they use last">
+  ];
 }
 
 def BufferizePass : CodegenPass<"bufferize", "::mlir::ModuleOp"> {
   let summary = "Turns counted tensors into buffers";
+}
+
+def ProfilePass : CodegenPass<"profile", "::mlir::ModuleOp"> {
+  let summary = "Tells the context's observer when each kernel ends";
 }
 
 def SchedulePass : CodegenPass<"schedule", "::mlir::ModuleOp"> {

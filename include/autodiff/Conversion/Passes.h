@@ -7,9 +7,19 @@
 #ifndef AUTODIFF_CONVERSION_PASSES_H
 #define AUTODIFF_CONVERSION_PASSES_H
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Pass/Pass.h"
 
 namespace mlir::autodiff {
+
+enum class SparseProducts : uint8_t { Scatter, Transpose, Upstream };
+
+/// On a reversibly flattened entry: the type that it had.
+inline constexpr StringLiteral kSignatureAttrName = "ad_kernel.signature";
+
+/// Gives `function` the parts of its aggregates for arguments and results. Its
+/// body and its callers move to a private function.
+void flattenEntry(func::FuncOp function, bool reversible = false);
 
 #define GEN_PASS_DECL
 #include "autodiff/Conversion/Passes.h.inc"

@@ -18,7 +18,30 @@ def ConvertAutodiffToKernelPass : Pass<"convert-autodiff-to-kernel"> {
   }];
   let dependentDialects = ["::mlir::autodiff::kernel::KernelDialect",
                            "::mlir::complex::ComplexDialect",
+                           "::mlir::linalg::LinalgDialect",
                            "::mlir::math::MathDialect"];
+  let options = [
+    Option<"sparseProducts", "sparse-products", "::mlir::autodiff::SparseProducts",
+           "::mlir::autodiff::SparseProducts::Scatter",
+           "How to multiply by the adjoint of a sparse matrix", [{::llvm::cl::values(
+      clEnumValN(::mlir::autodiff::SparseProducts::Scatter, "scatter",
+                 "Add each entry's term where it belongs"),
+      clEnumValN(::mlir::autodiff::SparseProducts::Transpose, "transpose",
+                 "Transpose the pattern once, and go by rows"),
+      clEnumValN(::mlir::autodiff::SparseProducts::Upstream, "upstream",
+                 "Leave every product of static shape to linalg on a sparse tensor"))}]>
+  ];
+}
+
+def FlattenEntriesPass : Pass<"ad-flatten-entries", "::mlir::ModuleOp"> {
+  let summary = "Makes entries take and return sparse tensors as their parts";
+  let options = [
+    ListOption<"entries", "entry", "std::string",
+               "The functions to change (default: the public ones)">,
+    Option<"reversible", "reversible", "bool", "false",
+           "Let --convert-kernel-to-linalg restore the signature">
+  ];
+  let dependentDialects = ["::mlir::autodiff::AutodiffDialect"];
 }
 
 def ConvertUpstreamToKernelPass : Pass<"convert-upstream-to-kernel"> {
@@ -44,8 +67,10 @@ def ConvertKernelToLinalgPass : Pass<"convert-kernel-to-linalg"> {
     `scf.for` loops. A check becomes `cf.assert`.
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect",
+                           "::mlir::bufferization::BufferizationDialect",
                            "::mlir::cf::ControlFlowDialect",
                            "::mlir::complex::ComplexDialect",
+                           "::mlir::func::FuncDialect",
                            "::mlir::linalg::LinalgDialect",
                            "::mlir::scf::SCFDialect",
                            "::mlir::tensor::TensorDialect"];

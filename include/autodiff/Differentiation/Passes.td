@@ -54,4 +54,13 @@ def ReversePass : Pass<"autodiff-reverse", "::mlir::ModuleOp"> {
   ];
 }
 
+def DecomposePass : Pass<"autodiff-decompose"> {
+  let summary = "Replace composite ops by the ops that they stand for";
+  let description = [{
+    Also turns upstream's ops on sparse tensors into this dialect's. Run it
+    once no request is left.
+  }];
+  let dependentDialects = ReversePass.dependentDialects;
+}
+
 #endif // AUTODIFF_DIFFERENTIATION_PASSES_TD

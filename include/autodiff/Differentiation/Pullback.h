@@ -61,7 +61,8 @@ struct BlockPullback {
 /// The op has already run: its operands and results are there to be read, and
 /// the engine saves or recomputes them as needed. A rule must not change the
 /// op. Whatever it builds in vain is removed later. A cotangent has the type
-/// and the run-time shape of its value, except where said otherwise.
+/// and the run-time shape of its value, and a sparse one its pattern, except
+/// where said otherwise.
 class Pullback {
 public:
   Pullback(Sweep &sweep, Operation *op) : sweep(sweep), op(op) {}

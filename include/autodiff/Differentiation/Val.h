@@ -123,6 +123,10 @@ Val convert(Val x, Type elementType);
 /// `x`, through which no gradient flows.
 Val stopGradient(Val x);
 
+/// `value` as `type`, which is compatible with its own. A scalar and a tensor
+/// of rank 0 count as compatible.
+Value castTo(ImplicitLocOpBuilder &builder, Value value, Type type);
+
 } // namespace mlir::autodiff
 
 #endif // AUTODIFF_DIFFERENTIATION_VAL_H

@@ -57,6 +57,13 @@ public:
   /// An equal array with elements of its own.
   llvm::Expected<Array> clone() const;
 
+  /// The first `count` slices along axis 0.
+  Array takeFirst(int64_t count) const {
+    Array part = *this;
+    part.tensor.shape[0] = count;
+    return part;
+  }
+
   const AutodiffTensor &getTensor() const { return tensor; }
   AutodiffElementType getElementType() const {
     return static_cast<AutodiffElementType>(tensor.elementType);

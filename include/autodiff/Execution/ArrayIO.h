@@ -12,7 +12,7 @@
 #ifndef AUTODIFF_EXECUTION_ARRAYIO_H
 #define AUTODIFF_EXECUTION_ARRAYIO_H
 
-#include "autodiff/Execution/Array.h"
+#include "autodiff/Execution/SparseArrays.h"
 
 namespace mlir::autodiff {
 
@@ -24,20 +24,25 @@ llvm::Expected<Array> readNpy(StringRef contents,
 /// Writes a `.npy` file. NumPy has no `bf16`, which is written as float32.
 void writeNpy(const Array &array, raw_ostream &os);
 
+/// Writes a `.npy` file of one ASCII string.
+void writeNpyText(StringRef text, raw_ostream &os);
+
 /// Reads a number (`2.5`, `-inf`, `true`, `1-2j`), or nested lists of numbers.
 llvm::Expected<Array> parseLiteral(StringRef text,
                                    AutodiffElementType elementType);
 
-/// Reads a literal, or else the file of that name.
-llvm::Expected<Array> loadArray(StringRef literalOrPath,
-                                AutodiffElementType elementType);
+/// Reads a literal, or else the `.npy`, `.npz` or Matrix Market file of that
+/// name, as the parts of `parameter`.
+llvm::Expected<std::vector<Array>> loadArgument(StringRef literalOrPath,
+                                                const Parameter &parameter);
 
 /// Fails if `directory` is plainly not one that could be made and written.
 llvm::Error checkOutputDirectory(StringRef directory);
 
-/// Writes `0.npy`, `1.npy`, ... in `directory`, which is made if need be. On
-/// failure, the directory is left as it was.
-llvm::Error saveArrays(ArrayRef<Array> arrays, StringRef directory);
+/// Writes `0.npy`, `1.npy`, ..., or `.npz` for a sparse result, in `directory`,
+/// which is made if need be. On failure, the directory is left as it was.
+llvm::Error saveResults(ArrayRef<Parameter> results, ArrayRef<Array> parts,
+                        StringRef directory);
 
 } // namespace mlir::autodiff
 

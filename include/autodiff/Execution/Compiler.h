@@ -23,6 +23,8 @@ struct CompileOptions {
   bool tuned = true;
   /// The processor, by LLVM's name.
   std::string cpu = "native";
+  /// Whether the code tells its context's observer of each kernel.
+  bool profile = false;
   /// Whether to verify the IR after every pass, and not just the last.
   bool verifyEach = false;
   /// May add instrumentation before the passes run.

@@ -11,7 +11,7 @@
 #ifndef AUTODIFF_EXECUTION_SOURCE_H
 #define AUTODIFF_EXECUTION_SOURCE_H
 
-#include "autodiff/Execution/Array.h"
+#include "autodiff/Execution/SparseArrays.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"
 
@@ -22,7 +22,10 @@ namespace mlir::autodiff {
 FailureOr<func::FuncOp> findEntry(ModuleOp module, StringRef name = {});
 
 struct Signature {
+  /// The arrays that are passed.
   SmallVector<ArrayType> arguments, results;
+  /// What they are the parts of.
+  SmallVector<Parameter, 0> declaredArguments, declaredResults;
 };
 
 /// Fails if `function` has a type that cannot be passed to or from the host.

@@ -25,8 +25,10 @@ def Autodiff_Dialect : Dialect {
     void addElementwiseOps();
     void addGradientOps();
     void addLinearAlgebraOps();
+    void addRandomOps();
     void addReductionOps();
     void addShapeOps();
+    void addSparseOps();
 
   public:
   }];
@@ -54,6 +56,10 @@ def Autodiff_Shape : Autodiff_Operand<"shape", "Extents">;
 def Autodiff_Count : Autodiff_Operand<"index", "Extents">;
 def Autodiff_Tensors : Variadic<Autodiff_Tensor>,
                        Autodiff_Argument<"Operands", "::mlir::ValueRange">;
+
+def Autodiff_OptionalValue
+    : Optional<Autodiff_Value>,
+      Autodiff_Argument<"OptionalOperand", "::mlir::Value", "nullptr">;
 
 def Autodiff_I64
     : TypedSignlessIntegerAttrBase<I64, "int64_t", "64-bit integer">,
@@ -120,6 +126,8 @@ class Autodiff_Op<string mnemonic, list<Trait> traits = []>
 
   // Whether the result's element type is a choice, which the builder takes last.
   bit takesElementType = 0;
+  // Likewise for the whole type of the first result, which must be written.
+  bit takesResultType = 0;
 
   code declarations = "";
   code definitions = "";
@@ -132,9 +140,10 @@ class Autodiff_Op<string mnemonic, list<Trait> traits = []>
   let skipDefaultBuilders = 1;
   let builders = [OpBuilder<
       !con(signature.parameters,
-           !if(takesElementType, (ins "::mlir::Type":$elementType), (ins))),
+           !if(!or(takesElementType, takesResultType), (ins "::mlir::Type":$type), (ins))),
       signature.addArguments # "detail::addResults<" # !substr(NAME, !size("Autodiff_"))
-      # ">($_state, " # !size(results) # !if(takesElementType, ", elementType", "") # ");">];
+      # ">($_state, " # !size(results) #
+      !if(!or(takesElementType, takesResultType), ", type", "") # ");">];
 
   let extraClassDeclaration = [{
     static constexpr bool kTakesElementType = }] # takesElementType # [{;
@@ -173,6 +182,12 @@ class Autodiff_Op<string mnemonic, list<Trait> traits = []>
 }
 
 def BroadcastingElementwise : NativeOpTrait<"BroadcastingElementwise"> {
+  let cppNamespace = "::mlir::autodiff";
+}
+
+// The op has no lowering of its own, but a decomposition into other ops. That
+// gives its gradient too, unless it has a rule.
+def Composite : NativeOpTrait<"Composite"> {
   let cppNamespace = "::mlir::autodiff";
 }
 

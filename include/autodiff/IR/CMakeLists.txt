@@ -6,7 +6,7 @@ set(LLVM_TARGET_DEFINITIONS Interfaces.td)
 mlir_tablegen(Interfaces.h.inc -gen-op-interface-decls)
 mlir_tablegen(Interfaces.cpp.inc -gen-op-interface-defs)
 
-foreach(family Complex Elementwise Gradient LinearAlgebra Reduction Shape)
+foreach(family Complex Elementwise Gradient LinearAlgebra Random Reduction Shape Sparse)
   set(LLVM_TARGET_DEFINITIONS ${family}Ops.td)
   mlir_tablegen(${family}Ops.h.inc -gen-op-decls)
   mlir_tablegen(${family}Ops.cpp.inc -gen-op-defs)

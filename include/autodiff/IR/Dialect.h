@@ -29,6 +29,10 @@ template <typename ConcreteOp>
 class BroadcastingElementwise
     : public OpTrait::TraitBase<ConcreteOp, BroadcastingElementwise> {};
 
+/// Marks an op that has no lowering of its own, but a decomposition.
+template <typename ConcreteOp>
+class Composite : public OpTrait::TraitBase<ConcreteOp, Composite> {};
+
 /// Whether values of `type` have gradients: floats, complex numbers, and ranked
 /// tensors of them.
 bool isDifferentiable(Type type);

@@ -36,8 +36,12 @@ class Inference;
 #define GET_OP_CLASSES
 #include "autodiff/IR/LinearAlgebraOps.h.inc"
 #define GET_OP_CLASSES
+#include "autodiff/IR/RandomOps.h.inc"
+#define GET_OP_CLASSES
 #include "autodiff/IR/ReductionOps.h.inc"
 #define GET_OP_CLASSES
 #include "autodiff/IR/ShapeOps.h.inc"
+#define GET_OP_CLASSES
+#include "autodiff/IR/SparseOps.h.inc"
 
 #endif // AUTODIFF_IR_OPS_H

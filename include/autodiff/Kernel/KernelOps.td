@@ -141,6 +141,30 @@ def Kernel_ReshapeOp : Kernel_Op<"reshape", [
   let hasVerifier = 1;
 }
 
+def Kernel_LibraryOp : Kernel_Op<"library", [
+    AttrSizedOperandSegments, DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
+  let summary = "Calls a function of the runtime on whole tensors";
+  let description = [{
+    The function takes each of `inputs`, a tensor as the address of its elements,
+    and then the address of each result, which it fills. `sizes` are the results'
+    dynamic extents. The op is pure unless it `communicates`. After bufferization
+    it has `outputs` in place of results.
+  }];
+  let arguments = (ins StrAttr:$callee, Variadic<AnyType>:$inputs,
+                       Variadic<Index>:$sizes, Variadic<AnyMemRef>:$outputs,
+                       UnitAttr:$communicates);
+  let results = (outs Variadic<AnyRankedTensor>:$results);
+  let extraClassDeclaration = [{
+    /// The dynamic extents of one result.
+    ::mlir::ValueRange getSizesOf(unsigned result);
+  }];
+  let assemblyFormat = [{
+    $callee `(` ($inputs^ `:` type($inputs))? `)`
+    (`outs` `(` $outputs^ `:` type($outputs) `)`)?
+    (`[` $sizes^ `]`)? attr-dict (`->` type($results)^)?
+  }];
+}
+
 include "autodiff/Kernel/BufferOps.td"
 
 #endif // AUTODIFF_KERNEL_KERNELOPS_TD

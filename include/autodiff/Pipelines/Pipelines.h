@@ -21,6 +21,8 @@ struct CPUPipelineOptions : PassPipelineOptions<CPUPipelineOptions> {
                      llvm::cl::desc("Fuse, vectorize and use threads")};
   Option<std::string> cpu{*this, "cpu", llvm::cl::init("native"),
                           llvm::cl::desc("The processor, by LLVM's name")};
+  Option<bool> profile{*this, "profile",
+                       llvm::cl::desc("Report the end of each kernel")};
   ListOption<std::string> entries{
       *this, "entry",
       llvm::cl::desc("The functions to export (default: the public ones)")};

@@ -81,6 +81,14 @@ const char *autodiffContextError(const AutodiffContext *context);
 /// The most bytes that the last call had allocated at once, results included.
 size_t autodiffContextPeakBytes(const AutodiffContext *context);
 
+/// Told by code that was compiled for profiling that a kernel has ended, and
+/// the size of the arrays that it used.
+typedef void (*AutodiffObserver)(void *closure, int64_t kernel,
+                                 const char *location, int64_t bytes);
+
+void autodiffContextSetObserver(AutodiffContext *context,
+                                AutodiffObserver observer, void *closure);
+
 void autodiffTensorRelease(AutodiffContext *context, AutodiffTensor *result);
 
 /// The bytes of one element.

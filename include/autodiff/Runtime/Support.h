@@ -35,6 +35,12 @@ AutodiffStatus autodiffRtInvoke(AutodiffContext *context,
 void autodiffRtFail(const char *location, const char *message,
                     const int64_t *values, int64_t count);
 
+/// Gives the place in the source for failures of library functions.
+void autodiffRtLocate(const char *location);
+
+/// Calls the context's observer, if it has one.
+void autodiffRtEndKernel(int64_t kernel, int64_t bytes);
+
 /// Whether the call has failed.
 bool autodiffRtFailed();
 

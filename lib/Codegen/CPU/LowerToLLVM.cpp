@@ -145,6 +145,7 @@ struct LowerToLLVMPass : autodiff::impl::LowerToLLVMPassBase<LowerToLLVMPass> {
       function->setDiscardableAttrs(ArrayRef<NamedAttribute>());
     }
     fallible.insert_range(defined);
+    module.walk([&](LibraryOp op) { fallible.insert(op.getCallee()); });
 
     LLVMTypeConverter converter(&getContext());
     RuntimeCalls runtime(module);

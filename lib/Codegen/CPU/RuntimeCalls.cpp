@@ -170,6 +170,7 @@ struct Lowering {
   Value lower(CheckOp op, CheckOp::Adaptor operands);
   Value lower(LaunchOp op, LaunchOp::Adaptor operands);
   Value lower(ContractOp op, ContractOp::Adaptor operands);
+  Value lower(LibraryOp op, LibraryOp::Adaptor operands);
 };
 
 template <typename Op>
@@ -315,12 +316,24 @@ Value Lowering::lower(ContractOp op, ContractOp::Adaptor operands) {
   return nullptr;
 }
 
+Value Lowering::lower(LibraryOp op, LibraryOp::Adaptor operands) {
+  SmallVector<Value> arguments = operands.getOperands();
+  for (auto [argument, type] :
+       llvm::zip_equal(arguments, op->getOperandTypes()))
+    if (isa<MemRefType>(type))
+      argument = getData(argument);
+  runtime.call(builder, "autodiffRtLocate", runtime.getLocation(builder));
+  runtime.call(builder, op.getCallee(), arguments);
+  return nullptr;
+}
+
 void kernel::populateKernelToLLVMPatterns(const LLVMTypeConverter &converter,
                                           RuntimeCalls &runtime,
                                           RewritePatternSet &patterns) {
   patterns.add<Lower<AllocOp>, Lower<RetainOp>, Lower<ReleaseOp>,
                Lower<MakeUniqueOp>, Lower<ViewOp>, Lower<CheckOp>,
-               Lower<LaunchOp>, Lower<ContractOp>>(converter, runtime);
+               Lower<LaunchOp>, Lower<ContractOp>, Lower<LibraryOp>>(converter,
+                                                                     runtime);
 }
 
 //===----------------------------------------------------------------------===//

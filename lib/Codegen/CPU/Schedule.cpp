@@ -7,6 +7,7 @@
 #include "../Nests.h"
 #include "Contractions.h"
 #include "Fills.h"
+#include "Prefetches.h"
 #include "Tasks.h"
 #include "Vectorizer.h"
 #include "autodiff/Codegen/Passes.h"
@@ -151,6 +152,7 @@ static unsigned orderLoops(NestOp nest) {
   int64_t extent = nest.getStaticExtents()[inner];
   if (isLast &&
       (llvm::is_contained(nest.getOrdered(), inner) ||
+       (inner == 0 && matchRowLoop(nest)) ||
        (ShapedType::isStatic(extent) && extent <= blockSize && numLoops > 1)))
     return inner;
   stripMine(nest, inner);
@@ -200,6 +202,7 @@ struct SchedulePass : autodiff::impl::SchedulePassBase<SchedulePass> {
       unsigned numTaskLoops = 0;
       for (NestOp nest : nests)
         numTaskLoops = orderLoops(nest);
+      addPrefetches(root);
       if (failed(plan))
         continue;
       plan->numLoops = std::min(plan->numLoops, numTaskLoops);

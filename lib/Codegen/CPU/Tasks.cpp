@@ -47,6 +47,24 @@ static bool canRunInTask(NestOp nest, Operation *op) {
          isMemoryEffectFree(op);
 }
 
+/// The `indptr` by which `nest` runs over the rows of the first loop of `root`.
+static Value getIndptr(NestOp root, NestOp nest) {
+  std::optional<Access> start = matchRowLoop(nest);
+  if (!start || !root.getNumLoops() ||
+      start->getIndices()[0] != root.getInductionVars()[0] ||
+      !isDefinedOutside(root, start->getBase()))
+    return nullptr;
+  return start->getBase();
+}
+
+static Index readPosition(ImplicitLocOpBuilder &builder, Value indptr,
+                          Index row) {
+  Value position = memref::LoadOp::create(builder, indptr, row.getValue());
+  return {builder,
+          arith::IndexCastOp::create(builder, builder.getIndexType(), position)
+              .getResult()};
+}
+
 static Index estimateWork(ImplicitLocOpBuilder &builder, NestOp root,
                           NestOp nest) {
   Index work(builder, 1);
@@ -54,6 +72,10 @@ static Index estimateWork(ImplicitLocOpBuilder &builder, NestOp root,
     work = work + getArithmeticCost(nest) + 4 * getAccesses(nest).size();
   for (auto inner : nest.getOps<NestOp>())
     work = work + estimateWork(builder, root, inner) + 64;
+  if (Value indptr = getIndptr(root, nest)) {
+    Index numRows(builder, root.getExtents().front());
+    work = work * (readPosition(builder, indptr, numRows) / numRows.max(1) + 1);
+  }
   for (OpFoldResult extent : nest.getExtents())
     if (isa<Attribute>(extent) || isDefinedOutside(root, cast<Value>(extent)))
       work = work * extent;
@@ -103,6 +125,9 @@ FailureOr<TaskPlan> kernel::planTasks(NestOp nest) {
   ImplicitLocOpBuilder builder(nest.getLoc(), nest);
   TaskPlan plan;
   plan.work = estimateWork(builder, nest, nest).getFoldResult();
+  nest.walk([&](NestOp inner) {
+    plan.indptr = plan.indptr ? plan.indptr : getIndptr(nest, inner);
+  });
   plan.numLoops = nest.getNumLoops();
   for (unsigned loop : nest.getOrdered())
     plan.numLoops = std::min(plan.numLoops, loop);
@@ -154,6 +179,30 @@ FailureOr<TaskPlan> kernel::planTasks(NestOp nest) {
 
 static Index roundUp(Index size, int64_t multiple) {
   return size.ceilDiv(multiple) * multiple;
+}
+
+/// The first row of `task`, such that all tasks have about as many rows plus
+/// entries.
+static Index findFirstRow(ImplicitLocOpBuilder &builder, Value indptr,
+                          Index numRows, Index task, Index count) {
+  Index goal =
+      (readPosition(builder, indptr, numRows) + numRows).ceilDiv(count) * task;
+  SmallVector<Value> bounds = {Index(builder, 0).getValue(),
+                               numRows.getValue()};
+  auto isOpen = [&](OpBuilder &, Location, ValueRange now) {
+    scf::ConditionOp::create(builder, Index(builder, now[0]).lt(now[1]), now);
+  };
+  auto halve = [&](OpBuilder &, Location, ValueRange now) {
+    Index middle = (Index(builder, now[0]) + now[1]) / 2;
+    Value goesUp = (readPosition(builder, indptr, middle) + middle).lt(goal);
+    scf::YieldOp::create(
+        builder,
+        ValueRange{(middle + 1).where(goesUp, now[0]).getValue(),
+                   Index(builder, now[1]).where(goesUp, middle).getValue()});
+  };
+  return {builder, scf::WhileOp::create(builder, ValueRange(bounds).getTypes(),
+                                        bounds, isOpen, halve)
+                       .getResult(0)};
 }
 
 /// Gives `region` its own constants, and a further argument for each other
@@ -387,8 +436,13 @@ void Launcher::launch(const TaskPlan &plan, StringRef name,
   Index scratchBytes = placeInScratch(scratch);
   builder.setInsertionPointToStart(&body);
   redirectToCopies(task);
-  Index begin = task * chunk;
-  buildPointLoop(extents, begin, (begin + chunk).min(points));
+  auto getStart = [&](Index number) {
+    return plan.indptr && plan.numLoops == 1
+               ? findFirstRow(builder, plan.indptr, points, number, count)
+               : (number * chunk).min(points);
+  };
+  Index begin = getStart(task);
+  buildPointLoop(extents, begin, getStart(task + 1));
   func::ReturnOp::create(builder);
 
   SmallVector<Value> captures = isolate(holder.getRegion());

@@ -27,6 +27,8 @@ struct TaskPlan {
   unsigned numLoops = 0;
   /// Roughly the scalar operations of the whole nest.
   OpFoldResult work;
+  /// The `indptr` whose rows the first loop runs over, if there is one.
+  Value indptr;
 };
 
 /// Fails if the nest has effects that only the calling thread may have.

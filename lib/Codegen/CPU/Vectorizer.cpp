@@ -41,7 +41,7 @@ static bool fitsLanes(Type type) {
 }
 
 static bool canVectorize(Operation *op, const Variations &variations) {
-  if (variations.isInvariant(op))
+  if (variations.isInvariant(op) || isa<memref::PrefetchOp>(op))
     return true;
   if (std::optional<Access> access = Access::get(op)) {
     if (access->getIndices().size() != 1 ||
@@ -73,7 +73,7 @@ double kernel::estimateVectorCost(NestOp nest, unsigned loop) {
           .wasInterrupted())
     return INFINITY;
 
-  constexpr int64_t lanes = 16, typicalExtent = 256;
+  constexpr int64_t lanes = 16, typicalExtent = 256, typicalRow = 10;
   int64_t perVector = getArithmeticCost(nest) + 1, perLoop = 4;
   DenseSet<Value> loaded, accumulated;
   for (Access access : getAccesses(nest)) {
@@ -89,14 +89,16 @@ double kernel::estimateVectorCost(NestOp nest, unsigned loop) {
       perLoop += 12;
     else if (variation.isContiguous())
       perVector += 1;
+    else if (access.getStore() || variation.kind == Variation::Arbitrary)
+      perVector += 3 * lanes;
     else
-      perVector += access.getStore() ? 2 * lanes : lanes;
+      perVector += lanes;
   }
   if (llvm::any_of(accumulated, [&](Value v) { return loaded.contains(v); }))
     return INFINITY;
   int64_t extent = nest.getStaticExtents()[loop];
   if (ShapedType::isDynamic(extent))
-    extent = typicalExtent;
+    extent = loop == 0 && matchRowLoop(nest) ? typicalRow : typicalExtent;
   return (double(perVector) * llvm::divideCeil(extent, lanes) + perLoop) /
          extent;
 }
@@ -160,6 +162,7 @@ private:
   void build(CheckOp op, Value mask);
   void build(memref::LoadOp op, Value mask);
   void build(StoreOp op, Value mask);
+  void build(memref::PrefetchOp op);
   Value load(Access access, Value mask);
   void store(Access access, Value vector, Value mask);
 
@@ -410,6 +413,21 @@ void Vectorizer::build(StoreOp op, Value mask) {
     moving();
 }
 
+void Vectorizer::build(memref::PrefetchOp op) {
+  if (!variations[op.getIndices()[0]].isContiguous())
+    return;
+  constexpr int64_t cacheLineBytes = 64;
+  int64_t perLine =
+      cacheLineBytes / getElementBytes(op.getMemRefType().getElementType());
+  for (int64_t lane = 0; lane < lanes; lane += perLine) {
+    Value index =
+        (Index(builder, getScalar(op.getIndices()[0])) + lane).getValue();
+    cast<memref::PrefetchOp>(builder.clone(*op, scalars))
+        .getIndicesMutable()
+        .assign(index);
+  }
+}
+
 void Vectorizer::build(CheckOp op, Value mask) {
   Value failing = restrict(mask, negate(getVector(op.getCondition())));
   when(any(failing), [&] {
@@ -508,6 +526,8 @@ void Vectorizer::buildOps(Block &block, Value mask) {
       build(load, mask);
     else if (auto store = dyn_cast<StoreOp>(op))
       build(store, mask);
+    else if (auto prefetch = dyn_cast<memref::PrefetchOp>(op))
+      build(prefetch);
     else
       buildElementwise(&op, mask);
   }

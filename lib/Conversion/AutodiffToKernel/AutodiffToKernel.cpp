@@ -7,8 +7,10 @@
 #include "autodiff/Conversion/Passes.h"
 
 #include "Lowering.h"
+#include "SplitAggregates.h"
 #include "autodiff/IR/Dialect.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
@@ -22,12 +24,12 @@ using namespace mlir::autodiff;
 using namespace mlir::autodiff::lowering;
 
 /// Replaces `op` by the extent that the nests use, now that it may have one.
-static void resolveDim(tensor::DimOp op, KnownExtents &known) {
+static void resolveDim(tensor::DimOp op, KnownExtents &known, Shared &shared) {
   auto type = dyn_cast<RankedTensorType>(op.getSource().getType());
   std::optional<int64_t> axis = op.getConstantIndex();
   if (!type || !axis || *axis < 0 || *axis >= type.getRank())
     return;
-  Lowering b(op, known);
+  Lowering b(op, known, shared);
   OpFoldResult extent = kernel::getExtent(b, op.getSource(), *axis);
   if (extent != OpFoldResult(op.getResult()))
     b.replaceOp(b.index(known.find(extent)).getValue());
@@ -35,7 +37,7 @@ static void resolveDim(tensor::DimOp op, KnownExtents &known) {
 
 /// Lowers in program order, so that the extents of every operand are in sight.
 static void lowerRegions(Operation *parent, const LoweringTable &table,
-                         const KnownExtents &outside) {
+                         const KnownExtents &outside, Shared &shared) {
   for (Region &region : parent->getRegions()) {
     for (Block &block : region) {
       // What a block checks holds only in the rest of that block.
@@ -44,12 +46,12 @@ static void lowerRegions(Operation *parent, const LoweringTable &table,
                                : outside;
       for (Operation &op : llvm::make_early_inc_range(block)) {
         if (const LoweringTable::Function *lower = table.lookup(&op)) {
-          Lowering b(&op, known);
+          Lowering b(&op, known, shared);
           b.replaceOp((*lower)(b));
         } else if (auto dim = dyn_cast<tensor::DimOp>(op)) {
-          resolveDim(dim, known);
+          resolveDim(dim, known, shared);
         } else {
-          lowerRegions(&op, table, known);
+          lowerRegions(&op, table, known, shared);
         }
       }
     }
@@ -59,6 +61,8 @@ static void lowerRegions(Operation *parent, const LoweringTable &table,
 static LogicalResult checkLowerable(Operation *op, const LoweringTable &table) {
   if (isa<RequestOpInterface>(op))
     return op->emitOpError("must be expanded first, by --autodiff-reverse");
+  if (op->hasTrait<Composite>())
+    return op->emitOpError("must be expanded first, by --autodiff-decompose");
   if (isa_and_present<AutodiffDialect>(op->getDialect()) && !table.lookup(op))
     return op->emitOpError("has no lowering");
   return success();
@@ -67,6 +71,8 @@ static LogicalResult checkLowerable(Operation *op, const LoweringTable &table) {
 namespace {
 struct ConvertAutodiffToKernel
     : autodiff::impl::ConvertAutodiffToKernelPassBase<ConvertAutodiffToKernel> {
+  using Base::Base;
+
   void runOnOperation() override {
     LoweringTable table;
     addComplexOps(table);
@@ -74,14 +80,20 @@ struct ConvertAutodiffToKernel
     addGradientOps(table);
     addIndexingOps(table);
     addLinearAlgebraOps(table);
+    addRandomOps(table);
     addReductionOps(table);
     addShapeOps(table);
+    addSparseOps(table);
+    addSparsePatternOps(table);
 
     WalkResult result = getOperation()->walk(
         [&](Operation *op) -> WalkResult { return checkLowerable(op, table); });
-    if (result.wasInterrupted())
+    if (result.wasInterrupted() || failed(splitAggregates(getOperation())))
       return signalPassFailure();
-    lowerRegions(getOperation(), table, KnownExtents());
+    Shared shared;
+    shared.sparseProducts = sparseProducts;
+    lowerRegions(getOperation(), table, KnownExtents(), shared);
+    eraseSeams(getOperation());
   }
 };
 } // namespace

@@ -2,15 +2,21 @@ add_autodiff_library(AutodiffToKernel
   AutodiffToKernel.cpp
   ComplexOps.cpp
   ElementwiseOps.cpp
+  FlattenEntries.cpp
   Functions.cpp
   GradientOps.cpp
   IndexingOps.cpp
   KnownExtents.cpp
   LinearAlgebraOps.cpp
   Lowering.cpp
+  RandomOps.cpp
   ReductionOps.cpp
   Scalar.cpp
   ShapeOps.cpp
+  Sparse.cpp
+  SparseOps.cpp
+  SparsePatterns.cpp
+  SplitAggregates.cpp
 
   LINK
   AutodiffIR

@@ -6,9 +6,13 @@
 
 #include "Lowering.h"
 
+#include "Sparse.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/Matchers.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 using namespace mlir::autodiff;
@@ -19,7 +23,7 @@ Type Lowering::getResultElementType() const {
   return getElementTypeOrSelf(op->getResult(0));
 }
 
-Value Lowering::castToResultType(Value value, Type type) {
+Value Lowering::castToType(Value value, Type type) {
   if (value.getType() == type)
     return value;
   Extents shape = getExtents(value), written = shape;
@@ -30,6 +34,8 @@ Value Lowering::castToResultType(Value value, Type type) {
   for (auto [actual, expected] : llvm::zip_equal(shape, written))
     unify(expected, actual, "gives shape ", shape,
           ", which does not match the written shape ", written);
+  if (isSparse(type))
+    return Sparse(*this, value).pack(type);
   // A check above is sure to fail, but perhaps in a branch that never runs.
   if (!tensor::CastOp::areCastCompatible(value.getType(), type))
     value = empty(written, getElementTypeOrSelf(type));
@@ -38,7 +44,7 @@ Value Lowering::castToResultType(Value value, Type type) {
 
 void Lowering::replaceOp(ValueRange results) {
   for (auto [old, result] : llvm::zip_equal(op->getResults(), results))
-    old.replaceAllUsesWith(castToResultType(result, old.getType()));
+    old.replaceAllUsesWith(castToType(result, old.getType()));
   op->erase();
 }
 
@@ -49,7 +55,8 @@ void Lowering::replaceOp(ValueRange results) {
 Extents Lowering::getExtents(Value tensor) {
   if (!isa<TensorType>(tensor.getType()))
     return {};
-  Extents shape = kernel::getExtents(*this, tensor);
+  Extents shape = isSparse(tensor) ? Sparse(*this, tensor).shape
+                                   : kernel::getExtents(*this, tensor);
   for (OpFoldResult &extent : shape) {
     extent = known.find(extent);
     if (auto value = dyn_cast<Value>(extent))
@@ -368,6 +375,78 @@ Value Lowering::broadcastTo(Value tensor, const Extents &shape) {
   return map(target, getElementTypeOrSelf(tensor), [&](ValueRange indices) {
     return readBroadcast(tensor, indices, target);
   });
+}
+
+Scalar Lowering::reduceAll(AtomicRMWKind kind, Type type, const Extents &loops,
+                           ElementFn element) {
+  Value start = splat({}, kernel::buildIdentity(*this, getLoc(), kind, type));
+  return read(update(start, loops,
+                     [&](ValueRange point, Value dest) {
+                       store(kind, element(point).to(type), dest, {});
+                     }),
+              {});
+}
+
+Lowering::Values Lowering::branch(Value condition,
+                                  function_ref<Values()> buildThen,
+                                  function_ref<Values()> buildElse) {
+  SmallVector<Type> types;
+  // Each side is built in place, in an op that then gives way to one with
+  // results.
+  auto draft = scf::IfOp::create(*this, TypeRange(), condition, true, true);
+  const std::array sides = {buildThen, buildElse};
+  for (auto [region, build] : llvm::zip_equal(draft->getRegions(), sides)) {
+    InsertionGuard guard(*this);
+    llvm::SaveAndRestore scope(known);
+    setInsertionPointToStart(&region.front());
+    Values results = build();
+    for (Value &result : results)
+      if (auto type = dyn_cast<RankedTensorType>(result.getType()))
+        result = createOrFold<tensor::CastOp>(
+            type.clone(
+                SmallVector<int64_t>(type.getRank(), ShapedType::kDynamic)),
+            result);
+    types = llvm::to_vector(ValueRange(results).getTypes());
+    scf::YieldOp::create(*this, results);
+  }
+  auto op = scf::IfOp::create(*this, types, condition);
+  for (auto [to, from] : llvm::zip_equal(op->getRegions(), draft->getRegions()))
+    to.takeBody(from);
+  draft.erase();
+  return op.getResults();
+}
+
+Lowering::Values Lowering::loop(ValueRange inits,
+                                function_ref<Value(ValueRange)> continues,
+                                function_ref<Values(ValueRange)> step) {
+  auto op = scf::WhileOp::create(*this, inits.getTypes(), inits);
+  InsertionGuard guard(*this);
+  llvm::SaveAndRestore scope(known);
+  SmallVector<Location> locs(inits.size(), getLoc());
+  ValueRange before =
+      createBlock(&op.getBefore(), {}, inits.getTypes(), locs)->getArguments();
+  scf::ConditionOp::create(*this, continues(before), before);
+  ValueRange after =
+      createBlock(&op.getAfter(), {}, inits.getTypes(), locs)->getArguments();
+  scf::YieldOp::create(*this, step(after));
+  return op.getResults();
+}
+
+Lowering::Values
+Lowering::callLibrary(StringRef name, ArrayRef<OpFoldResult> inputs,
+                      ArrayRef<std::pair<Extents, Type>> results) {
+  SmallVector<Type> types;
+  Values sizes;
+  for (const auto &[shape, elementType] : results) {
+    SmallVector<int64_t> staticShape;
+    dispatchIndexOpFoldResults(shape, sizes, staticShape);
+    types.push_back(RankedTensorType::get(staticShape, elementType));
+  }
+  return kernel::LibraryOp::create(
+             *this, types, name,
+             getValueOrCreateConstantIndexOp(*this, getLoc(), inputs), sizes,
+             /*outputs=*/ValueRange())
+      .getResults();
 }
 
 //===----------------------------------------------------------------------===//

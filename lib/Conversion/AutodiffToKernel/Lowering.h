@@ -9,6 +9,7 @@
 
 #include "KnownExtents.h"
 #include "Scalar.h"
+#include "autodiff/Conversion/Passes.h"
 #include "autodiff/Kernel/Builders.h"
 #include "autodiff/Kernel/Index.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -33,18 +34,30 @@ struct Message {
   SmallVector<Value> values;
 };
 
+/// What the lowerings of all the ops of a module share.
+struct Shared {
+  SparseProducts sparseProducts = SparseProducts::Scatter;
+  /// Arrays that follow from a sparse tensor's, by one of those and a purpose.
+  DenseMap<std::pair<Value, StringRef>, SmallVector<Value>> derived;
+};
+
 /// A builder that stands in front of the op being lowered. Wherever a method
 /// takes a tensor, a scalar counts as one of rank 0.
 class Lowering : public ImplicitLocOpBuilder {
 public:
-  Lowering(Operation *op, KnownExtents &known)
-      : ImplicitLocOpBuilder(op->getLoc(), op), op(op), known(known) {}
+  Lowering(Operation *op, KnownExtents &known, Shared &shared)
+      : ImplicitLocOpBuilder(op->getLoc(), op), shared(shared), op(op),
+        known(known) {}
+
+  Shared &shared;
 
   Operation *getOp() const { return op; }
   Type getResultElementType() const;
 
   /// Replaces the op. Extents that only its types know are checked.
   void replaceOp(ValueRange results);
+  /// `value` as `type`, with the same checks.
+  Value castToType(Value value, Type type);
 
   //===--------------------------------------------------------------------===//
   // Extents
@@ -122,6 +135,22 @@ public:
   Value widen(Value tensor);
   /// `tensor` broadcast to `shape`, once checked that it can be.
   Value broadcastTo(Value tensor, const Extents &shape);
+  /// `kind` of `element` over all points of `loops`, as a scalar.
+  Scalar reduceAll(arith::AtomicRMWKind kind, Type type, const Extents &loops,
+                   ElementFn element);
+
+  using Values = SmallVector<Value>;
+  /// An `scf.if`, whose tensors have dynamic extents. What a side checks holds
+  /// only there.
+  Values branch(Value condition, function_ref<Values()> buildThen,
+                function_ref<Values()> buildElse);
+  /// An `scf.while` that takes `step` for as long as `continues`.
+  Values loop(ValueRange inits, function_ref<Value(ValueRange)> continues,
+              function_ref<Values(ValueRange)> step);
+  /// Calls a function of Runtime/Library.h. Each result has a shape and an
+  /// element type.
+  Values callLibrary(StringRef name, ArrayRef<OpFoldResult> inputs,
+                     ArrayRef<std::pair<Extents, Type>> results);
 
 private:
   template <typename... Parts>
@@ -138,11 +167,14 @@ private:
                 const Message &message);
   OpFoldResult broadcastExtents(OpFoldResult a, OpFoldResult b,
                                 const Message &message);
-  Value castToResultType(Value value, Type type);
 
   Operation *op;
   KnownExtents &known;
 };
+
+/// The running sums of `x` along `axis`.
+Value buildCumsum(Lowering &b, Value x, int64_t axis, bool exclusive = false,
+                  bool reverse = false);
 
 /// The kind of store that adds to an element of `type`.
 arith::AtomicRMWKind getAddKind(Type type);
@@ -156,7 +188,10 @@ public:
   template <typename Op, typename Result>
   void add(Result (*lower)(Lowering &, Op)) {
     functions[TypeID::get<Op>()] = [lower](Lowering &b) {
-      return Results{lower(b, cast<Op>(b.getOp()))};
+      if constexpr (std::is_same_v<Result, Value>)
+        return Results{lower(b, cast<Op>(b.getOp()))};
+      else
+        return Results(lower(b, cast<Op>(b.getOp())));
     };
   }
 
@@ -183,8 +218,11 @@ void addElementwiseOps(LoweringTable &table);
 void addGradientOps(LoweringTable &table);
 void addIndexingOps(LoweringTable &table);
 void addLinearAlgebraOps(LoweringTable &table);
+void addRandomOps(LoweringTable &table);
 void addReductionOps(LoweringTable &table);
 void addShapeOps(LoweringTable &table);
+void addSparseOps(LoweringTable &table);
+void addSparsePatternOps(LoweringTable &table);
 
 } // namespace mlir::autodiff::lowering
 

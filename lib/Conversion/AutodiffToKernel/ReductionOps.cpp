@@ -200,25 +200,31 @@ static Type getCarryType(Type type) {
   return isa<ComplexType>(type) ? ComplexType::get(wide) : wide;
 }
 
-static Value lowerCumsum(Lowering &b, CumsumOp op) {
-  Reduction rows(b, op.getX(), op.getAxis());
-  int64_t axis = rows.axes.front();
-  Type type = b.getResultElementType(), carryType = getCarryType(type);
+Value buildCumsum(Lowering &b, Value x, int64_t axis, bool exclusive,
+                  bool reverse) {
+  Reduction rows(b, x, axis);
+  axis = rows.axes.front();
+  Type type = getElementTypeOrSelf(x), carryType = getCarryType(type);
   Value result = b.empty(rows.shape, type);
   Value carries = b.splat(rows.reducedShape, Scalar(b, carryType, 0));
   auto step = [&](ValueRange point, ValueRange dests) {
     Indices at(point), row = rows.project(point);
-    if (op.getReverse())
+    if (reverse)
       at[axis] = (b.index(rows.shape[axis]) - 1 - at[axis]).getValue();
     Scalar before(b, memref::LoadOp::create(b, dests[1], row));
     Scalar after = before + rows.read(at).to(carryType);
     b.store(AtomicRMWKind::assign, after, dests[1], row);
-    b.store(AtomicRMWKind::assign,
-            (op.getExclusive() ? before : after).to(type), dests[0], at);
+    b.store(AtomicRMWKind::assign, (exclusive ? before : after).to(type),
+            dests[0], at);
   };
   return kernel::buildNest(b, b.getLoc(), rows.shape, {result, carries}, step,
                            /*ordered=*/axis)
       .getResult(0);
+}
+
+static Value lowerCumsum(Lowering &b, CumsumOp op) {
+  return buildCumsum(b, op.getX(), op.getAxis(), op.getExclusive(),
+                     op.getReverse());
 }
 
 void addReductionOps(LoweringTable &table) {

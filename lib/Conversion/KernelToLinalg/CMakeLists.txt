@@ -1,9 +1,11 @@
 add_autodiff_library(AutodiffKernelToLinalg
   KernelToLinalg.cpp
   Loops.cpp
+  SparseSignatures.cpp
   Structured.cpp
 
   LINK
+  AutodiffIR
   AutodiffKernel
   AutodiffUpstream
 )

@@ -6,14 +6,17 @@
 
 #include "Nests.h"
 
+#include "SparseSignatures.h"
 #include "autodiff/Conversion/Passes.h"
 #include "autodiff/Kernel/Builders.h"
 #include "autodiff/Upstream/Decompose.h"
 #include "autodiff/Upstream/Indexing.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/Iterators.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -124,6 +127,42 @@ static LogicalResult convert(ImplicitLocOpBuilder &b, arith::SelectOp op) {
                          .getResults());
 }
 
+/// The runtime takes addresses, which pass as integers.
+static LogicalResult convert(ImplicitLocOpBuilder &b, LibraryOp op) {
+  auto getBufferType = [](Type type) {
+    auto tensor = cast<ShapedType>(type);
+    return MemRefType::get(tensor.getShape(), tensor.getElementType());
+  };
+  SmallVector<Value> arguments = op.getInputs(), results;
+  for (Value &input : arguments)
+    if (isa<TensorType>(input.getType()))
+      input = bufferization::ToBufferOp::create(
+          b, getBufferType(input.getType()), input, /*read_only=*/true);
+  for (OpResult result : op->getResults())
+    arguments.push_back(
+        memref::AllocOp::create(b, getBufferType(result.getType()),
+                                op.getSizesOf(result.getResultNumber())));
+  SmallVector<Value> buffers(ArrayRef(arguments).take_back(op.getNumResults()));
+  for (Value &argument : arguments)
+    if (isa<MemRefType>(argument.getType()))
+      argument = memref::ExtractAlignedPointerAsIndexOp::create(b, argument);
+
+  auto module = op->getParentOfType<ModuleOp>();
+  auto callee = module.lookupSymbol<func::FuncOp>(op.getCallee());
+  if (!callee) {
+    callee = func::FuncOp::create(
+        b.getLoc(), op.getCallee(),
+        b.getFunctionType(ValueRange(arguments).getTypes(), {}));
+    callee.setPrivate();
+    module.push_back(callee);
+  }
+  func::CallOp::create(b, callee, arguments);
+  for (auto [buffer, type] : llvm::zip_equal(buffers, op.getResultTypes()))
+    results.push_back(bufferization::ToTensorOp::create(
+        b, type, buffer, /*restrict=*/true, /*writable=*/true));
+  return replace(op, results);
+}
+
 static LogicalResult convert(ImplicitLocOpBuilder &, NestOp op) {
   if (op.getNumResults() != op.getInits().size())
     return op.emitOpError("on memrefs cannot be converted to linalg");
@@ -145,6 +184,7 @@ void ConvertKernelToLinalg::runOnOperation() {
   eraseDeadOps(root);
   // Gradients rely on these reads giving 0, which upstream does not promise.
   root->walk(guardExtracts);
+  root->walk(restoreSparseSignature);
 
   // Readers come before producers, which `getExtent` must still see through.
   WalkResult result =
@@ -152,7 +192,7 @@ void ConvertKernelToLinalg::runOnOperation() {
         ImplicitLocOpBuilder b(op->getLoc(), op);
         return WalkResult(
             TypeSwitch<Operation *, LogicalResult>(op)
-                .Case<NestOp, CheckOp, BroadcastIndexOp, ReshapeOp,
+                .Case<NestOp, LibraryOp, CheckOp, BroadcastIndexOp, ReshapeOp,
                       tensor::SplatOp, arith::SelectOp>(
                     [&](auto known) { return convert(b, known); })
                 .Default(success()));

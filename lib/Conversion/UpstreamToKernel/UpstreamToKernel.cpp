@@ -60,7 +60,8 @@ static LogicalResult checkTypes(Operation *op) {
   if (Type type = findTensorType(op, [](TensorType t) {
         return cast<RankedTensorType>(t).getEncoding() != nullptr;
       }))
-    return op->emitOpError("cannot be compiled for the encoded type ") << type;
+    return op->emitOpError("cannot be compiled for the encoded type ")
+           << type << "; convert it to a dense one first";
   if (Type type = findTensorType(op, [](TensorType t) {
         Type element = t.getElementType();
         return !element.isIntOrIndexOrFloat() && !isa<ComplexType>(element);

@@ -42,6 +42,9 @@ bool isSum(const BodySlice &slice, unsigned output);
 /// Takes one step toward those forms. Fails if `op` has one.
 LogicalResult decomposeStructured(linalg::LinalgOp op, RewriterBase &rewriter);
 
+/// Replaces an op that has sparse operands by ops on their entries.
+LogicalResult decomposeSparse(linalg::LinalgOp op, RewriterBase &rewriter);
+
 LogicalResult backpropagateStructured(linalg::LinalgOp op, Pullback &pullback);
 
 } // namespace mlir::autodiff::upstream

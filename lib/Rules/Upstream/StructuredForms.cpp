@@ -6,6 +6,7 @@
 
 #include "Structured.h"
 
+#include "autodiff/IR/Aggregates.h"
 #include "autodiff/IR/Ops.h"
 #include "autodiff/Upstream/Decompose.h"
 #include "autodiff/Upstream/GenericBuilder.h"
@@ -320,5 +321,7 @@ LogicalResult upstream::decomposeStructured(linalg::LinalgOp op,
   if (!op.hasPureTensorSemantics() ||
       op.getLoopsToShapesMap().getNumSymbols() != 0)
     return failure();
+  if (llvm::any_of(op->getOperandTypes(), isAggregate))
+    return decomposeSparse(op, rewriter);
   return Decomposer(op, rewriter).run();
 }

@@ -14,6 +14,7 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/SparseTensor/IR/SparseTensor.h"
 
 using namespace mlir;
 using namespace mlir::autodiff;
@@ -118,4 +119,8 @@ void autodiff::registerUpstreamRules(DialectRegistry &registry) {
   registry.addExtension(+[](MLIRContext *context, linalg::LinalgDialect *) {
     upstream::attachLinalgRules(*context);
   });
+  registry.addExtension(
+      +[](MLIRContext *context, sparse_tensor::SparseTensorDialect *) {
+        upstream::attachSparseDecompositions(*context);
+      });
 }

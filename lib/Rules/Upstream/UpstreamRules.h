@@ -16,6 +16,8 @@ void attachArithRules(MLIRContext &context);
 void attachMathRules(MLIRContext &context);
 void attachComplexRules(MLIRContext &context);
 void attachTensorRules(MLIRContext &context);
+/// For `sparse_tensor`, and for the ops of other dialects on sparse tensors.
+void attachSparseDecompositions(MLIRContext &context);
 void attachLinalgRules(MLIRContext &context);
 
 /// The extents of `like`, without keeping its elements alive.

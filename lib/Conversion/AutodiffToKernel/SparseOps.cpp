@@ -1,0 +1,315 @@
+//===- SparseOps.cpp - Arithmetic on stored values ------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Work that gives each entry a value is a plain nest over the entries, which is
+// balanced and fuses with maps. Work that sums into rows is a nest over the
+// rows, with one over each row's entries inside it.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Functions.h"
+#include "Sparse.h"
+#include "autodiff/IR/Ops.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/SparseTensor/IR/SparseTensor.h"
+
+namespace mlir::autodiff::lowering {
+
+using arith::AtomicRMWKind;
+
+static Value lowerValues(Lowering &b, SparseValuesOp op) {
+  Sparse a(b, op.getA());
+  b.unify(a.getNumEntries(), b.getExtents(a.values).front(),
+          "has values that do not match its indices");
+  return a.values;
+}
+
+static Value withValues(Lowering &b, Sparse like, Value values) {
+  like.values = b.convert(values, b.getResultElementType());
+  return like.pack(b.getOp()->getResult(0).getType());
+}
+
+static Value lowerWithValues(Lowering &b, WithValuesOp op) {
+  Sparse like(b, op.getLike());
+  Extents expected = like.getValuesShape(),
+          actual = b.getExtents(op.getValues());
+  for (auto [wanted, extent] : llvm::zip_equal(expected, actual))
+    b.unify(wanted, extent, "expects values of shape ", expected, ", but got ",
+            actual);
+  return withValues(b, like, op.getValues());
+}
+
+static Value lowerSample(Lowering &b, SparseSampleOp op) {
+  Sparse like(b, op.getLike());
+  b.checkBroadcastsTo(b.getExtents(op.getDense()), like.shape);
+  return withValues(b, like,
+                    b.map(like.getValuesShape(), b.getResultElementType(),
+                          [&](ValueRange point) {
+                            return b.readBroadcast(op.getDense(),
+                                                   like.getPlace(point),
+                                                   like.shape);
+                          }));
+}
+
+/// Combines `term` of each stored value into `init`, at the value's place
+/// there.
+static Value reduceEntries(Lowering &b, const Sparse &a, AtomicRMWKind kind,
+                           Value init, ElementFn term) {
+  Extents shape = b.getExtents(init), loops = a.getValuesShape();
+  auto combine = [&](ValueRange point, ValueRange place, Value dest) {
+    b.store(kind, term(point), dest, b.unbroadcast(place, a.shape, shape));
+  };
+  // Rows that stay apart need no copies of the result.
+  int64_t rowAxis = a.format.axes.front(),
+          missing = std::ssize(a.shape) - std::ssize(shape);
+  if (!a.format.hasRows || a.format.getNumSparseAxes() != 2 ||
+      rowAxis < missing || isOneInteger(shape[rowAxis - missing]))
+    return b.update(init, loops, [&](ValueRange point, Value dest) {
+      combine(point, a.getPlace(point), dest);
+    });
+  return b.update(init, {a.shape[rowAxis]}, [&](ValueRange row, Value dest) {
+    forEachInRow(b, a.getIndptr(), row[0], Extents(llvm::drop_begin(loops)),
+                 [&](Value entry, ValueRange inner) {
+                   Indices point = {entry};
+                   llvm::append_range(point, inner);
+                   Indices place = a.getPlace(point);
+                   place[rowAxis] = row[0];
+                   combine(point, place, dest);
+                 });
+  });
+}
+
+static Value lowerSumToShape(Lowering &b, SparseSumToShapeOp op) {
+  Sparse a(b, op.getA());
+  b.checkBroadcastsTo(b.readShape(op.getShape()), a.shape);
+  Type type = getComputeType(b.getResultElementType());
+  Value sums = reduceEntries(
+      b, a, getAddKind(type),
+      b.splat(b.readShape(op.getShape()), Scalar(b, type, 0)),
+      [&](ValueRange point) { return b.read(a.values, point).widen(); });
+  return b.convert(sums, b.getResultElementType());
+}
+
+static Value lowerSoftmax(Lowering &b, SparseSoftmaxOp op) {
+  Sparse a(b, op.getA());
+  Type type = getComputeType(b.getResultElementType());
+  Extents entries = a.getValuesShape();
+  auto reduceRows = [&](AtomicRMWKind kind, Value values) {
+    Value start = b.splat({a.shape[0], b.getIndexAttr(1)},
+                          kernel::buildIdentity(b, b.getLoc(), kind, type));
+    return reduceEntries(b, a, kind, start, [&](ValueRange entry) {
+      return b.read(values, entry).widen();
+    });
+  };
+  auto ofRow = [&](Value rows, ValueRange entry) {
+    return b.readBroadcast(rows, a.getPlace(entry), a.shape);
+  };
+  Value largest = reduceRows(AtomicRMWKind::maximumf, a.values);
+  Value weights = b.map(entries, type, [&](ValueRange entry) {
+    Scalar value = b.read(a.values, entry).widen();
+    return exp(value - ofRow(largest, entry));
+  });
+  Value sums = reduceRows(AtomicRMWKind::addf, weights);
+  return withValues(b, a, b.map(entries, type, [&](ValueRange entry) {
+    Scalar weight = b.read(weights, entry);
+    return weight / ofRow(sums, entry);
+  }));
+}
+
+//===----------------------------------------------------------------------===//
+// Products
+//===----------------------------------------------------------------------===//
+
+namespace {
+/// A dense matrix or its adjoint. A vector is a column.
+struct Factor {
+  OpFoldResult getExtent(Lowering &b, unsigned axis) const {
+    return b.getExtents(tensor)[axis ^ isAdjoint];
+  }
+  Scalar read(Lowering &b, Value row, ValueRange column) const {
+    Indices place = {row};
+    place.insert(isAdjoint ? place.begin() : place.end(), column.begin(),
+                 column.end());
+    Scalar element = b.read(tensor, place).widen();
+    return isAdjoint ? conj(element) : element;
+  }
+
+  Value tensor;
+  bool isAdjoint;
+};
+
+/// A matrix's entries by the rows of a product.
+struct Rows {
+  Value indptr, columns, values;
+};
+} // namespace
+
+static OpFoldResult unifyInner(Lowering &b, Value x, OpFoldResult left, Value y,
+                               OpFoldResult right) {
+  return b.unify(left, right, "cannot multiply shapes ", b.getExtents(x),
+                 " and ", b.getExtents(y), ": inner extents ", left, " and ",
+                 right, " differ");
+}
+
+static Rows transpose(Lowering &b, Value matrix) {
+  Sparse a(b, matrix);
+  Value indptr = a.getIndptr();
+  Type i64 = b.getI64Type();
+  SmallVector<Value> pattern =
+      derive(b, a.stored.back(), "transpose", [&](Lowering &there) {
+        Extents count = there.getExtents(a.stored.back());
+        OpFoldResult numRows = a.shape[a.format.axes[0]],
+                     numColumns = a.shape[a.format.axes[1]];
+        SmallVector<Value> parts = there.callLibrary(
+            "autodiffRtTransposePattern",
+            {indptr, a.stored.back(), numRows, numColumns},
+            {{{there.index(numColumns) + 1}, i64}, {count, i64}, {count, i64}});
+        parts[1] = narrow(there, parts[1], numRows);
+        return parts;
+      });
+  SmallVector<Value> values =
+      derive(b, matrix, "transpose", [&](Lowering &there) {
+        return SmallVector{there.map(
+            there.getExtents(pattern[2]), getElementTypeOrSelf(matrix),
+            [&](ValueRange entry) {
+              return there.read(
+                  a.values, readIndex(there, pattern[2], there.index(entry[0]))
+                                .getValue());
+            })};
+      });
+  return {pattern[0], pattern[1], values.front()};
+}
+
+/// The product as a `linalg.generic` on an assembled sparse tensor.
+static Value buildUpstreamProduct(Lowering &b, SparseMatmulOp op,
+                                  const Sparse &a, Value zeros) {
+  using sparse_tensor::LevelFormat;
+  MLIRContext *context = b.getContext();
+  AffineMap order =
+      AffineMap::getPermutationMap(ArrayRef<int64_t>(a.format.axes), context);
+  auto encoding = sparse_tensor::SparseTensorEncodingAttr::get(
+      context, {LevelFormat::Dense, LevelFormat::Compressed}, order, order,
+      /*posWidth=*/64, /*crdWidth=*/64);
+  Value matrix = sparse_tensor::AssembleOp::create(
+      b,
+      cast<RankedTensorType>(op.getA().getType()).cloneWithEncoding(encoding),
+      ValueRange{a.getIndptr(), a.stored.back()}, a.values);
+
+  int64_t numLoops = getRank(zeros) + 1;
+  auto getMap = [&](SmallVector<unsigned> loops, bool swapped) {
+    llvm::erase(loops, numLoops);
+    if (swapped)
+      std::swap(loops[0], loops[1]);
+    return AffineMap::getMultiDimMapWithTargets(numLoops, loops, context);
+  };
+  SmallVector<utils::IteratorType> iterators(numLoops,
+                                             utils::IteratorType::parallel);
+  iterators[1] = utils::IteratorType::reduction;
+  return linalg::GenericOp::create(
+             b, zeros.getType(), ValueRange{matrix, op.getB()}, zeros,
+             {getMap({0, 1}, op.getAdjointA()),
+              getMap({1, 2}, op.getAdjointB()), getMap({0, 2}, false)},
+             iterators,
+             [&](OpBuilder &, Location, ValueRange elements) {
+               Scalar product = Scalar(b, elements[0]) * Scalar(b, elements[1]);
+               linalg::YieldOp::create(b,
+                                       Value(Scalar(b, elements[2]) + product));
+             })
+      .getResult(0);
+}
+
+static Value lowerMatmul(Lowering &b, SparseMatmulOp op) {
+  Sparse a(b, op.getA());
+  Factor dense{op.getB(), op.getAdjointB()};
+  int64_t rowAxis = op.getAdjointA();
+  unifyInner(b, op.getA(), a.shape[1 - rowAxis], op.getB(),
+             dense.getExtent(b, 0));
+  Extents columns, shape = {a.shape[rowAxis]};
+  if (getRank(op.getB()) == 2)
+    columns.push_back(dense.getExtent(b, 1));
+  shape.append(columns);
+
+  Type type = getComputeType(b.getResultElementType());
+  Value zeros = b.splat(shape, Scalar(b, type, 0));
+  SparseProducts method = b.shared.sparseProducts;
+  if (method == SparseProducts::Upstream &&
+      ShapedType::isStaticShape(getShape(op.getA())) &&
+      (b.getResultElementType().isF32() || b.getResultElementType().isF64()))
+    return buildUpstreamProduct(b, op, a, zeros);
+
+  auto addTerm = [&](Value dest, Value row, Value inner, Scalar value,
+                     ValueRange column) {
+    Indices place = {row};
+    llvm::append_range(place, column);
+    value = op.getAdjointA() ? conj(value.widen()) : value.widen();
+    b.store(getAddKind(type), value * dense.read(b, inner, column), dest,
+            place);
+  };
+  bool isByRows = a.format.axes.front() == rowAxis;
+  if (method != SparseProducts::Transpose && !(isByRows && a.format.hasRows)) {
+    Extents loops = {a.getNumEntries()};
+    loops.append(columns);
+    return b.convert(
+        b.update(zeros, loops,
+                 [&](ValueRange point, Value dest) {
+                   Indices place = a.getPlace(point[0]);
+                   addTerm(dest, place[rowAxis], place[1 - rowAxis],
+                           b.read(a.values, point[0]), point.drop_front());
+                 }),
+        b.getResultElementType());
+  }
+  Rows rows = isByRows ? Rows{a.getIndptr(), a.getCoordinates(1), a.values}
+                       : transpose(b, op.getA());
+  return b.convert(
+      b.update(
+          zeros, {shape.front()},
+          [&](ValueRange row, Value dest) {
+            forEachInRow(
+                b, rows.indptr, row[0], columns,
+                [&](Value entry, ValueRange column) {
+                  Value inner =
+                      readIndex(b, rows.columns, b.index(entry)).getValue();
+                  addTerm(dest, row[0], inner, b.read(rows.values, entry),
+                          column);
+                });
+          }),
+      b.getResultElementType());
+}
+
+static Value lowerSddmm(Lowering &b, SddmmOp op) {
+  Sparse like(b, op.getLike());
+  Factor left{op.getA(), op.getAdjointA()}, right{op.getB(), op.getAdjointB()};
+  OpFoldResult inner = unifyInner(b, op.getA(), left.getExtent(b, 1), op.getB(),
+                                  right.getExtent(b, 0));
+  Extents product = {left.getExtent(b, 0), right.getExtent(b, 1)};
+  for (auto [wanted, extent] : llvm::zip_equal(like.shape, product))
+    b.unify(wanted, extent, "has a pattern of shape ", like.shape,
+            ", but a product of shape ", product);
+
+  Type type = getComputeType(b.getResultElementType());
+  Value zeros = b.splat(like.getValuesShape(), Scalar(b, type, 0));
+  return withValues(b, like,
+                    b.update(zeros, {like.getNumEntries(), inner},
+                             [&](ValueRange point, Value dest) {
+                               Indices place = like.getPlace(point[0]);
+                               Scalar x = left.read(b, place[0], point[1]);
+                               b.store(getAddKind(type),
+                                       x * right.read(b, point[1], place[1]),
+                                       dest, point[0]);
+                             }));
+}
+
+void addSparseOps(LoweringTable &table) {
+  table.add(lowerValues);
+  table.add(lowerWithValues);
+  table.add(lowerSample);
+  table.add(lowerSumToShape);
+  table.add(lowerSoftmax);
+  table.add(lowerMatmul);
+  table.add(lowerSddmm);
+}
+
+} // namespace mlir::autodiff::lowering

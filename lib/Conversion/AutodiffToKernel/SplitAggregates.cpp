@@ -1,0 +1,86 @@
+//===- SplitAggregates.cpp - Aggregates in signatures and control flow ----===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "SplitAggregates.h"
+
+#include "Sparse.h"
+#include "autodiff/IR/Aggregates.h"
+#include "autodiff/IR/Dialect.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Func/Transforms/FuncConversions.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/SCF/Transforms/Patterns.h"
+#include "mlir/Transforms/DialectConversion.h"
+
+using namespace mlir;
+using namespace mlir::autodiff;
+
+static bool hasAggregate(Operation *op) {
+  SmallVector<Type> types(op->getOperandTypes());
+  llvm::append_range(types, op->getResultTypes());
+  if (auto function = dyn_cast<func::FuncOp>(op)) {
+    llvm::append_range(types, function.getArgumentTypes());
+    llvm::append_range(types, function.getResultTypes());
+  }
+  return llvm::any_of(types, isAggregate);
+}
+
+LogicalResult lowering::splitAggregates(Operation *root) {
+  auto staysWhole = [](Operation *op) {
+    return !hasAggregate(op) || isa<UnrealizedConversionCastOp>(op) ||
+           isa_and_present<AutodiffDialect>(op->getDialect());
+  };
+  bool hasWork = false;
+  WalkResult result = root->walk([&](Operation *op) -> WalkResult {
+    if (staysWhole(op))
+      return WalkResult::advance();
+    hasWork = true;
+    if (isa<func::FuncOp, func::CallOp, func::ReturnOp, scf::ForOp,
+            scf::WhileOp, scf::IfOp, scf::IndexSwitchOp, scf::YieldOp,
+            scf::ConditionOp>(op))
+      return WalkResult::advance();
+    return op->emitOpError("cannot be compiled on a sparse tensor");
+  });
+  if (result.wasInterrupted() || !hasWork)
+    return failure(result.wasInterrupted());
+
+  TypeConverter converter;
+  converter.addConversion([](Type type, SmallVectorImpl<Type> &parts) {
+    if (isAggregate(type))
+      parts.append(Sparse::getStorageTypes(type));
+    else
+      parts.push_back(type);
+    return success();
+  });
+  converter.addSourceMaterialization([](OpBuilder &builder, Type type,
+                                        ValueRange parts,
+                                        Location loc) -> Value {
+    return UnrealizedConversionCastOp::create(builder, loc, type, parts)
+        .getResult(0);
+  });
+  converter.addTargetMaterialization(
+      [](OpBuilder &builder, TypeRange types, ValueRange whole, Location loc) {
+        return SmallVector<Value>(
+            UnrealizedConversionCastOp::create(builder, loc, types, whole)
+                .getResults());
+      });
+
+  RewritePatternSet patterns(root->getContext());
+  scf::populateSCFStructuralTypeConversions(converter, patterns);
+  populateFunctionOpInterfaceTypeConversionPattern<func::FuncOp>(patterns,
+                                                                 converter);
+  populateCallOpTypeConversionPattern(patterns, converter);
+  populateReturnOpTypeConversionPattern(patterns, converter);
+  ConversionTarget target(*root->getContext());
+  target.markUnknownOpDynamicallyLegal(staysWhole);
+  return applyPartialConversion(root, target, std::move(patterns));
+}
+
+void lowering::eraseSeams(Operation *root) {
+  SmallVector<UnrealizedConversionCastOp> casts;
+  root->walk([&](UnrealizedConversionCastOp op) { casts.push_back(op); });
+  reconcileUnrealizedCasts(casts);
+}

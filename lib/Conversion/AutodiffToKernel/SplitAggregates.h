@@ -1,0 +1,23 @@
+//===- SplitAggregates.h - Aggregates in control flow -----------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef AUTODIFF_LIB_CONVERSION_AUTODIFFTOKERNEL_SPLITAGGREGATES_H
+#define AUTODIFF_LIB_CONVERSION_AUTODIFFTOKERNEL_SPLITAGGREGATES_H
+
+#include "mlir/IR/Operation.h"
+
+namespace mlir::autodiff::lowering {
+
+/// Makes functions, calls, loops and branches pass each aggregate as its
+/// arrays. Casts join those to the ops that are still to be lowered.
+LogicalResult splitAggregates(Operation *root);
+
+/// Erases those casts, once no such op is left.
+void eraseSeams(Operation *root);
+
+} // namespace mlir::autodiff::lowering
+
+#endif // AUTODIFF_LIB_CONVERSION_AUTODIFFTOKERNEL_SPLITAGGREGATES_H

@@ -1,0 +1,24 @@
+//===- Random.cpp - Random numbers ----------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Families.h"
+
+using namespace mlir;
+using namespace mlir::autodiff;
+
+void autodiff::attachRandomRules(MLIRContext &context) {
+  attachDefinition<BernoulliOp>(context, [](BernoulliOp op, Definition val) {
+    Val p = widen(val(op.getP()));
+    Val draws =
+        p.create<RandomUniformOp>(shapeOf(p), op.getKey(), p.getElementType());
+    return convert(draws < p, getElementTypeOrSelf(op.getP()));
+  });
+  attachExtents<RandomNormalOp, RandomUniformOp>(
+      context, [](Operation *op, ExtentAnalysis &extents) {
+        extents.setPartly(op->getResult(0),
+                          getHeldShape(extents, op->getOperand(0)));
+      });
+}

@@ -1,0 +1,237 @@
+//===- Sparse.cpp - Sparse tensors ----------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// The cotangent of a sparse tensor shares its pattern, so every rule is dense
+// work on stored values.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Families.h"
+#include "autodiff/IR/Aggregates.h"
+#include "autodiff/IR/SparseFormat.h"
+
+using namespace mlir;
+using namespace mlir::autodiff;
+
+static Val valuesOf(Val a) { return a.wrap(getPayload(a.getBuilder(), a)); }
+
+static Val withValues(Val like, Val values) {
+  return like.wrap(withPayload(like.getBuilder(), like, values));
+}
+
+static Val coordinatesOf(Val a) { return a.create<SparseCoordinatesOp>(a); }
+
+/// The elements of `dense` at the pattern of `like`.
+static Val sample(Val like, Val dense) {
+  Val sampled = like.create<SparseSampleOp>(like, dense);
+  return sampled.create<SparseValuesOp>(sampled);
+}
+
+static Val sumToShape(Val a, Val shape) {
+  return a.create<SparseSumToShapeOp>(a, shape);
+}
+
+//===----------------------------------------------------------------------===//
+// Definitions
+//===----------------------------------------------------------------------===//
+
+static Val make(ValueRange structure, Val values, Value shape, Type type) {
+  ImplicitLocOpBuilder &builder = values.getBuilder();
+  auto made = SparsePatternOp::create(builder, shape, structure, type);
+  Val pattern = values.wrap(made.getResult()),
+      slots = values.wrap(made.getSlots());
+  Val entries = pattern.create<SparseValuesOp>(pattern);
+  Sizes given = extentsOf(entries);
+  given.front() = extentOf(values.wrap(structure.back()), 0);
+  values = expectShape(values, given, "the values");
+  return withValues(pattern,
+                    branch(
+                        values.wrap(extentOf(slots, 0).eq(0)),
+                        entries.getType(), [&] { return values; },
+                        [&] { return indexAdd(entries, slots, values); }));
+}
+
+static Val defineToDense(SparseToDenseOp op, Definition val) {
+  Val a = val(op.getA()), dense = sumToShape(a, shapeOf(a));
+  if (!op.getBackground())
+    return dense;
+  Val stored = convert(onesLike(valuesOf(a)), val.builder.getI8Type());
+  return select(ne(sumToShape(withValues(a, stored), shapeOf(a)), 0), dense,
+                broadcastTo(val(op.getBackground()), extentsOf(a)));
+}
+
+static Val defineFromDense(DenseToSparseOp op, Definition val) {
+  Val x = val(op.getX());
+  int64_t numAxes = SparseFormat::of(op).getNumSparseAxes();
+  Sizes extents = extentsOf(x);
+  Sizes merged = {
+      kernel::product(val.builder, ArrayRef(extents).take_front(numAxes))};
+  llvm::append_range(merged, llvm::drop_begin(extents, numAxes));
+  Val rows = reshape(x, merged), isStored = ne(rows, 0);
+  if (rows.getRank() > 1)
+    isStored = ne(sum(convert(isStored, val.builder.getI64Type()),
+                      llvm::to_vector(llvm::seq<int64_t>(1, rows.getRank()))),
+                  0);
+  Val places = findTrue(isStored), rest = places;
+  SmallVector<Val> coordinates(numAxes);
+  for (int64_t axis : llvm::reverse(llvm::seq<int64_t>(1, numAxes))) {
+    Val extent = toInteger(val.builder, extents[axis]), before = rest / extent;
+    coordinates[axis] = rest - before * extent;
+    rest = before;
+  }
+  coordinates[0] = rest;
+  return make(stack(coordinates).getValue(), gather(rows, places), shapeOf(x),
+              op.getType());
+}
+
+static Val defineAdd(SparseAddOp op, Definition val) {
+  Val a = val(op.getA()), shape = shapeOf(a);
+  Val b = expectShape(val(op.getB()), extentsOf(a), "the second operand");
+  Val total = make(concat({coordinatesOf(a), coordinatesOf(b)}, 0).getValue(),
+                   concat({valuesOf(a), valuesOf(b)}, 0), shape, op.getType());
+  double threshold =
+      op.getThreshold() ? op.getThreshold()->convertToDouble() : 0;
+  if (!(threshold > 0))
+    return total;
+  // An entry with dense axes stays if any of its elements does.
+  Val values = valuesOf(total);
+  Val stays =
+      convert(~(convert(abs(values), val.builder.getF64Type()) < threshold),
+              val.builder.getI64Type());
+  Val kept = findTrue(ne(
+      sum(stays, llvm::to_vector(llvm::seq<int64_t>(1, values.getRank()))), 0));
+  return make(gather(coordinatesOf(total), kept).getValue(),
+              gather(values, kept), shape, op.getType());
+}
+
+static Val defineReduceSum(SparseReduceSumOp op, Definition val) {
+  Val a = val(op.getA());
+  SmallVector<int64_t> axes = normalizeAxes(op.getAxes(), a.getRank());
+  Sizes extents = extentsOf(a);
+  for (int64_t axis : axes)
+    extents[axis] = val.builder.getIndexAttr(1);
+  Val sums = sumToShape(a, makeShape(val.builder, extents));
+  for (int64_t axis : llvm::reverse(axes))
+    if (!op.getKeepDims())
+      sums = squeeze(sums, axis);
+  return sums;
+}
+
+template <typename OpT, Val (*Combine)(Val, Val)>
+static Val defineAtPattern(OpT op, Definition val) {
+  Val a = val(op.getA());
+  return withValues(a, Combine(valuesOf(a), sample(a, val(op.getDense()))));
+}
+
+static void attachDefinitions(MLIRContext &context) {
+  attachDefinition<MakeCooOp, MakeCsrOp>(
+      context, [](Operation *op, Definition val) {
+        OperandRange operands = op->getOperands();
+        return make(operands.drop_back(2), val(operands.drop_back().back()),
+                    operands.back(), op->getResult(0).getType());
+      });
+  attachDefinition<SparseToDenseOp>(context, Call<defineToDense>());
+  attachDefinition<DenseToSparseOp>(context, Call<defineFromDense>());
+  attachDefinition<SparseAddOp>(context, Call<defineAdd>());
+  attachDefinition<SparseReduceSumOp>(context, Call<defineReduceSum>());
+  attachDefinition<SparseDenseAddOp>(
+      context, Call<defineAtPattern<SparseDenseAddOp, operator+ >>());
+  attachDefinition<SparseMulOp>(
+      context, Call<defineAtPattern<SparseMulOp, operator*>>());
+  attachDefinition<SparseDivOp>(
+      context, Call<defineAtPattern<SparseDivOp, operator/ >>());
+}
+
+//===----------------------------------------------------------------------===//
+// Rules
+//===----------------------------------------------------------------------===//
+
+static Val adjointIf(bool wanted, Val matrix) {
+  return wanted ? adjoint(matrix) : matrix;
+}
+
+static void reverseMatmul(SparseMatmulOp op, Pullback &pullback) {
+  Val a = pullback(op.getA()), b = pullback(op.getB()),
+      dout = pullback.getCotangent();
+  bool adjointA = op.getAdjointA(), adjointB = op.getAdjointB();
+  pullback.accumulate(
+      b, adjointIf(adjointB, a.create<SparseMatmulOp>(a, dout, !adjointA)));
+  if (b.getRank() == 1) {
+    b = expandDims(b, 1);
+    dout = expandDims(dout, 1);
+  }
+  pullback.accumulate(a, adjointA
+                             ? a.create<SddmmOp>(a, b, dout, adjointB, true)
+                             : a.create<SddmmOp>(a, dout, b, false, !adjointB));
+}
+
+static void reverseSddmm(SddmmOp op, Pullback &pullback) {
+  Val dout = pullback.getCotangent();
+  Value a = op.getA(), b = op.getB();
+  bool adjointA = op.getAdjointA(), adjointB = op.getAdjointB();
+  pullback.accumulate(a, adjointIf(adjointA, dout.create<SparseMatmulOp>(
+                                                 dout, b, false, !adjointB)));
+  pullback.accumulate(b, adjointIf(!adjointB, dout.create<SparseMatmulOp>(
+                                                  dout, a, true, adjointA)));
+}
+
+static void reverseSoftmax(SparseSoftmaxOp op, Pullback &pullback) {
+  Val a = pullback(op.getA()), out = valuesOf(pullback(op));
+  Val dout = valuesOf(pullback.getCotangent());
+  Val rows = makeShape(a.getBuilder(), {pullback.buildExtent(a, 0),
+                                        a.getBuilder().getIndexAttr(1)});
+  Val totals = sample(a, sumToShape(withValues(a, dout * out), rows));
+  pullback.accumulate(a, withValues(a, out * (dout - totals)));
+}
+
+void autodiff::attachSparseRules(MLIRContext &context) {
+  attachDefinitions(context);
+  attachNoGradient<SparsePatternOp>(context);
+  attachRule<SparseValuesOp>(
+      context, [](SparseValuesOp op, Pullback &pullback) {
+        pullback.accumulate(op.getA(), withValues(pullback(op.getA()),
+                                                  pullback.getCotangent()));
+      });
+  attachRule<WithValuesOp>(
+      context,
+      [](WithValuesOp op, Pullback &pullback) {
+        pullback.accumulate(op.getValues(), valuesOf(pullback.getCotangent()));
+      },
+      onlyOperands<1>);
+  attachRule<SparseSampleOp>(
+      context,
+      [](SparseSampleOp op, Pullback &pullback) {
+        pullback.accumulate(op.getDense(),
+                            sumToShape(pullback.getCotangent(),
+                                       pullback.buildShape(op.getDense())));
+      },
+      onlyOperands<1>);
+  attachRule<SparseSumToShapeOp>(
+      context, [](SparseSumToShapeOp op, Pullback &pullback) {
+        Val a = pullback(op.getA());
+        pullback.accumulate(
+            a, a.create<SparseSampleOp>(a, pullback.getCompactCotangent(op)));
+      });
+  attachRule<SparseMatmulOp>(context, Call<reverseMatmul>());
+  attachRule<SddmmOp>(context, Call<reverseSddmm>(), onlyOperands<1, 2>);
+  attachRule<SparseSoftmaxOp>(context, Call<reverseSoftmax>());
+
+  attachExtents<SddmmOp, SparseSampleOp, SparseSoftmaxOp, WithValuesOp>(
+      context, likeFirstOperand);
+  attachExtents<SparseSumToShapeOp>(
+      context, [](SparseSumToShapeOp op, ExtentAnalysis &extents) {
+        extents.setPartly(op, getHeldShape(extents, op.getShape()));
+      });
+  attachExtents<SparseMatmulOp>(
+      context, [](SparseMatmulOp op, ExtentAnalysis &extents) {
+        Shape a = extents.get(op.getA()), b = extents.get(op.getB());
+        extents.assumeEqual(a[!op.getAdjointA()], b[op.getAdjointB()]);
+        Shape shape = {a[op.getAdjointA()]};
+        if (b.size() == 2)
+          shape.push_back(b[!op.getAdjointB()]);
+        extents.set(op, shape);
+      });
+}

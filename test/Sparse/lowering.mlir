@@ -1,0 +1,30 @@
+// RUN: autodiff-opt %s --autodiff-reverse=entry=f --autodiff-decompose \
+// RUN:   --convert-autodiff-to-kernel=sparse-products=transpose --ad-simplify | FileCheck %s
+// RUN: autodiff-opt %s --autodiff-reverse=entry=f --convert-autodiff-to-linalg -o %t
+// RUN: FileCheck %s --check-prefix=UPSTREAM --implicit-check-not="= autodiff" --implicit-check-not=ad_kernel < %t
+// RUN: mlir-opt %t --sparsifier=enable-runtime-library=false -o /dev/null
+
+#CSR = #sparse_tensor.encoding<{map = (i, j) -> (i : dense, j : compressed)}>
+!matrix = tensor<8x8xf32, #CSR>
+
+// One transposition, before the loops, serves every product.
+// CHECK-LABEL: @f_grad
+// CHECK: ad_kernel.library "autodiffRtTransposePattern"
+// CHECK: scf.for
+// CHECK-NOT: ad_kernel.library
+
+// UPSTREAM: @f_grad(%arg0: tensor<8x8xf32, #[[CSR:.*]]>, %arg1: tensor<8xf32>) -> (tensor<f32>, tensor<8x8xf32, #[[CSR]]>,
+// UPSTREAM: sparse_tensor.load
+func.func @f(%a: !matrix, %x: tensor<8xf32>) -> tensor<f32> {
+  %0 = autodiff.sparse_matmul %a, %x, adjoint_a : !matrix, tensor<8xf32>
+  %1 = autodiff.sparse_matmul %a, %0 : !matrix, tensor<8xf32>
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c5 = arith.constant 5 : index
+  %2 = scf.for %i = %c0 to %c5 step %c1 iter_args(%y = %1) -> tensor<8xf32> {
+    %3 = autodiff.sparse_matmul %a, %y : !matrix, tensor<8xf32>
+    scf.yield %3 : tensor<8xf32>
+  }
+  %4 = autodiff.reduce_sum %2 : tensor<8xf32>
+  return %4 : tensor<f32>
+}
