@@ -13,3 +13,4 @@ add_subdirectory(Codegen)
 
 add_subdirectory(Pipelines)
 add_subdirectory(Execution)
+add_subdirectory(Emulator)

@@ -7,6 +7,7 @@ add_custom_target(check-autodiff
   USES_TERMINAL
 )
 add_dependencies(check-autodiff
+  autodiff-compile
   autodiff-opt
   autodiff-run
   autodiff-support-table

@@ -1,6 +1,7 @@
 # ruff: noqa: F821
 """Configures lit, which defines `config` before it runs this file."""
 
+import importlib.util
 import os
 import sys
 
@@ -13,6 +14,21 @@ config.excludes = ["lit.cfg.py", "Inputs", "Support"]
 config.test_source_root = os.path.join(config.autodiff_source_dir, "test")
 config.test_exec_root = os.path.join(config.autodiff_binary_dir, "test")
 
+
+def find_cuda():
+    """A folder with ptxas and libdevice: a toolkit, or NVIDIA's Python package."""
+    package = importlib.util.find_spec("nvidia")
+    packaged = [os.path.join(p, "cuda_nvcc") for p in package.submodule_search_locations] if package else []
+    folders = [os.environ.get("CUDA_HOME", ""), *packaged, "/usr/local/cuda"]
+    return next((f for f in folders if f and os.path.exists(os.path.join(f, "bin", "ptxas"))), None)
+
+
+if cuda := find_cuda():
+    config.available_features.add("ptxas")
+    config.environment["CUDA_HOME"] = cuda
+# `-D gpu=assemble` or `-D gpu=run`: see Support/harness.py.
+config.environment["AUTODIFF_TEST_GPU"] = lit_config.params.get("gpu", "")
+
 config.environment["PATH"] = os.pathsep.join(
     [os.path.join(config.autodiff_binary_dir, "bin"), config.llvm_tools_dir, os.environ["PATH"]]
 )
@@ -20,5 +36,6 @@ config.environment["PYTHONPATH"] = os.path.join(config.test_source_root, "Suppor
 config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
 config.substitutions.append(("%python", f'"{sys.executable}"'))
 config.substitutions.append(("%source", config.autodiff_source_dir))
+config.substitutions.append(("%libraries", os.path.join(config.autodiff_binary_dir, "lib")))
 config.substitutions.append(("%cc", config.c_compiler))
 config.substitutions.append(("%llvm", os.path.dirname(config.llvm_tools_dir)))

@@ -1,4 +1,5 @@
 add_subdirectory(Support)
+add_subdirectory(autodiff-compile)
 add_subdirectory(autodiff-opt)
 add_subdirectory(autodiff-run)
 add_subdirectory(benchmark)

@@ -4,17 +4,26 @@ add_autodiff_library(AutodiffCodegen
   Bufferize.cpp
   CPU/Prefetches.cpp
   Clusters.cpp
+  Contractions.cpp
   CountReferences.cpp
   ExportEntries.cpp
+  Fills.cpp
   Fuse.cpp
+  GPU/Combining.cpp
+  GPU/Gemm.cpp
+  GPU/KeepScalars.cpp
+  GPU/Kernel.cpp
+  GPU/LowerToNVVM.cpp
+  GPU/Points.cpp
+  GPU/Residence.cpp
+  GPU/Schedule.cpp
   InlineMaps.cpp
   Nests.cpp
+  Outlining.cpp
   Profile.cpp
   Simplify.cpp
   Variation.cpp
   WidenSums.cpp
-  CPU/Contractions.cpp
-  CPU/Fills.cpp
   CPU/LowerNests.cpp
   CPU/LowerToLLVM.cpp
   CPU/RuntimeCalls.cpp

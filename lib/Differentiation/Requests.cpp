@@ -8,6 +8,7 @@
 
 #include "Cleanup.h"
 #include "ControlFlow.h"
+#include "autodiff/IR/Aggregates.h"
 #include "autodiff/IR/Ops.h"
 #include "mlir/IR/BuiltinOps.h"
 
@@ -130,12 +131,16 @@ LogicalResult Expansion::buildJvp() {
   // A stand-in keeps each zero from being folded or taken for another.
   SmallVector<Value> standIns;
   SmallVector<unsigned> seeded = getDifferentiable(callee.getResultTypes());
-  if (failed(sweep(varied, seeded, /*strongZero=*/false,
-                   [&](Sweep &sweep, size_t, Value result) {
-                     Value zeros = sweep.cotangents.buildZeros(result);
-                     standIns.push_back(StopGradientOp::create(builder, zeros));
-                     return standIns.back();
-                   })))
+  if (failed(
+          sweep(varied, seeded, /*strongZero=*/false,
+                [&](Sweep &sweep, size_t, Value result) {
+                  Value zeros = sweep.cotangents.buildZeros(result);
+                  bool isWhole = isAggregate(zeros.getType());
+                  standIns.push_back(StopGradientOp::create(
+                      builder, isWhole ? getPayload(builder, zeros) : zeros));
+                  return isWhole ? withPayload(builder, zeros, standIns.back())
+                                 : standIns.back();
+                })))
     return failure();
 
   // The terminator keeps even an unused stand-in alive.
@@ -152,6 +157,11 @@ LogicalResult Expansion::buildJvp() {
                    })))
     return failure();
   yield->eraseOperands(numResults, varied.size() + standIns.size());
+  for (auto [position, tangent] :
+       llvm::zip_equal(seeded, yield->getOpOperands().drop_front(numResults)))
+    if (Value result = yield->getOperand(position);
+        isAggregate(result.getType()))
+      tangent.set(withPayload(builder, result, tangent.get()));
   return success();
 }
 

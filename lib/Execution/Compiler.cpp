@@ -6,20 +6,27 @@
 
 #include "autodiff/Execution/Compiler.h"
 
+#include "autodiff/Codegen/Entries.h"
 #include "autodiff/Pipelines/Pipelines.h"
+#include "autodiff/Runtime/Device.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/IR/Verifier.h"
 #include "mlir/InitAllDialects.h"
 #include "mlir/InitAllExtensions.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/IR/Constants.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/TargetSelect.h"
+#include "llvm/Support/xxhash.h"
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/TargetParser/Host.h"
 #include "llvm/TargetParser/SubtargetFeature.h"
@@ -44,6 +51,8 @@ void autodiff::registerForCompilation(DialectRegistry &registry) {
   registerAutodiff(registry);
   registerBuiltinDialectTranslation(registry);
   registerLLVMDialectTranslation(registry);
+  registerGPUDialectTranslation(registry);
+  registerNVVMDialectTranslation(registry);
 }
 
 static std::unique_ptr<TargetMachine>
@@ -90,17 +99,47 @@ createTargetMachine(const CompileOptions &options, Location loc) {
 static LogicalResult lowerToLLVMDialect(ModuleOp module,
                                         ArrayRef<std::string> entries,
                                         const CompileOptions &options) {
-  CPUPipelineOptions pipeline;
-  pipeline.tuned = options.tuned;
-  pipeline.cpu = options.cpu;
-  pipeline.profile = options.profile;
-  pipeline.entries = entries;
   PassManager manager(module.getContext());
   manager.enableVerifier(options.verifyEach);
-  buildCPUPipeline(manager, pipeline);
+  if (options.target == Target::CPU) {
+    CPUPipelineOptions pipeline;
+    pipeline.tuned = options.tuned;
+    pipeline.cpu = options.cpu;
+    pipeline.profile = options.profile;
+    pipeline.entries = entries;
+    buildCPUPipeline(manager, pipeline);
+  } else {
+    NVPTXPipelineOptions pipeline;
+    pipeline.tuned = options.tuned;
+    pipeline.chip = options.chip;
+    pipeline.format = options.cubin ? "bin" : "isa";
+    if (options.target == Target::EmulatedCUDA)
+      pipeline.format = "llvm";
+    pipeline.entries = entries;
+    buildNVPTXPipeline(manager, pipeline);
+  }
   if (options.configurePasses && failed(options.configurePasses(manager)))
     return failure();
   return success(succeeded(manager.run(module)) && succeeded(verify(module)));
+}
+
+/// Removes the `gpu.binary`, and gives its contents.
+static std::string takeKernels(ModuleOp module) {
+  auto binary = module.lookupSymbol<gpu::BinaryOp>(deviceModuleName);
+  std::string kernels =
+      cast<gpu::ObjectAttr>(binary.getObjects()[0]).getObject().str();
+  binary.erase();
+  return kernels;
+}
+
+static void embedKernels(llvm::Module &module, StringRef kernels) {
+  llvm::GlobalVariable *declared = module.getNamedGlobal(deviceImageName);
+  AutodiffDeviceImage header{llvm::xxh3_64bits(kernels), kernels.size()};
+  std::string bytes(reinterpret_cast<char *>(&header), sizeof header);
+  declared->replaceInitializer(llvm::ConstantDataArray::getString(
+      module.getContext(), bytes.append(kernels)));
+  declared->setLinkage(llvm::GlobalValue::PrivateLinkage);
+  declared->setAlignment(llvm::Align(sizeof header));
 }
 
 static void optimize(llvm::Module &module, TargetMachine &machine,
@@ -168,11 +207,15 @@ FailureOr<ObjectCode> autodiff::compile(ModuleOp module,
 
   if (failed(lowerToLLVMDialect(module, entries, options)))
     return failure();
+  if (options.target != Target::CPU)
+    code.kernels = takeKernels(module);
   llvm::LLVMContext llvmContext;
   std::unique_ptr<llvm::Module> translated =
       translateModuleToLLVMIR(module, llvmContext, "autodiff");
   if (!translated)
     return failure();
+  if (options.target != Target::CPU)
+    embedKernels(*translated, code.kernels);
   optimize(*translated, *machine, options.tuned ? tunedPasses : plainPasses);
 
   if (options.llvmIR)

@@ -7,6 +7,7 @@
 #include "HostSymbols.h"
 
 #include "Errors.h"
+#include "autodiff/Runtime/Device.h"
 #include "autodiff/Runtime/Library.h"
 #include "autodiff/Runtime/Support.h"
 #include "llvm/ADT/SmallString.h"
@@ -19,25 +20,6 @@
 using namespace mlir;
 using namespace mlir::autodiff;
 
-// LLVM calls these two to round to bf16, and libgcc has them only from version
-// 13. The result is the low half of a float register.
-
-static float floatToBFloat(float value) {
-  auto bits = llvm::bit_cast<uint32_t>(value);
-  constexpr uint32_t quiet = 1U << 22;
-  bits = std::isnan(value) ? bits | quiet : bits + 0x7FFF + (bits >> 16 & 1);
-  return llvm::bit_cast<float>(bits >> 16);
-}
-
-static float doubleToBFloat(double value) {
-  // Rounding to odd first keeps the second rounding from meeting a false tie.
-  auto narrow = static_cast<float>(value);
-  auto bits = llvm::bit_cast<uint32_t>(narrow);
-  if (narrow != value)
-    bits = (bits - (std::abs(narrow) > std::abs(value))) | 1;
-  return floatToBFloat(llvm::bit_cast<float>(bits));
-}
-
 static void *findInRuntime(StringRef name) {
 #define ENTRY(function)                                                        \
   {                                                                            \
@@ -46,6 +28,14 @@ static void *findInRuntime(StringRef name) {
   static const std::pair<StringRef, void *> table[] = {
       ENTRY(autodiffRtAllocate),
       ENTRY(autodiffRtContract),
+      ENTRY(autodiffRtDeviceAllocate),
+      ENTRY(autodiffRtDeviceBegin),
+      ENTRY(autodiffRtDeviceClear),
+      ENTRY(autodiffRtDeviceEnd),
+      ENTRY(autodiffRtDeviceLaunch),
+      ENTRY(autodiffRtDeviceMakeUnique),
+      ENTRY(autodiffRtDeviceRead),
+      ENTRY(autodiffRtDeviceWrite),
       ENTRY(autodiffRtEndKernel),
       ENTRY(autodiffRtFail),
       ENTRY(autodiffRtFailed),
@@ -57,8 +47,8 @@ static void *findInRuntime(StringRef name) {
       ENTRY(autodiffRtRelease),
       ENTRY(autodiffRtRetain),
       ENTRY(autodiffRtTransposePattern),
-      {"__truncdfbf2", reinterpret_cast<void *>(&doubleToBFloat)},
-      {"__truncsfbf2", reinterpret_cast<void *>(&floatToBFloat)}};
+      {"__truncdfbf2", reinterpret_cast<void *>(&autodiffRtDoubleToBFloat)},
+      {"__truncsfbf2", reinterpret_cast<void *>(&autodiffRtFloatToBFloat)}};
 #undef ENTRY
   for (auto [candidate, address] : table)
     if (candidate == name)

@@ -5,20 +5,10 @@
 //===----------------------------------------------------------------------===//
 
 #include "Stages.h"
-#include "autodiff/Codegen/Math/Passes.h"
 #include "autodiff/Codegen/Passes.h"
 #include "autodiff/Conversion/Passes.h"
-#include "autodiff/Differentiation/Passes.h"
 #include "autodiff/Pipelines/Pipelines.h"
-#include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
-#include "mlir/Conversion/ComplexToStandard/ComplexToStandard.h"
-#include "mlir/Conversion/ControlFlowToSCF/ControlFlowToSCF.h"
-#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
-#include "mlir/Dialect/Arith/Transforms/Passes.h"
-#include "mlir/Dialect/Linalg/Passes.h"
-#include "mlir/Dialect/MemRef/Transforms/Passes.h"
 #include "mlir/Pass/PassManager.h"
-#include "mlir/Transforms/Passes.h"
 #include "llvm/TargetParser/Host.h"
 #include "llvm/TargetParser/Triple.h"
 #include "llvm/TargetParser/X86TargetParser.h"
@@ -44,56 +34,13 @@ static unsigned getVectorBits(StringRef cpu) {
   return has("avx2") && has("fma") ? 256 : 128;
 }
 
-static void addConversionToNests(OpPassManager &manager,
-                                 ArrayRef<std::string> entries,
-                                 SparseProducts products) {
-  ReversePassOptions reverse;
-  reverse.dropRules = true;
-  manager.addPass(createReversePass(reverse));
-  manager.addPass(createFlattenEntriesPass({llvm::to_vector(entries)}));
-  manager.addPass(createExportEntriesPass({llvm::to_vector(entries)}));
-  manager.addPass(createSymbolDCEPass());
-  manager.addPass(createLiftControlFlowToSCFPass());
-  manager.addPass(createInlinerPass({}, [](OpPassManager &) {}));
-  manager.addPass(createSymbolDCEPass());
-  manager.addPass(createDecomposePass());
-  manager.addPass(createSoundCanonicalizerPass());
-  manager.addPass(createCSEPass());
-  manager.addPass(createConvertUpstreamToKernelPass());
-  manager.addPass(createConvertAutodiffToKernelPass({products}));
-}
-
-static void addKernelFormation(OpPassManager &functions, bool tuned) {
-  functions.addPass(createSimplifyPass());
-  if (tuned) {
-    functions.addPass(createInlineMapsPass());
-    functions.addPass(createSimplifyPass());
-  }
-  functions.addPass(createWidenSumsPass({/*blocked=*/tuned}));
-  if (tuned)
-    functions.addPass(createFusePass());
-  functions.addPass(createSimplifyPass());
-}
-
-static void addLoweringOfScalars(OpPassManager &manager, bool tuned,
-                                 unsigned vectorBits) {
-  // For users' own code on buffers.
-  manager.addPass(createConvertLinalgToLoopsPass());
-  manager.addPass(createLowerAffinePass());
-
-  manager.addPass(createConvertComplexToStandardPass());
-  manager.addPass(createExpandMathPass({tuned, vectorBits}));
-  manager.addPass(createSCFToControlFlowPass());
-  manager.addPass(createLowerToLLVMPass());
-}
-
 void autodiff::buildCPUPipeline(OpPassManager &manager,
                                 const CPUPipelineOptions &options) {
   bool tuned = options.tuned;
   unsigned vectorBits = getVectorBits(options.cpu);
-  addConversionToNests(manager, options.entries,
-                       tuned ? SparseProducts::Transpose
-                             : SparseProducts::Scatter);
+  addConversionToNests(
+      manager, options.entries,
+      {tuned ? SparseProducts::Transpose : SparseProducts::Scatter});
 
   OpPassManager &functions = manager.nest<func::FuncOp>();
   addKernelFormation(functions, tuned);

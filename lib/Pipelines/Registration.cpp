@@ -15,6 +15,10 @@
 #include "autodiff/Rules/Rules.h"
 #include "mlir/IR/DialectRegistry.h"
 #include "mlir/Pass/PassRegistry.h"
+#include "mlir/Target/LLVM/NVVM/Target.h"
+#include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
 
 using namespace mlir;
 
@@ -23,12 +27,20 @@ void autodiff::registerAutodiff(DialectRegistry &registry) {
   registerControlRules(registry);
   registerDialectRules(registry);
   registerUpstreamRules(registry);
+  NVVM::registerNVVMTargetInterfaceExternalModels(registry);
+  registerGPUDialectTranslation(registry);
+  registerLLVMDialectTranslation(registry);
+  registerNVVMDialectTranslation(registry);
 }
 
 void autodiff::registerAutodiffPasses() {
   PassPipelineRegistration<CPUPipelineOptions>(
       "autodiff-to-cpu", "Expand requests and lower to the LLVM dialect",
       buildCPUPipeline);
+  PassPipelineRegistration<NVPTXPipelineOptions>(
+      "autodiff-to-nvptx",
+      "Expand requests and lower to host code and a gpu.binary",
+      buildNVPTXPipeline);
   registerAutodiffCodegenPasses();
   registerAutodiffMathPasses();
   registerDifferentiationPasses();

@@ -6,6 +6,16 @@
 
 #include "Stages.h"
 
+#include "autodiff/Codegen/Math/Passes.h"
+#include "autodiff/Codegen/Passes.h"
+#include "autodiff/Conversion/Passes.h"
+#include "autodiff/Differentiation/Passes.h"
+#include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
+#include "mlir/Conversion/ComplexToStandard/ComplexToStandard.h"
+#include "mlir/Conversion/ControlFlowToSCF/ControlFlowToSCF.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Dialect/Linalg/Passes.h"
+#include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "mlir/Transforms/Passes.h"
 
@@ -16,4 +26,47 @@ std::unique_ptr<Pass> autodiff::createSoundCanonicalizerPass() {
       GreedyRewriteConfig(),
       /*disabledPatterns=*/{"(anonymous namespace)::ConvertTrivialIfToSelect",
                             "(anonymous namespace)::ForOpTensorCastFolder"});
+}
+
+void autodiff::addConversionToNests(
+    OpPassManager &manager, ArrayRef<std::string> entries,
+    const ConvertAutodiffToKernelPassOptions &options) {
+  ReversePassOptions reverse;
+  reverse.dropRules = true;
+  manager.addPass(createReversePass(reverse));
+  manager.addPass(createFlattenEntriesPass({llvm::to_vector(entries)}));
+  manager.addPass(createExportEntriesPass({llvm::to_vector(entries)}));
+  manager.addPass(createSymbolDCEPass());
+  manager.addPass(createLiftControlFlowToSCFPass());
+  manager.addPass(createInlinerPass({}, [](OpPassManager &) {}));
+  manager.addPass(createSymbolDCEPass());
+  manager.addPass(createDecomposePass());
+  manager.addPass(createSoundCanonicalizerPass());
+  manager.addPass(createCSEPass());
+  manager.addPass(createConvertUpstreamToKernelPass());
+  manager.addPass(createConvertAutodiffToKernelPass(options));
+}
+
+void autodiff::addKernelFormation(OpPassManager &functions, bool tuned) {
+  functions.addPass(createSimplifyPass());
+  if (tuned) {
+    functions.addPass(createInlineMapsPass());
+    functions.addPass(createSimplifyPass());
+  }
+  functions.addPass(createWidenSumsPass({/*blocked=*/tuned}));
+  if (tuned)
+    functions.addPass(createFusePass());
+  functions.addPass(createSimplifyPass());
+}
+
+void autodiff::addLoweringOfScalars(OpPassManager &manager, bool tuned,
+                                    unsigned vectorBits) {
+  // For users' own code on buffers.
+  manager.addPass(createConvertLinalgToLoopsPass());
+  manager.addPass(createLowerAffinePass());
+
+  manager.addPass(createConvertComplexToStandardPass());
+  manager.addPass(createExpandMathPass({tuned, vectorBits}));
+  manager.addPass(createSCFToControlFlowPass());
+  manager.addPass(createLowerToLLVMPass());
 }

@@ -7,13 +7,23 @@
 #ifndef AUTODIFF_LIB_PIPELINES_STAGES_H
 #define AUTODIFF_LIB_PIPELINES_STAGES_H
 
-#include "mlir/Pass/Pass.h"
+#include "autodiff/Conversion/Passes.h"
+#include "mlir/Pass/PassManager.h"
 
 namespace mlir::autodiff {
 
 /// Upstream's canonicalizer, without the patterns that assume that a tensor
 /// keeps its shape through a loop or a branch.
 std::unique_ptr<Pass> createSoundCanonicalizerPass();
+
+/// From requests to nests on tensors, with wrappers for `entries`.
+void addConversionToNests(OpPassManager &manager, ArrayRef<std::string> entries,
+                          const ConvertAutodiffToKernelPassOptions &options);
+/// Inlining and fusion, on functions.
+void addKernelFormation(OpPassManager &functions, bool tuned);
+/// From the host's loops to the LLVM dialect.
+void addLoweringOfScalars(OpPassManager &manager, bool tuned,
+                          unsigned vectorBits);
 
 } // namespace mlir::autodiff
 

@@ -119,7 +119,9 @@ Block *Arena::allocateUncached(unsigned sizeClass) {
     trimCache(0);
     block = allocateFromSystem(bytes);
   }
-  if (block)
+  if (block) {
     block->sizeClass = sizeClass;
+    block->finalize = nullptr;
+  }
   return block;
 }

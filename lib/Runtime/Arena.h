@@ -49,6 +49,8 @@ struct alignas(kCacheLine) Block {
   unsigned sizeClass;
   /// Null for a block from the C library.
   Region *region;
+  /// If set, is called with the data when the block is freed.
+  void (*finalize)(void *data);
   /// A block is always in one list: its owner's, or the cache.
   Block *next;
   Block **link;
@@ -86,6 +88,8 @@ public:
 
   /// Frees `block`, however many references it has.
   void free(Block *block) {
+    if (block->finalize)
+      std::exchange(block->finalize, nullptr)(block->data());
     block->unlink();
     liveBytes -= block->bytes;
     block->linkInto(cache[block->sizeClass].blocks);
@@ -110,7 +114,6 @@ public:
     return peak;
   }
 
-private:
   /// Classes count cache lines: 1 to 8, then four steps for each doubling.
   static constexpr unsigned kNumSizeClasses = 4 * 50;
 
@@ -125,6 +128,7 @@ private:
     return (sizeClass - 4 * shift + 1) * kCacheLine << shift;
   }
 
+private:
   void takeFromCache(Block *block) {
     block->unlink();
     cachedBytes -= getCapacity(block->sizeClass);

@@ -1,19 +1,22 @@
 # This ships inside users' libraries, so it needs neither LLVM nor the C++ library.
-add_compile_options(-O3 -fno-rtti)
+add_compile_options(-O3 -fno-rtti -ffunction-sections -fdata-sections)
 add_library(AutodiffRuntime STATIC
   Arena.cpp
+  BFloat.cpp
   Call.cpp
   Contraction/Contract.cpp
   Contraction/Gemm.cpp
   Contraction/Loops.cpp
   Contraction/Stream.cpp
+  Device.cpp
+  Driver.cpp
   Runtime.cpp
   Sorting.cpp
   ThreadPool.cpp
 )
 
 find_package(Threads REQUIRED)
-target_link_libraries(AutodiffRuntime PUBLIC Threads::Threads)
+target_link_libraries(AutodiffRuntime PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 
 # add_instruction_set(Name flags...) compiles the kernels once more, as `kName`.
 function(add_instruction_set name)

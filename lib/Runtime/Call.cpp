@@ -72,6 +72,8 @@ void Frame::failToAllocate(size_t bytes, const char *location) {
 
 void autodiffRtFail(const char *location, const char *message,
                     const int64_t *values, int64_t count) {
+  if (DeviceHandle *device = Frame::current().call.context->device)
+    device->catchUp(device);
   Message cause;
   for (int64_t value : std::span(values, count)) {
     const char *hole = std::strstr(message, "{}");
@@ -134,14 +136,18 @@ static int64_t getBytes(int64_t elementSize, Shape shape) {
                         location, cause);
 }
 
+int64_t autodiff::runtime::getArrayBytes(const char *location,
+                                         int64_t elementSize, Shape shape) {
+  int64_t bytes = getBytes(elementSize, shape);
+  if (bytes < 0)
+    failForShape(location, shape);
+  return bytes;
+}
+
 void *autodiffRtAllocate(const char *location, int64_t elementSize,
                          const int64_t *extents, int64_t rank) {
-  Shape shape(extents, rank);
-  int64_t bytes = getBytes(elementSize, shape);
-  if (bytes >= 0)
-    return Frame::current().allocate(bytes, location);
-  failForShape(location, shape);
-  return nullptr;
+  int64_t bytes = getArrayBytes(location, elementSize, Shape(extents, rank));
+  return bytes < 0 ? nullptr : Frame::current().allocate(bytes, location);
 }
 
 void autodiffRtRetain(void *block) {
@@ -352,5 +358,7 @@ AutodiffStatus autodiffRtInvoke(AutodiffContext *context,
     Block::of(result.owner)->linkInto(context->results);
   }
   context->peakBytes = context->arena.endPeak(outerPeak) - earlierBytes;
+  if (context->device)
+    context->peakBytes += context->device->endCall(context->device);
   return call.status;
 }

@@ -13,6 +13,18 @@
 
 #include <span>
 
+namespace autodiff::runtime {
+/// A context's hold on a GPU. Only programs that use one link what is behind
+/// it.
+struct DeviceHandle {
+  /// Fails the call if a kernel that was launched earlier fails.
+  void (*catchUp)(DeviceHandle *self);
+  /// Gives the most bytes that the call had on the device.
+  size_t (*endCall)(DeviceHandle *self);
+  void (*destroy)(DeviceHandle *self);
+};
+} // namespace autodiff::runtime
+
 struct AutodiffContext {
   explicit AutodiffContext(int threads) : pool(threads) {}
 
@@ -23,6 +35,9 @@ struct AutodiffContext {
   size_t peakBytes = 0;
   AutodiffObserver observer = nullptr;
   void *observerClosure = nullptr;
+  autodiff::runtime::DeviceHandle *device = nullptr;
+  const char *driver = nullptr;
+  double deviceSeconds = 0;
   char error[2048] = "";
 };
 
@@ -105,6 +120,11 @@ private:
   Frame *outer;
   Block *blocks = nullptr;
 };
+
+/// The bytes of an array. Fails the call and gives -1 if there can be none
+/// such.
+int64_t getArrayBytes(const char *location, int64_t elementSize,
+                      std::span<const int64_t> shape);
 
 void runInOwnCall(void (*body)(void *), void *closure);
 

@@ -29,6 +29,8 @@ void autodiffContextDestroy(AutodiffContext *context) {
   if (!context)
     return;
   context->arena.freeAll(context->results);
+  if (context->device)
+    context->device->destroy(context->device);
   std::destroy_at(context);
   std::free(context);
 }
@@ -39,6 +41,14 @@ const char *autodiffContextError(const AutodiffContext *context) {
 
 size_t autodiffContextPeakBytes(const AutodiffContext *context) {
   return context->peakBytes;
+}
+
+void autodiffContextSetDriver(AutodiffContext *context, const char *path) {
+  context->driver = path;
+}
+
+double autodiffContextDeviceSeconds(const AutodiffContext *context) {
+  return context->deviceSeconds;
 }
 
 void autodiffContextSetObserver(AutodiffContext *context,

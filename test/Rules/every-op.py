@@ -1,6 +1,5 @@
 # RUN: %python %s | FileCheck %s --match-full-lines
 """Prints the ops that the rule of each op adds to its vjp, but for constants and shapes."""
-# ruff: noqa: E501
 
 import re
 from collections import Counter

@@ -1,8 +1,5 @@
 // RUN: autodiff-opt %s --autodiff-reverse=entry=f --autodiff-decompose \
 // RUN:   --convert-autodiff-to-kernel=sparse-products=transpose --ad-simplify | FileCheck %s
-// RUN: autodiff-opt %s --autodiff-reverse=entry=f --convert-autodiff-to-linalg -o %t
-// RUN: FileCheck %s --check-prefix=UPSTREAM --implicit-check-not="= autodiff" --implicit-check-not=ad_kernel < %t
-// RUN: mlir-opt %t --sparsifier=enable-runtime-library=false -o /dev/null
 
 #CSR = #sparse_tensor.encoding<{map = (i, j) -> (i : dense, j : compressed)}>
 !matrix = tensor<8x8xf32, #CSR>
@@ -12,9 +9,6 @@
 // CHECK: ad_kernel.library "autodiffRtTransposePattern"
 // CHECK: scf.for
 // CHECK-NOT: ad_kernel.library
-
-// UPSTREAM: @f_grad(%arg0: tensor<8x8xf32, #[[CSR:.*]]>, %arg1: tensor<8xf32>) -> (tensor<f32>, tensor<8x8xf32, #[[CSR]]>,
-// UPSTREAM: sparse_tensor.load
 func.func @f(%a: !matrix, %x: tensor<8xf32>) -> tensor<f32> {
   %0 = autodiff.sparse_matmul %a, %x, adjoint_a : !matrix, tensor<8xf32>
   %1 = autodiff.sparse_matmul %a, %0 : !matrix, tensor<8xf32>

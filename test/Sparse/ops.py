@@ -1,6 +1,8 @@
 # RUN: %python %s
 """Sparse ops in each format, to second order, against NumPy on dense arrays."""
 
+import re
+
 import numpy as np
 from batch import Batch
 from formats import COO, CSC, CSR, DCSR, encoding, make, scatter
@@ -27,7 +29,7 @@ def draw(*shape, dtype=float):
 def check(of_format, body, others, reference, dtype=float, places=PLACES, shape=SHAPE, **options):
     """`body` has the sparse `%m`, and `%n` if it likes. It defines a dense `%r` or a sparse `%s`."""
     text, sparse = make("m", "a", places, shape, of_format)
-    if "%n " in body:
+    if re.search(r"%n\b", body):
         text += make("n", "c", OTHERS, shape, of_format)[0]
     text += body.replace("SPARSE", sparse)
     if "%r = " not in body:

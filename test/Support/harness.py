@@ -8,6 +8,7 @@ A test is a Python file that starts with `# RUN: %python %s`:
 For many small functions, and for gradients against finite differences, see `batch.py`.
 """
 
+import os
 import re
 import subprocess
 import tempfile
@@ -17,7 +18,11 @@ import numpy as np
 from scipy import sparse
 
 # Every executed test runs in each of these.
-CONFIGURATIONS = {"tuned": [], "-O0": ["-O0"]}
+CONFIGURATIONS = {"tuned": [], "-O0": ["-O0"], "emulated GPU": ["--target=cuda-emulated"]}
+# With "run", a real GPU is among them. With "assemble", ptxas must accept the kernels of each.
+GPU = os.environ.get("AUTODIFF_TEST_GPU")
+if GPU == "run":
+    CONFIGURATIONS["GPU"] = ["--target=cuda"]
 
 # Relative error allowed by default, by MLIR's name of the real element type.
 TOLERANCES = {"f64": 1e-11, "f32": 2e-5, "f16": 4e-3, "bf16": 3e-2}
@@ -44,6 +49,18 @@ def invoke(source, inputs=(), flags=()):
         return process, [(sparse.load_npz if f.suffix == ".npz" else np.load)(f) for f in files]
 
 
+def assemble(source, flags=()):
+    """Requires ptxas to accept the kernels for sm_80 and sm_90. Returns what it says of them."""
+    ptxas, report = Path(os.environ["CUDA_HOME"], "bin", "ptxas"), ""
+    with tempfile.TemporaryDirectory() as folder:
+        commands = [["autodiff-compile", "-", "--emit=ptx", "-o", "a.ptx", *flags]]
+        for command in commands + [[ptxas, "-v", f"-arch={chip}", "a.ptx"] for chip in ("sm_80", "sm_90")]:
+            process = subprocess.run(command, input=source, cwd=folder, capture_output=True, text=True, check=False)
+            assert process.returncode == 0, process.stderr
+            report += process.stderr
+    return report
+
+
 def run(source, inputs=(), flags=()):
     """Returns the entry's results in each configuration, by the configuration's name."""
     results = {}
@@ -51,6 +68,8 @@ def run(source, inputs=(), flags=()):
         process, results[name] = invoke(source, inputs, [*configuration, *flags])
         if process.returncode != 0:
             raise RunError(f"{name}: exit status {process.returncode}\n{process.stderr[:3000]}")
+    if GPU == "assemble":
+        assemble(source, [f for f in flags if f.startswith(("--entry", "--grad", "--wrt"))])
     return results
 
 

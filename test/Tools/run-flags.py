@@ -65,7 +65,7 @@ def test_command_line():
     refuses("a.mlir:2:.*takes 3 arguments, but --input gives 2", RUN, "a.mlir", *INPUTS[:2])
     refuses("takes 3 arguments, but --input gives 4", RUN, "a.mlir", *INPUTS, "--input=1")
     refuses("tpu", RUN, "a.mlir", *INPUTS, "--target=tpu")
-    refuses("no GPU back end", RUN, "a.mlir", *INPUTS, "--target=cuda")
+    refuses("--profile needs --target=cpu", RUN, "a.mlir", *INPUTS, "--target=cuda", "--profile")
     for flag in ["--threads", "--benchmark"]:
         for value in ["0", "-1", "many", "99999999999"]:
             refuses(flag, RUN, "a.mlir", *INPUTS, f"{flag}={value}")

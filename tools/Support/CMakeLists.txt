@@ -1,2 +1,2 @@
-add_autodiff_library(AutodiffToolSupport Tool.cpp)
+add_autodiff_library(AutodiffToolSupport Compilation.cpp Tool.cpp LINK AutodiffExecution)
 target_include_directories(AutodiffToolSupport PUBLIC .)

@@ -4,19 +4,15 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Compilation.h"
 #include "Profile.h"
 #include "Tool.h"
 #include "autodiff/Conversion/Passes.h"
 #include "autodiff/Execution/ArrayIO.h"
 #include "autodiff/Execution/GradientCheck.h"
-#include "autodiff/Pipelines/Pipelines.h"
-#include "mlir/IR/AsmState.h"
-#include "mlir/Parser/Parser.h"
 #include "mlir/Pass/PassManager.h"
-#include "mlir/Support/Timing.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/FormatVariadic.h"
-#include "llvm/Support/SourceMgr.h"
 
 #include <chrono>
 #include <csignal>
@@ -37,8 +33,6 @@ static constexpr llvm::StringLiteral overview =
 static constexpr int mostThreads = 1024, mostCalls = 100'000'000;
 
 namespace {
-enum class Target : uint8_t { CPU, CUDA, EmulatedCUDA };
-
 struct Options {
   cl::OptionCategory category{"Options"};
   cl::cat cat{category};
@@ -63,18 +57,7 @@ struct Options {
   cl::opt<bool> checkGrad{
       "check-grad", cat,
       cl::desc("Fail if the gradient differs from finite differences")};
-  cl::opt<Target> target{
-      "target", cl::desc("Where to run"), cl::init(Target::CPU), cat,
-      cl::values(
-          clEnumValN(Target::CPU, "cpu", "This processor (default)"),
-          clEnumValN(Target::CUDA, "cuda", "Not available"),
-          clEnumValN(Target::EmulatedCUDA, "cuda-emulated", "Not available"))};
-  cl::opt<std::string> cpu{
-      "cpu", cl::value_desc("NAME"), cl::init("native"), cat,
-      cl::desc("The processor to compile for, such as x86-64-v3")};
-  cl::opt<bool> plain{
-      "O0", cat,
-      cl::desc("Use the plain lowering: no fusion, vectors or threads")};
+  CompileFlags compile{category};
   cl::list<std::string> sharedLibraries{
       "shared-libs", cl::CommaSeparated, cl::value_desc("A,B"), cat,
       cl::desc("Libraries that define the module's external functions")};
@@ -87,8 +70,6 @@ struct Options {
       "profile", cat,
       cl::desc(
           "List the kernels of one call, with their times, on standard error")};
-  cl::opt<bool> verifyEach{"verify-each", cat,
-                           cl::desc("Verify the IR after every pass")};
   cl::opt<bool> printLLVM{
       "print-llvm", cat, cl::desc("Print the final LLVM IR to standard error")};
   cl::opt<bool> printAssembly{"print-asm", cat,
@@ -104,7 +85,7 @@ public:
   Runner(const Options &options, MLIRContext &context)
       : options(options), context(context) {}
 
-  LogicalResult run(const std::shared_ptr<llvm::SourceMgr> &sources);
+  LogicalResult run(ModuleOp module, double compileTime);
 
 private:
   LogicalResult loadArguments(func::FuncOp entry);
@@ -121,6 +102,7 @@ private:
 
   const Options &options;
   MLIRContext &context;
+  std::string emulator;
   CallContext calls;
   /// The arguments' parts, and where among them each has its numbers.
   std::vector<Array> arguments;
@@ -143,8 +125,9 @@ static double millisecondsSince(Clock::time_point start) {
 LogicalResult Options::validate() const {
   if (file.empty())
     return reportError("no file to run; try 'autodiff-run --help'");
-  if (target != Target::CPU)
-    return reportError("this build has no GPU back end; use --target=cpu");
+  if (profile && compile.target != Target::CPU)
+    return reportError(
+        "--profile needs --target=cpu; on a GPU, use NVIDIA's nsys");
   if (!wrt.empty() && !grad && !checkGrad)
     return reportError("--wrt needs --grad or --check-grad");
   for (auto [count, most] :
@@ -195,15 +178,8 @@ SmallVector<int64_t> Runner::getWrt() const {
 
 FailureOr<std::unique_ptr<Executable>>
 Runner::build(ModuleOp module, ArrayRef<std::string> entries) {
-  CompileOptions compileOptions;
-  compileOptions.tuned = !options.plain;
-  compileOptions.cpu = options.cpu;
+  CompileOptions compileOptions = options.compile.get();
   compileOptions.profile = options.profile;
-  compileOptions.verifyEach = options.verifyEach;
-  compileOptions.configurePasses = [](PassManager &manager) {
-    applyDefaultTimingPassManagerCLOptions(manager);
-    return applyPassManagerCLOptions(manager);
-  };
   compileOptions.llvmIR = options.printLLVM ? &llvm::errs() : nullptr;
   compileOptions.assembly = options.printAssembly ? &llvm::errs() : nullptr;
   FailureOr<ObjectCode> code = compile(module, entries, compileOptions);
@@ -335,20 +311,18 @@ LogicalResult Runner::output(ArrayRef<Parameter> results, ArrayRef<Array> parts,
   return success();
 }
 
-LogicalResult Runner::run(const std::shared_ptr<llvm::SourceMgr> &sources) {
-  setToolActivity("reading the module");
-  Clock::time_point start = Clock::now();
-  OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(sources, &context);
-  double compileTime = millisecondsSince(start);
-  if (!module)
-    return failure();
-  FailureOr<func::FuncOp> entry = findEntry(*module, options.entry);
+LogicalResult Runner::run(ModuleOp module, double compileTime) {
+  FailureOr<func::FuncOp> entry = findEntry(module, options.entry);
   setToolActivity("reading the inputs");
   if (failed(entry) || failed(loadArguments(*entry)))
     return failure();
   if (Error error = createCallContext(options.threads).moveInto(calls))
     return reportError(std::move(error));
 
+  if (options.compile.target == Target::EmulatedCUDA) {
+    emulator = findOwnLibrary("libAutodiffEmulator.so");
+    autodiffContextSetDriver(calls.get(), emulator.c_str());
+  }
   if (options.checkGrad && failed(checkGradientOf(*entry)))
     return failure();
   if (options.checkGrad && !options.grad && !options.writesFiles() &&
@@ -356,7 +330,7 @@ LogicalResult Runner::run(const std::shared_ptr<llvm::SourceMgr> &sources) {
     return success();
 
   setToolActivity("compiling");
-  start = Clock::now();
+  Clock::time_point start = Clock::now();
   SmallVector<int64_t> wrt;
   if (options.grad) {
     wrt = getWrt();
@@ -365,7 +339,7 @@ LogicalResult Runner::run(const std::shared_ptr<llvm::SourceMgr> &sources) {
       return failure();
   }
   std::string name = entry->getName().str();
-  auto executable = build(*module, name);
+  auto executable = build(module, name);
   if (failed(executable))
     return failure();
   compileTime += millisecondsSince(start);
@@ -394,25 +368,9 @@ LogicalResult Runner::run(const std::shared_ptr<llvm::SourceMgr> &sources) {
 static LogicalResult run(const Options &options) {
   if (failed(options.validate()))
     return failure();
-  auto source = readSource(options.file);
-  if (!source)
-    return failure();
-  auto sources = std::make_shared<llvm::SourceMgr>();
-  sources->AddNewSourceBuffer(std::move(source), SMLoc());
-
-  DialectRegistry registry;
-  registerForCompilation(registry);
-  MLIRContext context(registry, MLIRContext::Threading::DISABLED);
-  context.printOpOnDiagnostic(false);
-  SourceMgrDiagnosticHandler located(*sources, &context);
-  ScopedDiagnosticHandler unlocated(&context, [](Diagnostic &diagnostic) {
-    if (!isa<UnknownLoc>(diagnostic.getLocation()) ||
-        diagnostic.getSeverity() != DiagnosticSeverity::Error)
-      return failure();
-    std::ignore = reportError(diagnostic.str());
-    return success();
+  return withModule(options.file, [&](ModuleOp module, double readTime) {
+    return Runner(options, *module.getContext()).run(module, readTime);
   });
-  return Runner(options, context).run(sources);
 }
 
 int main(int argc, char **argv) {
@@ -420,10 +378,6 @@ int main(int argc, char **argv) {
   if (cl::Option *taken = cl::getRegisteredOptions().lookup("threads"))
     taken->removeArgument();
   Options options;
-  registerAutodiffPasses();
-  registerAsmPrinterCLOptions();
-  registerDefaultTimingManagerCLOptions();
-  registerPassManagerCLOptions();
   cl::HideUnrelatedOptions(options.category);
   return runTool(argc, argv, overview, [&] { return run(options); });
 }

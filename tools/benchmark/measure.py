@@ -97,25 +97,25 @@ def measure_own(
         return execute([*runner, program, *flags, f"--output-dir={results}"], results, {})
 
 
-def measure_peer(peer: str, workload: str, calls: int) -> Measurement:
+def measure_peer(peer: str, workload: str, calls: int, device: str = "cpu") -> Measurement:
     with tempfile.TemporaryDirectory() as scratch:
-        command = [sys.executable, "-B", __file__, peer, workload, str(calls), scratch]
+        command = [sys.executable, "-B", __file__, peer, workload, str(calls), scratch, device]
         return execute(command, Path(scratch), KEEP_MEMORY)
 
 
-def be_peer(peer: Peer, workload: str, calls: int, folder: Path) -> None:
+def be_peer(peer: Peer, workload: str, calls: int, folder: Path, device: str) -> None:
     module = importlib.import_module(f"peer_{peer.package}")
-    step = module.prepare(WORKLOADS[workload], peer.compiled)
+    step = module.prepare(WORKLOADS[workload], peer.compiled, device)
     times = []
     for _ in range(WARM_UP_CALLS + calls):
         start = time.perf_counter()
         results = step()
         times.append(1000 * (time.perf_counter() - start))
     for i, result in enumerate(results):
-        np.save(folder / f"{i}.npy", np.asarray(result))
+        np.save(folder / f"{i}.npy", module.to_numpy(result))
     median = statistics.median(times[WARM_UP_CALLS:])
     print(json.dumps({"compile_ms": times[0] - median, "median_ms": median}))
 
 
 if __name__ == "__main__":
-    be_peer(PEERS[sys.argv[1]], sys.argv[2], int(sys.argv[3]), Path(sys.argv[4]))
+    be_peer(PEERS[sys.argv[1]], sys.argv[2], int(sys.argv[3]), Path(sys.argv[4]), sys.argv[5])

@@ -78,11 +78,16 @@ def sparse_iteration(indptr: Tensor, indices: Tensor, values: Tensor, b: Tensor)
     return jnp.square(jax.lax.fori_loop(0, 20, lambda _, x: b + 0.85 * times(x), b)).mean()
 
 
-def prepare(workload: Workload, compiled: bool) -> Callable[[], list[Tensor]]:
+def to_numpy(result: Tensor) -> Any:
+    return jax.device_get(result)
+
+
+def prepare(workload: Workload, compiled: bool, device: str) -> Callable[[], list[Tensor]]:
     """Returns a function that computes the loss and its gradients. It is always compiled."""
     inputs = workload.inputs()
     jax.config.update("jax_enable_x64", any(x.dtype == "float64" for x in inputs))
-    arguments = [jnp.asarray(x) for x in inputs]
+    jax.config.update("jax_default_matmul_precision", "highest")
+    arguments = [jax.device_put(x, jax.devices(device)[0]) for x in inputs]
     function = jax.jit(jax.value_and_grad(globals()[workload.program], workload.wrt))
 
     def step() -> list[Tensor]:

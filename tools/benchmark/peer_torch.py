@@ -69,15 +69,24 @@ def sparse_iteration(indptr: Tensor, indices: Tensor, values: Tensor, b: Tensor)
     return x.square().mean()
 
 
-def prepare(workload: Workload, compiled: bool) -> Callable[[], list[Tensor]]:
+def to_numpy(result: Tensor) -> Any:
+    return result.cpu().numpy()
+
+
+def prepare(workload: Workload, compiled: bool, device: str) -> Callable[[], list[Tensor]]:
     """Returns a function that computes the loss and its gradients."""
-    arguments = [torch.from_numpy(x) for x in workload.inputs()]
+    arguments = [torch.from_numpy(x).to(device) for x in workload.inputs()]
     leaves = [arguments[i].requires_grad_() for i in workload.wrt]
+    # Products keep the precision of their type, as ours do.
+    torch.backends.cudnn.allow_tf32 = False
     function = globals()[workload.program]
     function = torch.compile(function) if compiled else function
 
     def step() -> list[Tensor]:
         loss = function(*arguments)
-        return [loss.detach(), *torch.autograd.grad(loss, leaves)]
+        results = [loss.detach(), *torch.autograd.grad(loss, leaves)]
+        if device == "cuda":
+            torch.cuda.synchronize()
+        return results
 
     return step

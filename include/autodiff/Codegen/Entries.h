@@ -15,6 +15,11 @@ namespace mlir::autodiff {
 /// On an entry's wrapper: the C name under which to export it.
 constexpr StringLiteral exportAttrName = "ad_kernel.export";
 
+/// The `gpu.binary` of all kernels. Host code refers to its bytes by the second
+/// name, which whoever translates the module has to define.
+constexpr StringLiteral deviceModuleName = "kernels",
+                        deviceImageName = "kernels.image";
+
 /// The runtime's name for `type`, if it has one.
 std::optional<AutodiffElementType> getRuntimeElementType(Type type);
 

@@ -93,7 +93,27 @@ def SchedulePass : CodegenPass<"schedule", "::mlir::ModuleOp"> {
   }];
 }
 
-def LowerNestsPass : CodegenPass<"lower-nests"> {
+def KeepScalarsOnDevicePass : CodegenPass<"keep-scalars-on-device"> {
+  let summary = "Moves work on elements of tensors into the nests that use it";
+  let description = [{
+    The host then reads from the device only what steers it: conditions, bounds,
+    extents, and the scalars of calls.
+  }];
+}
+
+def ScheduleDevicePass : CodegenPass<"schedule-device", "::mlir::ModuleOp"> {
+  let summary = "Puts buffers on the device, and turns nests into kernels";
+  let dependentDialects = ["::mlir::gpu::GPUDialect", "::mlir::LLVM::LLVMDialect",
+                           "::mlir::math::MathDialect", "::mlir::NVVM::NVVMDialect",
+                           "::mlir::ub::UBDialect"];
+}
+
+def LowerToNVVMPass : Pass<"ad-lower-to-nvvm", "::mlir::gpu::GPUModuleOp"> {
+  let summary = "Converts kernels to the LLVM and NVVM dialects";
+  let dependentDialects = ["::mlir::LLVM::LLVMDialect", "::mlir::NVVM::NVVMDialect"];
+}
+
+def LowerNestsPass : CodegenPass<"lower-nests", ""> {
   let summary = "Turns nests into loops over scalars or vectors";
   let options = [
     Option<"vectorBits", "vector-bits", "unsigned", "0",

@@ -12,7 +12,7 @@
 
 namespace mlir::autodiff {
 
-enum class SparseProducts : uint8_t { Scatter, Transpose, Upstream };
+enum class SparseProducts : uint8_t { Scatter, Entries, Transpose, Upstream };
 
 /// On a reversibly flattened entry: the type that it had.
 inline constexpr StringLiteral kSignatureAttrName = "ad_kernel.signature";

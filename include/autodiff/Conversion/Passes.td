@@ -26,10 +26,14 @@ def ConvertAutodiffToKernelPass : Pass<"convert-autodiff-to-kernel"> {
            "How to multiply by the adjoint of a sparse matrix", [{::llvm::cl::values(
       clEnumValN(::mlir::autodiff::SparseProducts::Scatter, "scatter",
                  "Add each entry's term where it belongs"),
+      clEnumValN(::mlir::autodiff::SparseProducts::Entries, "entries",
+                 "Do that for every product, and never go by rows"),
       clEnumValN(::mlir::autodiff::SparseProducts::Transpose, "transpose",
                  "Transpose the pattern once, and go by rows"),
       clEnumValN(::mlir::autodiff::SparseProducts::Upstream, "upstream",
-                 "Leave every product of static shape to linalg on a sparse tensor"))}]>
+                 "Leave every product of static shape to linalg on a sparse tensor"))}]>,
+    Option<"parallelScans", "parallel-scans", "bool", "false",
+           "Cut long running sums into blocks that are independent">
   ];
 }
 

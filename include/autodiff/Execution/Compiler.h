@@ -18,7 +18,19 @@ class PassManager;
 
 namespace mlir::autodiff {
 
+enum class Target : uint8_t {
+  CPU,
+  CUDA,
+  /// The same kernels as bitcode, for the emulator in place of CUDA's driver.
+  EmulatedCUDA
+};
+
 struct CompileOptions {
+  Target target = Target::CPU;
+  /// The oldest GPU to run on.
+  std::string chip = "sm_80";
+  /// Whether to assemble kernels for that chip alone, in place of keeping PTX.
+  bool cubin = false;
   /// False selects the plain lowering: no fusion, vectors or threads.
   bool tuned = true;
   /// The processor, by LLVM's name.
@@ -37,6 +49,8 @@ struct CompileOptions {
 /// each entry `@f` is the `AutodiffFunction` named `autodiff_f`.
 struct ObjectCode {
   SmallVector<char, 0> bytes;
+  /// A copy of the GPU's kernels, which `bytes` holds too.
+  std::string kernels;
   llvm::StringMap<Signature> entries;
   /// Where the module declares each function that it does not define.
   llvm::StringMap<LocationAttr> declarations;

@@ -20,8 +20,10 @@ def Kernel_AllocOp : Kernel_Op<"alloc", [AttrSizedOperandSegments]> {
   let description = [{
     Fails the call if memory has run out. With `fill`, every element starts as
     that value. Inside a nest that runs as tasks, the buffer is scratch memory.
+    With `device`, only kernels and copies may touch its elements.
   }];
-  let arguments = (ins Variadic<Index>:$sizes, Optional<AnyType>:$fill);
+  let arguments = (ins Variadic<Index>:$sizes, Optional<AnyType>:$fill,
+                       UnitAttr:$device);
   let results = (outs Res<AnyMemRef, "", [MemAlloc]>:$result);
   let assemblyFormat = [{
     `[` $sizes `]` (`fill` `(` $fill^ `:` type($fill) `)`)? attr-dict `:`
@@ -48,7 +50,7 @@ def Kernel_MakeUniqueOp : Kernel_Op<"make_unique", [SameOperandsAndResultType]> 
   let description = [{
     The result is the source if no other reference exists, and otherwise a copy.
   }];
-  let arguments = (ins Kernel_Counted:$source);
+  let arguments = (ins Kernel_Counted:$source, UnitAttr:$device);
   let results = (outs Kernel_Counted:$result);
   let assemblyFormat = "$source attr-dict `:` type($source)";
 }

@@ -33,6 +33,23 @@ struct CPUPipelineOptions : PassPipelineOptions<CPUPipelineOptions> {
 void buildCPUPipeline(OpPassManager &manager,
                       const CPUPipelineOptions &options);
 
+struct NVPTXPipelineOptions : PassPipelineOptions<NVPTXPipelineOptions> {
+  Option<bool> tuned{*this, "tuned", llvm::cl::init(true),
+                     llvm::cl::desc("Fuse kernels, and tile products")};
+  Option<std::string> chip{*this, "chip", llvm::cl::init("sm_80"),
+                           llvm::cl::desc("The oldest GPU to run on")};
+  Option<std::string> format{
+      *this, "format", llvm::cl::init("isa"),
+      llvm::cl::desc("isa for PTX, bin for a cubin, or llvm for the emulator")};
+  ListOption<std::string> entries{
+      *this, "entry",
+      llvm::cl::desc("The functions to export (default: the public ones)")};
+};
+
+/// The same, with host code in the LLVM dialect and kernels in a `gpu.binary`.
+void buildNVPTXPipeline(OpPassManager &manager,
+                        const NVPTXPipelineOptions &options);
+
 /// Expands requests and leaves only upstream's dialects, on tensors.
 void buildLinalgPipeline(OpPassManager &manager);
 

@@ -54,6 +54,8 @@ typedef enum AutodiffStatus {
   /// The program failed a check: shapes that disagree, an index out of range.
   AutodiffCheckFailed,
   AutodiffOutOfMemory,
+  /// A GPU, or a library that the program needs, is missing or has failed.
+  AutodiffSystemError,
 } AutodiffStatus;
 
 /// Owns the memory of calls and the last error. One thread at a time may use a
@@ -80,6 +82,14 @@ const char *autodiffContextError(const AutodiffContext *context);
 
 /// The most bytes that the last call had allocated at once, results included.
 size_t autodiffContextPeakBytes(const AutodiffContext *context);
+
+/// Names the library that stands for CUDA's driver, before the context's first
+/// call. The default is `$AUTODIFF_CUDA_DRIVER`, or else `libcuda.so.1`. The
+/// string must live until that call.
+void autodiffContextSetDriver(AutodiffContext *context, const char *path);
+
+/// How long the last call took on a GPU, without copying arguments and results.
+double autodiffContextDeviceSeconds(const AutodiffContext *context);
 
 /// Told by code that was compiled for profiling that a kernel has ended, and
 /// the size of the arrays that it used.

@@ -81,6 +81,11 @@ void autodiffRtContract(AutodiffElementType type, const void *a, const void *b,
                         void *c, const AutodiffContractionLoop *loops,
                         int64_t numLoops, int64_t freshCount);
 
+/// LLVM calls these two to round to bf16, and libgcc has them only from version
+/// 13. The result is the low half of a float register.
+float autodiffRtFloatToBFloat(float value) asm("__truncsfbf2");
+float autodiffRtDoubleToBFloat(double value) asm("__truncdfbf2");
+
 } // extern "C"
 
 #endif // AUTODIFF_RUNTIME_SUPPORT_H

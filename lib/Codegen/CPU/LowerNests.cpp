@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "../Fills.h"
 #include "../Nests.h"
-#include "Fills.h"
 #include "Vectorizer.h"
 #include "autodiff/Codegen/Passes.h"
 #include "autodiff/Kernel/Index.h"
@@ -125,9 +125,9 @@ struct LowerNestsPass : autodiff::impl::LowerNestsPassBase<LowerNestsPass> {
   using Base::Base;
 
   void runOnOperation() override {
-    func::FuncOp function = getOperation();
-    function.walk([](AllocOp alloc) { lowerFill(alloc); });
-    WalkResult result = function.walk([&](NestOp nest) -> WalkResult {
+    Operation *function = getOperation();
+    function->walk([](AllocOp alloc) { lowerFill(alloc); });
+    WalkResult result = function->walk([&](NestOp nest) -> WalkResult {
       if (nest.getNumResults())
         return nest.emitOpError("must be bufferized first");
       lower(nest, vectorBits);
@@ -135,7 +135,7 @@ struct LowerNestsPass : autodiff::impl::LowerNestsPassBase<LowerNestsPass> {
     });
     if (result.wasInterrupted())
       return signalPassFailure();
-    function.walk([](Operation *op) {
+    function->walk([](Operation *op) {
       if (auto store = dyn_cast<StoreOp>(op))
         lower(store);
       else if (auto broadcast = dyn_cast<BroadcastIndexOp>(op))

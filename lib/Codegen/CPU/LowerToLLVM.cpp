@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "../Outlining.h"
 #include "RuntimeCalls.h"
 #include "autodiff/Codegen/Entries.h"
 #include "autodiff/Codegen/Passes.h"
@@ -21,6 +22,7 @@
 #include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/Transforms/LoweringPatterns.h"
 #include "mlir/Transforms/DialectConversion.h"
@@ -82,18 +84,11 @@ static void addFailureExits(LLVM::LLVMFuncOp function, RuntimeCalls &runtime,
   }
 }
 
-static LogicalResult convert(ModuleOp module,
-                             const LLVMTypeConverter &converter,
-                             RuntimeCalls &runtime) {
-  // Upstream's lowering of an assertion would abort the host.
-  module.walk([](cf::AssertOp op) {
-    OpBuilder builder(op);
-    CheckOp::create(builder, op.getLoc(), op.getArg(), op.getMsg(),
-                    ValueRange());
-    op.erase();
-  });
-
-  RewritePatternSet patterns(module.getContext());
+LogicalResult kernel::convertToLLVM(Operation *module,
+                                    const LLVMTypeConverter &converter,
+                                    RuntimeCalls &runtime,
+                                    RewritePatternSet &&patterns) {
+  replaceAssertions(module);
   populateKernelToLLVMPatterns(converter, runtime, patterns);
   arith::populateCeilFloorDivExpandOpsPatterns(patterns);
   arith::populateArithToLLVMConversionPatterns(converter, patterns);
@@ -106,7 +101,8 @@ static LogicalResult convert(ModuleOp module,
   populateMathToLLVMConversionPatterns(converter, patterns);
   populateVectorToLLVMConversionPatterns(converter, patterns);
 
-  LLVMConversionTarget target(*module.getContext());
+  LLVMConversionTarget target(*module->getContext());
+  target.addLegalDialect<NVVM::NVVMDialect>();
   ConversionConfig config;
   config.allowPatternRollback = false;
   config.foldingMode = DialectConversionFoldingMode::AfterPatterns;
@@ -115,11 +111,12 @@ static LogicalResult convert(ModuleOp module,
     return failure();
 
   SmallVector<UnrealizedConversionCastOp> casts;
-  module.walk([&](UnrealizedConversionCastOp op) { casts.push_back(op); });
+  module->walk([&](UnrealizedConversionCastOp op) { casts.push_back(op); });
   reconcileUnrealizedCasts(casts);
-  WalkResult result = module.walk([](Operation *op) -> WalkResult {
-    if (isa<ModuleOp, UnrealizedConversionCastOp>(op) ||
-        isa_and_present<LLVM::LLVMDialect>(op->getDialect()))
+  WalkResult result = module->walk([](Operation *op) -> WalkResult {
+    if (isa<ModuleOp, gpu::BinaryOp, gpu::GPUModuleOp,
+            UnrealizedConversionCastOp>(op) ||
+        isa_and_present<LLVM::LLVMDialect, NVVM::NVVMDialect>(op->getDialect()))
       return WalkResult::advance();
     return op->emitOpError("cannot be compiled: it has no lowering to LLVM");
   });
@@ -130,9 +127,11 @@ namespace {
 struct LowerToLLVMPass : autodiff::impl::LowerToLLVMPassBase<LowerToLLVMPass> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    DenseSet<StringRef> fallible = {"autodiffRtAllocate", "autodiffRtContract",
-                                    "autodiffRtFail", "autodiffRtLaunch",
-                                    "autodiffRtMakeUnique"};
+    DenseSet<StringRef> fallible = {
+        "autodiffRtAllocate",     "autodiffRtContract",
+        "autodiffRtFail",         "autodiffRtLaunch",
+        "autodiffRtMakeUnique",   "autodiffRtDeviceAllocate",
+        "autodiffRtDeviceLaunch", "autodiffRtDeviceMakeUnique"};
     SmallVector<std::tuple<StringRef, StringRef, FunctionType>> entries;
     SmallVector<StringRef> defined;
     for (auto function : module.getOps<func::FuncOp>()) {
@@ -147,9 +146,18 @@ struct LowerToLLVMPass : autodiff::impl::LowerToLLVMPassBase<LowerToLLVMPass> {
     fallible.insert_range(defined);
     module.walk([&](LibraryOp op) { fallible.insert(op.getCallee()); });
 
+    if (module.lookupSymbol<gpu::BinaryOp>(deviceModuleName)) {
+      auto builder =
+          ImplicitLocOpBuilder::atBlockBegin(module.getLoc(), module.getBody());
+      LLVM::GlobalOp::create(builder, builder.getI8Type(), /*isConstant=*/true,
+                             LLVM::Linkage::External, deviceImageName,
+                             Attribute());
+    }
+
     LLVMTypeConverter converter(&getContext());
     RuntimeCalls runtime(module);
-    if (failed(convert(module, converter, runtime)))
+    if (failed(convertToLLVM(module, converter, runtime,
+                             RewritePatternSet(&getContext()))))
       return signalPassFailure();
 
     SymbolTable symbols(module);

@@ -6,6 +6,7 @@
 
 #include "RuntimeCalls.h"
 
+#include "../GPU/Kernel.h"
 #include "../Nests.h"
 #include "autodiff/Codegen/Entries.h"
 #include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"
@@ -161,6 +162,12 @@ struct Lowering {
     return MemRefDescriptor(buffer).alignedPtr(builder, builder.getLoc());
   }
 
+  /// The block of a buffer on the device holds only its address there.
+  Value getAddress(Value block, bool isOnDevice) {
+    return isOnDevice ? LLVM::LoadOp::create(builder, block.getType(), block)
+                      : block;
+  }
+
   /// Each returns the op's result, if it has one.
   Value lower(AllocOp op, AllocOp::Adaptor operands);
   Value lower(RetainOp op, RetainOp::Adaptor operands);
@@ -171,6 +178,7 @@ struct Lowering {
   Value lower(LaunchOp op, LaunchOp::Adaptor operands);
   Value lower(ContractOp op, ContractOp::Adaptor operands);
   Value lower(LibraryOp op, LibraryOp::Adaptor operands);
+  Value lower(gpu::LaunchFuncOp op, gpu::LaunchFuncOp::Adaptor operands);
 };
 
 template <typename Op>
@@ -207,13 +215,16 @@ Value Lowering::lower(AllocOp op, AllocOp::Adaptor operands) {
                     : spill(builder, extents);
   Value block =
       runtime
-          .call(builder, "autodiffRtAllocate",
+          .call(builder,
+                op.getDevice() ? "autodiffRtDeviceAllocate"
+                               : "autodiffRtAllocate",
                 {runtime.getLocation(builder),
                  buildInteger(builder, getElementBytes(type.getElementType())),
                  shape, buildInteger(builder, type.getRank())},
                 getPointerType(builder))
           .getResult();
-  return buildDescriptor(builder, converter, type, block, block,
+  return buildDescriptor(builder, converter, type, block,
+                         getAddress(block, op.getDevice()),
                          operands.getSizes());
 }
 
@@ -236,13 +247,15 @@ Value Lowering::lower(MakeUniqueOp op, MakeUniqueOp::Adaptor operands) {
     bytes =
         LLVM::MulOp::create(builder, bytes, buffer.size(builder, loc, axis));
   Value block = runtime
-                    .call(builder, "autodiffRtMakeUnique",
+                    .call(builder,
+                          op.getDevice() ? "autodiffRtDeviceMakeUnique"
+                                         : "autodiffRtMakeUnique",
                           {runtime.getLocation(builder), getOwner(buffer),
                            getData(buffer), bytes},
                           getPointerType(builder))
                     .getResult();
   buffer.setAllocatedPtr(builder, loc, block);
-  buffer.setAlignedPtr(builder, loc, block);
+  buffer.setAlignedPtr(builder, loc, getAddress(block, op.getDevice()));
   return buffer;
 }
 
@@ -327,13 +340,36 @@ Value Lowering::lower(LibraryOp op, LibraryOp::Adaptor operands) {
   return nullptr;
 }
 
+Value Lowering::lower(gpu::LaunchFuncOp op,
+                      gpu::LaunchFuncOp::Adaptor operands) {
+  SmallVector<Value> parameters;
+  for (auto [value, type] : llvm::zip_equal(operands.getKernelOperands(),
+                                            op.getKernelOperands().getTypes()))
+    parameters.push_back(
+        spill(builder, isa<MemRefType>(type) ? getData(value) : value));
+  // The runtime fills in the first two.
+  parameters.front() = parameters[1] = buildNull(builder);
+  auto checks = op->getAttrOfType<StringAttr>(checksAttrName);
+  runtime.call(builder, "autodiffRtDeviceLaunch",
+               {runtime.getLocation(builder),
+                LLVM::AddressOfOp::create(builder, getPointerType(builder),
+                                          deviceImageName),
+                runtime.getString(builder, op.getKernelName().getValue()),
+                checks.empty() ? buildNull(builder)
+                               : runtime.getString(builder, checks.getValue()),
+                operands.getGridSizeX(), operands.getBlockSizeX(),
+                spill(builder, parameters)});
+  return nullptr;
+}
+
 void kernel::populateKernelToLLVMPatterns(const LLVMTypeConverter &converter,
                                           RuntimeCalls &runtime,
                                           RewritePatternSet &patterns) {
-  patterns.add<Lower<AllocOp>, Lower<RetainOp>, Lower<ReleaseOp>,
-               Lower<MakeUniqueOp>, Lower<ViewOp>, Lower<CheckOp>,
-               Lower<LaunchOp>, Lower<ContractOp>, Lower<LibraryOp>>(converter,
-                                                                     runtime);
+  patterns
+      .add<Lower<AllocOp>, Lower<RetainOp>, Lower<ReleaseOp>,
+           Lower<MakeUniqueOp>, Lower<ViewOp>, Lower<CheckOp>, Lower<LaunchOp>,
+           Lower<ContractOp>, Lower<LibraryOp>, Lower<gpu::LaunchFuncOp>>(
+          converter, runtime);
 }
 
 //===----------------------------------------------------------------------===//

@@ -62,6 +62,12 @@ void populateKernelToLLVMPatterns(const LLVMTypeConverter &converter,
 void buildEntry(const LLVMTypeConverter &converter, RuntimeCalls &runtime,
                 StringRef name, LLVM::LLVMFuncOp function, FunctionType type);
 
+/// Converts all ops of `module`, by the usual patterns and by `patterns`.
+LogicalResult convertToLLVM(Operation *module,
+                            const LLVMTypeConverter &converter,
+                            RuntimeCalls &runtime,
+                            RewritePatternSet &&patterns);
+
 } // namespace mlir::autodiff::kernel
 
 #endif // AUTODIFF_LIB_CODEGEN_CPU_RUNTIMECALLS_H

@@ -4,9 +4,10 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "../Contractions.h"
+#include "../Fills.h"
 #include "../Nests.h"
-#include "Contractions.h"
-#include "Fills.h"
+#include "../Outlining.h"
 #include "Prefetches.h"
 #include "Tasks.h"
 #include "Vectorizer.h"
@@ -28,75 +29,6 @@ using namespace mlir::autodiff::kernel;
 /// The longest run of the innermost loop. It bounds the terms of a running sum,
 /// and lets one long loop make many tasks.
 static constexpr int64_t blockSize = 4096;
-
-/// Whether `loop` and the next one serve only to index adjacent axes, the
-/// second of them in full.
-static bool canCollapse(OpBuilder &builder, NestOp nest, unsigned loop) {
-  Value outer = nest.getInductionVars()[loop];
-  Value inner = nest.getInductionVars()[loop + 1];
-  auto isAdjacent = [&](OpOperand &use) {
-    std::optional<Access> access = Access::get(use.getOwner());
-    if (!access || access->getIndices().empty())
-      return false;
-    OperandRange indices = access->getIndices();
-    size_t axis = size_t(use.getOperandNumber()) -
-                  indices.getBeginOperandIndex() - (use.get() == inner);
-    return axis < indices.size() - 1 && indices[axis] == outer &&
-           indices[axis + 1] == inner &&
-           getExtent(builder, access->getBase(), axis + 1) ==
-               nest.getExtents()[loop + 1];
-  };
-  return llvm::all_of(outer.getUses(), isAdjacent) &&
-         llvm::all_of(inner.getUses(), isAdjacent);
-}
-
-/// Merges loops that together walk contiguous memory. An index may then exceed
-/// its axis, so `nest` has to be flattened.
-static void collapseLoops(ImplicitLocOpBuilder &builder, NestOp nest) {
-  if (!isSimple(nest) || !nest.getOrdered().empty() || nest.getNumLoops() < 2)
-    return;
-  SmallVector<unsigned> collapsible;
-  for (unsigned loop : llvm::seq(nest.getNumLoops() - 1))
-    if (canCollapse(builder, nest, loop))
-      collapsible.push_back(loop);
-  for (unsigned loop : llvm::reverse(collapsible)) {
-    Extents extents = nest.getExtents();
-    extents[loop + 1] =
-        (Index(builder, extents[loop]) * extents[loop + 1]).getFoldResult();
-    setExtents(nest, extents);
-    eraseLoop(nest, loop, Index(builder, 0).getValue());
-  }
-}
-
-/// Gives each access of a row-major buffer one index, into a flat view.
-static void flattenAccesses(NestOp root) {
-  DenseMap<Value, Value> views;
-  for (Access access : getAccesses(root)) {
-    Value buffer = access.getBase();
-    auto type = dyn_cast<MemRefType>(buffer.getType());
-    if (!type || type.getRank() == 1 || !type.getLayout().isIdentity() ||
-        type.getMemorySpace())
-      continue;
-    ImplicitLocOpBuilder builder(access.getOp()->getLoc(), root);
-    Extents shape = getExtents(builder, buffer);
-    Value &view = views[buffer];
-    if (!view) {
-      if (!isDefinedOutside(root, buffer)) {
-        builder.setInsertionPointAfterValue(buffer);
-        while (
-            isa<arith::ConstantOp, memref::DimOp>(*builder.getInsertionPoint()))
-          builder.setInsertionPointAfter(&*builder.getInsertionPoint());
-      }
-      view = buildView(builder, buffer.getLoc(), buffer,
-                       product(builder, shape).getFoldResult());
-    }
-    builder.setInsertionPoint(access.getOp());
-    Index offset(builder, 0);
-    for (auto [index, extent] : llvm::zip_equal(access.getIndices(), shape))
-      offset = offset * extent + index;
-    access.redirect(view, offset.getValue());
-  }
-}
 
 /// The loop that is best to have innermost.
 static unsigned chooseInnerLoop(NestOp nest) {
@@ -159,15 +91,6 @@ static unsigned orderLoops(NestOp nest) {
   return inner + 1;
 }
 
-static SmallVector<NestOp> getOutermostNests(Operation *root) {
-  SmallVector<NestOp> nests;
-  root->walk<WalkOrder::PreOrder>([&](NestOp nest) {
-    nests.push_back(nest);
-    return WalkResult::skip();
-  });
-  return nests;
-}
-
 namespace {
 struct SchedulePass : autodiff::impl::SchedulePassBase<SchedulePass> {
   void runOnOperation() override {
@@ -188,13 +111,7 @@ struct SchedulePass : autodiff::impl::SchedulePassBase<SchedulePass> {
     for (auto [number, root] : llvm::enumerate(getOutermostNests(module))) {
       SmallVector<NestOp> nests;
       root.walk([&](NestOp nest) { nests.push_back(nest); });
-      for (NestOp nest : nests) {
-        auto isOutside = [&](Value v) { return isDefinedOutside(root, v); };
-        ImplicitLocOpBuilder builder(
-            nest.getLoc(),
-            llvm::all_of(nest.getDynamicExtents(), isOutside) ? root : nest);
-        collapseLoops(builder, nest);
-      }
+      collapseLoops(root);
       FailureOr<TaskPlan> plan = planTasks(root);
       llvm::for_each(coveringStores.lookup(root), assignIfCovering);
       flattenAccesses(root);

@@ -6,9 +6,10 @@
 
 #include "Tasks.h"
 
+#include "../Fills.h"
 #include "../Nests.h"
+#include "../Outlining.h"
 #include "../Variation.h"
-#include "Fills.h"
 #include "autodiff/Kernel/Index.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -203,29 +204,6 @@ static Index findFirstRow(ImplicitLocOpBuilder &builder, Value indptr,
   return {builder, scf::WhileOp::create(builder, ValueRange(bounds).getTypes(),
                                         bounds, isOpen, halve)
                        .getResult(0)};
-}
-
-/// Gives `region` its own constants, and a further argument for each other
-/// value from outside. Returns those values.
-static SmallVector<Value> isolate(Region &region) {
-  SetVector<Value> used;
-  getUsedValuesDefinedAbove(region, used);
-  SmallVector<Value> captures;
-  IRMapping mapping;
-  OpBuilder builder(region);
-  for (Value value : used) {
-    if (matchPattern(value, m_Constant())) {
-      builder.clone(*value.getDefiningOp(), mapping);
-      continue;
-    }
-    mapping.map(value, region.addArgument(value.getType(), value.getLoc()));
-    captures.push_back(value);
-  }
-  region.walk([&](Operation *op) {
-    for (OpOperand &operand : op->getOpOperands())
-      operand.set(mapping.lookupOrDefault(operand.get()));
-  });
-  return captures;
 }
 
 namespace {

@@ -318,9 +318,9 @@ struct ExpandMath : autodiff::impl::ExpandMathPassBase<ExpandMath> {
   using Base::Base;
 
   void runOnOperation() override {
-    ModuleOp module = getOperation();
+    Operation *module = getOperation();
     if (!llvm::is_contained({128U, 256U, 512U}, vectorBits)) {
-      module.emitError("vector-bits must be 128, 256 or 512");
+      module->emitError("vector-bits must be 128, 256 or 512");
       return signalPassFailure();
     }
     bool isX86 =
@@ -329,10 +329,10 @@ struct ExpandMath : autodiff::impl::ExpandMathPassBase<ExpandMath> {
     // The polynomials need a fused multiply-add.
     Target target = {.inlines = tuned && (!isX86 || vectorBits > 128),
                      .hasAvx512 = isX86 && vectorBits == 512};
-    Library library(module, tuned && isX86 ? vectorBits : 0U);
+    Library library(module, tuned && isX86 ? vectorBits : 0U, prefix);
 
     SmallVector<Operation *> ops;
-    module.walk([&](Operation *op) {
+    module->walk([&](Operation *op) {
       if (isa<arith::RemFOp>(op) ||
           (isa_and_present<math::MathDialect>(op->getDialect()) &&
            !isLoweredUpstream(op)))

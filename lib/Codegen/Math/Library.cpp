@@ -53,7 +53,7 @@ Value Library::call(ImplicitLocOpBuilder &builder, StringRef name,
                     ValueRange operands) {
   unsigned elementBits =
       getElementTypeOrSelf(operands[0]).getIntOrFloatBitWidth();
-  std::string symbol = (name + (elementBits == 32 ? "f" : "")).str();
+  std::string symbol = (prefix + name + (elementBits == 32 ? "f" : "")).str();
   auto type = dyn_cast<VectorType>(operands[0].getType());
   if (!type)
     return callSymbol(builder, symbol, operands);

@@ -18,8 +18,8 @@ class Library {
 public:
   /// `vectorBits` is the widest of x86-64's vectors that libmvec may be given,
   /// or 0 to use libm alone.
-  Library(ModuleOp module, unsigned vectorBits)
-      : symbols(module), vectorBits(vectorBits) {}
+  Library(Operation *module, unsigned vectorBits, StringRef prefix)
+      : symbols(module), vectorBits(vectorBits), prefix(prefix) {}
 
   /// Applies the function that C calls `name` in double precision to operands
   /// of one type: `f32`, `f64`, or a vector of them.
@@ -37,6 +37,7 @@ private:
 
   SymbolTable symbols;
   unsigned vectorBits;
+  StringRef prefix;
   bool isFailure = false;
 };
 

@@ -92,6 +92,7 @@ struct ConvertAutodiffToKernel
       return signalPassFailure();
     Shared shared;
     shared.sparseProducts = sparseProducts;
+    shared.parallelScans = parallelScans;
     lowerRegions(getOperation(), table, KnownExtents(), shared);
     eraseSeams(getOperation());
   }

@@ -37,6 +37,7 @@ struct Message {
 /// What the lowerings of all the ops of a module share.
 struct Shared {
   SparseProducts sparseProducts = SparseProducts::Scatter;
+  bool parallelScans = false;
   /// Arrays that follow from a sparse tensor's, by one of those and a purpose.
   DenseMap<std::pair<Value, StringRef>, SmallVector<Value>> derived;
 };

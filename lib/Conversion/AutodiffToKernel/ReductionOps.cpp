@@ -200,10 +200,72 @@ static Type getCarryType(Type type) {
   return isa<ComplexType>(type) ? ComplexType::get(wide) : wide;
 }
 
-Value buildCumsum(Lowering &b, Value x, int64_t axis, bool exclusive,
-                  bool reverse) {
+static Value buildScan(Lowering &b, Value x, int64_t axis, bool exclusive,
+                       bool reverse, int levels);
+
+/// The entries of a block of a scan.
+static constexpr int64_t scanBlock = 32;
+
+/// Sums each block, scans those sums, and then scans each block from there.
+static Value buildBlockedScan(const Reduction &rows, bool exclusive,
+                              bool reverse, int levels) {
+  Lowering &b = rows.b;
+  int64_t axis = rows.axes.front();
+  Type type = getElementTypeOrSelf(rows.x), carryType = getCarryType(type);
+  Index length = b.index(rows.shape[axis]);
+  Extents blocks = rows.shape;
+  blocks[axis] = length.ceilDiv(scanBlock);
+  Extents loops = blocks;
+  loops.insert(loops.begin() + axis + 1, b.getIndexAttr(scanBlock));
+  auto visit =
+      [&](ValueRange point,
+          function_ref<void(ValueRange block, ValueRange at, Scalar)> body) {
+        Indices block(point);
+        block.erase(block.begin() + axis + 1);
+        Indices at = block;
+        Index position = b.index(point[axis]) * scanBlock + point[axis + 1];
+        at[axis] = (reverse ? length - 1 - position : position).getValue();
+        b.branch(
+            position.lt(length),
+            [&] {
+              body(block, at, rows.read(at).to(carryType));
+              return Lowering::Values();
+            },
+            [] { return Lowering::Values(); });
+      };
+
+  Value sums =
+      b.update(b.splat(blocks, Scalar(b, carryType, 0)), loops,
+               [&](ValueRange point, Value dest) {
+                 visit(point, [&](ValueRange block, ValueRange, Scalar term) {
+                   b.store(getAddKind(type), term, dest, block);
+                 });
+               });
+  Value carries = buildScan(b, sums, axis, /*exclusive=*/true,
+                            /*reverse=*/false, levels - 1);
+  auto step = [&](ValueRange point, ValueRange dests) {
+    visit(point, [&](ValueRange block, ValueRange at, Scalar term) {
+      Scalar before(b, memref::LoadOp::create(b, dests[1], block)),
+          after = before + term;
+      b.store(AtomicRMWKind::assign, after, dests[1], block);
+      b.store(AtomicRMWKind::assign, (exclusive ? before : after).to(type),
+              dests[0], at);
+    });
+  };
+  return kernel::buildNest(b, b.getLoc(), loops,
+                           {b.empty(rows.shape, type), carries}, step,
+                           /*ordered=*/axis + 1)
+      .getResult(0);
+}
+
+/// With `levels` of blocks, if it may be long.
+static Value buildScan(Lowering &b, Value x, int64_t axis, bool exclusive,
+                       bool reverse, int levels) {
   Reduction rows(b, x, axis);
   axis = rows.axes.front();
+  if (levels &&
+      getConstantIntValue(rows.shape[axis]).value_or(INT64_MAX) > 4 * scanBlock)
+    return buildBlockedScan(rows, exclusive, reverse, levels);
   Type type = getElementTypeOrSelf(x), carryType = getCarryType(type);
   Value result = b.empty(rows.shape, type);
   Value carries = b.splat(rows.reducedShape, Scalar(b, carryType, 0));
@@ -220,6 +282,12 @@ Value buildCumsum(Lowering &b, Value x, int64_t axis, bool exclusive,
   return kernel::buildNest(b, b.getLoc(), rows.shape, {result, carries}, step,
                            /*ordered=*/axis)
       .getResult(0);
+}
+
+Value buildCumsum(Lowering &b, Value x, int64_t axis, bool exclusive,
+                  bool reverse) {
+  return buildScan(b, x, axis, exclusive, reverse,
+                   /*levels=*/b.shared.parallelScans ? 3 : 0);
 }
 
 static Value lowerCumsum(Lowering &b, CumsumOp op) {

@@ -65,8 +65,9 @@ static Value reduceEntries(Lowering &b, const Sparse &a, AtomicRMWKind kind,
   // Rows that stay apart need no copies of the result.
   int64_t rowAxis = a.format.axes.front(),
           missing = std::ssize(a.shape) - std::ssize(shape);
-  if (!a.format.hasRows || a.format.getNumSparseAxes() != 2 ||
-      rowAxis < missing || isOneInteger(shape[rowAxis - missing]))
+  if (b.shared.sparseProducts == SparseProducts::Entries || !a.format.hasRows ||
+      a.format.getNumSparseAxes() != 2 || rowAxis < missing ||
+      isOneInteger(shape[rowAxis - missing]))
     return b.update(init, loops, [&](ValueRange point, Value dest) {
       combine(point, a.getPlace(point), dest);
     });
@@ -249,7 +250,9 @@ static Value lowerMatmul(Lowering &b, SparseMatmulOp op) {
             place);
   };
   bool isByRows = a.format.axes.front() == rowAxis;
-  if (method != SparseProducts::Transpose && !(isByRows && a.format.hasRows)) {
+  if (method == SparseProducts::Entries ||
+      (method != SparseProducts::Transpose &&
+       !(isByRows && a.format.hasRows))) {
     Extents loops = {a.getNumEntries()};
     loops.append(columns);
     return b.convert(

@@ -16,6 +16,8 @@
 #include "autodiff/Kernel/Builders.h"
 #include "autodiff/Kernel/Index.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/SparseTensor/IR/SparseTensor.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -42,31 +44,31 @@ static SmallVector<Value> readEntries(ImplicitLocOpBuilder &b, Value sparse,
             sparse_tensor::NumberOfEntriesOp::create(b, sparse).getResult()) /
       perEntry;
   ofValues.insert(ofValues.begin(), count);
-  SmallVector<Value> start = {
-      buildEmpty(b, b.getLoc(), {count, b.getIndexAttr(numAxes)},
-                 b.getI64Type()),
-      buildEmpty(b, b.getLoc(), ofValues, getElementTypeOrSelf(sparse)),
-      Index(b, 0).getValue()};
+  // The sparsifier cannot bufferize a `foreach` that carries tensors.
+  Value coordinates = memref::AllocOp::create(
+      b, Extents{count, b.getIndexAttr(numAxes)}, b.getI64Type());
+  Value values =
+      memref::AllocOp::create(b, ofValues, getElementTypeOrSelf(sparse));
   auto visit = [&](OpBuilder &, Location, ValueRange place, Value element,
                    ValueRange state) {
-    SmallVector<Value> at = {(Index(b, state[2]) / perEntry).getValue()};
-    Value coordinates = state[0];
+    SmallVector<Value> at = {(Index(b, state[0]) / perEntry).getValue()};
     for (int64_t axis : llvm::seq(numAxes))
-      coordinates = tensor::InsertOp::create(
-          b, toInteger(b, place[axis]), coordinates,
-          ValueRange{at[0], Index(b, axis).getValue()});
+      memref::StoreOp::create(b, toInteger(b, place[axis]), coordinates,
+                              ValueRange{at[0], Index(b, axis).getValue()});
     llvm::append_range(at, place.drop_front(numAxes));
-    Value values = tensor::InsertOp::create(b, element, state[1], at);
-    sparse_tensor::YieldOp::create(
-        b,
-        ValueRange{coordinates, values, (Index(b, state[2]) + 1).getValue()});
+    memref::StoreOp::create(b, element, values, at);
+    sparse_tensor::YieldOp::create(b, (Index(b, state[0]) + 1).getValue());
   };
-  SmallVector<Value> parts =
-      sparse_tensor::ForeachOp::create(b, sparse, start, visit).getResults();
-  parts.back() = tensor::FromElementsOp::create(
+  sparse_tensor::ForeachOp::create(b, sparse, Index(b, 0).getValue(), visit);
+  SmallVector<Value> parts;
+  for (Value buffer : {coordinates, values})
+    parts.push_back(bufferization::ToTensorOp::create(
+        b, memref::getTensorTypeFromMemRefType(buffer.getType()), buffer,
+        /*restrict=*/true, /*writable=*/true));
+  parts.push_back(tensor::FromElementsOp::create(
       b, llvm::map_to_vector(shape, [&](OpFoldResult extent) {
         return toInteger(b, Index(b, extent).getValue());
-      }));
+      })));
   for (auto [part, type] : llvm::zip_equal(parts, types))
     part = b.createOrFold<tensor::CastOp>(type, part);
   return parts;

@@ -9,7 +9,7 @@
 
 include "mlir/Pass/PassBase.td"
 
-def ExpandMathPass : Pass<"ad-expand-math", "ModuleOp"> {
+def ExpandMathPass : Pass<"ad-expand-math"> {
   let summary = "Expands `math` ops into polynomials and library calls";
   let description = [{
     Takes `math` ops and `arith.remf` on scalars and 1-D vectors, and leaves
@@ -28,6 +28,8 @@ def ExpandMathPass : Pass<"ad-expand-math", "ModuleOp"> {
            "and 512 for AVX-512">,
     Option<"triple", "triple", "std::string", "\"\"",
            "The target (default: the host)">,
+    Option<"prefix", "prefix", "std::string", "\"\"",
+           "What the names of libm's functions begin with">,
   ];
   let dependentDialects = ["::mlir::arith::ArithDialect",
                            "::mlir::func::FuncDialect",

@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef AUTODIFF_LIB_CODEGEN_CPU_FILLS_H
-#define AUTODIFF_LIB_CODEGEN_CPU_FILLS_H
+#ifndef AUTODIFF_LIB_CODEGEN_FILLS_H
+#define AUTODIFF_LIB_CODEGEN_FILLS_H
 
 #include "autodiff/Kernel/KernelOps.h"
 
@@ -38,4 +38,4 @@ void assignIfCovering(const CoveringStore &covering);
 
 } // namespace mlir::autodiff::kernel
 
-#endif // AUTODIFF_LIB_CODEGEN_CPU_FILLS_H
+#endif // AUTODIFF_LIB_CODEGEN_FILLS_H

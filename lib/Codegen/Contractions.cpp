@@ -6,8 +6,8 @@
 
 #include "Contractions.h"
 
-#include "../Nests.h"
 #include "Fills.h"
+#include "Nests.h"
 #include "autodiff/Kernel/Index.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
@@ -33,7 +33,7 @@ static Value evaluate(OpBuilder &builder, NestOp nest, Value value,
   return point.lookup(value);
 }
 
-LogicalResult kernel::lowerContraction(NestOp nest) {
+FailureOr<ContractOp> kernel::lowerContraction(NestOp nest) {
   std::optional<Contraction> contraction = matchContraction(nest);
   if (!contraction)
     return failure();
@@ -79,8 +79,8 @@ LogicalResult kernel::lowerContraction(NestOp nest) {
     freshCount = product(builder, getExtents(builder, alloc));
     alloc.getFillMutable().clear();
   }
-  ContractOp::create(builder, starts[0], starts[1], starts[2],
-                     freshCount.getValue(), loops);
+  auto op = ContractOp::create(builder, starts[0], starts[1], starts[2],
+                               freshCount.getValue(), loops);
   nest.erase();
-  return success();
+  return op;
 }

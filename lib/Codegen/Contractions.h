@@ -4,16 +4,16 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef AUTODIFF_LIB_CODEGEN_CPU_CONTRACTIONS_H
-#define AUTODIFF_LIB_CODEGEN_CPU_CONTRACTIONS_H
+#ifndef AUTODIFF_LIB_CODEGEN_CONTRACTIONS_H
+#define AUTODIFF_LIB_CODEGEN_CONTRACTIONS_H
 
 #include "autodiff/Kernel/KernelOps.h"
 
 namespace mlir::autodiff::kernel {
 
 /// Replaces `nest` by an `ad_kernel.contract`, if it is a contraction.
-LogicalResult lowerContraction(NestOp nest);
+FailureOr<ContractOp> lowerContraction(NestOp nest);
 
 } // namespace mlir::autodiff::kernel
 
-#endif // AUTODIFF_LIB_CODEGEN_CPU_CONTRACTIONS_H
+#endif // AUTODIFF_LIB_CODEGEN_CONTRACTIONS_H

@@ -6,7 +6,7 @@
 
 #include "Fills.h"
 
-#include "../Nests.h"
+#include "Nests.h"
 #include "autodiff/Kernel/Index.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"

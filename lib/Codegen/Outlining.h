@@ -1,0 +1,32 @@
+//===- Outlining.h - Readying a nest to be a function -----------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef AUTODIFF_LIB_CODEGEN_OUTLINING_H
+#define AUTODIFF_LIB_CODEGEN_OUTLINING_H
+
+#include "autodiff/Kernel/KernelOps.h"
+
+namespace mlir::autodiff::kernel {
+
+SmallVector<NestOp> getOutermostNests(Operation *root);
+
+/// Merges loops that together walk contiguous memory. An index may then exceed
+/// its axis, so the accesses have to be flattened.
+void collapseLoops(NestOp root);
+
+/// Gives each access of a row-major buffer one index, into a flat view.
+void flattenAccesses(NestOp root);
+
+/// Gives `region` its own constants, and a further argument for each other
+/// value from outside. Returns those values.
+SmallVector<Value> isolate(Region &region);
+
+/// Makes each `cf.assert` a check. Upstream's lowering would abort the host.
+void replaceAssertions(Operation *root);
+
+} // namespace mlir::autodiff::kernel
+
+#endif // AUTODIFF_LIB_CODEGEN_OUTLINING_H

@@ -1,0 +1,4 @@
+# It stands in for libcuda.so.1.
+add_library(AutodiffEmulator SHARED Driver.cpp Grid.cpp Memory.cpp Program.cpp)
+target_link_libraries(AutodiffEmulator PRIVATE AutodiffRuntime LLVM)
+target_compile_options(AutodiffEmulator PRIVATE -O2)

@@ -1,0 +1,354 @@
+//===- Program.cpp - NVVM kernels, compiled for the host ------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Program.h"
+
+#include "autodiff/Runtime/Support.h"
+#include "llvm/Analysis/ValueTracking.h"
+#include "llvm/Bitcode/BitcodeReader.h"
+#include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
+#include "llvm/ExecutionEngine/Orc/LLJIT.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
+#include "llvm/IR/IntrinsicsNVPTX.h"
+#include "llvm/IR/ReplaceConstant.h"
+#include "llvm/IR/Verifier.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/Transforms/Utils/Local.h"
+
+using namespace llvm;
+namespace emulator = autodiff::emulator;
+using emulator::Allocation;
+using emulator::Exchange;
+using emulator::Kernel;
+using emulator::Meeting;
+using emulator::Program;
+
+static constexpr StringLiteral kTranslateName = "emulator.translate";
+static constexpr unsigned kSharedSpace = 3;
+
+namespace {
+/// Rewrites one kernel as `Kernel::step`.
+class Rewriter {
+public:
+  Rewriter(Function &original, Kernel &kernel);
+  Error run();
+
+private:
+  enum Argument : uint8_t {
+    Parameters,
+    Frame,
+    Exchanged,
+    From,
+    Thread,
+    Block,
+    NumThreads,
+    NumBlocks
+  };
+
+  void routeAccess(Instruction &access);
+  Error replaceIntrinsic(IntrinsicInst &call);
+  void meet(IntrinsicInst &call, Meeting meeting);
+  void moveVariablesToFrame();
+
+  Kernel &kernel;
+  IRBuilder<> builder;
+  Function *step;
+  /// Goes on from any meeting.
+  SwitchInst *dispatch;
+  /// The branch at each meeting.
+  SmallVector<Instruction *> pauses;
+};
+} // namespace
+
+static SmallVector<Instruction *> getInstructions(Function &function) {
+  return to_vector(make_pointer_range(instructions(function)));
+}
+
+Rewriter::Rewriter(Function &original, Kernel &kernel)
+    : kernel(kernel), builder(original.getContext()) {
+  Type *pointer = builder.getPtrTy(), *i32 = builder.getInt32Ty();
+  step = Function::Create(
+      FunctionType::get(i32,
+                        {pointer, pointer, pointer, i32, i32, i32, i32, i32},
+                        /*isVarArg=*/false),
+      Function::ExternalLinkage, "", original.getParent());
+  step->takeName(&original);
+  builder.SetInsertPoint(BasicBlock::Create(builder.getContext(), "", step));
+  for (llvm::Argument &argument : original.args()) {
+    Value *slot = builder.CreateConstGEP1_32(pointer, step->getArg(Parameters),
+                                             argument.getArgNo());
+    argument.replaceAllUsesWith(builder.CreateLoad(
+        argument.getType(), builder.CreateLoad(pointer, slot)));
+  }
+  dispatch = builder.CreateSwitch(step->getArg(From), &original.front());
+  step->splice(step->end(), &original);
+  original.eraseFromParent();
+}
+
+void Rewriter::routeAccess(Instruction &access) {
+  const DataLayout &layout = step->getDataLayout();
+  auto route = [&](Use &pointer, Value *bytes, Align alignment,
+                   emulator::Use use) {
+    if (isa<AllocaInst, GlobalVariable>(
+            getUnderlyingObject(pointer, /*MaxLookup=*/0)))
+      return;
+    Type *i64 = builder.getInt64Ty();
+    FunctionCallee translate = step->getParent()->getOrInsertFunction(
+        kTranslateName, builder.getPtrTy(), i64, i64, i64, i64);
+    Value *real = builder.CreateCall(
+        translate,
+        {builder.CreatePtrToInt(pointer, i64), builder.CreateZExt(bytes, i64),
+         builder.getInt64(alignment.value()), builder.getInt64(use)});
+    pointer.set(builder.CreateAddrSpaceCast(real, pointer->getType()));
+  };
+  auto size = [&](Value *value) {
+    return builder.getInt64(layout.getTypeStoreSize(value->getType()));
+  };
+  if (auto *load = dyn_cast<LoadInst>(&access)) {
+    // The first guess of a compare-and-swap loop may be stale.
+    auto isCompared = [](Value *value) {
+      return any_of(value->uses(), [](Use &use) {
+        return isa<AtomicCmpXchgInst>(use.getUser()) && use.getOperandNo() == 1;
+      });
+    };
+    bool isGuess = isCompared(load) || any_of(load->users(), [&](User *user) {
+                     return isa<PHINode>(user) && isCompared(user);
+                   });
+    route(load->getOperandUse(0), size(load), load->getAlign(),
+          isGuess || !load->isSimple() ? emulator::Atomic : emulator::Read);
+  } else if (auto *store = dyn_cast<StoreInst>(&access)) {
+    route(store->getOperandUse(1), size(store->getValueOperand()),
+          store->getAlign(), emulator::Write);
+  } else if (auto *update = dyn_cast<AtomicRMWInst>(&access)) {
+    route(update->getOperandUse(0), size(update), update->getAlign(),
+          emulator::Atomic);
+  } else if (auto *swap = dyn_cast<AtomicCmpXchgInst>(&access)) {
+    route(swap->getOperandUse(0), size(swap->getNewValOperand()),
+          swap->getAlign(), emulator::Atomic);
+  } else if (auto *bulk = dyn_cast<MemIntrinsic>(&access)) {
+    route(bulk->getRawDestUse(), bulk->getLength(), Align(), emulator::Write);
+    if (auto *copy = dyn_cast<MemTransferInst>(bulk))
+      route(copy->getRawSourceUse(), copy->getLength(), Align(),
+            emulator::Read);
+  }
+}
+
+void Rewriter::meet(IntrinsicInst &call, Meeting meeting) {
+  auto field = [&](size_t offset) {
+    return builder.CreateConstGEP1_64(builder.getInt8Ty(),
+                                      step->getArg(Exchanged), offset);
+  };
+  if (meeting != Meeting::Barrier)
+    builder.CreateStore(
+        builder.CreateZExt(call.getArgOperand(1), builder.getInt32Ty()),
+        field(offsetof(Exchange, value)));
+  if (meeting == Meeting::ShuffleUp || meeting == Meeting::ShuffleDown)
+    builder.CreateStore(call.getArgOperand(2),
+                        field(offsetof(Exchange, distance)));
+  BasicBlock *before = call.getParent();
+  before->splitBasicBlock(&call);
+  pauses.push_back(before->getTerminator());
+  kernel.meetings.push_back(meeting);
+  builder.SetInsertPoint(&call);
+  if (meeting != Meeting::Barrier)
+    call.replaceAllUsesWith(
+        builder.CreateLoad(call.getType(), field(offsetof(Exchange, result))));
+}
+
+Error Rewriter::replaceIntrinsic(IntrinsicInst &call) {
+  auto meetInWarp = [&](Meeting meeting) {
+    auto *mask = dyn_cast<ConstantInt>(call.getArgOperand(0));
+    if (mask && mask->isMinusOne())
+      meet(call, meeting);
+    return mask && mask->isMinusOne();
+  };
+  bool isKnown = true;
+  switch (call.getIntrinsicID()) {
+  case Intrinsic::nvvm_read_ptx_sreg_tid_x:
+    call.replaceAllUsesWith(step->getArg(Thread));
+    break;
+  case Intrinsic::nvvm_read_ptx_sreg_ctaid_x:
+    call.replaceAllUsesWith(step->getArg(Block));
+    break;
+  case Intrinsic::nvvm_read_ptx_sreg_ntid_x:
+    call.replaceAllUsesWith(step->getArg(NumThreads));
+    break;
+  case Intrinsic::nvvm_read_ptx_sreg_nctaid_x:
+    call.replaceAllUsesWith(step->getArg(NumBlocks));
+    break;
+  case Intrinsic::nvvm_barrier_cta_sync_aligned_all:
+  case Intrinsic::nvvm_barrier_cta_sync_all:
+    meet(call, Meeting::Barrier);
+    break;
+  case Intrinsic::nvvm_shfl_sync_up_i32:
+    isKnown = meetInWarp(Meeting::ShuffleUp);
+    break;
+  case Intrinsic::nvvm_shfl_sync_down_i32:
+    isKnown = meetInWarp(Meeting::ShuffleDown);
+    break;
+  case Intrinsic::nvvm_vote_ballot_sync:
+    isKnown = meetInWarp(Meeting::Ballot);
+    break;
+  case Intrinsic::nvvm_exit: {
+    BasicBlock *before = call.getParent();
+    before->splitBasicBlock(&call);
+    before->getTerminator()->eraseFromParent();
+    IRBuilder<>(before).CreateRet(builder.getInt32(uint32_t(Meeting::End)));
+    break;
+  }
+  case Intrinsic::nvvm_membar_gl:
+  case Intrinsic::lifetime_start:
+  case Intrinsic::lifetime_end:
+    break;
+  default:
+    if (!call.getCalledFunction()->isTargetIntrinsic())
+      return Error::success();
+    isKnown = false;
+  }
+  if (!isKnown)
+    return createStringError("the emulator cannot run this use of " +
+                             call.getCalledFunction()->getName());
+  call.eraseFromParent();
+  return Error::success();
+}
+
+/// Whatever may outlive a meeting goes to the thread's frame.
+void Rewriter::moveVariablesToFrame() {
+  BasicBlock *entry = dispatch->getParent();
+  for (Instruction *instruction : getInstructions(*step))
+    if (instruction->getParent() != entry && !isa<AllocaInst>(instruction) &&
+        (instruction->isUsedOutsideOfBlock(instruction->getParent()) ||
+         any_of(instruction->users(), IsaPred<PHINode>)))
+      DemoteRegToStack(*instruction);
+  for (Instruction *instruction : getInstructions(*step))
+    if (auto *phi = dyn_cast<PHINode>(instruction))
+      DemotePHIToStack(phi);
+  builder.SetInsertPoint(dispatch);
+  for (Instruction *instruction : getInstructions(*step)) {
+    if (auto *variable = dyn_cast<AllocaInst>(instruction)) {
+      kernel.frameBytes = alignTo(kernel.frameBytes, variable->getAlign());
+      variable->replaceAllUsesWith(builder.CreateConstGEP1_64(
+          builder.getInt8Ty(), step->getArg(Frame), kernel.frameBytes));
+      kernel.frameBytes += *variable->getAllocationSize(step->getDataLayout());
+      variable->eraseFromParent();
+    }
+  }
+  kernel.frameBytes = alignTo(kernel.frameBytes, alignof(std::max_align_t));
+}
+
+Error Rewriter::run() {
+  for (Instruction *instruction : getInstructions(*step)) {
+    builder.SetInsertPoint(instruction);
+    if (instruction->getParent() != dispatch->getParent())
+      routeAccess(*instruction);
+  }
+  for (Instruction *instruction : getInstructions(*step)) {
+    builder.SetInsertPoint(instruction);
+    if (isa<ReturnInst>(instruction)) {
+      builder.CreateRet(builder.getInt32(uint32_t(Meeting::End)));
+      instruction->eraseFromParent();
+    } else if (auto *call = dyn_cast<IntrinsicInst>(instruction)) {
+      if (Error error = replaceIntrinsic(*call))
+        return error;
+    }
+  }
+  if (!pauses.empty())
+    moveVariablesToFrame();
+  for (auto [position, pause] : enumerate(pauses)) {
+    ConstantInt *number =
+        builder.getInt32(kernel.meetings.size() - pauses.size() + position);
+    dispatch->addCase(number, pause->getSuccessor(0));
+    IRBuilder<>(pause).CreateRet(number);
+    pause->eraseFromParent();
+  }
+  return Error::success();
+}
+
+Program::Program(emulator::Memory &memory) : memory(memory) {}
+
+Program::~Program() {
+  for (Allocation *allocation : shared)
+    memory.free(allocation->address);
+}
+
+Expected<std::unique_ptr<Program>> Program::compile(StringRef bitcode,
+                                                    emulator::Memory &memory) {
+  InitializeNativeTarget();
+  InitializeNativeTargetAsmPrinter();
+  auto context = std::make_unique<LLVMContext>();
+  auto program = std::make_unique<Program>(memory);
+  std::unique_ptr<Module> module;
+  if (Error error =
+          parseBitcodeFile({bitcode, "kernels"}, *context).moveInto(module))
+    return error;
+  auto machine = orc::JITTargetMachineBuilder::detectHost();
+  if (!machine)
+    return machine.takeError();
+  machine->setCodeGenOptLevel(CodeGenOptLevel::None);
+  if (Error error = orc::LLJITBuilder()
+                        .setJITTargetMachineBuilder(*machine)
+                        .create()
+                        .moveInto(program->jit))
+    return error;
+  orc::LLJIT &jit = *program->jit;
+  module->setTargetTriple(jit.getTargetTriple());
+  module->setDataLayout(jit.getDataLayout());
+
+  for (GlobalVariable &variable : make_early_inc_range(module->globals())) {
+    if (variable.getAddressSpace() != kSharedSpace)
+      continue;
+    Allocation *allocation = memory.allocate(
+        module->getDataLayout().getTypeAllocSize(variable.getValueType()),
+        /*isShared=*/true);
+    if (!allocation)
+      return createStringError("the emulator has run out of addresses");
+    program->shared.push_back(allocation);
+    convertUsersOfConstantsToInstructions(&variable);
+    for (User *user : variable.users())
+      if (auto &own =
+              program
+                  ->kernels[cast<Instruction>(user)->getFunction()->getName()]
+                  .shared;
+          !is_contained(own, allocation))
+        own.push_back(allocation);
+    variable.replaceAllUsesWith(ConstantExpr::getIntToPtr(
+        ConstantInt::get(Type::getInt64Ty(*context), allocation->address),
+        variable.getType()));
+    variable.eraseFromParent();
+  }
+  for (Function *function : to_vector(make_pointer_range(*module))) {
+    if (function->getCallingConv() != CallingConv::PTX_Kernel)
+      continue;
+    Kernel &kernel = program->kernels[function->getName()];
+    kernel.name = function->getName();
+    if (Error error = Rewriter(*function, kernel).run())
+      return error;
+  }
+  if (std::string why;
+      verifyModule(*module, std::make_unique<raw_string_ostream>(why).get()))
+    return createStringError("the emulator cannot run these kernels: " + why);
+
+  auto symbol = [&](StringRef name, auto *function) {
+    return orc::SymbolMap::value_type(
+        jit.mangleAndIntern(name),
+        orc::ExecutorSymbolDef::fromPtr(function, JITSymbolFlags::Exported));
+  };
+  cantFail(jit.getMainJITDylib().define(orc::absoluteSymbols(
+      {symbol(kTranslateName, emulator::translateAddress),
+       symbol("__truncsfbf2", autodiffRtFloatToBFloat),
+       symbol("__truncdfbf2", autodiffRtDoubleToBFloat)})));
+  if (Error error = jit.addIRModule({std::move(module), std::move(context)}))
+    return error;
+  for (auto &[name, kernel] : program->kernels) {
+    Expected<orc::ExecutorAddr> address = jit.lookup(name);
+    if (!address)
+      return address.takeError();
+    kernel.step = address->toPtr<decltype(kernel.step)>();
+  }
+  return program;
+}

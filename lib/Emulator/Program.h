@@ -1,0 +1,79 @@
+//===- Program.h - NVVM kernels, compiled for the host ----------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Each kernel becomes a function that runs one thread up to its next meeting
+// with others, and can go on from there. All its loads and stores pass through
+// the emulator.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef AUTODIFF_LIB_EMULATOR_PROGRAM_H
+#define AUTODIFF_LIB_EMULATOR_PROGRAM_H
+
+#include "Memory.h"
+
+#include "llvm/ADT/StringMap.h"
+#include "llvm/Support/Error.h"
+
+namespace llvm::orc {
+class LLJIT;
+} // namespace llvm::orc
+
+namespace autodiff::emulator {
+
+enum class Meeting : uint8_t {
+  Start,
+  End,
+  Barrier,
+  ShuffleUp,
+  ShuffleDown,
+  Ballot
+};
+
+/// What a thread brings to a meeting, and takes from it.
+struct Exchange {
+  uint32_t value, distance, result;
+};
+
+struct Kernel {
+  /// Runs from the meeting numbered `from`, and gives the number of the next.
+  uint32_t (*step)(void **parameters, char *frame, Exchange *exchange,
+                   uint32_t from, uint32_t thread, uint32_t block,
+                   uint32_t numThreads, uint32_t numBlocks) = nullptr;
+  std::string name;
+  std::vector<Meeting> meetings = {Meeting::Start, Meeting::End};
+  /// The size of each thread's variables.
+  size_t frameBytes = 0;
+  std::vector<Allocation *> shared;
+};
+
+class Program {
+public:
+  static llvm::Expected<std::unique_ptr<Program>>
+  compile(llvm::StringRef bitcode, Memory &memory);
+  explicit Program(Memory &memory);
+  ~Program();
+
+  llvm::StringMap<Kernel> kernels;
+
+private:
+  Memory &memory;
+  std::vector<Allocation *> shared;
+  std::unique_ptr<llvm::orc::LLJIT> jit;
+};
+
+/// Runs every block of a launch. Returns the first fault, or nothing.
+std::string runGrid(const Kernel &kernel, unsigned numBlocks,
+                    unsigned numThreads, void **parameters, Memory &memory);
+
+/// Where the bytes at a device address are. Kernels call this for each use, and
+/// it does not return from a fault.
+char *translateAddress(cuda::Address address, uint64_t bytes,
+                       uint64_t alignment, uint64_t use);
+
+} // namespace autodiff::emulator
+
+#endif // AUTODIFF_LIB_EMULATOR_PROGRAM_H

@@ -1,0 +1,105 @@
+//===- NVPTXPipeline.cpp - From requests to a gpu.binary ------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Stages.h"
+#include "autodiff/Codegen/Math/Passes.h"
+#include "autodiff/Codegen/Passes.h"
+#include "autodiff/Pipelines/Pipelines.h"
+#include "mlir/Conversion/ComplexToStandard/ComplexToStandard.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Dialect/GPU/Transforms/Passes.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "llvm/Support/FileSystem.h"
+
+using namespace mlir;
+using namespace mlir::autodiff;
+
+static constexpr StringLiteral kLibdevicePrefix = "__nv_";
+
+/// The folder that has libdevice, or nothing.
+static std::string findToolkit() {
+  const char *named = std::getenv("CUDA_HOME");
+  std::string folder = named ? named : "/usr/local/cuda";
+  return llvm::sys::fs::exists(folder + "/nvvm/libdevice/libdevice.10.bc")
+             ? folder
+             : "";
+}
+
+namespace {
+/// Gives the kernels their target, or says what compiling for it would lack.
+struct AttachTarget
+    : PassWrapper<AttachTarget, OperationPass<gpu::GPUModuleOp>> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(AttachTarget)
+
+  AttachTarget(std::string chip, bool hasToolkit)
+      : chip(std::move(chip)), hasToolkit(hasToolkit) {}
+
+  void runOnOperation() override {
+    // Each chip with the first version of PTX that knows it.
+    StringRef version =
+        llvm::StringSwitch<StringRef>(chip)
+            .Cases({"sm_80", "sm_86", "sm_87", "sm_89", "sm_90"}, "+ptx78")
+            .Cases({"sm_100", "sm_120"}, "+ptx87")
+            .Default("");
+    if (version.empty()) {
+      emitError(UnknownLoc::get(&getContext()))
+          << "the chip '" << chip
+          << "' is none of sm_80, sm_86, sm_87, sm_89, sm_90, sm_100 and "
+             "sm_120";
+      return signalPassFailure();
+    }
+    WalkResult result = getOperation().walk([&](LLVM::CallOp call)
+                                                -> WalkResult {
+      if (hasToolkit || !call.getCallee()->starts_with(kLibdevicePrefix))
+        return WalkResult::advance();
+      return emitError(call.getLoc())
+             << "this needs CUDA's libdevice; set CUDA_HOME to a toolkit, or "
+                "to "
+                "nvidia/cuda_nvcc of the Python package nvidia-cuda-nvcc-cu12";
+    });
+    if (result.wasInterrupted())
+      return signalPassFailure();
+    Attribute target = NVVM::NVVMTargetAttr::get(
+        &getContext(), /*optLevel=*/2, "nvptx64-nvidia-cuda", chip, version);
+    getOperation().setTargetsAttr(ArrayAttr::get(&getContext(), target));
+  }
+
+  std::string chip;
+  bool hasToolkit;
+};
+} // namespace
+
+void autodiff::buildNVPTXPipeline(OpPassManager &manager,
+                                  const NVPTXPipelineOptions &options) {
+  bool tuned = options.tuned, isEmulated = options.format == "llvm";
+  addConversionToNests(manager, options.entries,
+                       {SparseProducts::Entries, /*parallelScans=*/tuned});
+  OpPassManager &functions = manager.nest<func::FuncOp>();
+  addKernelFormation(functions, tuned);
+  functions.addPass(createKeepScalarsOnDevicePass());
+  functions.addPass(createCountReferencesPass({/*reuse=*/tuned}));
+  manager.addPass(createBufferizePass());
+  manager.addPass(createScheduleDevicePass());
+
+  ExpandMathPassOptions math;
+  math.triple = "nvptx64-nvidia-cuda";
+  math.prefix = isEmulated ? "" : kLibdevicePrefix;
+  GpuModuleToBinaryPassOptions binary;
+  binary.toolkitPath = isEmulated ? "" : findToolkit();
+  binary.compilationTarget = options.format;
+  OpPassManager &kernels = manager.nest<gpu::GPUModuleOp>();
+  kernels.addPass(createLowerNestsPass());
+  kernels.addPass(createConvertComplexToStandardPass());
+  kernels.addPass(createExpandMathPass(math));
+  kernels.addPass(createSCFToControlFlowPass());
+  kernels.addPass(createLowerToNVVMPass());
+  kernels.addPass(std::make_unique<AttachTarget>(options.chip,
+                                                 !binary.toolkitPath.empty()));
+  manager.addPass(createGpuModuleToBinaryPass(binary));
+  manager.addNestedPass<func::FuncOp>(createLowerNestsPass());
+  addLoweringOfScalars(manager, tuned, /*vectorBits=*/128);
+}

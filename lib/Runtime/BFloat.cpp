@@ -1,0 +1,26 @@
+//===- BFloat.cpp - Rounding to bf16 --------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "autodiff/Runtime/Support.h"
+
+#include <bit>
+#include <cmath>
+
+float autodiffRtFloatToBFloat(float value) {
+  auto bits = std::bit_cast<uint32_t>(value);
+  constexpr uint32_t quiet = 1U << 22;
+  bits = std::isnan(value) ? bits | quiet : bits + 0x7FFF + (bits >> 16 & 1);
+  return std::bit_cast<float>(bits >> 16);
+}
+
+float autodiffRtDoubleToBFloat(double value) {
+  // Rounding to odd first keeps the second rounding from meeting a false tie.
+  auto narrow = static_cast<float>(value);
+  auto bits = std::bit_cast<uint32_t>(narrow);
+  if (narrow != value)
+    bits = (bits - (std::abs(narrow) > std::abs(value))) | 1;
+  return autodiffRtFloatToBFloat(std::bit_cast<float>(bits));
+}

@@ -1,0 +1,29 @@
+# REQUIRES: ptxas
+# RUN: %python %s %source
+"""ptxas assembles the kernels of every op family and benchmark, and the latter spill nothing."""
+
+import os
+import re
+import sys
+from pathlib import Path
+
+from commands import refuses, scratch_folder, succeeds
+from harness import assemble
+
+TOOLS = Path(sys.argv[1], "tools")
+sys.path.append(str(TOOLS / "benchmark"))
+
+from workloads import WORKLOADS  # noqa: E402
+
+for name, workload in WORKLOADS.items():
+    report = assemble(workload.source(), ["--grad", f"--wrt={','.join(map(str, workload.wrt))}"])
+    assert set(re.findall(r"(\d+) bytes spill", report)) == {"0"}, f"{name}: {report}"
+
+for program in TOOLS.glob("gpu_check/programs/*.mlir"):
+    assert "registers" in assemble(program.read_text(), ["--grad"])
+
+with scratch_folder():
+    program = TOOLS / "gpu_check/programs/elementwise.mlir"
+    succeeds("autodiff-compile", program, "--emit=cubin", "--chip=sm_90", "-o", "a.cubin")
+    assert Path("a.cubin").read_bytes().startswith(b"\x7fELF")
+    refuses("needs CUDA's libdevice", "autodiff-compile", program, "--emit=ptx", "-o", "a.ptx", env=os.environ | {"CUDA_HOME": "."})

@@ -1,0 +1,76 @@
+//===- Header.cpp - The C header of compiled functions --------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Header.h"
+
+#include "llvm/TargetParser/Host.h"
+
+using namespace mlir;
+using namespace mlir::autodiff;
+
+static constexpr StringLiteral runtimeText =
+#include "RuntimeText.inc"
+    ;
+
+static constexpr StringLiteral conventions = R"(
+// Each function returns a status, and never ends the process. After a failure,
+// autodiffContextError says why. Threads may call at once, each with a context
+// of its own.
+//
+// Arrays are in the host's memory, contiguous and in row-major order. The caller
+// owns the arguments, and sets their data, elementType, rank and shape. A `?`
+// is any extent. The function sets every field of its results, their extents
+// too. They belong to the context until autodiffTensorRelease.
+//
+// A sparse tensor is several arrays. CSR is indptr, indices, values and shape,
+// and COO is indices (a row for each entry), values and shape. Entries may come
+// unsorted or repeated; those of a result are sorted and distinct. A sequence is
+// one array, with its items along axis 0.
+)";
+
+static void describe(raw_ostream &os, StringRef name,
+                     ArrayRef<Parameter> declared, ArrayRef<ArrayType> arrays) {
+  size_t position = 0;
+  for (const Parameter &parameter : declared) {
+    static constexpr StringLiteral roles[] = {"indptr", "indices", "values",
+                                              "shape"};
+    for (StringRef role : ArrayRef(roles).take_back(parameter.getNumParts())) {
+      os << "/// " << name << "[" << position
+         << "]: " << arrays[position].str();
+      if (parameter.getNumParts() > 1)
+        os << ", " << role << " of a sparse " << parameter.type.str();
+      os << "\n";
+      ++position;
+    }
+  }
+}
+
+std::string autodiff::buildHeader(const ObjectCode &code,
+                                  ArrayRef<std::string> entries,
+                                  const CompileOptions &options) {
+  std::string text;
+  llvm::raw_string_ostream os(text);
+  os << "// Made by autodiff-compile for the processor "
+     << (options.cpu == "native" ? llvm::sys::getHostCPUName()
+                                 : StringRef(options.cpu));
+  if (options.target != Target::CPU)
+    os << " and "
+       << (options.target == Target::CUDA ? "a GPU from " + options.chip + " on"
+                                          : "the GPU emulator");
+  os << ".\n//" << conventions << "\n"
+     << runtimeText.substr(runtimeText.find("#ifndef"))
+     << "\n#ifdef __cplusplus\nextern \"C\" {\n#endif\n";
+  for (const std::string &name : entries) {
+    const Signature &signature = code.entries.at(name);
+    describe(os << "\n", "arguments", signature.declaredArguments,
+             signature.arguments);
+    describe(os, "results", signature.declaredResults, signature.results);
+    os << "AutodiffStatus autodiff_" << name << "(AutodiffContext *context,\n"
+       << "    const AutodiffTensor *arguments, AutodiffTensor *results);\n";
+  }
+  os << "\n#ifdef __cplusplus\n}\n#endif\n";
+  return text;
+}
