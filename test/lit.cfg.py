@@ -3,6 +3,7 @@
 
 import importlib.util
 import os
+import shutil
 import sys
 
 import lit.formats
@@ -26,6 +27,11 @@ def find_cuda():
 if cuda := find_cuda():
     config.available_features.add("ptxas")
     config.environment["CUDA_HOME"] = cuda
+# `-D mpirun=COMMAND` names another launcher.
+if mpirun := lit_config.params.get("mpirun", shutil.which("mpirun.mpich")):
+    config.available_features.add("mpi")
+    config.substitutions.append(("%mpirun", mpirun))
+    config.environment["UCX_TLS"] = "self,sm"
 # `-D gpu=assemble` or `-D gpu=run`: see Support/harness.py.
 config.environment["AUTODIFF_TEST_GPU"] = lit_config.params.get("gpu", "")
 

@@ -22,6 +22,12 @@ FAMILIES = {
     "LinearAlgebraOps": "Linear algebra",
     "SparseOps": "Sparse tensors",
     "RandomOps": "Random numbers",
+    "SpecialOps": "Special functions",
+    "StatisticsOps": "Statistics",
+    "FactorizationOps": "Factorizations and solves",
+    "FourierOps": "Fourier transforms",
+    "SequenceOps": "Sequences",
+    "NetworkOps": "Networks and processes",
 }
 
 # By enumerator of `Elements`, and of `ArgumentKind`.
@@ -30,6 +36,7 @@ ELEMENTS = {
     "Bool": "`i1`",
     "Part": "`f32`, `f64`",
     "Float": "float",
+    "Complex": "complex",
     "Inexact": "float, complex",
     "Real": "integer, float",
     "Number": "integer, float, complex",
@@ -41,6 +48,9 @@ VALUES = {
     "Integer": " = INT",
     "Integers": " = [INT, ...]",
     "String": " = STRING",
+    "Norm": " = NORM",
+    "Switch": " = BOOL",
+    "Table": " = dense<...>",
 }
 
 INTRODUCTION = """\
@@ -81,7 +91,7 @@ def signature(op: Record, records: dict[str, Record]) -> str:
         elif argument["required"]:
             attributes += f", {name}{VALUES[kind]}"
         elif kind != "Flag" and argument["defaultValue"]:
-            attributes += f" {{, {name} = {argument['defaultValue']}}}"
+            attributes += f" {{, {name} = {argument['defaultValue'].split('::')[-1].lower()}}}"
         else:
             attributes += f" {{, {name}{VALUES[kind]}}}"
     chosen = " : ... to TYPE" if op["takesElementType"] else ""

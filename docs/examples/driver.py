@@ -16,12 +16,19 @@ from scipy import sparse
 BUILT_TOOLS = Path(__file__).resolve().parents[2] / "build" / "bin"
 
 
-def call(tool: str, *arguments: str | Path) -> str:
-    """Runs a tool from PATH, or else from build/bin, and returns what it prints."""
+def find(tool: str) -> str:
+    """The path of a tool, from PATH or else from build/bin."""
     program = shutil.which(tool) or shutil.which(tool, path=BUILT_TOOLS)
     if not program:
         sys.exit(f"error: {tool} is not built; run tools/quickstart build")
-    process = subprocess.run([program, *arguments], stdout=subprocess.PIPE, text=True, check=False)
+    return program
+
+
+def call(tool: str, *arguments: str | Path) -> str:
+    """Runs a tool, and returns what it prints."""
+    process = subprocess.run(
+        [find(tool), *arguments], stdout=subprocess.PIPE, text=True, check=False
+    )
     if process.returncode != 0:
         sys.exit(1)
     return process.stdout

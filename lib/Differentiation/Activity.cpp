@@ -19,13 +19,15 @@ using Key = llvm::PointerUnion<Value, Attribute>;
 /// A type that is unknown here may hold a float.
 static bool mayHoldFloats(Key key) {
   auto value = dyn_cast<Value>(key);
+  if (value && isa<SequenceType>(value.getType()))
+    return isDifferentiable(value.getType());
   return !value || !getElementTypeOrSelf(value).isIntOrIndex();
 }
 
 static bool isMemory(Key key) {
   auto value = dyn_cast<Value>(key);
   return !value || !isa<ComplexType, FloatType, IndexType, IntegerType,
-                        TensorType, VectorType>(value.getType());
+                        SequenceType, TensorType, VectorType>(value.getType());
 }
 
 unsigned Activity::getNode(Key key) {

@@ -20,7 +20,7 @@ using namespace mlir::autodiff;
 Value autodiff::castTo(ImplicitLocOpBuilder &builder, Value value, Type type) {
   if (value.getType() == type)
     return value;
-  if (isSparse(type)) {
+  if (isAggregate(type)) {
     Value same = withPayload(builder, value, getPayload(builder, value));
     same.setType(type);
     return same;
@@ -149,8 +149,12 @@ void Cotangents::add(Value x, Value cotangent) {
   Value &sum = sums[x].own.value;
   if (sum) {
     Val earlier = wrap(getPayload(builder, sum));
-    cotangent = withPayload(builder, sum,
-                            earlier + wrap(getPayload(builder, cotangent)));
+    Value later = getPayload(builder, cotangent);
+    // Two empty sequences need not agree on the shape of an item.
+    if (isa<SequenceType>(x.getType()))
+      later = ReshapeOp::create(builder, later,
+                                ShapeOfOp::create(builder, earlier));
+    cotangent = withPayload(builder, sum, earlier + wrap(later));
   }
   sum = castTo(builder, cotangent, x.getType());
 }

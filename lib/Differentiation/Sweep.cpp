@@ -173,6 +173,10 @@ void Sweep::replaceForward(Operation *op, ValueRange results) {
 }
 
 Value Sweep::expectShape(Value given, Value like, const Twine &what) {
+  if (isa<SequenceType>(like.getType()))
+    return withPayload(builder, like,
+                       expectShape(getPayload(builder, given),
+                                   getPayload(builder, like), what));
   Shape shape = extents.get(like);
   if (!extents.areEqual(extents.get(given), shape))
     given = ExpectShapeOp::create(builder, given, cotangents.buildShape(shape),

@@ -11,6 +11,7 @@
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
+#include "llvm/IR/Dominators.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
@@ -19,6 +20,7 @@
 #include "llvm/IR/Verifier.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Transforms/Utils/Local.h"
+#include "llvm/Transforms/Utils/PromoteMemToReg.h"
 
 using namespace llvm;
 namespace emulator = autodiff::emulator;
@@ -67,6 +69,21 @@ private:
 
 static SmallVector<Instruction *> getInstructions(Function &function) {
   return to_vector(make_pointer_range(instructions(function)));
+}
+
+/// Uncovers the thread's own variables, which come wrapped in the descriptors
+/// of memrefs, and makes them values. No other access changes.
+static void promoteVariables(Function &function) {
+  for (bool changed = true; std::exchange(changed, false);)
+    for (BasicBlock &block : function)
+      changed |= SimplifyInstructionsInBlock(&block);
+  SmallVector<AllocaInst *> variables;
+  for (Instruction &instruction : function.front())
+    if (auto *variable = dyn_cast<AllocaInst>(&instruction);
+        variable && isAllocaPromotable(variable))
+      variables.push_back(variable);
+  DominatorTree dominators(function);
+  PromoteMemToReg(variables, dominators);
 }
 
 Rewriter::Rewriter(Function &original, Kernel &kernel)
@@ -326,6 +343,7 @@ Expected<std::unique_ptr<Program>> Program::compile(StringRef bitcode,
       continue;
     Kernel &kernel = program->kernels[function->getName()];
     kernel.name = function->getName();
+    promoteVariables(*function);
     if (Error error = Rewriter(*function, kernel).run())
       return error;
   }

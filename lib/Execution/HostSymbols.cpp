@@ -26,7 +26,10 @@ static void *findInRuntime(StringRef name) {
     #function, reinterpret_cast<void *>(&(function))                           \
   }
   static const std::pair<StringRef, void *> table[] = {
+      ENTRY(autodiffRtAllReduce),
       ENTRY(autodiffRtAllocate),
+      ENTRY(autodiffRtCholesky),
+      ENTRY(autodiffRtCofactors),
       ENTRY(autodiffRtContract),
       ENTRY(autodiffRtDeviceAllocate),
       ENTRY(autodiffRtDeviceBegin),
@@ -39,14 +42,21 @@ static void *findInRuntime(StringRef name) {
       ENTRY(autodiffRtEndKernel),
       ENTRY(autodiffRtFail),
       ENTRY(autodiffRtFailed),
+      ENTRY(autodiffRtFourier),
       ENTRY(autodiffRtInvoke),
       ENTRY(autodiffRtLaunch),
       ENTRY(autodiffRtLocate),
+      ENTRY(autodiffRtLu),
+      ENTRY(autodiffRtLuSolve),
       ENTRY(autodiffRtMakeUnique),
+      ENTRY(autodiffRtQrReduce),
       ENTRY(autodiffRtRankPlaces),
       ENTRY(autodiffRtRelease),
       ENTRY(autodiffRtRetain),
+      ENTRY(autodiffRtSortRows),
       ENTRY(autodiffRtTransposePattern),
+      ENTRY(autodiffRtTriangularSolve),
+      ENTRY(autodiffRtTridiagonalSolve),
       {"__truncdfbf2", reinterpret_cast<void *>(&autodiffRtDoubleToBFloat)},
       {"__truncsfbf2", reinterpret_cast<void *>(&autodiffRtFloatToBFloat)}};
 #undef ENTRY

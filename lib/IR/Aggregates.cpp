@@ -15,7 +15,7 @@ using namespace mlir;
 using namespace mlir::autodiff;
 
 bool autodiff::isAggregate(Type type) {
-  return SparseFormat::get(type).has_value();
+  return isa<SequenceType>(type) || SparseFormat::get(type);
 }
 
 static bool hasIndptrPart(const SparseFormat &format, Layout layout) {
@@ -24,6 +24,8 @@ static bool hasIndptrPart(const SparseFormat &format, Layout layout) {
 }
 
 SmallVector<Type> autodiff::getPartTypes(Type type, Layout layout) {
+  if (auto sequence = dyn_cast<SequenceType>(type))
+    return {sequence.getStackedType()};
   std::optional<SparseFormat> format = SparseFormat::get(type);
   if (!format)
     return {type};
@@ -50,6 +52,8 @@ static SmallVector<Value> buildParts(ImplicitLocOpBuilder &builder, Value value,
                                      Layout layout) {
   if (!isAggregate(value.getType()))
     return {value};
+  if (isa<SequenceType>(value.getType()))
+    return {getPayload(builder, value)};
   SmallVector<Value> parts;
   if (hasIndptrPart(SparseFormat::of(value), layout))
     parts = {SparseIndptrOp::create(builder, value),
@@ -64,10 +68,19 @@ static SmallVector<Value> buildParts(ImplicitLocOpBuilder &builder, Value value,
   return parts;
 }
 
+static Value buildSequence(ImplicitLocOpBuilder &builder, Type type,
+                           Value stacked) {
+  Value sequence = TensorToSeqOp::create(builder, stacked);
+  sequence.setType(type);
+  return sequence;
+}
+
 static Value buildWhole(ImplicitLocOpBuilder &builder, Type type,
                         ValueRange own, Layout layout) {
   if (!isAggregate(type))
     return own.front();
+  if (isa<SequenceType>(type))
+    return buildSequence(builder, type, own.front());
   Value whole =
       hasIndptrPart(*SparseFormat::get(type), layout)
           ? MakeCsrOp::create(builder, own[0], own[1], own[2], own[3], type)
@@ -99,6 +112,8 @@ SmallVector<Value> autodiff::putTogether(ImplicitLocOpBuilder &builder,
 }
 
 Value autodiff::getPayload(ImplicitLocOpBuilder &builder, Value aggregate) {
+  if (isa<SequenceType>(aggregate.getType()))
+    return SeqToTensorOp::create(builder, aggregate);
   if (auto made = aggregate.getDefiningOp<WithValuesOp>())
     return made.getValues();
   return SparseValuesOp::create(builder, aggregate);
@@ -106,6 +121,8 @@ Value autodiff::getPayload(ImplicitLocOpBuilder &builder, Value aggregate) {
 
 Value autodiff::withPayload(ImplicitLocOpBuilder &builder, Value like,
                             Value payload) {
+  if (isa<SequenceType>(like.getType()))
+    return buildSequence(builder, like.getType(), payload);
   // The earliest holder of the pattern keeps the fewest values alive.
   Type type = cast<RankedTensorType>(like.getType())
                   .clone(getElementTypeOrSelf(payload));
@@ -117,9 +134,15 @@ Value autodiff::withPayload(ImplicitLocOpBuilder &builder, Value like,
 }
 
 Value autodiff::buildEmptyAggregate(ImplicitLocOpBuilder &builder, Type type) {
-  auto extents = llvm::map_to_vector(
-      cast<ShapedType>(type).getShape(),
-      [](int64_t extent) { return std::max<int64_t>(extent, 0); });
+  auto sequence = dyn_cast<SequenceType>(type);
+  auto whole = cast<ShapedType>(sequence ? sequence.getStackedType() : type);
+  auto extents = llvm::map_to_vector(whole.getShape(), [](int64_t extent) {
+    return std::max<int64_t>(extent, 0);
+  });
+  if (sequence)
+    return buildSequence(
+        builder, type,
+        tensor::EmptyOp::create(builder, extents, whole.getElementType()));
   Value shape =
       arith::ConstantOp::create(builder, builder.getI64TensorAttr(extents));
   Value none = tensor::EmptyOp::create(

@@ -4,14 +4,21 @@ add_autodiff_library(AutodiffIR
   ComplexOps.cpp
   Dialect.cpp
   ElementwiseOps.cpp
+  FactorizationOps.cpp
+  FourierOps.cpp
   GradientOps.cpp
   Inference.cpp
   LinearAlgebraOps.cpp
+  NetworkOps.cpp
   OpSupport.cpp
   RandomOps.cpp
   ReductionOps.cpp
+  SequenceFolds.cpp
+  SequenceOps.cpp
   ShapeOps.cpp
   Shapes.cpp
   SparseFormat.cpp
   SparseOps.cpp
+  SpecialOps.cpp
+  StatisticsOps.cpp
 )

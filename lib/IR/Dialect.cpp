@@ -8,13 +8,23 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/DialectImplementation.h"
 #include "mlir/Transforms/InliningUtils.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using namespace mlir::autodiff;
 
 #include "autodiff/IR/Dialect.cpp.inc"
+
+#include "autodiff/IR/Enums.cpp.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "autodiff/IR/Attributes.cpp.inc"
+
+#define GET_TYPEDEF_CLASSES
 #include "autodiff/IR/Interfaces.cpp.inc"
+#include "autodiff/IR/Types.cpp.inc"
 
 namespace {
 struct AutodiffInliner : DialectInlinerInterface {
@@ -29,12 +39,20 @@ struct AutodiffInliner : DialectInlinerInterface {
 void AutodiffDialect::initialize() {
   addComplexOps();
   addElementwiseOps();
+  addFactorizationOps();
+  addFourierOps();
   addGradientOps();
   addLinearAlgebraOps();
+  addNetworkOps();
   addRandomOps();
   addReductionOps();
+  addSequenceOps();
   addShapeOps();
   addSparseOps();
+  addSpecialOps();
+  addStatisticsOps();
+  addAttributes<FftNormAttr>();
+  addTypes<SequenceType>();
   addInterfaces<AutodiffInliner>();
 }
 
@@ -44,7 +62,21 @@ Operation *AutodiffDialect::materializeConstant(OpBuilder &builder,
   return arith::ConstantOp::materialize(builder, value, type, loc);
 }
 
+LogicalResult SequenceType::verify(function_ref<InFlightDiagnostic()> emitError,
+                                   RankedTensorType itemType) {
+  if (itemType.getEncoding())
+    return emitError() << "a sequence holds dense tensors, not " << itemType;
+  return success();
+}
+
+RankedTensorType SequenceType::getStackedType() const {
+  return RankedTensorType::Builder(getItemType())
+      .insertDim(ShapedType::kDynamic, 0);
+}
+
 bool autodiff::isDifferentiable(Type type) {
+  if (auto sequence = dyn_cast<SequenceType>(type))
+    type = sequence.getItemType();
   if (auto tensor = dyn_cast<RankedTensorType>(type))
     type = tensor.getElementType();
   if (auto complex = dyn_cast<ComplexType>(type))

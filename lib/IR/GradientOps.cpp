@@ -91,7 +91,8 @@ static LogicalResult verifyWrt(RequestOpInterface op,
     if (!isDifferentiable(arguments[position]))
       return op.emitOpError("cannot differentiate in argument ")
              << position << " of type " << arguments[position]
-             << "; only floats, complex numbers and ranked tensors of them "
+             << "; only floats, complex numbers and ranked tensors and "
+                "sequences of them "
                 "have gradients";
     if (std::exchange(seen[position], true))
       return op.emitOpError("wrt names argument ") << position << " twice";

@@ -6,6 +6,7 @@
 
 #include "Inference.h"
 
+#include "autodiff/IR/Dialect.h"
 #include "mlir/Dialect/SparseTensor/IR/SparseTensor.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSwitch.h"
@@ -17,6 +18,9 @@ using namespace mlir::autodiff;
 static constexpr int64_t kMaxShapeLength = 64;
 
 bool autodiff::areCompatible(Type a, Type b) {
+  if (isa<SequenceType>(a) && isa<SequenceType>(b))
+    return areCompatible(cast<SequenceType>(a).getItemType(),
+                         cast<SequenceType>(b).getItemType());
   auto tensorA = dyn_cast<RankedTensorType>(a);
   auto tensorB = dyn_cast<RankedTensorType>(b);
   if (!tensorA || !tensorB)
@@ -174,6 +178,53 @@ Inference::reduce(ArrayRef<int64_t> shape,
       left.push_back(1);
   }
   return left;
+}
+
+FailureOr<Matrices> Inference::readMatrices(Value a, Elements elements,
+                                            bool isSquare) {
+  if (failed(checkTensor(a, elements)))
+    return failure();
+  ArrayRef<int64_t> shape = getShape(a);
+  if (shape.size() < 2 ||
+      (isSquare && !mayBeEqual(shape.back(), shape.end()[-2])))
+    return error("expects ", isSquare ? "square " : "",
+                 "matrices, but got shape ", formatShape(shape));
+  return Matrices{SmallVector<int64_t>(shape.drop_back(2)), shape.end()[-2],
+                  shape.back()};
+}
+
+LogicalResult Inference::checkIndex(StringRef what, Value value) {
+  if (!value.getType().isIndex())
+    return error("expects a ", what, " of type index, but got ",
+                 value.getType());
+  return success();
+}
+
+LogicalResult Inference::tridiagonal(ValueRange operands, Elements elements) {
+  if (failed(checkTensors(operands, elements)))
+    return failure();
+  FailureOr<Matrices> b = readMatrices(operands.back(), elements);
+  if (failed(b))
+    return failure();
+  for (Value diagonal : operands.drop_back()) {
+    ArrayRef<int64_t> shape = getShape(diagonal);
+    if (shape.empty() || !mayBeEqual(shape.back(), b->rows))
+      return error("expects diagonals with an entry for each row of shape ",
+                   formatShape(getShape(operands.back())), ", but got shape ",
+                   formatShape(shape));
+    FailureOr<SmallVector<int64_t>> batch =
+        broadcast(b->batch, shape.drop_back());
+    if (failed(batch))
+      return failure();
+    b->batch = *batch;
+  }
+  return yield(b->of({b->rows, b->columns}), operands.back());
+}
+
+LogicalResult Inference::alongAxis(Value x, int64_t axis, Elements elements) {
+  if (failed(checkTensor(x, elements)) || failed(checkAxis(axis, getRank(x))))
+    return failure();
+  return yield(getShape(x), x);
 }
 
 LogicalResult Inference::checkAxis(int64_t axis, int64_t rank) {

@@ -32,6 +32,30 @@ enum class Elements : uint8_t {
 /// How an elementwise op's result relates to its operands' element type.
 enum class Yields : uint8_t { Same, Bool, Real, Complex, Chosen };
 
+/// The extents of a tensor whose last two axes are matrices.
+struct Matrices {
+  /// The shape of the same batch of something else.
+  SmallVector<int64_t> of(ArrayRef<int64_t> each) const {
+    return llvm::to_vector(llvm::concat<const int64_t>(batch, each));
+  }
+
+  SmallVector<int64_t> batch;
+  int64_t rows, columns;
+};
+
+/// The type of the magnitude of a `type`.
+inline Type getRealType(Type type) {
+  auto complex = dyn_cast<ComplexType>(type);
+  return complex ? complex.getElementType() : type;
+}
+
+/// The lesser of two extents, if that is known.
+inline int64_t getLesser(int64_t a, int64_t b) {
+  return ShapedType::isDynamic(a) || ShapedType::isDynamic(b)
+             ? ShapedType::kDynamic
+             : std::min(a, b);
+}
+
 /// The state of one op's `infer`. Each check reports what is wrong, if there is
 /// a location to report it at. Operands may have any type at all until checked.
 class Inference {
@@ -55,6 +79,8 @@ public:
                              Elements elements = Elements::Any);
   LogicalResult checkSameElementType(ValueRange values);
   LogicalResult checkIndices(Value indices);
+  /// Checks that `value`, which the error calls `what`, is an `index`.
+  LogicalResult checkIndex(StringRef what, Value value);
   /// Checks that `value`, which the error calls `what`, may have `shape`.
   LogicalResult checkShape(StringRef what, Value value,
                            ArrayRef<int64_t> shape);
@@ -66,6 +92,8 @@ public:
 
   /// What is known of the extents in `shape`. None is below `least`.
   FailureOr<SmallVector<int64_t>> readShape(Value shape, int64_t least = 0);
+  FailureOr<Matrices> readMatrices(Value a, Elements elements,
+                                   bool isSquare = false);
   /// The element type written for the result.
   FailureOr<Type> readChosenElementType();
   FailureOr<SmallVector<int64_t>> broadcast(ArrayRef<int64_t> a,
@@ -93,6 +121,12 @@ public:
   /// All of `infer` for an elementwise op whose operands have one element type.
   LogicalResult elementwise(ValueRange operands, Elements elements,
                             Yields yields);
+
+  /// Likewise for one that works along `axis` and keeps the type of `x`.
+  LogicalResult alongAxis(Value x, int64_t axis, Elements elements);
+
+  /// Likewise for one that takes three diagonals and then matrices.
+  LogicalResult tridiagonal(ValueRange operands, Elements elements);
 
   ArrayRef<Type> getResults() const { return results; }
   /// Checks `types` against the results, or fills it in if it is empty.

@@ -43,6 +43,93 @@ LogicalResult MatmulOp::infer(Inference &inference, Adaptor op) {
   return inference.yield(*shape, op.getA());
 }
 
+LogicalResult GerOp::infer(Inference &inference, Adaptor op) {
+  if (failed(inference.checkTensors(op.getOperands(), Elements::Number)) ||
+      failed(inference.checkShape("x", op.getX(), ShapedType::kDynamic)) ||
+      failed(inference.checkShape("y", op.getY(), ShapedType::kDynamic)))
+    return failure();
+  return inference.yield({getShape(op.getX())[0], getShape(op.getY())[0]},
+                         op.getX());
+}
+
+LogicalResult CrossOp::infer(Inference &inference, Adaptor op) {
+  if (failed(inference.checkTensors(op.getOperands(), Elements::Number)))
+    return failure();
+  FailureOr<SmallVector<int64_t>> shape =
+      inference.broadcast(getShape(op.getA()), getShape(op.getB()));
+  if (failed(shape) ||
+      failed(inference.checkAxis(op.getAxis(), std::ssize(*shape))))
+    return failure();
+  if (!mayBeEqual((*shape)[normalizeAxis(op.getAxis(), std::ssize(*shape))], 3))
+    return inference.error("expects 3 entries along axis ", op.getAxis(),
+                           " of shape ", formatShape(*shape));
+  return inference.yield(*shape, op.getA());
+}
+
+LogicalResult TraceOp::infer(Inference &inference, Adaptor op) {
+  FailureOr<Matrices> a = inference.readMatrices(op.getA(), Elements::Number);
+  return failed(a) ? failure() : inference.yield(a->batch, op.getA());
+}
+
+static int64_t getDiagonalLength(int64_t rows, int64_t columns,
+                                 int64_t offset) {
+  if (ShapedType::isDynamic(getLesser(rows, columns)))
+    return ShapedType::kDynamic;
+  return std::max<int64_t>(0, offset < 0 ? std::min(rows + offset, columns)
+                                         : std::min(rows, columns - offset));
+}
+
+LogicalResult DiagonalOp::infer(Inference &inference, Adaptor op) {
+  if (failed(inference.checkTensor(op.getX())))
+    return failure();
+  ArrayRef<int64_t> whole = getShape(op.getX());
+  FailureOr<SmallVector<int64_t>> shape = inference.reduce(
+      whole, ArrayRef({op.getAxis1(), op.getAxis2()}), /*keepDims=*/false);
+  if (failed(shape))
+    return failure();
+  auto extent = [&](int64_t axis) {
+    return whole[normalizeAxis(axis, std::ssize(whole))];
+  };
+  shape->push_back(getDiagonalLength(extent(op.getAxis1()),
+                                     extent(op.getAxis2()), op.getOffset()));
+  return inference.yield(*shape, op.getX());
+}
+
+LogicalResult SetDiagonalOp::infer(Inference &inference, Adaptor op) {
+  if (failed(inference.checkTensors(op.getOperands())))
+    return failure();
+  FailureOr<Matrices> x = inference.readMatrices(op.getX(), Elements::Any);
+  if (failed(x) ||
+      failed(inference.checkShape(
+          "values", op.getValues(),
+          x->of(getDiagonalLength(x->rows, x->columns, op.getOffset())))))
+    return failure();
+  return inference.yield(op.getX().getType());
+}
+
+static LogicalResult inferLike(Inference &inference, Value a, Elements elements,
+                               bool isSquare) {
+  return failed(inference.readMatrices(a, elements, isSquare))
+             ? failure()
+             : inference.yield(a.getType());
+}
+
+LogicalResult BandPartOp::infer(Inference &inference, Adaptor op) {
+  return inferLike(inference, op.getX(), Elements::Any, /*isSquare=*/false);
+}
+
+LogicalResult MatrixPowerOp::infer(Inference &inference, Adaptor op) {
+  return inferLike(inference, op.getA(), Elements::Inexact, /*isSquare=*/true);
+}
+
+LogicalResult MatrixExpOp::infer(Inference &inference, Adaptor op) {
+  return inferLike(inference, op.getA(), Elements::Inexact, /*isSquare=*/true);
+}
+
+LogicalResult TridiagonalMatmulOp::infer(Inference &inference, Adaptor op) {
+  return inference.tridiagonal(op.getOperands(), Elements::Number);
+}
+
 #define GET_OP_CLASSES
 #include "autodiff/IR/LinearAlgebraOps.cpp.inc"
 

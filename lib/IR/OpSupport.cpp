@@ -8,6 +8,7 @@
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Builders.h"
+#include "mlir/IR/DialectImplementation.h"
 
 using namespace mlir;
 using namespace mlir::autodiff;
@@ -47,6 +48,21 @@ void support::addArgument(OperationState &state, StringRef name,
   state.addAttribute(name, StringAttr::get(state.getContext(), text));
 }
 
+void support::addArgument(OperationState &state, StringRef name, Switch value) {
+  if (!value.isOn)
+    state.addAttribute(name, BoolAttr::get(state.getContext(), false));
+}
+
+void support::addArgument(OperationState &state, StringRef name,
+                          DenseIntElementsAttr table) {
+  if (table)
+    state.addAttribute(name, table);
+}
+
+void support::addArgument(OperationState &state, StringRef name, FftNorm norm) {
+  state.addAttribute(name, FftNormAttr::get(state.getContext(), norm));
+}
+
 void support::addResults(OperationState &state, InferFn infer,
                          unsigned numResults, Type elementType) {
   Inference inference(std::nullopt, state.name.getStringRef(),
@@ -79,7 +95,21 @@ static ParseResult parseValue(OpAsmParser &parser, OperationState &state,
     return failure();
   if (argument.kind == ArgumentKind::Float) {
     double value = 0;
+    if (succeeded(parser.parseOptionalKeyword("inf")))
+      return add(HUGE_VAL);
     return parser.parseFloat(value) ? failure() : add(value);
+  }
+  if (argument.kind == ArgumentKind::Switch) {
+    BoolAttr value;
+    return parser.parseAttribute(value, argument.name, state.attributes);
+  }
+  if (argument.kind == ArgumentKind::Table) {
+    DenseIntElementsAttr value;
+    return parser.parseAttribute(value, argument.name, state.attributes);
+  }
+  if (argument.kind == ArgumentKind::Norm) {
+    FailureOr<FftNorm> norm = FieldParser<FftNorm>::parse(parser);
+    return failed(norm) ? failure() : add(*norm);
   }
   if (argument.kind == ArgumentKind::Integer) {
     int64_t value = 0;
@@ -141,7 +171,8 @@ void support::printAttributes(OpAsmPrinter &printer, Operation *op,
   for (const Argument &argument :
        llvm::make_filter_range(arguments, isAttribute)) {
     Attribute value = op->getAttr(argument.name);
-    if (!value || value == BoolAttr::get(op->getContext(), false))
+    if (!value || value == BoolAttr::get(op->getContext(),
+                                         argument.kind == ArgumentKind::Switch))
       continue;
     printer << ", " << argument.name;
     if (argument.kind == ArgumentKind::Flag)
@@ -149,6 +180,10 @@ void support::printAttributes(OpAsmPrinter &printer, Operation *op,
     printer << " = ";
     if (auto values = dyn_cast<DenseI64ArrayAttr>(value))
       values.print(printer);
+    else if (auto norm = dyn_cast<FftNormAttr>(value))
+      printer << stringifyFftNorm(norm.getValue());
+    else if (argument.kind == ArgumentKind::Table)
+      printer << value;
     else
       printer.printAttributeWithoutType(value);
   }
@@ -223,6 +258,10 @@ ParseResult support::parse(OpAsmParser &parser, OperationState &state,
                            bool takesElementType) {
   SmallVector<OpAsmParser::UnresolvedOperand> operands;
   SmallVector<Type> types;
+  if (arguments.front().kind == ArgumentKind::Operands &&
+      succeeded(parser.parseOptionalArrow()))
+    return failure(parser.parseTypeList(state.types) ||
+                   parser.parseOptionalAttrDict(state.attributes));
   if (parseOperands(parser, state, arguments, operands) ||
       parseAttributes(parser, state, arguments) ||
       parser.parseColonTypeList(types))
@@ -256,6 +295,10 @@ ParseResult support::parse(OpAsmParser &parser, OperationState &state,
 
 void support::print(OpAsmPrinter &printer, Operation *op, InferFn infer,
                     bool takesElementType, ArrayRef<Argument> arguments) {
+  if (op->getNumOperands() == 0) {
+    printer << " -> " << op->getResultTypes();
+    return printer.printOptionalAttrDict(op->getAttrs());
+  }
   printer << " " << op->getOperands();
   printAttributes(printer, op, arguments);
   printer << " : ";
@@ -284,7 +327,8 @@ Speculation::Speculatability support::getSpeculatability(Operation *op) {
   // An op fails only on a run-time extent or on an integer: an index, an entry
   // of a shape, a divisor or an exponent.
   auto cannotFail = [](Value operand) {
-    return ShapedType::isStaticShape(getShape(operand)) &&
+    return !isa<SequenceType>(operand.getType()) &&
+           ShapedType::isStaticShape(getShape(operand)) &&
            (isDifferentiable(operand.getType()) ||
             getElementTypeOrSelf(operand).isInteger(1));
   };

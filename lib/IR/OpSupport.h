@@ -28,6 +28,9 @@ enum class ArgumentKind : uint8_t {
   Integer,
   Integers,
   String,
+  Switch,
+  Table,
+  Norm,
 };
 
 struct Argument {
@@ -49,6 +52,11 @@ void addArgument(OperationState &state, StringRef name, int64_t value);
 void addArgument(OperationState &state, StringRef name,
                  ArrayRef<int64_t> values);
 void addArgument(OperationState &state, StringRef name, StringRef text);
+void addArgument(OperationState &state, StringRef name, Switch value);
+void addArgument(OperationState &state, StringRef name, FftNorm norm);
+void addArgument(OperationState &state, StringRef name,
+                 DenseIntElementsAttr table);
+
 inline void addArgument(OperationState &state, StringRef name, Value operand) {
   if (operand)
     state.addOperands(operand);

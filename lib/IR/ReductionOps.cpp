@@ -28,15 +28,6 @@ static LogicalResult inferReduction(Inference &inference, Value x,
   return failed(shape) ? failure() : inference.yield(*shape, x);
 }
 
-/// For an op that works along `axis` and keeps the type of `x`.
-static LogicalResult inferAlongAxis(Inference &inference, Value x, int64_t axis,
-                                    Elements elements) {
-  if (failed(inference.checkTensor(x, elements)) ||
-      failed(inference.checkAxis(axis, getRank(x))))
-    return failure();
-  return inference.yield(getShape(x), x);
-}
-
 LogicalResult ArgmaxOp::infer(Inference &inference, Adaptor op) {
   int64_t axis = op.getAxis();
   FailureOr<SmallVector<int64_t>> shape =
@@ -48,15 +39,15 @@ LogicalResult ArgmaxOp::infer(Inference &inference, Adaptor op) {
 }
 
 LogicalResult SoftmaxOp::infer(Inference &inference, Adaptor op) {
-  return inferAlongAxis(inference, op.getX(), op.getAxis(), Elements::Float);
+  return inference.alongAxis(op.getX(), op.getAxis(), Elements::Float);
 }
 
 LogicalResult LogSoftmaxOp::infer(Inference &inference, Adaptor op) {
-  return inferAlongAxis(inference, op.getX(), op.getAxis(), Elements::Float);
+  return inference.alongAxis(op.getX(), op.getAxis(), Elements::Float);
 }
 
 LogicalResult CumsumOp::infer(Inference &inference, Adaptor op) {
-  return inferAlongAxis(inference, op.getX(), op.getAxis(), Elements::Number);
+  return inference.alongAxis(op.getX(), op.getAxis(), Elements::Number);
 }
 
 #define GET_OP_CLASSES

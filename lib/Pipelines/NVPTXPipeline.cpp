@@ -35,8 +35,8 @@ struct AttachTarget
     : PassWrapper<AttachTarget, OperationPass<gpu::GPUModuleOp>> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(AttachTarget)
 
-  AttachTarget(std::string chip, bool hasToolkit)
-      : chip(std::move(chip)), hasToolkit(hasToolkit) {}
+  AttachTarget(std::string chip, int optLevel, bool hasToolkit)
+      : chip(std::move(chip)), optLevel(optLevel), hasToolkit(hasToolkit) {}
 
   void runOnOperation() override {
     // Each chip with the first version of PTX that knows it.
@@ -64,11 +64,12 @@ struct AttachTarget
     if (result.wasInterrupted())
       return signalPassFailure();
     Attribute target = NVVM::NVVMTargetAttr::get(
-        &getContext(), /*optLevel=*/2, "nvptx64-nvidia-cuda", chip, version);
+        &getContext(), optLevel, "nvptx64-nvidia-cuda", chip, version);
     getOperation().setTargetsAttr(ArrayAttr::get(&getContext(), target));
   }
 
   std::string chip;
+  int optLevel;
   bool hasToolkit;
 };
 } // namespace
@@ -97,8 +98,9 @@ void autodiff::buildNVPTXPipeline(OpPassManager &manager,
   kernels.addPass(createExpandMathPass(math));
   kernels.addPass(createSCFToControlFlowPass());
   kernels.addPass(createLowerToNVVMPass());
-  kernels.addPass(std::make_unique<AttachTarget>(options.chip,
-                                                 !binary.toolkitPath.empty()));
+  // LLVM would load speculatively, which the emulator cannot tell from a race.
+  kernels.addPass(std::make_unique<AttachTarget>(
+      options.chip, isEmulated ? 0 : 2, !binary.toolkitPath.empty()));
   manager.addPass(createGpuModuleToBinaryPass(binary));
   manager.addNestedPass<func::FuncOp>(createLowerNestsPass());
   addLoweringOfScalars(manager, tuned, /*vectorBits=*/128);

@@ -16,12 +16,19 @@ void autodiff::registerDialectRules(DialectRegistry &registry) {
   registry.addExtension(+[](MLIRContext *context, AutodiffDialect *) {
     attachComplexRules(*context);
     attachElementwiseRules(*context);
+    attachFactorizationRules(*context);
+    attachFourierRules(*context);
     attachGradientRules(*context);
     attachIndexingRules(*context);
     attachLinearAlgebraRules(*context);
+    attachMatrixRules(*context);
+    attachNetworkRules(*context);
     attachRandomRules(*context);
     attachReductionRules(*context);
+    attachSequenceRules(*context);
     attachShapeRules(*context);
     attachSparseRules(*context);
+    attachSpecialRules(*context);
+    attachStatisticsRules(*context);
   });
 }

@@ -16,18 +16,39 @@ namespace mlir::autodiff {
 
 void attachComplexRules(MLIRContext &context);
 void attachElementwiseRules(MLIRContext &context);
+void attachFactorizationRules(MLIRContext &context);
+void attachFourierRules(MLIRContext &context);
 void attachGradientRules(MLIRContext &context);
 void attachIndexingRules(MLIRContext &context);
 void attachLinearAlgebraRules(MLIRContext &context);
+void attachMatrixRules(MLIRContext &context);
+void attachNetworkRules(MLIRContext &context);
 void attachRandomRules(MLIRContext &context);
 void attachReductionRules(MLIRContext &context);
+void attachSequenceRules(MLIRContext &context);
 void attachShapeRules(MLIRContext &context);
 void attachSparseRules(MLIRContext &context);
+void attachSpecialRules(MLIRContext &context);
+void attachStatisticsRules(MLIRContext &context);
 
 /// For an op whose result has the shape of its first operand.
 inline constexpr auto likeFirstOperand = [](Operation *op,
                                             ExtentAnalysis &extents) {
   extents.set(op->getResult(0), extents.get(op->getOperand(0)));
+};
+
+/// For an op that reduces `getReducedAxes()` of `getX()`.
+inline constexpr auto inferReducedExtents = [](auto op,
+                                               ExtentAnalysis &extents) {
+  SmallVector<int64_t> axes = op.getReducedAxes();
+  Shape shape;
+  for (auto [axis, extent] : llvm::enumerate(extents.get(op.getX()))) {
+    if (!llvm::is_contained(axes, axis))
+      shape.push_back(extent);
+    else if (op.getKeepDims())
+      shape.push_back(1);
+  }
+  extents.set(op, shape);
 };
 
 /// What is known of the extents that `shape`, a `tensor<Nxi64>`, holds.

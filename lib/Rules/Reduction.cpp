@@ -130,19 +130,6 @@ static void reverseProduct(const Reduction &product) {
   product.finish(widen(product.dout) * conj(others));
 }
 
-static constexpr auto inferReducedExtents = [](auto op,
-                                               ExtentAnalysis &extents) {
-  SmallVector<int64_t> axes = op.getReducedAxes();
-  Shape shape;
-  for (auto [axis, extent] : llvm::enumerate(extents.get(op.getX()))) {
-    if (!llvm::is_contained(axes, axis))
-      shape.push_back(extent);
-    else if (op.getKeepDims())
-      shape.push_back(1);
-  }
-  extents.set(op, shape);
-};
-
 template <typename OpT, void (*Reverse)(const Reduction &)>
 static void attachReduction(MLIRContext &context) {
   attachRule<OpT>(context, [](OpT op, Pullback &pullback) {

@@ -126,6 +126,9 @@ Val autodiff::narrow(Val x, int64_t axis, Index start, Index count) {
   Sizes sizes = extentsOf(x), offsets(sizes.size(), builder.getIndexAttr(0));
   offsets[axis] = start;
   sizes[axis] = count;
+  // Upstream refuses an offset at the end of an axis, even of an empty slice.
+  if (llvm::any_of(sizes, isZeroInteger))
+    return zeros(x, sizes);
   return x.create<tensor::ExtractSliceOp>(
       x, offsets, sizes, Sizes(sizes.size(), builder.getIndexAttr(1)));
 }

@@ -1,15 +1,17 @@
 # This ships inside users' libraries, so it needs neither LLVM nor the C++ library.
-add_compile_options(-O3 -fno-rtti -ffunction-sections -fdata-sections)
+add_compile_options(-O3 -fno-rtti -fno-math-errno -ffunction-sections -fdata-sections)
 add_library(AutodiffRuntime STATIC
   Arena.cpp
   BFloat.cpp
   Call.cpp
+  Collectives.cpp
   Contraction/Contract.cpp
   Contraction/Gemm.cpp
   Contraction/Loops.cpp
   Contraction/Stream.cpp
   Device.cpp
   Driver.cpp
+  Numeric/Numeric.cpp
   Runtime.cpp
   Sorting.cpp
   ThreadPool.cpp
@@ -20,7 +22,8 @@ target_link_libraries(AutodiffRuntime PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 
 # add_instruction_set(Name flags...) compiles the kernels once more, as `kName`.
 function(add_instruction_set name)
-  add_library(AutodiffKernels${name} OBJECT Contraction/Kernels.cpp)
+  add_library(AutodiffKernels${name} OBJECT
+    Contraction/Kernels.cpp Numeric/Factorizations.cpp Numeric/Fourier.cpp)
   target_compile_definitions(AutodiffKernels${name} PRIVATE AUTODIFF_INSTRUCTION_SET=k${name})
   target_compile_options(AutodiffKernels${name} PRIVATE ${ARGN})
   target_sources(AutodiffRuntime PRIVATE $<TARGET_OBJECTS:AutodiffKernels${name}>)

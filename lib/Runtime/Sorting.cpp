@@ -48,6 +48,31 @@ static Item *sortItems(Item *items, Item *spare, int64_t count) {
   return items;
 }
 
+void autodiffRtSortRows(const int64_t *keys, int64_t numRows, int64_t length,
+                        int64_t *order) {
+  constexpr int64_t kTaskItems = 4096, kFewItems = 512;
+  int64_t perTask = kTaskItems / (length + 1) + 1;
+  runLibrary([=] {
+    launch(length ? (numRows + perTask - 1) / perTask : 0,
+           2 * length * sizeof(Item), [=](int64_t task, void *scratch) {
+             for (int64_t row = task * perTask;
+                  row < std::min(numRows, (task + 1) * perTask); ++row) {
+               auto *items = static_cast<Item *>(scratch);
+               for (int64_t i = 0; i < length; ++i)
+                 items[i] = {uint64_t(keys[row * length + i] ^ INT64_MIN), i};
+               if (length > kFewItems)
+                 items = sortItems(items, items + length, length);
+               else
+                 std::sort(items, items + length, [](Item a, Item b) {
+                   return a.key != b.key ? a.key < b.key : a.origin < b.origin;
+                 });
+               for (int64_t i = 0; i < length; ++i)
+                 order[row * length + i] = items[i].origin;
+             }
+           });
+  });
+}
+
 void autodiffRtRankPlaces(const int64_t *places, int64_t numLevels,
                           int64_t count, int64_t *slots, int64_t *numSlots) {
   runLibrary([=] {

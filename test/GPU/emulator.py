@@ -18,6 +18,7 @@ assert cuda.cuInit(0) == cuda.cuDevicePrimaryCtxRetain(byref(context), 0) == cud
 # `%own` is the thread's element of `%data`, and `%mine` and `%next` are of shared memory.
 KERNEL = """
 target triple = "nvptx64-nvidia-cuda"
+declare void @llvm.fake.use(...)
 @shared = addrspace(3) global [64 x i32] undef
 define ptx_kernel void @k(ptr %data) {
   %t = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
@@ -49,6 +50,7 @@ def allocate():
 
 def launch(body, blocks=1, threads=64, address=None):
     """Returns the 64 integers that the kernel leaves."""
+    body = re.sub(r"(?m)^load (\w+).*", r"%unused = \g<0>\ncall void (...) @llvm.fake.use(\1 %unused)", body)
     bitcode = subprocess.check_output("llvm-as", input=KERNEL.replace("BODY", body).encode())
     image = ctypes.create_string_buffer(struct.pack("QQ", 0, len(bitcode)) + bitcode)
     module, kernel, address, result = c_void_p(), c_void_p(), address or allocate(), np.empty(64, "i4")

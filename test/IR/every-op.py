@@ -20,7 +20,7 @@ def check_syntax(allowed, examples):
         for position, value in enumerate(VALUES):
             written = re.sub(rf"%{value}\b", f"%arg{position}", written)
         assert written in unaliased, written
-        inferred = re.search(rf'"autodiff\.{name}"\(.* -> \(?tensor<((?:[\d?]+x)*)', generic)[1]
+        inferred = re.search(rf'"autodiff\.{name}"\(.* -> (?!\(d0)\(?(?:!autodiff.seq<)?(?:tensor<)?((?:[\d?]+x)*)', generic)[1]
         assert inferred == shape, f"{name} gives tensor<{inferred}...>"
 
 
@@ -43,15 +43,15 @@ def check_types(allowed, examples):
         if "%csr" in text:
             dense = write_function(text, "f32", VALUES | {"csr": VALUES["x"]})
             refused.append(refusal(dense, "expects a sparse tensor"))
-        if not re.search(r"%(x|row|column|vector)\b", text) or name == "expect_shape":
+        if not re.search(r"%(x|row|column|vector|matrix)\b", text) or name == "expect_shape":
             continue
         for tensor, why in [
             ("tensor<*xE>", "needs to know the rank"),
             (f"tensor<2x3xE, {SPARSE}>", "takes dense tensors"),
             ("memref<2x3xE>", "expects a tensor"),
-            ("vector<2x3xE>", "expects a tensor"),
+            ("vector<2x3xf32>", "expects a tensor"),
         ]:
-            values = VALUES | dict.fromkeys(["x", "row", "column", "vector"], tensor)
+            values = VALUES | dict.fromkeys(["x", "row", "column", "vector", "matrix"], tensor)
             refused.append(refusal(write_function(text, allowed[name][0], values), why))
     assert "= autodiff." not in optimize("".join(accepted), "--autodiff-decompose", "--convert-autodiff-to-kernel")
     optimize("// -----\n".join(refused), "--split-input-file", "--verify-diagnostics=only-expected")

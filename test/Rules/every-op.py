@@ -27,9 +27,10 @@ def write_returning(name, text, element):
 
 allowed, examples = read_reference()
 for name, (text, _) in sorted(examples.items()):
-    if "f64" not in allowed[name] or name == "sparse_pattern":
+    element = next((e for e in ("f64", "complex<f64>") if e in allowed[name]), None)
+    if not element or name == "sparse_pattern" or name.endswith("_slope"):
         continue
-    source = write_returning(name, text, "f64")
+    source = write_returning(name, text, element)
     printed = optimize(source, f"--autodiff-reverse=entry={name} mode=vjp", "--mlir-print-op-generic")
     _, forward, both = printed.split('"func.func"')[:3]
     left, added = Counter(list_ops(forward)), []
@@ -44,35 +45,65 @@ for name, (text, _) in sorted(examples.items()):
 # CHECK-NEXT: add: reduce_sum
 # CHECK-NEXT: addcdiv: negf div mul mul div reduce_sum mul div reduce_sum mul reduce_sum extract
 # CHECK-NEXT: addcmul: mul mul mul mul reduce_sum mul reduce_sum mul reduce_sum extract
+# CHECK-NEXT: all_reduce: all_reduce
 # CHECK-NEXT: angle: broadcast_to
 # CHECK-NEXT: argmax: broadcast_to
+# CHECK-NEXT: argsort: broadcast_to
 # CHECK-NEXT: asin: sub add mul rsqrt mul
 # CHECK-NEXT: asinh: hypot div
 # CHECK-NEXT: assign: reduce_sum broadcast_to
 # CHECK-NEXT: atan: square add div
 # CHECK-NEXT: atan2: hypot eq select div neg div mul div mul div reduce_sum
 # CHECK-NEXT: atanh: sub add mul div
+# CHECK-NEXT: band_part: band_part
+# CHECK-NEXT: batch_norm: stop_gradient add rsqrt mul sub mul add reduce_sum mul mul reduce_sum neg reduce_sum add mul mul add mul square mul mul add
 # CHECK-NEXT: bernoulli: random_uniform lt cast broadcast_to
+# CHECK-NEXT: bessel_i0: bessel_i1 mul
+# CHECK-NEXT: bessel_i0e: bessel_i1e sign mul sub abs gt select div mul add mul add mul add mul add mul add mul add mul add mul add mul add mul add mul add mul add mul add mul add mul add mul add mul add mul add mul add mul add mul add mul sqrt mul mul mul select mul
+# CHECK-NEXT: bessel_i1: bessel_i0 is_finite abs lt select square mul add mul add mul add mul add mul add mul add mul add mul select div select select sub mul
+# CHECK-NEXT: bessel_i1e: abs lt select square mul add mul add mul add mul add mul add mul add mul add mul abs neg exp mul select div select bessel_i0e sub sign mul sub gt select div mul add mul add mul add mul add mul add mul add mul add mul add mul add mul add mul add mul add mul add mul add mul add mul add mul add mul add mul add mul add mul add mul sqrt mul mul select mul
+# CHECK-NEXT: bessel_j0: bessel_j1 neg mul
+# CHECK-NEXT: bessel_j1: bessel_j0 abs lt select square mul add mul add mul add mul add mul add mul add mul add mul select div select sub mul
+# CHECK-NEXT: bessel_k0: bessel_k1 neg mul
+# CHECK-NEXT: bessel_k0e: eq bessel_k1e sub select gt abs select div mul add mul add mul add mul add mul add mul add mul add mul add mul add mul add mul add mul add mul add mul add mul add mul add mul add mul add mul add mul add mul add mul sqrt mul mul select mul
+# CHECK-NEXT: bessel_k1: bessel_k0 div add neg mul
+# CHECK-NEXT: bessel_k1e: eq div sub mul select bessel_k0e sub gt abs select div mul add mul add mul add mul add mul add mul add mul add mul add mul add mul add mul add mul add mul add mul add mul add mul add mul add mul add mul add mul add mul add mul sqrt mul mul select mul
+# CHECK-NEXT: bessel_y0: bessel_y1 neg mul
+# CHECK-NEXT: bessel_y1: eq bessel_y0 div sub select mul
+# CHECK-NEXT: betainc: betainc_slope betainc_slope eq sub select neg log1p mul add lgamma add lgamma sub lgamma sub sub select pow eq select sub pow select log mul add exp mul mul mul mul reduce_sum mul reduce_sum
 # CHECK-NEXT: broadcast_to: reduce_sum cast
 # CHECK-NEXT: cast: broadcast_to
+# CHECK-NEXT: cdist: expand_dims expand_dims sub lp_norm expand_dims expand_dims eq select div select mul reduce_sum neg reduce_sum squeeze squeeze
 # CHECK-NEXT: ceil: broadcast_to
+# CHECK-NEXT: cholesky: transpose transpose matmul band_part diagonal mul set_diagonal triangular_solve transpose triangular_solve transpose add mul
+# CHECK-NEXT: cholesky_inverse: iota iota eq cast triangular_solve triangular_solve triangular_solve neg matmul band_part triangular_solve neg matmul band_part add
+# CHECK-NEXT: cholesky_solve: triangular_solve triangular_solve triangular_solve neg matmul band_part triangular_solve add neg matmul band_part add
 # CHECK-NEXT: clamp: lt logical_not gt logical_and logical_or select select reduce_sum select reduce_sum
+# CHECK-NEXT: cofactors: iota iota eq expand_dims expand_dims expand_dims select cofactors select reduce_sum
 # CHECK-NEXT: complex: real imag reduce_sum
 # CHECK-NEXT: concat: slice slice slice add
 # CHECK-NEXT: conj:
 # CHECK-NEXT: cos: sin neg mul
 # CHECK-NEXT: cosh: sinh mul
+# CHECK-NEXT: cross: add zeros_like broadcast_to roll broadcast_to roll mul roll roll mul sub neg mul mul roll reduce_sum roll mul mul roll reduce_sum add roll add
 # CHECK-NEXT: cumsum: cumsum
+# CHECK-NEXT: cumulative_logsumexp: eq select pad sub exp pad sub exp linear_scan mul
 # CHECK-NEXT: dense_to_sparse: reshape ne cast pad cumsum csr_to_coo div mul sub expand_dims expand_dims concat gather sparse_pattern sparse_values cmpi if index_add with_values sparse_coordinates sparse_values cast pad sparse_find gather if gather broadcast_to index_add reshape
+# CHECK-NEXT: det: expand_dims expand_dims cofactors mul
+# CHECK-NEXT: diagonal: broadcast_to diagonal add set_diagonal
+# CHECK-NEXT: digamma: polygamma mul
 # CHECK-NEXT: div: neg div mul div reduce_sum
 # CHECK-NEXT: div_no_nan: ne eq select neg div select mul div select reduce_sum
 # CHECK-NEXT: eq: broadcast_to broadcast_to
 # CHECK-NEXT: erf: square neg exp mul mul
 # CHECK-NEXT: erfc: square neg exp mul mul
+# CHECK-NEXT: erfinv: square exp mul mul
+# CHECK-NEXT: euclidean_norm: lp_norm eq select div select mul
 # CHECK-NEXT: exp: mul
 # CHECK-NEXT: expand_dims: squeeze
 # CHECK-NEXT: expect_shape:
 # CHECK-NEXT: expm1: exp mul
+# CHECK-NEXT: fft: ifft
 # CHECK-NEXT: floor: broadcast_to
 # CHECK-NEXT: fmax: ge is_nan logical_or select select reduce_sum
 # CHECK-NEXT: fmin: le is_nan logical_or select select reduce_sum
@@ -80,24 +111,41 @@ for name, (text, _) in sorted(examples.items()):
 # CHECK-NEXT: gather_nd: slice squeeze cast lt add select broadcast_to reshape index_add reshape
 # CHECK-NEXT: ge: broadcast_to broadcast_to
 # CHECK-NEXT: gelu: mul erfc mul mul mul mul mul square neg exp mul mul mul add
+# CHECK-NEXT: ger: expand_dims expand_dims mul mul reduce_sum mul reduce_sum squeeze squeeze
 # CHECK-NEXT: gt: broadcast_to broadcast_to
 # CHECK-NEXT: hypot: eq select ne div div mul select mul select reduce_sum
+# CHECK-NEXT: ifft: fft
+# CHECK-NEXT: igamma: igamma_slope eq select neg lgamma sub eq select sub pow select log mul add exp mul select mul mul reduce_sum
+# CHECK-NEXT: igammac: igamma_slope neg eq select neg lgamma sub eq select sub pow select log mul add exp mul select neg mul mul reduce_sum
 # CHECK-NEXT: imag: broadcast_to
 # CHECK-NEXT: index_add: gather add
+# CHECK-NEXT: inverse: iota iota eq cast solve solve neg matmul
+# CHECK-NEXT: iou: expand_dims expand_dims slice squeeze slice squeeze minimum slice squeeze slice squeeze maximum sub relu slice squeeze slice squeeze minimum slice squeeze slice squeeze maximum sub relu mul sub sub mul div_no_nan ne eq select neg div select mul div select reduce_sum mul mul neg expand_dims pad expand_dims pad add neg expand_dims pad add expand_dims pad add mul mul ne select neg lt lt eq select mul select reduce_sum select reduce_sum expand_dims pad add expand_dims pad lt lt eq select mul select reduce_sum select reduce_sum expand_dims pad add expand_dims pad add ne select neg lt lt eq select mul select reduce_sum select reduce_sum expand_dims pad add expand_dims pad add lt lt eq select mul select reduce_sum select reduce_sum expand_dims pad add expand_dims pad add squeeze squeeze add
+# CHECK-NEXT: irfft: rfft cast
 # CHECK-NEXT: is_finite: broadcast_to
 # CHECK-NEXT: is_nan: broadcast_to
 # CHECK-NEXT: le: broadcast_to broadcast_to
 # CHECK-NEXT: lerp: sub sub mul mul reduce_sum mul reduce_sum
+# CHECK-NEXT: lgamma: digamma mul
+# CHECK-NEXT: linear_scan: pad linear_scan pad mul add
 # CHECK-NEXT: log: div
 # CHECK-NEXT: log1p: add div
 # CHECK-NEXT: log_softmax: exp reduce_sum mul sub
 # CHECK-NEXT: logaddexp: eq is_finite logical_not logical_and sub select ne sigmoid ne neg sigmoid mul select mul select reduce_sum
+# CHECK-NEXT: logit: sub mul div
 # CHECK-NEXT: logsumexp: expand_dims expand_dims eq select sub exp reduce_sum stop_gradient eq select div mul
+# CHECK-NEXT: lp_norm: expand_dims expand_dims eq select sign abs div eq select pow mul select mul
+# CHECK-NEXT: lstsq: broadcast_to transpose qr_reduce triangular_solve triangular_solve matmul transpose mul matmul triangular_solve neg matmul band_part triangular_solve neg matmul band_part add broadcast_to triangular_solve matmul sub band_part transpose transpose matmul band_part diagonal mul set_diagonal triangular_solve transpose triangular_solve transpose add mul matmul matmul mul add diagonal reduce_sum extract transpose add
 # CHECK-NEXT: lt: broadcast_to broadcast_to
+# CHECK-NEXT: lu: extract_slice extract_slice extract_slice broadcast_to extract_slice extract_slice extract_slice band_part diagonal ones_like set_diagonal band_part band_part diagonal zeros_like set_diagonal matmul matmul sub band_part diagonal zeros_like set_diagonal band_part matmul matmul sub band_part add stop_gradient lu_unpack triangular_solve transpose triangular_solve transpose triangular_solve transpose triangular_solve transpose broadcast_to concat concat concat matmul
+# CHECK-NEXT: lu_unpack: extract_slice extract_slice broadcast_to extract_slice extract_slice extract_slice band_part diagonal zeros_like set_diagonal band_part add broadcast_to concat concat concat
 # CHECK-NEXT: make_coo: sparse_pattern sparse_values cmpi if cast index_add with_values sparse_coordinates sparse_values cast pad sparse_find gather if cast gather cast
 # CHECK-NEXT: make_csr: sparse_pattern sparse_values cmpi if cast index_add with_values sparse_coordinates sparse_values cast pad sparse_find gather if cast gather cast
 # CHECK-NEXT: matmul: transpose mul matmul
+# CHECK-NEXT: matrix_exp: stop_gradient lp_norm gt is_finite logical_and log mul ceil select pow mul iota iota eq cast matmul matmul matmul mul mul add mul add mul add mul matmul add mul add mul add mul add mul matmul add mul add mul add mul add mul matmul add mul add mul add mul add mul matmul add mul add add add lp_norm cast expand_dims extract maxsi empty for cast lt matmul select insert_slice subi for subi extract_slice cast lt select select matmul add matmul add mul matmul matmul mul mul add mul add matmul matmul add mul add mul add mul add matmul matmul add mul add mul add mul add matmul matmul add mul add mul add mul add mul add matmul add matmul add matmul add matmul add matmul add matmul add mul
+# CHECK-NEXT: matrix_power: iota iota eq cast solve matmul matmul matmul add solve neg matmul
 # CHECK-NEXT: maximum: lt lt eq select mul select select reduce_sum
+# CHECK-NEXT: median: argsort sub div expand_dims gather take_along_axis lt add select iota eq select
 # CHECK-NEXT: minimum: lt lt eq select mul select select reduce_sum
 # CHECK-NEXT: mul: mul mul reduce_sum
 # CHECK-NEXT: mul_no_nan: ne is_finite logical_or select mul select mul reduce_sum
@@ -108,17 +156,22 @@ for name, (text, _) in sorted(examples.items()):
 # CHECK-NEXT: ones_like: broadcast_to
 # CHECK-NEXT: pad: pad broadcast_to pad ne select reduce_sum extract
 # CHECK-NEXT: polar: cos sin complex imag neg real complex conj mul cast conj mul cast reduce_sum
+# CHECK-NEXT: polygamma: polygamma mul
 # CHECK-NEXT: pow: eq div is_finite logical_not logical_and select sub pow mul ne eq select select log mul mul mul select reduce_sum
+# CHECK-NEXT: qr_reduce: triangular_solve matmul sub band_part transpose transpose matmul band_part diagonal mul set_diagonal triangular_solve transpose triangular_solve transpose add mul matmul matmul matmul mul add diagonal reduce_sum extract
 # CHECK-NEXT: real:
 # CHECK-NEXT: reciprocal: square neg mul
 # CHECK-NEXT: reduce_max: eq is_nan logical_or cast reduce_sum div select
 # CHECK-NEXT: reduce_mean: div broadcast_to
 # CHECK-NEXT: reduce_min: eq is_nan logical_or cast reduce_sum div select
 # CHECK-NEXT: reduce_prod: reshape ones_like extract for for extract mulf insert extract mulf for for subi extract mulf insert extract mulf reshape mul
+# CHECK-NEXT: reduce_std: reduce_mean sub lp_norm cast sub squeeze sqrt div div expand_dims expand_dims expand_dims eq select div select mul neg reduce_sum add div add
 # CHECK-NEXT: reduce_sum: broadcast_to
 # CHECK-NEXT: relu: ne select
+# CHECK-NEXT: renorm: lp_norm gt select add div select mul mul mul reduce_sum select neg mul div select sign eq select mul add
 # CHECK-NEXT: reshape: reshape
 # CHECK-NEXT: reverse: reverse
+# CHECK-NEXT: rfft: iota real eq add eq logical_or select mul imag mul complex irfft
 # CHECK-NEXT: roll: roll
 # CHECK-NEXT: round: broadcast_to
 # CHECK-NEXT: rsqrt: mul square mul mul
@@ -126,14 +179,40 @@ for name, (text, _) in sorted(examples.items()):
 # CHECK-NEXT: scatter_nd: gather_nd iota reshape empty scatter_nd gather_nd eq expand_dims select broadcast_to scatter_nd add
 # CHECK-NEXT: sddmm: sparse_coordinates sparse_values cast pad sparse_find gather with_values sparse_matmul sparse_matmul transpose sparse_values zeros_like with_values
 # CHECK-NEXT: select: select reduce_sum select reduce_sum extract
+# CHECK-NEXT: seq_append: seq_to_tensor seq_to_tensor tensor_to_seq seq_get seq_slice
+# CHECK-NEXT: seq_concat: seq_to_tensor seq_to_tensor tensor_to_seq seq_len seq_slice seq_slice seq_to_tensor seq_to_tensor reshape add tensor_to_seq
+# CHECK-NEXT: seq_contains: seq_to_tensor zeros_like tensor_to_seq broadcast_to
+# CHECK-NEXT: seq_count: seq_to_tensor zeros_like tensor_to_seq broadcast_to
+# CHECK-NEXT: seq_eq: seq_to_tensor zeros_like tensor_to_seq
+# CHECK-NEXT: seq_ge: seq_to_tensor zeros_like tensor_to_seq
+# CHECK-NEXT: seq_get: seq_to_tensor zeros_like tensor_to_seq seq_get add seq_set
+# CHECK-NEXT: seq_gt: seq_to_tensor zeros_like tensor_to_seq
+# CHECK-NEXT: seq_index: seq_to_tensor zeros_like tensor_to_seq broadcast_to
+# CHECK-NEXT: seq_insert: seq_slice seq_append seq_slice seq_concat seq_to_tensor seq_to_tensor tensor_to_seq seq_len seq_slice seq_slice seq_len iota tensor_to_seq seq_slice seq_to_tensor broadcast_to seq_len seq_to_tensor reshape index_add tensor_to_seq seq_get seq_slice seq_len subi broadcast_to tensor_to_seq seq_concat seq_to_tensor seq_to_tensor reshape add tensor_to_seq
+# CHECK-NEXT: seq_le: seq_to_tensor zeros_like tensor_to_seq
+# CHECK-NEXT: seq_len: seq_to_tensor zeros_like tensor_to_seq
+# CHECK-NEXT: seq_lt: seq_to_tensor zeros_like tensor_to_seq
+# CHECK-NEXT: seq_make: seq_to_tensor seq_to_tensor tensor_to_seq seq_get seq_get add
+# CHECK-NEXT: seq_max: seq_to_tensor reduce_max eq ne logical_or argmax expand_dims take_along_axis squeeze expand_dims lt add select iota eq select tensor_to_seq
+# CHECK-NEXT: seq_min: seq_to_tensor reduce_min eq ne logical_or argmax expand_dims take_along_axis squeeze expand_dims lt add select iota eq select tensor_to_seq
+# CHECK-NEXT: seq_prod: seq_to_tensor reduce_prod transpose reshape ones_like extract for for extract mulf insert extract mulf for for subi subi extract mulf insert extract mulf reshape transpose mul tensor_to_seq
+# CHECK-NEXT: seq_repeat: seq_to_tensor maxsi broadcast_to muli reshape tensor_to_seq seq_to_tensor seq_to_tensor tensor_to_seq seq_to_tensor reshape reshape reduce_sum tensor_to_seq
+# CHECK-NEXT: seq_set: seq_to_tensor seq_to_tensor tensor_to_seq seq_get zeros_like seq_set
+# CHECK-NEXT: seq_slice: seq_to_tensor seq_to_tensor tensor_to_seq seq_len iota tensor_to_seq seq_slice seq_to_tensor broadcast_to seq_len seq_to_tensor reshape index_add tensor_to_seq
+# CHECK-NEXT: seq_to_tensor: tensor_to_seq
+# CHECK-NEXT: set_diagonal: diagonal zeros_like set_diagonal
 # CHECK-NEXT: shape_of: broadcast_to
 # CHECK-NEXT: sigmoid: sub mul mul
 # CHECK-NEXT: sign: broadcast_to
 # CHECK-NEXT: sin: cos mul
+# CHECK-NEXT: sinc: abs lt select select mul square mul add mul add mul add mul add mul add mul add mul add mul add mul add mul add round sub mul sin mul trunc eq neg select mul div select select select neg div mul div mul select select sub cos mul mul add mul mul mul mul add mul mul add mul mul add mul mul add mul mul add mul mul add mul mul add mul mul add mul add mul mul mul select select add
 # CHECK-NEXT: sinh: cosh mul
 # CHECK-NEXT: slice: reverse broadcast_to extract_slice add insert_slice
+# CHECK-NEXT: slogdet: expand_dims expand_dims iota iota eq cast solve mul
 # CHECK-NEXT: softmax: mul reduce_sum sub mul
 # CHECK-NEXT: softplus: sigmoid mul
+# CHECK-NEXT: solve: solve neg matmul add
+# CHECK-NEXT: sort: argsort take_along_axis lt add select iota mul add broadcast_to reshape index_add reshape
 # CHECK-NEXT: sparse_add: sparse_coordinates concat sparse_values concat sparse_pattern sparse_values cmpi if index_add with_values abs lt logical_not cast reduce_sum ne cast pad cumsum csr_to_coo sparse_coordinates gather gather sparse_pattern sparse_values cmpi if index_add with_values sparse_coordinates sparse_values cast pad sparse_find gather if gather broadcast_to index_add if gather extract_slice extract_slice add with_values
 # CHECK-NEXT: sparse_coordinates: sparse_values zeros_like with_values
 # CHECK-NEXT: sparse_dense_add: sparse_values sparse_sample sparse_values add with_values sparse_coordinates sparse_values cast pad sparse_find gather sum_to_shape with_values sparse_sum_to_shape sum_to_shape with_values
@@ -155,11 +234,17 @@ for name, (text, _) in sorted(examples.items()):
 # CHECK-NEXT: stop_gradient: broadcast_to
 # CHECK-NEXT: sub: neg reduce_sum
 # CHECK-NEXT: sum_to_shape: broadcast_to
+# CHECK-NEXT: sync_batch_norm: stop_gradient all_reduce cast stop_gradient reduce_sum all_reduce div sub reduce_sum square reduce_sum expand_dims expand_dims concat all_reduce div slice squeeze slice squeeze square sub lt select add stop_gradient sub mul add mul sub div stop_gradient sub mul add add rsqrt mul sub mul add reduce_sum mul mul reduce_sum neg reduce_sum mul mul add mul square mul mul select neg mul mul add expand_dims pad expand_dims pad add div all_reduce slice slice squeeze squeeze mul mul add add
 # CHECK-NEXT: take_along_axis: cast lt add select iota eq select
 # CHECK-NEXT: tan: square add mul
 # CHECK-NEXT: tanh: square sub mul
+# CHECK-NEXT: tensor_to_seq: seq_to_tensor seq_to_tensor tensor_to_seq seq_to_tensor reshape
 # CHECK-NEXT: tile: reshape reduce_sum
+# CHECK-NEXT: trace: diagonal reduce_sum broadcast_to broadcast_to diagonal add set_diagonal
 # CHECK-NEXT: transpose: transpose
+# CHECK-NEXT: triangular_solve: triangular_solve neg matmul band_part add
+# CHECK-NEXT: tridiagonal_matmul: expand_dims pad mul pad pad mul pad mul add add mul reduce_sum mul squeeze pad mul reduce_sum mul add pad squeeze add pad mul reduce_sum mul add pad squeeze add
+# CHECK-NEXT: tridiagonal_solve: pad pad tridiagonal_solve mul reduce_sum neg pad mul reduce_sum sub pad mul reduce_sum sub
 # CHECK-NEXT: trunc: broadcast_to
 # CHECK-NEXT: with_values: sparse_coordinates sparse_values cast pad sparse_find gather sparse_values zeros_like with_values cast
 # CHECK-NEXT: xlogy: eq le logical_and select log mul mul div select reduce_sum

@@ -25,6 +25,9 @@ VALUES = {
     "key": "i64",
     "csr": f"tensor<2x3xE, {CSR}>",
     "indptr": "tensor<3xi32>",
+    "list": "!autodiff.seq<tensor<3xE>>",
+    "boxes": "tensor<2x4xE>",
+    "ridge": "REAL",
 }
 
 # Each op outside the tables of elementwise ones: how it is written, and its result's extents.
@@ -93,6 +96,64 @@ EXAMPLES = {
     "random_uniform %pair, %key": "?x?x",
     "random_normal %pair, %key": "?x?x",
     "bernoulli %x, %key": "2x3x",
+    "polygamma %x, n = 2": "2x3x",
+    "lp_norm %x, p = 3.000000e+00, axes = [0]": "3x",
+    "euclidean_norm %x, keep_dims": "1x1x",
+    "reduce_std %x, axes = [1], unbiased": "2x",
+    "renorm %x, p = 1.000000e+00, axis = 0, max_norm = 2.000000e+00": "2x3x",
+    "cdist %x, %matrix": "2x3x",
+    "argsort %x, descending": "2x3x",
+    "sort %x, axis = 0": "2x3x",
+    "median %x, axis = 1, keep_dims": "2x1x",
+    "cumulative_logsumexp %x, axis = 0, reverse": "2x3x",
+    "linear_scan %x, %x, axis = 1": "2x3x",
+    "ger %vector, %row": "2x3x",
+    "cross %x, %row": "2x3x",
+    "trace %x": "",
+    "diagonal %x, offset = 2": "1x",
+    "set_diagonal %x, %vector": "2x3x",
+    "band_part %x, lower = 0, upper = -1": "2x3x",
+    "matrix_power %matrix, n = -2": "3x3x",
+    "matrix_exp %matrix": "3x3x",
+    "tridiagonal_matmul %vector, %vector, %vector, %x": "2x3x",
+    "tridiagonal_solve %vector, %vector, %vector, %x": "2x3x",
+    "cholesky %matrix, upper": "3x3x",
+    "cholesky_solve %matrix, %matrix": "3x3x",
+    "cholesky_inverse %matrix": "3x3x",
+    "triangular_solve %matrix, %matrix, lower = false": "3x3x",
+    "solve %matrix, %matrix, adjoint": "3x3x",
+    "inverse %matrix": "3x3x",
+    "lstsq %x, %column, %ridge": "3x1x",
+    "qr_reduce %x, %column, %ridge": "3x3x",
+    "det %matrix": "",
+    "cofactors %matrix": "3x3x",
+    "slogdet %matrix": "",
+    "lu %x": "2x3x",
+    "lu_unpack %x, %pair": "2x2x",
+    "fft %x, signal_ndim = 2, norm = ortho": "2x3x",
+    "ifft %x": "2x3x",
+    "rfft %x": "2x2x",
+    "irfft %x, %count, onesided = false": "2x?x",
+    "seq_make %row, %row": "3x",
+    "tensor_to_seq %x": "3x",
+    "seq_to_tensor %list": "?x3x",
+    "seq_len %list": "",
+    "seq_get %list, %count": "3x",
+    "seq_set %list, %count, %row": "3x",
+    "seq_append %list, %row": "3x",
+    "seq_insert %list, %count, %row": "3x",
+    "seq_concat %list, %list": "3x",
+    "seq_repeat %list, %count": "3x",
+    "seq_slice %list, %count, %count, %count": "3x",
+    "seq_count %list, %row": "",
+    "seq_contains %list, %row": "",
+    "seq_index %list, %row, %count, %count": "",
+    **{f"seq_{name} %list, %list": "" for name in "eq lt le gt ge".split()},
+    **{f"seq_{name} %list": "3x" for name in "min max prod".split()},
+    "batch_norm %x, %row, %row, %row, %row, training = false": "2x3x",
+    "sync_batch_norm %x, %row, %row, %row, %row, momentum = 5.000000e-01": "2x3x",
+    "all_reduce %x, groups = dense<[[0, 1]]> : tensor<1x2xi64>": "2x3x",
+    "iou %boxes, %boxes, foreground": "2x2x",
 }
 # What follows the operands' types, for ops that choose their result's.
 ENDINGS = {
@@ -127,14 +188,18 @@ def read_reference():
     return allowed, examples
 
 
+def spell(text, element):
+    return text.replace("REAL", element.removeprefix("complex<").removesuffix(">")).replace("E", element)
+
+
 def write_op(text, element, values=VALUES):
-    types = [values[name].replace("E", element) for name in re.findall(r"%(\w+)", text)]
+    types = [spell(values[name], element) for name in re.findall(r"%(\w+)", text)]
     return f"autodiff.{text} : {', '.join(types[:1] if len(set(types)) == 1 else types)}"
 
 
 def write_function(text, element, values=VALUES):
     name = text.split()[0]
-    declared = ", ".join(f"%{v}: {t.replace('E', element)}" for v, t in values.items())
+    declared = ", ".join(f"%{v}: {spell(t, element)}" for v, t in values.items())
     op = write_op(text, element, values) + ENDINGS.get(name, "").replace("E,", f"{element},")
     return f"func.func @{name}({declared}) {{\n  {op}\n  return\n}}\n"
 

@@ -154,7 +154,8 @@ static FailureOr<std::string> linkLibrary(StringRef object) {
       *compiler,
       {*compiler, "-shared", "-o", output, input,
        findOwnLibrary("libAutodiffRuntime.a"), "-pthread", "-lm", "-ldl",
-       "-Wl,--gc-sections,--strip-debug,--undefined=autodiffContextCreate",
+       "-Wl,-z,nodelete,--gc-sections,--strip-debug,--undefined="
+       "autodiffContextCreate",
        "-Xlinker", "--version-script=" + script},
       /*Env=*/std::nullopt, /*Redirects=*/{std::nullopt, log, log});
   auto contents = llvm::MemoryBuffer::getFile(status == 0 ? output : log);

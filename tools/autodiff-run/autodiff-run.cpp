@@ -76,6 +76,8 @@ struct Options {
                               cl::desc("Print the assembly to standard error")};
 
   bool writesFiles() const { return outputDirectory.getNumOccurrences() > 0; }
+  /// Replaces `{rank}` in each path by this process's rank under MPI.
+  void fillInRank();
   LogicalResult validate() const;
 };
 
@@ -120,6 +122,20 @@ static LogicalResult reportError(Error error) {
 static double millisecondsSince(Clock::time_point start) {
   return std::chrono::duration<double, std::milli>(Clock::now() - start)
       .count();
+}
+
+void Options::fillInRank() {
+  std::string rank = "0";
+  for (const char *name : {"PMI_RANK", "PMIX_RANK", "OMPI_COMM_WORLD_RANK"})
+    if (const char *value = std::getenv(name))
+      rank = value;
+  auto fillIn = [&](std::string &path) {
+    path = llvm::join(llvm::split(path, "{rank}"), rank);
+  };
+  fillIn(file);
+  fillIn(outputDirectory);
+  llvm::for_each(inputs, fillIn);
+  llvm::for_each(sharedLibraries, fillIn);
 }
 
 LogicalResult Options::validate() const {
@@ -365,7 +381,8 @@ LogicalResult Runner::run(ModuleOp module, double compileTime) {
   return success();
 }
 
-static LogicalResult run(const Options &options) {
+static LogicalResult run(Options &options) {
+  options.fillInRank();
   if (failed(options.validate()))
     return failure();
   return withModule(options.file, [&](ModuleOp module, double readTime) {

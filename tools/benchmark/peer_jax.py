@@ -78,6 +78,28 @@ def sparse_iteration(indptr: Tensor, indices: Tensor, values: Tensor, b: Tensor)
     return jnp.square(jax.lax.fori_loop(0, 20, lambda _, x: b + 0.85 * times(x), b)).mean()
 
 
+def likelihood(counts: Tensor, logs: Tensor, angles: Tensor) -> Tensor:
+    special, shape = jax.scipy.special, jnp.exp(logs)
+    rising = special.gammaln(counts + shape) - special.gammaln(shape)
+    return (rising + shape * jnp.cos(angles) - jnp.log(special.i0e(shape))).mean()
+
+
+def gaussian_process(x: Tensor, y: Tensor, scales: Tensor) -> Tensor:
+    x = x * scales
+    half = jnp.square(x).sum(1) / 2
+    factor = jnp.linalg.cholesky(jnp.exp(x @ x.T - half - half[:, None]) + jnp.eye(len(x)))
+    whitened = jax.scipy.linalg.solve_triangular(factor, y, lower=True)
+    return jnp.square(whitened).sum() / 2 + jnp.log(factor.diagonal()).sum()
+
+
+def small_solves(a: Tensor, b: Tensor) -> Tensor:
+    return jnp.square(jnp.linalg.solve(a, b)).mean() + jnp.linalg.slogdet(a)[1].mean()
+
+
+def spectral(x: Tensor, re: Tensor, im: Tensor) -> Tensor:
+    return jnp.square(jnp.tanh(jnp.fft.irfft2(jnp.fft.rfft2(x) * jax.lax.complex(re, im)))).mean()
+
+
 def to_numpy(result: Tensor) -> Any:
     return jax.device_get(result)
 

@@ -69,6 +69,28 @@ def sparse_iteration(indptr: Tensor, indices: Tensor, values: Tensor, b: Tensor)
     return x.square().mean()
 
 
+def likelihood(counts: Tensor, logs: Tensor, angles: Tensor) -> Tensor:
+    shape = logs.exp()
+    rising = (counts + shape).lgamma() - shape.lgamma()
+    return (rising + shape * angles.cos() - torch.special.i0e(shape).log()).mean()
+
+
+def gaussian_process(x: Tensor, y: Tensor, scales: Tensor) -> Tensor:
+    x = x * scales
+    half, noise = x.square().sum(1) / 2, torch.eye(len(x), dtype=x.dtype, device=x.device)
+    factor = torch.linalg.cholesky((x @ x.T - half - half[:, None]).exp() + noise)
+    whitened = torch.linalg.solve_triangular(factor, y, upper=False)
+    return whitened.square().sum() / 2 + factor.diagonal().log().sum()
+
+
+def small_solves(a: Tensor, b: Tensor) -> Tensor:
+    return torch.linalg.solve(a, b).square().mean() + torch.linalg.slogdet(a)[1].mean()
+
+
+def spectral(x: Tensor, re: Tensor, im: Tensor) -> Tensor:
+    return torch.fft.irfft2(torch.fft.rfft2(x) * torch.complex(re, im)).tanh().square().mean()
+
+
 def to_numpy(result: Tensor) -> Any:
     return result.cpu().numpy()
 

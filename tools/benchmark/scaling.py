@@ -25,6 +25,14 @@ def element_updates(runner: Sequence[str], size: int, calls: int) -> Measurement
     return measured
 
 
+def appends(runner: Sequence[str], count: int, calls: int) -> Measurement:
+    x = np.linspace(1, 2, 4)
+    measured = measure_own(runner, read_program("appends"), [x, np.array(count)], [0], calls)
+    total = (count + 1) * (count + 2) * (2 * count + 3) / 6
+    measured.check([np.array(total * x @ x), 2 * total * x], "appends is wrong")
+    return measured
+
+
 def checkpoints(runner: Sequence[str], size: int, steps: int) -> Measurement:
     start = np.linspace(1, 2, size)
     inputs = [start, np.array(1 / steps), np.array(steps)]
@@ -60,6 +68,10 @@ def rows(runner: Sequence[str], calls: int) -> Iterator[tuple[str, Measurement]]
     large = element_updates(runner, 10**6, calls)
     yield "n updates of one element of n, n = 10^6", large
     check_growth(small, large, "element updates")
+    small, large = (appends(runner, count, calls) for count in (10**5, 10**6))
+    yield "n appends to a sequence, n = 10^5", small
+    yield "n appends to a sequence, n = 10^6", large
+    check_growth(small, large, "appends")
     long = checkpoints(runner, 10**4, 10**5)
     yield "10^5 steps over 10^4 elements, `checkpoints = 50`", long
     if long.peak_bytes > MOST_CHECKPOINTED_BYTES:

@@ -102,6 +102,22 @@ def sparse_iteration(d: Draw) -> list[Array]:
     return [*graph(d, 50_000, "f8"), d.f64(50_000)]
 
 
+def likelihood(d: Draw) -> list[Array]:
+    return [d.rng.poisson(3, 10**6).astype(float), d.f64(10**6), d.f64(10**6)]
+
+
+def gaussian_process(d: Draw) -> list[Array]:
+    return [d.f64(1024, 8), d.f64(1024, 1), np.full(8, 0.5)]
+
+
+def small_solves(d: Draw) -> list[Array]:
+    return [d.f64(20_000, 8, 8) / 4 + 2 * np.eye(8), d.f64(20_000, 8, 1)]
+
+
+def spectral(d: Draw) -> list[Array]:
+    return [d.f32(32, 256, 256), d.f32(256, 129), d.f32(256, 129)]
+
+
 WORKLOADS = {
     "mlp": Workload("mlp", mlp, (2, 3, 4, 5, 6, 7)),
     "transformer": Workload("transformer", transformer, (0, 1, 2, 3, 4, 5, 6)),
@@ -112,4 +128,8 @@ WORKLOADS = {
     "ode": Workload("ode", ode, (0, 1)),
     "graph_network": Workload("graph_network", graph_network, (2, 4, 5)),
     "sparse_iteration": Workload("sparse_iteration", sparse_iteration, (2, 3)),
+    "likelihood": Workload("likelihood", likelihood, (1, 2)),
+    "gaussian_process": Workload("gaussian_process", gaussian_process, (1, 2)),
+    "small_solves": Workload("small_solves", small_solves, (0, 1)),
+    "spectral": Workload("spectral", spectral, (0, 1, 2)),
 }

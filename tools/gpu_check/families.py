@@ -32,5 +32,7 @@ INPUTS: dict[str, Callable[[Draw], list[Array]]] = {
     "complex": matrices,
     "control": matrices,
     "sparse": sparse,
+    "mathematics": matrices,
+    "sequences": matrices,
 }
 FAMILIES = {name: Workload(name, draw, (0, 1)) for name, draw in INPUTS.items()}

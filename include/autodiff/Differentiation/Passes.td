@@ -50,7 +50,7 @@ def ReversePass : Pass<"autodiff-reverse", "::mlir::ModuleOp"> {
     "::mlir::complex::ComplexDialect", "::mlir::func::FuncDialect",
     "::mlir::linalg::LinalgDialect", "::mlir::math::MathDialect",
     "::mlir::scf::SCFDialect", "::mlir::tensor::TensorDialect",
-    "::mlir::ub::UBDialect"
+    "::mlir::ub::UBDialect", "::mlir::cf::ControlFlowDialect"
   ];
 }
 

@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// A sparse tensor is an aggregate. It is put on a tape, or passed to and from
-// the host, as its dense parts.
+// A sparse tensor or a sequence is an aggregate. It is put on a tape, or passed
+// to and from the host, as its dense parts.
 //
 //===----------------------------------------------------------------------===//
 
@@ -23,7 +23,8 @@ enum class Layout : uint8_t { Own, Coordinates };
 
 /// The dense tensors that make up a value of `type`: `indptr` if its rows are
 /// its leading axes, then indices, values and shape, as `make_csr` and
-/// `make_coo` take them. Any other value is its own only part.
+/// `make_coo` take them. A sequence has its items, stacked. Any other value is
+/// its own only part.
 SmallVector<Type> getPartTypes(Type type, Layout layout = Layout::Own);
 /// The position of the part that holds the numbers.
 size_t getPayloadPosition(Type type);

@@ -19,16 +19,24 @@ def Autodiff_Dialect : Dialect {
                            "::mlir::tensor::TensorDialect"];
   let hasConstantMaterializer = 1;
   let hasOperationAttrVerify = 1;
+  let useDefaultAttributePrinterParser = 1;
+  let useDefaultTypePrinterParser = 1;
   let extraClassDeclaration = [{
   private:
     void addComplexOps();
     void addElementwiseOps();
+    void addFactorizationOps();
+    void addFourierOps();
     void addGradientOps();
     void addLinearAlgebraOps();
+    void addNetworkOps();
     void addRandomOps();
     void addReductionOps();
+    void addSequenceOps();
     void addShapeOps();
     void addSparseOps();
+    void addSpecialOps();
+    void addStatisticsOps();
 
   public:
   }];
@@ -83,6 +91,21 @@ def Autodiff_OptionalI64s
 def Autodiff_OptionalF64
     : OptionalAttr<F64Attr>,
       Autodiff_Argument<"Float", "::std::optional<double>", "::std::nullopt">;
+def Autodiff_F64 : TypedAttrBase<F64, "FloatAttr", F64Attr.predicate, "64-bit float">,
+                   Autodiff_Argument<"Float", "double"> {
+  let returnType = "double";
+  let convertFromStorage = "$_self.getValueAsDouble()";
+  let constBuilderCall = "$_builder.getF64FloatAttr($0)";
+}
+class Autodiff_F64Or<string default>
+    : DefaultValuedOptionalAttr<Autodiff_F64, default>,
+      Autodiff_Argument<"Float", "double", default>;
+// A flag that is on unless it is written `= false`.
+def Autodiff_Switch : DefaultValuedOptionalAttr<BoolAttr, "true">,
+                      Autodiff_Argument<"Switch", "::mlir::autodiff::Switch", "true">;
+def Autodiff_OptionalTable
+    : OptionalAttr<I64ElementsAttr>,
+      Autodiff_Argument<"Table", "::mlir::DenseIntElementsAttr", "nullptr">;
 def Autodiff_Flag : DefaultValuedOptionalAttr<BoolAttr, "false">,
                     Autodiff_Argument<"Flag", "bool", "false">;
 def Autodiff_String : ConfinedAttr<StrAttr, []>,
@@ -112,9 +135,10 @@ class Autodiff_Signature<dag arguments> {
 //
 // which checks them and gives the result types. Its verifier, its syntax and
 // its builder, which takes the arguments in order, follow from those two.
-class Autodiff_Op<string mnemonic, list<Trait> traits = []>
+class Autodiff_Op<string mnemonic, list<Trait> traits = [],
+                  Trait effects = NoMemoryEffect>
     : Op<Autodiff_Dialect, mnemonic, traits # [
-        NoMemoryEffect, DeclareOpInterfaceMethods<ConditionallySpeculatable>,
+        effects, DeclareOpInterfaceMethods<ConditionallySpeculatable>,
         DeclareOpInterfaceMethods<InferTypeOpInterface, ["refineReturnTypes"]>]> {
   // For the op reference: the set of `Elements` that the op computes on, what
   // `summary` leaves out, and the gradient, in terms of the operands, the result
@@ -218,8 +242,8 @@ class Autodiff_ElementwiseOp<string mnemonic, list<string> operandNames,
 }
 
 class Autodiff_UnaryOp<string mnemonic, string elements, string text,
-                       string derivative = "None.">
-    : Autodiff_ElementwiseOp<mnemonic, ["x"], elements, text, derivative>;
+                       string derivative = "None.", list<Trait> traits = []>
+    : Autodiff_ElementwiseOp<mnemonic, ["x"], elements, text, derivative, traits>;
 
 class Autodiff_BinaryOp<string mnemonic, string elements, string text,
                         string derivative = "None.", list<Trait> traits = []>

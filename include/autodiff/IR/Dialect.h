@@ -7,11 +7,20 @@
 #ifndef AUTODIFF_IR_DIALECT_H
 #define AUTODIFF_IR_DIALECT_H
 
+#include "mlir/IR/BuiltinTypes.h"
 #include "mlir/IR/Dialect.h"
-#include "mlir/IR/OpDefinition.h"
+#include "mlir/IR/OpImplementation.h"
 
 #include "autodiff/IR/Dialect.h.inc"
+
+#include "autodiff/IR/Enums.h.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "autodiff/IR/Attributes.h.inc"
+
+#define GET_TYPEDEF_CLASSES
 #include "autodiff/IR/Interfaces.h.inc"
+#include "autodiff/IR/Types.h.inc"
 
 namespace mlir::autodiff {
 
@@ -34,7 +43,7 @@ template <typename ConcreteOp>
 class Composite : public OpTrait::TraitBase<ConcreteOp, Composite> {};
 
 /// Whether values of `type` have gradients: floats, complex numbers, and ranked
-/// tensors of them.
+/// tensors and sequences of them.
 bool isDifferentiable(Type type);
 
 } // namespace mlir::autodiff

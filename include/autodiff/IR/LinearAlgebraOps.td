@@ -23,4 +23,74 @@ def Autodiff_MatmulOp : Autodiff_Op<"matmul"> {
                        Autodiff_Flag:$adjoint_a, Autodiff_Flag:$adjoint_b);
 }
 
+def Autodiff_GerOp : Autodiff_Op<"ger", [Composite]> {
+  let summary = "The outer product of two vectors, without conjugation";
+  let elementTypes = "Number";
+  let gradient = "`dout @ y` and `x @ dout`.";
+  let arguments = (ins Autodiff_Tensor:$x, Autodiff_Tensor:$y);
+}
+
+def Autodiff_CrossOp : Autodiff_Op<"cross", [Composite]> {
+  let summary = "The cross product along `axis` of the operands, which broadcast";
+  let elementTypes = "Number";
+  let gradient = "`cross(b, dout)` and `cross(dout, a)`.";
+  let arguments = (ins Autodiff_Tensor:$a, Autodiff_Tensor:$b, Autodiff_I64Or<"-1">:$axis);
+}
+
+def Autodiff_TraceOp : Autodiff_Op<"trace", [Composite]> {
+  let summary = "The sum of each matrix's diagonal";
+  let elementTypes = "Number";
+  let gradient = "`dout` on the diagonal.";
+  let arguments = (ins Autodiff_Tensor:$a);
+}
+
+def Autodiff_DiagonalOp : Autodiff_Op<"diagonal"> {
+  let summary = "The entries at `i` on `axis1` and `i + offset` on `axis2`, as a last axis";
+  let gradient = "`dout` on that diagonal.";
+  let arguments = (ins Autodiff_Tensor:$x, Autodiff_I64Or<"0">:$offset,
+                       Autodiff_I64Or<"-2">:$axis1, Autodiff_I64Or<"-1">:$axis2);
+}
+
+def Autodiff_SetDiagonalOp : Autodiff_Op<"set_diagonal"> {
+  let summary = "`x` with `values` in the place of `diagonal(x, offset)`";
+  let gradient = "`dout` in whichever of `x` and `values` gave the entry.";
+  let arguments = (ins Autodiff_Tensor:$x, Autodiff_Tensor:$values,
+                       Autodiff_I64Or<"0">:$offset);
+}
+
+def Autodiff_BandPartOp : Autodiff_Op<"band_part"> {
+  let summary = "Zeros all but `lower` diagonals below the main one and `upper` above";
+  let details = "A negative count keeps that whole triangle.";
+  let gradient = "The same part of `dout`.";
+  let arguments = (ins Autodiff_Tensor:$x, Autodiff_I64:$lower, Autodiff_I64:$upper);
+}
+
+def Autodiff_MatrixPowerOp : Autodiff_Op<"matrix_power", [Composite]> {
+  let summary = "Each matrix to the power `n`, by repeated squaring";
+  let elementTypes = "Inexact";
+  let details = "A negative `n` takes the `inverse` first.";
+  let gradient = "That of the products.";
+  let arguments = (ins Autodiff_Tensor:$a, Autodiff_I64:$n);
+}
+
+def Autodiff_MatrixExpOp : Autodiff_Op<"matrix_exp", [Composite]> {
+  let summary = "The exponential of each matrix";
+  let elementTypes = "Inexact";
+  let details = "It squares a Taylor polynomial of the matrix, scaled by a power of two.";
+  let gradient = "That of those products, so its accuracy does not depend on `dout`.";
+  let arguments = (ins Autodiff_Tensor:$a);
+}
+
+def Autodiff_TridiagonalMatmulOp : Autodiff_Op<"tridiagonal_matmul", [Composite]> {
+  let summary = "The product of tridiagonal matrices and `b`";
+  let elementTypes = "Number";
+  let details = [{
+    Each diagonal has an entry for each row. The last of `upper` and the first
+    of `lower` are not read.
+  }];
+  let gradient = "That of `matmul`, on the three diagonals.";
+  let arguments = (ins Autodiff_Tensor:$upper, Autodiff_Tensor:$main,
+                       Autodiff_Tensor:$lower, Autodiff_Tensor:$b);
+}
+
 #endif // AUTODIFF_IR_LINEARALGEBRAOPS_TD

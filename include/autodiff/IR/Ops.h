@@ -25,6 +25,12 @@
 
 namespace mlir::autodiff {
 class Inference;
+
+/// The value of an attribute that is true by default.
+struct Switch {
+  Switch(bool isOn) : isOn(isOn) {}
+  bool isOn;
+};
 } // namespace mlir::autodiff
 
 #define GET_OP_CLASSES
@@ -32,16 +38,28 @@ class Inference;
 #define GET_OP_CLASSES
 #include "autodiff/IR/ElementwiseOps.h.inc"
 #define GET_OP_CLASSES
+#include "autodiff/IR/FactorizationOps.h.inc"
+#define GET_OP_CLASSES
+#include "autodiff/IR/FourierOps.h.inc"
+#define GET_OP_CLASSES
 #include "autodiff/IR/GradientOps.h.inc"
 #define GET_OP_CLASSES
 #include "autodiff/IR/LinearAlgebraOps.h.inc"
+#define GET_OP_CLASSES
+#include "autodiff/IR/NetworkOps.h.inc"
 #define GET_OP_CLASSES
 #include "autodiff/IR/RandomOps.h.inc"
 #define GET_OP_CLASSES
 #include "autodiff/IR/ReductionOps.h.inc"
 #define GET_OP_CLASSES
+#include "autodiff/IR/SequenceOps.h.inc"
+#define GET_OP_CLASSES
 #include "autodiff/IR/ShapeOps.h.inc"
 #define GET_OP_CLASSES
 #include "autodiff/IR/SparseOps.h.inc"
+#define GET_OP_CLASSES
+#include "autodiff/IR/SpecialOps.h.inc"
+#define GET_OP_CLASSES
+#include "autodiff/IR/StatisticsOps.h.inc"
 
 #endif // AUTODIFF_IR_OPS_H

@@ -30,6 +30,52 @@ void autodiffRtTransposePattern(const int64_t *indptr, const int64_t *columns,
                                 int64_t *newIndptr, int64_t *rows,
                                 int64_t *origins);
 
+/// For each row of `keys`, the positions that sort it. Equal keys keep their
+/// order.
+void autodiffRtSortRows(const int64_t *keys, int64_t numRows, int64_t length,
+                        int64_t *order);
+
+// These take `count` matrices of `type`, an AutodiffElementType of f32 or
+// wider. One that cannot be factored or inverted gives NaN.
+
+void autodiffRtCholesky(int64_t type, const void *a, int64_t count, int64_t n,
+                        int64_t upper, void *out);
+void autodiffRtLu(int64_t type, const void *a, int64_t count, int64_t m,
+                  int64_t n, void *packed, int32_t *pivots);
+/// System `i` has matrix `membersA[i]`, and the `k` columns of `membersB[i]`.
+void autodiffRtTriangularSolve(int64_t type, const void *a,
+                               const int64_t *membersA, const void *b,
+                               const int64_t *membersB, int64_t count,
+                               int64_t n, int64_t k, int64_t adjoint,
+                               int64_t lower, void *x);
+void autodiffRtLuSolve(int64_t type, const void *packed,
+                       const int64_t *membersA, const void *b,
+                       const int64_t *membersB, int64_t count, int64_t n,
+                       int64_t k, int64_t adjoint, const int32_t *pivots,
+                       void *x);
+void autodiffRtCofactors(int64_t type, const void *a, int64_t count, int64_t n,
+                         void *out);
+/// The first `n` rows of `Q^H a`, where `Q R` is the first `n` columns of `a`.
+void autodiffRtQrReduce(int64_t type, const void *a, int64_t count, int64_t m,
+                        int64_t width, int64_t n, void *out);
+void autodiffRtTridiagonalSolve(int64_t type, const void *upper,
+                                const void *main, const void *lower,
+                                const void *b, int64_t count, int64_t n,
+                                int64_t k, void *x);
+
+/// Transforms `count` signals of `n0 x n1 x n2` points, with parts of `type`,
+/// and divides by the root of that size `halfPowers` times. The spectrum of a
+/// real signal has `n2 / 2 + 1` columns.
+void autodiffRtFourier(int64_t type, const void *x, int64_t count, int64_t n0,
+                       int64_t n1, int64_t n2, int64_t isReal, int64_t inverse,
+                       int64_t halfPowers, void *out);
+
+/// Sums `x`, of i64 or of f32 or wider, over all processes. With groups, over
+/// those in this one's row of `groups`.
+void autodiffRtAllReduce(int64_t type, const void *x, const int64_t *shape,
+                         int64_t rank, const int64_t *groups, int64_t numGroups,
+                         int64_t groupSize, void *out);
+
 } // extern "C"
 
 #endif // AUTODIFF_RUNTIME_LIBRARY_H

@@ -433,12 +433,14 @@ LogicalResult kernel::launchNest(NestOp root, SymbolTable &module) {
     // Then one thread makes all the updates of an element.
     for (auto nest = store->getParentOfType<NestOp>(); nest;
          nest = nest->getParentOfType<NestOp>())
-      nest.setOrdered(llvm::filter_to_vector(
-          llvm::seq<int64_t>(nest.getNumLoops()), [&](int64_t loop) {
-            return llvm::is_contained(nest.getOrdered(), loop) ||
-                   !llvm::is_contained(store.getIndices(),
-                                       nest.getInductionVars()[loop]);
-          }));
+      if (isLeaf(nest) ||
+          (nest == root && isDefinedOutside(root, store.getDest())))
+        nest.setOrdered(llvm::filter_to_vector(
+            llvm::seq<int64_t>(nest.getNumLoops()), [&](int64_t loop) {
+              return llvm::is_contained(nest.getOrdered(), loop) ||
+                     !llvm::is_contained(store.getIndices(),
+                                         nest.getInductionVars()[loop]);
+            }));
   });
   Partials partials = takePartials(root);
   DenseSet<Operation *> contended;

@@ -75,16 +75,24 @@ struct ConvertAutodiffToKernel
 
   void runOnOperation() override {
     LoweringTable table;
+    addBesselOps(table);
     addComplexOps(table);
     addElementwiseOps(table);
+    addFactorizationOps(table);
+    addFourierOps(table);
+    addGammaOps(table);
     addGradientOps(table);
+    addIncompleteOps(table);
     addIndexingOps(table);
     addLinearAlgebraOps(table);
+    addNetworkOps(table);
     addRandomOps(table);
     addReductionOps(table);
+    addSequenceOps(table);
     addShapeOps(table);
     addSparseOps(table);
     addSparsePatternOps(table);
+    addStatisticsOps(table);
 
     WalkResult result = getOperation()->walk(
         [&](Operation *op) -> WalkResult { return checkLowerable(op, table); });

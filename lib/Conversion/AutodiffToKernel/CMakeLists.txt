@@ -2,21 +2,29 @@ add_autodiff_library(AutodiffToKernel
   AutodiffToKernel.cpp
   ComplexOps.cpp
   ElementwiseOps.cpp
+  FactorizationOps.cpp
   FlattenEntries.cpp
+  FourierOps.cpp
   Functions.cpp
   GradientOps.cpp
   IndexingOps.cpp
   KnownExtents.cpp
   LinearAlgebraOps.cpp
   Lowering.cpp
+  NetworkOps.cpp
   RandomOps.cpp
   ReductionOps.cpp
   Scalar.cpp
+  SequenceOps.cpp
   ShapeOps.cpp
   Sparse.cpp
   SparseOps.cpp
   SparsePatterns.cpp
+  Special/Bessel.cpp
+  Special/Gamma.cpp
+  Special/Incomplete.cpp
   SplitAggregates.cpp
+  StatisticsOps.cpp
 
   LINK
   AutodiffIR

@@ -28,12 +28,6 @@ static Scalar gelu(Scalar x) {
   return x * 0.5 * unary<math::ErfcOp>(x * -(std::numbers::sqrt2 / 2));
 }
 
-static Scalar logaddexp(Scalar x, Scalar y) {
-  // Two equal infinities have no difference.
-  Scalar distance = select(x == y, 0, abs(x - y));
-  return maximum(x, y) + log1p(exp(-distance));
-}
-
 static Scalar fmax(Scalar x, Scalar y) {
   return x.isInteger() ? maximum(x, y) : select((y > x) | isNan(x), y, x);
 }

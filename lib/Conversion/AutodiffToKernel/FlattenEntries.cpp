@@ -47,8 +47,12 @@ void autodiff::flattenEntry(func::FuncOp function, bool reversible) {
   function.removeResAttrsAttr();
   function.setFunctionType(
       FunctionType::get(type.getContext(), inputs, results));
+  // Upstream has sparse tensors, but no sequences.
   if (reversible)
-    function->setAttr(kSignatureAttrName, TypeAttr::get(type));
+    function->setAttr(kSignatureAttrName,
+                      TypeAttr::get(type.replace([](SequenceType sequence) {
+                        return sequence.getStackedType();
+                      })));
 
   ImplicitLocOpBuilder builder(function.getLoc(), type.getContext());
   ValueRange parts = builder.createBlock(&function.getBody(), {}, inputs, locs)

@@ -171,6 +171,12 @@ Scalar log1p(Scalar x) {
                      im.apply<math::Atan2Op>(shifted));
 }
 
+Scalar logaddexp(Scalar x, Scalar y) {
+  // Two equal infinities have no difference.
+  Scalar distance = select(x == y, 0, abs(x - y));
+  return maximum(x, y) + log1p(exp(-distance));
+}
+
 Scalar pow(Scalar x, Scalar y) {
   if (x.isInteger()) {
     x.getBuilder().check(y >= 0, "cannot raise an integer to the power ",

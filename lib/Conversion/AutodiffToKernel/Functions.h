@@ -19,6 +19,7 @@ namespace mlir::autodiff::lowering {
 
 /// Of floats.
 Scalar hypot(Scalar x, Scalar y);
+Scalar logaddexp(Scalar x, Scalar y);
 
 /// Of any number. The first is real.
 Scalar abs(Scalar x);

@@ -6,6 +6,7 @@
 
 #include "Lowering.h"
 #include "autodiff/IR/Ops.h"
+#include "autodiff/IR/Shapes.h"
 
 namespace mlir::autodiff::lowering {
 
@@ -86,6 +87,72 @@ static Value lowerMatmul(Lowering &b, MatmulOp op) {
   return b.convert(sums, b.getResultElementType());
 }
 
-void addLinearAlgebraOps(LoweringTable &table) { table.add(lowerMatmul); }
+namespace {
+/// Where a diagonal starts, and how long it is.
+struct Diagonal {
+  Diagonal(Lowering &b, OpFoldResult rows, OpFoldResult columns, int64_t offset)
+      : row(b.index(-std::clamp<int64_t>(offset, -INT64_MAX, 0))),
+        column(b.index(std::max<int64_t>(offset, 0))),
+        length((b.index(rows) - row).min(b.index(columns) - column).max(0)) {}
+
+  Index row, column, length;
+};
+} // namespace
+
+static Value lowerDiagonal(Lowering &b, DiagonalOp op) {
+  Extents whole = b.getExtents(op.getX()), shape;
+  int64_t rank = std::ssize(whole), first = normalizeAxis(op.getAxis1(), rank),
+          second = normalizeAxis(op.getAxis2(), rank);
+  Diagonal diagonal(b, whole[first], whole[second], op.getOffset());
+  for (int64_t axis : llvm::seq(rank))
+    if (axis != first && axis != second)
+      shape.push_back(whole[axis]);
+  shape.push_back(diagonal.length);
+  return b.map(shape, b.getResultElementType(), [&](ValueRange point) {
+    Indices at;
+    auto next = point.begin();
+    for (int64_t axis : llvm::seq(rank))
+      at.push_back(axis == first || axis == second
+                       ? ((axis == first ? diagonal.row : diagonal.column) +
+                          point.back())
+                             .getValue()
+                       : *next++);
+    return b.read(op.getX(), at);
+  });
+}
+
+static Value lowerSetDiagonal(Lowering &b, SetDiagonalOp op) {
+  Extents shape = b.getExtents(op.getX());
+  OpFoldResult columns = shape.pop_back_val();
+  Diagonal diagonal(b, shape.back(), columns, op.getOffset());
+  shape.back() = diagonal.length;
+  b.checkShape("values", op.getValues(), shape);
+  return b.update(op.getX(), shape, [&](ValueRange point, Value dest) {
+    Indices at(point.drop_back());
+    at.append({(diagonal.row + point.back()).getValue(),
+               (diagonal.column + point.back()).getValue()});
+    b.store(arith::AtomicRMWKind::assign, b.read(op.getValues(), point), dest,
+            at);
+  });
+}
+
+static Value lowerBandPart(Lowering &b, BandPartOp op) {
+  return b.map(
+      b.getExtents(op.getX()), b.getResultElementType(), [&](ValueRange point) {
+        Index offset = b.index(point.back()) - point.drop_back().back();
+        Scalar x = b.read(op.getX(), point);
+        if (op.getLower() >= 0)
+          x = select({b, offset.lt(-op.getLower())}, 0, x);
+        return op.getUpper() < 0 ? x
+                                 : select({b, offset.gt(op.getUpper())}, 0, x);
+      });
+}
+
+void addLinearAlgebraOps(LoweringTable &table) {
+  table.add(lowerMatmul);
+  table.add(lowerDiagonal);
+  table.add(lowerSetDiagonal);
+  table.add(lowerBandPart);
+}
 
 } // namespace mlir::autodiff::lowering

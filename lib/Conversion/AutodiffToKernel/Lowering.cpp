@@ -7,6 +7,8 @@
 #include "Lowering.h"
 
 #include "Sparse.h"
+#include "autodiff/IR/Dialect.h"
+#include "autodiff/Runtime/Runtime.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -26,6 +28,8 @@ Type Lowering::getResultElementType() const {
 Value Lowering::castToType(Value value, Type type) {
   if (value.getType() == type)
     return value;
+  if (isa<SequenceType>(type))
+    return castSequence(*this, value, type);
   Extents shape = getExtents(value), written = shape;
   for (auto [extent, size] :
        llvm::zip_equal(written, cast<TensorType>(type).getShape()))
@@ -204,6 +208,13 @@ void Lowering::checkFit(OpFoldResult extent, OpFoldResult target,
   known.addFit(extent, target);
 }
 
+void Lowering::checkShape(StringRef what, Value tensor, const Extents &shape) {
+  Extents own = getExtents(tensor);
+  for (auto [actual, expected] : llvm::zip_equal(own, shape))
+    unify(expected, actual, "expects ", what, " of shape ", shape, ", but got ",
+          own);
+}
+
 void Lowering::checkBroadcastsTo(const Extents &from, const Extents &to) {
   Message message = describe("shape ", from, " does not broadcast to ", to);
   for (auto [extent, target] :
@@ -282,6 +293,15 @@ Scalar Lowering::readBroadcast(Value tensor, ValueRange indices,
 void Lowering::store(AtomicRMWKind kind, Value value, Value dest,
                      ValueRange indices) {
   kernel::StoreOp::create(*this, kind, value, dest, indices);
+}
+
+Index lowering::getLibraryType(Lowering &b, Type type) {
+  if (auto complex = dyn_cast<ComplexType>(type))
+    return b.index(complex.getElementType().isF32() ? AutodiffComplexF32
+                                                    : AutodiffComplexF64);
+  return b.index(type.isInteger() ? AutodiffI64
+                 : type.isF32()   ? AutodiffF32
+                                  : AutodiffF64);
 }
 
 AtomicRMWKind lowering::getAddKind(Type type) {

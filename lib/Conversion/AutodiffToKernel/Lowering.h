@@ -97,6 +97,8 @@ public:
     return unifyExtents(a, b, describe(parts...));
   }
 
+  /// Checks that `tensor`, which the error calls `what`, has `shape`.
+  void checkShape(StringRef what, Value tensor, const Extents &shape);
   /// Checks that `from` broadcasts to `to`, which does not grow.
   void checkBroadcastsTo(const Extents &from, const Extents &to);
 
@@ -173,9 +175,17 @@ private:
   KnownExtents &known;
 };
 
+/// A sequence is kept as a tensor with room to grow, and its length.
+SmallVector<Type> getSequenceStorageTypes(Type type);
+Value castSequence(Lowering &b, Value sequence, Type type);
+
 /// The running sums of `x` along `axis`.
 Value buildCumsum(Lowering &b, Value x, int64_t axis, bool exclusive = false,
                   bool reverse = false);
+
+/// The `AutodiffElementType` of `type`, an `i64` or a float or complex number
+/// of at least 32 bits, for `callLibrary`.
+Index getLibraryType(Lowering &b, Type type);
 
 /// The kind of store that adds to an element of `type`.
 arith::AtomicRMWKind getAddKind(Type type);
@@ -214,16 +224,24 @@ private:
   DenseMap<TypeID, Function> functions;
 };
 
+void addBesselOps(LoweringTable &table);
 void addComplexOps(LoweringTable &table);
 void addElementwiseOps(LoweringTable &table);
+void addFactorizationOps(LoweringTable &table);
+void addFourierOps(LoweringTable &table);
+void addGammaOps(LoweringTable &table);
 void addGradientOps(LoweringTable &table);
+void addIncompleteOps(LoweringTable &table);
 void addIndexingOps(LoweringTable &table);
 void addLinearAlgebraOps(LoweringTable &table);
+void addNetworkOps(LoweringTable &table);
 void addRandomOps(LoweringTable &table);
 void addReductionOps(LoweringTable &table);
+void addSequenceOps(LoweringTable &table);
 void addShapeOps(LoweringTable &table);
 void addSparseOps(LoweringTable &table);
 void addSparsePatternOps(LoweringTable &table);
+void addStatisticsOps(LoweringTable &table);
 
 } // namespace mlir::autodiff::lowering
 

@@ -6,90 +6,13 @@
 
 #include "Functions.h"
 #include "Lowering.h"
+#include "Reduction.h"
 #include "autodiff/IR/Ops.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 namespace mlir::autodiff::lowering {
 
 using arith::AtomicRMWKind;
-
-namespace {
-/// The axes of a tensor, split into those that are reduced and those that stay.
-/// Every nest that this builds over the tensor runs in its row-major order.
-class Reduction {
-public:
-  Reduction(Lowering &b, Value x, ArrayRef<int64_t> axes, bool keepDims = false)
-      : b(b), x(x), shape(b.getExtents(x)),
-        axes(normalizeAxes(axes, getRank(x))), keepDims(keepDims),
-        type(getComputeType(getElementTypeOrSelf(x))) {
-    for (auto [axis, extent] : llvm::enumerate(shape)) {
-      if (!llvm::is_contained(this->axes, axis))
-        reducedShape.push_back(extent);
-      else if (keepDims)
-        reducedShape.push_back(b.getIndexAttr(1));
-    }
-  }
-
-  template <typename Op>
-  Reduction(Lowering &b, Op op)
-      : Reduction(b, op.getX(), op.getReducedAxes(), op.getKeepDims()) {}
-
-  /// The element of the operand at `point`, in `type`.
-  Scalar read(ValueRange point) const { return b.read(x, point).widen(); }
-
-  /// The place in a reduced tensor to which `point` contributes.
-  Indices project(ValueRange point) const {
-    Indices kept;
-    for (auto [axis, position] : llvm::enumerate(point)) {
-      if (!llvm::is_contained(axes, axis))
-        kept.push_back(position);
-      else if (keepDims)
-        kept.push_back(b.index(0).getValue());
-    }
-    return kept;
-  }
-
-  Scalar readReduced(Value tensor, ValueRange point) const {
-    return b.read(tensor, project(point));
-  }
-
-  Value reduce(AtomicRMWKind kind, Type elementType, ElementFn element) const {
-    Value identity = kernel::buildIdentity(b, b.getLoc(), kind, elementType);
-    return b.update(b.splat(reducedShape, identity), shape,
-                    [&](ValueRange point, Value dest) {
-                      Value value = element(point);
-                      b.store(kind, value, dest, project(point));
-                    });
-  }
-
-  Value reduce(AtomicRMWKind kind) const {
-    return reduce(kind, type, [&](ValueRange point) { return read(point); });
-  }
-
-  /// The sums of `exp(x - shifts)`.
-  Value sumExp(Value shifts) const {
-    return reduce(AtomicRMWKind::addf, type, [&](ValueRange point) {
-      Scalar value = read(point);
-      return exp(value - readReduced(shifts, point));
-    });
-  }
-
-  void checkNotEmpty() const {
-    for (int64_t axis : axes)
-      b.check(b.index(shape[axis]).gt(0), "has no value for axis ", axis,
-              ", which is empty");
-  }
-
-  Lowering &b;
-  const Value x;
-  const Extents shape;
-  const SmallVector<int64_t> axes;
-  const bool keepDims;
-  /// The type to accumulate in.
-  const Type type;
-  Extents reducedShape;
-};
-} // namespace
 
 static AtomicRMWKind getMaxKind(Type type) {
   if (type.isInteger(1))

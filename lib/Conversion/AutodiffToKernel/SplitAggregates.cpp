@@ -42,14 +42,17 @@ LogicalResult lowering::splitAggregates(Operation *root) {
             scf::WhileOp, scf::IfOp, scf::IndexSwitchOp, scf::YieldOp,
             scf::ConditionOp>(op))
       return WalkResult::advance();
-    return op->emitOpError("cannot be compiled on a sparse tensor");
+    return op->emitOpError(
+        "cannot be compiled on a sparse tensor or a sequence");
   });
   if (result.wasInterrupted() || !hasWork)
     return failure(result.wasInterrupted());
 
   TypeConverter converter;
   converter.addConversion([](Type type, SmallVectorImpl<Type> &parts) {
-    if (isAggregate(type))
+    if (isa<SequenceType>(type))
+      parts.append(getSequenceStorageTypes(type));
+    else if (isAggregate(type))
       parts.append(Sparse::getStorageTypes(type));
     else
       parts.push_back(type);

@@ -11,6 +11,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "../Call.h"
+#include "../Processor.h"
 #include "Plan.h"
 
 #include <cstring>
@@ -27,21 +28,6 @@ static constexpr double kLeastTaskCycles = 12'000;
 //===----------------------------------------------------------------------===//
 // The processor
 //===----------------------------------------------------------------------===//
-
-static const InstructionSet &detectInstructionSet() {
-#ifdef __x86_64__
-  const char *limit = std::getenv("AUTODIFF_MAX_ISA");
-  auto isLimit = [=](const char *name) {
-    return limit && std::strcmp(limit, name) == 0;
-  };
-  __builtin_cpu_init();
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-      !isLimit("portable"))
-    return __builtin_cpu_supports("avx512f") && !isLimit("avx2") ? kAvx512
-                                                                 : kAvx2;
-#endif
-  return kPortable;
-}
 
 static int64_t detectCacheBytes() {
 #ifdef _SC_LEVEL2_CACHE_SIZE
@@ -62,8 +48,9 @@ struct Processor {
 static const Processor &getProcessor() {
   static Processor processor;
   static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(
-      &once, [] { processor = {&detectInstructionSet(), detectCacheBytes()}; });
+  pthread_once(&once, [] {
+    processor = {&AUTODIFF_FOR_PROCESSOR(), detectCacheBytes()};
+  });
   return processor;
 }
 

@@ -1,0 +1,325 @@
+//===- FactorizationOps.cpp - Factorizations and solves -------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// These call the runtime. Its calls are pure, so ops that factor the same
+// matrices, such as a solve and its gradient, come to share one.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Functions.h"
+#include "Lowering.h"
+#include "autodiff/IR/Ops.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+namespace mlir::autodiff::lowering {
+
+using arith::AtomicRMWKind;
+using Results = Lowering::Values;
+
+template <typename List>
+static List extend(List list,
+                   std::initializer_list<typename List::value_type> more) {
+  list.append(more);
+  return list;
+}
+
+namespace {
+/// A batch of matrices, in at least single precision.
+struct Matrices {
+  Matrices(Lowering &b, Value given)
+      : b(b), tensor(b.widen(given)), type(getElementTypeOrSelf(tensor)),
+        shape(b.getExtents(given)), batch(ArrayRef(shape).drop_back(2)),
+        rows(shape.end()[-2]), columns(shape.back()) {}
+
+  static Matrices square(Lowering &b, Value given) {
+    Matrices a(b, given);
+    a.rows = a.columns = b.unify(
+        a.rows, a.columns, "expects square matrices, but got shape ", a.shape);
+    a.shape = extend(a.batch, {a.rows, a.rows});
+    return a;
+  }
+
+  Index count() const { return kernel::product(b, batch); }
+
+  /// The row-major number of the member at each place of `whole`, a batch to
+  /// which this one broadcasts.
+  Value getMembers(const Extents &whole) const {
+    return b.map(whole, b.getI64Type(), [&](ValueRange point) {
+      Index number = b.index(0);
+      for (auto [position, extent] :
+           llvm::zip_equal(b.unbroadcast(point, whole, batch), batch))
+        number = number * extent + position;
+      return Scalar(b, number.getValue());
+    });
+  }
+
+  Lowering &b;
+  Value tensor;
+  Type type;
+  Extents shape, batch;
+  OpFoldResult rows, columns;
+};
+
+struct Lu {
+  explicit Lu(const Matrices &a)
+      : a(a), numPivots(a.b.index(a.rows).min(a.columns)) {
+    Lowering &b = a.b;
+    numPivots = a.rows == a.columns ? b.index(a.rows) : numPivots;
+    Results both = b.callLibrary(
+        "autodiffRtLu",
+        {getLibraryType(b, a.type), a.tensor, a.count(), a.rows, a.columns},
+        {{a.shape, a.type}, {extend(a.batch, {numPivots}), b.getI32Type()}});
+    packed = both[0];
+    pivots = both[1];
+  }
+
+  /// Combines, for each member, `term` of each pivot with the sign of its swap.
+  Value reduce(AtomicRMWKind kind, Type type,
+               function_ref<Scalar(Scalar)> term) const {
+    Lowering &b = a.b;
+    Value start =
+        b.splat(a.batch, kernel::buildIdentity(b, b.getLoc(), kind, type));
+    return b.update(
+        start, extend(a.batch, {numPivots}), [&](ValueRange point, Value dest) {
+          Scalar pivot = b.read(packed, extend(Indices(point), {point.back()}));
+          Scalar stays = b.read(pivots, point) ==
+                         Scalar(b, point.back()).to(b.getI32Type());
+          b.store(kind, term(select(stays, pivot, -pivot)).to(type), dest,
+                  point.drop_back());
+        });
+  }
+
+  /// In double precision, so that a partial product seldom overflows.
+  Value getDeterminants() const {
+    Type wide = a.b.getF64Type();
+    return reduce(AtomicRMWKind::mulf,
+                  isa<ComplexType>(a.type) ? ComplexType::get(wide) : wide,
+                  [](Scalar pivot) { return pivot; });
+  }
+
+  const Matrices &a;
+  Index numPivots;
+  Value packed, pivots;
+};
+} // namespace
+
+/// The batch of the solutions of `a @ x = right`.
+static Extents checkSystem(const Matrices &a, const Matrices &right) {
+  a.b.unify(a.rows, right.rows, "cannot solve with shapes ", a.shape, " and ",
+            right.shape, ": their rows differ");
+  return a.b.broadcast(a.batch, right.batch);
+}
+
+/// `form` is what the function `name` takes last.
+static Value callSolve(StringRef name, const Matrices &a, Value factors,
+                       const Matrices &right, bool adjoint, OpFoldResult form) {
+  Lowering &b = a.b;
+  Extents batch = checkSystem(a, right);
+  return b.callLibrary(name,
+                       {getLibraryType(b, a.type), factors, a.getMembers(batch),
+                        right.tensor, right.getMembers(batch),
+                        kernel::product(b, batch), a.rows, right.columns,
+                        b.index(adjoint), form},
+                       {{extend(batch, {a.rows, right.columns}), a.type}})[0];
+}
+
+static Value narrow(Lowering &b, Value tensor) {
+  return b.convert(tensor, b.getResultElementType());
+}
+
+static Value lowerCholesky(Lowering &b, CholeskyOp op) {
+  Matrices a = Matrices::square(b, op.getA());
+  return narrow(b, b.callLibrary("autodiffRtCholesky",
+                                 {getLibraryType(b, a.type), a.tensor,
+                                  a.count(), a.rows, b.index(op.getUpper())},
+                                 {{a.shape, a.type}})[0]);
+}
+
+static Value lowerTriangularSolve(Lowering &b, TriangularSolveOp op) {
+  Matrices a = Matrices::square(b, op.getA());
+  return narrow(b, callSolve("autodiffRtTriangularSolve", a, a.tensor,
+                             {b, op.getB()}, op.getAdjoint(),
+                             b.index(op.getLower())));
+}
+
+static Value lowerSolve(Lowering &b, SolveOp op) {
+  Matrices a = Matrices::square(b, op.getA());
+  Lu lu(a);
+  return narrow(b, callSolve("autodiffRtLuSolve", a, lu.packed, {b, op.getB()},
+                             op.getAdjoint(), lu.pivots));
+}
+
+static Results lowerLu(Lowering &b, LuOp op) {
+  Matrices a(b, op.getA());
+  Lu lu(a);
+  return {narrow(b, lu.packed), lu.pivots};
+}
+
+static Value lowerDet(Lowering &b, DetOp op) {
+  return narrow(b, Lu(Matrices::square(b, op.getA())).getDeterminants());
+}
+
+static Results lowerSlogdet(Lowering &b, SlogdetOp op) {
+  Matrices a = Matrices::square(b, op.getA());
+  Lu lu(a);
+  Type real = getElementTypeOrSelf(op.getLogarithm());
+  Value logarithms = lu.reduce(AtomicRMWKind::addf, getComputeType(real),
+                               [](Scalar pivot) { return log(abs(pivot)); });
+  return {narrow(b, lu.reduce(AtomicRMWKind::mulf, a.type, sign)),
+          b.convert(logarithms, real)};
+}
+
+/// The determinant times the inverse is accurate however near to singular the
+/// matrix is (Stewart, "On the adjugate matrix"), unless either is out of
+/// range.
+static Value lowerCofactors(Lowering &b, CofactorsOp op) {
+  Matrices a = Matrices::square(b, op.getA());
+  Lu lu(a);
+  Value determinants = lu.getDeterminants();
+  Value identity = b.map({a.rows, a.rows}, a.type, [&](ValueRange point) {
+    return Scalar(b, b.index(point[0]).eq(point[1]));
+  });
+  Value inverses = callSolve("autodiffRtLuSolve", a, lu.packed, {b, identity},
+                             /*adjoint=*/true, lu.pivots);
+  auto getProduct = [&](ValueRange point) {
+    Scalar determinant = b.read(determinants, point.drop_back(2));
+    return determinant *
+           conj(b.read(inverses, point)).to(determinant.getType());
+  };
+  Scalar isSafe = b.reduceAll(
+      AtomicRMWKind::andi, b.getI1Type(), a.shape, [&](ValueRange point) {
+        return isFinite(getProduct(point)) &
+               (abs(b.read(determinants, point.drop_back(2))) > 0x1p-1000);
+      });
+  return narrow(b,
+                b.branch(
+                    isSafe,
+                    [&] { return Results{b.map(a.shape, a.type, getProduct)}; },
+                    [&] {
+                      return b.callLibrary("autodiffRtCofactors",
+                                           {getLibraryType(b, a.type), a.tensor,
+                                            a.count(), a.rows},
+                                           {{a.shape, a.type}});
+                    })[0]);
+}
+
+static Results lowerLuUnpack(Lowering &b, LuUnpackOp op) {
+  Matrices a(b, op.getPacked());
+  Index inner = b.index(a.rows).min(a.columns);
+  Extents steps = extend(a.batch, {inner});
+  b.checkShape("pivots", op.getPivots(), steps);
+  Value start =
+      b.map(extend(a.batch, {a.rows}), b.getIndexType(),
+            [&](ValueRange point) { return Scalar(b, point.back()); });
+  Value order = b.update(
+      start, steps,
+      [&](ValueRange point, Value dest) {
+        Index pivot =
+            b.index(Value(b.read(op.getPivots(), point).to(b.getIndexType())));
+        b.check(Scalar(b, pivot.ge(0)) & Scalar(b, pivot.lt(a.rows)), "pivot ",
+                pivot, " is out of range for ", a.rows, " rows");
+        Indices other = extend(Indices(point.drop_back()), {pivot.getValue()});
+        Value own = memref::LoadOp::create(b, dest, point);
+        b.store(AtomicRMWKind::assign, memref::LoadOp::create(b, dest, other),
+                dest, point);
+        b.store(AtomicRMWKind::assign, own, dest, other);
+      },
+      /*ordered=*/std::ssize(a.batch));
+
+  Type type = b.getResultElementType();
+  auto getOffset = [&](ValueRange point) {
+    return b.index(point.back()) - point.drop_back().back();
+  };
+  return {
+      b.map(extend(a.batch, {a.rows, a.rows}), type,
+            [&](ValueRange point) {
+              Value origin = b.read(
+                  order, extend(Indices(point.drop_back(2)), {point.back()}));
+              return Scalar(b, b.index(origin).eq(point.drop_back().back()));
+            }),
+      b.map(extend(a.batch, {a.rows, inner}), type,
+            [&](ValueRange point) {
+              return select({b, getOffset(point).lt(0)},
+                            b.read(op.getPacked(), point),
+                            Scalar(b, getOffset(point).eq(0)).to(type));
+            }),
+      b.map(extend(steps, {a.columns}), type, [&](ValueRange point) {
+        return select({b, getOffset(point).lt(0)}, 0,
+                      b.read(op.getPacked(), point));
+      })};
+}
+
+/// It factors `[a, b; sqrt(l2) I, 0]`.
+static Results lowerQrReduce(Lowering &b, QrReduceOp op) {
+  Matrices a(b, op.getA()), right(b, op.getB());
+  Extents batch = checkSystem(a, right);
+  Index n = b.index(a.columns), height = n + a.rows, width = n + right.columns;
+  auto shift = [](ValueRange point, Index columns) {
+    return extend(Indices(point.drop_back()),
+                  {(columns + point.back()).getValue()});
+  };
+  Value joined = b.splat(extend(batch, {height, width}), Scalar(b, a.type, 0));
+  for (const Matrices *part : {&a, &right}) {
+    Extents shape = extend(batch, {part->rows, part->columns});
+    joined = b.update(joined, shape, [&](ValueRange point, Value dest) {
+      b.store(AtomicRMWKind::assign,
+              b.readBroadcast(part->tensor, point, shape), dest,
+              shift(point, part == &a ? b.index(0) : n));
+    });
+  }
+  joined =
+      b.update(joined, extend(batch, {n}), [&](ValueRange point, Value dest) {
+        b.store(AtomicRMWKind::assign,
+                sqrt(b.read(op.getL2(), {}).widen()).to(a.type), dest,
+                extend(shift(point, b.index(a.rows)), {point.back()}));
+      });
+  Value reduced = b.callLibrary("autodiffRtQrReduce",
+                                {getLibraryType(b, a.type), joined,
+                                 kernel::product(b, batch), height, width, n},
+                                {{extend(batch, {n, width}), a.type}})[0];
+  Type type = b.getResultElementType();
+  return {b.map(extend(batch, {n, n}), type,
+                [&](ValueRange point) { return b.read(reduced, point); }),
+          b.map(extend(batch, {n, right.columns}), type, [&](ValueRange point) {
+            return b.read(reduced, shift(point, n));
+          })};
+}
+
+static Value lowerTridiagonalSolve(Lowering &b, TridiagonalSolveOp op) {
+  Matrices right(b, op.getB());
+  Extents batch = right.batch;
+  for (Value diagonal : op->getOperands().drop_back()) {
+    Extents shape = b.getExtents(diagonal);
+    b.unify(right.rows, shape.back(),
+            "expects diagonals with an entry for each row of shape ",
+            right.shape, ", but got shape ", shape);
+    batch = b.broadcast(batch, Extents(ArrayRef(shape).drop_back()));
+  }
+  Extents inputs = {getLibraryType(b, right.type)},
+          shape = extend(batch, {right.rows, right.columns});
+  for (Value diagonal : op->getOperands().drop_back())
+    inputs.push_back(
+        b.broadcastTo(b.widen(diagonal), extend(batch, {right.rows})));
+  inputs.append({b.broadcastTo(right.tensor, shape), kernel::product(b, batch),
+                 right.rows, right.columns});
+  return narrow(b, b.callLibrary("autodiffRtTridiagonalSolve", inputs,
+                                 {{shape, right.type}})[0]);
+}
+
+void addFactorizationOps(LoweringTable &table) {
+  table.add(lowerCholesky);
+  table.add(lowerTriangularSolve);
+  table.add(lowerSolve);
+  table.add(lowerLu);
+  table.add(lowerDet);
+  table.add(lowerSlogdet);
+  table.add(lowerCofactors);
+  table.add(lowerLuUnpack);
+  table.add(lowerQrReduce);
+  table.add(lowerTridiagonalSolve);
+}
+
+} // namespace mlir::autodiff::lowering

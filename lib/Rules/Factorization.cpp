@@ -1,0 +1,253 @@
+//===- Factorization.cpp - Rules of factorizations and solves -------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Those of solves and determinants are in Giles, "An extended collection of
+// matrix derivative results" (2008).
+//
+//===----------------------------------------------------------------------===//
+
+#include "Families.h"
+#include "Matrices.h"
+#include "autodiff/Rules/Partials.h"
+
+using namespace mlir;
+using namespace mlir::autodiff;
+
+static constexpr bool kLower = true, kUpper = false, kAdjoint = true,
+                      kPlain = false;
+
+/// The Hermitian cotangent of `factor @ factor^H`, given that of the lower
+/// triangle `factor` (Murray, "Differentiation of the Cholesky decomposition").
+static Val reverseLowerFactor(Val factor, Val dfactor) {
+  Val product = adjointTimes(factor, dfactor);
+  Val half = withDiagonal(triangle(product, kLower), 0.5 * diagonal(product));
+  Val whole =
+      solveTriangle(factor, kLower, kAdjoint,
+                    adjoint(solveTriangle(factor, kLower, kAdjoint, half)));
+  return 0.5 * (whole + adjoint(whole));
+}
+
+static void reverseCholesky(CholeskyOp op, Pullback &pullback) {
+  Val out = widen(pullback(op)), dout = widen(pullback.getCotangent());
+  Val da = op.getUpper() ? reverseLowerFactor(adjoint(out), adjoint(dout))
+                         : reverseLowerFactor(out, dout);
+  pullback.accumulate(op.getA(), convertLike(da, op));
+}
+
+/// Passes on the cotangent of `b`, and gives that of the whole of `a`.
+template <typename OpT>
+static Val reverseSystem(OpT op, Pullback &pullback, Val db) {
+  pullback.accumulateSummed(op.getB(), db);
+  return op.getAdjoint() ? timesAdjoint(-pullback(op), db)
+                         : timesAdjoint(-db, pullback(op));
+}
+
+static void reverseSolve(SolveOp op, Pullback &pullback) {
+  Val a = pullback(op.getA());
+  pullback.accumulateSummed(
+      a, reverseSystem(
+             op, pullback,
+             a.create<SolveOp>(a, pullback.getCotangent(), !op.getAdjoint())));
+}
+
+static void reverseTriangularSolve(TriangularSolveOp op, Pullback &pullback) {
+  Val a = pullback(op.getA()),
+      db = solveTriangle(a, op.getLower(), !op.getAdjoint(),
+                         pullback.getCotangent());
+  pullback.accumulateSummed(
+      a, triangle(reverseSystem(op, pullback, db), op.getLower()));
+}
+
+static void reverseTridiagonalSolve(TridiagonalSolveOp op, Pullback &pullback) {
+  auto mirror = [&](Value diagonal, bool isForward) {
+    return shift(conj(pullback(diagonal)), -1, isForward);
+  };
+  Val x = conj(pullback(op));
+  Val db = x.create<TridiagonalSolveOp>(
+      mirror(op.getLower(), false), conj(pullback(op.getMain())),
+      mirror(op.getUpper(), true), pullback.getCotangent());
+  pullback.accumulateSummed(op.getB(), db);
+  pullback.accumulateSummed(op.getMain(), -sum(db * x, -1));
+  pullback.accumulateSummed(op.getUpper(),
+                            -sum(db * shift(x, -2, /*isForward=*/false), -1));
+  pullback.accumulateSummed(op.getLower(),
+                            -sum(db * shift(x, -2, /*isForward=*/true), -1));
+}
+
+static Val solveWithFactor(Val factor, bool isUpper, Val b) {
+  return solveTriangle(factor, !isUpper, !isUpper,
+                       solveTriangle(factor, !isUpper, isUpper, b));
+}
+
+//===----------------------------------------------------------------------===//
+// Least squares
+//===----------------------------------------------------------------------===//
+
+static void reverseQrReduce(QrReduceOp op, Pullback &pullback) {
+  auto get = [&](Value x) { return widen(pullback(x)); };
+  Val a = get(op.getA()), r = get(op.getR());
+  Val w =
+      solveTriangle(r, kUpper, kPlain, get(pullback.getCotangent(op.getC())));
+  Val dr = triangle(get(pullback.getCotangent(op.getR())) -
+                        timesAdjoint(get(op.getC()), w),
+                    kUpper);
+  Val dgram = reverseLowerFactor(adjoint(r), adjoint(dr));
+  pullback.accumulateSummed(op.getB(), convertLike(matmul(a, w), op.getB()));
+  pullback.accumulateSummed(
+      op.getA(),
+      convertLike(timesAdjoint(get(op.getB()), w) + 2 * matmul(a, dgram),
+                  op.getA()));
+  pullback.accumulate(
+      op.getL2(),
+      convertLike(a.create<ReduceSumOp>(diagonal(dgram)), op.getL2()));
+}
+
+/// With fewer rows than columns, `r` alone gives the least solution as
+/// accurately as `q` would (Demmel and Higham, "Improved error bounds for
+/// underdetermined system solvers").
+static Val defineLstsq(LstsqOp op, Definition val) {
+  Val a = widen(val(op.getA())), b = widen(val(op.getB())),
+      l2 = widen(val(op.getL2()));
+  auto solveTall = [&] {
+    auto reduced = QrReduceOp::create(val.builder, a, b, l2);
+    return convertLike(
+        solveTriangle(val(reduced.getR()), kUpper, kPlain, val(reduced.getC())),
+        op);
+  };
+  auto solveWide = [&] {
+    Val none = zeros(a, {extentOf(a, -1), val.builder.getIndexAttr(0)});
+    Val r = val(QrReduceOp::create(val.builder, adjoint(a), none, l2).getR());
+    return convertLike(adjointTimes(a, solveWithFactor(r, /*isUpper=*/true, b)),
+                       op);
+  };
+  Index excess = extentOf(a, -2) - extentOf(a, -1);
+  if (std::optional<int64_t> known = excess.getConstant())
+    return *known >= 0 ? solveTall() : solveWide();
+  return branch(val(excess.ge(0)), op.getType(), solveTall, solveWide);
+}
+
+//===----------------------------------------------------------------------===//
+// Determinants and LU
+//===----------------------------------------------------------------------===//
+
+static void reverseSlogdet(SlogdetOp op, Pullback &pullback) {
+  Val a = pullback(op.getA()),
+      weight = pullback.getCotangent(op.getLogarithm());
+  if (a.isComplex())
+    weight = makeComplex(weight, imag(pullback.getCotangent(op.getSign()) *
+                                      conj(pullback(op.getSign()))));
+  else if (!pullback.hasCotangent(op.getLogarithm()))
+    return;
+  pullback.accumulate(a,
+                      perMatrix(weight) * a.create<SolveOp>(a, identityLike(a),
+                                                            /*adjoint=*/true));
+}
+
+/// A row of cofactors is linear in each other row of the matrix, and the
+/// Hessian of the determinant is symmetric. So each row of `dout` takes its
+/// turn in `a`.
+static void reverseCofactors(CofactorsOp op, Pullback &pullback) {
+  Val a = conj(pullback(op.getA())), isOwn = expandDims(onDiagonal(a), -1);
+  Val turns =
+      select(isOwn, expandDims(pullback.getCotangent(), -3), expandDims(a, -3));
+  pullback.accumulate(op.getA(),
+                      sum(select(isOwn, 0, a.create<CofactorsOp>(turns)), -3));
+}
+
+namespace {
+/// The blocks of matrices that are cut after `k` rows and columns, the lesser
+/// of their extents. One of the side blocks is empty, and so is the fourth.
+struct Blocks {
+  static Blocks of(Val a) {
+    Index zero(a.getBuilder(), 0), rows = extentOf(a, -2),
+                                   columns = extentOf(a, -1),
+                                   k = rows.min(columns);
+    Val top = narrow(a, -2, zero, k);
+    return {narrow(top, -1, zero, k), narrow(top, -1, k, columns - k),
+            narrow(narrow(a, -2, k, rows - k), -1, zero, k)};
+  }
+
+  Val join() const {
+    Val rest = zeros(below, extentsWith(below, -1, extentOf(right, -1)));
+    return concat({concat({corner, right}, -1), concat({below, rest}, -1)}, -2);
+  }
+
+  Val corner, right, below;
+};
+} // namespace
+
+/// After de Hoog, Anderssen and Lukas, "Differentiation of matrix functionals
+/// using triangular factorization" (2011).
+static void reverseLu(LuOp op, Pullback &pullback) {
+  Blocks out = Blocks::of(widen(pullback(op.getPacked()))),
+         dout = Blocks::of(widen(pullback.getCotangent()));
+  Val l = withDiagonal(triangle(out.corner, kLower),
+                       onesLike(diagonal(out.corner))),
+      u = triangle(out.corner, kUpper);
+  Val middle = strictlyLower(adjointTimes(l, strictlyLower(dout.corner)) -
+                             timesAdjoint(dout.right, out.right)) +
+               triangle(timesAdjoint(triangle(dout.corner, kUpper), u) -
+                            adjointTimes(out.below, dout.below),
+                        kUpper);
+  auto overL = [&](Val x) { return solveTriangle(l, kLower, kAdjoint, x); };
+  auto overU = [&](Val x) {
+    return adjoint(solveTriangle(u, kUpper, kPlain, adjoint(x)));
+  };
+  Val permutation = pullback(
+      LuUnpackOp::create(pullback.getBuilder(),
+                         stopGradient(pullback(op.getPacked())), op.getPivots())
+          .getP());
+  Val da =
+      matmul(widen(permutation),
+             Blocks{overU(overL(middle)), overL(dout.right), overU(dout.below)}
+                 .join());
+  pullback.accumulate(op.getA(), convertLike(da, op.getA()));
+}
+
+static void reverseLuUnpack(LuUnpackOp op, Pullback &pullback) {
+  Blocks dl = Blocks::of(pullback.getCotangent(op.getL())),
+         du = Blocks::of(pullback.getCotangent(op.getU()));
+  pullback.accumulate(op.getPacked(), Blocks{strictlyLower(dl.corner) +
+                                                 triangle(du.corner, kUpper),
+                                             du.right, dl.below}
+                                          .join());
+}
+
+void autodiff::attachFactorizationRules(MLIRContext &context) {
+  attachRule<CholeskyOp>(context, Call<reverseCholesky>());
+  attachRule<SolveOp>(context, Call<reverseSolve>());
+  attachRule<TriangularSolveOp>(context, Call<reverseTriangularSolve>());
+  attachRule<TridiagonalSolveOp>(context, Call<reverseTridiagonalSolve>());
+  attachRule<QrReduceOp>(context, Call<reverseQrReduce>());
+  attachRule<SlogdetOp>(context, Call<reverseSlogdet>());
+  attachRule<CofactorsOp>(context, Call<reverseCofactors>());
+  attachRule<LuOp>(context, Call<reverseLu>());
+  attachRule<LuUnpackOp>(context, Call<reverseLuUnpack>());
+  attachRule<DetOp>(context, [](DetOp op, Pullback &pullback) {
+    Val a = pullback(op.getA());
+    pullback.accumulate(a, perMatrix(pullback.getCotangent()) *
+                               conj(a.create<CofactorsOp>(a)));
+  });
+  attachExtents<CholeskyOp, CofactorsOp, LuOp>(context, likeFirstOperand);
+
+  attachDefinition<LstsqOp>(context, Call<defineLstsq>());
+  attachDefinition<InverseOp>(context, [](InverseOp op, Definition val) {
+    Val a = val(op.getA());
+    return a.create<SolveOp>(a, identityLike(a));
+  });
+  attachDefinition<CholeskySolveOp>(context, [](CholeskySolveOp op,
+                                                Definition val) {
+    return convertLike(solveWithFactor(widen(val(op.getFactor())),
+                                       op.getUpper(), widen(val(op.getB()))),
+                       op);
+  });
+  attachDefinition<CholeskyInverseOp>(
+      context, [](CholeskyInverseOp op, Definition val) {
+        Val factor = widen(val(op.getFactor()));
+        return convertLike(
+            solveWithFactor(factor, op.getUpper(), identityLike(factor)), op);
+      });
+}

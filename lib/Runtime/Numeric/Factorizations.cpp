@@ -1,0 +1,267 @@
+//===- Factorizations.cpp - Runs the algorithms over a batch --------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Matrices.h"
+#include "Numeric.h"
+
+namespace {
+
+/// Members of a batch that are worked on together: one in place, or a vector's
+/// worth in scratch memory.
+template <typename S, typename E>
+struct Group {
+  /// The member's `size` elements, by way of `members` if there is one.
+  E *read(const void *batch, int64_t size, const int64_t *members = nullptr) {
+    auto getRow = [&](int lane) {
+      return static_cast<const S *>(batch) +
+             (members ? members[first + lane] : first + lane) * size;
+    };
+    if constexpr (kHasLanes<E>) {
+      loadLanes<S>(scratch, size, lanes, getRow);
+      return std::exchange(scratch, scratch + size);
+    } else {
+      return const_cast<E *>(getRow(0));
+    }
+  }
+
+  /// A copy of them, to change and then `write` to `out`.
+  E *copy(const void *batch, int64_t size, void *out,
+          const int64_t *members = nullptr) {
+    E *given = read(batch, size, members);
+    if constexpr (kHasLanes<E>)
+      return given;
+    else
+      return std::copy_n(given, size, static_cast<E *>(out) + first * size) -
+             size;
+  }
+
+  void write(const E *work, int64_t size, void *out) const {
+    if constexpr (kHasLanes<E>)
+      storeLanes(static_cast<S *>(out) + first * size, size, lanes, work);
+  }
+
+  int64_t first;
+  int lanes;
+  E *scratch;
+};
+
+/// Calls `body` with a null pointer to the scalar that `type` names.
+template <typename Body>
+void withScalar(int64_t type, Body body) {
+  if (type == AutodiffF32)
+    body(static_cast<float *>(nullptr));
+  else if (type == AutodiffF64)
+    body(static_cast<double *>(nullptr));
+  else if (type == AutodiffComplexF32)
+    body(static_cast<Complex<float> *>(nullptr));
+  else
+    body(static_cast<Complex<double> *>(nullptr));
+}
+
+/// Shares out `count` members, each of which takes about `work` steps and a
+/// group of which needs `scratch` elements. Large ones take turns with all the
+/// threads.
+template <typename S, typename E, typename Body>
+void runGroups(int64_t count, double work, int64_t scratch, Body body) {
+  constexpr int64_t kLanes = sizeof(E) / sizeof(S);
+  constexpr double kTaskWork = 1 << 14, kLargeWork = 1 << 24;
+  int64_t perTask =
+      work > kLargeWork ? count : kLanes * int64_t(kTaskWork / work + 1);
+  if (count && work)
+    launch((count + perTask - 1) / perTask, scratch * sizeof(E),
+           [&](int64_t task, void *memory) {
+             for (int64_t first = task * perTask;
+                  first < std::min(count, (task + 1) * perTask);
+                  first += kLanes)
+               body(Group<S, E>{first, int(std::min(kLanes, count - first)),
+                                static_cast<E *>(memory)});
+           });
+}
+
+template <typename Body>
+void forEachMember(int64_t type, int64_t count, double work, int64_t scratch,
+                   Body body) {
+  withScalar(type, [&]<typename S>(S *) {
+    runGroups<S, S>(count, work, scratch, body);
+  });
+}
+
+/// For members of `n` rows and `width` columns in all.
+template <typename Body>
+void forEachGroup(int64_t type, int64_t count, int64_t n, int64_t width,
+                  bool mayUseLanes, Body body) {
+  withScalar(type, [&]<typename S>(S *) {
+    double work = double(n) * double(width) * double(std::min(n, width));
+    if (mayUseLanes && count >= 4 && n <= kSmall && width <= 4 * kSmall)
+      runGroups<S, Wide<S>>(count, work, n * width, body);
+    else
+      runGroups<S, S>(count, work, 0, body);
+  });
+}
+
+/// Makes every element NaN where `hasFailed`.
+template <typename E, typename Mask>
+void spoil(E *elements, int64_t count, Mask hasFailed) {
+  if constexpr (!kHasLanes<E>)
+    if (!hasFailed)
+      return;
+  Real<E> nan = Real<E>() + __builtin_nanf("");
+  for (int64_t i = 0; i < count; ++i)
+    elements[i] = pick(hasFailed, makeElement<E>(nan) * nan, elements[i]);
+}
+
+template <typename E>
+auto hasZeroOnDiagonal(Rows<E> a, int64_t n) {
+  auto found = magnitude(a[0][0]) == 0;
+  for (int64_t i = 1; i < n; ++i)
+    found |= magnitude(a[i][i]) == 0;
+  return found;
+}
+
+/// Calls `body` on each entry from the diagonal up and on its mirror image, in
+/// blocks that stay in the cache.
+template <typename E, typename Body>
+void forEachPair(Rows<E> a, int64_t n, Body body) {
+  constexpr int64_t kBlock = 8;
+  auto visitBand = [&](int64_t band, void *) {
+    int64_t top = band * kSmall;
+    for (int64_t left = top; left < n; left += kBlock)
+      for (int64_t j = left; j < std::min(n, left + kBlock); ++j)
+        for (int64_t i = top; i < std::min(j + 1, top + kSmall); ++i)
+          body(a[i][j], a[j][i]);
+  };
+  n <= kSmall ? visitBand(0, nullptr)
+              : launch((n + kSmall - 1) / kSmall, 0, visitBand);
+}
+
+void cholesky(int64_t type, const void *a, int64_t count, int64_t n,
+              int64_t upper, void *out) {
+  forEachGroup(type, count, n, n, /*mayUseLanes=*/true,
+               [&]<typename S, typename E>(Group<S, E> group) {
+                 Rows<E> u{group.copy(a, n * n, out), n};
+                 forEachPair(u, n, [](E &above, E &below) {
+                   above = above * Real<S>(0.5) + conj(below) * Real<S>(0.5);
+                 });
+                 factorCholesky(u, n);
+                 forEachPair(u, n, [&](E &above, E &below) {
+                   E entry = above;
+                   above = below = E();
+                   (upper ? above : below) =
+                       upper || &above == &below ? entry : conj(entry);
+                 });
+                 spoil(u.data, n * n, !(real(u[n - 1][n - 1]) > 0));
+                 group.write(u.data, n * n, out);
+               });
+}
+
+void lu(int64_t type, const void *a, int64_t count, int64_t m, int64_t n,
+        void *packed, int32_t *pivots) {
+  int64_t numPivots = std::min(m, n);
+  forEachGroup(type, count, m, n, /*mayUseLanes=*/n <= kSmall,
+               [&]<typename S, typename E>(Group<S, E> group) {
+                 Rows<E> work{group.copy(a, m * n, packed), n};
+                 int32_t *own = pivots + group.first * numPivots;
+                 if constexpr (kHasLanes<E>) {
+                   Integer<E> chosen[kSmall];
+                   factorLu(work, m, 0, n, chosen);
+                   for (int lane = 0; lane < group.lanes; ++lane)
+                     for (int64_t j = 0; j < numPivots; ++j)
+                       *own++ = chosen[j][lane];
+                 } else {
+                   factorLu(work, m, 0, n, own);
+                 }
+                 group.write(work.data, m * n, packed);
+               });
+}
+
+/// With `pivots`, `a` holds both triangles of `lu`.
+void solve(int64_t type, const void *a, const int64_t *membersA, const void *b,
+           const int64_t *membersB, int64_t count, int64_t n, int64_t k,
+           bool adjoint, bool lower, const int32_t *pivots, void *out) {
+  forEachGroup(
+      type, count, n, n + k, /*mayUseLanes=*/true,
+      [&]<typename S, typename E>(Group<S, E> group) {
+        Factor<E> t{{group.read(a, n * n, membersA), n}, adjoint};
+        Rows<E> x{group.copy(b, n * k, out, membersB), k};
+        auto swap = [&](int64_t j) {
+          Integer<E> pivot = {};
+          if constexpr (kHasLanes<E>)
+            for (int lane = 0; lane < group.lanes; ++lane)
+              pivot[lane] = pivots[membersA[group.first + lane] * n + j];
+          else
+            pivot = pivots[membersA[group.first] * n + j];
+          swapRows(x, j, pivot, n, k);
+        };
+        if (pivots) {
+          for (int64_t j = 0; !adjoint && j < n; ++j)
+            swap(j);
+          for (bool isLower : {true, false})
+            solveTriangle(t, n, isLower, /*isUnit=*/isLower != adjoint, x, k);
+          for (int64_t j = n; adjoint && j--;)
+            swap(j);
+        } else {
+          solveTriangle(t, n, /*isLower=*/lower != adjoint, /*isUnit=*/false, x,
+                        k);
+        }
+        spoil(x.data, n * k, hasZeroOnDiagonal(t.rows, n));
+        group.write(x.data, n * k, out);
+      });
+}
+
+void triangularSolve(int64_t type, const void *a, const int64_t *membersA,
+                     const void *b, const int64_t *membersB, int64_t count,
+                     int64_t n, int64_t k, int64_t adjoint, int64_t lower,
+                     void *x) {
+  solve(type, a, membersA, b, membersB, count, n, k, adjoint, lower,
+        /*pivots=*/nullptr, x);
+}
+
+void luSolve(int64_t type, const void *packed, const int64_t *membersA,
+             const void *b, const int64_t *membersB, int64_t count, int64_t n,
+             int64_t k, int64_t adjoint, const int32_t *pivots, void *x) {
+  solve(type, packed, membersA, b, membersB, count, n, k, adjoint,
+        /*lower=*/true, pivots, x);
+}
+
+void cofactors(int64_t type, const void *a, int64_t count, int64_t n,
+               void *out) {
+  forEachMember(type, count, double(n) * double(n), n * n,
+                [&]<typename S, typename E>(Group<S, E> member) {
+                  std::copy_n(member.read(a, n * n), n * n, member.scratch);
+                  computeCofactors<E>({member.scratch, n}, n,
+                                      {member.read(out, n * n), n});
+                });
+}
+
+void qrReduce(int64_t type, const void *a, int64_t count, int64_t m,
+              int64_t width, int64_t n, void *out) {
+  forEachMember(
+      type, count, double(m) * double(width) * double(n), m * width,
+      [&]<typename S, typename E>(Group<S, E> member) {
+        std::copy_n(member.read(a, m * width), m * width, member.scratch);
+        reduceByQr<E>({member.scratch, width}, m, n);
+        std::copy_n(member.scratch, n * width, member.read(out, n * width));
+      });
+}
+
+void tridiagonalSolve(int64_t type, const void *upper, const void *main,
+                      const void *lower, const void *b, int64_t count,
+                      int64_t n, int64_t k, void *out) {
+  forEachMember(type, count, double(n) * double(k), 3 * n,
+                [&]<typename S, typename E>(Group<S, E> member) {
+                  Rows<E> x{member.copy(b, n * k, out), k};
+                  bool isRegular = solveTridiagonal<E>(
+                      member.read(upper, n), member.read(main, n),
+                      member.read(lower, n), n, {member.scratch, 3}, x);
+                  spoil(x.data, n * k, !isRegular);
+                });
+}
+
+} // namespace
+
+const autodiff::runtime::Factorizations autodiff::runtime::AUTODIFF_OWN(
+    Factorizations) = {cholesky,  lu,       triangularSolve, luSolve,
+                       cofactors, qrReduce, tridiagonalSolve};

@@ -1,0 +1,369 @@
+//===- Matrices.h - The algorithms on one matrix ----------------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Each has plain loops for small matrices, which serve vectors of problems too.
+// A large matrix is halved until it is small, so that most of the work is
+// products in the GEMM. The recursions are those of Gustavson (1997) and Toledo
+// (1997).
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef AUTODIFF_LIB_RUNTIME_NUMERIC_MATRICES_H
+#define AUTODIFF_LIB_RUNTIME_NUMERIC_MATRICES_H
+
+#include "../Call.h"
+#include "Lanes.h"
+
+// NOLINTNEXTLINE(misc-anonymous-namespace-in-header)
+namespace {
+
+using autodiff::runtime::launch;
+using autodiff::runtime::Temporary;
+
+/// The most rows that plain loops take.
+constexpr int64_t kSmall = 16;
+
+/// A matrix with contiguous rows.
+template <typename E>
+struct Rows {
+  E *operator[](int64_t row) const { return data + row * stride; }
+  Rows from(int64_t row, int64_t column) const {
+    return {data + row * stride + column, stride};
+  }
+
+  E *data;
+  int64_t stride;
+};
+
+/// Such a matrix or its adjoint, to read.
+template <typename E>
+struct Factor {
+  E operator()(int64_t i, int64_t j) const {
+    return isAdjoint ? conj(rows[j][i]) : rows[i][j];
+  }
+  Factor from(int64_t i, int64_t j) const {
+    return {isAdjoint ? rows.from(j, i) : rows.from(i, j), isAdjoint};
+  }
+
+  Rows<E> rows;
+  bool isAdjoint = false;
+};
+
+inline int64_t halve(int64_t n) {
+  return (n / 2 + kSmall - 1) / kSmall * kSmall;
+}
+
+template <typename E>
+void subtractMultiple(E *__restrict to, E factor, const E *__restrict from,
+                      int64_t count) {
+  for (int64_t i = 0; i < count; ++i)
+    to[i] -= factor * from[i];
+}
+
+/// `c -= a * b`. The GEMM only adds reals, so a complex `a` meets `-b` with its
+/// real parts, and `-i * b` with the others.
+template <typename E>
+void subtractProduct(Rows<E> c, Factor<E> a, Rows<E> b, int64_t m,
+                     int64_t depth, int64_t n) {
+  if constexpr (!kHasLanes<E>) {
+    constexpr int64_t kParts = sizeof(E) / sizeof(Real<E>);
+    Temporary<E> copy(depth * n);
+    int64_t down = kParts * a.rows.stride, across = kParts;
+    if (a.isAdjoint)
+      std::swap(down, across);
+    const AutodiffContractionLoop loops[] = {{m, down, 0, kParts * c.stride},
+                                             {depth, across, kParts * n, 0},
+                                             {kParts * n, 0, 1, 1}};
+    for (int part = 0; copy && part < kParts; ++part) {
+      int64_t step = std::max<int64_t>(1, (32 << 10) / std::max<int64_t>(n, 1));
+      launch((depth + step - 1) / step, 0, [&](int64_t task, void *) {
+        for (int64_t i = task * step; i < std::min(depth, (task + 1) * step);
+             ++i)
+          std::transform(b[i], b[i] + n, copy + i * n, [&](E x) {
+            if constexpr (kIsComplex<E>)
+              x = part ? timesI(a.isAdjoint ? -x : x) : x;
+            return -x;
+          });
+      });
+      autodiffRtContract(sizeof(Real<E>) == 4 ? AutodiffF32 : AutodiffF64,
+                         reinterpret_cast<Real<E> *>(a.rows.data) + part, copy,
+                         c.data, loops, 3, /*freshCount=*/-1);
+    }
+  }
+}
+
+/// Replaces the `k` columns of `x` by their solutions with a triangle of `t`.
+template <typename E>
+void solveTriangle(Factor<E> t, int64_t n, bool isLower, bool isUnit, Rows<E> x,
+                   int64_t k) {
+  if (n > kSmall) {
+    int64_t starts[] = {0, halve(n)}, sizes[] = {starts[1], n - starts[1]};
+    auto solveHalf = [&](int half) {
+      solveTriangle(t.from(starts[half], starts[half]), sizes[half], isLower,
+                    isUnit, x.from(starts[half], 0), k);
+    };
+    int first = !isLower, second = isLower;
+    solveHalf(first);
+    subtractProduct(x.from(starts[second], 0),
+                    t.from(starts[second], starts[first]),
+                    x.from(starts[first], 0), sizes[second], sizes[first], k);
+    return solveHalf(second);
+  }
+  // A strip of columns keeps its row in registers.
+  auto solveStrip = [&]<int Width>(Rows<E> strip) {
+    for (int64_t step = 0; step < n; ++step) {
+      int64_t i = isLower ? step : n - 1 - step;
+      E row[Width];
+      std::copy_n(strip[i], Width, row);
+      for (int64_t j = isLower ? 0 : i + 1; j < (isLower ? i : n); ++j)
+        subtractMultiple(row, t(i, j), strip[j], Width);
+      E diagonal = t(i, i);
+      for (int column = 0; column < Width; ++column)
+        strip[i][column] = isUnit ? row[column] : row[column] / diagonal;
+    }
+  };
+  constexpr int kStrip = std::max<int>(1, 4 * kVectorBytes / sizeof(E)),
+                kTask = 8 * kStrip;
+  auto solveColumns = [&](int64_t column, int64_t end) {
+    for (; column + kStrip <= end; column += kStrip)
+      solveStrip.template operator()<kStrip>(x.from(0, column));
+    for (; column < end; ++column)
+      solveStrip.template operator()<1>(x.from(0, column));
+  };
+  if (kHasLanes<E> || k <= kTask)
+    return solveColumns(0, k);
+  launch((k + kTask - 1) / kTask, 0, [&](int64_t task, void *) {
+    solveColumns(task * kTask, std::min(k, (task + 1) * kTask));
+  });
+}
+
+/// `c -= b^H * b`, at least in the upper triangle.
+template <typename E>
+void subtractGram(Rows<E> c, Rows<E> b, int64_t depth, int64_t n) {
+  int64_t half = n > 8 * kSmall ? halve(n) : n;
+  subtractProduct<E>(c, {b, /*isAdjoint=*/true}, b, half, depth, n);
+  if (half < n)
+    subtractGram(c.from(half, half), b.from(0, half), depth, n - half);
+}
+
+/// Replaces the upper triangle by the `u` of `u^H * u`. If there is none, the
+/// last entry is NaN.
+template <typename E>
+void factorCholesky(Rows<E> u, int64_t n) {
+  if (n > kSmall) {
+    int64_t half = halve(n);
+    factorCholesky(u, half);
+    solveTriangle<E>({u, /*isAdjoint=*/true}, half, /*isLower=*/true,
+                     /*isUnit=*/false, u.from(0, half), n - half);
+    subtractGram(u.from(half, half), u.from(0, half), half, n - half);
+    return factorCholesky(u.from(half, half), n - half);
+  }
+  for (int64_t j = 0; j < n; ++j) {
+    Real<E> square = real(u[j][j]),
+            root = squareRoot(square > 0 ? square : Real<E>() - 1);
+    u[j][j] = makeElement<E>(root);
+    for (int64_t i = j + 1; i < n; ++i)
+      u[j][i] = u[j][i] / root;
+    for (int64_t i = j + 1; i < n; ++i)
+      subtractMultiple(u[i] + i, conj(u[j][i]), u[j] + i, n - i);
+  }
+}
+
+/// Swaps row `j` with row `pivot`, which is at least `j` and below `m`.
+template <typename E>
+void swapRows(Rows<E> a, int64_t j, Integer<E> pivot, int64_t m,
+              int64_t width) {
+  if constexpr (kHasLanes<E>) {
+    for (int64_t column = 0; column < width; ++column) {
+      E top = a[j][column], chosen = top;
+      for (int32_t row = j + 1; row < m; ++row) {
+        chosen = pick(pivot == row, a[row][column], chosen);
+        a[row][column] = pick(pivot == row, top, a[row][column]);
+      }
+      a[j][column] = chosen;
+    }
+  } else if (pivot != j) {
+    std::swap_ranges(a[j], a[j] + width, a[pivot]);
+  }
+}
+
+/// Eliminates, with partial pivoting, in the columns from `first` to `end`.
+/// Whole rows are swapped.
+template <typename E>
+void factorLu(Rows<E> a, int64_t m, int64_t first, int64_t end,
+              Integer<E> *pivots) {
+  if (int64_t half = std::min(halve(end - first), m - first),
+      middle = first + half;
+      end - first > kSmall) {
+    factorLu(a, m, first, middle, pivots);
+    solveTriangle<E>({a.from(first, first)}, half, /*isLower=*/true,
+                     /*isUnit=*/true, a.from(first, middle), end - middle);
+    if (middle == m)
+      return;
+    subtractProduct<E>(a.from(middle, middle), {a.from(middle, first)},
+                       a.from(first, middle), m - middle, half, end - middle);
+    return factorLu(a, m, middle, end, pivots);
+  }
+  for (int32_t j = first; j < std::min(end, m); ++j) {
+    Real<E> largest = magnitude(a[j][j]);
+    Integer<E> pivot = Integer<E>() + j;
+    for (int32_t row = j + 1; row < m; ++row) {
+      Real<E> own = magnitude(a[row][j]);
+      pivot = own > largest ? Integer<E>() + row : pivot;
+      largest = own > largest ? own : largest;
+    }
+    swapRows(a, j, pivots[j] = pivot, m, a.stride);
+    E divisor = pick(largest == 0, makeElement<E>(Real<E>() + 1), a[j][j]);
+    for (int64_t row = j + 1; row < m; ++row)
+      subtractMultiple(a[row] + j + 1, a[row][j] = a[row][j] / divisor,
+                       a[j] + j + 1, end - j - 1);
+  }
+}
+
+/// Destroys `a`. Complete pivoting gives `L D U` with bounded unit triangles,
+/// and the adjugate of `D` needs no division (Stewart, "On the adjugate
+/// matrix").
+template <typename E>
+void computeCofactors(Rows<E> a, int64_t n, Rows<E> out) {
+  Temporary<int64_t> rowOrder(n), columnOrder(n);
+  Temporary<E> storage(n * n);
+  if (!rowOrder || !columnOrder || !storage)
+    return;
+  Rows<E> x{storage, n};
+  std::fill_n(x.data, n * n, E());
+  for (int64_t i = 0; i < n; ++i) {
+    rowOrder[i] = columnOrder[i] = i;
+    x[i][i] = makeElement<E>(1);
+  }
+  E sign = makeElement<E>(1);
+  for (int64_t j = 0; j < n; ++j) {
+    int64_t row = j, column = j;
+    for (int64_t r = j; r < n; ++r)
+      for (int64_t c = j; c < n; ++c)
+        if (!(magnitude(a[r][c]) <= magnitude(a[row][column])))
+          row = r, column = c;
+    swapRows(a, j, row, n, n);
+    for (int64_t r = 0; r < n; ++r)
+      std::swap(a[r][j], a[r][column]);
+    std::swap(rowOrder[j], rowOrder[row]);
+    std::swap(columnOrder[j], columnOrder[column]);
+    sign = (row != j) == (column != j) ? sign : -sign;
+    if (magnitude(a[j][j]) == 0)
+      break;
+    for (int64_t r = j + 1; r < n; ++r)
+      subtractMultiple(a[r] + j + 1, a[r][j] = a[r][j] / a[j][j], a[j] + j + 1,
+                       n - j - 1);
+    for (int64_t c = j + 1; c < n; ++c)
+      a[j][c] = a[j][c] / a[j][j];
+  }
+  solveTriangle<E>({a}, n, /*isLower=*/true, /*isUnit=*/true, x, n);
+  for (int64_t i = 0; i < n; ++i) {
+    E others = sign;
+    for (int64_t j = 0; j < n; ++j)
+      others = j == i ? others : others * a[j][j];
+    std::transform(x[i], x[i] + n, x[i],
+                   [&](E entry) { return entry * others; });
+  }
+  solveTriangle<E>({a}, n, /*isLower=*/false, /*isUnit=*/true, x, n);
+  for (int64_t i = 0; i < n; ++i)
+    for (int64_t j = 0; j < n; ++j)
+      out[rowOrder[i]][columnOrder[j]] = x[j][i];
+}
+
+/// The Euclidean norm of `count` rows' first entries, without overflow.
+template <typename E>
+Real<E> getColumnNorm(Rows<E> a, int64_t count) {
+  Real<E> scale = 0;
+  for (int64_t i = 0; i < count; ++i)
+    scale = magnitude(*a[i]) <= scale ? scale : magnitude(*a[i]);
+  double sum = 0;
+  for (int64_t i = 0; scale != 0 && i < count; ++i)
+    sum += real(*a[i] / scale * conj(*a[i] / scale));
+  return scale * Real<E>(squareRoot(sum));
+}
+
+/// Reflects the `m` rows of `a` until its first `n` columns are a triangle with
+/// a diagonal that is not negative. A panel's reflections `I - 2 v v^H` reach
+/// the later columns together (Joffrain and others, "Accumulating Householder
+/// transformations, revisited").
+template <typename E>
+void reduceByQr(Rows<E> a, int64_t m, int64_t n) {
+  Temporary<E> vectors(m * kSmall), products(kSmall * (a.stride + kSmall));
+  for (int64_t first = 0; vectors && products && first < n; first += kSmall) {
+    int64_t count = std::min(kSmall, n - first), height = m - first,
+            rest = a.stride - first - count;
+    Rows<E> panel = a.from(first, first), v{vectors, count};
+    std::fill_n(v.data, height * count, E());
+    for (int64_t j = 0; j < count; ++j) {
+      Real<E> norm = getColumnNorm(panel.from(j, j), height - j),
+              head = getColumnNorm(panel.from(j, j), 1);
+      if (norm == 0)
+        continue;
+      E phase = head == 0 ? makeElement<E>(1) : panel[j][j] / head,
+        sums[kSmall] = {};
+      Real<E> length = norm * squareRoot(2 + 2 * head / norm);
+      panel[j][j] = panel[j][j] + phase * norm;
+      for (int64_t i = j; i < height; ++i) {
+        v[i][j] = std::exchange(panel[i][j], E()) / length;
+        subtractMultiple(sums, -conj(v[i][j] + v[i][j]), panel[i] + j + 1,
+                         count - j - 1);
+      }
+      for (int64_t i = j; i < height; ++i)
+        subtractMultiple(panel[i] + j + 1, v[i][j], sums, count - j - 1);
+      panel[j][j] = -phase * norm;
+    }
+    // The products come out negated, and the solve cancels that.
+    Rows<E> t{products, count}, w{products + kSmall * kSmall, rest};
+    std::fill_n(t.data, kSmall * (kSmall + rest), E());
+    subtractProduct<E>(t, {v, /*isAdjoint=*/true}, v, count, height, count);
+    subtractProduct<E>(w, {v, /*isAdjoint=*/true}, panel.from(0, count), count,
+                       height, rest);
+    for (int64_t j = 0; j < count; ++j)
+      t[j][j] = makeElement<E>(-0.5);
+    solveTriangle<E>({t}, count, /*isLower=*/true, /*isUnit=*/false, w, rest);
+    subtractProduct<E>(panel.from(0, count), {v}, w, height, count, rest);
+  }
+  for (int64_t j = 0; j < n; ++j)
+    if (Real<E> size = getColumnNorm(a.from(j, j), 1); size != 0)
+      std::transform(a[j] + j, a[j + 1], a[j] + j,
+                     [turn = conj(a[j][j]) / size](E x) { return x * turn; });
+}
+
+/// Elimination with pivoting, which fills in a second upper diagonal. `band`
+/// has room for `n` rows of three. Says whether no pivot is 0.
+template <typename E>
+bool solveTridiagonal(const E *upper, const E *main, const E *lower, int64_t n,
+                      Rows<E> band, Rows<E> x) {
+  auto getUpper = [&](int64_t i) { return i + 1 < n ? upper[i] : E(); };
+  band[0][0] = main[0];
+  band[0][1] = getUpper(0);
+  band[0][2] = E();
+  for (int64_t i = 0; i + 1 < n; ++i) {
+    E next[] = {lower[i + 1], main[i + 1], getUpper(i + 1)};
+    if (magnitude(next[0]) > magnitude(band[i][0])) {
+      std::swap_ranges(next, next + 3, band[i]);
+      std::swap_ranges(x[i], x[i + 1], x[i + 1]);
+    }
+    E factor = next[0] / band[i][0];
+    band[i + 1][0] = next[1] - factor * band[i][1];
+    band[i + 1][1] = next[2] - factor * band[i][2];
+    band[i + 1][2] = E();
+    subtractMultiple(x[i + 1], factor, x[i], x.stride);
+  }
+  for (int64_t i = n; i--;) {
+    if (magnitude(band[i][0]) == 0)
+      return false;
+    for (int64_t j = 1; j < 3 && i + j < n; ++j)
+      subtractMultiple(x[i], band[i][j], x[i + j], x.stride);
+    std::transform(x[i], x[i + 1], x[i],
+                   [&](E entry) { return entry / band[i][0]; });
+  }
+  return true;
+}
+
+} // namespace
+
+#endif // AUTODIFF_LIB_RUNTIME_NUMERIC_MATRICES_H

@@ -1,0 +1,41 @@
+//===- Numeric.h - Factorizations and transforms ----------------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// These are compiled once for each instruction set. Library.h says what each
+// function does.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef AUTODIFF_LIB_RUNTIME_NUMERIC_NUMERIC_H
+#define AUTODIFF_LIB_RUNTIME_NUMERIC_NUMERIC_H
+
+#include "autodiff/Runtime/Library.h"
+
+namespace autodiff::runtime {
+
+struct Factorizations {
+  decltype(&autodiffRtCholesky) cholesky;
+  decltype(&autodiffRtLu) lu;
+  decltype(&autodiffRtTriangularSolve) triangularSolve;
+  decltype(&autodiffRtLuSolve) luSolve;
+  decltype(&autodiffRtCofactors) cofactors;
+  decltype(&autodiffRtQrReduce) qrReduce;
+  decltype(&autodiffRtTridiagonalSolve) tridiagonalSolve;
+};
+
+extern const Factorizations kAvx512Factorizations, kAvx2Factorizations,
+    kPortableFactorizations;
+extern const decltype(&autodiffRtFourier) kAvx512Fourier, kAvx2Fourier,
+    kPortableFourier;
+
+/// The name of `what` for the instruction set that is being compiled.
+#define AUTODIFF_OWN(what) AUTODIFF_JOIN(AUTODIFF_INSTRUCTION_SET, what)
+#define AUTODIFF_JOIN(a, b) AUTODIFF_PASTE(a, b)
+#define AUTODIFF_PASTE(a, b) a##b
+
+} // namespace autodiff::runtime
+
+#endif // AUTODIFF_LIB_RUNTIME_NUMERIC_NUMERIC_H

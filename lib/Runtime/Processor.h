@@ -1,0 +1,42 @@
+//===- Processor.h - Chooses an instruction set -----------------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef AUTODIFF_LIB_RUNTIME_PROCESSOR_H
+#define AUTODIFF_LIB_RUNTIME_PROCESSOR_H
+
+#include <cstdlib>
+#include <cstring>
+
+namespace autodiff::runtime {
+
+/// The widest that the processor has, up to `AUTODIFF_MAX_ISA`. Only `portable`
+/// exists off x86, so pass the others through `AUTODIFF_FOR_PROCESSOR`.
+template <typename T>
+const T &chooseForProcessor(const T &portable, const T &avx2, const T &avx512) {
+#ifdef __x86_64__
+  const char *limit = std::getenv("AUTODIFF_MAX_ISA");
+  auto isLimit = [=](const char *name) {
+    return limit && std::strcmp(limit, name) == 0;
+  };
+  __builtin_cpu_init();
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+      !isLimit("portable"))
+    return __builtin_cpu_supports("avx512f") && !isLimit("avx2") ? avx512
+                                                                 : avx2;
+#endif
+  return portable;
+}
+
+#ifdef __x86_64__
+#define AUTODIFF_FOR_PROCESSOR(what)                                           \
+  chooseForProcessor(kPortable##what, kAvx2##what, kAvx512##what)
+#else
+#define AUTODIFF_FOR_PROCESSOR(what) kPortable##what
+#endif
+
+} // namespace autodiff::runtime
+
+#endif // AUTODIFF_LIB_RUNTIME_PROCESSOR_H

@@ -1,0 +1,65 @@
+# RUN: %python %s
+# RUN: env AUTODIFF_MAX_ISA=avx2 %python %s
+# RUN: env AUTODIFF_MAX_ISA=portable %python %s
+"""The runtime's two paths, across lanes and in blocks, against LAPACK's results."""
+
+import re
+
+import numpy as np
+from batch import Batch, op
+from commands import succeeds
+from harness import CONFIGURATIONS, invoke
+from scipy import linalg
+
+# The other configurations call the same functions.
+for name in list(CONFIGURATIONS)[1:]:
+    del CONFIGURATIONS[name]
+
+rng = np.random.default_rng(0)
+H = lambda a: a.conj().swapaxes(-1, -2)
+
+
+def lu(a):
+    packed, pivots = zip(*map(linalg.lu_factor, a), strict=True)
+    return np.array(packed), np.array(pivots, "i4")
+
+
+with Batch() as batch:
+    for dtype in "f4", "f8", "c8", "c16":
+        draw = lambda *shape, t=dtype: (rng.normal(size=shape) + (1j * rng.normal(size=shape) if "c" in t else 0)).astype(t)
+
+        def check(name, attributes, inputs, reference, rtol=2e-3 if dtype in ("f4", "c8") else 1e-10):
+            batch.values(op(f"autodiff.{name}", attributes), inputs, reference, rtol=rtol, dynamic=False)
+
+        for count, n, k in (19, 5, 3), (4, 16, 1), (2, 17, 600), (1, 150, 37):
+            root = draw(count, n, n)
+            definite = root @ H(root) / n + np.eye(n, dtype=dtype)
+            mixed, b = definite[:, rng.permutation(n)], draw(count, n, k)
+            check("cholesky", "", [definite], np.linalg.cholesky)
+            check("solve", "", [mixed, b], np.linalg.solve)
+            check("solve", "adjoint = true", [mixed[0], b], lambda a, b: np.linalg.solve(H(a), b))
+            check("triangular_solve", "", [definite, b[0]], lambda a, b: np.linalg.solve(np.tril(a), b))
+            check("lstsq", "", [draw(count, 2 * n, n), draw(2 * n, 2), np.zeros((), b.real.dtype)], lambda a, b, _: np.linalg.pinv(a) @ b)
+        for shape in (5, 6, 4), (5, 4, 6), (1, 70, 40), (1, 40, 70), (1, 3, 40):
+            check("lu", "", [draw(*shape)], lu)
+        for n in 3, 20:
+            some = np.tile(np.eye(n, dtype=dtype), (5, 1, 1))
+            some[1, 1, 1] = 0
+            expected = np.where(np.arange(5)[:, None, None] == 1, np.nan, some)
+            for name in "inverse", "cholesky", "cholesky_inverse":
+                batch.expect(op(f"autodiff.{name}"), [some], [expected], dynamic=False)
+
+SOURCE = """!t = tensor<200x200xf64>
+func.func @f(%a: !t) -> tensor<f64> {
+  %0 = autodiff.solve %a, %a : !t
+  %1 = autodiff.trace %0 : !t
+  %2:2 = autodiff.slogdet %a : !t
+  %3 = autodiff.add %1, %2#1 : tensor<f64>
+  return %3 : tensor<f64>
+}"""
+# The two ops and their gradients share one factorization, whatever the number of threads.
+code = succeeds("autodiff-compile", "-", "--grad", "--emit=llvm", "-o", "-", input=SOURCE)
+assert len(re.findall(r"call void @autodiffRtLu\(", code)) == 1
+a = rng.normal(size=(200, 200))
+one, three = (invoke(SOURCE, [a], ["--grad", f"--threads={n}"])[1] for n in (1, 3))
+assert np.array_equal(one[1], three[1])
