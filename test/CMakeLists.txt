@@ -2,14 +2,21 @@ find_package(Python3 REQUIRED COMPONENTS Interpreter)
 find_program(AUTODIFF_LIT NAMES lit llvm-lit HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED)
 configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
 
-add_custom_target(check-autodiff
-  COMMAND Python3::Interpreter ${AUTODIFF_LIT} -sv ${CMAKE_CURRENT_BINARY_DIR}
-  USES_TERMINAL
-)
-add_dependencies(check-autodiff
-  autodiff-compile
-  autodiff-opt
-  autodiff-run
-  autodiff-support-table
-)
+# add_suite(target folder [lit options...])
+function(add_suite target folder)
+  add_custom_target(${target}
+    COMMAND Python3::Interpreter ${AUTODIFF_LIT} -sv ${ARGN} ${CMAKE_CURRENT_BINARY_DIR}/${folder}
+    USES_TERMINAL
+  )
+  add_dependencies(${target} AutodiffPlugin AutodiffRuntimeShared autodiff-compile autodiff-lsp-server
+                   autodiff-opt autodiff-run autodiff-support-table)
+endfunction()
+
+add_suite(check-autodiff .)
+add_suite(check-autodiff-frameworks Frameworks)
+add_suite(check-autodiff-from-source FromSource -j1)
 add_subdirectory(Runtime)
+
+# The tests build this example outside. Here it only gets what clang-tidy needs.
+add_subdirectory(../docs/examples/cpp example EXCLUDE_FROM_ALL)
+add_custom_target(example-headers ALL DEPENDS ToyHeaders)

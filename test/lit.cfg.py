@@ -11,7 +11,8 @@ import lit.formats
 config.name = "autodiff"
 config.test_format = lit.formats.ShTest()
 config.suffixes = [".mlir", ".py", ".test"]
-config.excludes = ["lit.cfg.py", "Inputs", "Support"]
+# The last two are long, and have targets of their own.
+config.excludes = ["lit.cfg.py", "Inputs", "Support", "Frameworks", "FromSource"]
 config.test_source_root = os.path.join(config.autodiff_source_dir, "test")
 config.test_exec_root = os.path.join(config.autodiff_binary_dir, "test")
 
@@ -38,7 +39,11 @@ config.environment["AUTODIFF_TEST_GPU"] = lit_config.params.get("gpu", "")
 config.environment["PATH"] = os.pathsep.join(
     [os.path.join(config.autodiff_binary_dir, "bin"), config.llvm_tools_dir, os.environ["PATH"]]
 )
-config.environment["PYTHONPATH"] = os.path.join(config.test_source_root, "Support")
+config.environment["PYTHONPATH"] = os.pathsep.join(
+    [os.path.join(config.test_source_root, "Support"), os.path.join(config.autodiff_binary_dir, "python")]
+)
+# For the tests that download.
+config.environment |= {k: v for k, v in os.environ.items() if k.startswith(("HF_", "PIP_", "SSL_", "REQUESTS_")) or k == "HOME"}
 config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
 config.substitutions.append(("%python", f'"{sys.executable}"'))
 config.substitutions.append(("%source", config.autodiff_source_dir))

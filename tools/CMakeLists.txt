@@ -1,5 +1,6 @@
 add_subdirectory(Support)
 add_subdirectory(autodiff-compile)
+add_subdirectory(autodiff-lsp-server)
 add_subdirectory(autodiff-opt)
 add_subdirectory(autodiff-run)
 add_subdirectory(benchmark)

@@ -1,11 +1,14 @@
 # SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 """Runs clang-format, ruff, mypy and clang-tidy on the project, or on the given files.
 
-clang-tidy reads the generated and precompiled headers of a finished build in build/.
+clang-tidy reads the generated and precompiled headers of a finished build in build/. It spends most
+of its time on MLIR's headers, so it takes the sources in the batches of the unity build.
 """
 
 import argparse
+import json
 import os
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -18,6 +21,16 @@ def project_files() -> list[str]:
     command = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
     listed = subprocess.check_output(command, cwd=ROOT, text=True).split("\0")
     return [name for name in listed if (ROOT / name).is_file()]
+
+
+def find_batches(sources: list[str]) -> list[str]:
+    """The files to compile in order to compile `sources`."""
+    batch_of = {}
+    for entry in json.loads((ROOT / "build" / "compile_commands.json").read_text()):
+        if (batch := Path(entry["file"])).parent.name == "Unity":
+            for name in re.findall(r'#include "(.*)"', batch.read_text()):
+                batch_of[Path(name).resolve()] = os.path.relpath(batch, ROOT)
+    return sorted({batch_of.get(ROOT / name, name) for name in sources})
 
 
 def commands(files: list[str]) -> list[tuple[str, list[str]]]:
@@ -36,7 +49,8 @@ def commands(files: list[str]) -> list[tuple[str, list[str]]]:
         scripts = [name for name in typed if Path(name).parent == folder]
         checks.append((f"mypy {folder}", [*module, "mypy"], scripts))
     tidy = ["clang-tidy-22", "--quiet", "-p", "build"]
-    checks += [(f"clang-tidy {name}", tidy, [name]) for name in cpp if name.endswith(".cpp")]
+    batches = find_batches([name for name in cpp if name.endswith(".cpp")])
+    checks += [(f"clang-tidy {name}", tidy, [name]) for name in batches]
     return [(title, command + names) for title, command, names in checks if names]
 
 

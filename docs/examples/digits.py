@@ -10,7 +10,7 @@ import re
 import time
 from pathlib import Path
 
-import driver
+import mlir_autodiff
 import numpy as np
 from sklearn.datasets import load_digits
 
@@ -19,7 +19,7 @@ EPOCHS, BATCH, HIDDEN = 40, 32, 96
 
 
 def show_ir() -> None:
-    module = driver.call("autodiff-opt", SOURCE, "--autodiff-reverse=entry=network wrt=2,3,4,5")
+    module = mlir_autodiff.transform(SOURCE, "autodiff-reverse{entry=network wrt=2,3,4,5}")
     functions = {m[1]: m[0] for m in re.finditer(r"(?ms)^  func\.func @(\w+).*?^  }$", module)}
     print(f"The network, from {SOURCE.name}:\n\n{functions['network']}\n")
     print(f"Its gradient, from --autodiff-reverse:\n\n{functions['network_grad']}\n")
@@ -38,7 +38,7 @@ def train() -> None:
 
     print(f"Training on {len(training)} digits (Alpaydin and Kaynak, UCI, through scikit-learn):\n")
     start = time.perf_counter()
-    losses, seen = driver.run(SOURCE, [*data, w1, np.zeros(HIDDEN), w2, np.zeros(10)])
+    losses, seen = mlir_autodiff.compile(SOURCE)(*data, w1, np.zeros(HIDDEN), w2, np.zeros(10))
     seconds = time.perf_counter() - start
 
     for epoch, loss in enumerate(losses, 1):

@@ -4,7 +4,7 @@
 import sys
 from pathlib import Path
 
-import driver
+import mlir_autodiff
 import numpy as np
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
@@ -17,8 +17,8 @@ def main() -> None:
     x = rng.uniform(-3, 3, (150, 2))
     y = np.sin(2 * x[:, 0]) * np.cos(x[:, 1] / 2) + rng.normal(0, 0.1, len(x))
 
-    source = Path(__file__).with_suffix(".mlir")
-    logs, cost = driver.run(source, [np.zeros(4), x, y[:, None], np.linspace(0.1, 0.01, 400)])
+    fit = mlir_autodiff.compile(Path(__file__).with_suffix(".mlir"))
+    logs, cost = fit(np.zeros(4), x, y[:, None], np.linspace(0.1, 0.01, 400))
     ours = [*np.exp(logs), -cost - len(x) / 2 * np.log(2 * np.pi)]
     kernel = ConstantKernel() * RBF([1.0, 1.0]) + WhiteKernel()
     model = GaussianProcessRegressor(kernel, alpha=0).fit(x, y)

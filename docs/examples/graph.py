@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-import driver
+import mlir_autodiff
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
@@ -58,15 +58,15 @@ def main() -> None:
     except (OSError, ValueError) as error:
         sys.exit(f"error: cannot read the data: {error}")
 
+    train = mlir_autodiff.compile(Path(__file__).with_suffix(".mlir"))
     matrices, accuracies = normalize(citations, words), []
     for seed in range(max(options.seeds, 1)):
         weights = draw_weights(seed, [words.shape[1], HIDDEN, labels.max() + 1])
-        inputs = [*weights, *matrices, labels[:TRAINING], EPOCHS, seed * EPOCHS]
         start = time.perf_counter()
-        (classes,) = driver.run(Path(__file__).with_suffix(".mlir"), inputs)
+        classes = train(*weights, *matrices, labels[:TRAINING], EPOCHS, seed * EPOCHS)
         seconds = time.perf_counter() - start
         accuracies.append(np.mean(classes[-TESTING:] == labels[-TESTING:]))
-        print(f"seed {seed}: {accuracies[-1]:.1%} in {seconds:.2f} s, compiling included")
+        print(f"seed {seed}: {accuracies[-1]:.1%} in {seconds:.2f} s")
     print(f"Mean test accuracy: {np.mean(accuracies):.1%}")
 
 

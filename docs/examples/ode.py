@@ -7,7 +7,7 @@ SciPy makes the observations with a solver of its own, and fits them too, as a s
 from pathlib import Path
 from typing import Any
 
-import driver
+import mlir_autodiff
 import numpy as np
 from numpy.typing import NDArray
 from scipy.integrate import odeint
@@ -29,8 +29,8 @@ def solve(rates: NDArray[Any]) -> NDArray[Any]:
 
 def main() -> None:
     observed = solve(TRUTH) * np.random.default_rng(0).lognormal(0, NOISE, (OBSERVATIONS, 2))
-    inputs = [GUESS, START, observed, INTERVAL, ITERATIONS]
-    fitted, misfits = driver.run(Path(__file__).with_suffix(".mlir"), inputs)
+    fit = mlir_autodiff.compile(Path(__file__).with_suffix(".mlir"))
+    fitted, misfits = fit(GUESS, START, observed, INTERVAL, ITERATIONS)
     scipy = least_squares(lambda r: np.log(solve(r) / observed).ravel(), GUESS, diff_step=1e-5).x
 
     for iteration in (0, 10, 30, 100, 300, ITERATIONS - 1):

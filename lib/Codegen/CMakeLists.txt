@@ -30,7 +30,4 @@ add_autodiff_library(AutodiffCodegen
   CPU/Schedule.cpp
   CPU/Tasks.cpp
   CPU/Vectorizer.cpp
-
-  LINK
-  AutodiffKernel
 )

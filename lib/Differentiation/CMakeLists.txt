@@ -21,8 +21,4 @@ add_autodiff_library(AutodiffDifferentiation
   Sweep.cpp
   Tape.cpp
   Val.cpp
-
-  LINK
-  AutodiffIR
-  AutodiffKernel
 )

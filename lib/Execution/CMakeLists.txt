@@ -12,12 +12,9 @@ add_autodiff_library(AutodiffExecution
   Npy.cpp
   Npz.cpp
   Source.cpp
+  SourceModule.cpp
   SparseArrays.cpp
   Zip.cpp
-
-  LINK
-  AutodiffPipelines
-  AutodiffRuntime
-  ZLIB::ZLIB
-  ${CMAKE_DL_LIBS}
 )
+target_link_libraries(AutodiffExecution PRIVATE ZLIB::ZLIB)
+target_link_libraries(Autodiff PRIVATE ZLIB::ZLIB)

@@ -7,6 +7,7 @@
 #include "autodiff/Execution/Compiler.h"
 
 #include "autodiff/Codegen/Entries.h"
+#include "autodiff/Import/TMTensor.h"
 #include "autodiff/Pipelines/Pipelines.h"
 #include "autodiff/Runtime/Device.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -14,10 +15,6 @@
 #include "mlir/InitAllDialects.h"
 #include "mlir/InitAllExtensions.h"
 #include "mlir/Pass/PassManager.h"
-#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
-#include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
-#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
-#include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/LegacyPassManager.h"
@@ -49,10 +46,7 @@ void autodiff::registerForCompilation(DialectRegistry &registry) {
   registerAllDialects(registry);
   registerAllExtensions(registry);
   registerAutodiff(registry);
-  registerBuiltinDialectTranslation(registry);
-  registerLLVMDialectTranslation(registry);
-  registerGPUDialectTranslation(registry);
-  registerNVVMDialectTranslation(registry);
+  registry.insert<tm_tensor::TMTensorDialect>();
 }
 
 static std::unique_ptr<TargetMachine>

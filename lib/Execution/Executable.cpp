@@ -12,6 +12,9 @@
 #include "llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h"
 #include "llvm/ExecutionEngine/Orc/SelfExecutorProcessControl.h"
 #include "llvm/Object/ObjectFile.h"
+#include "llvm/Support/Path.h"
+
+#include <dlfcn.h>
 
 using namespace mlir;
 using namespace mlir::autodiff;
@@ -29,6 +32,19 @@ Expected<CallContext> autodiff::createCallContext(int32_t threads) {
   if (AutodiffContext *context = autodiffContextCreate(threads))
     return CallContext(context, autodiffContextDestroy);
   return makeError("out of memory for a context of {0} threads", threads);
+}
+
+std::string autodiff::findOwnLibrary(StringRef name) {
+  Dl_info self{};
+  dladdr(reinterpret_cast<void *>(&findOwnLibrary), &self);
+  SmallString<128> path(llvm::sys::path::parent_path(self.dli_fname));
+  llvm::sys::path::append(path, name);
+  return path.str().str();
+}
+
+const char *autodiff::getEmulatorPath() {
+  static const std::string path = findOwnLibrary("libAutodiffEmulator.so");
+  return path.c_str();
 }
 
 Expected<std::vector<Array>>

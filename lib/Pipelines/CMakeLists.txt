@@ -4,15 +4,4 @@ add_autodiff_library(AutodiffPipelines
   NVPTXPipeline.cpp
   Registration.cpp
   Stages.cpp
-
-  LINK
-  AutodiffCodegen
-  AutodiffIR
-  AutodiffKernel
-  AutodiffKernelToLinalg
-  AutodiffMath
-  AutodiffRules
-  AutodiffToKernel
-  AutodiffUpstreamRules
-  AutodiffUpstreamToKernel
 )

@@ -11,14 +11,17 @@
 #include "autodiff/Conversion/Passes.h"
 #include "autodiff/Differentiation/Passes.h"
 #include "autodiff/IR/Dialect.h"
+#include "autodiff/Import/Passes.h"
 #include "autodiff/Kernel/KernelOps.h"
 #include "autodiff/Rules/Rules.h"
 #include "mlir/IR/DialectRegistry.h"
 #include "mlir/Pass/PassRegistry.h"
 #include "mlir/Target/LLVM/NVVM/Target.h"
+#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
+#include "llvm/Support/Threading.h"
 
 using namespace mlir;
 
@@ -28,12 +31,14 @@ void autodiff::registerAutodiff(DialectRegistry &registry) {
   registerDialectRules(registry);
   registerUpstreamRules(registry);
   NVVM::registerNVVMTargetInterfaceExternalModels(registry);
+  registerBuiltinDialectTranslation(registry);
   registerGPUDialectTranslation(registry);
   registerLLVMDialectTranslation(registry);
   registerNVVMDialectTranslation(registry);
 }
 
-void autodiff::registerAutodiffPasses() {
+static void registerPasses() {
+  using namespace autodiff;
   PassPipelineRegistration<CPUPipelineOptions>(
       "autodiff-to-cpu", "Expand requests and lower to the LLVM dialect",
       buildCPUPipeline);
@@ -42,6 +47,7 @@ void autodiff::registerAutodiffPasses() {
       "Expand requests and lower to host code and a gpu.binary",
       buildNVPTXPipeline);
   registerAutodiffCodegenPasses();
+  registerAutodiffImportPasses();
   registerAutodiffMathPasses();
   registerDifferentiationPasses();
   registerConvertAutodiffToKernelPass();
@@ -52,4 +58,9 @@ void autodiff::registerAutodiffPasses() {
       "convert-autodiff-to-linalg",
       "Expand requests and leave only upstream's dialects",
       buildLinalgPipeline);
+}
+
+void autodiff::registerAutodiffPasses() {
+  static llvm::once_flag once;
+  llvm::call_once(once, registerPasses);
 }

@@ -18,10 +18,6 @@ add_autodiff_library(AutodiffRules
   Special.cpp
   Statistics.cpp
   Tensors.cpp
-
-  LINK
-  AutodiffDifferentiation
-  AutodiffUpstream
 )
 
 add_subdirectory(Upstream)

@@ -1,5 +1,7 @@
 # This ships inside users' libraries, so it needs neither LLVM nor the C++ library.
 add_compile_options(-O3 -fno-rtti -fno-math-errno -ffunction-sections -fdata-sections)
+# A program links only the objects that it uses.
+set(CMAKE_UNITY_BUILD OFF)
 add_library(AutodiffRuntime STATIC
   Arena.cpp
   BFloat.cpp
@@ -17,8 +19,12 @@ add_library(AutodiffRuntime STATIC
   ThreadPool.cpp
 )
 
+add_library(Autodiff::Runtime ALIAS AutodiffRuntime)
+set_target_properties(AutodiffRuntime PROPERTIES EXPORT_NAME Runtime)
+target_include_directories(AutodiffRuntime INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+
 find_package(Threads REQUIRED)
-target_link_libraries(AutodiffRuntime PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(AutodiffRuntime PUBLIC Threads::Threads m ${CMAKE_DL_LIBS})
 
 # add_instruction_set(Name flags...) compiles the kernels once more, as `kName`.
 function(add_instruction_set name)

@@ -2,10 +2,11 @@
 # RUN: %python %s %source/docs/sparse.md
 # RUN: %python %s %source/README.md
 # RUN: %python %s %source/docs/tools.md
+# RUN: %python %s %source/docs/python.md
 """Follows a page of the docs as a reader would.
 
-An `mlir` block that starts with `// NAME.mlir` is saved under that name. In a `console` block, each
-`$ command` must print what follows it, where a line `...` stands for any lines, and numbers may
+A block that starts with `// NAME.mlir` or `# NAME.py` is saved under that name. In a `console` block,
+each `$ command` must print what follows it, where a line `...` stands for any lines, and numbers may
 differ in their last digits.
 """
 
@@ -37,7 +38,7 @@ def follow(page):
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     count = 0
     for language, block in re.findall(r"(?ms)^```(\w*)\n(.*?)^```$", page):
-        if language == "mlir" and (name := re.match(r"// (\S+\.mlir)\n", block)):
+        if name := re.match(r"(?://|#) (\S+\.(?:mlir|py))\n", block):
             write(name[1], block)
         if language != "console":
             continue

@@ -28,7 +28,7 @@ REFUSALS = {
     "set_diagonal %x, %row": "expects values of shape [2]",
     **{f"{name} %row": "expects matrices" for name in ("trace", "lu")},
     "band_part %row, lower = 0, upper = 0": "expects matrices",
-    **{f"{name} %x": "expects square matrices" for name in "cholesky cholesky_inverse inverse det slogdet cofactors matrix_exp".split()},
+    **{f"{name} %x": "expects square matrices" for name in ["cholesky", "cholesky_inverse", "inverse", "det", "slogdet", "cofactors", "matrix_exp"]},
     "matrix_power %x, n = 2": "expects square matrices",
     **{f"{name} %matrix, %x": "expects b of shape [3, 3]" for name in ("solve", "triangular_solve")},
     "cholesky_solve %cube, %cubes": "cannot broadcast",

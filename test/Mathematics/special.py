@@ -9,9 +9,9 @@ from scipy import special
 rng = np.random.default_rng(0)
 inf, nan = np.inf, np.nan
 
-EVERYWHERE = {"sinc": np.sinc, **{f"bessel_{f}": getattr(special, f) for f in "j0 j1 i0 i1".split()}}
+EVERYWHERE = {"sinc": np.sinc, **{f"bessel_{f}": getattr(special, f) for f in ["j0", "j1", "i0", "i1"]}}
 SIGNED = {"lgamma": special.gammaln, "digamma": special.digamma, "bessel_i0e": special.i0e, "bessel_i1e": special.i1e}
-POSITIVE = {f"bessel_{f}": getattr(special, f) for f in "y0 y1 k0 k1 k0e k1e".split()}
+POSITIVE = {f"bessel_{f}": getattr(special, f) for f in ["y0", "y1", "k0", "k1", "k0e", "k1e"]}
 INCOMPLETE = {"igamma": special.gammainc, "igammac": special.gammaincc, "betainc": special.betainc}
 # At -inf, -1, 0, 1, inf and NaN. None stands for an ordinary number.
 ENDS = {

@@ -14,7 +14,7 @@ def draw(low, high, *shape):
 
 
 SMOOTH = {
-    **{name: getattr(np, name) for name in "square exp expm1 sin cos tan sinh cosh tanh".split()},
+    **{name: getattr(np, name) for name in ["square", "exp", "expm1", "sin", "cos", "tan", "sinh", "cosh", "tanh"]},
     "neg": np.negative,
     "reciprocal": np.reciprocal,
     "abs": np.abs,
@@ -26,8 +26,8 @@ SMOOTH = {
 }
 POSITIVE = {"sqrt": np.sqrt, "rsqrt": lambda x: x**-0.5, "log": np.log, "log1p": np.log1p}
 REAL = {
-    **{f"a{f}": getattr(np, f"arc{f}") for f in "sin cos tan sinh tanh".split()},
-    **{name: getattr(np, name) for name in "floor ceil round trunc zeros_like ones_like".split()},
+    **{f"a{f}": getattr(np, f"arc{f}") for f in ["sin", "cos", "tan", "sinh", "tanh"]},
+    **{name: getattr(np, name) for name in ["floor", "ceil", "round", "trunc", "zeros_like", "ones_like"]},
     "erf": special.erf,
     "erfc": special.erfc,
     "sigmoid": special.expit,
@@ -46,7 +46,7 @@ ARITHMETIC = {
     "div_no_nan": np.divide,
 }
 REAL_BINARY = {
-    **{name: getattr(np, name) for name in "hypot maximum minimum fmax fmin logaddexp".split()},
+    **{name: getattr(np, name) for name in ["hypot", "maximum", "minimum", "fmax", "fmin", "logaddexp"]},
     "atan2": np.arctan2,
     "xlogy": special.xlogy,
     "complex": lambda re, im: re + 1j * im,

@@ -82,7 +82,7 @@ with Batch() as batch:
           return %r : $R0"""
         batch.gradients(source, inputs, reference, order=2, jvp=True)
 
-    REDUCTIONS = {f"reduce_{name}": getattr(np, name) for name in "sum mean prod max min".split()}
+    REDUCTIONS = {f"reduce_{name}": getattr(np, name) for name in ["sum", "mean", "prod", "max", "min"]}
     for name, reduce in (REDUCTIONS | {"logsumexp": special.logsumexp}).items():
         check(name, "", [x], reduce)
         check(name, f"axes = {ints(0, -1)}", [cube], lambda x, f=reduce: f(x, (0, 2)))

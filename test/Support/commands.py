@@ -1,6 +1,7 @@
 """Runs the tools as a user does, in a scratch folder that is the test's working directory."""
 
 import contextlib
+import re
 import subprocess
 import tempfile
 from pathlib import Path
@@ -53,3 +54,13 @@ def run_tests(namespace):
     for test in tests:
         with scratch_folder():
             test()
+
+
+def raises(kind, pattern, function, *arguments, **options):
+    """Requires an exception of `kind` whose message matches `pattern`."""
+    try:
+        function(*arguments, **options)
+    except kind as error:
+        assert re.search(pattern, str(error)), f"/{pattern}/ is not in: {error}"
+    else:
+        raise AssertionError(f"nothing raised /{pattern}/")

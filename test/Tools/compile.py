@@ -1,4 +1,4 @@
-# RUN: %python %s %cc %libraries %S/Inputs/caller.c
+# RUN: %python %s %cc %libraries %source/docs/examples/c
 """autodiff-compile: what it makes serves a C program, and what it refuses leaves no file."""
 
 import os
@@ -6,9 +6,10 @@ import re
 import sys
 from pathlib import Path
 
-from commands import refuses, run_tests, succeeds, write
+from commands import refuses, run_tests, start, succeeds, write
 
-CC, LIBRARIES, CALLER = sys.argv[1:]
+CC, LIBRARIES, EXAMPLE = sys.argv[1:]
+SPARSE = f"{EXAMPLE}/loss.mlir"
 COMPILE = "autodiff-compile"
 LOSS = """func.func @loss(%x: tensor<?xf64>, %places: tensor<?xi64>) -> tensor<f64> {
   %0 = autodiff.gather %x, %places : tensor<?xf64>, tensor<?xi64>
@@ -19,25 +20,25 @@ LOSS = """func.func @loss(%x: tensor<?xf64>, %places: tensor<?xi64>) -> tensor<f
 
 
 def call(*linked, **options):
-    succeeds(CC, "-std=c99", "-Wall", "-Wextra", "-Werror", "-I.", CALLER, *linked, "-pthread", "-o", "caller")
-    assert re.fullmatch(r"(360 240 3 1 a.mlir:2:8: error: .*index 5.*\n){3}", text := succeeds("./caller", **options)), text
+    succeeds(CC, "-std=c99", "-Wall", "-Wextra", "-Werror", "-I.", f"{EXAMPLE}/ahead.c", *linked, "-pthread", "-o", "caller")
+    assert re.fullmatch(r"(19: 421 \[90, 56\] after .*loss.mlir:4:\d+: error: .*\b9\b.*\n){3}", text := succeeds("./caller", **options)), text
     assert not re.search(r"LLVM|MLIR|c\+\+", succeeds("ldd", "caller"))
 
 
 def test_shared():
-    succeeds(COMPILE, write("a.mlir", LOSS), "--grad", "-o", "loss.so")
+    succeeds(COMPILE, SPARSE, "--grad", "--wrt=1", "-o", "loss.so")
     call("./loss.so")
     assert Path("loss.so").stat().st_size < 1e6
     assert "autodiffRt" not in succeeds("llvm-nm", "-D", "loss.so")
 
 
 def test_object():
-    succeeds(COMPILE, write("a.mlir", LOSS), "--grad", "--wrt=0", "--emit=object", "-o", "loss.o")
+    succeeds(COMPILE, SPARSE, "--grad", "--wrt=1", "--emit=object", "-o", "loss.o")
     call("loss.o", f"{LIBRARIES}/libAutodiffRuntime.a", "-lm", "-ldl")
 
 
 def test_emulated_gpu():
-    succeeds(COMPILE, write("a.mlir", LOSS), "--grad", "--target=cuda-emulated", "-o", "loss.so")
+    assert start(COMPILE, SPARSE, "--grad", "--wrt=1", "--target=cuda-emulated", "-o", "loss.so").returncode == 0
     call("./loss.so", env=os.environ | {"AUTODIFF_CUDA_DRIVER": f"{LIBRARIES}/libAutodiffEmulator.so"})
 
 

@@ -1,2 +1,4 @@
-add_autodiff_library(AutodiffToolSupport Compilation.cpp Tool.cpp LINK AutodiffExecution)
+add_library(AutodiffToolSupport STATIC Compilation.cpp Tool.cpp)
 target_include_directories(AutodiffToolSupport PUBLIC .)
+target_link_libraries(AutodiffToolSupport PUBLIC Autodiff)
+autodiff_use_mlir(AutodiffToolSupport)

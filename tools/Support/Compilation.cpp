@@ -7,14 +7,11 @@
 #include "Compilation.h"
 
 #include "Tool.h"
+#include "autodiff/Execution/SourceModule.h"
 #include "autodiff/Pipelines/Pipelines.h"
 #include "mlir/IR/AsmState.h"
-#include "mlir/Parser/Parser.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Support/Timing.h"
-#include "llvm/Support/FileSystem.h"
-#include "llvm/Support/Path.h"
-#include "llvm/Support/SourceMgr.h"
 
 #include <chrono>
 
@@ -66,43 +63,10 @@ autodiff::withModule(StringRef path,
   auto source = readSource(path);
   if (!source)
     return failure();
-  auto sources = std::make_shared<llvm::SourceMgr>();
-  sources->AddNewSourceBuffer(std::move(source), SMLoc());
-  DialectRegistry registry;
-  registerForCompilation(registry);
-  MLIRContext context(registry, MLIRContext::Threading::DISABLED);
-  context.printOpOnDiagnostic(false);
-  SourceMgrDiagnosticHandler located(*sources, &context);
-  std::vector<Diagnostic> heldBack;
-  ScopedDiagnosticHandler handler(&context, [&](Diagnostic &diagnostic) {
-    if (diagnostic.getSeverity() != DiagnosticSeverity::Error) {
-      heldBack.push_back(std::move(diagnostic));
-      return success();
-    }
-    if (!isa<UnknownLoc>(diagnostic.getLocation()))
-      return failure();
-    std::ignore = reportError(diagnostic.str());
-    return success();
-  });
-
   setToolActivity("reading the module");
   auto start = std::chrono::steady_clock::now();
-  OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(sources, &context);
+  SourceModule module(std::move(source), llvm::errs());
   std::chrono::duration<double, std::milli> elapsed =
       std::chrono::steady_clock::now() - start;
-  LogicalResult result = module ? body(*module, elapsed.count()) : failure();
-  // The copies of an op share its location.
-  DenseSet<Location> seen;
-  for (Diagnostic &diagnostic : heldBack)
-    if (seen.insert(diagnostic.getLocation()).second)
-      located.emitDiagnostic(diagnostic.getLocation(), diagnostic.str(),
-                             diagnostic.getSeverity());
-  return result;
-}
-
-std::string autodiff::findOwnLibrary(StringRef name) {
-  SmallString<128> path(llvm::sys::fs::getMainExecutable(nullptr, nullptr));
-  llvm::sys::path::append(path, "..", "..", "lib", name);
-  llvm::sys::path::remove_dots(path, /*remove_dot_dot=*/true);
-  return path.str().str();
+  return module.get() ? body(module.get(), elapsed.count()) : failure();
 }

@@ -27,9 +27,6 @@ struct CompileFlags {
 LogicalResult withModule(StringRef path,
                          function_ref<LogicalResult(ModuleOp, double)> body);
 
-/// The path of a library that was built or installed with this tool.
-std::string findOwnLibrary(StringRef name);
-
 } // namespace mlir::autodiff
 
 #endif // AUTODIFF_TOOLS_SUPPORT_COMPILATION_H

@@ -6,8 +6,8 @@
 
 #include "Tool.h"
 
+#include "autodiff/Execution/SourceModule.h"
 #include "llvm/Support/CommandLine.h"
-#include "llvm/Support/ConvertUTF.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Signals.h"
 #include "llvm/Support/WithColor.h"
@@ -45,17 +45,10 @@ std::unique_ptr<MemoryBuffer> autodiff::readSource(StringRef path) {
   auto file = MemoryBuffer::getFileOrSTDIN(path);
   if (!file)
     return refuse(file.getError().message());
-  StringRef name = (*file)->getBufferIdentifier();
-  StringRef text = (*file)->getBuffer();
-  if (text.consume_front("\xEF\xBB\xBF"))
-    return MemoryBuffer::getMemBufferCopy(text, name);
-  ArrayRef<char> bytes(text.data(), text.size());
-  if (!llvm::hasUTF16ByteOrderMark(bytes))
-    return std::move(*file);
-  std::string utf8;
-  if (!llvm::convertUTF16ToUTF8String(bytes, utf8))
-    return refuse("it starts as UTF-16, but is not");
-  return MemoryBuffer::getMemBufferCopy(utf8, name);
+  auto decoded = decodeSource(std::move(*file));
+  if (!decoded)
+    return refuse(llvm::toString(decoded.takeError()));
+  return std::move(*decoded);
 }
 
 /// Safe in a signal handler.

@@ -4,5 +4,5 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${runtime_header}
 file(READ ${runtime_header} runtime_text)
 file(CONFIGURE OUTPUT RuntimeText.inc CONTENT "R\"header(@runtime_text@)header\"" @ONLY)
 
-add_autodiff_tool(autodiff-compile autodiff-compile.cpp Header.cpp LINK AutodiffToolSupport)
+add_autodiff_tool(autodiff-compile autodiff-compile.cpp Header.cpp)
 target_include_directories(autodiff-compile PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -7,6 +7,7 @@
 #include "Compilation.h"
 #include "Header.h"
 #include "Tool.h"
+#include "autodiff/Execution/Executable.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"

@@ -1,1 +1,1 @@
-add_autodiff_tool(autodiff-opt autodiff-opt.cpp LINK AutodiffPipelines AutodiffToolSupport)
+add_autodiff_tool(autodiff-opt autodiff-opt.cpp)

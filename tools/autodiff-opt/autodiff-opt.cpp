@@ -5,10 +5,9 @@
 //===----------------------------------------------------------------------===//
 
 #include "Tool.h"
+#include "autodiff/Execution/Compiler.h"
 #include "autodiff/Pipelines/Pipelines.h"
 #include "mlir/IR/DialectRegistry.h"
-#include "mlir/InitAllDialects.h"
-#include "mlir/InitAllExtensions.h"
 #include "mlir/InitAllPasses.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "llvm/Support/CommandLine.h"
@@ -55,9 +54,7 @@ static LogicalResult run(StringRef input, StringRef output,
 
 int main(int argc, char **argv) {
   DialectRegistry registry;
-  registerAllDialects(registry);
-  registerAllExtensions(registry);
-  registerAutodiff(registry);
+  registerForCompilation(registry);
   registerAllPasses();
   registerAutodiffPasses();
 

@@ -1,2 +1,2 @@
-add_autodiff_tool(autodiff-run autodiff-run.cpp Profile.cpp LINK AutodiffExecution AutodiffToolSupport)
+add_autodiff_tool(autodiff-run autodiff-run.cpp Profile.cpp)
 add_dependencies(autodiff-run AutodiffEmulator)

@@ -104,7 +104,6 @@ private:
 
   const Options &options;
   MLIRContext &context;
-  std::string emulator;
   CallContext calls;
   /// The arguments' parts, and where among them each has its numbers.
   std::vector<Array> arguments;
@@ -335,10 +334,8 @@ LogicalResult Runner::run(ModuleOp module, double compileTime) {
   if (Error error = createCallContext(options.threads).moveInto(calls))
     return reportError(std::move(error));
 
-  if (options.compile.target == Target::EmulatedCUDA) {
-    emulator = findOwnLibrary("libAutodiffEmulator.so");
-    autodiffContextSetDriver(calls.get(), emulator.c_str());
-  }
+  if (options.compile.target == Target::EmulatedCUDA)
+    autodiffContextSetDriver(calls.get(), getEmulatorPath());
   if (options.checkGrad && failed(checkGradientOf(*entry)))
     return failure();
   if (options.checkGrad && !options.grad && !options.writesFiles() &&

@@ -1,1 +1,1 @@
-add_autodiff_tool(autodiff-support-table support-table.cpp LINK AutodiffPipelines)
+add_autodiff_tool(autodiff-support-table support-table.cpp)

@@ -33,6 +33,12 @@ using CallContext = std::shared_ptr<AutodiffContext>;
 /// With no number of threads, calls use the cores that this process may use.
 llvm::Expected<CallContext> createCallContext(int32_t threads = 0);
 
+/// The path of a library that was built or installed with this one.
+std::string findOwnLibrary(StringRef name);
+
+/// What `autodiffContextSetDriver` takes for `Target::EmulatedCUDA`.
+const char *getEmulatorPath();
+
 /// An entry of an `Executable`, which must outlive it.
 struct CompiledFunction {
   AutodiffFunction address;

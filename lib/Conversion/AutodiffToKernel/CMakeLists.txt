@@ -25,8 +25,4 @@ add_autodiff_library(AutodiffToKernel
   Special/Incomplete.cpp
   SplitAggregates.cpp
   StatisticsOps.cpp
-
-  LINK
-  AutodiffIR
-  AutodiffKernel
 )

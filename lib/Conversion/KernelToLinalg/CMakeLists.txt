@@ -3,9 +3,4 @@ add_autodiff_library(AutodiffKernelToLinalg
   Loops.cpp
   SparseSignatures.cpp
   Structured.cpp
-
-  LINK
-  AutodiffIR
-  AutodiffKernel
-  AutodiffUpstream
 )

@@ -5,8 +5,4 @@ add_autodiff_library(AutodiffUpstreamToKernel
   Shapes.cpp
   Structured.cpp
   UpstreamToKernel.cpp
-
-  LINK
-  AutodiffKernel
-  AutodiffUpstream
 )

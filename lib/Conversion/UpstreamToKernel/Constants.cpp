@@ -6,8 +6,8 @@
 
 #include "Converter.h"
 
+#include "autodiff/Upstream/Resources.h"
 #include "mlir/Dialect/MLProgram/IR/MLProgram.h"
-#include "mlir/IR/DialectResourceBlobManager.h"
 
 using namespace mlir;
 using namespace mlir::autodiff;
@@ -16,32 +16,11 @@ static LogicalResult inlineResource(arith::ConstantOp op) {
   auto resource = dyn_cast<DenseResourceElementsAttr>(op.getValue());
   if (!resource)
     return success();
-  StringRef name = resource.getRawHandle().getKey();
-  AsmResourceBlob *blob = resource.getRawHandle().getBlob();
-  if (!blob)
-    return op.emitError("the data of the resource '")
-           << name << "' was elided; export the module with its resources";
-
-  ShapedType type = resource.getType();
-  ArrayRef<char> bytes = blob->getData();
-  Type element = type.getElementType();
-  auto complexType = dyn_cast<ComplexType>(element);
-  Type part = complexType ? complexType.getElementType() : element;
-  size_t partBits = part.isIntOrFloat() ? part.getIntOrFloatBitWidth() : 64;
-  size_t size = type.getNumElements() * llvm::divideCeil(partBits, 8) *
-                (complexType ? 2 : 1);
-  if (bytes.size() != size)
-    return op.emitError("the resource '")
-           << name << "' has " << bytes.size() << " bytes, but " << type
-           << " needs " << size;
-
-  // A resource has a byte for each `i1`, and a dense attribute a bit.
-  if (element.isInteger(1))
-    op.setValueAttr(DenseElementsAttr::get(
-        type, ArrayRef<bool>(SmallVector<bool>(bytes.begin(), bytes.end()))));
-  else
-    op.setValueAttr(DenseElementsAttr::getFromRawBuffer(type, bytes));
-  return success();
+  FailureOr<DenseElementsAttr> elements =
+      upstream::readResource(resource, op.getLoc());
+  if (succeeded(elements))
+    op.setValueAttr(*elements);
+  return elements;
 }
 
 static LogicalResult inlineLoad(Operation *load, ml_program::GlobalOp global) {
@@ -61,8 +40,10 @@ LogicalResult upstream::inlineConstants(Operation *root) {
   SymbolTableCollection symbols;
   WalkResult result = root->walk([&](Operation *op) -> WalkResult {
     if (isa<ml_program::GlobalStoreOp, ml_program::GlobalStoreGraphOp>(op))
-      return op->emitOpError("cannot be compiled, since globals are read-only; "
-                             "pass the state as an argument and return it");
+      return op->emitOpError(
+          "cannot be compiled, since globals are read-only; "
+          "pass the state as an argument and return it. If this is a seed for "
+          "dropout, export the model in evaluation mode");
     if (auto load = dyn_cast<ml_program::GlobalLoadOp>(op))
       return inlineLoad(op, load.getGlobalOp(symbols));
     if (auto load = dyn_cast<ml_program::GlobalLoadConstOp>(op))

@@ -8,7 +8,4 @@ add_autodiff_library(AutodiffUpstreamRules
   SparseSupport.cpp
   Tensor.cpp
   UpstreamRules.cpp
-
-  LINK
-  AutodiffRules
 )

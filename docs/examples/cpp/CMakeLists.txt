@@ -1,0 +1,26 @@
+cmake_minimum_required(VERSION 3.25)
+project(Toy LANGUAGES C CXX)
+
+# An installed autodiff if there is one, and otherwise a build of it from -DAUTODIFF_GIT=URL.
+if(NOT TARGET Autodiff::Autodiff)
+  include(FetchContent)
+  FetchContent_Declare(Autodiff GIT_REPOSITORY "${AUTODIFF_GIT}" GIT_TAG HEAD FIND_PACKAGE_ARGS CONFIG)
+  FetchContent_MakeAvailable(Autodiff)
+endif()
+
+find_package(MLIR REQUIRED CONFIG HINTS /usr/lib/llvm-22/lib/cmake/mlir)
+list(APPEND CMAKE_MODULE_PATH ${MLIR_CMAKE_DIR} ${LLVM_CMAKE_DIR})
+include(TableGen)
+include(AddLLVM)
+include(AddMLIR)
+include_directories(SYSTEM ${MLIR_INCLUDE_DIRS} ${CMAKE_CURRENT_BINARY_DIR})
+set(LLVM_TARGET_DEFINITIONS Toy.td)
+mlir_tablegen(ToyDialect.h.inc -gen-dialect-decls)
+mlir_tablegen(ToyDialect.cpp.inc -gen-dialect-defs)
+mlir_tablegen(ToyOps.h.inc -gen-op-decls)
+mlir_tablegen(ToyOps.cpp.inc -gen-op-defs)
+add_public_tablegen_target(ToyHeaders)
+
+add_executable(toy toy.cpp)
+add_dependencies(toy ToyHeaders)
+target_link_libraries(toy PRIVATE Autodiff::Autodiff)

@@ -1,0 +1,148 @@
+//===- Execution.h - C API for compiling and calling ----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// A function that fails returns null or failure, and reports why as a
+// diagnostic of the module's context.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef AUTODIFF_C_EXECUTION_H
+#define AUTODIFF_C_EXECUTION_H
+
+#include "autodiff/Runtime/Runtime.h"
+#include "mlir-c/IR.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define DEFINE_C_API_STRUCT(name, storage)                                     \
+  struct name {                                                                \
+    storage *ptr;                                                              \
+  };                                                                           \
+  typedef struct name name
+
+DEFINE_C_API_STRUCT(MlirAutodiffSource, void);
+DEFINE_C_API_STRUCT(MlirAutodiffOptions, void);
+DEFINE_C_API_STRUCT(MlirAutodiffExecutable, void);
+
+#undef DEFINE_C_API_STRUCT
+
+//===----------------------------------------------------------------------===//
+// Modules
+//===----------------------------------------------------------------------===//
+
+/// Parses a copy of text or bytecode, in a context of its own that has every
+/// dialect. `diagnostics` gets that context's errors as they happen, and its
+/// warnings when the source is destroyed. Destroy it even if parsing failed.
+MLIR_CAPI_EXPORTED MlirAutodiffSource
+mlirAutodiffSourceCreate(MlirStringRef contents, MlirStringRef name,
+                         MlirStringCallback diagnostics, void *userData);
+
+MLIR_CAPI_EXPORTED void mlirAutodiffSourceDestroy(MlirAutodiffSource source);
+
+/// The source owns it. Null if parsing failed.
+MLIR_CAPI_EXPORTED MlirModule
+mlirAutodiffSourceGetModule(MlirAutodiffSource source);
+
+/// Runs passes of this project or upstream, such as
+/// `autodiff-reverse{entry=f},canonicalize`.
+MLIR_CAPI_EXPORTED MlirLogicalResult
+mlirAutodiffRunPipeline(MlirModule module, MlirStringRef pipeline);
+
+/// Writes the module as text, or as bytecode with its locations.
+MLIR_CAPI_EXPORTED void mlirAutodiffWriteModule(MlirModule module,
+                                                bool asBytecode,
+                                                MlirStringCallback callback,
+                                                void *userData);
+
+/// `value` lasts until the callback returns.
+typedef void (*MlirAutodiffWeightCallback)(MlirStringRef name,
+                                           const AutodiffTensor *value,
+                                           void *userData);
+
+/// Does what `--autodiff-lift-constants` does, and tells `callback` of each
+/// weight that has a value.
+MLIR_CAPI_EXPORTED MlirLogicalResult
+mlirAutodiffLiftConstants(MlirModule module, MlirStringRef filter,
+                          MlirAutodiffWeightCallback callback, void *userData);
+
+//===----------------------------------------------------------------------===//
+// Options, which mean what the flags of autodiff-run do
+//===----------------------------------------------------------------------===//
+
+typedef enum MlirAutodiffTarget {
+  MlirAutodiffTargetCPU,
+  MlirAutodiffTargetCUDA,
+  MlirAutodiffTargetEmulatedCUDA,
+} MlirAutodiffTarget;
+
+MLIR_CAPI_EXPORTED MlirAutodiffOptions mlirAutodiffOptionsCreate(void);
+MLIR_CAPI_EXPORTED void mlirAutodiffOptionsDestroy(MlirAutodiffOptions options);
+
+MLIR_CAPI_EXPORTED void mlirAutodiffOptionsSetEntry(MlirAutodiffOptions options,
+                                                    MlirStringRef name);
+/// With a `count` of 0, in every differentiable argument.
+MLIR_CAPI_EXPORTED void
+mlirAutodiffOptionsSetGradient(MlirAutodiffOptions options, intptr_t count,
+                               const int64_t *wrt);
+MLIR_CAPI_EXPORTED void
+mlirAutodiffOptionsSetTarget(MlirAutodiffOptions options,
+                             MlirAutodiffTarget target);
+MLIR_CAPI_EXPORTED void mlirAutodiffOptionsSetCpu(MlirAutodiffOptions options,
+                                                  MlirStringRef cpu);
+MLIR_CAPI_EXPORTED void mlirAutodiffOptionsSetChip(MlirAutodiffOptions options,
+                                                   MlirStringRef chip);
+/// False is `-O0`.
+MLIR_CAPI_EXPORTED void mlirAutodiffOptionsSetTuned(MlirAutodiffOptions options,
+                                                    bool tuned);
+MLIR_CAPI_EXPORTED void
+mlirAutodiffOptionsAddSharedLibrary(MlirAutodiffOptions options,
+                                    MlirStringRef path);
+
+//===----------------------------------------------------------------------===//
+// Executables
+//===----------------------------------------------------------------------===//
+
+/// Compiles a copy of `module`. The executable does not need it or its context.
+MLIR_CAPI_EXPORTED MlirAutodiffExecutable
+mlirAutodiffExecutableCreate(MlirModule module, MlirAutodiffOptions options);
+
+MLIR_CAPI_EXPORTED void
+mlirAutodiffExecutableDestroy(MlirAutodiffExecutable executable);
+
+static inline bool
+mlirAutodiffExecutableIsNull(MlirAutodiffExecutable executable) {
+  return !executable.ptr;
+}
+
+/// Any thread may call it, with a context of its own.
+MLIR_CAPI_EXPORTED AutodiffFunction
+mlirAutodiffExecutableGetFunction(MlirAutodiffExecutable executable);
+
+/// `autodiffContextCreate`, with the emulator as its driver if need be.
+MLIR_CAPI_EXPORTED AutodiffContext *
+mlirAutodiffExecutableCreateContext(MlirAutodiffExecutable executable,
+                                    int32_t threads);
+
+/// `parts` has the element type and shape, with a negative extent for `?`, of
+/// each array that stands for one argument or result. A dense one has 1, COO 3
+/// (indices, values, shape), and CSR 4 (indptr first).
+typedef void (*MlirAutodiffParameterCallback)(bool isResult, intptr_t numParts,
+                                              const AutodiffTensor *parts,
+                                              void *userData);
+
+/// Tells `callback` of each argument, and then of each result.
+MLIR_CAPI_EXPORTED void
+mlirAutodiffExecutableWalkSignature(MlirAutodiffExecutable executable,
+                                    MlirAutodiffParameterCallback callback,
+                                    void *userData);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif // AUTODIFF_C_EXECUTION_H

@@ -1,0 +1,272 @@
+//===- Execution.cpp - C API for compiling and calling --------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "autodiff-c/Execution.h"
+
+#include "autodiff/Codegen/Entries.h"
+#include "autodiff/Execution/Executable.h"
+#include "autodiff/Execution/SourceModule.h"
+#include "autodiff/Import/Passes.h"
+#include "autodiff/Pipelines/Pipelines.h"
+#include "autodiff/Upstream/Resources.h"
+#include "mlir/Bytecode/BytecodeWriter.h"
+#include "mlir/CAPI/IR.h"
+#include "mlir/CAPI/Support.h"
+#include "mlir/CAPI/Utils.h"
+#include "mlir/InitAllPasses.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Pass/PassRegistry.h"
+#include "llvm/Support/Threading.h"
+
+using namespace mlir;
+using namespace mlir::autodiff;
+
+namespace {
+struct Source {
+  mlir::detail::CallbackOstream diagnostics;
+  std::optional<SourceModule> module = std::nullopt;
+};
+
+struct Options {
+  CompileOptions compile;
+  std::string entry;
+  std::optional<SmallVector<int64_t>> wrt;
+  SmallVector<std::string> sharedLibraries;
+};
+
+struct LoadedEntry {
+  std::unique_ptr<Executable> executable;
+  const CompiledFunction &function;
+  Target target;
+};
+} // namespace
+
+DEFINE_C_API_PTR_METHODS(MlirAutodiffSource, Source)
+DEFINE_C_API_PTR_METHODS(MlirAutodiffOptions, Options)
+DEFINE_C_API_PTR_METHODS(MlirAutodiffExecutable, LoadedEntry)
+
+//===----------------------------------------------------------------------===//
+// Modules
+//===----------------------------------------------------------------------===//
+
+MlirAutodiffSource mlirAutodiffSourceCreate(MlirStringRef contents,
+                                            MlirStringRef name,
+                                            MlirStringCallback diagnostics,
+                                            void *userData) {
+  auto *source = new Source{{diagnostics, userData}};
+  // Bytecode's resources stay where they are, and may ask for a cache line.
+  auto copy = llvm::WritableMemoryBuffer::getNewUninitMemBuffer(
+      contents.length, unwrap(name), llvm::Align(64));
+  if (!copy) {
+    source->diagnostics << "error: out of memory for the module\n";
+    return wrap(source);
+  }
+  llvm::copy(unwrap(contents), copy->getBufferStart());
+  if (auto decoded = decodeSource(std::move(copy)))
+    source->module.emplace(std::move(*decoded), source->diagnostics);
+  else
+    source->diagnostics << "error: cannot read '" << unwrap(name)
+                        << "': " << llvm::toString(decoded.takeError()) << "\n";
+  return wrap(source);
+}
+
+void mlirAutodiffSourceDestroy(MlirAutodiffSource source) {
+  delete unwrap(source);
+}
+
+MlirModule mlirAutodiffSourceGetModule(MlirAutodiffSource source) {
+  std::optional<SourceModule> &module = unwrap(source)->module;
+  return module && module->get() ? wrap(module->get()) : MlirModule{};
+}
+
+MlirLogicalResult mlirAutodiffRunPipeline(MlirModule module,
+                                          MlirStringRef pipeline) {
+  static llvm::once_flag once;
+  llvm::call_once(once, [] {
+    registerAutodiffPasses();
+    // Registering a pipeline twice is fatal, and the host may have these.
+    if (!PassPipelineInfo::lookup("sparsifier"))
+      registerAllPasses();
+  });
+  MLIRContext *context = unwrap(module).getContext();
+  PassManager manager(context, ModuleOp::getOperationName(),
+                      PassManager::Nesting::Implicit);
+  std::string why;
+  llvm::raw_string_ostream os(why);
+  if (failed(parsePassPipeline(unwrap(pipeline), manager, os)))
+    return wrap(emitError(UnknownLoc::get(context))
+                << "cannot run '" << unwrap(pipeline) << "': " << why);
+  return wrap(manager.run(unwrap(module)));
+}
+
+void mlirAutodiffWriteModule(MlirModule module, bool asBytecode,
+                             MlirStringCallback callback, void *userData) {
+  mlir::detail::CallbackOstream os(callback, userData);
+  os.SetBufferSize(1 << 20);
+  if (asBytecode)
+    std::ignore = writeBytecodeToFile(unwrap(module), os);
+  else
+    unwrap(module).print(os);
+  os.flush();
+}
+
+static AutodiffTensor describe(AutodiffElementType elementType,
+                               ArrayRef<int64_t> shape) {
+  AutodiffTensor tensor = {};
+  tensor.elementType = elementType;
+  tensor.rank = static_cast<int32_t>(shape.size());
+  llvm::transform(shape, tensor.shape,
+                  [](int64_t extent) { return std::max<int64_t>(extent, -1); });
+  return tensor;
+}
+
+static LogicalResult report(const Weight &weight,
+                            MlirAutodiffWeightCallback callback,
+                            void *userData) {
+  FailureOr<DenseElementsAttr> elements =
+      dyn_cast_or_null<DenseElementsAttr>(weight.value);
+  if (auto data = dyn_cast_or_null<DenseResourceElementsAttr>(weight.value))
+    elements = upstream::readResource(data, weight.loc);
+  else if (isa_and_present<FloatAttr, IntegerAttr>(weight.value))
+    elements = DenseElementsAttr::get(
+        RankedTensorType::get({}, cast<TypedAttr>(weight.value).getType()),
+        weight.value);
+  if (failed(elements) || !*elements)
+    return elements;
+  ShapedType type = elements->getType();
+  auto elementType = getRuntimeElementType(type.getElementType());
+  if (!elementType || type.getRank() > AUTODIFF_MAX_RANK)
+    return emitError(weight.loc) << "no array has the type " << type;
+
+  AutodiffTensor tensor = describe(*elementType, type.getShape());
+  ArrayRef<char> bytes = elements->getRawData();
+  SmallVector<char> expanded;
+  if (*elementType == AutodiffI1)
+    llvm::append_range(expanded, elements->getValues<bool>());
+  else if (elements->isSplat())
+    for (int64_t i = 0; i < type.getNumElements(); ++i)
+      llvm::append_range(expanded, bytes);
+  tensor.data =
+      expanded.empty() ? const_cast<char *>(bytes.data()) : expanded.data();
+  callback(wrap(weight.name.getValue()), &tensor, userData);
+  return success();
+}
+
+MlirLogicalResult mlirAutodiffLiftConstants(MlirModule module,
+                                            MlirStringRef filter,
+                                            MlirAutodiffWeightCallback callback,
+                                            void *userData) {
+  auto weights = liftConstants(unwrap(module), unwrap(filter));
+  return wrap(success(succeeded(weights) &&
+                      llvm::all_of(*weights, [&](const Weight &weight) {
+                        return succeeded(report(weight, callback, userData));
+                      })));
+}
+
+//===----------------------------------------------------------------------===//
+// Options
+//===----------------------------------------------------------------------===//
+
+MlirAutodiffOptions mlirAutodiffOptionsCreate() { return wrap(new Options); }
+
+void mlirAutodiffOptionsDestroy(MlirAutodiffOptions options) {
+  delete unwrap(options);
+}
+
+void mlirAutodiffOptionsSetEntry(MlirAutodiffOptions options,
+                                 MlirStringRef name) {
+  unwrap(options)->entry = unwrap(name);
+}
+
+void mlirAutodiffOptionsSetGradient(MlirAutodiffOptions options, intptr_t count,
+                                    const int64_t *wrt) {
+  unwrap(options)->wrt.emplace(wrt, wrt + count);
+}
+
+void mlirAutodiffOptionsSetTarget(MlirAutodiffOptions options,
+                                  MlirAutodiffTarget target) {
+  unwrap(options)->compile.target = static_cast<Target>(target);
+}
+
+void mlirAutodiffOptionsSetCpu(MlirAutodiffOptions options, MlirStringRef cpu) {
+  unwrap(options)->compile.cpu = unwrap(cpu);
+}
+
+void mlirAutodiffOptionsSetChip(MlirAutodiffOptions options,
+                                MlirStringRef chip) {
+  unwrap(options)->compile.chip = unwrap(chip);
+}
+
+void mlirAutodiffOptionsSetTuned(MlirAutodiffOptions options, bool tuned) {
+  unwrap(options)->compile.tuned = tuned;
+}
+
+void mlirAutodiffOptionsAddSharedLibrary(MlirAutodiffOptions options,
+                                         MlirStringRef path) {
+  unwrap(options)->sharedLibraries.emplace_back(unwrap(path));
+}
+
+//===----------------------------------------------------------------------===//
+// Executables
+//===----------------------------------------------------------------------===//
+
+MlirAutodiffExecutable
+mlirAutodiffExecutableCreate(MlirModule module, MlirAutodiffOptions options) {
+  const Options &how = *unwrap(options);
+  OwningOpRef<ModuleOp> copy = unwrap(module).clone();
+  FailureOr<func::FuncOp> entry = findEntry(*copy, how.entry);
+  if (succeeded(entry) && how.wrt)
+    entry = addDerivative(*entry, *how.wrt);
+  if (failed(entry))
+    return {};
+  std::string name = entry->getName().str();
+  FailureOr<ObjectCode> code = compile(*copy, name, how.compile);
+  if (failed(code))
+    return {};
+  auto loaded =
+      Executable::load(copy->getContext(), *code, how.sharedLibraries);
+  if (failed(loaded))
+    return {};
+  const CompiledFunction &function = (*loaded)->getEntry(name);
+  return wrap(
+      new LoadedEntry{std::move(*loaded), function, how.compile.target});
+}
+
+void mlirAutodiffExecutableDestroy(MlirAutodiffExecutable executable) {
+  delete unwrap(executable);
+}
+
+AutodiffFunction
+mlirAutodiffExecutableGetFunction(MlirAutodiffExecutable executable) {
+  return unwrap(executable)->function.address;
+}
+
+AutodiffContext *
+mlirAutodiffExecutableCreateContext(MlirAutodiffExecutable executable,
+                                    int32_t threads) {
+  AutodiffContext *context = autodiffContextCreate(threads);
+  if (context && unwrap(executable)->target == Target::EmulatedCUDA)
+    autodiffContextSetDriver(context, getEmulatorPath());
+  return context;
+}
+
+void mlirAutodiffExecutableWalkSignature(MlirAutodiffExecutable executable,
+                                         MlirAutodiffParameterCallback callback,
+                                         void *userData) {
+  auto walk = [&](bool isResult, ArrayRef<Parameter> declared,
+                  ArrayRef<ArrayType> arrays) {
+    for (const Parameter &parameter : declared) {
+      SmallVector<AutodiffTensor, 4> parts;
+      for (const ArrayType &type : arrays.take_front(parameter.getNumParts()))
+        parts.push_back(describe(type.elementType, type.shape));
+      arrays = arrays.drop_front(parts.size());
+      callback(isResult, std::ssize(parts), parts.data(), userData);
+    }
+  };
+  const Signature &signature = unwrap(executable)->function.signature;
+  walk(/*isResult=*/false, signature.declaredArguments, signature.arguments);
+  walk(/*isResult=*/true, signature.declaredResults, signature.results);
+}

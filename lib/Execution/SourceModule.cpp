@@ -1,0 +1,73 @@
+//===- SourceModule.cpp - A module that was read --------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "autodiff/Execution/SourceModule.h"
+
+#include "Errors.h"
+#include "autodiff/Execution/Compiler.h"
+#include "mlir/Bytecode/BytecodeReader.h"
+#include "mlir/Parser/Parser.h"
+#include "llvm/Support/ConvertUTF.h"
+#include "llvm/Support/SourceMgr.h"
+#include "llvm/Support/WithColor.h"
+
+using namespace mlir;
+using namespace mlir::autodiff;
+using llvm::MemoryBuffer;
+
+llvm::Expected<std::unique_ptr<MemoryBuffer>>
+autodiff::decodeSource(std::unique_ptr<MemoryBuffer> source) {
+  StringRef name = source->getBufferIdentifier();
+  StringRef text = source->getBuffer();
+  if (text.consume_front("\xEF\xBB\xBF"))
+    return MemoryBuffer::getMemBufferCopy(text, name);
+  ArrayRef<char> bytes(text.data(), text.size());
+  if (!llvm::hasUTF16ByteOrderMark(bytes))
+    return source;
+  std::string utf8;
+  if (!llvm::convertUTF16ToUTF8String(bytes, utf8))
+    return makeError("it starts as UTF-16, but is not");
+  return MemoryBuffer::getMemBufferCopy(utf8, name);
+}
+
+SourceModule::SourceModule(std::unique_ptr<MemoryBuffer> source,
+                           raw_ostream &diagnostics)
+    : sources(std::make_shared<llvm::SourceMgr>()),
+      context(MLIRContext::Threading::DISABLED),
+      located(*sources, &context, diagnostics) {
+  bool isBinary = isBytecode(*source);
+  sources->AddNewSourceBuffer(std::move(source), SMLoc());
+  DialectRegistry registry;
+  registerForCompilation(registry);
+  context.appendDialectRegistry(registry);
+  context.printOpOnDiagnostic(false);
+  context.getDiagEngine().registerHandler(
+      [this, &diagnostics](Diagnostic &diagnostic) {
+        if (diagnostic.getSeverity() != DiagnosticSeverity::Error) {
+          heldBack.push_back(std::move(diagnostic));
+          return success();
+        }
+        if (!isa<UnknownLoc>(diagnostic.getLocation()))
+          return failure();
+        llvm::WithColor::error(diagnostics) << diagnostic << "\n";
+        return success();
+      });
+
+  module = parseSourceFile<ModuleOp>(sources, &context);
+  if (!module && isBinary)
+    llvm::WithColor::note(diagnostics)
+        << "MLIR 22 may not read the bytecode of a later MLIR, but mostly "
+           "reads its text\n";
+}
+
+SourceModule::~SourceModule() {
+  // The copies of an op share its location.
+  DenseSet<Location> seen;
+  for (Diagnostic &diagnostic : heldBack)
+    if (seen.insert(diagnostic.getLocation()).second)
+      located.emitDiagnostic(diagnostic.getLocation(), diagnostic.str(),
+                             diagnostic.getSeverity());
+}

@@ -1,0 +1,4 @@
+add_autodiff_library(AutodiffImport
+  LiftConstants.cpp
+  TMTensor.cpp
+)

@@ -1,0 +1,7 @@
+# Makes the package importable from the build tree, with `python` on PYTHONPATH.
+set(package ${PROJECT_BINARY_DIR}/python/mlir_autodiff)
+file(GLOB sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.py py.typed)
+foreach(name IN LISTS sources)
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${name} ${package}/${name} SYMBOLIC)
+endforeach()
+file(CREATE_LINK ${CMAKE_LIBRARY_OUTPUT_DIRECTORY} ${package}/lib SYMBOLIC)

@@ -1,0 +1,21 @@
+# SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+"""Compiles MLIR functions and their gradients, and calls them on NumPy and SciPy arrays."""
+
+from ._errors import CallError, CompileError, CompileWarning, Error
+from ._functions import Function, Options, ValueAndGrad, compile, value_and_grad
+from ._modules import Source, lift_constants, transform
+
+__all__ = [
+    "CallError",
+    "CompileError",
+    "CompileWarning",
+    "Error",
+    "Function",
+    "Options",
+    "Source",
+    "ValueAndGrad",
+    "compile",
+    "lift_constants",
+    "transform",
+    "value_and_grad",
+]

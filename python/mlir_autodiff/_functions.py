@@ -1,0 +1,165 @@
+# SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+"""Compiled functions."""
+
+import ctypes
+import operator
+import os
+import weakref
+from collections import deque
+from collections.abc import Sequence
+from typing import Any, Literal, TypedDict, Unpack
+
+from ._arrays import Memory, Parameter
+from ._errors import CallError
+from ._library import OUT_OF_MEMORY, SUCCESS, ParameterCallback, String, Tensor, c
+from ._modules import Source, with_module
+
+TARGETS = ["cpu", "cuda", "cuda-emulated"]
+
+
+class Options(TypedDict, total=False):
+    """They mean what the flags of autodiff-run do. `tuned=False` is `-O0`."""
+
+    entry: str
+    target: Literal["cpu", "cuda", "cuda-emulated"]
+    cpu: str
+    chip: str
+    tuned: bool
+    threads: int
+    shared_libs: Sequence[str | os.PathLike[str]]
+
+
+class Context:
+    """The memory and threads of calls. One thread at a time uses it."""
+
+    def __init__(self, executable: int, threads: int) -> None:
+        self.handle = c.mlirAutodiffExecutableCreateContext(executable, threads)
+        if not self.handle:
+            raise MemoryError("out of memory for a context")
+        # Any thread may drop a result, so it waits here for the next call.
+        self.dropped: deque[Tensor] = deque()
+        weakref.finalize(self, c.autodiffContextDestroy, self.handle).atexit = False
+
+
+class Result(Memory):
+    def __init__(self, tensor: Tensor, context: Context) -> None:
+        super().__init__(tensor)
+        self.context = context
+
+    def __del__(self) -> None:
+        self.context.dropped.append(self.tensor)
+
+
+def build(module: int, options: Options, wrt: Sequence[int] | None) -> int | None:
+    handle = c.mlirAutodiffOptionsCreate()
+    try:
+        c.mlirAutodiffOptionsSetEntry(handle, String.of(options.get("entry", "")))
+        c.mlirAutodiffOptionsSetTarget(handle, TARGETS.index(options.get("target", "cpu")))
+        c.mlirAutodiffOptionsSetTuned(handle, options.get("tuned", True))
+        if "cpu" in options:
+            c.mlirAutodiffOptionsSetCpu(handle, String.of(options["cpu"]))
+        if "chip" in options:
+            c.mlirAutodiffOptionsSetChip(handle, String.of(options["chip"]))
+        for path in options.get("shared_libs", ()):
+            c.mlirAutodiffOptionsAddSharedLibrary(handle, String.of(os.fspath(path)))
+        if wrt is not None:
+            c.mlirAutodiffOptionsSetGradient(handle, len(wrt), (ctypes.c_int64 * len(wrt))(*wrt))
+        executable: int | None = c.mlirAutodiffExecutableCreate(module, handle)
+        return executable
+    finally:
+        c.mlirAutodiffOptionsDestroy(handle)
+
+
+class Function:
+    """A compiled entry. Calls release the GIL, and any number of threads may call at once."""
+
+    def __init__(self, source: Source, options: Options, wrt: Sequence[int] | None = None) -> None:
+        if unknown := options.keys() - Options.__annotations__.keys():
+            raise TypeError(f"{min(unknown)!r} is none of {', '.join(Options.__annotations__)}")
+        if options.get("target", "cpu") not in TARGETS:
+            raise ValueError(f"the target must be one of {', '.join(TARGETS)}")
+        self._threads = options.get("threads", 0)
+        if "threads" in options and not 1 <= self._threads <= 1024:
+            raise ValueError("threads must be from 1 to 1024")
+        self._executable = with_module(source, lambda module: build(module, options, wrt))
+        weakref.finalize(self, c.mlirAutodiffExecutableDestroy, self._executable).atexit = False
+        self._entry = c.mlirAutodiffExecutableGetFunction(self._executable)
+        self._idle: deque[Context] = deque()
+        self._arguments: list[Parameter] = []
+        self._results: list[Parameter] = []
+
+        def note(is_result: bool, count: int, parts: Any, _: object) -> None:
+            (self._results if is_result else self._arguments).append(Parameter(parts[:count]))
+
+        c.mlirAutodiffExecutableWalkSignature(self._executable, ParameterCallback(note), None)
+        kinds = [kind for argument in self._arguments for kind in argument.element_types]
+        self._inputs = (Tensor * len(kinds))(*(Tensor(element_type=kind) for kind in kinds))
+        self._outputs = Tensor * sum(result.size for result in self._results)
+
+    def __call__(self, *arguments: Any) -> Any:
+        """The result, or a tuple unless there is just one."""
+        results = self._call(arguments)
+        return results[0] if len(results) == 1 else results
+
+    def _call(self, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+        if len(arguments) != len(self._arguments):
+            raise TypeError(f"expected {len(self._arguments)} arguments, but got {len(arguments)}")
+        arrays = []
+        for position, parameter in enumerate(self._arguments):
+            try:
+                arrays += parameter.flatten(arguments[position])
+            except (TypeError, ValueError) as error:
+                kind = TypeError if isinstance(error, TypeError) else ValueError
+                raise kind(f"cannot use argument {position}: {error}") from None
+        inputs, outputs = type(self._inputs).from_buffer_copy(self._inputs), self._outputs()
+        for tensor, array in zip(inputs, arrays, strict=True):
+            tensor.data, tensor.rank = array.ctypes.data, array.ndim
+            tensor.shape[: array.ndim] = array.shape
+
+        try:
+            context = self._idle.pop()
+        except IndexError:
+            context = Context(self._executable, self._threads)
+        while context.dropped:
+            c.autodiffTensorRelease(context.handle, context.dropped.pop())
+        status = self._entry(context.handle, inputs, outputs)
+        error = b"" if status == SUCCESS else c.autodiffContextError(context.handle)
+        self._idle.append(context)
+        if status != SUCCESS:
+            raise (MemoryError if status == OUT_OF_MEMORY else CallError)(
+                error.decode(errors="replace")
+            )
+        parts = (Result(tensor, context).view() for tensor in outputs)
+        return tuple(r.assemble([next(parts) for _ in range(r.size)]) for r in self._results)
+
+
+class ValueAndGrad(Function):
+    """A compiled entry with the gradient of its first result."""
+
+    def __init__(self, source: Source, options: Options, wrt: int | Sequence[int]) -> None:
+        self._is_single = not isinstance(wrt, Sequence)
+        positions = [operator.index(i) for i in (wrt if isinstance(wrt, Sequence) else [wrt])]
+        if not positions:
+            raise ValueError("wrt names no argument")
+        super().__init__(source, options, positions)
+        self._num_values = len(self._results) - len(positions)
+
+    def __call__(self, *arguments: Any) -> tuple[Any, Any]:
+        """What the entry returns, and one gradient or a tuple of them, as `wrt` was given."""
+        results = self._call(arguments)
+        values, gradients = results[: self._num_values], results[self._num_values :]
+        return values[0] if len(values) == 1 else values, gradients[
+            0
+        ] if self._is_single else gradients
+
+
+def compile(source: Source, **options: Unpack[Options]) -> Function:
+    """Compiles the entry for the types as they are written, so that a `?` takes any extent."""
+    return Function(source, options)
+
+
+def value_and_grad(
+    source: Source, wrt: int | Sequence[int] = 0, **options: Unpack[Options]
+) -> ValueAndGrad:
+    """Compiles the entry and its gradient. It suits `scipy.optimize.minimize(f, x, jac=True)`."""
+    return ValueAndGrad(source, options, wrt)

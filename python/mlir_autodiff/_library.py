@@ -1,0 +1,79 @@
+# SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+"""The C API of libAutodiff. ctypes releases the GIL during each of its functions."""
+
+import ctypes
+from ctypes import CFUNCTYPE, POINTER, c_bool, c_char_p, c_int, c_int8, c_int32, c_int64, c_void_p
+from pathlib import Path
+from typing import Any
+
+MAX_RANK = 16
+SUCCESS, OUT_OF_MEMORY = 0, 3
+
+
+class Tensor(ctypes.Structure):
+    _fields_ = [
+        ("data", c_void_p),
+        ("owner", c_void_p),
+        ("element_type", c_int32),
+        ("rank", c_int32),
+        ("shape", c_int64 * MAX_RANK),
+    ]
+
+
+class String(ctypes.Structure):
+    _fields_ = [("data", POINTER(ctypes.c_char)), ("length", ctypes.c_size_t)]
+
+    @classmethod
+    def of(cls, text: str | bytes) -> "String":
+        data = text.encode(errors="surrogateescape") if isinstance(text, str) else text
+        return cls(ctypes.cast(c_char_p(data), POINTER(ctypes.c_char)), len(data))
+
+    def read(self) -> bytes:
+        return bytes(self.data[: self.length])
+
+
+Entry = CFUNCTYPE(c_int, c_void_p, POINTER(Tensor), POINTER(Tensor))
+StringCallback = CFUNCTYPE(None, String, c_void_p)
+WeightCallback = CFUNCTYPE(None, String, POINTER(Tensor), c_void_p)
+ParameterCallback = CFUNCTYPE(None, c_bool, ctypes.c_ssize_t, POINTER(Tensor), c_void_p)
+
+# Each function's result and parameters. A handle is a struct of one pointer, and passes as one.
+SIGNATURES: dict[str, list[Any]] = {
+    "mlirAutodiffSourceCreate": [c_void_p, String, String, StringCallback, c_void_p],
+    "mlirAutodiffSourceDestroy": [None, c_void_p],
+    "mlirAutodiffSourceGetModule": [c_void_p, c_void_p],
+    "mlirAutodiffRunPipeline": [c_int8, c_void_p, String],
+    "mlirAutodiffWriteModule": [None, c_void_p, c_bool, StringCallback, c_void_p],
+    "mlirAutodiffLiftConstants": [c_int8, c_void_p, String, WeightCallback, c_void_p],
+    "mlirAutodiffOptionsCreate": [c_void_p],
+    "mlirAutodiffOptionsDestroy": [None, c_void_p],
+    "mlirAutodiffOptionsSetEntry": [None, c_void_p, String],
+    "mlirAutodiffOptionsSetGradient": [None, c_void_p, ctypes.c_ssize_t, POINTER(c_int64)],
+    "mlirAutodiffOptionsSetTarget": [None, c_void_p, c_int],
+    "mlirAutodiffOptionsSetCpu": [None, c_void_p, String],
+    "mlirAutodiffOptionsSetChip": [None, c_void_p, String],
+    "mlirAutodiffOptionsSetTuned": [None, c_void_p, c_bool],
+    "mlirAutodiffOptionsAddSharedLibrary": [None, c_void_p, String],
+    "mlirAutodiffExecutableCreate": [c_void_p, c_void_p, c_void_p],
+    "mlirAutodiffExecutableDestroy": [None, c_void_p],
+    "mlirAutodiffExecutableGetFunction": [Entry, c_void_p],
+    "mlirAutodiffExecutableCreateContext": [c_void_p, c_void_p, c_int32],
+    "mlirAutodiffExecutableWalkSignature": [None, c_void_p, ParameterCallback, c_void_p],
+    "autodiffContextDestroy": [None, c_void_p],
+    "autodiffContextError": [c_char_p, c_void_p],
+    "autodiffTensorRelease": [None, c_void_p, POINTER(Tensor)],
+}
+
+
+def load() -> ctypes.CDLL:
+    try:
+        library = ctypes.CDLL(str(Path(__file__).parent / "lib" / "libAutodiff.so.0"))
+    except OSError as error:
+        raise ImportError(f"{error}; mlir_autodiff needs MLIR 22 (libmlir-22 on Debian)") from None
+    for name, (result, *parameters) in SIGNATURES.items():
+        function = getattr(library, name)
+        function.restype, function.argtypes = result, parameters
+    return library
+
+
+c = load()

@@ -1,0 +1,1 @@
+add_autodiff_tool(autodiff-lsp-server autodiff-lsp-server.cpp)
