@@ -71,9 +71,13 @@ def bessel(kind: str, order: int, scale: int = 0) -> Function:
     plain = getattr(mp, f"bessel{kind}")
     signs = {"j": (1, -1), "y": (1, -1), "i": (1, 1), "k": (-1, -1)}[kind]
 
+    def below(x: Any) -> Any:
+        """The function of one order less. Some releases of mpmath fail at order -1."""
+        return plain(0, x) if order else plain(1, x) * (-1 if kind in "jy" else 1)
+
     def slope(x: Any) -> Any:
         with mp.workdps(40 + max(0, int(mp.log10(abs(x))))):
-            own = (signs[0] * plain(order - 1, x) + signs[1] * plain(order + 1, x)) / 2
+            own = (signs[0] * below(x) + signs[1] * plain(order + 1, x)) / 2
             return (own + scale * mp.sign(x) * plain(order, x)) * mp.exp(scale * abs(x))
 
     far = None if scale else 1e12 if kind in "jy" else 700
@@ -133,7 +137,8 @@ def compute(runner: list[str], name: str, points: list[Array]) -> list[Array]:
     kind, count = f"tensor<{len(points[0])}xf{8 * points[0].itemsize}>", len(points)
     op, _, attributes = name.partition(",")
     operands = [f"%x{i}" for i in range(count)]
-    source = f"""func.func @f({", ".join(f"{x}: {kind}" for x in operands)}) -> (tensor<f64>, {kind}) {{
+    declared = ", ".join(f"{x}: {kind}" for x in operands)
+    source = f"""func.func @f({declared}) -> (tensor<f64>, {kind}) {{
       %y = autodiff.{op} {", ".join([*operands, attributes] if attributes else operands)} : {kind}
       %sum = autodiff.reduce_sum %y : {kind}
       %loss = autodiff.cast %sum : tensor<f{8 * points[0].itemsize}> to f64

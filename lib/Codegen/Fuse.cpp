@@ -15,6 +15,7 @@
 #include "Nests.h"
 #include "Variation.h"
 #include "autodiff/Codegen/Passes.h"
+#include "autodiff/Kernel/Hints.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -89,7 +90,7 @@ static unsigned getMaxDepth(NestOp nest) {
   for (Access access : getAccesses(nest)) {
     if (isa<memref::LoadOp>(access.getOp()))
       return 0;
-    if (!access.getStore())
+    if (!access.getStore() || access.getOp()->hasAttr(kExclusiveAttrName))
       continue;
     auto isPlain = [&](Value index) {
       auto broadcast = index.getDefiningOp<BroadcastIndexOp>();

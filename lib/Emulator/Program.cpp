@@ -109,7 +109,7 @@ Rewriter::Rewriter(Function &original, Kernel &kernel)
 
 void Rewriter::routeAccess(Instruction &access) {
   const DataLayout &layout = step->getDataLayout();
-  auto route = [&](Use &pointer, Value *bytes, Align alignment,
+  auto route = [&](llvm::Use &pointer, Value *bytes, Align alignment,
                    emulator::Use use) {
     if (isa<AllocaInst, GlobalVariable>(
             getUnderlyingObject(pointer, /*MaxLookup=*/0)))
@@ -129,7 +129,7 @@ void Rewriter::routeAccess(Instruction &access) {
   if (auto *load = dyn_cast<LoadInst>(&access)) {
     // The first guess of a compare-and-swap loop may be stale.
     auto isCompared = [](Value *value) {
-      return any_of(value->uses(), [](Use &use) {
+      return any_of(value->uses(), [](llvm::Use &use) {
         return isa<AtomicCmpXchgInst>(use.getUser()) && use.getOperandNo() == 1;
       });
     };

@@ -29,6 +29,7 @@ static void *findInRuntime(StringRef name) {
       ENTRY(autodiffRtAllReduce),
       ENTRY(autodiffRtAllocate),
       ENTRY(autodiffRtCholesky),
+      ENTRY(autodiffRtCholeskyCotangent),
       ENTRY(autodiffRtCofactors),
       ENTRY(autodiffRtContract),
       ENTRY(autodiffRtDeviceAllocate),

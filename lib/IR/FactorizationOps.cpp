@@ -48,6 +48,16 @@ LogicalResult CholeskyOp::infer(Inference &inference, Adaptor op) {
   return inferLikeSquare(inference, op.getA());
 }
 
+LogicalResult CholeskyCotangentOp::infer(Inference &inference, Adaptor op) {
+  if (failed(readSquare(inference, op.getFactor())) ||
+      failed(inference.readMatrices(op.getDfactor(), Elements::Inexact)) ||
+      failed(inference.checkSameElementType(op.getOperands())) ||
+      failed(inference.checkShape("dfactor", op.getDfactor(),
+                                  getShape(op.getFactor()))))
+    return failure();
+  return inference.yield(op.getFactor().getType());
+}
+
 LogicalResult CholeskyInverseOp::infer(Inference &inference, Adaptor op) {
   return inferLikeSquare(inference, op.getFactor());
 }

@@ -13,6 +13,8 @@
 
 namespace mlir::autodiff {
 
+constexpr int64_t kDynamic = ShapedType::kDynamic;
+
 /// A set of element types.
 enum class Elements : uint8_t {
   Bool = 1,

@@ -18,7 +18,6 @@ using namespace mlir::autodiff;
 using autodiff::detail::foldTo;
 
 using Shape = SmallVector<int64_t>;
-static constexpr int64_t kDynamic = ShapedType::kDynamic;
 
 /// The extents of `value`, as a copy to edit. Inside an op that has a `shape`
 /// operand, `getShape` is that operand's accessor.

@@ -12,8 +12,6 @@
 using namespace mlir;
 using namespace mlir::autodiff;
 
-static constexpr int64_t kDynamic = ShapedType::kDynamic;
-
 static FailureOr<SparseFormat>
 readFormat(Inference &inference, Type type,
            Elements elements = Elements::Number) {

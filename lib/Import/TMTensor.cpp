@@ -251,7 +251,7 @@ static std::optional<bool> isDescending(Region &region) {
   return predicate.front() == 'g';
 }
 
-LogicalResult SortOp::verifyRegions() {
+LogicalResult tm_tensor::SortOp::verifyRegions() {
   if (!getInputs().empty() || getOutputs().empty() ||
       getResultTypes() != getOutputs().getTypes() ||
       failed(verifyCompatibleShapes(getResultTypes())) ||
@@ -264,7 +264,7 @@ LogicalResult SortOp::verifyRegions() {
   return success();
 }
 
-LogicalResult SortOp::decompose(RewriterBase &rewriter) {
+LogicalResult tm_tensor::SortOp::decompose(RewriterBase &rewriter) {
   ImplicitLocOpBuilder builder(getLoc(), rewriter);
   auto axis = static_cast<int64_t>(getDimension());
   Value order = ArgsortOp::create(builder, getOutputs()[0], axis,

@@ -19,22 +19,25 @@ using namespace mlir::autodiff;
 static constexpr bool kLower = true, kUpper = false, kAdjoint = true,
                       kPlain = false;
 
-/// The Hermitian cotangent of `factor @ factor^H`, given that of the lower
-/// triangle `factor` (Murray, "Differentiation of the Cholesky decomposition").
-static Val reverseLowerFactor(Val factor, Val dfactor) {
-  Val product = adjointTimes(factor, dfactor);
+/// From Murray, "Differentiation of the Cholesky decomposition".
+static Val defineCholeskyCotangent(CholeskyCotangentOp op, Definition val) {
+  auto getLower = [&](Val x) {
+    return triangle(op.getUpper() ? adjoint(widen(x)) : widen(x), kLower);
+  };
+  Val factor = val(op.getFactor()), l = getLower(factor);
+  Val product = adjointTimes(
+      l, getLower(expectShape(val(op.getDfactor()), extentsOf(factor),
+                              "the shape of the factor")));
   Val half = withDiagonal(triangle(product, kLower), 0.5 * diagonal(product));
-  Val whole =
-      solveTriangle(factor, kLower, kAdjoint,
-                    adjoint(solveTriangle(factor, kLower, kAdjoint, half)));
-  return 0.5 * (whole + adjoint(whole));
+  Val whole = solveTriangle(l, kLower, kAdjoint,
+                            adjoint(solveTriangle(l, kLower, kAdjoint, half)));
+  return convertLike(0.5 * (whole + adjoint(whole)), op);
 }
 
 static void reverseCholesky(CholeskyOp op, Pullback &pullback) {
-  Val out = widen(pullback(op)), dout = widen(pullback.getCotangent());
-  Val da = op.getUpper() ? reverseLowerFactor(adjoint(out), adjoint(dout))
-                         : reverseLowerFactor(out, dout);
-  pullback.accumulate(op.getA(), convertLike(da, op));
+  Val dout = pullback.getCotangent();
+  pullback.accumulate(
+      op.getA(), dout.create<CholeskyCotangentOp>(op, dout, op.getUpper()));
 }
 
 /// Passes on the cotangent of `b`, and gives that of the whole of `a`.
@@ -94,7 +97,7 @@ static void reverseQrReduce(QrReduceOp op, Pullback &pullback) {
   Val dr = triangle(get(pullback.getCotangent(op.getR())) -
                         timesAdjoint(get(op.getC()), w),
                     kUpper);
-  Val dgram = reverseLowerFactor(adjoint(r), adjoint(dr));
+  Val dgram = r.create<CholeskyCotangentOp>(r, dr, /*upper=*/true);
   pullback.accumulateSummed(op.getB(), convertLike(matmul(a, w), op.getB()));
   pullback.accumulateSummed(
       op.getA(),
@@ -231,8 +234,11 @@ void autodiff::attachFactorizationRules(MLIRContext &context) {
     pullback.accumulate(a, perMatrix(pullback.getCotangent()) *
                                conj(a.create<CofactorsOp>(a)));
   });
-  attachExtents<CholeskyOp, CofactorsOp, LuOp>(context, likeFirstOperand);
+  attachExtents<CholeskyOp, CholeskyCotangentOp, CofactorsOp, LuOp>(
+      context, likeFirstOperand);
 
+  attachDefinition<CholeskyCotangentOp>(context,
+                                        Call<defineCholeskyCotangent>());
   attachDefinition<LstsqOp>(context, Call<defineLstsq>());
   attachDefinition<InverseOp>(context, [](InverseOp op, Definition val) {
     Val a = val(op.getA());

@@ -42,7 +42,7 @@ static Val between(Val s, Index::Operand start,
 // Gradients
 //===----------------------------------------------------------------------===//
 
-static void reverseSlice(SeqSliceOp op, Pullback &pullback) {
+static void reverseSeqSlice(SeqSliceOp op, Pullback &pullback) {
   Val s = pullback(op.getS()), dout = pullback.getCotangent();
   Sizes shape = extentsOf(stacked(s));
   shape.front() = lengthOf(s);
@@ -89,7 +89,7 @@ static void attachGradients(MLIRContext &context) {
     pullback.accumulate(op.getT(), between(dout, cut));
     pullback.accumulate(op.getS(), between(dout, 0, cut));
   });
-  attachRule<SeqSliceOp>(context, Call<reverseSlice>());
+  attachRule<SeqSliceOp>(context, Call<reverseSeqSlice>());
   attachRule<SeqToTensorOp>(context, [](SeqToTensorOp op, Pullback &pullback) {
     pullback.accumulate(op.getS(), unstacked(pullback.getCotangent()));
   });

@@ -153,7 +153,7 @@ static Val adjointIf(bool wanted, Val matrix) {
   return wanted ? adjoint(matrix) : matrix;
 }
 
-static void reverseMatmul(SparseMatmulOp op, Pullback &pullback) {
+static void reverseSparseMatmul(SparseMatmulOp op, Pullback &pullback) {
   Val a = pullback(op.getA()), b = pullback(op.getB()),
       dout = pullback.getCotangent();
   bool adjointA = op.getAdjointA(), adjointB = op.getAdjointB();
@@ -178,7 +178,7 @@ static void reverseSddmm(SddmmOp op, Pullback &pullback) {
                                                   dout, a, true, adjointA)));
 }
 
-static void reverseSoftmax(SparseSoftmaxOp op, Pullback &pullback) {
+static void reverseSparseSoftmax(SparseSoftmaxOp op, Pullback &pullback) {
   Val a = pullback(op.getA()), out = valuesOf(pullback(op));
   Val dout = valuesOf(pullback.getCotangent());
   Val rows = makeShape(a.getBuilder(), {pullback.buildExtent(a, 0),
@@ -215,9 +215,9 @@ void autodiff::attachSparseRules(MLIRContext &context) {
         pullback.accumulate(
             a, a.create<SparseSampleOp>(a, pullback.getCompactCotangent(op)));
       });
-  attachRule<SparseMatmulOp>(context, Call<reverseMatmul>());
+  attachRule<SparseMatmulOp>(context, Call<reverseSparseMatmul>());
   attachRule<SddmmOp>(context, Call<reverseSddmm>(), onlyOperands<1, 2>);
-  attachRule<SparseSoftmaxOp>(context, Call<reverseSoftmax>());
+  attachRule<SparseSoftmaxOp>(context, Call<reverseSparseSoftmax>());
 
   attachExtents<SddmmOp, SparseSampleOp, SparseSoftmaxOp, WithValuesOp>(
       context, likeFirstOperand);

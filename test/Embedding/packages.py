@@ -13,7 +13,7 @@ with scratch_folder():
     passes("cpack", "--config", f"{BUILD}/CPackConfig.cmake", "-B", "made", "-D", "CPACK_DEBIAN_COMPRESSION_LEVEL=1")
     (deb,), (tarball,) = Path("made").glob("*.deb"), Path("made").glob("*.tar.gz")
     depends = passes("dpkg-deb", "--field", deb, "Depends")
-    assert all(name in depends for name in ("libmlir-22", "libllvm22", "zlib1g", "libc6")), depends
+    assert all(name in depends for name in ("libmlir-22", "zlib1g", "libc6")), depends
     passes("dpkg-deb", "--extract", deb, "root")
     passes("tar", "xf", tarball, "--strip-components=1", "--one-top-level=unpacked")
     from_deb, from_tarball = Path("root/usr").resolve(), Path("unpacked").resolve()

@@ -24,6 +24,12 @@ def lu(a):
     return np.array(packed), np.array(pivots, "i4")
 
 
+def cholesky_cotangent(factor, dfactor):
+    inverse, product = np.linalg.inv(np.tril(factor)), np.tril(H(np.tril(factor)) @ dfactor)
+    whole = H(inverse) @ (product - product * np.eye(product.shape[-1]) / 2) @ inverse
+    return ((whole + H(whole)) / 2).astype(factor.dtype)
+
+
 with Batch() as batch:
     for dtype in "f4", "f8", "c8", "c16":
         draw = lambda *shape, t=dtype: (rng.normal(size=shape) + (1j * rng.normal(size=shape) if "c" in t else 0)).astype(t)
@@ -36,6 +42,9 @@ with Batch() as batch:
             definite = root @ H(root) / n + np.eye(n, dtype=dtype)
             mixed, b = definite[:, rng.permutation(n)], draw(count, n, k)
             check("cholesky", "", [definite], np.linalg.cholesky)
+            triangles = [definite + root / n, root]
+            check("cholesky_cotangent", "", triangles, cholesky_cotangent)
+            check("cholesky_cotangent", "upper = true", triangles, lambda u, du: cholesky_cotangent(H(u), H(du)))
             check("solve", "", [mixed, b], np.linalg.solve)
             check("solve", "adjoint = true", [mixed[0], b], lambda a, b: np.linalg.solve(H(a), b))
             check("triangular_solve", "", [definite, b[0]], lambda a, b: np.linalg.solve(np.tril(a), b))

@@ -75,7 +75,8 @@ for name, (text, _) in sorted(examples.items()):
 # CHECK-NEXT: cast: broadcast_to
 # CHECK-NEXT: cdist: expand_dims expand_dims sub lp_norm expand_dims expand_dims eq select div select mul reduce_sum neg reduce_sum squeeze squeeze
 # CHECK-NEXT: ceil: broadcast_to
-# CHECK-NEXT: cholesky: transpose transpose matmul band_part diagonal mul set_diagonal triangular_solve transpose triangular_solve transpose add mul
+# CHECK-NEXT: cholesky: cholesky_cotangent
+# CHECK-NEXT: cholesky_cotangent: transpose band_part matmul band_part diagonal mul set_diagonal triangular_solve transpose triangular_solve transpose add mul mul transpose add triangular_solve neg matmul band_part transpose triangular_solve neg matmul band_part add diagonal zeros_like set_diagonal mul broadcast_to diagonal add set_diagonal band_part add matmul add matmul band_part transpose band_part transpose add
 # CHECK-NEXT: cholesky_inverse: iota iota eq cast triangular_solve triangular_solve triangular_solve neg matmul band_part triangular_solve neg matmul band_part add
 # CHECK-NEXT: cholesky_solve: triangular_solve triangular_solve triangular_solve neg matmul band_part triangular_solve add neg matmul band_part add
 # CHECK-NEXT: clamp: lt logical_not gt logical_and logical_or select select reduce_sum select reduce_sum
@@ -135,7 +136,7 @@ for name, (text, _) in sorted(examples.items()):
 # CHECK-NEXT: logit: sub mul div
 # CHECK-NEXT: logsumexp: expand_dims expand_dims eq select sub exp reduce_sum stop_gradient eq select div mul
 # CHECK-NEXT: lp_norm: expand_dims expand_dims eq select sign abs div eq select pow mul select mul
-# CHECK-NEXT: lstsq: broadcast_to transpose qr_reduce triangular_solve triangular_solve matmul transpose mul matmul triangular_solve neg matmul band_part triangular_solve neg matmul band_part add broadcast_to triangular_solve matmul sub band_part transpose transpose matmul band_part diagonal mul set_diagonal triangular_solve transpose triangular_solve transpose add mul matmul matmul mul add diagonal reduce_sum extract transpose add
+# CHECK-NEXT: lstsq: broadcast_to transpose qr_reduce triangular_solve triangular_solve matmul transpose mul matmul triangular_solve neg matmul band_part triangular_solve neg matmul band_part add broadcast_to triangular_solve matmul sub band_part cholesky_cotangent matmul matmul mul add diagonal reduce_sum extract transpose add
 # CHECK-NEXT: lt: broadcast_to broadcast_to
 # CHECK-NEXT: lu: extract_slice extract_slice extract_slice broadcast_to extract_slice extract_slice extract_slice band_part diagonal ones_like set_diagonal band_part band_part diagonal zeros_like set_diagonal matmul matmul sub band_part diagonal zeros_like set_diagonal band_part matmul matmul sub band_part add stop_gradient lu_unpack triangular_solve transpose triangular_solve transpose triangular_solve transpose triangular_solve transpose broadcast_to concat concat concat matmul
 # CHECK-NEXT: lu_unpack: extract_slice extract_slice broadcast_to extract_slice extract_slice extract_slice band_part diagonal zeros_like set_diagonal band_part add broadcast_to concat concat concat
@@ -158,7 +159,7 @@ for name, (text, _) in sorted(examples.items()):
 # CHECK-NEXT: polar: cos sin complex imag neg real complex conj mul cast conj mul cast reduce_sum
 # CHECK-NEXT: polygamma: polygamma mul
 # CHECK-NEXT: pow: eq div is_finite logical_not logical_and select sub pow mul ne eq select select log mul mul mul select reduce_sum
-# CHECK-NEXT: qr_reduce: triangular_solve matmul sub band_part transpose transpose matmul band_part diagonal mul set_diagonal triangular_solve transpose triangular_solve transpose add mul matmul matmul matmul mul add diagonal reduce_sum extract
+# CHECK-NEXT: qr_reduce: triangular_solve matmul sub band_part cholesky_cotangent matmul matmul matmul mul add diagonal reduce_sum extract
 # CHECK-NEXT: real:
 # CHECK-NEXT: reciprocal: square neg mul
 # CHECK-NEXT: reduce_max: eq is_nan logical_or cast reduce_sum div select

@@ -64,8 +64,8 @@ with Batch() as batch:
     for bounds in [-1, -9, -2], [1, 99, 2], [3, 1, 1]:
         check("%t = autodiff.seq_slice %s, %b, %c, %d : SEQ, index, index, index", bounds, lambda s, *b: s[slice(*b)])
     check("%t = autodiff.seq_slice %s, %c0, %b, %c1 : SEQ, index, index, index", [-1], lambda s, n: s[:n])
-    for name in "min", "max", "prod":
-        check(f"%r = autodiff.seq_{name} %s : SEQ", [], lambda s, f=getattr(np, name): f(s, axis=0))
+    for name, reduce in ("min", np.min), ("max", np.max), ("prod", np.prod):
+        check(f"%r = autodiff.seq_{name} %s : SEQ", [], lambda s, f=reduce: f(s, axis=0))
     check(GROW, [7], grown)
     check(GROW + " {autodiff.checkpoints = 2}", [5], grown)
     check("%t = func.call @double(%s, %b) : (SEQ, index) -> SEQ", [2], lambda s, n: s * 2**n, more=DOUBLE)

@@ -127,6 +127,7 @@ EXAMPLES = {
     "qr_reduce %x, %column, %ridge": "3x3x",
     "det %matrix": "",
     "cofactors %matrix": "3x3x",
+    "cholesky_cotangent %matrix, %matrix, upper": "3x3x",
     "slogdet %matrix": "",
     "lu %x": "2x3x",
     "lu_unpack %x, %pair": "2x2x",

@@ -18,7 +18,7 @@ BENCHMARK = [sys.executable, sys.argv[1], f"--runner={shutil.which('autodiff-run
 def test_table():
     output = succeeds(*BENCHMARK, "--calls=1", *workloads.WORKLOADS)
     rows = [line.split("|")[1].strip() for line in output.splitlines() if line.startswith("|")]
-    assert rows == ["Program", "---", *workloads.WORKLOADS]
+    assert rows == ["Program", "---", *workloads.WORKLOADS] * 2
     assert "no result was checked" in output
     refuses("no program resnet", *BENCHMARK, "resnet")
     refuses("abacus is not an installed peer", *BENCHMARK, "--peers=abacus")
@@ -26,6 +26,8 @@ def test_table():
 
 def test_scaling_programs():
     scaling.element_updates(["autodiff-run"], size=1000, calls=1)
+    for title in scaling.LAYERS:
+        assert np.isfinite(scaling.chain(["autodiff-run"], title, size=20).results[1]).all()
     scaling.checkpoints(["autodiff-run"], size=10, steps=3000)
 
 

@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 """Times each program's loss and gradients, beside JAX and PyTorch where they are installed.
 
-Results must agree. Prints Markdown tables of median times. `scaling` is the long loops.
+Results must agree. Prints Markdown tables of median times. `scaling` is the long loops,
+and `compiling` the long programs.
 """
 
 import argparse
@@ -13,6 +14,8 @@ import statistics
 import sys
 from pathlib import Path
 
+import chart
+import floors
 import scaling
 from measure import PEERS, BenchmarkError, Measurement, measure_own, measure_peer
 from workloads import WORKLOADS
@@ -34,8 +37,8 @@ def milliseconds(measured: Measurement | None) -> str:
     return f"{measured.median_ms:.2f}" if measured else "-"
 
 
-def megabytes(measured: Measurement) -> str:
-    return f"{measured.peak_bytes / 1e6:.1f}"
+def megabytes(measured: Measurement | None) -> str:
+    return f"{measured.peak_bytes / 1e6:.1f}" if measured else "-"
 
 
 def describe_machine(peers: list[str]) -> str:
@@ -45,31 +48,55 @@ def describe_machine(peers: list[str]) -> str:
     return "; ".join([processor, *sorted(versions)])
 
 
-def compare(runner: list[str], names: list[str], peers: list[str], calls: int) -> None:
+def compare(runner: list[str], names: list[str], options: argparse.Namespace) -> None:
+    peers, calls, machine = options.peers, options.calls, floors.probe(runner[0])
+    print(
+        f"Peaks: {machine.f32_operations / 1e9:.0f} GFLOP/s in f32, and copying at "
+        f"{machine.copied_bytes / 1e9:.0f} GB/s. A tiny gradient, called from C, takes "
+        f"{machine.tiny_call_seconds * 1e9:.0f} ns."
+    )
     times = [f"{who}, ms" for who in ["autodiff", *peers]]
-    print_header("Program", *times, "Speed-up", "Compiling, ms", "Peak, MB")
-    speedups = []
+    print_header("Program", *times, "Speed-up", "Floor, ms", "Over the floor")
+    speedups, costs = {}, []
     for name in names:
         workload = WORKLOADS[name]
-        own = measure_own(runner, workload.source(), workload.inputs(), workload.wrt, calls)
+        inputs = workload.inputs()
+        own = measure_own(runner, workload.source(), inputs, workload.wrt, calls)
+        dynamic = measure_own(
+            runner, workload.source_with_dynamic_lead(), inputs, workload.wrt, calls
+        )
+        dynamic.check(own.results, f"{name} differs with a dynamic extent")
+        forward = measure_own(runner, workload.source(), inputs, [], calls)
         others = {p: measure_peer(p, name, calls) for p in peers if name not in PEERS[p].skips}
         for peer, measured in others.items():
             own.check(measured.results, f"{name} differs from {peer}")
-        speedup = "-"
         if others:
-            speedups.append(min(m.median_ms for m in others.values()) / own.median_ms)
-            speedup = f"{speedups[-1]:.2f}x"
+            speedups[name] = min(m.median_ms for m in others.values()) / own.median_ms
+        floor = machine.floor_ms(workload.program, inputs, own)
         cells = map(milliseconds, [own, *map(others.get, peers)])
-        print_row(name, *cells, speedup, f"{own.compile_ms:.0f}", megabytes(own))
+        speedup = f"{speedups[name]:.2f}x" if others else "-"
+        print_row(name, *cells, speedup, f"{floor:.2f}", f"{own.median_ms / floor:.1f}x")
+        ratios = (
+            f"{own.median_ms / forward.median_ms:.1f}x",
+            f"{dynamic.median_ms / own.median_ms:.2f}x",
+        )
+        compiling = [f"{m.compile_ms:.0f}" if m else "-" for m in (own, others.get("jax"))]
+        costs.append([name, *ratios, *compiling, megabytes(own), megabytes(others.get("torch"))])
     if speedups:
-        mean = statistics.geometric_mean(speedups)
-        print(f"\nOver the fastest peer: geometric mean {mean:.2f}x, least {min(speedups):.2f}x.")
+        mean, least = statistics.geometric_mean(speedups.values()), min(speedups.values())
+        print(f"\nOver the fastest peer: geometric mean {mean:.2f}x, least {least:.2f}x.")
+        if options.chart:
+            options.chart.write_text(chart.draw(speedups))
     else:
         print("\nNo peer ran, so no result was checked. For peers: pip install jax torch")
+    titles = "Over the loss alone", "With a leading `?`", "Compiling, ms", "JAX's"
+    print_header("Program", *titles, "Peak, MB", "PyTorch's")
+    for row in costs:
+        print_row(*row)
 
 
 def parse_options() -> argparse.Namespace:
-    programs = [*WORKLOADS, "scaling"]
+    programs = [*WORKLOADS, "scaling", "compiling"]
     installed = [name for name, peer in PEERS.items() if peer.version()]
     parser = argparse.ArgumentParser("tools/benchmark", description=__doc__)
     parser.add_argument("programs", nargs="*", default=programs, help=", ".join(programs))
@@ -82,6 +109,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--calls", type=int, default=15, help="how many calls to time")
     parser.add_argument("--runner", default=str(RUNNER), help="the path of autodiff-run")
     parser.add_argument("--flags", type=shlex.split, default=[], help="more flags for autodiff-run")
+    parser.add_argument("--chart", type=Path, help="an SVG file for the speed-ups")
     options = parser.parse_args()
     if unknown := set(options.programs) - set(programs):
         raise BenchmarkError(f"no program {min(unknown)}; there are {', '.join(programs)}")
@@ -95,11 +123,17 @@ def main() -> None:
     runner = [options.runner, *options.flags]
     print(f"{describe_machine(options.peers)}. Medians of {options.calls} calls.")
     if names := [name for name in options.programs if name in WORKLOADS]:
-        compare(runner, names, options.peers, options.calls)
+        compare(runner, names, options)
     if "scaling" in options.programs:
         print_header("Gradient of", "Time, ms", "Peak, MB")
         for title, measured in scaling.rows(runner, options.calls):
             print_row(title, milliseconds(measured), megabytes(measured))
+    if "compiling" in options.programs:
+        sizes = 2500, 5000, 10_000, 20_000
+        print_header("Compiling the gradient, s", *(f"{size} ops" for size in sizes))
+        for title in scaling.LAYERS:
+            times = (scaling.chain(runner, title, size).compile_ms / 1000 for size in sizes)
+            print_row(title, *(f"{seconds:.1f}" for seconds in times))
 
 
 if __name__ == "__main__":

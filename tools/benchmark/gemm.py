@@ -1,12 +1,14 @@
 #!/usr/bin/env python3
-"""Times the runtime's matrix products and convolutions, and PyTorch's on the same shapes.
+"""Times the runtime's matrix products and convolutions, and PyTorch's or OpenBLAS's beside them.
 
 Prints GFLOP/s for the fastest run of each contraction and of its two gradients. Needs the build
 target gemm-benchmark.
 """
 
 import argparse
+import importlib
 import math
+import os
 import re
 import subprocess
 import time
@@ -29,7 +31,7 @@ class Case:
     element: str
     # The extent, and the strides in A, B and C.
     loops: list[Loop]
-    # Given PyTorch and the element type, its three passes.
+    # Given PyTorch or NumPy, and the element type, its three passes.
     prepare: Callable[[Any, Any], list[Step]]
 
     def get_passes(self) -> list[list[Loop]]:
@@ -43,11 +45,10 @@ class Case:
 def matmul(m: int, k: int, n: int, element: str = "f32", batch: int = 1) -> Case:
     """The gradients of a product are the products with one operand transposed."""
 
-    def prepare(torch: Any, dtype: Any) -> list[Step]:
-        shapes = [(m, k), (k, n), (m, n)]
-        a, b, c = (torch.rand(batch, *shape, dtype=dtype).squeeze(0) for shape in shapes)
-        out = [torch.empty_like(x) for x in (c, a, b)]
-        multiply = torch.bmm if batch > 1 else torch.mm
+    def prepare(peer: Any, dtype: Any) -> list[Step]:
+        shapes, lead = [(m, k), (k, n), (m, n)], [batch] * (batch > 1)
+        a, b, c = (peer.ones((*lead, *shape), dtype=dtype) for shape in shapes)
+        out, multiply = [peer.empty_like(x) for x in (c, a, b)], peer.matmul
         at, bt = a.mT, b.mT
         return [
             lambda: multiply(a, b, out=out[0]),
@@ -111,6 +112,8 @@ CASES = [
     matmul(8, 8, 8),
     matmul(128, 64, 128, batch=32),
     matmul(512, 512, 512, "f64"),
+    matmul(251, 777, 501, "f64"),
+    matmul(2048, 2048, 4, "f64"),
     matmul(10000, 20, 20, "f64", batch=25),
     matmul(8, 8, 8, "f64", batch=5000),
     matmul(3, 3, 3, batch=20000),
@@ -143,28 +146,31 @@ def main() -> None:
     parser.add_argument("pattern", nargs="?", default="", help="time only the names that match")
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=3, help="times to go through the shapes")
-    parser.add_argument("--torch", action="store_true", help="time PyTorch too, in brackets")
+    parser.add_argument("--peer", choices=["torch", "numpy"], help="time it too, in brackets")
     parser.add_argument("--build", type=Path, default=Path(__file__).parents[2] / "build")
     options = parser.parse_args()
     tool = options.build / "bin" / "gemm-benchmark"
     if not tool.exists():
         parser.exit(1, f"error: {tool} is missing; build the target gemm-benchmark\n")
-    if options.torch:
-        import torch
-
-        torch.set_num_threads(options.threads)
+    # NumPy has OpenBLAS, which some settings would pin to an older kernel.
+    for name in [name for name in os.environ if name.startswith("OPENBLAS_")]:
+        del os.environ[name]
+    os.environ["OMP_NUM_THREADS"] = str(options.threads)
+    peer = importlib.import_module(options.peer) if options.peer else None
 
     cases = [case for case in CASES if re.search(options.pattern, case.name)]
-    # The seconds of each round, by case, pass and whether they are PyTorch's.
+    if options.peer == "numpy":
+        cases = [case for case in cases if not case.name.startswith("N")]
+    # The seconds of each round, by case, pass and whether they are the peer's.
     times: dict[tuple[str, int, bool], list[float]] = defaultdict(list)
     for case in cases * options.rounds:
         for i, loops in enumerate(case.get_passes()):
             command = [str(tool), str(options.threads), case.element, str(SECONDS)]
             command += [",".join(map(str, loop)) for loop in loops]
             times[case.name, i, False].append(float(subprocess.check_output(command)))
-        if options.torch:
-            dtype = torch.float32 if case.element == "f32" else torch.float64
-            for i, step in enumerate(case.prepare(torch, dtype)):
+        if peer:
+            dtype = peer.float32 if case.element == "f32" else peer.float64
+            for i, step in enumerate(case.prepare(peer, dtype)):
                 times[case.name, i, True].append(time_step(step))
             # Its idle threads spin for a while, on the cores that we are about to use.
             time.sleep(0.2 if options.threads > 1 else 0)
@@ -173,7 +179,7 @@ def main() -> None:
     for case in cases:
         work = 2e-9 * math.prod(loop[0] for loop in case.loops)
         cells = [f"{work / min(times[case.name, i, False]):.3g}" for i in range(3)]
-        for i in range(3 if options.torch else 0):
+        for i in range(3 if peer else 0):
             cells[i] += f" ({work / min(times[case.name, i, True]):.3g})"
         print(f"| {case.name} |", " | ".join(cells), "|")
 

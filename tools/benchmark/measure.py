@@ -45,10 +45,11 @@ class Peer:
 
 
 PEERS = {
-    "jax": Peer("jax"),
+    # On two cores, its batched LAPACK calls wait for each other for ever.
+    "jax": Peer("jax", skips=("small_solves",)),
     "torch": Peer("torch", compiled=False),
-    # It would unroll every step of the solver.
-    "torch.compile": Peer("torch", skips=("ode",)),
+    # It would unroll every step of these loops.
+    "torch.compile": Peer("torch", skips=("ode", "recurrent")),
 }
 
 
@@ -57,7 +58,7 @@ class Measurement:
     results: list[Array]
     compile_ms: float
     median_ms: float
-    # The most that the arena held. Peers do not tell.
+    # The most that results and temporaries took at once. Only eager PyTorch tells, of the peers.
     peak_bytes: int
 
     def check(self, expected: Sequence[Array], what: str) -> None:
@@ -87,10 +88,12 @@ def execute(command: Sequence[str | Path], folder: Path, settings: dict[str, str
 def measure_own(
     runner: Sequence[str], source: str, inputs: Sequence[Array], wrt: Sequence[int], calls: int
 ) -> Measurement:
+    """With no `wrt`, of the loss alone."""
     with tempfile.TemporaryDirectory() as scratch:
         program, results = Path(scratch, "program.mlir"), Path(scratch, "results")
         program.write_text(source)
-        flags = ["--grad", f"--wrt={','.join(map(str, wrt))}", f"--benchmark={calls}"]
+        flags = [f"--benchmark={calls}"]
+        flags += ["--grad", f"--wrt={','.join(map(str, wrt))}"] if wrt else []
         for i, value in enumerate(inputs):
             np.save(Path(scratch, f"{i}.npy"), value)
             flags.append(f"--input={scratch}/{i}.npy")
@@ -114,7 +117,10 @@ def be_peer(peer: Peer, workload: str, calls: int, folder: Path, device: str) ->
     for i, result in enumerate(results):
         np.save(folder / f"{i}.npy", module.to_numpy(result))
     median = statistics.median(times[WARM_UP_CALLS:])
-    print(json.dumps({"compile_ms": times[0] - median, "median_ms": median}))
+    peak_bytes = 0 if peer.compiled or device != "cpu" else module.measure_peak_bytes(step)
+    print(
+        json.dumps({"compile_ms": times[0] - median, "median_ms": median, "peak_bytes": peak_bytes})
+    )
 
 
 if __name__ == "__main__":

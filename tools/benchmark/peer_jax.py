@@ -100,6 +100,25 @@ def spectral(x: Tensor, re: Tensor, im: Tensor) -> Tensor:
     return jnp.square(jnp.tanh(jnp.fft.irfft2(jnp.fft.rfft2(x) * jax.lax.complex(re, im)))).mean()
 
 
+def gaussian_mixture(x: Tensor, weights: Tensor, means: Tensor, factors: Tensor) -> Tensor:
+    return jax.nn.logsumexp(weights - jnp.square((x - means) @ factors).sum(2), 0).mean()
+
+
+def recurrent(inputs: Tensor, start: Tensor, wg: Tensor, wh: Tensor) -> Tensor:
+    def step(h: Tensor, x: Tensor) -> Tensor:
+        return h + jax.nn.sigmoid(h @ wg - x) * (jnp.tanh(h @ wh + x) - h), None
+
+    return jnp.square(jax.lax.scan(step, start, inputs)[0]).mean()
+
+
+def n_body(x: Tensor, m: Tensor) -> Tensor:
+    return ((jax.lax.rsqrt(jnp.square(x[:, None] - x).sum(2) + 0.01) * m).sum(1) * m).mean()
+
+
+def embedding(users: Tensor, items: Tensor, who: Tensor, what: Tensor, ratings: Tensor) -> Tensor:
+    return jnp.square((users[who] * items[what]).sum(1) - ratings).mean()
+
+
 def to_numpy(result: Tensor) -> Any:
     return jax.device_get(result)
 

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 """The programs as a user of PyTorch would write them, with its fused ops."""
 
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -89,6 +90,33 @@ def small_solves(a: Tensor, b: Tensor) -> Tensor:
 
 def spectral(x: Tensor, re: Tensor, im: Tensor) -> Tensor:
     return torch.fft.irfft2(torch.fft.rfft2(x) * torch.complex(re, im)).tanh().square().mean()
+
+
+def gaussian_mixture(x: Tensor, weights: Tensor, means: Tensor, factors: Tensor) -> Tensor:
+    return (weights - ((x - means) @ factors).square().sum(2)).logsumexp(0).mean()
+
+
+def recurrent(inputs: Tensor, h: Tensor, wg: Tensor, wh: Tensor) -> Tensor:
+    for x in inputs:
+        h = torch.lerp(h, torch.addmm(x, h, wh).tanh(), (h @ wg - x).sigmoid())
+    return h.square().mean()
+
+
+def n_body(x: Tensor, m: Tensor) -> Tensor:
+    return (((x[:, None] - x).square().sum(2) + 0.01).rsqrt() @ m * m).mean()
+
+
+def embedding(users: Tensor, items: Tensor, who: Tensor, what: Tensor, ratings: Tensor) -> Tensor:
+    return F.mse_loss((users.index_select(0, who) * items.index_select(0, what)).sum(1), ratings)
+
+
+def measure_peak_bytes(step: Callable[[], object]) -> int:
+    """The most that its tensors take at once, beside the arguments."""
+    with torch.autograd.profiler.profile(profile_memory=True, use_kineto=True) as profile:
+        step()
+    events = [e for e in profile.kineto_results.events() if e.name() == "[memory]"]
+    changes = [e.nbytes() for e in sorted(events, key=lambda e: e.start_ns())]
+    return max(itertools.accumulate(changes, initial=0))
 
 
 def to_numpy(result: Tensor) -> Any:

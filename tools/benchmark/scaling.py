@@ -56,6 +56,33 @@ def sparse_product(runner: Sequence[str], size: int, calls: int) -> Measurement:
     return measured
 
 
+# Five ops that take %x{i} to %x{j}.
+LAYERS = {
+    "a chain of elementwise ops": """
+      %a{i} = autodiff.mul %x{i}, %w : !t
+      %b{i} = autodiff.tanh %a{i} : !t
+      %c{i} = autodiff.sub %b{i}, %x{i} : !t
+      %d{i} = autodiff.mul %c{i}, %w : !t
+      %x{j} = autodiff.add %x{i}, %d{i} : !t""",
+    "a chain of layers": """
+      %a{i} = autodiff.matmul %x{i}, %w : !t
+      %b{i} = autodiff.relu %a{i} : !t
+      %c{i} = autodiff.softmax %b{i} : !t
+      %d{i} = autodiff.mul %c{i}, %w : !t
+      %x{j} = autodiff.add %x{i}, %d{i} : !t""",
+}
+
+
+def chain(runner: Sequence[str], title: str, size: int) -> Measurement:
+    body = "".join(LAYERS[title].format(i=i, j=i + 1) for i in range(size // 5))
+    source = f"""!t = tensor<32x32xf32>
+    func.func @loss(%x0: !t, %w: !t) -> tensor<f32> {{ {body}
+      %loss = autodiff.reduce_sum %x{size // 5} : !t
+      return %loss : tensor<f32>
+    }}"""
+    return measure_own(runner, source, [Draw().f32(32, 32, fan_in=10**4)] * 2, [0, 1], calls=1)
+
+
 def check_growth(small: Measurement, large: Measurement, what: str) -> None:
     if max(large.median_ms / small.median_ms, large.peak_bytes / small.peak_bytes) > MOST_GROWTH:
         raise BenchmarkError(f"the cost of {what} grows faster than their number")

@@ -45,6 +45,8 @@ class Workload:
     wrt: tuple[int, ...]
     # Whether every extent is written `?`.
     dynamic: bool = False
+    # The argument whose first extent is the size of the problem.
+    lead: int = 0
 
     def inputs(self) -> list[Array]:
         return self.draw(Draw())
@@ -52,6 +54,16 @@ class Workload:
     def source(self) -> str:
         text = read_program(self.program)
         return re.sub(r"(?<=[<x])\d+x", "?x", text) if self.dynamic else text
+
+    def source_with_dynamic_lead(self) -> str:
+        """Each type that starts with the first extent of the argument `lead` has a `?` there."""
+        extent = len(self.inputs()[self.lead])
+        source = re.sub(rf"tensor<{extent}x", "tensor<?x", self.source())
+        # A constant cannot have one.
+        splat = rf"""\1_zero = arith.constant 0.0 : f32
+            \1_extent = arith.constant {extent} : index
+            \1 = tensor.splat \1_zero[\1_extent] :"""
+        return re.sub(r"(%\w+) = arith.constant dense<0.0> :", splat, source)
 
 
 def mlp(d: Draw) -> list[Array]:
@@ -118,6 +130,23 @@ def spectral(d: Draw) -> list[Array]:
     return [d.f32(32, 256, 256), d.f32(256, 129), d.f32(256, 129)]
 
 
+def gaussian_mixture(d: Draw) -> list[Array]:
+    return [d.f64(10_000, 20), d.f64(25, 1), d.f64(25, 1, 20), d.f64(25, 20, 20) / 8]
+
+
+def recurrent(d: Draw) -> list[Array]:
+    return [d.f32(64, 64, 128), d.f32(64, 128), d.weight(128, 128), d.weight(128, 128)]
+
+
+def n_body(d: Draw) -> list[Array]:
+    return [d.f32(2048, 3), abs(d.f32(2048))]
+
+
+def embedding(d: Draw) -> list[Array]:
+    picks = d.rng.integers(50_000, size=(2, 200_000))
+    return [d.f32(50_000, 32), d.f32(50_000, 32), *picks, d.f32(200_000)]
+
+
 WORKLOADS = {
     "mlp": Workload("mlp", mlp, (2, 3, 4, 5, 6, 7)),
     "transformer": Workload("transformer", transformer, (0, 1, 2, 3, 4, 5, 6)),
@@ -126,10 +155,15 @@ WORKLOADS = {
     "broadcast_dynamic": Workload("broadcast", broadcast, (0, 1, 2, 3), dynamic=True),
     "convolution": Workload("convolution", convolution, (0, 1, 2)),
     "ode": Workload("ode", ode, (0, 1)),
-    "graph_network": Workload("graph_network", graph_network, (2, 4, 5)),
-    "sparse_iteration": Workload("sparse_iteration", sparse_iteration, (2, 3)),
+    "graph_network": Workload("graph_network", graph_network, (2, 4, 5), lead=3),
+    "sparse_iteration": Workload("sparse_iteration", sparse_iteration, (2, 3), lead=3),
     "likelihood": Workload("likelihood", likelihood, (1, 2)),
     "gaussian_process": Workload("gaussian_process", gaussian_process, (1, 2)),
     "small_solves": Workload("small_solves", small_solves, (0, 1)),
     "spectral": Workload("spectral", spectral, (0, 1, 2)),
+    "gaussian_mixture": Workload("gaussian_mixture", gaussian_mixture, (1, 2, 3)),
+    # Nothing was tuned on these three.
+    "recurrent": Workload("recurrent", recurrent, (1, 2, 3)),
+    "n_body": Workload("n_body", n_body, (0, 1)),
+    "embedding": Workload("embedding", embedding, (0, 1), lead=2),
 }

@@ -57,9 +57,7 @@ def main() -> None:
             for file in [*SCRIPTS, *sorted(Path(scratch).glob("*.so"))]:
                 archive.add(file, f"gpu_check/{file.name}")
         draft.replace(options.archive)
-    print(
-        f"{options.archive} has {options.archive.stat().st_size / 1e6:.1f} MB. On the GPU's machine:"
-    )
+    print(f"{options.archive} has {options.archive.stat().st_size / 1e6:.1f} MB. Beside the GPU:")
     print(f"  tar xf {options.archive.name} && python3 gpu_check/check.py")
 
 

@@ -19,9 +19,19 @@ class Autodiff_MatrixOp<string mnemonic, string text, string derivative,
 
 def Autodiff_CholeskyOp : Autodiff_MatrixOp<"cholesky",
     "The lower triangle `L` with `L @ L^H = (a + a^H) / 2`, or with `upper` its adjoint",
-    "The Hermitian part of `L^-H @ tril(L^H @ dout) @ L^-1`, with that triangle's diagonal halved."> {
+    "`cholesky_cotangent(out, dout)`."> {
   let details = "A matrix that is not positive definite gives NaN.";
   let arguments = (ins Autodiff_Tensor:$a, Autodiff_Flag:$upper);
+}
+
+def Autodiff_CholeskyCotangentOp : Autodiff_MatrixOp<"cholesky_cotangent",
+    "The Hermitian part of `L^-H @ tril(L^H @ dfactor) @ L^-1`, with that triangle's diagonal halved",
+    "That of the formula."> {
+  let details = [{
+    `L` is the lower triangle of `factor`. With `upper`, both operands stand for
+    their adjoints. It takes a fifth of the formula's arithmetic.
+  }];
+  let arguments = (ins Autodiff_Tensor:$factor, Autodiff_Tensor:$dfactor, Autodiff_Flag:$upper);
 }
 
 def Autodiff_CholeskySolveOp : Autodiff_MatrixOp<"cholesky_solve",

@@ -40,6 +40,9 @@ void autodiffRtSortRows(const int64_t *keys, int64_t numRows, int64_t length,
 
 void autodiffRtCholesky(int64_t type, const void *a, int64_t count, int64_t n,
                         int64_t upper, void *out);
+void autodiffRtCholeskyCotangent(int64_t type, const void *factor,
+                                 const void *dfactor, int64_t count, int64_t n,
+                                 int64_t upper, void *out);
 void autodiffRtLu(int64_t type, const void *a, int64_t count, int64_t m,
                   int64_t n, void *packed, int32_t *pivots);
 /// System `i` has matrix `membersA[i]`, and the `k` columns of `membersB[i]`.

@@ -28,7 +28,7 @@ using namespace mlir::autodiff::kernel;
 
 /// The longest run of the innermost loop. It bounds the terms of a running sum,
 /// and lets one long loop make many tasks.
-static constexpr int64_t blockSize = 4096;
+static constexpr int64_t innerBlock = 4096;
 
 /// The loop that is best to have innermost.
 static unsigned chooseInnerLoop(NestOp nest) {
@@ -49,7 +49,7 @@ static void stripMine(NestOp nest, unsigned loop) {
   ImplicitLocOpBuilder builder(nest.getLoc(), nest);
   Extents extents = nest.getExtents();
   Index extent(builder, extents[loop]);
-  Index numBlocks = extent.ceilDiv(blockSize);
+  Index numBlocks = extent.ceilDiv(innerBlock);
   extents[loop] = numBlocks.getFoldResult();
   setExtents(nest, extents);
 
@@ -60,10 +60,10 @@ static void stripMine(NestOp nest, unsigned loop) {
   auto uses = llvm::to_vector(llvm::make_pointer_range(inductionVar.getUses()));
   builder.setInsertionPointToStart(body);
   Index start = numBlocks.is(1) ? Index(builder, 0)
-                                : Index(builder, inductionVar) * blockSize;
-  bool isEven = extent.getConstant().value_or(1) % blockSize == 0;
+                                : Index(builder, inductionVar) * innerBlock;
+  bool isEven = extent.getConstant().value_or(1) % innerBlock == 0;
   Index length =
-      isEven ? Index(builder, blockSize) : (extent - start).min(blockSize);
+      isEven ? Index(builder, innerBlock) : (extent - start).min(innerBlock);
   buildNest(builder, nest.getLoc(), length.getFoldResult(), /*inits=*/{},
             [&](ValueRange offset, ValueRange) {
               Value index = (start + offset[0]).getValue();
@@ -85,7 +85,7 @@ static unsigned orderLoops(NestOp nest) {
   if (isLast &&
       (llvm::is_contained(nest.getOrdered(), inner) ||
        (inner == 0 && matchRowLoop(nest)) ||
-       (ShapedType::isStatic(extent) && extent <= blockSize && numLoops > 1)))
+       (ShapedType::isStatic(extent) && extent <= innerBlock && numLoops > 1)))
     return inner;
   stripMine(nest, inner);
   return inner + 1;

@@ -10,6 +10,7 @@
 #include "../Nests.h"
 #include "../Outlining.h"
 #include "../Variation.h"
+#include "autodiff/Kernel/Hints.h"
 #include "autodiff/Kernel/Index.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -105,6 +106,9 @@ static Value isInjective(ImplicitLocOpBuilder &builder, NestOp nest,
 
 static Value isDisjoint(ImplicitLocOpBuilder &builder, NestOp nest,
                         unsigned loop, ArrayRef<Access> accesses) {
+  if (loop == 0 && accesses.size() == 1 &&
+      accesses[0].getOp()->hasAttr(kExclusiveAttrName))
+    return arith::ConstantIntOp::create(builder, 1, 1);
   for (auto [axis, index] : llvm::enumerate(accesses[0].getIndices())) {
     auto agrees = [&](Access other) {
       return other.getIndices()[axis] == index;

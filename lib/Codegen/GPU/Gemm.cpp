@@ -30,7 +30,7 @@ namespace {
 enum Operand : uint8_t { A, B, C };
 
 /// Loops that count as one.
-struct Group {
+struct LoopGroup {
   /// The offset in `operand` of the point that has `number`.
   Index getOffset(ImplicitLocOpBuilder &builder, Index number,
                   Operand operand) const {
@@ -47,13 +47,13 @@ struct Group {
 
 LogicalResult kernel::launchGemm(ContractOp op, bool isInjective,
                                  SymbolTable &module) {
-  Group batch, rows, columns, depth;
+  LoopGroup batch, rows, columns, depth;
   for (ValueRange loops = op.getLoops(); !loops.empty();
        loops = loops.drop_front(4)) {
     SmallVector<OpFoldResult> loop = getAsOpFoldResult(loops.take_front(4));
     bool inA = !isZeroInteger(loop[1]), inB = !isZeroInteger(loop[2]),
          inC = !isZeroInteger(loop[3]);
-    Group &group = !inC ? depth : inA && inB ? batch : inB ? columns : rows;
+    LoopGroup &group = !inC ? depth : inA && inB ? batch : inB ? columns : rows;
     group.extents.push_back(loop[0]);
     for (Operand operand : {A, B, C})
       group.strides[operand].push_back(loop[1 + operand]);
@@ -87,7 +87,7 @@ LogicalResult kernel::launchGemm(ContractOp op, bool isInjective,
   struct Side {
     Operand operand;
     Value buffer, slab;
-    const Group &group;
+    const LoopGroup &group;
     Index first, count, own;
   };
   const Side sides[] = {{A, flatten(op.getA()),

@@ -138,6 +138,16 @@ static Value lowerCholesky(Lowering &b, CholeskyOp op) {
                                  {{a.shape, a.type}})[0]);
 }
 
+static Value lowerCholeskyCotangent(Lowering &b, CholeskyCotangentOp op) {
+  Matrices a = Matrices::square(b, op.getFactor());
+  b.checkShape("dfactor", op.getDfactor(), a.shape);
+  return narrow(b, b.callLibrary("autodiffRtCholeskyCotangent",
+                                 {getLibraryType(b, a.type), a.tensor,
+                                  b.widen(op.getDfactor()), a.count(), a.rows,
+                                  b.index(op.getUpper())},
+                                 {{a.shape, a.type}})[0]);
+}
+
 static Value lowerTriangularSolve(Lowering &b, TriangularSolveOp op) {
   Matrices a = Matrices::square(b, op.getA());
   return narrow(b, callSolve("autodiffRtTriangularSolve", a, a.tensor,
@@ -311,6 +321,7 @@ static Value lowerTridiagonalSolve(Lowering &b, TridiagonalSolveOp op) {
 
 void addFactorizationOps(LoweringTable &table) {
   table.add(lowerCholesky);
+  table.add(lowerCholeskyCotangent);
   table.add(lowerTriangularSolve);
   table.add(lowerSolve);
   table.add(lowerLu);

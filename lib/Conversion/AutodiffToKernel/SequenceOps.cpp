@@ -195,14 +195,14 @@ static Value lowerAppend(Lowering &b, SeqAppendOp op) {
   return s.pack();
 }
 
-static Value lowerConcat(Lowering &b, SeqConcatOp op) {
+static Value lowerSeqConcat(Lowering &b, SeqConcatOp op) {
   Sequence s(b, op.getS()), t(b, op.getT());
   s.extend(t.length, t.getItemShape(),
            [&](ValueRange point) { return b.read(t.storage, point); });
   return s.pack();
 }
 
-static Value lowerSlice(Lowering &b, SeqSliceOp op) {
+static Value lowerSeqSlice(Lowering &b, SeqSliceOp op) {
   Sequence s(b, op.getS());
   Index step = b.index(Value(op.getStep()));
   b.check(step.ne(0), "takes a step that is not 0");
@@ -233,8 +233,8 @@ void addSequenceOps(LoweringTable &table) {
   table.add(lowerGet);
   table.add(lowerSet);
   table.add(lowerAppend);
-  table.add(lowerConcat);
-  table.add(lowerSlice);
+  table.add(lowerSeqConcat);
+  table.add(lowerSeqSlice);
 }
 
 } // namespace mlir::autodiff::lowering

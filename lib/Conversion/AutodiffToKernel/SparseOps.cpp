@@ -13,6 +13,7 @@
 #include "Functions.h"
 #include "Sparse.h"
 #include "autodiff/IR/Ops.h"
+#include "autodiff/Kernel/Hints.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SparseTensor/IR/SparseTensor.h"
 
@@ -83,7 +84,7 @@ static Value reduceEntries(Lowering &b, const Sparse &a, AtomicRMWKind kind,
   });
 }
 
-static Value lowerSumToShape(Lowering &b, SparseSumToShapeOp op) {
+static Value lowerSparseSumToShape(Lowering &b, SparseSumToShapeOp op) {
   Sparse a(b, op.getA());
   b.checkBroadcastsTo(b.readShape(op.getShape()), a.shape);
   Type type = getComputeType(b.getResultElementType());
@@ -94,7 +95,7 @@ static Value lowerSumToShape(Lowering &b, SparseSumToShapeOp op) {
   return b.convert(sums, b.getResultElementType());
 }
 
-static Value lowerSoftmax(Lowering &b, SparseSoftmaxOp op) {
+static Value lowerSparseSoftmax(Lowering &b, SparseSoftmaxOp op) {
   Sparse a(b, op.getA());
   Type type = getComputeType(b.getResultElementType());
   Extents entries = a.getValuesShape();
@@ -126,7 +127,7 @@ static Value lowerSoftmax(Lowering &b, SparseSoftmaxOp op) {
 
 namespace {
 /// A dense matrix or its adjoint. A vector is a column.
-struct Factor {
+struct DenseFactor {
   OpFoldResult getExtent(Lowering &b, unsigned axis) const {
     return b.getExtents(tensor)[axis ^ isAdjoint];
   }
@@ -145,6 +146,8 @@ struct Factor {
 /// A matrix's entries by the rows of a product.
 struct Rows {
   Value indptr, columns, values;
+  /// Where each entry is stored, unless they are in that order.
+  Value origins = {};
 };
 } // namespace
 
@@ -181,7 +184,7 @@ static Rows transpose(Lowering &b, Value matrix) {
                                 .getValue());
             })};
       });
-  return {pattern[0], pattern[1], values.front()};
+  return {pattern[0], pattern[1], values.front(), pattern[2]};
 }
 
 /// The product as a `linalg.generic` on an assembled sparse tensor.
@@ -222,9 +225,47 @@ static Value buildUpstreamProduct(Lowering &b, SparseMatmulOp op,
       .getResult(0);
 }
 
-static Value lowerMatmul(Lowering &b, SparseMatmulOp op) {
+/// The extent that the product of `op` sums over.
+static OpFoldResult checkSddmm(Lowering &b, SddmmOp op, const Sparse &like) {
+  DenseFactor left{op.getA(), op.getAdjointA()},
+      right{op.getB(), op.getAdjointB()};
+  OpFoldResult inner = unifyInner(b, op.getA(), left.getExtent(b, 1), op.getB(),
+                                  right.getExtent(b, 0));
+  Extents product = {left.getExtent(b, 0), right.getExtent(b, 1)};
+  for (auto [wanted, extent] : llvm::zip_equal(like.shape, product))
+    b.unify(wanted, extent, "has a pattern of shape ", like.shape,
+            ", but a product of shape ", product);
+  return inner;
+}
+
+/// Of the factors of `companion`, the one that `op` does not read.
+static Value getOtherFactor(SparseMatmulOp op, SddmmOp companion) {
+  return op.getAdjointA() ? companion.getB() : companion.getA();
+}
+
+/// A later `sddmm` that gathers the same rows as `op`, and could run with it.
+/// The two gradients of a product are such a pair.
+static SddmmOp findCompanion(SparseMatmulOp op) {
+  for (Operation *user : op.getB().getUsers()) {
+    auto later = dyn_cast<SddmmOp>(user);
+    if (!later || later->getBlock() != op->getBlock() ||
+        later->isBeforeInBlock(op) || later.getLoc() != op.getLoc() ||
+        later.getLike() != op.getA() || op.getAdjointB() ||
+        later.getAdjointA() || !later.getAdjointB() ||
+        (op.getAdjointA() ? later.getA() : later.getB()) != op.getB() ||
+        getElementTypeOrSelf(later) != getElementTypeOrSelf(op))
+      continue;
+    Operation *other = getOtherFactor(op, later).getDefiningOp();
+    if (!other || other->getBlock() != op->getBlock() ||
+        other->isBeforeInBlock(op))
+      return later;
+  }
+  return nullptr;
+}
+
+static Value lowerSparseMatmul(Lowering &b, SparseMatmulOp op) {
   Sparse a(b, op.getA());
-  Factor dense{op.getB(), op.getAdjointB()};
+  DenseFactor dense{op.getB(), op.getAdjointB()};
   int64_t rowAxis = op.getAdjointA();
   unifyInner(b, op.getA(), a.shape[1 - rowAxis], op.getB(),
              dense.getExtent(b, 0));
@@ -266,32 +307,53 @@ static Value lowerMatmul(Lowering &b, SparseMatmulOp op) {
   }
   Rows rows = isByRows ? Rows{a.getIndptr(), a.getCoordinates(1), a.values}
                        : transpose(b, op.getA());
-  return b.convert(
-      b.update(
-          zeros, {shape.front()},
-          [&](ValueRange row, Value dest) {
-            forEachInRow(
-                b, rows.indptr, row[0], columns,
-                [&](Value entry, ValueRange column) {
-                  Value inner =
-                      readIndex(b, rows.columns, b.index(entry)).getValue();
-                  addTerm(dest, row[0], inner, b.read(rows.values, entry),
-                          column);
-                });
-          }),
-      b.getResultElementType());
+  SmallVector<Value> inits = {zeros};
+  SddmmOp companion =
+      method == SparseProducts::Transpose ? findCompanion(op) : nullptr;
+  if (companion) {
+    checkSddmm(b, companion, a);
+    inits.push_back(b.splat(a.getValuesShape(), Scalar(b, type, 0)));
+  }
+  auto addEntry = [&](Value row, ValueRange dests, Value entry,
+                      ValueRange column) {
+    Value inner = readIndex(b, rows.columns, b.index(entry)).getValue();
+    addTerm(dests[0], row, inner, b.read(rows.values, entry), column);
+    if (!companion)
+      return;
+    if (rows.origins)
+      entry = readIndex(b, rows.origins, b.index(entry)).getValue();
+    Scalar own =
+               b.read(getOtherFactor(op, companion), {row, column[0]}).widen(),
+           gathered = dense.read(b, inner, column);
+    Scalar term =
+        op.getAdjointA() ? gathered * conj(own) : own * conj(gathered);
+    kernel::StoreOp::create(b, getAddKind(type), term, dests[1], entry)
+        ->setDiscardableAttr(kernel::kExclusiveAttrName, b.getUnitAttr());
+  };
+  auto sums =
+      kernel::buildNest(b, b.getLoc(), shape.front(), inits,
+                        [&](ValueRange row, ValueRange dests) {
+                          forEachInRow(b, rows.indptr, row[0], columns,
+                                       [&](Value entry, ValueRange column) {
+                                         addEntry(row[0], dests, entry, column);
+                                       });
+                        });
+  if (companion)
+    b.shared.derived[{companion, "sums"}] = {sums.getResult(1)};
+  return b.convert(sums.getResult(0), b.getResultElementType());
 }
 
 static Value lowerSddmm(Lowering &b, SddmmOp op) {
   Sparse like(b, op.getLike());
-  Factor left{op.getA(), op.getAdjointA()}, right{op.getB(), op.getAdjointB()};
-  OpFoldResult inner = unifyInner(b, op.getA(), left.getExtent(b, 1), op.getB(),
-                                  right.getExtent(b, 0));
-  Extents product = {left.getExtent(b, 0), right.getExtent(b, 1)};
-  for (auto [wanted, extent] : llvm::zip_equal(like.shape, product))
-    b.unify(wanted, extent, "has a pattern of shape ", like.shape,
-            ", but a product of shape ", product);
-
+  if (auto done = b.shared.derived.find({op, "sums"});
+      done != b.shared.derived.end()) {
+    Value sums = done->second.front();
+    b.shared.derived.erase(done);
+    return withValues(b, like, sums);
+  }
+  DenseFactor left{op.getA(), op.getAdjointA()},
+      right{op.getB(), op.getAdjointB()};
+  OpFoldResult inner = checkSddmm(b, op, like);
   Type type = getComputeType(b.getResultElementType());
   Value zeros = b.splat(like.getValuesShape(), Scalar(b, type, 0));
   return withValues(b, like,
@@ -309,9 +371,9 @@ void addSparseOps(LoweringTable &table) {
   table.add(lowerValues);
   table.add(lowerWithValues);
   table.add(lowerSample);
-  table.add(lowerSumToShape);
-  table.add(lowerSoftmax);
-  table.add(lowerMatmul);
+  table.add(lowerSparseSumToShape);
+  table.add(lowerSparseSoftmax);
+  table.add(lowerSparseMatmul);
   table.add(lowerSddmm);
 }
 

@@ -404,10 +404,13 @@ static void orderLoops(Contraction &contraction, int64_t unit) {
   if (!transposesB(contraction, unit))
     contraction.depth.sortBy(&Loop::a);
   contraction.rows.sortBy(contraction.overlaps ? &Loop::c : &Loop::a);
-  // A load that partly overlaps a recent store must wait for it, so the rows of
-  // a tile should lie far apart.
-  if (contraction.overlaps)
-    std::reverse(contraction.rows.begin(), contraction.rows.end());
+  // A load that partly overlaps a recent store must wait for it, which a
+  // shallow tile feels. So its rows should not be those of one window. Any
+  // other rows that lie far apart would crowd the same sets of the cache.
+  Loops &rows = contraction.rows;
+  if (contraction.overlaps && contraction.depth.getNumPoints() <= 64 &&
+      !rows.empty() && rows[0].c == unit && rows[0].extent < kMaxTileRows)
+    std::reverse(rows.begin(), rows.end());
 }
 
 static double estimateCycles(const Contraction &contraction,
@@ -504,7 +507,7 @@ Plan autodiff::runtime::planGemm(Contraction &contraction,
   plan.bandRows = kMaxBandRows / (plan.blockDepth * unit <= 1024 ? 1 : 2);
   // Where each step of the depth is in another cache line of A, the lines of a
   // tile tend to fall in the same few sets.
-  plan.packsA = plan.blockDepth > 64 && tileVectors > 1 &&
+  plan.packsA = plan.blockDepth >= 64 && tileVectors > 1 &&
                 std::abs(contraction.depth[0].a) >= 512 &&
                 contraction.rows.getRunLength(&Loop::a, unit) >= kernels.lanes;
   plan.looksAhead = shouldLookAhead(contraction, unit, cacheBytes);

@@ -92,10 +92,21 @@ struct Vectors {
     else
       _mm512_mask_storeu_pd(elements, (1U << lanes) - 1, value);
 #elif defined(__AVX2__)
-    if constexpr (sizeof(T) == 4)
-      _mm256_maskstore_ps(elements, __m256i(getMask(lanes)), value);
-    else
-      _mm256_maskstore_pd(elements, __m256i(getMask(lanes)), value);
+    // AMD's processors take tens of cycles for a masked store.
+    size_t bytes = lanes * sizeof(T);
+    if (bytes == kVectorBytes)
+      return store(address, value);
+    __m128 rest = _mm256_castps256_ps128(__m256(value));
+    if (bytes & 16) {
+      _mm_storeu_ps(reinterpret_cast<float *>(elements), rest);
+      rest = _mm256_extractf128_ps(__m256(value), 1);
+    }
+    if (bytes & 8) {
+      __builtin_memcpy(address + (bytes & 16), &rest, 8);
+      rest = _mm_movehl_ps(rest, rest);
+    }
+    if (bytes & 4)
+      __builtin_memcpy(address + (bytes & 24), &rest, 4);
 #else
     for (int lane = 0; lane < kLanes; ++lane)
       if (lane < lanes)

@@ -157,6 +157,21 @@ void cholesky(int64_t type, const void *a, int64_t count, int64_t n,
                });
 }
 
+void choleskyCotangent(int64_t type, const void *factor, const void *dfactor,
+                       int64_t count, int64_t n, int64_t upper, void *out) {
+  forEachGroup(type, count, n, 2 * n, /*mayUseLanes=*/true,
+               [&]<typename S, typename E>(Group<S, E> group) {
+                 Factor<E> u{{group.read(factor, n * n), n}, !upper};
+                 Rows<E> w{group.copy(dfactor, n * n, out), n};
+                 forEachPair(w, n, [&](E &above, E &below) {
+                   above = (upper ? above : conj(below)) * Real<S>(0.5);
+                 });
+                 reverseCholesky(u, w, n);
+                 spoil(w.data, n * n, hasZeroOnDiagonal(u.rows, n));
+                 group.write(w.data, n * n, out);
+               });
+}
+
 void lu(int64_t type, const void *a, int64_t count, int64_t m, int64_t n,
         void *packed, int32_t *pivots) {
   int64_t numPivots = std::min(m, n);
@@ -263,5 +278,5 @@ void tridiagonalSolve(int64_t type, const void *upper, const void *main,
 } // namespace
 
 const autodiff::runtime::Factorizations autodiff::runtime::AUTODIFF_OWN(
-    Factorizations) = {cholesky,  lu,       triangularSolve, luSolve,
-                       cofactors, qrReduce, tridiagonalSolve};
+    Factorizations) = {cholesky, choleskyCotangent, lu,       triangularSolve,
+                       luSolve,  cofactors,         qrReduce, tridiagonalSolve};

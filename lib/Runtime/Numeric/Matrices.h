@@ -172,6 +172,40 @@ void factorCholesky(Rows<E> u, int64_t n) {
   }
 }
 
+/// Runs `factorCholesky` backward. The upper triangle of `w` has half of the
+/// cotangent of `u`, and all of `w` gets the Hermitian cotangent of `u^H * u`.
+template <typename E>
+void reverseCholesky(Factor<E> u, Rows<E> w, int64_t n) {
+  if (n > kSmall) {
+    int64_t half = halve(n), rest = n - half;
+    Rows<E> right = w.from(0, half), below = w.from(half, 0);
+    reverseCholesky(u.from(half, half), w.from(half, half), rest);
+    subtractProduct(right, u.from(0, half), w.from(half, half), half, rest,
+                    rest);
+    solveTriangle(u, half, /*isLower=*/false, /*isUnit=*/false, right, rest);
+    constexpr int64_t kBand = 4 * kSmall;
+    launch((rest + kBand - 1) / kBand, 0, [&](int64_t band, void *) {
+      for (int64_t left = 0; left < half; left += 4)
+        for (int64_t i = band * kBand; i < std::min(rest, (band + 1) * kBand);
+             ++i)
+          for (int64_t j = left; j < left + 4; ++j)
+            below[i][j] = conj(right[j][i]);
+    });
+    subtractProduct(w, u.from(0, half), below, half, rest, half);
+    return reverseCholesky(u, w, half);
+  }
+  for (int64_t j = n; j--;) {
+    E corner = w[j][j];
+    for (int64_t i = j + 1; i < n; ++i)
+      subtractMultiple(w[j] + j + 1, u(j, i), w[i] + j + 1, n - j - 1);
+    for (int64_t i = j + 1; i < n; ++i) {
+      w[j][i] = w[j][i] / u(j, j);
+      corner -= u(j, i) * (w[i][j] = conj(w[j][i]));
+    }
+    w[j][j] = makeElement<E>(real(corner / u(j, j)));
+  }
+}
+
 /// Swaps row `j` with row `pivot`, which is at least `j` and below `m`.
 template <typename E>
 void swapRows(Rows<E> a, int64_t j, Integer<E> pivot, int64_t m,

@@ -23,6 +23,13 @@ void autodiffRtCholesky(int64_t type, const void *a, int64_t count, int64_t n,
   factor(&Factorizations::cholesky, type, a, count, n, upper, out);
 }
 
+void autodiffRtCholeskyCotangent(int64_t type, const void *triangle,
+                                 const void *dtriangle, int64_t count,
+                                 int64_t n, int64_t upper, void *out) {
+  factor(&Factorizations::choleskyCotangent, type, triangle, dtriangle, count,
+         n, upper, out);
+}
+
 void autodiffRtLu(int64_t type, const void *a, int64_t count, int64_t m,
                   int64_t n, void *packed, int32_t *pivots) {
   factor(&Factorizations::lu, type, a, count, m, n, packed, pivots);

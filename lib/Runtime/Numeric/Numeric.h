@@ -18,6 +18,7 @@ namespace autodiff::runtime {
 
 struct Factorizations {
   decltype(&autodiffRtCholesky) cholesky;
+  decltype(&autodiffRtCholeskyCotangent) choleskyCotangent;
   decltype(&autodiffRtLu) lu;
   decltype(&autodiffRtTriangularSolve) triangularSolve;
   decltype(&autodiffRtLuSolve) luSolve;

@@ -95,15 +95,60 @@ def bessel_fits(n: int) -> dict[str, Fit]:
 
     over_x = " / x" * n
     return {
-        f"NearI{n}": Fit(f"I{n}(x){over_x}, in x^2", of_square(lambda x: mp.besseli(n, x) / x**n), 0, 64),
-        f"FarI{n}": Fit(f"I{n}(x) sqrt(x) / exp(x), in 1 / x", of_inverse(lambda x: mp.besseli(n, x) * mp.sqrt(x) / mp.exp(x)), 0, 1 / 8, 1 / 16),
-        f"NearK{n}": Fit(f"K{n}(x) without its logarithm{', times x' * n}, in x^2", of_square(near_k), 0, 4, scale=0.1),
-        f"FarK{n}": Fit(f"K{n}(x) sqrt(x) exp(x), in 1 / x", of_inverse(lambda x: mp.besselk(n, x) * mp.sqrt(x) * mp.exp(x)), 0, 1 / 2, 1 / 4),
-        f"NearJ{n}": Fit(f"{'J1(x) / x' if n else '(J0(x) - 1) / x^2'}, in x^2", of_square(near_j), 0, 64, 32, 0.002),
-        f"NearY{n}": Fit(f"Y{n}(x){over_x} without its logarithm and pole, in x^2", of_square(near_y), 0, 64, 32, 0.02),
-        f"HankelP{n}": Fit(f"Hankel's P{n}(x), in 1 / x^2", of_inverse_square(lambda x: hankel(n, x).real), 0, 1 / 64),
-        f"HankelQ{n}": Fit(f"Hankel's Q{n}(x) times x, in 1 / x^2", of_inverse_square(lambda x: hankel(n, x).imag * x), 0, 1 / 64, scale=1),
-    }  # fmt: skip
+        f"NearI{n}": Fit(
+            f"I{n}(x){over_x}, in x^2", of_square(lambda x: mp.besseli(n, x) / x**n), 0, 64
+        ),
+        f"FarI{n}": Fit(
+            f"I{n}(x) sqrt(x) / exp(x), in 1 / x",
+            of_inverse(lambda x: mp.besseli(n, x) * mp.sqrt(x) / mp.exp(x)),
+            0,
+            1 / 8,
+            1 / 16,
+        ),
+        f"NearK{n}": Fit(
+            f"K{n}(x) without its logarithm{', times x' * n}, in x^2",
+            of_square(near_k),
+            0,
+            4,
+            scale=0.1,
+        ),
+        f"FarK{n}": Fit(
+            f"K{n}(x) sqrt(x) exp(x), in 1 / x",
+            of_inverse(lambda x: mp.besselk(n, x) * mp.sqrt(x) * mp.exp(x)),
+            0,
+            1 / 2,
+            1 / 4,
+        ),
+        f"NearJ{n}": Fit(
+            f"{'J1(x) / x' if n else '(J0(x) - 1) / x^2'}, in x^2",
+            of_square(near_j),
+            0,
+            64,
+            32,
+            0.002,
+        ),
+        f"NearY{n}": Fit(
+            f"Y{n}(x){over_x} without its logarithm and pole, in x^2",
+            of_square(near_y),
+            0,
+            64,
+            32,
+            0.02,
+        ),
+        f"HankelP{n}": Fit(
+            f"Hankel's P{n}(x), in 1 / x^2",
+            of_inverse_square(lambda x: hankel(n, x).real),
+            0,
+            1 / 64,
+        ),
+        f"HankelQ{n}": Fit(
+            f"Hankel's Q{n}(x) times x, in 1 / x^2",
+            of_inverse_square(lambda x: hankel(n, x).imag * x),
+            0,
+            1 / 64,
+            scale=1,
+        ),
+    }
 
 
 FITS = {
@@ -111,12 +156,24 @@ FITS = {
     "NearErfinv": Fit("erfinv(x) / x, in w = -log(1 - x^2)", erfinv_ratio, 0, 6.25, 3.125),
     "FarErfinv": Fit("The same in sqrt(w)", lambda v: erfinv_ratio(v * v), 2.5, 6.25, 4.375),
     "NearLgamma": Fit("lgamma(2 + t) / t", lambda t: mp.loggamma(2 + t) / t, -0.5, 0.5),
-    "Stirling": Fit("What Stirling's formula lacks, times x, in 1 / x^2", of_inverse_square(stirling), 0, 1 / 56, scale=1),
+    "Stirling": Fit(
+        "What Stirling's formula lacks, times x, in 1 / x^2",
+        of_inverse_square(stirling),
+        0,
+        1 / 56,
+        scale=1,
+    ),
     "NearDigamma": Fit("digamma(2 + t)", lambda t: mp.digamma(2 + t), -0.5, 0.5),
-    "FarDigamma": Fit("(log(x) - 1 / (2 x) - digamma(x)) x^2, in 1 / x^2", of_inverse_square(lambda x: (mp.log(x) - 1 / (2 * x) - mp.digamma(x)) * x * x), 0, 1 / 56, scale=10),
+    "FarDigamma": Fit(
+        "(log(x) - 1 / (2 x) - digamma(x)) x^2, in 1 / x^2",
+        of_inverse_square(lambda x: (mp.log(x) - 1 / (2 * x) - mp.digamma(x)) * x * x),
+        0,
+        1 / 56,
+        scale=10,
+    ),
     **bessel_fits(0),
     **bessel_fits(1),
-}  # fmt: skip
+}
 
 HEAD = """\
 //===- Coefficients.h - Fits of special functions ---------------*- C++ -*-===//
