@@ -4,6 +4,7 @@ project(Autodiff VERSION 0.1.0 DESCRIPTION "Automatic differentiation for MLIR" 
 option(AUTODIFF_WERROR "Treat compiler warnings as errors" OFF)
 option(AUTODIFF_BUILD_TESTS "Add the check-autodiff target" ${PROJECT_IS_TOP_LEVEL})
 option(AUTODIFF_INSTALL "Add the install rules and the packages" ${PROJECT_IS_TOP_LEVEL})
+set(AUTODIFF_SANITIZE "" CACHE STRING "Build with sanitizers: address (with undefined), or thread")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -35,6 +36,9 @@ include_directories(SYSTEM ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS} ${PROJECT_B
 include_directories(include)
 add_compile_options(-Wall -Wextra -Wno-unused-parameter -fno-exceptions
                     $<$<BOOL:${AUTODIFF_WERROR}>:-Werror>)
+if(AUTODIFF_SANITIZE)
+  include(cmake/Sanitizers.cmake)
+endif()
 
 # Every generated header. Libraries wait for all of them, so none lists its own.
 add_custom_target(AutodiffHeaders)

@@ -30,3 +30,10 @@ add_subdirectory(Execution)
 add_subdirectory(Emulator)
 add_subdirectory(CAPI)
 add_subdirectory(Plugin)
+
+if(AUTODIFF_SANITIZE STREQUAL address)
+  # These hold the parsers, through which libFuzzer must see its way.
+  foreach(name AutodiffExecution AutodiffIR)
+    target_compile_options(${name} PRIVATE -fsanitize-coverage=inline-8bit-counters,pc-table,trace-cmp)
+  endforeach()
+endif()

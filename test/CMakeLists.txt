@@ -15,6 +15,7 @@ endfunction()
 add_suite(check-autodiff .)
 add_suite(check-autodiff-frameworks Frameworks)
 add_suite(check-autodiff-from-source FromSource -j1)
+add_subdirectory(Fuzz)
 add_subdirectory(Runtime)
 
 # The tests build this example outside. Here it only gets what clang-tidy needs.

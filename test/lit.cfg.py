@@ -11,8 +11,8 @@ import lit.formats
 config.name = "autodiff"
 config.test_format = lit.formats.ShTest()
 config.suffixes = [".mlir", ".py", ".test"]
-# The last two are long, and have targets of their own.
-config.excludes = ["lit.cfg.py", "Inputs", "Support", "Frameworks", "FromSource"]
+# The last three are long, and have targets of their own.
+config.excludes = ["lit.cfg.py", "Inputs", "Support", "Fuzz", "Frameworks", "FromSource"]
 config.test_source_root = os.path.join(config.autodiff_source_dir, "test")
 config.test_exec_root = os.path.join(config.autodiff_binary_dir, "test")
 
@@ -45,7 +45,22 @@ config.environment["PYTHONPATH"] = os.pathsep.join(
 # For the tests that download.
 config.environment |= {k: v for k, v in os.environ.items() if k.startswith(("HF_", "PIP_", "SSL_", "REQUESTS_")) or k == "HOME"}
 config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
-config.substitutions.append(("%python", f'"{sys.executable}"'))
+python = f'"{sys.executable}"'
+if config.sanitizer == "address":
+    config.available_features.add("asan")
+    # LLVM is not instrumented, so what its headers poison, its library never clears.
+    options = "allow_user_poisoning=0:detect_container_overflow=0:detect_odr_violation=0"
+    # libFuzzer puts the C++ library before the sanitizer's.
+    options += ":verify_asan_link_order=0"
+    config.environment["ASAN_OPTIONS"] = f"{options}:allocator_may_return_null=1:malloc_context_size=4:quarantine_size_mb=32:exitcode=99"
+    # MPI's transport would replace the same functions as the sanitizer.
+    config.environment["UCX_MEM_EVENTS"] = "no"
+    # Its plugins for hwloc leak.
+    config.environment["HWLOC_PLUGINS_PATH"] = os.devnull
+    config.environment["UBSAN_OPTIONS"] = "print_stacktrace=1:exitcode=99"
+    # Support/sitecustomize.py keeps these two from Python's children.
+    python = f"env LD_PRELOAD={config.sanitizer_library} LSAN_OPTIONS=detect_leaks=0 {python}"
+config.substitutions.append(("%python", python))
 config.substitutions.append(("%source", config.autodiff_source_dir))
 config.substitutions.append(("%libraries", os.path.join(config.autodiff_binary_dir, "lib")))
 config.substitutions.append(("%cc", config.c_compiler))

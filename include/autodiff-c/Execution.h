@@ -128,6 +128,12 @@ MLIR_CAPI_EXPORTED AutodiffContext *
 mlirAutodiffExecutableCreateContext(MlirAutodiffExecutable executable,
                                     int32_t threads);
 
+/// Calls `function`. If the host handles SIGINT, that signal also interrupts
+/// the call. One thread at a time may use this.
+MLIR_CAPI_EXPORTED AutodiffStatus mlirAutodiffCallInterruptibly(
+    AutodiffFunction function, AutodiffContext *context,
+    const AutodiffTensor *arguments, AutodiffTensor *results);
+
 /// `parts` has the element type and shape, with a negative extent for `?`, of
 /// each array that stands for one argument or result. A dense one has 1, COO 3
 /// (indices, values, shape), and CSR 4 (indptr first).

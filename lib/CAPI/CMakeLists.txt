@@ -1,6 +1,7 @@
 add_autodiff_library(AutodiffCAPIObjects
   Dialect.cpp
   Execution.cpp
+  Interruption.cpp
 )
 
 # MLIR's own target would bring a second, static copy of MLIR along.

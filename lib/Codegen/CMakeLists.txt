@@ -20,6 +20,7 @@ add_autodiff_library(AutodiffCodegen
   InlineMaps.cpp
   Nests.cpp
   Outlining.cpp
+  Polls.cpp
   Profile.cpp
   Simplify.cpp
   Variation.cpp

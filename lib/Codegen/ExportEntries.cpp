@@ -53,6 +53,11 @@ LogicalResult autodiff::verifyExportable(func::FuncOp function, StringRef role,
                                          size_t position, Type type) {
   if (isExportable(type))
     return success();
+  if (isa<UnrankedTensorType>(type))
+    return function.emitError()
+           << role << " " << position << " of the entry @" << function.getName()
+           << " is unranked, and its rank cannot be inferred; write a '?' for "
+              "each of its axes";
   return function.emitError()
          << role << " " << position << " of the entry @" << function.getName()
          << " is " << type

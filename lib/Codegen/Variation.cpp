@@ -20,7 +20,7 @@ static Variation add(Variation a, Variation b) {
   if (!a || !b)
     return a ? a : b;
   if (a.kind == Variation::Constant && b.kind == Variation::Constant)
-    return byStep(a.step + b.step);
+    return byStep(int64_t(uint64_t(a.step) + b.step));
   return {std::max({a.kind, b.kind, Variation::Linear})};
 }
 

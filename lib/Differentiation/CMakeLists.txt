@@ -9,10 +9,12 @@ add_autodiff_library(AutodiffDifferentiation
   Effects.cpp
   Extents.cpp
   Interfaces.cpp
+  Limits.cpp
   Loops.cpp
   MinCut.cpp
   Program.cpp
   Pullback.cpp
+  Ranks.cpp
   Recursion.cpp
   Requests.cpp
   ReversePass.cpp

@@ -8,6 +8,7 @@
 #include "autodiff/Differentiation/Interfaces.h"
 #include "autodiff/Differentiation/Passes.h"
 #include "autodiff/IR/Dialect.h"
+#include "autodiff/IR/Shapes.h"
 #include "autodiff/IR/SparseFormat.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
@@ -51,6 +52,8 @@ static bool decomposeOnce(Operation *root) {
 namespace {
 struct DecomposePass : autodiff::impl::DecomposePassBase<DecomposePass> {
   void runOnOperation() override {
+    if (failed(verifyRanks(getOperation())))
+      return signalPassFailure();
     while (decomposeOnce(getOperation()))
       ;
     for (Region &region : getOperation()->getRegions())

@@ -7,7 +7,9 @@
 #include "autodiff/Differentiation/Passes.h"
 
 #include "Cleanup.h"
+#include "Limits.h"
 #include "Requests.h"
+#include "autodiff/Differentiation/Ranks.h"
 #include "autodiff/IR/Ops.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
@@ -97,7 +99,8 @@ LogicalResult Expander::expandReached(func::FuncOp function, Location loc) {
     func::FuncOp next = reached[i];
     if (settled.contains(next))
       continue;
-    if (failed(expandWithin(next)))
+    if (failed(verifyRanks(next)) || failed(expandWithin(next)) ||
+        failed(verifySize(next, loc)))
       return failure();
     if (!finished.lookup(next))
       return emitError(loc)
@@ -129,6 +132,8 @@ public:
   using Base::Base;
 
   void runOnOperation() override {
+    if (failed(verifyLimits(getOperation())))
+      return signalPassFailure();
     WalkResult outcome = getOperation()->walk(
         [&](ModuleOp module) { return WalkResult(runOn(module)); });
     if (outcome.wasInterrupted())
@@ -206,6 +211,8 @@ LogicalResult ReversePass::addEntry(Program &program, Expander &expander) {
 }
 
 LogicalResult ReversePass::runOn(ModuleOp module) {
+  if (failed(refineRanks(module)))
+    return failure();
   Program program(module);
   // A private function that nothing needed before is not ours to drop.
   SmallVector<func::FuncOp> kept;

@@ -27,9 +27,10 @@ static constexpr size_t kDefaultBytes = size_t(8) << 30;
 // Races
 //===----------------------------------------------------------------------===//
 
-Allocation::Allocation(cuda::Address address, size_t capacity, bool isShared)
+Allocation::Allocation(cuda::Address address, std::unique_ptr<char[]> contents,
+                       size_t capacity, bool isShared)
     : address(address), capacity(capacity), isShared(isShared),
-      contents(new char[capacity]) {
+      contents(std::move(contents)) {
   lend(capacity);
 }
 
@@ -37,21 +38,27 @@ void Allocation::lend(size_t bytes) {
   length = bytes;
   std::memset(contents.get(), 0xFF, bytes);
   if (!isShared)
-    cells = std::vector<Cell>();
+    cells.reset();
+}
+
+bool Allocation::prepareUse(cuda::Address start, size_t bytes) {
+  auto shift = unsigned(std::countr_zero((start - address) | bytes | 16));
+  if (cells && shift >= cellShift)
+    return true;
+  size_t count = (length >> shift) + 1;
+  std::unique_ptr<Cell[]> finer(new (std::nothrow) Cell[count]());
+  if (!finer)
+    return false;
+  for (size_t i = 0; cells && i < count; ++i)
+    finer[i] = cells[i >> (cellShift - shift)];
+  cells = std::move(finer);
+  cellShift = shift;
+  return true;
 }
 
 const char *Allocation::recordUse(cuda::Address start, size_t bytes, Use use,
                                   const Clock &clock) {
   size_t offset = start - address;
-  auto shift = unsigned(std::countr_zero(offset | bytes | 16));
-  if (cells.empty() || shift < cellShift) {
-    std::vector<Cell> finer((length >> shift) + 1);
-    for (size_t i = 0; !cells.empty() && i < finer.size(); ++i)
-      finer[i] = cells[i >> (cellShift - shift)];
-    cells = std::move(finer);
-    cellShift = shift;
-  }
-
   constexpr unsigned kSeveralThreads = cuda::kMaxThreads;
   auto isOtherBlock = [&](Stamp stamp) {
     return !isShared && stamp.epoch >= clock.launchStart &&
@@ -135,11 +142,16 @@ Allocation *Memory::allocate(size_t bytes, bool isShared) {
   size_t span = llvm::alignTo(bytes, kGuardBytes) + 2 * kGuardBytes;
   if ((!isShared && bytes > freeBytes) || span > reservedBytes - nextOffset)
     return nullptr;
+  std::unique_ptr<char[]> contents(new (std::nothrow) char[bytes]);
+  if (!contents)
+    return nullptr;
   auto address =
       reinterpret_cast<cuda::Address>(reserved + nextOffset + kGuardBytes);
   nextOffset += span;
   freeBytes -= isShared ? 0 : bytes;
-  return &allocations.try_emplace(address, address, bytes, isShared)
+  return &allocations
+              .try_emplace(address, address, std::move(contents), bytes,
+                           isShared)
               .first->second;
 }
 

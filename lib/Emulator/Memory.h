@@ -17,7 +17,6 @@
 #include <map>
 #include <memory>
 #include <string>
-#include <vector>
 
 namespace autodiff::emulator {
 
@@ -31,7 +30,8 @@ struct Clock {
 
 class Allocation {
 public:
-  Allocation(cuda::Address address, size_t capacity, bool isShared);
+  Allocation(cuda::Address address, std::unique_ptr<char[]> contents,
+             size_t capacity, bool isShared);
 
   /// Leaves `bytes` usable, and fills them with what reads as NaN or -1.
   void lend(size_t bytes);
@@ -42,7 +42,10 @@ public:
     return contents.get() + (start - address);
   }
 
-  /// Notes a use of bytes that it contains. Returns an earlier use that nothing
+  /// Makes room to note a use of bytes that it contains, if memory allows.
+  bool prepareUse(cuda::Address start, size_t bytes);
+
+  /// Notes a use that was prepared. Returns an earlier use that nothing
   /// orders before this one and that conflicts with it, if there is one.
   const char *recordUse(cuda::Address start, size_t bytes, Use use,
                         const Clock &clock);
@@ -64,7 +67,7 @@ private:
 
   std::unique_ptr<char[]> contents;
   /// One for each `1 << cellShift` bytes, the narrowest use so far.
-  std::vector<Cell> cells;
+  std::unique_ptr<Cell[]> cells;
   unsigned cellShift = 0;
 };
 

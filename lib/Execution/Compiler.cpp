@@ -7,6 +7,7 @@
 #include "autodiff/Execution/Compiler.h"
 
 #include "autodiff/Codegen/Entries.h"
+#include "autodiff/Differentiation/Ranks.h"
 #include "autodiff/Import/TMTensor.h"
 #include "autodiff/Pipelines/Pipelines.h"
 #include "autodiff/Runtime/Device.h"
@@ -27,6 +28,7 @@
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/TargetParser/Host.h"
 #include "llvm/TargetParser/SubtargetFeature.h"
+#include "llvm/Transforms/Instrumentation/AddressSanitizer.h"
 #include "llvm/Transforms/Utils/Cloning.h"
 
 using namespace mlir;
@@ -86,8 +88,9 @@ createTargetMachine(const CompileOptions &options, Location loc) {
   return std::unique_ptr<TargetMachine>(target->createTargetMachine(
       triple, cpu, features.getString(), targetOptions, llvm::Reloc::PIC_,
       llvm::CodeModel::Small,
-      options.tuned ? llvm::CodeGenOptLevel::Default
-                    : llvm::CodeGenOptLevel::None));
+      options.tuned && !LLVM_ADDRESS_SANITIZER_BUILD
+          ? llvm::CodeGenOptLevel::Default
+          : llvm::CodeGenOptLevel::None));
 }
 
 static LogicalResult lowerToLLVMDialect(ModuleOp module,
@@ -148,6 +151,8 @@ static void optimize(llvm::Module &module, TargetMachine &machine,
     function.addFnAttr("prefer-vector-width", "512");
     // A large frame must hit the stack's guard page, not reach over it.
     function.addFnAttr("probe-stack", "inline-asm");
+    if (LLVM_ADDRESS_SANITIZER_BUILD)
+      function.addFnAttr(llvm::Attribute::SanitizeAddress);
   }
 
   llvm::LoopAnalysisManager loops;
@@ -162,6 +167,13 @@ static void optimize(llvm::Module &module, TargetMachine &machine,
   builder.crossRegisterProxies(loops, functions, components, modules);
   llvm::ModulePassManager passes;
   llvm::cantFail(builder.parsePassPipeline(passes, pipeline));
+  if (LLVM_ADDRESS_SANITIZER_BUILD) {
+    // Checks that are inlined take ten times as long to compile.
+    llvm::AddressSanitizerOptions checks;
+    checks.InstrumentationWithCallsThreshold = 0;
+    passes.addPass(llvm::AddressSanitizerPass(checks, /*UseGlobalGC=*/false,
+                                              /*UseOdrIndicator=*/false));
+  }
   passes.run(module, modules);
 }
 
@@ -181,7 +193,7 @@ FailureOr<ObjectCode> autodiff::compile(ModuleOp module,
   Location nowhere = UnknownLoc::get(module.getContext());
   std::unique_ptr<TargetMachine> machine =
       createTargetMachine(options, nowhere);
-  if (!machine)
+  if (!machine || failed(refineRanks(module)))
     return failure();
 
   ObjectCode code;

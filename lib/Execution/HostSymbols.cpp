@@ -50,6 +50,7 @@ static void *findInRuntime(StringRef name) {
       ENTRY(autodiffRtLu),
       ENTRY(autodiffRtLuSolve),
       ENTRY(autodiffRtMakeUnique),
+      ENTRY(autodiffRtPoll),
       ENTRY(autodiffRtQrReduce),
       ENTRY(autodiffRtRankPlaces),
       ENTRY(autodiffRtRelease),
@@ -64,6 +65,8 @@ static void *findInRuntime(StringRef name) {
   for (auto [candidate, address] : table)
     if (candidate == name)
       return address;
+  if (LLVM_ADDRESS_SANITIZER_BUILD && name.starts_with("__asan_"))
+    return dlsym(RTLD_DEFAULT, name.str().c_str());
   return nullptr;
 }
 

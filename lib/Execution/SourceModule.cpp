@@ -18,8 +18,33 @@ using namespace mlir;
 using namespace mlir::autodiff;
 using llvm::MemoryBuffer;
 
-llvm::Expected<std::unique_ptr<MemoryBuffer>>
-autodiff::decodeSource(std::unique_ptr<MemoryBuffer> source) {
+/// MLIR's parser recurses at each bracket, and would overflow the stack.
+static llvm::Error checkBrackets(StringRef text) {
+  constexpr int kMostBrackets = 1000;
+  int depth = 0;
+  for (StringRef rest = text; !rest.empty(); rest = rest.substr(1)) {
+    if (rest.starts_with("//")) {
+      rest = rest.substr(rest.find_first_of("\r\n"));
+    } else if (rest.consume_front("\"")) {
+      while (!rest.empty() && rest.front() != '"')
+        rest = rest.substr(rest.front() == '\\' ? 2 : 1);
+    } else if (rest.starts_with("->") || rest.starts_with("<=") ||
+               rest.starts_with(">=")) {
+      rest = rest.substr(1);
+    } else if (llvm::is_contained({')', ']', '}', '>'}, rest.front())) {
+      --depth;
+    } else if (llvm::is_contained({'(', '[', '{', '<'}, rest.front()) &&
+               ++depth > kMostBrackets) {
+      return makeError("line {0}: brackets nest deeper than the limit of {1}",
+                       text.drop_back(rest.size()).count('\n') + 1,
+                       kMostBrackets);
+    }
+  }
+  return llvm::Error::success();
+}
+
+static llvm::Expected<std::unique_ptr<MemoryBuffer>>
+convertToUTF8(std::unique_ptr<MemoryBuffer> source) {
   StringRef name = source->getBufferIdentifier();
   StringRef text = source->getBuffer();
   if (text.consume_front("\xEF\xBB\xBF"))
@@ -31,6 +56,15 @@ autodiff::decodeSource(std::unique_ptr<MemoryBuffer> source) {
   if (!llvm::convertUTF16ToUTF8String(bytes, utf8))
     return makeError("it starts as UTF-16, but is not");
   return MemoryBuffer::getMemBufferCopy(utf8, name);
+}
+
+llvm::Expected<std::unique_ptr<MemoryBuffer>>
+autodiff::decodeSource(std::unique_ptr<MemoryBuffer> source) {
+  auto decoded = convertToUTF8(std::move(source));
+  if (decoded && !isBytecode(**decoded))
+    if (llvm::Error error = checkBrackets((*decoded)->getBuffer()))
+      return error;
+  return decoded;
 }
 
 SourceModule::SourceModule(std::unique_ptr<MemoryBuffer> source,

@@ -6,6 +6,7 @@
 
 #include "autodiff/IR/Dialect.h"
 
+#include "mlir/Bytecode/BytecodeImplementation.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/DialectImplementation.h"
@@ -34,6 +35,34 @@ struct AutodiffInliner : DialectInlinerInterface {
     return true;
   }
 };
+
+struct AutodiffBytecode : BytecodeDialectInterface {
+  explicit AutodiffBytecode(Dialect *dialect)
+      : BytecodeDialectInterface(dialect) {}
+
+  /// A change to what an op stores raises this, and adds `upgradeFromVersion`.
+  struct Version : DialectVersion {
+    uint64_t number = 1;
+  };
+
+  void writeVersion(DialectBytecodeWriter &writer) const final {
+    writer.writeVarInt(Version().number);
+  }
+
+  std::unique_ptr<DialectVersion>
+  readVersion(DialectBytecodeReader &reader) const final {
+    auto version = std::make_unique<Version>();
+    if (failed(reader.readVarInt(version->number)))
+      return nullptr;
+    if (version->number <= Version().number)
+      return version;
+    reader.emitError("this has version ")
+        << version->number
+        << " of the autodiff dialect, but this release reads "
+        << "only up to " << Version().number;
+    return nullptr;
+  }
+};
 } // namespace
 
 void AutodiffDialect::initialize() {
@@ -53,7 +82,7 @@ void AutodiffDialect::initialize() {
   addStatisticsOps();
   addAttributes<FftNormAttr>();
   addTypes<SequenceType>();
-  addInterfaces<AutodiffInliner>();
+  addInterfaces<AutodiffBytecode, AutodiffInliner>();
 }
 
 Operation *AutodiffDialect::materializeConstant(OpBuilder &builder,

@@ -118,6 +118,9 @@ static LogicalResult verifyRequest(RequestOpInterface op,
     return failure();
 
   ArrayRef<Type> results = callee.getResultTypes();
+  if (lacksRank(results))
+    return op.emitOpError("needs to know the rank of each result of ")
+           << op.getCalleeAttr() << "; give it one with 'tensor.cast'";
   if (isa<GradOp>(op) && (results.empty() || !isRealScalar(results.front())))
     return op.emitOpError("can differentiate only a real scalar or rank-0 "
                           "tensor as the first result, but ")

@@ -99,7 +99,8 @@ LogicalResult Inference::checkTensorOrScalar(Value value, Elements elements) {
   Type type = value.getType();
   if (isa<UnrankedTensorType>(type))
     return error("needs to know the rank of ", type,
-                 "; give it one with 'tensor.cast'");
+                 "; give it one with 'tensor.cast', or write the result's "
+                 "type after '->'");
   if (sparse_tensor::getSparseTensorEncoding(type))
     return error("takes dense tensors; for a sparse one use ",
                  getSparseCounterpart(opName));
@@ -306,6 +307,8 @@ LogicalResult Inference::yieldBroadcast(ValueRange operands, Type elementType) {
     results.push_back(elementType);
     return success();
   }
+  if (lacksRank(operands.getTypes()))
+    return yield(UnrankedTensorType::get(elementType));
   FailureOr<SmallVector<int64_t>> shape = SmallVector<int64_t>();
   for (Value operand : operands)
     if (shape = broadcast(*shape, getShape(operand)); failed(shape))
@@ -316,7 +319,9 @@ LogicalResult Inference::yieldBroadcast(ValueRange operands, Type elementType) {
 LogicalResult Inference::elementwise(ValueRange operands, Elements elements,
                                      Yields yields) {
   for (Value operand : operands)
-    if (failed(checkTensorOrScalar(operand, elements)))
+    if (failed(lacksRank(operand.getType())
+                   ? checkElementType(getElementTypeOrSelf(operand), elements)
+                   : checkTensorOrScalar(operand, elements)))
       return failure();
   if (failed(checkSameElementType(operands)))
     return failure();
@@ -345,6 +350,11 @@ LogicalResult Inference::elementwise(ValueRange operands, Elements elements,
 LogicalResult Inference::refine(SmallVectorImpl<Type> &types) {
   if (types.empty())
     types.assign(results);
+  for (auto [type, inferred] : llvm::zip(types, results))
+    if (auto tensor = dyn_cast<RankedTensorType>(inferred);
+        tensor && !tensor.getEncoding() &&
+        type == UnrankedTensorType::get(tensor.getElementType()))
+      type = tensor;
   if (llvm::equal(types, results, areCompatible))
     return success();
   return error("gives ", results, ", which does not match the written type ",

@@ -131,7 +131,8 @@ public:
   LogicalResult tridiagonal(ValueRange operands, Elements elements);
 
   ArrayRef<Type> getResults() const { return results; }
-  /// Checks `types` against the results, or fills it in if it is empty.
+  /// Checks `types` against the results, and fills in what it lacks: ranks, or
+  /// everything.
   LogicalResult refine(SmallVectorImpl<Type> &types);
 
 private:

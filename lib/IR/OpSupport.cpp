@@ -332,13 +332,13 @@ Speculation::Speculatability support::getSpeculatability(Operation *op) {
            (isDifferentiable(operand.getType()) ||
             getElementTypeOrSelf(operand).isInteger(1));
   };
-  return llvm::all_of(op->getOperands(), cannotFail)
+  return !lacksRank(op) && llvm::all_of(op->getOperands(), cannotFail)
              ? Speculation::Speculatable
              : Speculation::NotSpeculatable;
 }
 
 OpFoldResult support::foldTo(Operation *op, Value value) {
-  if (value && value.getType() == op->getResult(0).getType())
+  if (value && value.getType() == op->getResult(0).getType() && !lacksRank(op))
     return value;
   return nullptr;
 }

@@ -27,6 +27,8 @@ static constexpr int64_t kMostItems = 256;
 
 /// Whether every item that `op` takes or gives has one type, of static shape.
 static bool hasOneItemType(Operation *op) {
+  if (lacksRank(op))
+    return false;
   Type common;
   SmallVector<Type> types(op->getOperandTypes());
   types.push_back(op->getResult(0).getType());
@@ -152,7 +154,8 @@ LogicalResult SeqSliceOp::canonicalize(SeqSliceOp op,
 }
 
 LogicalResult SeqLenOp::canonicalize(SeqLenOp op, PatternRewriter &rewriter) {
-  if (auto split = op.getS().getDefiningOp<TensorToSeqOp>())
+  if (auto split = op.getS().getDefiningOp<TensorToSeqOp>();
+      split && !lacksRank(split))
     rewriter.replaceOpWithNewOp<tensor::DimOp>(op, split.getX(), 0);
   else if (std::optional<Items> items = getItems(op.getS()))
     rewriter.replaceOpWithNewOp<arith::ConstantIndexOp>(op, items->size());
@@ -165,7 +168,7 @@ LogicalResult SeqToTensorOp::canonicalize(SeqToTensorOp op,
                                           PatternRewriter &rewriter) {
   auto split = op.getS().getDefiningOp<TensorToSeqOp>();
   // A cast that gains knowledge would not be checked.
-  if (!split ||
+  if (!split || lacksRank(split) ||
       !tensor::preservesStaticInformation(op.getType(),
                                           split.getX().getType()) ||
       !tensor::preservesStaticInformation(

@@ -37,6 +37,8 @@ LogicalResult ShapeOfOp::infer(Inference &inference, Adaptor op) {
 }
 
 OpFoldResult ShapeOfOp::fold(FoldAdaptor) {
+  if (lacksRank(*this))
+    return nullptr;
   auto type = cast<ShapedType>(getType());
   if (ShapedType::isStaticShape(getShape(getX())) && type.hasStaticShape())
     return DenseIntElementsAttr::get(type, getShape(getX()));
@@ -123,6 +125,8 @@ OpFoldResult SumToShapeOp::fold(FoldAdaptor) {
 /// Makes a `reduce_sum` where the types tell which axes are summed.
 LogicalResult SumToShapeOp::canonicalize(SumToShapeOp op,
                                          PatternRewriter &rewriter) {
+  if (lacksRank(op))
+    return failure();
   Shape from = shapeOf(op.getX()), to = getKnownEntries(op.getShape());
   if (!llvm::equal(to, shapeOf(op)) || !ShapedType::isStaticShape(to))
     return failure();
@@ -208,7 +212,8 @@ OpFoldResult ReshapeOp::fold(FoldAdaptor) {
     return foldTo(*this, getX());
   // An inner reshape may go only if it has nothing left to check.
   auto inner = getX().getDefiningOp<ReshapeOp>();
-  if (!inner || !ShapedType::isStaticShape(shapeOf(inner.getX())) ||
+  if (!inner || lacksRank(inner) ||
+      !ShapedType::isStaticShape(shapeOf(inner.getX())) ||
       !ShapedType::isStaticShape(getKnownEntries(inner.getShape())))
     return nullptr;
   getXMutable().assign(inner.getX());
@@ -233,6 +238,8 @@ LogicalResult TransposeOp::infer(Inference &inference, Adaptor op) {
 OpFoldResult TransposeOp::fold(FoldAdaptor) {
   int64_t rank = getRank(getX());
   auto inner = getX().getDefiningOp<TransposeOp>();
+  if (lacksRank(*this) || (inner && lacksRank(inner)))
+    return nullptr;
   Shape permutation;
   for (int64_t axis : getPermutation()) {
     axis = normalizeAxis(axis, rank);

@@ -19,6 +19,25 @@ ArrayRef<int64_t> autodiff::getShape(Value value) {
   return type ? type.getShape() : ArrayRef<int64_t>();
 }
 
+bool autodiff::lacksRank(TypeRange types) {
+  return llvm::any_of(types, llvm::IsaPred<UnrankedTensorType>);
+}
+
+bool autodiff::lacksRank(Operation *op) {
+  return lacksRank(op->getOperandTypes()) || lacksRank(op->getResultTypes());
+}
+
+LogicalResult autodiff::verifyRanks(Operation *root) {
+  WalkResult result = root->walk([](Operation *op) -> WalkResult {
+    if (!isa_and_present<AutodiffDialect>(op->getDialect()) || !lacksRank(op))
+      return WalkResult::advance();
+    return op->emitOpError("needs to know the rank of an unranked tensor, "
+                           "which cannot be inferred; give it one with "
+                           "'tensor.cast'");
+  });
+  return failure(result.wasInterrupted());
+}
+
 SmallVector<int64_t> autodiff::getKnownEntries(Value shape) {
   SmallVector<int64_t> entries;
   DenseIntElementsAttr constant;
@@ -38,6 +57,8 @@ SmallVector<int64_t> autodiff::getKnownEntries(Value shape) {
 
 /// An operand of `op` that has the shape of its result, or null.
 static Value getOperandOfSameShape(Operation *op) {
+  if (lacksRank(op))
+    return nullptr;
   if (op->hasTrait<BroadcastingElementwise>()) {
     Value shaped;
     for (Value operand : op->getOperands()) {
@@ -70,6 +91,9 @@ Value autodiff::getShapeSource(Value value) {
 }
 
 bool autodiff::hasShape(Value value, Value shape) {
+  if (lacksRank({value.getType(), shape.getType()}) || getRank(shape) != 1 ||
+      ShapedType::isDynamic(getShape(shape).front()))
+    return false;
   ArrayRef<int64_t> extents = getShape(value);
   if (ShapedType::isStaticShape(extents) &&
       llvm::equal(extents, getKnownEntries(shape)))

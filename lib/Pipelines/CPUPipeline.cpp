@@ -48,6 +48,7 @@ void autodiff::buildCPUPipeline(OpPassManager &manager,
   manager.addPass(createBufferizePass());
   if (options.profile)
     manager.addPass(createProfilePass());
+  manager.addPass(createInsertPollsPass());
 
   if (tuned)
     manager.addPass(createSchedulePass());

@@ -85,6 +85,7 @@ void autodiff::buildNVPTXPipeline(OpPassManager &manager,
   functions.addPass(createCountReferencesPass({/*reuse=*/tuned}));
   manager.addPass(createBufferizePass());
   manager.addPass(createScheduleDevicePass());
+  manager.addPass(createInsertPollsPass());
 
   ExpandMathPassOptions math;
   math.triple = "nvptx64-nvidia-cuda";

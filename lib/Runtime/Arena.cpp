@@ -76,11 +76,13 @@ Block *Arena::cutFromRegion(size_t bytes) {
 }
 
 Block *Arena::allocateFromSystem(size_t bytes) {
-  if (bytes >= kLargeBlock)
+  if (kCachesBlocks && bytes >= kLargeBlock)
     return cutFromRegion(bytes);
-  auto *block = static_cast<Block *>(std::aligned_alloc(kCacheLine, bytes));
-  if (block)
-    block->region = nullptr;
+  void *memory = nullptr;
+  if (posix_memalign(&memory, kCacheLine, bytes) != 0)
+    return nullptr;
+  auto *block = static_cast<Block *>(memory);
+  block->region = nullptr;
   return block;
 }
 
@@ -111,9 +113,11 @@ void Arena::trimCache(size_t limit) {
   }
 }
 
-Block *Arena::allocateUncached(unsigned sizeClass) {
+Block *Arena::allocateUncached(size_t wanted) {
+  unsigned sizeClass = getSizeClass(wanted);
   trimCache(std::max(peakBytes, highestPeakBytes) + kCacheAllowance);
-  size_t bytes = sizeof(Block) + getCapacity(sizeClass);
+  size_t bytes =
+      sizeof(Block) + (kCachesBlocks ? getCapacity(sizeClass) : wanted);
   Block *block = allocateFromSystem(bytes);
   if (!block && cachedBytes) {
     trimCache(0);

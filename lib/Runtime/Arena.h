@@ -22,6 +22,14 @@ namespace autodiff::runtime {
 
 constexpr size_t kCacheLine = 64;
 
+/// AddressSanitizer needs each block to come from the C library, in its exact
+/// size, and to go back there.
+#ifdef __SANITIZE_ADDRESS__
+constexpr bool kCachesBlocks = false;
+#else
+constexpr bool kCachesBlocks = true;
+#endif
+
 /// A mapping that large blocks are cut from.
 struct Region;
 
@@ -76,7 +84,7 @@ public:
     Block *block = cache[sizeClass].blocks;
     if (block)
       takeFromCache(block);
-    else if (block = allocateUncached(sizeClass); !block)
+    else if (block = allocateUncached(bytes); !block)
       return nullptr;
     block->references = 1;
     block->bytes = bytes;
@@ -95,6 +103,8 @@ public:
     block->linkInto(cache[block->sizeClass].blocks);
     cache[block->sizeClass].lastUse = ++clock;
     cachedBytes += getCapacity(block->sizeClass);
+    if (!kCachesBlocks)
+      trimCache(0);
   }
 
   void freeAll(Block *&owner) {
@@ -134,7 +144,7 @@ private:
     cachedBytes -= getCapacity(block->sizeClass);
   }
 
-  Block *allocateUncached(unsigned sizeClass);
+  Block *allocateUncached(size_t wanted);
   Block *allocateFromSystem(size_t bytes);
   Block *cutFromRegion(size_t bytes);
   void returnToSystem(Block *block);

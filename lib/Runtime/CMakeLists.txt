@@ -1,5 +1,6 @@
 # This ships inside users' libraries, so it needs neither LLVM nor the C++ library.
-add_compile_options(-O3 -fno-rtti -fno-math-errno -ffunction-sections -fdata-sections)
+add_compile_options($<IF:$<BOOL:${AUTODIFF_SANITIZE}>,-O1,-O3>)
+add_compile_options(-fno-rtti -fno-math-errno -ffunction-sections -fdata-sections)
 # A program links only the objects that it uses.
 set(CMAKE_UNITY_BUILD OFF)
 add_library(AutodiffRuntime STATIC

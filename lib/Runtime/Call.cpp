@@ -9,6 +9,7 @@
 #include <cinttypes>
 #include <cstdio>
 #include <cstring>
+#include <optional>
 #include <sched.h>
 
 using namespace autodiff::runtime;
@@ -106,7 +107,44 @@ void autodiff::runtime::runInOwnCall(void (*body)(void *), void *closure) {
     std::fprintf(stderr, "%s\n", context.error);
 }
 
-bool autodiffRtFailed() { return Frame::current().hasFailed(); }
+[[gnu::cold, gnu::noinline]] static void failPlainly(AutodiffStatus status,
+                                                     const char *cause) {
+  Frame::current().fail(status, nullptr, Message() << cause);
+}
+
+bool autodiffRtFailed() {
+  Frame &frame = Frame::current();
+  if (frame.call.context->isInterrupted.load(std::memory_order_relaxed))
+    failPlainly(AutodiffInterrupted, "the call was interrupted");
+  return frame.hasFailed();
+}
+
+/// The end of this thread's stack, which is left for kernels and libraries.
+/// Empty if the system does not tell.
+static std::span<char> findStackReserve() {
+  void *lowest = nullptr;
+  size_t bytes = 0;
+#ifdef __linux__
+  if (pthread_attr_t traits; pthread_getattr_np(pthread_self(), &traits) == 0) {
+    pthread_attr_getstack(&traits, &lowest, &bytes);
+    pthread_attr_destroy(&traits);
+  }
+#endif
+  return {static_cast<char *>(lowest), std::min<size_t>(bytes / 4, 4 << 20)};
+}
+
+void autodiffRtPoll() {
+  static constinit thread_local std::optional<std::span<char>> reserve;
+  if (!reserve)
+    reserve = findStackReserve();
+  // A coroutine's stack lies elsewhere, and goes unchecked.
+  if (reinterpret_cast<uintptr_t>(__builtin_frame_address(0)) -
+          reinterpret_cast<uintptr_t>(reserve->data()) <
+      reserve->size())
+    failPlainly(AutodiffOutOfMemory,
+                "the stack is full; is there endless recursion?");
+  autodiffRtFailed();
+}
 
 //===----------------------------------------------------------------------===//
 // Memory
@@ -328,6 +366,7 @@ AutodiffStatus autodiffRtInvoke(AutodiffContext *context,
                                 const char *location, const int64_t *signature,
                                 const AutodiffTensor *arguments,
                                 AutodiffTensor *results) {
+  context->isInterrupted.store(false, std::memory_order_relaxed);
   Call call{context, location};
   Frame frame(call, context->arena);
   size_t earlierBytes = context->arena.getLiveBytes();

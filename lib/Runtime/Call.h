@@ -38,6 +38,7 @@ struct AutodiffContext {
   autodiff::runtime::DeviceHandle *device = nullptr;
   const char *driver = nullptr;
   double deviceSeconds = 0;
+  std::atomic<bool> isInterrupted = false;
   char error[2048] = "";
 };
 

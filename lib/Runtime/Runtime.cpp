@@ -15,6 +15,8 @@ using namespace autodiff::runtime;
 
 static constexpr int kMaxThreads = 1024;
 
+int32_t autodiffAbiVersion() { return AUTODIFF_ABI_VERSION; }
+
 AutodiffContext *autodiffContextCreate(int32_t threads) {
   auto *context = static_cast<AutodiffContext *>(
       std::aligned_alloc(alignof(AutodiffContext), sizeof(AutodiffContext)));
@@ -33,6 +35,10 @@ void autodiffContextDestroy(AutodiffContext *context) {
     context->device->destroy(context->device);
   std::destroy_at(context);
   std::free(context);
+}
+
+void autodiffContextInterrupt(AutodiffContext *context) {
+  context->isInterrupted.store(true, std::memory_order_relaxed);
 }
 
 const char *autodiffContextError(const AutodiffContext *context) {

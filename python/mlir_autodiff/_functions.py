@@ -4,6 +4,8 @@
 import ctypes
 import operator
 import os
+import signal
+import threading
 import weakref
 from collections import deque
 from collections.abc import Sequence
@@ -33,6 +35,7 @@ class Context:
     """The memory and threads of calls. One thread at a time uses it."""
 
     def __init__(self, executable: int, threads: int) -> None:
+        self.threads = threads
         self.handle = c.mlirAutodiffExecutableCreateContext(executable, threads)
         if not self.handle:
             raise MemoryError("out of memory for a context")
@@ -48,6 +51,14 @@ class Result(Memory):
 
     def __del__(self) -> None:
         self.context.dropped.append(self.tensor)
+
+
+def is_interruptible() -> bool:
+    """Whether Ctrl-C would raise KeyboardInterrupt in this thread."""
+    return (
+        threading.current_thread() is threading.main_thread()
+        and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    )
 
 
 def build(module: int, options: Options, wrt: Sequence[int] | None) -> int | None:
@@ -78,8 +89,9 @@ class Function:
             raise TypeError(f"{min(unknown)!r} is none of {', '.join(Options.__annotations__)}")
         if options.get("target", "cpu") not in TARGETS:
             raise ValueError(f"the target must be one of {', '.join(TARGETS)}")
-        self._threads = options.get("threads", 0)
-        if "threads" in options and not 1 <= self._threads <= 1024:
+        self.threads = options.get("threads", 0)
+        """The most threads that later calls use, or 0 for every core."""
+        if "threads" in options and not 1 <= self.threads <= 1024:
             raise ValueError("threads must be from 1 to 1024")
         self._executable = with_module(source, lambda module: build(module, options, wrt))
         weakref.finalize(self, c.mlirAutodiffExecutableDestroy, self._executable).atexit = False
@@ -119,15 +131,20 @@ class Function:
         try:
             context = self._idle.pop()
         except IndexError:
-            context = Context(self._executable, self._threads)
+            context = None
+        if not context or context.threads != self.threads:
+            context = Context(self._executable, self.threads)
         while context.dropped:
             c.autodiffTensorRelease(context.handle, context.dropped.pop())
-        status = self._entry(context.handle, inputs, outputs)
-        error = b"" if status == SUCCESS else c.autodiffContextError(context.handle)
+        if is_interruptible():
+            status = c.mlirAutodiffCallInterruptibly(self._entry, context.handle, inputs, outputs)
+        else:
+            status = self._entry(context.handle, inputs, outputs)
+        cause = b"" if status == SUCCESS else c.autodiffContextError(context.handle)
         self._idle.append(context)
         if status != SUCCESS:
             raise (MemoryError if status == OUT_OF_MEMORY else CallError)(
-                error.decode(errors="replace")
+                cause.decode(errors="replace")
             )
         parts = (Result(tensor, context).view() for tensor in outputs)
         return tuple(r.assemble([next(parts) for _ in range(r.size)]) for r in self._results)
@@ -148,9 +165,8 @@ class ValueAndGrad(Function):
         """What the entry returns, and one gradient or a tuple of them, as `wrt` was given."""
         results = self._call(arguments)
         values, gradients = results[: self._num_values], results[self._num_values :]
-        return values[0] if len(values) == 1 else values, gradients[
-            0
-        ] if self._is_single else gradients
+        value = values[0] if len(values) == 1 else values
+        return value, gradients[0] if self._is_single else gradients
 
 
 def compile(source: Source, **options: Unpack[Options]) -> Function:

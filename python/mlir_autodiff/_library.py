@@ -32,7 +32,8 @@ class String(ctypes.Structure):
         return bytes(self.data[: self.length])
 
 
-Entry = CFUNCTYPE(c_int, c_void_p, POINTER(Tensor), POINTER(Tensor))
+CALL = c_void_p, POINTER(Tensor), POINTER(Tensor)
+Entry = CFUNCTYPE(c_int, *CALL)
 StringCallback = CFUNCTYPE(None, String, c_void_p)
 WeightCallback = CFUNCTYPE(None, String, POINTER(Tensor), c_void_p)
 ParameterCallback = CFUNCTYPE(None, c_bool, ctypes.c_ssize_t, POINTER(Tensor), c_void_p)
@@ -59,6 +60,7 @@ SIGNATURES: dict[str, list[Any]] = {
     "mlirAutodiffExecutableGetFunction": [Entry, c_void_p],
     "mlirAutodiffExecutableCreateContext": [c_void_p, c_void_p, c_int32],
     "mlirAutodiffExecutableWalkSignature": [None, c_void_p, ParameterCallback, c_void_p],
+    "mlirAutodiffCallInterruptibly": [c_int, Entry, *CALL],
     "autodiffContextDestroy": [None, c_void_p],
     "autodiffContextError": [c_char_p, c_void_p],
     "autodiffTensorRelease": [None, c_void_p, POINTER(Tensor)],

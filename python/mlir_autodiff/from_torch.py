@@ -2,6 +2,7 @@
 """Exports a PyTorch module through torch-mlir, in a form that has the same gradient."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -17,7 +18,7 @@ class Functional(torch.nn.Module):  # type: ignore[misc]
     def __init__(self, model: Any) -> None:
         super().__init__()
         self.names = [name for name, _ in model.named_parameters()]
-        self.call = lambda values, inputs: torch.func.functional_call(model, values, inputs)
+        self.call = partial(torch.func.functional_call, model)
 
     def forward(self, *arguments: Any) -> Any:
         count = len(arguments) - len(self.names)
@@ -26,7 +27,8 @@ class Functional(torch.nn.Module):  # type: ignore[misc]
 
 def refuse_stopped_gradients(program: Any) -> None:
     """torch-mlir drops what stops a gradient, which would then flow."""
-    inputs, varied = program.graph_signature.user_inputs, set()
+    inputs = program.graph_signature.user_inputs
+    varied: set[Any] = set()
     for node in program.graph.nodes:
         value = node.meta.get("val")
         is_exact = torch.is_tensor(value) and not (value.is_floating_point() or value.is_complex())
@@ -44,7 +46,8 @@ def refuse_stopped_gradients(program: Any) -> None:
 
 def refuse_custom_gradients(results: Any) -> None:
     """An export has only the forward code of an autograd.Function."""
-    waiting = [getattr(r, "grad_fn", None) for r in torch.utils._pytree.tree_leaves(results)]
+    leaves = torch.utils._pytree.tree_leaves(results)
+    waiting: list[Any] = [getattr(leaf, "grad_fn", None) for leaf in leaves]
     seen = {None}
     while waiting:
         if (node := waiting.pop()) in seen:

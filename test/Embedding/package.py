@@ -13,7 +13,7 @@ from pathlib import Path
 import mlir_autodiff as ad
 import numpy as np
 from commands import raises, run_tests, write
-from harness import assert_all_close, assert_close
+from harness import SANITIZED, assert_all_close, assert_close
 from scipy import optimize, sparse
 
 PICK = """func.func @pick(%x: tensor<?xf64>, %i: tensor<?xi32>) -> tensor<?xf64> {
@@ -67,7 +67,7 @@ def test_no_copies():
 def test_results_outlive_calls_and_functions():
     f = ad.compile(PICK)
     views = [f([n, n], [0, 1])[1:] for n in range(50)]
-    assert len({f([0], [0]).ctypes.data for _ in range(1000)}) <= 2
+    assert SANITIZED or len({f([0], [0]).ctypes.data for _ in range(1000)}) <= 2
     del f
     gc.collect()
     assert_close(np.concatenate(views), np.arange(50.0))

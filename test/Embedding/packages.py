@@ -1,4 +1,5 @@
 # RUN: %python %s %source %libraries/..
+# UNSUPPORTED: asan
 """Installs what CPack makes, and uses it from CMake and through pip."""
 
 import sys

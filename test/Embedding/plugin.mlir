@@ -1,3 +1,4 @@
+// UNSUPPORTED: asan
 // DEFINE: %{opt} = mlir-opt %s --load-dialect-plugin=%libraries/libAutodiffPlugin.so --load-pass-plugin=%libraries/libAutodiffPlugin.so
 // RUN: %{opt} --pass-pipeline='builtin.module(autodiff-reverse{entry=f})' | FileCheck %s
 // RUN: %{opt} --pass-pipeline='builtin.module(autodiff-reverse{entry=f},autodiff-to-cpu)' | FileCheck %s --check-prefix=CPU

@@ -44,7 +44,7 @@ def follow(page):
             continue
         for command, shown in re.findall(r"(?m)^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", block):
             options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-            process = subprocess.run(["bash", "-c", command], env=environment, **options)
+            process = subprocess.run(["bash", "-c", command.replace("python3 ", "env $FOR_PYTHON python3 ")], env=environment, **options)
             printed = process.stdout.rstrip().splitlines()
             assert matches(printed, shown.splitlines()), f"$ {command}\n{process.stdout}"
             assert process.returncode == ("error:" in shown), process

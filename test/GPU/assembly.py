@@ -1,4 +1,5 @@
 # REQUIRES: ptxas
+# UNSUPPORTED: asan
 # RUN: %python %s %source
 """ptxas assembles the kernels of every op family and benchmark, and the latter spill nothing."""
 

@@ -3,7 +3,16 @@
 
 import re
 
-from op_examples import KINDS, VALUES, optimize, read_reference, write_function, write_op
+from op_examples import (
+    ENDINGS,
+    KINDS,
+    REFERENCE,
+    VALUES,
+    optimize,
+    read_reference,
+    write_function,
+    write_op,
+)
 
 NEVER = ["ui8", "i128", "f80", "index", "complex<f16>"]
 SPARSE = "#sparse_tensor.encoding<{map = (i, j) -> (i : dense, j : compressed)}>"
@@ -22,6 +31,12 @@ def check_syntax(allowed, examples):
         assert written in unaliased, written
         inferred = re.search(rf'"autodiff\.{name}"\(.* -> (?!\(d0)\(?(?:!autodiff.seq<)?(?:tensor<)?((?:[\d?]+x)*)', generic)[1]
         assert inferred == shape, f"{name} gives tensor<{inferred}...>"
+
+
+def waits_for_ranks(name):
+    """Whether the op's result type is known, or written, without its operands' ranks."""
+    is_elementwise = f"| `{name} " in REFERENCE or name.endswith("_gradient")
+    return (is_elementwise and name != "select") or "->" in ENDINGS.get(name, "")
 
 
 def refusal(function, why):
@@ -51,6 +66,8 @@ def check_types(allowed, examples):
             ("memref<2x3xE>", "expects a tensor"),
             ("vector<2x3xf32>", "expects a tensor"),
         ]:
+            if "*" in tensor and waits_for_ranks(name):
+                continue
             values = VALUES | dict.fromkeys(["x", "row", "column", "vector", "matrix"], tensor)
             refused.append(refusal(write_function(text, allowed[name][0], values), why))
     assert "= autodiff." not in optimize("".join(accepted), "--autodiff-decompose", "--convert-autodiff-to-kernel")

@@ -50,9 +50,9 @@ func.func @wrong_written_extent(%x: tensor<2xf32>) {
 // -----
 
 func.func @unranked_result(%x: tensor<2xf32>) {
-  // expected-error @below {{does not match the written type 'tensor<*xf32>'}}
+  // expected-error @below {{does not match the written type 'tensor<*xf64>'}}
   // expected-error @below {{failed to infer returned types}}
-  autodiff.exp %x : tensor<2xf32> -> tensor<*xf32>
+  autodiff.exp %x : tensor<2xf32> -> tensor<*xf64>
   return
 }
 

@@ -1,27 +1,44 @@
 # RUN: %python %s
-"""Checks random programs: -O0 and tuned code against NumPy and each other, and thread counts.
+"""Checks random programs: each back end against NumPy and the others, and vjp against jvp.
 
-For a longer run, with build/bin on PATH and test/Support on PYTHONPATH:
+For a longer run, with test/Support and build/python on PYTHONPATH:
 
-    python3 test/Random/programs.py --first 1000 --count 500 --keep failures
+    python3 test/Random/programs.py --first 1000 --count 500 --jobs 2 --keep failures
 
 A failing program is shrunk and printed. `--keep` saves it with its inputs.
 """
 
 import argparse
-import shlex
+import multiprocessing
+import os
+import signal
 import sys
+import warnings
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
-import numpy as np
-from harness import assert_close, invoke
-from random_programs import Generator, emit, evaluate, walk
+# A process with threads cannot fork safely.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
-RUNS = {"-O0": ["-O0"], "tuned": ["--threads=1"], "threaded": ["--threads=3"]}
+import mlir_autodiff
+import numpy as np
+from harness import assert_close
+from random_families import WideGenerator
+from random_programs import emit, evaluate, walk
+
 STEP = 1e-30
 # Errors may be this many times those that rounding each op's result once would cause.
 SLACK = 100
+# The emulator is slow, and takes only programs whose tensors are this small.
+MOST_EMULATED = 20_000
+MOST_SECONDS = 300
+WARM_UP = """func.func @f(%x: tensor<1xf32>) -> tensor<1xf32> {
+  %y = autodiff.exp %x : tensor<1xf32>
+  return %y : tensor<1xf32>
+}"""
 
 
 @dataclass
@@ -29,16 +46,16 @@ class Program:
     seed: int
     dtype: np.dtype
     results: list
-    # None, "vjp", or "grad" for one scalar result.
+    # None, "vjp", "jvp" for both of those, or "grad" for one scalar result.
     request: str | None
     # Nodes that shrinking has made inputs.
     cut: tuple = ()
 
     @staticmethod
-    def generate(seed):
-        generator = Generator(seed)
-        results = generator.generate()
-        request = generator.pick([None, "vjp", "grad"])
+    def generate(seed, most_steps):
+        generator = WideGenerator(seed)
+        results = generator.generate(most_steps)
+        request = generator.pick([None, "vjp", "jvp", "grad"])
         results = [generator.total(results)] if request == "grad" else results
         return Program(seed, generator.dtype, results, request)
 
@@ -50,10 +67,17 @@ class Program:
         return [i for i, x in enumerate(self.inputs()) if x.value.dtype.kind == "f"]
 
     def cotangents(self):
-        if self.request != "vjp":
+        if self.request not in ("vjp", "jvp"):
             return []
         rng = np.random.default_rng(self.seed)
         return [np.asarray(rng.normal(size=r.shape), self.dtype) for r in self.results]
+
+    def tangents(self):
+        rng, inputs = np.random.default_rng(self.seed + 1), self.inputs()
+        return [np.asarray(rng.normal(size=inputs[i].shape), self.dtype) for i in self.wrt() if self.request == "jvp"]
+
+    def is_emulated(self):
+        return all(x.value.size <= MOST_EMULATED for x in walk(self.results, self.cut))
 
     def arguments(self):
         values = [x.value for x in self.inputs()]
@@ -72,22 +96,29 @@ class Program:
         text = function("f", arguments, body, [(names[r], r.type) for r in self.results])
         if not self.request:
             return text
-        outputs = results + [arguments[i] for i in self.wrt()]
-        arguments += results if self.request == "vjp" else []
-        operands = ", ".join(f"%a{i}" for i in range(len(arguments)))
-        body = [
-            f"%r:{len(outputs)} = autodiff.{self.request} @f({operands}), wrt = {self.wrt()}",
-            f"    : ({', '.join(arguments)}) -> ({', '.join(outputs)})",
-        ]
-        return text + function(
-            "main", arguments, body, [(f"%r#{i}", t) for i, t in enumerate(outputs)]
-        )
+        gradients = [arguments[i] for i in self.wrt()]
+        requests = {"grad": ([], gradients)} if self.request == "grad" else {"vjp": (results, gradients)}
+        if self.request == "jvp":
+            requests["jvp"] = gradients, results
+        declared, body, returned = list(arguments), [], []
+        for name, (seeds, derivatives) in requests.items():
+            positions = [*range(len(arguments)), *range(len(declared), len(declared) + len(seeds))]
+            outputs = results + derivatives
+            body += [
+                f"%{name}:{len(outputs)} = autodiff.{name} @f({', '.join(f'%a{i}' for i in positions)}), wrt = {self.wrt()}",
+                f"    : ({', '.join(arguments + seeds)}) -> ({', '.join(outputs)})",
+            ]
+            returned += [(f"%{name}#{i}", t) for i, t in enumerate(outputs)][len(results) if returned else 0 :]
+            declared += seeds
+        return text + function("main", declared, body, returned)
 
     def smaller(self):
         """Yields programs that lack one part of this one."""
         if self.request:
             yield replace(self, request=None)
-        request = self.request and "vjp"
+        if self.request == "jvp":
+            yield replace(self, request="vjp")
+        request = "vjp" if self.request == "grad" else self.request
         ops = [node for node in walk(self.results, self.cut) if node.operands]
         for op in ops:
             if [op] != self.results:
@@ -105,16 +136,23 @@ class Reference:
     def __init__(self, program):
         self.program = program
         self.rng = np.random.default_rng(program.seed)
-        self.epsilon = float(np.finfo(program.dtype).eps)
+        self.largest = max(x.value.size for x in walk(program.results))
+        # A running sum in f64 may round once for each term.
+        self.epsilon = float(np.finfo(program.dtype).eps) + self.largest * 2.0**-52 / SLACK
         self.point = dict(zip(program.inputs(), program.arguments(), strict=True))
         self.point |= {x: v.astype(complex) for x, v in self.point.items() if v.dtype.kind == "f"}
+
+    def floor(self, value):
+        """The error of rounding `value`, and the terms of size 1 that may have cancelled in it."""
+        return self.epsilon * (np.abs(value).max(initial=1) + (self.largest / max(value.size, 1)) ** 0.5)
 
     def round(self, value):
         # Equal values must stay equal, or ties would break.
         def part(x, phase):
-            return x * (1 + self.epsilon * np.sin(1e6 * np.frexp(x)[0] + phase))
+            wave = 1e6 * np.frexp(x)[0] + phase
+            return x * (1 + self.epsilon * (4 * np.abs(wave - np.rint(wave)) - 1))
 
-        return part(value.real, self.rng.random()) + 1j * part(value.imag, 6 * self.rng.random())
+        return part(value.real, self.rng.random()) + 1j * part(value.imag, self.rng.random())
 
     def evaluate(self, point):
         """The results, and the errors that rounding leaves in them."""
@@ -124,8 +162,7 @@ class Reference:
 
     def check_values(self, runs):
         for i, (value, error) in enumerate(zip(*self.evaluate(self.point), strict=True)):
-            floor = self.epsilon * np.abs(value).max(initial=1)
-            atol = SLACK * (np.abs(error.real).max(initial=0) + floor)
+            atol = SLACK * (np.abs(error.real).max(initial=0) + self.floor(value))
             for name, results in runs.items():
                 assert_close(results[i], value.real, 0, atol, f"{name}: result {i}")
 
@@ -144,80 +181,125 @@ class Reference:
         # That of one element. Errors add up as the square root of their number.
         root = max(plain.size, 1) ** 0.5
         noise = np.linalg.norm(terms(errors)) / STEP / root
-        noise += self.epsilon * (
-            np.abs(plain).max(initial=1) + np.linalg.norm(terms(values)) / STEP / root
-        )
+        noise += self.floor(plain) + self.epsilon * np.linalg.norm(terms(values)) / STEP / root
         slope = np.sum(plain * direction), terms(values).sum() / STEP
         assert_close(*slope, 0, SLACK * noise * root, f"-O0: the slope of {what}")
-        assert_close(gradients["tuned"], plain, 0, SLACK * noise, f"tuned against -O0: {what}")
+        for name, gradient in gradients.items():
+            assert_close(gradient, plain, 0, SLACK * noise, f"{name} against -O0: {what}")
+        return noise * root
+
+    def check_tangents(self, runs, noise):
+        """A tangent is the slope along the given ones, and the transpose of the gradients."""
+        program = self.program
+        inputs, count = program.inputs(), len(program.results)
+        moved = {inputs[i]: self.point[inputs[i]] + 1j * STEP * t.astype(float) for i, t in zip(program.wrt(), program.tangents(), strict=True)}
+        for i, (value, error) in enumerate(zip(*self.evaluate(self.point | moved), strict=True)):
+            slope = value.imag / STEP
+            atol = SLACK * (np.abs(error.imag / STEP).max(initial=0) + self.floor(slope))
+            for name, results in runs.items():
+                assert_close(results[i - count], slope, 0, atol, f"{name}: the tangent of result {i}")
+            noise += atol / SLACK * slope.size**0.5
+        for name, results in runs.items():
+            pairs = (program.tangents(), results[count:-count]), (program.cotangents(), results[-count:])
+            sums = [sum(np.sum(a.astype(float) * b) for a, b in zip(*pair, strict=True)) for pair in pairs]
+            assert_close(*sums, 0, SLACK * noise, f"{name}: vjp against jvp")
 
 
-def find_fault(program, flags):
-    """Returns what is wrong with the compiled program, if anything is."""
-    runs = {}
-    inputs = program.arguments() + program.cotangents()
-    for name, configuration in RUNS.items():
-        process, runs[name] = invoke(program.text(), inputs, configuration + flags)
-        if process.returncode != 0:
-            return f"{name}: {process.stderr[:1500]}"
-    for i, (one, many) in enumerate(zip(runs["tuned"], runs.pop("threaded"), strict=True)):
-        if one.tobytes() != many.tobytes():
-            return f"result {i} depends on the number of threads"
-    reference = Reference(program)
-    try:
-        reference.check_values(runs)
-        for i, position in enumerate(
-            program.wrt() if program.request else [], len(program.results)
-        ):
-            gradients = {name: results[i] for name, results in runs.items()}
-            what = f"the gradient in argument {position}"
-            reference.check_gradient(program.inputs()[position], gradients, what)
-    except AssertionError as error:
-        return str(error)
-    return None
+def check(program, cpu):
+    def call(function):
+        results = function(*program.arguments(), *program.cotangents(), *program.tangents())
+        return [np.array(r) for r in (results if isinstance(results, tuple) else [results])]
+
+    build = partial(mlir_autodiff.compile, program.text(), cpu=cpu, threads=1)
+    tuned = build()
+    runs = {"-O0": call(build(tuned=False)), "tuned": call(tuned)}
+    tuned.threads = 3
+    for i, (one, many) in enumerate(zip(runs["tuned"], call(tuned), strict=True)):
+        assert one.tobytes() == many.tobytes(), f"result {i} depends on the number of threads"
+    if program.is_emulated():
+        runs["emulated GPU"] = call(build(target="cuda-emulated"))
+
+    reference, noise = Reference(program), 0
+    reference.check_values(runs)
+    for i, position in enumerate(program.wrt() if program.request else [], len(program.results)):
+        gradients = {name: results[i] for name, results in runs.items()}
+        noise += reference.check_gradient(program.inputs()[position], gradients, f"the gradient in argument {position}")
+    if program.request == "jvp":
+        reference.check_tangents(runs, noise)
 
 
-def shrink(program, fault, flags):
+def find_fault(program, cpu):
+    """Returns what is wrong with the compiled program, if anything is. It may crash or hang."""
+    reader, writer = os.pipe()
+    if not (child := os.fork()):
+        signal.setitimer(signal.ITIMER_PROF, MOST_SECONDS)
+        signal.alarm(10 * MOST_SECONDS)
+        try:
+            check(program, cpu)
+        except Exception as error:
+            os.write(writer, f"{type(error).__name__}: {error}".encode()[:1500])
+        os._exit(0)
+    os.close(writer)
+    with open(reader, errors="replace") as pipe:
+        fault = pipe.read()
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    return f"the process ended with status {status}" if status else fault
+
+
+def shrink(program, fault, cpu):
     for candidate in program.smaller():
-        if found := find_fault(candidate, flags):
-            return shrink(candidate, found, flags)
+        if found := find_fault(candidate, cpu):
+            return shrink(candidate, found, cpu)
     return program, fault
 
 
 def keep(program, folder):
     folder.mkdir(parents=True, exist_ok=True)
-    inputs = program.arguments() + program.cotangents()
+    inputs = program.arguments() + program.cotangents() + program.tangents()
     for i, value in enumerate(inputs):
         np.save(folder / f"in{i}.npy", value)
     flags = " ".join(f"--input=in{i}.npy" for i in range(len(inputs)))
     (folder / "test.mlir").write_text(f"// autodiff-run test.mlir {flags}\n{program.text()}")
 
 
+def try_seed(options, seed):
+    """Returns the labels under which the program counts."""
+    program = Program.generate(seed, options.steps)
+    labels = [program.request or "no derivative", *["emulated"] * program.is_emulated()]
+    if not (fault := find_fault(program, options.cpu)):
+        return ["right", *labels]
+    program, fault = shrink(program, fault, options.cpu)
+    shapes = [list(x.shape) or x.value.item() for x in program.inputs()]
+    print(f"seed {seed}: {fault}\ninputs: {shapes}\n{program.text()}", flush=True)
+    if options.keep:
+        keep(program, options.keep / str(seed))
+    return ["wrong", *labels]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=60, help="the number of programs")
+    parser.add_argument("--steps", type=int, default=13, help="the most steps, of a few ops each, in a program")
+    parser.add_argument("--jobs", type=int, default=1, help="how many to check at once")
     parser.add_argument("--most-faults", type=int, default=3, help="stop after so many")
-    parser.add_argument("--flags", type=shlex.split, default=[], help="more flags for autodiff-run")
+    parser.add_argument("--cpu", default="native", help="the processor to compile for")
     parser.add_argument("--keep", type=Path, help="a folder for failing programs")
     options = parser.parse_args()
 
-    passed = failed = 0
-    for seed in range(options.first, options.first + options.count):
-        program = Program.generate(seed)
-        if not (fault := find_fault(program, options.flags)):
-            passed += 1
-            continue
-        program, fault = shrink(program, fault, options.flags)
-        shapes = [list(x.shape) or x.value.item() for x in program.inputs()]
-        print(f"seed {seed}: {fault}\ninputs: {shapes}\n{program.text()}", flush=True)
-        if options.keep:
-            keep(program, options.keep / str(seed))
-        failed += 1
-        if failed == options.most_faults:
-            break
-    print(f"{passed} programs are right, and {failed} are not")
-    return failed > 0
+    warnings.simplefilter("ignore", mlir_autodiff.CompileWarning)
+    # Each child then finds the libraries started.
+    for target in "cpu", "cuda-emulated":
+        mlir_autodiff.compile(WARM_UP, target=target, threads=1)([1])
+    counts = Counter(right=0, wrong=0)
+    with ProcessPoolExecutor(options.jobs, multiprocessing.get_context("fork")) as pool:
+        for labels in pool.map(partial(try_seed, options), range(options.first, options.first + options.count)):
+            counts.update(labels)
+            if counts["wrong"] == options.most_faults:
+                pool.shutdown(cancel_futures=True)
+                break
+    print(", ".join(f"{label}: {count}" for label, count in counts.items()))
+    return counts["wrong"] > 0
 
 
 if __name__ == "__main__":

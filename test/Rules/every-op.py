@@ -4,25 +4,14 @@
 import re
 from collections import Counter
 
-from op_examples import VALUES, optimize, read_reference, write_function
+from op_examples import optimize, read_reference, write_returning
 
-STATIC = {name: text.replace("?", "2") for name, text in VALUES.items()}
 BOOKKEEPING = {"constant", "shape_of", "expect_shape", "dim", "index_cast", "from_elements", "yield"}
 
 
 def list_ops(function):
     names = re.findall(r'"\w+\.([\w.]+)"\(', function)
     return [name for name in names if name not in BOOKKEEPING | {"func", "return", "module"}]
-
-
-def write_returning(name, text, element):
-    """The example, in a function that returns what it gives."""
-    used = {value: STATIC[value] for value in re.findall(r"%(\w+)", text)}
-    generic = optimize(write_function(text, element, used), "--mlir-print-op-generic", "--mlir-print-local-scope")
-    line = re.search(rf'%0(?::(\d+))? = "autodiff\.{name}".* : \(.*?\) -> (?!\(d0)\(?(.*?)\)?\n', generic)
-    values = ", ".join(f"%0#{i}" for i in range(int(line[1] or 1)))
-    generic = generic.replace('"func.return"() : ()', f'"func.return"({values}) : ({line[2]})')
-    return generic.replace("-> (), sym_name", f"-> ({line[2]}), sym_name")
 
 
 allowed, examples = read_reference()

@@ -4,3 +4,6 @@ foreach(name contraction-test runtime-test)
   target_link_libraries(${name} PRIVATE AutodiffRuntime)
   add_dependencies(check-autodiff ${name})
 endforeach()
+
+# It needs nothing else built, which suits ThreadSanitizer.
+add_custom_target(check-autodiff-runtime COMMAND runtime-test COMMAND contraction-test USES_TERMINAL)

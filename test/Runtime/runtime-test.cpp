@@ -20,6 +20,8 @@
 #include <thread>
 #include <unistd.h>
 
+static constexpr bool kReusesBlocks = !__has_feature(address_sanitizer);
+
 static char *allocate(int64_t bytes) {
   return static_cast<char *>(autodiffRtAllocate("f.mlir:3:4", 1, &bytes, 1));
 }
@@ -90,7 +92,8 @@ static void testReferences() {
       EXPECT(copy != block && std::memcmp(copy, block, bytes) == 0);
       autodiffRtRelease(copy);
       autodiffRtRelease(block);
-      EXPECT(allocate(bytes) == block && allocate(bytes) == copy);
+      EXPECT(!kReusesBlocks ||
+             (allocate(bytes) == block && allocate(bytes) == copy));
     }
   });
 
@@ -129,7 +132,7 @@ static void testResults() {
   };
   expectFailure(context, context.call(failingBody, signature, nullptr, later),
                 AutodiffCheckFailed);
-  context.call([&] { EXPECT(allocate(4) == held); });
+  context.call([&] { EXPECT(allocate(4) == held || !kReusesBlocks); });
   EXPECT(autodiffContextPeakBytes(context) == 4);
   for (int i = 0; i < 3; ++i)
     EXPECT(!std::strcmp(static_cast<char *>(results[i].data),
@@ -138,7 +141,7 @@ static void testResults() {
   void *released = results[0].data;
   autodiffTensorRelease(context, &results[0]);
   autodiffTensorRelease(context, &results[0]);
-  context.call([&] { EXPECT(allocate(4) == released); });
+  context.call([&] { EXPECT(!kReusesBlocks || allocate(4) == released); });
 }
 
 static void testNestedCalls() {
@@ -153,6 +156,18 @@ static void testNestedCalls() {
     EXPECT(!autodiffRtFailed() && allocate(100) != block);
   };
   EXPECT(context.call(body) == AutodiffSuccess);
+}
+
+static void testInterruption() {
+  Context context(2);
+  auto endless = [&] {
+    std::jthread other([&] { autodiffContextInterrupt(context); });
+    while (!autodiffRtFailed())
+      autodiffRtPoll();
+  };
+  EXPECT(context.call(endless) == AutodiffInterrupted);
+  autodiffContextInterrupt(context);
+  EXPECT(context.call([] { autodiffRtPoll(); }) == AutodiffSuccess);
 }
 
 static int64_t getMappedBytes() {
@@ -268,7 +283,9 @@ int main() {
   testReferences();
   testResults();
   testNestedCalls();
-  testGrowth();
+  if (kReusesBlocks)
+    testGrowth();
+  testInterruption();
   testThreads();
   testLowestFailure();
   testChildProcess();

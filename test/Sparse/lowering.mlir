@@ -1,6 +1,13 @@
 // RUN: autodiff-opt %s --autodiff-reverse=entry=f --autodiff-decompose \
 // RUN:   --convert-autodiff-to-kernel=sparse-products=transpose --ad-simplify | FileCheck %s
 
+// The two gradients of a product share one pass over the entries.
+// RUN: autodiff-opt %s --autodiff-reverse=entry=f --autodiff-decompose \
+// RUN:   --convert-autodiff-to-kernel=sparse-products=transpose | FileCheck %s --check-prefix=SHARED
+// SHARED-LABEL: @f_grad
+// SHARED: %{{.*}}:2 = ad_kernel.nest
+// SHARED: ad_kernel.store {{.*}}exclusive
+
 #CSR = #sparse_tensor.encoding<{map = (i, j) -> (i : dense, j : compressed)}>
 !matrix = tensor<8x8xf32, #CSR>
 

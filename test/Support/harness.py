@@ -27,6 +27,9 @@ if GPU == "run":
 # Relative error allowed by default, by MLIR's name of the real element type.
 TOLERANCES = {"f64": 1e-11, "f32": 2e-5, "f16": 4e-3, "bf16": 3e-2}
 
+# Under AddressSanitizer no memory is reused, and the address space cannot be limited.
+SANITIZED = "ASAN_OPTIONS" in os.environ
+
 SOURCE_NAME = "test.mlir"
 
 
@@ -120,7 +123,7 @@ def expect(source, inputs, expected, rtol=None, atol=None, flags=()):
 def assert_refused(process, pattern):
     """Requires exit status 1 and a first line that is an error matching `pattern`. Returns it."""
     assert process.returncode == 1, f"exit status {process.returncode}\n{process.stderr}"
-    first = process.stderr.partition("\n")[0]
+    first = re.sub(r"==\d+==WARNING: AddressSanitizer failed to allocate.*\n", "", process.stderr).partition("\n")[0]
     assert "error:" in first and re.search(pattern, first), f"/{pattern}/ is not in: {first}"
     return first
 

@@ -209,3 +209,13 @@ def optimize(source, *flags):
     process = start("autodiff-opt", *flags, input=source)
     assert process.returncode == 0, process.stderr
     return process.stdout
+
+
+def write_returning(name, text, element):
+    """The example in generic form, with static extents, in a function that returns what it gives."""
+    used = {value: VALUES[value].replace("?", "2") for value in re.findall(r"%(\w+)", text)}
+    generic = optimize(write_function(text, element, used), "--mlir-print-op-generic", "--mlir-print-local-scope")
+    line = re.search(rf'%0(?::(\d+))? = "autodiff\.{name}".* : \(.*?\) -> (?!\(d0)\(?(.*?)\)?\n', generic)
+    values = ", ".join(f"%0#{i}" for i in range(int(line[1] or 1)))
+    generic = generic.replace('"func.return"() : ()', f'"func.return"({values}) : ({line[2]})')
+    return generic.replace("-> (), sym_name", f"-> ({line[2]}), sym_name")

@@ -83,6 +83,15 @@ def emit(results, names, prefix="%v"):
     return lines
 
 
+def repeated(step):
+    def loop(count, x, *others):
+        for _ in range(count):
+            x = step(x, *others)
+        return x
+
+    return loop
+
+
 def log_sum_exp(x, axes):
     top = x.real.max(axes, keepdims=True)
     return top + np.log(np.exp(x - top).sum(axes, keepdims=True))
@@ -120,11 +129,11 @@ class Generator:
         self.depth = 0
         self.nodes = []
 
-    def generate(self):
+    def generate(self, most_steps):
         """Returns the results of a new program."""
         rank = self.pick([1, 2, 3, 4], [2, 5, 3, 1])
         shape = self.draw_shape(rank, 50_000 * self.large)
-        self.grow(self.input(shape), self.rng.integers(2, 14))
+        self.grow(self.input(shape), self.rng.integers(2, most_steps + 1))
         used = {x for node in self.nodes for x in node.operands}
         ops = [node for node in self.nodes if node.operands]
         return [node for node in ops if node not in used or self.chance(0.1)]
@@ -479,11 +488,6 @@ class Generator:
         count = Node(np.asarray(self.pick([0, 1, 2, 3, 5])), "index")
         attributes = " {autodiff.checkpoints = 2}" * self.chance(0.2)
 
-        def loop(count, x, *others):
-            for _ in range(count):
-                x = step(x, *others)
-            return x
-
         def text(r, operands):
             return [
                 f"{r}_c0 = arith.constant 0 : index",
@@ -494,7 +498,7 @@ class Generator:
                 f"}}{attributes}",
             ]
 
-        return self.node(text, [count, x, *captured], loop, x.type)
+        return self.node(text, [count, x, *captured], repeated(step), x.type)
 
     def add_branch(self, x):
         captured, then, body = self.region(x)

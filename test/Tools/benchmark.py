@@ -1,4 +1,5 @@
 # RUN: %python %s %source/tools/benchmark
+# UNSUPPORTED: asan
 """The benchmark's programs run, and its checks can fail. Nothing here depends on a time."""
 
 import shutil

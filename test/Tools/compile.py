@@ -1,4 +1,5 @@
 # RUN: %python %s %cc %libraries %source/docs/examples/c
+# UNSUPPORTED: asan
 """autodiff-compile: what it makes serves a C program, and what it refuses leaves no file."""
 
 import os

@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 from commands import refuses, run_tests, succeeds, write
-from harness import CONFIGURATIONS
+from harness import CONFIGURATIONS, SANITIZED, expect_error
 
 RUN = "autodiff-run"
 
@@ -66,9 +66,32 @@ def test_memory():
         for size in (2**50, 2**61, 2**63 - 1):
             refuses("memory|too large", RUN, "a.mlir", f"--input={size}", *flags)
         refuses("negative", RUN, "a.mlir", "--input=-1", *flags)
+    if SANITIZED:
+        return
     small = limit(resource.RLIMIT_AS, 2 << 30)
     succeeds(RUN, "a.mlir", "--input=1000000", preexec_fn=small)
     refuses("memory", RUN, "a.mlir", "--input=1000000000", preexec_fn=small)
+
+
+def test_sizes_that_are_never_stored():
+    source = """func.func @main(%x: f32, %n: tensor<2xi64>) -> tensor<f32> {
+      %y = autodiff.broadcast_to %x, %n : f32, tensor<2xi64>
+      %z = autodiff.concat %y, %y, %y, %y, axis = 0 : tensor<?x?xf32>
+      %s = autodiff.reduce_sum %z : tensor<?x?xf32>
+      return %s : tensor<f32>
+    }"""
+    for shape in [2**32, 2**32], [2**62, 1]:
+        expect_error(source, [2, shape], "is too large", at="broadcast_to")
+
+
+def test_upstream_division():
+    for kind in "i32", "tensor<2xi32>":
+        write("a.mlir", f"func.func @f(%x: {kind}, %y: {kind}) -> {kind} {{\n %r = arith.divsi %x, %y : {kind}\n return %r : {kind} }}")
+        flag = ("--input={}" if kind == "i32" else "--input=[1, {}]").format
+        for flags in [], ["-O0"]:
+            assert "-3" in succeeds(RUN, "a.mlir", flag(7), flag(-2), *flags)
+            for x, y in (1, 0), (-(2**31), -1):
+                refuses("a.mlir:2:.*division is by zero, or overflows", RUN, "a.mlir", flag(x), flag(y), *flags)
 
 
 def test_recursion():
@@ -82,9 +105,10 @@ def test_recursion():
 def test_deeply_nested_source():
     write("a.mlir", "module attributes {a.b = " + "[" * 5_000_000)
     for tool in (RUN, "autodiff-opt"):
-        refuses(
-            "stack overflowed", tool, "a.mlir", preexec_fn=limit(resource.RLIMIT_STACK, 8 << 20)
-        )
+        refuses("line 1: brackets nest deeper", tool, "a.mlir")
+    # MLIR's parser also recurses at each minus sign.
+    write("a.mlir", "#map = affine_map<(i) -> (" + "- " * 5_000_000)
+    refuses("stack overflowed", RUN, "a.mlir", preexec_fn=limit(resource.RLIMIT_STACK, 8 << 20))
 
 
 def test_output_that_cannot_be_written():

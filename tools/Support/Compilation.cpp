@@ -13,6 +13,7 @@
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Support/Timing.h"
 
+#include "autodiff/Differentiation/Ranks.h"
 #include <chrono>
 
 using namespace mlir;
@@ -68,5 +69,7 @@ autodiff::withModule(StringRef path,
   SourceModule module(std::move(source), llvm::errs());
   std::chrono::duration<double, std::milli> elapsed =
       std::chrono::steady_clock::now() - start;
-  return module.get() ? body(module.get(), elapsed.count()) : failure();
+  if (!module.get() || failed(refineRanks(module.get())))
+    return failure();
+  return body(module.get(), elapsed.count());
 }

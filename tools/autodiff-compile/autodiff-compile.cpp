@@ -26,7 +26,7 @@ static constexpr llvm::StringLiteral overview =
 /// Two libraries in one process each keep their own runtime.
 static constexpr llvm::StringLiteral exports =
     "{ global: autodiff_*; autodiffContext*; autodiffTensor*; "
-    "autodiffElementSize; local: *; };\n";
+    "autodiffAbiVersion; autodiffElementSize; local: *; };\n";
 
 namespace {
 enum class Output : uint8_t { Shared, Object, LLVM, PTX, Cubin };

@@ -2,7 +2,7 @@
 """Times each program's loss and gradients, beside JAX and PyTorch where they are installed.
 
 Results must agree. Prints Markdown tables of median times. `scaling` is the long loops,
-and `compiling` the long programs.
+and `compiling`, which runs only if named, the long programs.
 """
 
 import argparse
@@ -99,7 +99,7 @@ def parse_options() -> argparse.Namespace:
     programs = [*WORKLOADS, "scaling", "compiling"]
     installed = [name for name, peer in PEERS.items() if peer.version()]
     parser = argparse.ArgumentParser("tools/benchmark", description=__doc__)
-    parser.add_argument("programs", nargs="*", default=programs, help=", ".join(programs))
+    parser.add_argument("programs", nargs="*", default=programs[:-1], help=", ".join(programs))
     parser.add_argument(
         "--peers",
         type=lambda names: names.replace(",", " ").split(),

@@ -47,6 +47,8 @@ class Workload:
     dynamic: bool = False
     # The argument whose first extent is the size of the problem.
     lead: int = 0
+    # Whether that extent also comes to stand on other axes.
+    lead_moves: bool = False
 
     def inputs(self) -> list[Array]:
         return self.draw(Draw())
@@ -58,7 +60,8 @@ class Workload:
     def source_with_dynamic_lead(self) -> str:
         """Each type that starts with the first extent of the argument `lead` has a `?` there."""
         extent = len(self.inputs()[self.lead])
-        source = re.sub(rf"tensor<{extent}x", "tensor<?x", self.source())
+        before = "[<x]" if self.lead_moves else "<"
+        source = re.sub(rf"(?<={before}){extent}x", "?x", self.source())
         # A constant cannot have one.
         splat = rf"""\1_zero = arith.constant 0.0 : f32
             \1_extent = arith.constant {extent} : index
@@ -158,12 +161,12 @@ WORKLOADS = {
     "graph_network": Workload("graph_network", graph_network, (2, 4, 5), lead=3),
     "sparse_iteration": Workload("sparse_iteration", sparse_iteration, (2, 3), lead=3),
     "likelihood": Workload("likelihood", likelihood, (1, 2)),
-    "gaussian_process": Workload("gaussian_process", gaussian_process, (1, 2)),
+    "gaussian_process": Workload("gaussian_process", gaussian_process, (1, 2), lead_moves=True),
     "small_solves": Workload("small_solves", small_solves, (0, 1)),
     "spectral": Workload("spectral", spectral, (0, 1, 2)),
-    "gaussian_mixture": Workload("gaussian_mixture", gaussian_mixture, (1, 2, 3)),
+    "gaussian_mixture": Workload("gaussian_mixture", gaussian_mixture, (1, 2, 3), lead_moves=True),
     # Nothing was tuned on these three.
-    "recurrent": Workload("recurrent", recurrent, (1, 2, 3)),
-    "n_body": Workload("n_body", n_body, (0, 1)),
+    "recurrent": Workload("recurrent", recurrent, (1, 2, 3), lead_moves=True),
+    "n_body": Workload("n_body", n_body, (0, 1), lead_moves=True),
     "embedding": Workload("embedding", embedding, (0, 1), lead=2),
 }

@@ -80,6 +80,10 @@ def BufferizePass : CodegenPass<"bufferize", "::mlir::ModuleOp"> {
   let summary = "Turns counted tensors into buffers";
 }
 
+def InsertPollsPass : CodegenPass<"insert-polls", "::mlir::ModuleOp"> {
+  let summary = "Lets loops be interrupted, and recursion stop at a full stack";
+}
+
 def ProfilePass : CodegenPass<"profile", "::mlir::ModuleOp"> {
   let summary = "Tells the context's observer when each kernel ends";
 }

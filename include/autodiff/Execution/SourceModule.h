@@ -16,7 +16,7 @@
 namespace mlir::autodiff {
 
 /// Text with a byte-order mark comes back as plain UTF-8, and anything else as
-/// it is.
+/// it is. Text that nests too deeply to parse is refused.
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
 decodeSource(std::unique_ptr<llvm::MemoryBuffer> source);
 

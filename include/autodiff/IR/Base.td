@@ -134,7 +134,8 @@ class Autodiff_Signature<dag arguments> {
 //   static LogicalResult infer(Inference &inference, Adaptor op);
 //
 // which checks them and gives the result types. Its verifier, its syntax and
-// its builder, which takes the arguments in order, follow from those two.
+// its builder, which takes the arguments in order, follow from those two. While
+// an operand is unranked, the op waits unchecked for `refineRanks`.
 class Autodiff_Op<string mnemonic, list<Trait> traits = [],
                   Trait effects = NoMemoryEffect>
     : Op<Autodiff_Dialect, mnemonic, traits # [
@@ -186,6 +187,8 @@ class Autodiff_Op<string mnemonic, list<Trait> traits = [],
         MLIRContext *, std::optional<Location> loc, ValueRange operands,
         DictionaryAttr attributes, OpaqueProperties properties, RegionRange,
         SmallVectorImpl<Type> &types) {
+      if (!types.empty() && lacksRank(operands.getTypes()))
+        return success();
       Inference inference(loc, getOperationName(), types);
       return success(
           succeeded(infer(inference, {operands, attributes, properties})) &&

@@ -43,6 +43,13 @@ std::pair<int64_t, int64_t> resolveSlice(int64_t extent,
                                          std::optional<int64_t> stop,
                                          int64_t step);
 
+/// Whether any is an unranked tensor.
+bool lacksRank(TypeRange types);
+bool lacksRank(Operation *op);
+
+/// Refuses the ops of this dialect within `root` that lack a rank.
+LogicalResult verifyRanks(Operation *root);
+
 } // namespace mlir::autodiff
 
 #endif // AUTODIFF_IR_SHAPES_H

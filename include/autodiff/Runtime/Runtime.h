@@ -19,6 +19,10 @@
 extern "C" {
 #endif
 
+/// Rises when this interface, or the one that compiled code calls, gains
+/// something. Code made for an earlier version keeps working.
+#define AUTODIFF_ABI_VERSION 1
+
 /// The largest rank of an argument or a result.
 #define AUTODIFF_MAX_RANK 16
 
@@ -53,9 +57,11 @@ typedef enum AutodiffStatus {
   AutodiffBadArgument,
   /// The program failed a check: shapes that disagree, an index out of range.
   AutodiffCheckFailed,
+  /// The heap, the stack or the device has too little room.
   AutodiffOutOfMemory,
   /// A GPU, or a library that the program needs, is missing or has failed.
   AutodiffSystemError,
+  AutodiffInterrupted,
 } AutodiffStatus;
 
 /// Owns the memory of calls and the last error. One thread at a time may use a
@@ -70,12 +76,19 @@ typedef AutodiffStatus (*AutodiffFunction)(AutodiffContext *context,
                                            const AutodiffTensor *arguments,
                                            AutodiffTensor *results);
 
+/// The `AUTODIFF_ABI_VERSION` of the runtime that is linked.
+int32_t autodiffAbiVersion(void);
+
 /// A context whose calls use up to `threads` threads, or with 0 the cores that
 /// this process may use. Null if memory has run out.
 AutodiffContext *autodiffContextCreate(int32_t threads);
 
 /// Frees the context, and every result that was not released.
 void autodiffContextDestroy(AutodiffContext *context);
+
+/// Makes the call under way, if there is one, fail once its current kernel has
+/// ended. Any thread or signal handler may ask.
+void autodiffContextInterrupt(AutodiffContext *context);
 
 /// Why the last call failed, as `file:line:column: error: cause`.
 const char *autodiffContextError(const AutodiffContext *context);

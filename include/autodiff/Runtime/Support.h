@@ -41,7 +41,10 @@ void autodiffRtLocate(const char *location);
 /// Calls the context's observer, if it has one.
 void autodiffRtEndKernel(int64_t kernel, int64_t bytes);
 
-/// Whether the call has failed.
+/// Fails the call if it was interrupted, or the thread's stack is nearly full.
+void autodiffRtPoll();
+
+/// Whether the call has failed, or was interrupted.
 bool autodiffRtFailed();
 
 /// A block with one reference, 64-byte aligned, for an array of these extents.

@@ -24,7 +24,9 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Dialect/Vector/Transforms/LoweringPatterns.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/DialectConversion.h"
 
 namespace mlir::autodiff {
@@ -84,6 +86,43 @@ static void addFailureExits(LLVM::LLVMFuncOp function, RuntimeCalls &runtime,
   }
 }
 
+/// Upstream leaves these two cases undefined, and the processor would end the
+/// host for them.
+static void guardDivision(Operation *op) {
+  bool isSigned = isa<arith::DivSIOp, arith::RemSIOp, arith::CeilDivSIOp,
+                      arith::FloorDivSIOp>(op);
+  if (!isSigned && !isa<arith::DivUIOp, arith::RemUIOp, arith::CeilDivUIOp>(op))
+    return;
+  Value dividend = op->getOperand(0), divisor = op->getOperand(1);
+  if (APInt known; matchPattern(divisor, m_ConstantInt(&known)) &&
+                   known.isStrictlyPositive())
+    return;
+  ImplicitLocOpBuilder builder(op->getLoc(), op);
+  Type type = divisor.getType(), element = getElementTypeOrSelf(type);
+  unsigned bits = element.isIndex() ? 64 : element.getIntOrFloatBitWidth();
+  auto differs = [&](Value value, const APInt &from) -> Value {
+    TypedAttr constant = builder.getIntegerAttr(element, from);
+    if (auto vector = dyn_cast<VectorType>(type))
+      constant = DenseElementsAttr::get(vector, constant);
+    return arith::CmpIOp::create(builder, arith::CmpIPredicate::ne, value,
+                                 arith::ConstantOp::create(builder, constant));
+  };
+  Value isDefined = differs(divisor, APInt::getZero(bits));
+  if (isSigned)
+    isDefined = arith::AndIOp::create(
+        builder, isDefined,
+        arith::OrIOp::create(
+            builder, differs(divisor, APInt::getAllOnes(bits)),
+            differs(dividend, APInt::getSignedMinValue(bits))));
+  if (auto vector = dyn_cast<VectorType>(type); vector && vector.getRank() != 1)
+    return;
+  if (isa<VectorType>(type))
+    isDefined = vector::ReductionOp::create(builder, vector::CombiningKind::AND,
+                                            isDefined);
+  CheckOp::create(builder, isDefined,
+                  "an integer division is by zero, or overflows", ValueRange());
+}
+
 LogicalResult kernel::convertToLLVM(Operation *module,
                                     const LLVMTypeConverter &converter,
                                     RuntimeCalls &runtime,
@@ -138,6 +177,7 @@ struct LowerToLLVMPass : autodiff::impl::LowerToLLVMPassBase<LowerToLLVMPass> {
       if (function.isExternal())
         continue;
       defined.push_back(function.getName());
+      function.walk(guardDivision);
       if (auto name = function->getAttrOfType<StringAttr>(exportAttrName))
         entries.emplace_back(name, function.getName(),
                              function.getFunctionType());

@@ -222,7 +222,9 @@ Value Vectorizer::zeros(Type type) {
 Value Vectorizer::laneNumbers(Type type, int64_t step) {
   SmallVector<Attribute> numbers;
   for (int64_t lane : llvm::seq(lanes))
-    numbers.push_back(builder.getIntegerAttr(type, lane * step));
+    // Indices wrap, in lanes that are masked off.
+    numbers.push_back(
+        builder.getIntegerAttr(type, int64_t(uint64_t(step) * lane)));
   return arith::ConstantOp::create(
       builder, DenseElementsAttr::get(vectorOf(type), numbers));
 }

@@ -9,6 +9,7 @@
 #include "Lowering.h"
 #include "SplitAggregates.h"
 #include "autodiff/IR/Dialect.h"
+#include "autodiff/IR/Shapes.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -74,6 +75,8 @@ struct ConvertAutodiffToKernel
   using Base::Base;
 
   void runOnOperation() override {
+    if (failed(verifyRanks(getOperation())))
+      return signalPassFailure();
     LoweringTable table;
     addBesselOps(table);
     addComplexOps(table);

@@ -8,6 +8,7 @@
 
 #include "Sparse.h"
 #include "autodiff/IR/Dialect.h"
+#include "autodiff/IR/SparseFormat.h"
 #include "autodiff/Runtime/Runtime.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -100,6 +101,21 @@ Extents Lowering::readShape(Value shape) {
     extents.push_back(isa<Value>(entry) ? entry : index(entry).max(0));
   }
   return known.shapes[shape] = extents;
+}
+
+Extents Lowering::readDenseShape(Value shape) {
+  constexpr double kMostElements = 0x1p56;
+  Extents extents = readShape(shape);
+  if (shape.getDefiningOp<ShapeOfOp>() &&
+      !SparseFormat::get(shape.getDefiningOp<ShapeOfOp>().getX().getType()))
+    return extents;
+  Scalar count(*this, getF64Type(), 1);
+  for (OpFoldResult extent : extents)
+    count = count * Scalar(*this, index(extent).getValue())
+                        .to(getI64Type())
+                        .to(getF64Type());
+  check(count < kMostElements, "a tensor of shape ", extents, " is too large");
+  return extents;
 }
 
 Value Lowering::buildShape(const Extents &shape) {

@@ -73,6 +73,9 @@ public:
   Extents readEntries(Value shape);
   /// The entries of a shape operand, checked not to be negative.
   Extents readShape(Value shape);
+  /// Likewise for a new dense tensor. One that is never stored would otherwise
+  /// be free to overflow its indices.
+  Extents readDenseShape(Value shape);
   /// Whether `index` is known to be an extent, and so not negative.
   bool isExtent(OpFoldResult index) const;
   Value buildShape(const Extents &shape);

@@ -71,7 +71,7 @@ static std::pair<Bits, Bits> philox(Bits position, uint32_t stream, Bits key) {
 template <typename Op>
 static Value draw(Lowering &b, Op op, uint32_t stream,
                   function_ref<Scalar(Bits, Bits)> convert) {
-  Extents shape = b.readShape(op.getShape());
+  Extents shape = b.readDenseShape(op.getShape());
   Scalar key = b.read(op.getKey(), {});
   return b.reshape(b.map({kernel::product(b, shape)}, b.getResultElementType(),
                          [&](ValueRange position) {

@@ -24,14 +24,14 @@ static Value lowerShapeOf(Lowering &b, ShapeOfOp op) {
 }
 
 static Value lowerIota(Lowering &b, IotaOp op) {
-  Extents shape = b.readShape(op.getShape());
+  Extents shape = b.readDenseShape(op.getShape());
   int64_t axis = normalizeAxis(op.getAxis(), std::ssize(shape));
   return b.map(shape, b.getResultElementType(),
                [&](ValueRange point) { return Scalar(b, point[axis]); });
 }
 
 static Value lowerBroadcastTo(Lowering &b, BroadcastToOp op) {
-  return b.broadcastTo(op.getX(), b.readShape(op.getShape()));
+  return b.broadcastTo(op.getX(), b.readDenseShape(op.getShape()));
 }
 
 static Value lowerSumToShape(Lowering &b, SumToShapeOp op) {

@@ -96,23 +96,6 @@ static void expand(Operation *op) {
   }
 }
 
-/// Skips casts to unranked types, so that only a rank that is really unknown is
-/// refused.
-static void lookThroughUnrankedCasts(Operation *op) {
-  if (!isa<tensor::CastOp, tensor::DimOp, tensor::RankOp, tensor::ReshapeOp>(
-          op))
-    return;
-  auto cast = op->getOperand(0).getDefiningOp<tensor::CastOp>();
-  if (!cast || cast.getType().hasRank() ||
-      (isa<tensor::CastOp>(op) &&
-       !tensor::CastOp::areCastCompatible(cast.getSource().getType(),
-                                          op->getResultTypes())))
-    return;
-  op->setOperand(0, cast.getSource());
-  if (cast->use_empty())
-    cast.erase();
-}
-
 static LogicalResult convertOp(Operation *op, OutOfRange outOfRange) {
   if (isa<kernel::NestOp>(op) || isPartOfSliceUpdate(op))
     return success();
@@ -170,7 +153,6 @@ struct ConvertUpstreamToKernel
     : autodiff::impl::ConvertUpstreamToKernelPassBase<ConvertUpstreamToKernel> {
   void runOnOperation() override {
     Operation *root = getOperation();
-    root->walk(lookThroughUnrankedCasts);
     root->walk(expand);
     if (failed(inlineConstants(root)) || failed(lowerAffine(root)) ||
         failed(convertOp(root, OutOfRange::Fails)))

@@ -66,19 +66,19 @@ void withScalar(int64_t type, Body body) {
 /// threads.
 template <typename S, typename E, typename Body>
 void runGroups(int64_t count, double work, int64_t scratch, Body body) {
-  constexpr int64_t kLanes = sizeof(E) / sizeof(S);
+  constexpr int64_t kLanes = kCount<E, S>;
   constexpr double kTaskWork = 1 << 14, kLargeWork = 1 << 24;
+  if (!count || !work)
+    return;
   int64_t perTask =
       work > kLargeWork ? count : kLanes * int64_t(kTaskWork / work + 1);
-  if (count && work)
-    launch((count + perTask - 1) / perTask, scratch * sizeof(E),
-           [&](int64_t task, void *memory) {
-             for (int64_t first = task * perTask;
-                  first < std::min(count, (task + 1) * perTask);
-                  first += kLanes)
-               body(Group<S, E>{first, int(std::min(kLanes, count - first)),
-                                static_cast<E *>(memory)});
-           });
+  launch((count + perTask - 1) / perTask, scratch * sizeof(E),
+         [&](int64_t task, void *memory) {
+           for (int64_t first = task * perTask;
+                first < std::min(count, (task + 1) * perTask); first += kLanes)
+             body(Group<S, E>{first, int(std::min(kLanes, count - first)),
+                              static_cast<E *>(memory)});
+         });
 }
 
 template <typename Body>

@@ -169,8 +169,7 @@ template <typename T, typename Body>
 void forEachLine(const Plan<T> &plan, int64_t numOuter, int64_t count,
                  Body body) {
   auto share = [&]<typename E>(E *) {
-    constexpr int64_t kLanes = sizeof(E) / sizeof(Complex<T>),
-                      kTaskPoints = 1024;
+    constexpr int64_t kLanes = kCount<E, Complex<T>>, kTaskPoints = 1024;
     int64_t perOuter = (count + kLanes - 1) / kLanes,
             total = numOuter * perOuter,
             perTask = kTaskPoints / plan.getRoom() + 1;

@@ -51,6 +51,10 @@ struct Traits<Complex<R>> {
 };
 template <typename E>
 using Real = typename Traits<E>::Real;
+/// How many of `Part` make up a `Whole`, which may be the same type.
+template <typename Whole, typename Part>
+// NOLINTNEXTLINE(bugprone-sizeof-expression)
+constexpr int64_t kCount = sizeof(Whole) / sizeof(Part);
 template <typename E>
 constexpr bool kIsComplex = !std::is_same_v<E, Real<E>>;
 template <typename E>
@@ -141,7 +145,7 @@ void loadLanes(Wide<S> *to, int64_t count, int lanes, GetRow getRow) {
     rows[lane] =
         reinterpret_cast<const char *>(getRow(std::min(lane, lanes - 1)));
   auto *out = reinterpret_cast<typename V::Vector *>(to);
-  count *= sizeof(S) / sizeof(Real<S>);
+  count *= kCount<S, Real<S>>;
   auto move = [&](int64_t start, int width) __attribute__((always_inline)) {
     typename V::Vector block[V::kLanes];
     for (int lane = 0; lane < V::kLanes; ++lane)
@@ -163,7 +167,7 @@ template <typename S>
 void storeLanes(S *to, int64_t count, int lanes, const Wide<S> *from) {
   using V = Vectors<Real<S>>;
   const auto *in = reinterpret_cast<const typename V::Vector *>(from);
-  int64_t numReals = count * sizeof(S) / sizeof(Real<S>);
+  int64_t numReals = count * kCount<S, Real<S>>;
   auto move = [&](int64_t start, int width) __attribute__((always_inline)) {
     typename V::Vector block[V::kLanes];
     for (int i = 0; i < V::kLanes; ++i)

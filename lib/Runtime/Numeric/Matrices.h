@@ -69,7 +69,7 @@ template <typename E>
 void subtractProduct(Rows<E> c, Factor<E> a, Rows<E> b, int64_t m,
                      int64_t depth, int64_t n) {
   if constexpr (!kHasLanes<E>) {
-    constexpr int64_t kParts = sizeof(E) / sizeof(Real<E>);
+    constexpr int64_t kParts = kCount<E, Real<E>>;
     Temporary<E> copy(depth * n);
     int64_t down = kParts * a.rows.stride, across = kParts;
     if (a.isAdjoint)

@@ -13,7 +13,9 @@ for body, message, culprit in [
         "arith.bitcast",
     ),
     (
-        """%any = tensor.cast %x : tensor<2xf32> to tensor<*xf32>
+        """%two = arith.constant dense<2> : tensor<1xindex>
+        %shape = tensor.cast %two : tensor<1xindex> to tensor<?xindex>
+        %any = tensor.reshape %x(%shape) : (tensor<2xf32>, tensor<?xindex>) -> tensor<*xf32>
         %e = math.exp %any : tensor<*xf32>
         %y = tensor.cast %e : tensor<*xf32> to tensor<2xf32>""",
         r"active value of type 'tensor<\*xf32>'",

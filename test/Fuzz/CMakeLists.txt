@@ -1,0 +1,11 @@
+add_library(AutodiffFuzzTargets OBJECT EXCLUDE_FROM_ALL parsers.cpp)
+autodiff_use_mlir(AutodiffFuzzTargets)
+if(NOT AUTODIFF_SANITIZE STREQUAL address)
+  return()
+endif()
+
+add_executable(fuzz-parsers EXCLUDE_FROM_ALL $<TARGET_OBJECTS:AutodiffFuzzTargets>)
+target_link_libraries(fuzz-parsers PRIVATE Autodiff)
+target_link_options(fuzz-parsers PRIVATE -fsanitize=fuzzer)
+add_suite(check-autodiff-fuzz . --show-all)
+add_dependencies(check-autodiff-fuzz fuzz-parsers)
