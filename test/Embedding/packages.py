@@ -27,7 +27,7 @@ with scratch_folder():
     # The tools find their own libraries wherever they are put.
     succeeds(from_deb / "bin/autodiff-compile", "c/loss.mlir", "-o", "loss.so")
     run = [from_deb / "bin/autodiff-run", "c/loss.mlir", "--input=[[2]]", "--input=[3]", "--target=cuda-emulated"]
-    assert succeeds(*run) == "result 0: f64 = 36\n"
+    assert passes(*run) == "result 0: f64 = 36\n"
     assert str(from_deb) in succeeds("ldd", run[0])
 
     check_pip("--no-build-isolation", f"--config-settings=cmake.define.Autodiff_ROOT={from_tarball}", SOURCE)
