@@ -61,6 +61,16 @@ def refuse_custom_gradients(results: Any) -> None:
         waiting += [earlier for earlier, _ in node.next_functions]
 
 
+def changes_buffers(program: Any) -> bool:
+    try:
+        return bool(program.run_decompositions({}).graph_signature.buffers_to_mutate)
+    except RuntimeError as error:
+        # The exporter takes the wrapped model's buffers for constants.
+        if "is mutated" in str(error):
+            return True
+        raise
+
+
 def export(model: Any, *inputs: Any, dynamic_shapes: Sequence[Any] | None = None) -> str:
     """Text whose @main takes tensors like `inputs`, and then `model.parameters()`.
 
@@ -73,7 +83,7 @@ def export(model: Any, *inputs: Any, dynamic_shapes: Sequence[Any] | None = None
     functional = Functional(model)
     with sdpa_kernel(SDPBackend.MATH), torch.enable_grad():
         program = torch.export.export(functional, tuple(arguments), dynamic_shapes=shapes)
-        if program.run_decompositions({}).graph_signature.buffers_to_mutate:
+        if changes_buffers(program):
             raise CompileError("error: the model changes its buffers; call model.eval() first")
         refuse_stopped_gradients(program)
         traced = (x.detach().requires_grad_(x.is_floating_point()) for x in arguments)
