@@ -1,7 +1,8 @@
 # What `pip install` builds: the libraries that go into the package.
 cmake_minimum_required(VERSION 3.25)
-find_program(CMAKE_C_COMPILER NAMES $ENV{CC} clang-22 clang cc)
-find_program(CMAKE_CXX_COMPILER NAMES $ENV{CXX} clang++-22 clang++ c++)
+# The sources need Clang, and the build back end sets $CC and $CXX to Python's own compiler.
+find_program(CMAKE_C_COMPILER NAMES clang-22 clang REQUIRED)
+find_program(CMAKE_CXX_COMPILER NAMES clang++-22 clang++ REQUIRED)
 # The compiler spends its time in LLVM, and the runtime has flags of its own.
 set(CMAKE_CXX_FLAGS_RELEASE -O1 CACHE STRING "")
 set(CMAKE_UNITY_BUILD ON)
