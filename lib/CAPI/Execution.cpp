@@ -219,7 +219,7 @@ mlirAutodiffExecutableCreate(MlirModule module, MlirAutodiffOptions options) {
   OwningOpRef<ModuleOp> copy = unwrap(module).clone();
   FailureOr<func::FuncOp> entry = findEntry(*copy, how.entry);
   if (succeeded(entry) && how.wrt)
-    entry = addDerivative(*entry, *how.wrt);
+    entry = addDerivativeRequest(*entry, *how.wrt);
   if (failed(entry))
     return {};
   std::string name = entry->getName().str();

@@ -17,12 +17,17 @@ add_autodiff_library(AutodiffCodegen
   GPU/Points.cpp
   GPU/Residence.cpp
   GPU/Schedule.cpp
+  Guards.cpp
   InlineMaps.cpp
+  Lifetimes.cpp
   Nests.cpp
   Outlining.cpp
   Polls.cpp
   Profile.cpp
+  ShareKernels.cpp
+  ShortAxes.cpp
   Simplify.cpp
+  SplitBlocks.cpp
   Variation.cpp
   WidenSums.cpp
   CPU/LowerNests.cpp

@@ -25,7 +25,7 @@ using Edges = decltype(Cluster::before);
 
 ClusterGraph::ClusterGraph(Block &block) {
   for (Operation &op : block) {
-    clusters.push_back({{&op}, {}, {}, clusters.size()});
+    clusters.push_back({{&op}, Edges(), Edges(), clusters.size()});
     clusterOf[&op] = &clusters.back();
   }
 }
@@ -45,7 +45,7 @@ void ClusterGraph::addDependence(Operation *earlier, Operation *later,
 unsigned ClusterGraph::getDepth(Cluster *a, Cluster *b) {
   if (a->position > b->position)
     std::swap(a, b);
-  auto *edge = a->after.find(b);
+  auto edge = a->after.find(b);
   return edge == a->after.end() ? UINT_MAX : edge->second;
 }
 
@@ -96,11 +96,11 @@ Cluster *ClusterGraph::merge(Cluster *a, Cluster *b) {
        llvm::zip_equal(llvm::concat<Cluster *>(*early, *late), positions))
     cluster->position = position;
 
-  for (auto [neighbor, depth] : std::exchange(b->before, {})) {
+  for (auto [neighbor, depth] : std::exchange(b->before, Edges())) {
     neighbor->after.erase(b);
     link(neighbor, a, depth);
   }
-  for (auto [neighbor, depth] : std::exchange(b->after, {})) {
+  for (auto [neighbor, depth] : std::exchange(b->after, Edges())) {
     neighbor->before.erase(b);
     link(a, neighbor, depth);
   }

@@ -9,7 +9,6 @@
 
 #include "mlir/IR/Block.h"
 #include "llvm/ADT/DenseMap.h"
-#include "llvm/ADT/MapVector.h"
 
 #include <deque>
 
@@ -21,7 +20,7 @@ struct Cluster {
   SmallVector<Operation *, 1> ops;
   /// The clusters that must run before and after this one, each with the most
   /// loops that it could share with this one.
-  llvm::SmallMapVector<Cluster *, unsigned, 4> before, after;
+  llvm::SmallDenseMap<Cluster *, unsigned, 4> before, after;
   /// Where the cluster stands in an order that respects those.
   size_t position;
 };

@@ -84,14 +84,22 @@ static SmallVector<Type> asTensors(TypeRange types) {
   });
 }
 
+static std::string getExportName(func::FuncOp entry) {
+  return ("autodiff_" + entry.getName()).str();
+}
+
+static void reportReserved(func::FuncOp function, const Twine &why) {
+  function.emitError() << "the external function @" << function.getName()
+                       << " needs another name: " << why;
+}
+
 static func::FuncOp buildWrapper(func::FuncOp entry) {
   ImplicitLocOpBuilder builder(entry.getLoc(), entry.getContext());
   auto wrapper = func::FuncOp::create(
       builder, ("entry." + entry.getName()).str(),
       builder.getFunctionType(asTensors(entry.getArgumentTypes()),
                               asTensors(entry.getResultTypes())));
-  wrapper->setAttr(exportAttrName,
-                   builder.getStringAttr("autodiff_" + entry.getName()));
+  wrapper->setAttr(exportAttrName, builder.getStringAttr(getExportName(entry)));
   builder.setInsertionPointToStart(wrapper.addEntryBlock());
 
   SmallVector<Value> arguments(wrapper.getArguments());
@@ -119,8 +127,12 @@ struct ExportEntriesPass
     SmallVector<func::FuncOp> defined;
     SetVector<func::FuncOp> exported;
     for (auto function : module.getOps<func::FuncOp>()) {
-      if (function.isExternal())
-        continue;
+      if (function.isExternal()) {
+        if (!function.getName().starts_with("autodiffRt"))
+          continue;
+        reportReserved(function, "the runtime's functions start so");
+        return signalPassFailure();
+      }
       defined.push_back(function);
       if (entries.empty() && function.isPublic())
         exported.insert(function);
@@ -137,6 +149,12 @@ struct ExportEntriesPass
     for (func::FuncOp function : exported) {
       if (failed(verifyEntry(function)))
         return signalPassFailure();
+      auto namesake = symbols.lookup<func::FuncOp>(getExportName(function));
+      if (namesake && namesake.isExternal()) {
+        reportReserved(namesake, "the entry @" + function.getName() +
+                                     " is exported by it");
+        return signalPassFailure();
+      }
       symbols.insert(buildWrapper(function));
     }
 

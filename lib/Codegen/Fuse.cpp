@@ -34,11 +34,13 @@ using namespace mlir::autodiff::kernel;
 /// The ops of the nests of one cluster.
 static constexpr size_t maxClusterSize = 1000;
 /// Rows enough to share among threads.
-static constexpr int64_t minRows = 16;
+static constexpr double minRows = 16;
 /// Points of a nest that one thread runs.
-static constexpr int64_t smallVolume = 1 << 14;
+static constexpr double smallVolume = 1 << 14;
 /// Rows shorter than this run faster with vectors across rows.
-static constexpr int64_t minRowLength = 8;
+static constexpr double minRowLength = 8;
+/// Rows shorter than this are read again sooner than a scalar `exp` is done.
+static constexpr double minCostlyRowLength = 128;
 
 //===----------------------------------------------------------------------===//
 // Rows
@@ -121,7 +123,7 @@ struct Group {
   size_t size = 0;
   /// The most loops, and the most points, that any has.
   unsigned maxLoops = 0;
-  int64_t maxVolume = 0;
+  double maxVolume = 0;
   /// The fewest loops of a nest with costly arithmetic.
   unsigned minCostlyLoops = UINT_MAX;
 };
@@ -159,10 +161,9 @@ void Fuser::addGroup(NestOp nest) {
   Group &group = groups[graph.getCluster(nest)];
   group.loops = nest.getExtents();
   group.loops.truncate(depth);
-  group.size = nest.getBody()->getOperations().size();
+  group.size = countOps(nest);
   group.maxLoops = nest.getNumLoops();
-  group.maxVolume =
-      getStaticVolume(nest.getStaticExtents()).value_or(INT64_MAX);
+  group.maxVolume = estimateVolume(nest.getStaticExtents());
   // What fuses with a loop over a row's entries must bring rows of its own.
   if (!isLeaf(nest))
     ++group.maxLoops;
@@ -172,6 +173,8 @@ void Fuser::addGroup(NestOp nest) {
 
 /// The loops in which `user` needs only the same row of a nest's result.
 unsigned Fuser::getUseDepth(OpOperand &use, NestOp user) {
+  if (use.getOwner()->hasAttr(kResidualAttrName))
+    return 0;
   auto result = cast<OpResult>(use.get());
   auto producer = cast<NestOp>(result.getOwner());
   // Copying the rows of a tensor made elsewhere could dwarf the update.
@@ -199,8 +202,7 @@ unsigned Fuser::getUseDepth(OpOperand &use, NestOp user) {
 void Fuser::addOverwriteDependences(OpOperand &use) {
   Value tensor = use.get();
   Operation *writer = block.findAncestorOpInBlock(*use.getOwner());
-  if (isFresh(tensor) || !isConsuming(use) ||
-      isa<ReshapeOp, tensor::CastOp>(writer))
+  if (isFresh(tensor) || !isConsuming(use) || isView(writer))
     return;
   if (auto nest = tensor.getDefiningOp<NestOp>())
     if (nest->getBlock() == &block &&
@@ -243,16 +245,14 @@ void Fuser::addDependences(Operation *op) {
 
 /// Whether `group` is worth forming, though its nests keep loops of their own.
 static bool hasGoodRows(const Group &group, bool isOutermost) {
-  std::optional<int64_t> rows =
-      getStaticVolume(decomposeMixedValues(group.loops).first);
-  if (!rows)
-    return true;
-  if (isOutermost && *rows < minRows && group.maxVolume > smallVolume)
+  double rows = estimateVolume(decomposeMixedValues(group.loops).first);
+  if (isOutermost && rows < minRows && group.maxVolume > smallVolume)
     return false;
   // What is done once for a row is scalar code.
-  int64_t length = group.maxVolume / std::max<int64_t>(*rows, 1);
-  return length >=
-         minRowLength * (group.minCostlyLoops == group.loops.size() ? 2 : 1);
+  double length = group.maxVolume / std::max(rows, 1.0);
+  return length >= (group.minCostlyLoops == group.loops.size()
+                        ? minCostlyRowLength
+                        : minRowLength);
 }
 
 void Fuser::tryMerging(Operation *first, Operation *second) {

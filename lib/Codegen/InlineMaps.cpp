@@ -63,26 +63,22 @@ static bool isWorthGemm(NestOp nest) {
 // Maps
 //===----------------------------------------------------------------------===//
 
-/// Whether an op may overwrite the memory of `tensor`, and would have to copy
-/// it, at a cost out of all proportion, if it were read later than it is.
-static bool mayBeUpdatedInPlace(Value tensor) {
-  auto isView = [](Operation *op) {
-    return isa_and_present<ReshapeOp, tensor::CastOp>(op);
-  };
-  while (isView(tensor.getDefiningOp()))
-    tensor = tensor.getDefiningOp()->getOperand(0);
-  for (SmallVector<Value> aliases = {tensor}; !aliases.empty();) {
-    for (OpOperand &use : aliases.pop_back_val().getUses()) {
-      Operation *user = use.getOwner();
-      if (isView(user))
-        aliases.push_back(user->getResult(0));
-      else if (isConsuming(use) &&
-               !(user->hasTrait<OpTrait::IsTerminator>() &&
-                 user->getBlock() == tensor.getParentBlock()))
-        return true;
+/// The tensors that an op may overwrite, and would have to copy, at a cost out
+/// of all proportion, if they were read later than they are.
+static DenseSet<Value> findUpdatedTensors(Operation *root) {
+  DenseSet<Value> updated;
+  root->walk([&](Operation *user) {
+    for (OpOperand &use : user->getOpOperands()) {
+      if (!isa<TensorType>(use.get().getType()) || isView(user) ||
+          !isConsuming(use))
+        continue;
+      Value tensor = skipViews(use.get());
+      if (!user->hasTrait<OpTrait::IsTerminator>() ||
+          user->getBlock() != tensor.getParentBlock())
+        updated.insert(tensor);
     }
-  }
-  return false;
+  });
+  return updated;
 }
 
 static bool areEqualIndices(Value a, Value b, unsigned depth = 4) {
@@ -124,7 +120,7 @@ public:
   Map(NestOp nest, StoreOp store);
 
   /// Substitutes the map into its readers, if that is the better choice.
-  LogicalResult tryInlining();
+  LogicalResult tryInlining(const DenseSet<Value> &updated);
 
   /// Where all readers broadcast an axis at run time to one extent, computes
   /// the map over that extent, so that it can be fused with them.
@@ -232,18 +228,17 @@ void Map::inlineAt(tensor::ExtractOp read) {
   read.erase();
 }
 
-LogicalResult Map::tryInlining() {
-  if (escapes || reads.empty() || llvm::any_of(sources, [](Access source) {
-        return mayBeUpdatedInPlace(source.getBase());
+LogicalResult Map::tryInlining(const DenseSet<Value> &updated) {
+  if (escapes || reads.empty() || llvm::any_of(sources, [&](Access source) {
+        return updated.contains(skipViews(source.getBase()));
       }))
     return failure();
 
   if (!isStridedView()) {
-    size_t size = 0;
-    nest.walk([&](Operation *) { ++size; });
+    size_t size = countOps(nest);
     for (NestOp reader : readers)
       if (reader.getContraction() || !isSimple(reader) ||
-          reader.getBody()->getOperations().size() + size > maxBodySize)
+          countOps(reader) + size > maxBodySize)
         return failure();
     auto isOnce = [](tensor::ExtractOp read) {
       return readsEachElementOnce(read->getParentOfType<NestOp>(),
@@ -322,6 +317,7 @@ struct InlineMapsPass : autodiff::impl::InlineMapsPassBase<InlineMapsPass> {
       nest.setContraction(isWorthGemm(nest));
       nests.push_back(nest);
     });
+    DenseSet<Value> updated = findUpdatedTensors(getOperation());
     // Readers come first, so that each map is copied once, and only to where
     // it will stay.
     for (NestOp nest : llvm::reverse(nests)) {
@@ -329,7 +325,7 @@ struct InlineMapsPass : autodiff::impl::InlineMapsPassBase<InlineMapsPass> {
       if (!store)
         continue;
       Map map(nest, store);
-      if (failed(map.tryInlining()))
+      if (failed(map.tryInlining(updated)))
         map.widen();
     }
     getOperation().walk(

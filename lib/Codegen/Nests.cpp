@@ -107,6 +107,16 @@ bool kernel::isFresh(Value tensor) {
       tensor.getDefiningOp());
 }
 
+bool kernel::isView(Operation *op) {
+  return isa_and_present<ReshapeOp, tensor::CastOp>(op);
+}
+
+Value kernel::skipViews(Value tensor) {
+  while (isView(tensor.getDefiningOp()))
+    tensor = tensor.getDefiningOp()->getOperand(0);
+  return tensor;
+}
+
 bool kernel::isConsuming(OpOperand &use) {
   Operation *op = use.getOwner();
   if (auto call = dyn_cast<func::CallOp>(op)) {
@@ -180,6 +190,12 @@ std::optional<Contraction> kernel::matchContraction(NestOp nest) {
   return Contraction{accesses[0], accesses[1], accesses[2]};
 }
 
+size_t kernel::countOps(Operation *root) {
+  size_t count = 0;
+  root->walk([&](Operation *) { ++count; });
+  return count;
+}
+
 int64_t kernel::getArithmeticCost(Operation *root) {
   auto getCost = [](Operation *op) {
     if (op->getNumResults() != 1 || op->getResult(0).getType().isIndex() ||
@@ -207,6 +223,14 @@ std::optional<int64_t> kernel::getStaticVolume(ArrayRef<int64_t> extents) {
     if (ShapedType::isDynamic(extent) ||
         llvm::MulOverflow(volume, extent, volume))
       return std::nullopt;
+  return volume;
+}
+
+double kernel::estimateVolume(ArrayRef<int64_t> extents) {
+  constexpr int64_t typicalExtent = 256;
+  double volume = 1;
+  for (int64_t extent : extents)
+    volume *= double(ShapedType::isStatic(extent) ? extent : typicalExtent);
   return volume;
 }
 

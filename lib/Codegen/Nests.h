@@ -57,6 +57,11 @@ bool isSimpleByRows(NestOp nest);
 /// Whether `tensor` costs nothing to make again.
 bool isFresh(Value tensor);
 
+/// Whether `op` gives the memory of its operand another type.
+bool isView(Operation *op);
+/// The tensor of which `tensor` is a view, or itself.
+Value skipViews(Value tensor);
+
 /// Whether the owner of `use` takes over a reference to the tensor, and so may
 /// update it in place. Other uses only read.
 bool isConsuming(OpOperand &use);
@@ -74,12 +79,18 @@ struct Contraction {
 };
 std::optional<Contraction> matchContraction(NestOp nest);
 
+/// The ops within `root`, and itself.
+size_t countOps(Operation *root);
+
 /// Roughly the instructions that one point of the op's body takes, apart from
 /// accesses and index arithmetic, and with inner loops run once.
 int64_t getArithmeticCost(Operation *op);
 
 /// The number of points of a box, if it is known.
 std::optional<int64_t> getStaticVolume(ArrayRef<int64_t> extents);
+
+/// The same, with a typical number for each extent that is not known.
+double estimateVolume(ArrayRef<int64_t> extents);
 
 /// The distance in bytes between elements of a buffer.
 int64_t getElementBytes(Type elementType);

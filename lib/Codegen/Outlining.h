@@ -11,6 +11,13 @@
 
 namespace mlir::autodiff::kernel {
 
+/// Marks a function that was cut out of another. Only calls and launches name
+/// it.
+inline constexpr llvm::StringLiteral outlinedAttrName = "ad_kernel.outlined";
+
+/// Marks a function that only starts kernels, and is not worth optimizing.
+inline constexpr llvm::StringLiteral glueAttrName = "ad_kernel.glue";
+
 SmallVector<NestOp> getOutermostNests(Operation *root);
 
 /// Merges loops that together walk contiguous memory. An index may then exceed

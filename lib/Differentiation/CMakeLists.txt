@@ -7,6 +7,7 @@ add_autodiff_library(AutodiffDifferentiation
   Cotangents.cpp
   Decompose.cpp
   Effects.cpp
+  EqualExtents.cpp
   Extents.cpp
   Interfaces.cpp
   Limits.cpp

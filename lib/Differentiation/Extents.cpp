@@ -43,6 +43,7 @@ Extent ExtentAnalysis::makeSymbol(Value value, unsigned axis,
   if (atoms.empty())
     atoms = symbol;
   symbols.push_back({value, axis, symbol, SmallVector<unsigned, 2>(atoms)});
+  parties.grow(symbols.size());
   return ~static_cast<int64_t>(symbol);
 }
 
@@ -70,6 +71,15 @@ SmallVector<unsigned> ExtentAnalysis::getAtoms(Extent extent) const {
   return atoms;
 }
 
+void ExtentAnalysis::noteMeeting(Extent a, Extent b) {
+  if (!a.isStatic() && !b.isStatic())
+    parties.join(find(a), find(b));
+}
+
+unsigned ExtentAnalysis::getParty(Extent extent) const {
+  return parties.findLeader(~extent.code);
+}
+
 bool ExtentAnalysis::areEqual(Extent a, Extent b) const {
   if (a.isStatic() || b.isStatic())
     return a.code == b.code;
@@ -95,13 +105,16 @@ Extent ExtentAnalysis::join(Extent a, Extent b, Value result, unsigned axis) {
     return a.isOne() ? b : a;
   if (a.isStatic() || b.isStatic())
     return a.isStatic() ? a : b;
+  noteMeeting(a, b);
   SmallVector<unsigned> left = getAtoms(a), right = getAtoms(b), atoms;
   std::ranges::set_union(left, right, std::back_inserter(atoms));
   if (atoms == left || atoms == right)
     return atoms == left ? a : b;
   if (atoms.size() > kMostAtoms)
     atoms.clear();
-  return makeSymbol(result, axis, atoms);
+  Extent joined = makeSymbol(result, axis, atoms);
+  noteMeeting(a, joined);
+  return joined;
 }
 
 Shape ExtentAnalysis::join(ArrayRef<Shape> shapes, Value result) {

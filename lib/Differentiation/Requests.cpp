@@ -60,6 +60,8 @@ private:
   LogicalResult sweep(ValueRange sources, ArrayRef<unsigned> seeded,
                       bool strongZero,
                       function_ref<Value(Sweep &, size_t, Value)> getSeed);
+  /// Tells `extents` what `expect_shape` has shown of the request's operands.
+  void inheritEqualExtents(ExtentAnalysis &extents);
 
   Program &program;
   RequestOpInterface op;
@@ -85,6 +87,31 @@ Expansion::Expansion(Program &program, RequestOpInterface op)
     varied.push_back(block->getArgument(position));
 }
 
+void Expansion::inheritEqualExtents(ExtentAnalysis &extents) {
+  auto isStated = [](Value operand) {
+    return operand.getDefiningOp<ExpectShapeOp>();
+  };
+  if (llvm::none_of(op->getOperands(), isStated))
+    return;
+  ExtentAnalysis outside;
+  for (Operation &earlier :
+       llvm::make_range(op->getBlock()->begin(), op->getIterator()))
+    outside.visit(&earlier);
+  DenseMap<std::pair<Value, unsigned>, Extent> firstWithSource;
+  for (auto [operand, argument] :
+       llvm::zip_equal(op->getOperands(), block->getArguments())) {
+    for (auto [given, own] :
+         llvm::zip(outside.get(operand), extents.get(argument))) {
+      if (given.isStatic())
+        continue;
+      extents.assumeEqual(
+          firstWithSource.try_emplace(outside.getSource(given), own)
+              .first->second,
+          own);
+    }
+  }
+}
+
 LogicalResult
 Expansion::sweep(ValueRange sources, ArrayRef<unsigned> seeded, bool strongZero,
                  function_ref<Value(Sweep &, size_t, Value)> getSeed) {
@@ -92,6 +119,7 @@ Expansion::sweep(ValueRange sources, ArrayRef<unsigned> seeded, bool strongZero,
   ExtentAnalysis extents;
   for (Value argument : block->getArguments())
     extents.setPartly(argument, {});
+  inheritEqualExtents(extents);
   SmallVector<Value> sinks;
   for (unsigned position : seeded)
     sinks.push_back(yield->getOperand(position));

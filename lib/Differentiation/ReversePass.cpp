@@ -228,6 +228,8 @@ LogicalResult ReversePass::runOn(ModuleOp module) {
   if (module == getOperation() && !entry.empty() &&
       failed(addEntry(program, expander)))
     return failure();
+  if (!expand)
+    return success();
   for (Operation *op :
        llvm::to_vector(llvm::make_pointer_range(module.getOps())))
     if (failed(expander.expandWithin(op)))

@@ -6,6 +6,7 @@ add_autodiff_library(AutodiffExecution
   Compiler.cpp
   Executable.cpp
   GradientCheck.cpp
+  Headroom.cpp
   HostSymbols.cpp
   Literal.cpp
   MatrixMarket.cpp

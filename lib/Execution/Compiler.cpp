@@ -6,6 +6,7 @@
 
 #include "autodiff/Execution/Compiler.h"
 
+#include "Headroom.h"
 #include "autodiff/Codegen/Entries.h"
 #include "autodiff/Differentiation/Ranks.h"
 #include "autodiff/Import/TMTensor.h"
@@ -40,7 +41,8 @@ using llvm::TargetMachine;
 static constexpr llvm::StringLiteral tunedPasses =
     "always-inline,globaldce,"
     "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
-    "loop-mssa(licm),adce)";
+    "loop-mssa(loop-rotate,licm),loop(loop-unroll-full),early-cse<memssa>,"
+    "adce)";
 static constexpr llvm::StringLiteral plainPasses =
     "always-inline,globaldce,function(sroa)";
 
@@ -98,6 +100,7 @@ static LogicalResult lowerToLLVMDialect(ModuleOp module,
                                         const CompileOptions &options) {
   PassManager manager(module.getContext());
   manager.enableVerifier(options.verifyEach);
+  addHeadroomChecks(manager);
   if (options.target == Target::CPU) {
     CPUPipelineOptions pipeline;
     pipeline.tuned = options.tuned;
@@ -211,7 +214,8 @@ FailureOr<ObjectCode> autodiff::compile(ModuleOp module,
     if (function.isExternal())
       code.declarations[function.getName()] = function.getLoc();
 
-  if (failed(lowerToLLVMDialect(module, entries, options)))
+  if (failed(lowerToLLVMDialect(module, entries, options)) ||
+      failed(checkHeadroom(module)))
     return failure();
   if (options.target != Target::CPU)
     code.kernels = takeKernels(module);

@@ -84,9 +84,9 @@ FailureOr<Signature> autodiff::getSignature(func::FuncOp function) {
   return signature;
 }
 
-FailureOr<func::FuncOp> autodiff::addDerivative(func::FuncOp function,
-                                                ArrayRef<int64_t> wrt,
-                                                bool takeCotangents) {
+static FailureOr<func::FuncOp> addEntry(func::FuncOp function,
+                                        ArrayRef<int64_t> wrt,
+                                        bool takeCotangents, bool expand) {
   auto module = function->getParentOfType<ModuleOp>();
   // The pass drops private functions that nothing calls.
   function.setPublic();
@@ -94,9 +94,22 @@ FailureOr<func::FuncOp> autodiff::addDerivative(func::FuncOp function,
   options.entry = function.getName();
   options.wrt.assign(wrt.begin(), wrt.end());
   options.mode = takeCotangents ? DerivativeMode::Vjp : DerivativeMode::Grad;
+  options.expand = expand;
   PassManager manager(module.getContext());
   manager.addPass(createReversePass(options));
   if (failed(manager.run(module)))
     return failure();
   return findEntry(module, options.entry + (takeCotangents ? "_vjp" : "_grad"));
+}
+
+FailureOr<func::FuncOp> autodiff::addDerivative(func::FuncOp function,
+                                                ArrayRef<int64_t> wrt,
+                                                bool takeCotangents) {
+  return addEntry(function, wrt, takeCotangents, /*expand=*/true);
+}
+
+FailureOr<func::FuncOp> autodiff::addDerivativeRequest(func::FuncOp function,
+                                                       ArrayRef<int64_t> wrt,
+                                                       bool takeCotangents) {
+  return addEntry(function, wrt, takeCotangents, /*expand=*/false);
 }

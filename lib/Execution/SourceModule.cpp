@@ -18,10 +18,14 @@ using namespace mlir;
 using namespace mlir::autodiff;
 using llvm::MemoryBuffer;
 
-/// MLIR's parser recurses at each bracket, and would overflow the stack.
-static llvm::Error checkBrackets(StringRef text) {
-  constexpr int kMostBrackets = 1000;
-  int depth = 0;
+/// MLIR's parser recurses at each bracket, and at each operator of an affine
+/// expression, and would overflow the stack.
+static llvm::Error checkNesting(StringRef text) {
+  constexpr int kMostBrackets = 1000, kMostOperators = 1000;
+  int depth = 0, operators = 0;
+  auto getLine = [&](StringRef rest) {
+    return text.drop_back(rest.size()).count('\n') + 1;
+  };
   for (StringRef rest = text; !rest.empty(); rest = rest.substr(1)) {
     if (rest.starts_with("//")) {
       rest = rest.substr(rest.find_first_of("\r\n"));
@@ -36,8 +40,16 @@ static llvm::Error checkBrackets(StringRef text) {
     } else if (llvm::is_contained({'(', '[', '{', '<'}, rest.front()) &&
                ++depth > kMostBrackets) {
       return makeError("line {0}: brackets nest deeper than the limit of {1}",
-                       text.drop_back(rest.size()).count('\n') + 1,
-                       kMostBrackets);
+                       getLine(rest), kMostBrackets);
+    } else if (llvm::is_contained({',', ':', '='}, rest.front())) {
+      operators = 0;
+    } else if ((llvm::is_contained({'+', '-', '*'}, rest.front()) ||
+                (rest.starts_with("mod") && !rest.starts_with("module")) ||
+                rest.starts_with("div")) &&
+               ++operators > kMostOperators) {
+      return makeError(
+          "line {0}: an expression has more operators than the limit of {1}",
+          getLine(rest), kMostOperators);
     }
   }
   return llvm::Error::success();
@@ -62,7 +74,7 @@ llvm::Expected<std::unique_ptr<MemoryBuffer>>
 autodiff::decodeSource(std::unique_ptr<MemoryBuffer> source) {
   auto decoded = convertToUTF8(std::move(source));
   if (decoded && !isBytecode(**decoded))
-    if (llvm::Error error = checkBrackets((*decoded)->getBuffer()))
+    if (llvm::Error error = checkNesting((*decoded)->getBuffer()))
       return error;
   return decoded;
 }

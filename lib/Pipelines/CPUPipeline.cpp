@@ -7,6 +7,7 @@
 #include "Stages.h"
 #include "autodiff/Codegen/Passes.h"
 #include "autodiff/Conversion/Passes.h"
+#include "autodiff/Differentiation/Passes.h"
 #include "autodiff/Pipelines/Pipelines.h"
 #include "mlir/Pass/PassManager.h"
 #include "llvm/TargetParser/Host.h"
@@ -38,8 +39,11 @@ void autodiff::buildCPUPipeline(OpPassManager &manager,
                                 const CPUPipelineOptions &options) {
   bool tuned = options.tuned;
   unsigned vectorBits = getVectorBits(options.cpu);
+  if (tuned)
+    manager.addPass(
+        createVersionEntriesPass({llvm::to_vector(options.entries)}));
   addConversionToNests(
-      manager, options.entries,
+      manager, options.entries, tuned,
       {tuned ? SparseProducts::Transpose : SparseProducts::Scatter});
 
   OpPassManager &functions = manager.nest<func::FuncOp>();
@@ -52,7 +56,5 @@ void autodiff::buildCPUPipeline(OpPassManager &manager,
 
   if (tuned)
     manager.addPass(createSchedulePass());
-  manager.addNestedPass<func::FuncOp>(
-      createLowerNestsPass({tuned ? vectorBits : 0}));
-  addLoweringOfScalars(manager, tuned, vectorBits);
+  addLoweringOfHostCode(manager, tuned, vectorBits, /*vectorizes=*/tuned);
 }

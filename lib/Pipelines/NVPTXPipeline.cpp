@@ -77,7 +77,7 @@ struct AttachTarget
 void autodiff::buildNVPTXPipeline(OpPassManager &manager,
                                   const NVPTXPipelineOptions &options) {
   bool tuned = options.tuned, isEmulated = options.format == "llvm";
-  addConversionToNests(manager, options.entries,
+  addConversionToNests(manager, options.entries, tuned,
                        {SparseProducts::Entries, /*parallelScans=*/tuned});
   OpPassManager &functions = manager.nest<func::FuncOp>();
   addKernelFormation(functions, tuned);
@@ -103,6 +103,6 @@ void autodiff::buildNVPTXPipeline(OpPassManager &manager,
   kernels.addPass(std::make_unique<AttachTarget>(
       options.chip, isEmulated ? 0 : 2, !binary.toolkitPath.empty()));
   manager.addPass(createGpuModuleToBinaryPass(binary));
-  manager.addNestedPass<func::FuncOp>(createLowerNestsPass());
-  addLoweringOfScalars(manager, tuned, /*vectorBits=*/128);
+  addLoweringOfHostCode(manager, tuned, /*vectorBits=*/128,
+                        /*vectorizes=*/false);
 }

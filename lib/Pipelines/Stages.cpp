@@ -29,7 +29,7 @@ std::unique_ptr<Pass> autodiff::createSoundCanonicalizerPass() {
 }
 
 void autodiff::addConversionToNests(
-    OpPassManager &manager, ArrayRef<std::string> entries,
+    OpPassManager &manager, ArrayRef<std::string> entries, bool tuned,
     const ConvertAutodiffToKernelPassOptions &options) {
   ReversePassOptions reverse;
   reverse.dropRules = true;
@@ -43,6 +43,8 @@ void autodiff::addConversionToNests(
   manager.addPass(createDecomposePass());
   manager.addPass(createSoundCanonicalizerPass());
   manager.addPass(createCSEPass());
+  if (tuned)
+    manager.addPass(createStateLoopExtentsPass());
   manager.addPass(createConvertUpstreamToKernelPass());
   manager.addPass(createConvertAutodiffToKernelPass(options));
 }
@@ -52,15 +54,25 @@ void autodiff::addKernelFormation(OpPassManager &functions, bool tuned) {
   if (tuned) {
     functions.addPass(createInlineMapsPass());
     functions.addPass(createSimplifyPass());
+    functions.addPass(createShrinkResidualsPass());
+    functions.addPass(createTransposeShortAxesPass());
   }
+  functions.addPass(createGuardVolumesPass());
   functions.addPass(createWidenSumsPass({/*blocked=*/tuned}));
-  if (tuned)
+  if (tuned) {
     functions.addPass(createFusePass());
+    functions.addPass(createFreeEarlyPass());
+  }
   functions.addPass(createSimplifyPass());
 }
 
-void autodiff::addLoweringOfScalars(OpPassManager &manager, bool tuned,
-                                    unsigned vectorBits) {
+void autodiff::addLoweringOfHostCode(OpPassManager &manager, bool tuned,
+                                     unsigned vectorBits, bool vectorizes) {
+  manager.addPass(createSplitBlocksPass());
+  manager.addPass(createShareKernelsPass());
+  manager.addNestedPass<func::FuncOp>(
+      createLowerNestsPass({vectorizes ? vectorBits : 0}));
+
   // For users' own code on buffers.
   manager.addPass(createConvertLinalgToLoopsPass());
   manager.addPass(createLowerAffinePass());

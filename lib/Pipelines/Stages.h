@@ -18,12 +18,13 @@ std::unique_ptr<Pass> createSoundCanonicalizerPass();
 
 /// From requests to nests on tensors, with wrappers for `entries`.
 void addConversionToNests(OpPassManager &manager, ArrayRef<std::string> entries,
+                          bool tuned,
                           const ConvertAutodiffToKernelPassOptions &options);
 /// Inlining and fusion, on functions.
 void addKernelFormation(OpPassManager &functions, bool tuned);
-/// From the host's loops to the LLVM dialect.
-void addLoweringOfScalars(OpPassManager &manager, bool tuned,
-                          unsigned vectorBits);
+/// From the host's nests to the LLVM dialect.
+void addLoweringOfHostCode(OpPassManager &manager, bool tuned,
+                           unsigned vectorBits, bool vectorizes);
 
 } // namespace mlir::autodiff
 

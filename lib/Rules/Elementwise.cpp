@@ -60,17 +60,6 @@ static void attachUnaryRules(MLIRContext &context) {
     constexpr double peak = std::numbers::inv_sqrtpi / std::numbers::sqrt2;
     return normalCdf(wide) + wide * (peak * exp(-0.5 * square(wide)));
   });
-  // Written out, the value shares its `erfc` with the derivative. In a half
-  // type, that would round too often.
-  attachDecomposition<GeluOp>(context, [](GeluOp op, RewriterBase &rewriter) {
-    if (getElementTypeOrSelf(op.getX()).getIntOrFloatBitWidth() < 32 ||
-        op.getType() != op.getX().getType())
-      return failure();
-    ImplicitLocOpBuilder builder(op.getLoc(), rewriter);
-    Val x(builder, op.getX());
-    rewriter.replaceOp(op, (x * normalCdf(x)).getValue());
-    return success();
-  });
 }
 
 static void attachBinaryRules(MLIRContext &context) {

@@ -156,10 +156,14 @@ void autodiff::attachIndexingRules(MLIRContext &context) {
                               [](TakeAlongAxisOp op, Pullback &pullback) {
                                 reverseTakeAlongAxis(op, pullback);
                               });
-  attachExtents<TakeAlongAxisOp>(
-      context, [](TakeAlongAxisOp op, ExtentAnalysis &extents) {
-        extents.set(op, extents.get(op.getIndices()));
-      });
+  attachExtents<TakeAlongAxisOp>(context, [](TakeAlongAxisOp op,
+                                             ExtentAnalysis &extents) {
+    Shape from = extents.get(op.getX()), picks = extents.get(op.getIndices());
+    for (int64_t axis : llvm::seq(std::ssize(from)))
+      if (axis != normalizeAxis(op.getAxis(), std::ssize(from)))
+        extents.noteMeeting(from[axis], picks[axis]);
+    extents.set(op, picks);
+  });
 
   attachRule<GatherNdOp>(context, [](GatherNdOp op, Pullback &pullback) {
     reverseGatherNd(op, pullback);

@@ -47,3 +47,16 @@ for target, count in ("cpu", 100_000), ("cuda-emulated", 1000):
     raises(MemoryError, r":\d+: error: .*memory", function, np.ones(10_000), 1, [10_000, 10_000])
     call(function, 10)
     resource.setrlimit(resource.RLIMIT_AS, limits)
+
+# LLVM would end the host, so compiling stops while there is room to say so.
+outcomes = set()
+for megabytes in 10, 40, 55, 400:
+    resource.setrlimit(resource.RLIMIT_AS, (mapped_bytes() + (megabytes << 20), limits[1]))
+    try:
+        call(ad.value_and_grad(SOURCE, threads=1), 1)
+        outcomes.add("compiled")
+    except ad.CompileError as error:
+        assert "out of memory: compiling may need" in str(error), error
+        outcomes.add("refused")
+    resource.setrlimit(resource.RLIMIT_AS, limits)
+assert outcomes == {"compiled", "refused"}

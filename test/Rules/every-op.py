@@ -100,7 +100,7 @@ for name, (text, _) in sorted(examples.items()):
 # CHECK-NEXT: gather: broadcast_to index_add
 # CHECK-NEXT: gather_nd: slice squeeze cast lt add select broadcast_to reshape index_add reshape
 # CHECK-NEXT: ge: broadcast_to broadcast_to
-# CHECK-NEXT: gelu: mul erfc mul mul mul mul mul square neg exp mul mul mul add
+# CHECK-NEXT: gelu: mul erfc mul square mul exp mul mul add mul
 # CHECK-NEXT: ger: expand_dims expand_dims mul mul reduce_sum mul reduce_sum squeeze squeeze
 # CHECK-NEXT: gt: broadcast_to broadcast_to
 # CHECK-NEXT: hypot: eq select ne div div mul select mul select reduce_sum

@@ -83,12 +83,38 @@ def test_sizes_that_are_never_stored():
     for shape in [2**32, 2**32], [2**62, 1]:
         expect_error(source, [2, shape], "is too large", at="broadcast_to")
 
+    pads = "".join(f"%x{i + 1} = autodiff.pad %x{i}, %v, low = [{2**61 - 1}], high = [{2**61 - 1}] : tensor<?xf32>, f32\n" for i in range(2))
+    total = "%s = autodiff.reduce_sum %x2 : tensor<?xf32>\n return %s : tensor<f32> }"
+    source = f"func.func @main(%x0: tensor<?xf32>, %v: f32) -> tensor<f32> {{\n{pads}{total}"
+    expect_error(source, [[1] * 5, 1], "cannot pad an extent|is too large", at="autodiff.pad")
+
+    # Each operand is within the limit, and 2^64 points would count as none.
+    for extent in "?", 2**32:
+        rows, columns = f"tensor<{extent}x1xf32>", f"tensor<1x{extent}xf32>"
+        source = f"""func.func @main(%m: tensor<2xi64>, %n: tensor<2xi64>) -> tensor<f32> {{
+          %a = autodiff.iota %m, axis = 0 : tensor<2xi64> -> {rows}
+          %b = autodiff.iota %n, axis = 1 : tensor<2xi64> -> {columns}
+          %zero = autodiff.zeros_like %a : {rows}
+          %one = autodiff.ones_like %b : {columns}
+          %c = autodiff.add %zero, %one : {rows}, {columns}
+          %s = autodiff.reduce_sum %c : tensor<{extent}x{extent}xf32>
+          return %s : tensor<f32>
+        }}"""
+        expect_error(source, [[2**32, 1], [1, 2**32]], r"4294967296, 4294967296\] is too large", at="reduce_sum")
+
+
+def test_reserved_names():
+    for name in "autodiffRtAllocate", "autodiff_main":
+        call = f"%r = call @{name}() : () -> f32\n return %r : f32"
+        write("a.mlir", f"func.func private @{name}() -> f32\nfunc.func @main() -> f32 {{ {call} }}")
+        refuses(f"a.mlir:1:.*@{name} needs another name", RUN, "a.mlir")
+
 
 def test_upstream_division():
     for kind in "i32", "tensor<2xi32>":
         write("a.mlir", f"func.func @f(%x: {kind}, %y: {kind}) -> {kind} {{\n %r = arith.divsi %x, %y : {kind}\n return %r : {kind} }}")
         flag = ("--input={}" if kind == "i32" else "--input=[1, {}]").format
-        for flags in [], ["-O0"]:
+        for flags in CONFIGURATIONS.values():
             assert "-3" in succeeds(RUN, "a.mlir", flag(7), flag(-2), *flags)
             for x, y in (1, 0), (-(2**31), -1):
                 refuses("a.mlir:2:.*division is by zero, or overflows", RUN, "a.mlir", flag(x), flag(y), *flags)
@@ -106,9 +132,9 @@ def test_deeply_nested_source():
     write("a.mlir", "module attributes {a.b = " + "[" * 5_000_000)
     for tool in (RUN, "autodiff-opt"):
         refuses("line 1: brackets nest deeper", tool, "a.mlir")
-    # MLIR's parser also recurses at each minus sign.
-    write("a.mlir", "#map = affine_map<(i) -> (" + "- " * 5_000_000)
-    refuses("stack overflowed", RUN, "a.mlir", preexec_fn=limit(resource.RLIMIT_STACK, 8 << 20))
+    for term in "- ", "i + ", "2 floordiv ":
+        write("a.mlir", "#map = affine_map<(i) -> (" + term * 1_000_000)
+        refuses("line 1: an expression has more operators", RUN, "a.mlir")
 
 
 def test_output_that_cannot_be_written():

@@ -189,7 +189,7 @@ static FailureOr<SmallVector<std::string>> chooseEntries(const Options &options,
   for (std::string &name :
        MutableArrayRef(entries).take_front(options.grad ? entries.size() : 0)) {
     FailureOr<func::FuncOp> gradient =
-        addDerivative(*findEntry(module, name), options.wrt);
+        addDerivativeRequest(*findEntry(module, name), options.wrt);
     if (failed(gradient))
       return failure();
     name = gradient->getName();

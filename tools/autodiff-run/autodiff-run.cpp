@@ -226,7 +226,7 @@ LogicalResult Runner::checkGradientOf(func::FuncOp entry) {
       return entry.emitError()
              << "@" << name << " has no argument " << position;
   FailureOr<func::FuncOp> derivative =
-      addDerivative(flat, wrt, /*takeCotangents=*/!isLoss);
+      addDerivativeRequest(flat, wrt, /*takeCotangents=*/!isLoss);
   if (failed(derivative))
     return failure();
   std::string derivativeName = derivative->getName().str();
@@ -347,7 +347,7 @@ LogicalResult Runner::run(ModuleOp module, double compileTime) {
   SmallVector<int64_t> wrt;
   if (options.grad) {
     wrt = getWrt();
-    entry = addDerivative(*entry, wrt);
+    entry = addDerivativeRequest(*entry, wrt);
     if (failed(entry))
       return failure();
   }

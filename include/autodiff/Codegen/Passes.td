@@ -48,12 +48,28 @@ def InlineMapsPass : CodegenPass<"inline-maps"> {
   }];
 }
 
+def TransposeShortAxesPass : CodegenPass<"transpose-short-axes"> {
+  let summary = "Transposes much-used tensors whose last axes fill no vector";
+}
+
+def GuardVolumesPass : CodegenPass<"guard-volumes"> {
+  let summary = "Fails the call where the count of a nest's points would overflow";
+}
+
 def WidenSumsPass : CodegenPass<"widen-sums"> {
   let summary = "Accumulates in a wider type where rounding would build up";
   let options = [
     Option<"blocked", "blocked", "bool", "true",
            "Whether `ad-schedule` will cut sums into blocks">
   ];
+}
+
+def ShrinkResidualsPass : CodegenPass<"shrink-residuals"> {
+  let summary = "Keeps one tensor for a later nest, in place of those it is made of";
+}
+
+def FreeEarlyPass : CodegenPass<"free-early"> {
+  let summary = "Moves up the nests that free more memory than they take";
 }
 
 def FusePass : CodegenPass<"fuse"> {
@@ -117,12 +133,27 @@ def LowerToNVVMPass : Pass<"ad-lower-to-nvvm", "::mlir::gpu::GPUModuleOp"> {
   let dependentDialects = ["::mlir::LLVM::LLVMDialect", "::mlir::NVVM::NVVMDialect"];
 }
 
+def SplitBlocksPass : CodegenPass<"split-blocks", "::mlir::ModuleOp"> {
+  let summary = "Cuts long blocks into functions, which compile in linear time";
+  let options = [
+    Option<"maxSize", "max-size", "unsigned", "2000",
+           "The ops of the longest block that stays whole">
+  ];
+}
+
+def ShareKernelsPass : CodegenPass<"share-kernels", "::mlir::ModuleOp"> {
+  let summary = "Keeps one of each set of equal tasks and outlined nests";
+}
+
 def LowerNestsPass : CodegenPass<"lower-nests", ""> {
   let summary = "Turns nests into loops over scalars or vectors";
   let options = [
     Option<"vectorBits", "vector-bits", "unsigned", "0",
            "The width of a vector register, or 0 for scalar code">
   ];
+  let dependentDialects = ["::mlir::autodiff::kernel::KernelDialect",
+                           "::mlir::complex::ComplexDialect", "::mlir::ub::UBDialect",
+                           "::mlir::vector::VectorDialect"];
 }
 
 def LowerToLLVMPass : Pass<"ad-lower-to-llvm", "::mlir::ModuleOp"> {

@@ -10,6 +10,7 @@
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/BuiltinTypes.h"
 #include "llvm/ADT/DenseMap.h"
+#include "llvm/ADT/IntEqClasses.h"
 
 namespace mlir::autodiff {
 
@@ -81,6 +82,12 @@ public:
   bool areEqual(Extent a, Extent b) const;
   bool areEqual(ArrayRef<Extent> a, ArrayRef<Extent> b) const;
 
+  /// Records that two extents may differ, but in most calls will not.
+  /// Broadcasts do so themselves.
+  void noteMeeting(Extent a, Extent b);
+  /// A number that is the same for dynamic extents that have met.
+  unsigned getParty(Extent extent) const;
+
   /// A value and an axis that have the dynamic `extent`: the earliest known.
   std::pair<Value, unsigned> getSource(Extent extent) const;
 
@@ -107,6 +114,7 @@ private:
 
   SmallVector<Symbol, 0> symbols;
   DenseMap<Value, Shape> shapes;
+  llvm::IntEqClasses parties;
   /// What a `Scope` undoes: the keys of `shapes`, and symbols given a parent.
   SmallVector<Value> values;
   SmallVector<unsigned> merges;

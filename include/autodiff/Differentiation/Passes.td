@@ -43,7 +43,9 @@ def ReversePass : Pass<"autodiff-reverse", "::mlir::ModuleOp"> {
            "Let a zero cotangent of the entry beat a non-finite derivative">,
     Option<"dropRules", "drop-rules", "bool", "false",
            "No derivative will follow: forget custom rules afterwards, so "
-           "that their functions can be inlined">
+           "that their functions can be inlined">,
+    Option<"expand", "expand", "bool", "true",
+           "If false, only add the entry's request, for a later run to expand">
   ];
   let dependentDialects = [
     "::mlir::arith::ArithDialect", "::mlir::autodiff::AutodiffDialect",
@@ -60,6 +62,24 @@ def DecomposePass : Pass<"autodiff-decompose"> {
     Also turns upstream's ops on sparse tensors into this dialect's. Run it
     once no request is left.
   }];
+  let dependentDialects = ReversePass.dependentDialects;
+}
+
+def VersionEntriesPass : Pass<"ad-version-entries", "::mlir::ModuleOp"> {
+  let summary = "Gives entries a second body, for when no `?` is broadcast";
+  let description = [{
+    Finds the extents of an entry's arguments that meet in a broadcast, and
+    branches on whether all are equal. Run it before `autodiff-reverse`.
+  }];
+  let options = [
+    ListOption<"entries", "entry", "std::string",
+               "The functions to treat (default: the public ones)">
+  ];
+  let dependentDialects = ReversePass.dependentDialects;
+}
+
+def StateLoopExtentsPass : Pass<"ad-state-loop-extents", "::mlir::ModuleOp"> {
+  let summary = "States the extents that a loop's carried tensors keep";
   let dependentDialects = ReversePass.dependentDialects;
 }
 

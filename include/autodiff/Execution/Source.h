@@ -39,6 +39,12 @@ FailureOr<func::FuncOp> addDerivative(func::FuncOp function,
                                       ArrayRef<int64_t> wrt = {},
                                       bool takeCotangents = false);
 
+/// The same, but the new function only holds the request. `compile` expands
+/// that, and can then tune it to the extents of the entry.
+FailureOr<func::FuncOp> addDerivativeRequest(func::FuncOp function,
+                                             ArrayRef<int64_t> wrt = {},
+                                             bool takeCotangents = false);
+
 } // namespace mlir::autodiff
 
 #endif // AUTODIFF_EXECUTION_SOURCE_H

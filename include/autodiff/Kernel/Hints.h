@@ -16,6 +16,10 @@ namespace mlir::autodiff::kernel {
 /// reach one element, though its indices do not show that.
 inline constexpr StringLiteral kExclusiveAttrName = "ad_kernel.exclusive";
 
+/// On a read: the tensor is kept in place of a larger one, so the nest that
+/// makes it must not fuse with the reader.
+inline constexpr StringLiteral kResidualAttrName = "ad_kernel.residual";
+
 } // namespace mlir::autodiff::kernel
 
 #endif // AUTODIFF_KERNEL_HINTS_H

@@ -13,6 +13,7 @@
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 namespace mlir::autodiff {
@@ -24,19 +25,51 @@ using namespace mlir;
 using namespace mlir::autodiff;
 using namespace mlir::autodiff::kernel;
 
-/// Keeps in a register each element that all trips of `loop` combine into.
+/// Hands on in a register what each trip of `loop` stores for the next to load,
+/// as a scan does.
+static scf::ForOp forwardCarry(scf::ForOp loop, memref::LoadOp load,
+                               StoreOp store) {
+  ImplicitLocOpBuilder builder(load.getLoc(), loop);
+  // Without a trip, the element may not exist.
+  auto first = scf::IfOp::create(
+      builder, Index(builder, loop.getUpperBound()).gt(0),
+      [&](OpBuilder &inner, Location loc) {
+        scf::YieldOp::create(inner, loc, inner.clone(*load)->getResult(0));
+      },
+      [&](OpBuilder &inner, Location loc) {
+        Value unused = ub::PoisonOp::create(inner, loc, load.getType());
+        scf::YieldOp::create(inner, loc, unused);
+      });
+  IRRewriter rewriter(loop);
+  return cast<scf::ForOp>(**loop.replaceWithAdditionalYields(
+      rewriter, first.getResults(), /*replaceInitOperandUsesInLoop=*/false,
+      [&](OpBuilder &, Location, ArrayRef<BlockArgument> carried) {
+        rewriter.replaceOp(load, carried[0]);
+        return SmallVector{store.getValue()};
+      }));
+}
+
+/// Keeps in a register each element that all trips of `loop` update.
 static void carryAccumulators(scf::ForOp loop) {
-  DenseMap<Value, unsigned> numAccesses;
+  DenseMap<Value, SmallVector<Operation *, 2>> accesses;
   loop.walk([&](Operation *op) {
     if (std::optional<Access> access = Access::get(op))
-      ++numAccesses[access->getBase()];
+      accesses[access->getBase()].push_back(op);
   });
   for (StoreOp store : llvm::to_vector(loop.getOps<StoreOp>())) {
-    arith::AtomicRMWKind kind = store.getKind();
-    if (kind == arith::AtomicRMWKind::assign ||
-        numAccesses[store.getDest()] != 1 ||
-        !llvm::all_of(store->getOperands().drop_front(),
+    if (!llvm::all_of(store->getOperands().drop_front(),
                       [&](Value v) { return isDefinedOutside(loop, v); }))
+      continue;
+    arith::AtomicRMWKind kind = store.getKind();
+    ArrayRef<Operation *> all = accesses[store.getDest()];
+    if (kind == arith::AtomicRMWKind::assign && all.size() == 2 &&
+        all[1] == store) {
+      auto load = dyn_cast<memref::LoadOp>(all[0]);
+      if (load && load->getBlock() == store->getBlock() &&
+          llvm::equal(load.getIndices(), store.getIndices()))
+        loop = forwardCarry(loop, load, store);
+    }
+    if (kind == arith::AtomicRMWKind::assign || all.size() != 1)
       continue;
     IRRewriter rewriter(loop);
     Location loc = store.getLoc();

@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "../Guards.h"
 #include "../Outlining.h"
 #include "RuntimeCalls.h"
 #include "autodiff/Codegen/Entries.h"
@@ -26,7 +27,6 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Dialect/Vector/Transforms/LoweringPatterns.h"
-#include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/DialectConversion.h"
 
 namespace mlir::autodiff {
@@ -86,43 +86,6 @@ static void addFailureExits(LLVM::LLVMFuncOp function, RuntimeCalls &runtime,
   }
 }
 
-/// Upstream leaves these two cases undefined, and the processor would end the
-/// host for them.
-static void guardDivision(Operation *op) {
-  bool isSigned = isa<arith::DivSIOp, arith::RemSIOp, arith::CeilDivSIOp,
-                      arith::FloorDivSIOp>(op);
-  if (!isSigned && !isa<arith::DivUIOp, arith::RemUIOp, arith::CeilDivUIOp>(op))
-    return;
-  Value dividend = op->getOperand(0), divisor = op->getOperand(1);
-  if (APInt known; matchPattern(divisor, m_ConstantInt(&known)) &&
-                   known.isStrictlyPositive())
-    return;
-  ImplicitLocOpBuilder builder(op->getLoc(), op);
-  Type type = divisor.getType(), element = getElementTypeOrSelf(type);
-  unsigned bits = element.isIndex() ? 64 : element.getIntOrFloatBitWidth();
-  auto differs = [&](Value value, const APInt &from) -> Value {
-    TypedAttr constant = builder.getIntegerAttr(element, from);
-    if (auto vector = dyn_cast<VectorType>(type))
-      constant = DenseElementsAttr::get(vector, constant);
-    return arith::CmpIOp::create(builder, arith::CmpIPredicate::ne, value,
-                                 arith::ConstantOp::create(builder, constant));
-  };
-  Value isDefined = differs(divisor, APInt::getZero(bits));
-  if (isSigned)
-    isDefined = arith::AndIOp::create(
-        builder, isDefined,
-        arith::OrIOp::create(
-            builder, differs(divisor, APInt::getAllOnes(bits)),
-            differs(dividend, APInt::getSignedMinValue(bits))));
-  if (auto vector = dyn_cast<VectorType>(type); vector && vector.getRank() != 1)
-    return;
-  if (isa<VectorType>(type))
-    isDefined = vector::ReductionOp::create(builder, vector::CombiningKind::AND,
-                                            isDefined);
-  CheckOp::create(builder, isDefined,
-                  "an integer division is by zero, or overflows", ValueRange());
-}
-
 LogicalResult kernel::convertToLLVM(Operation *module,
                                     const LLVMTypeConverter &converter,
                                     RuntimeCalls &runtime,
@@ -136,7 +99,8 @@ LogicalResult kernel::convertToLLVM(Operation *module,
   ub::populateUBToLLVMConversionPatterns(converter, patterns);
   populateComplexToLLVMConversionPatterns(converter, patterns);
   populateFinalizeMemRefToLLVMConversionPatterns(converter, patterns);
-  populateFuncToLLVMConversionPatterns(converter, patterns);
+  SymbolTableCollection symbols;
+  populateFuncToLLVMConversionPatterns(converter, patterns, &symbols);
   populateMathToLLVMConversionPatterns(converter, patterns);
   populateVectorToLLVMConversionPatterns(converter, patterns);
 
@@ -173,11 +137,14 @@ struct LowerToLLVMPass : autodiff::impl::LowerToLLVMPassBase<LowerToLLVMPass> {
         "autodiffRtDeviceLaunch", "autodiffRtDeviceMakeUnique"};
     SmallVector<std::tuple<StringRef, StringRef, FunctionType>> entries;
     SmallVector<StringRef> defined;
+    DenseSet<StringRef> glue;
     for (auto function : module.getOps<func::FuncOp>()) {
       if (function.isExternal())
         continue;
       defined.push_back(function.getName());
-      function.walk(guardDivision);
+      if (function->hasAttr(glueAttrName))
+        glue.insert(function.getName());
+      guardDivisions(function);
       if (auto name = function->getAttrOfType<StringAttr>(exportAttrName))
         entries.emplace_back(name, function.getName(),
                              function.getFunctionType());
@@ -204,6 +171,10 @@ struct LowerToLLVMPass : autodiff::impl::LowerToLLVMPassBase<LowerToLLVMPass> {
     for (StringRef name : defined) {
       auto function = symbols.lookup<LLVM::LLVMFuncOp>(name);
       function.setLinkage(LLVM::Linkage::Internal);
+      if (glue.contains(name)) {
+        function.setOptimizeNone(true);
+        function.setNoInline(true);
+      }
       addFailureExits(function, runtime, fallible);
     }
     for (auto [name, wrapper, type] : entries)

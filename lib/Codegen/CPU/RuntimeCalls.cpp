@@ -288,29 +288,38 @@ Value Lowering::lower(CheckOp op, CheckOp::Adaptor operands) {
   return nullptr;
 }
 
-Value Lowering::lower(LaunchOp op, LaunchOp::Adaptor operands) {
-  Location loc = op.getLoc();
-  SmallVector<Value> captures = converter.promoteOperands(
-      loc, op.getCaptures(), operands.getCaptures(), builder);
-  Type closureType = getStructType(builder, ValueRange(captures).getTypes());
-
+/// Adds the function through which the runtime calls `task`, with a closure
+/// that holds values of these types.
+static LLVM::LLVMFuncOp buildTaskStart(ImplicitLocOpBuilder builder,
+                                       FlatSymbolRefAttr task,
+                                       TypeRange captures) {
+  Type closure = getStructType(builder, captures);
   Type pointer = getPointerType(builder);
-  ImplicitLocOpBuilder inner = runtime.atModuleStart(loc);
-  LLVM::LLVMFuncOp start = startFunction(
-      inner, op.getTask() + ".start", {pointer, inner.getI64Type(), pointer});
-  Value scratch = start.getArgument(2), zero = buildInteger(inner, 0);
+  LLVM::LLVMFuncOp start =
+      startFunction(builder, task.getValue() + ".start",
+                    {pointer, builder.getI64Type(), pointer});
+  Value scratch = start.getArgument(2), zero = buildInteger(builder, 0);
   SmallVector<Value> arguments = {
-      start.getArgument(1),  scratch, scratch, zero, zero,
-      buildInteger(inner, 1)};
-  for (auto [position, capture] : llvm::enumerate(captures))
+      start.getArgument(1),    scratch, scratch, zero, zero,
+      buildInteger(builder, 1)};
+  for (auto [position, type] : llvm::enumerate(captures))
     arguments.push_back(
-        LLVM::LoadOp::create(inner, capture.getType(),
-                             getField(inner, closureType, start.getArgument(0),
+        LLVM::LoadOp::create(builder, type,
+                             getField(builder, closure, start.getArgument(0),
                                       {0, int32_t(position)})));
-  LLVM::CallOp::create(inner, TypeRange(), op.getTaskAttr(), arguments)
+  LLVM::CallOp::create(builder, TypeRange(), task, arguments)
       .setAlwaysInline(true);
-  LLVM::ReturnOp::create(inner, ValueRange());
+  LLVM::ReturnOp::create(builder, ValueRange());
+  return start;
+}
 
+Value Lowering::lower(LaunchOp op, LaunchOp::Adaptor operands) {
+  SmallVector<Value> captures = converter.promoteOperands(
+      op.getLoc(), op.getCaptures(), operands.getCaptures(), builder);
+  LLVM::LLVMFuncOp &start = runtime.taskStarts[op.getTaskAttr()];
+  if (!start)
+    start = buildTaskStart(runtime.atModuleStart(op.getLoc()), op.getTaskAttr(),
+                           ValueRange(captures).getTypes());
   runtime.call(builder, "autodiffRtLaunch",
                {LLVM::AddressOfOp::create(builder, start),
                 spill(builder, captures), operands.getCount(),

@@ -35,6 +35,9 @@ public:
     return ImplicitLocOpBuilder::atBlockBegin(loc, module.getBody());
   }
 
+  /// For each task, the function that the runtime calls.
+  DenseMap<Attribute, LLVM::LLVMFuncOp> taskStarts;
+
 private:
   Value getGlobal(ImplicitLocOpBuilder &builder, Type type, Attribute value);
 

@@ -433,6 +433,7 @@ void Launcher::launch(const TaskPlan &plan, StringRef name,
       loc, name,
       builder.getFunctionType(holder.getRegion().getArgumentTypes(), {}));
   function.setPrivate();
+  function->setAttr(outlinedAttrName, builder.getUnitAttr());
   function.getBody().takeBody(holder.getRegion());
   symbols.insert(function, parent->getIterator());
 

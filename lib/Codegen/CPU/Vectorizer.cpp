@@ -172,6 +172,9 @@ private:
   std::pair<Value, Value> getAddresses(Access access);
   /// Whether an index of kind `Broadcast` stays where it is.
   Value isStill(Value index);
+  /// For a short branch on a bound of the loop's index, whether all lanes
+  /// go as the first does. Null for any other.
+  Value doLanesAgree(scf::IfOp op);
 
   Value getScalar(Value value) { return scalars.lookupOrDefault(value); }
   Value getVector(Value value);
@@ -449,6 +452,30 @@ void Vectorizer::build(CheckOp op, Value mask) {
   });
 }
 
+Value Vectorizer::doLanesAgree(scf::IfOp op) {
+  // In a longer body, masks cost less than a second copy of it.
+  constexpr size_t maxOps = 24;
+  auto bound = op.getCondition().getDefiningOp<arith::CmpIOp>();
+  if (!bound || variations[bound.getLhs()].step != 1 ||
+      variations[bound.getRhs()] || countOps(op) > maxOps)
+    return nullptr;
+  arith::CmpIPredicate predicate = bound.getPredicate();
+  bool isRange = predicate == arith::CmpIPredicate::ult;
+  if (!isRange && predicate != arith::CmpIPredicate::slt)
+    return nullptr;
+  auto holdsIn = [&](int64_t lane) -> Value {
+    Index index = Index(builder, getScalar(bound.getLhs())) + lane;
+    return arith::CmpIOp::create(builder, predicate, index.getValue(),
+                                 getScalar(bound.getRhs()));
+  };
+  Value first = holdsIn(0), last = holdsIn(lanes - 1);
+  scalars.map(bound.getResult(), first);
+  // A range may lie between the first lane and the last.
+  if (isRange)
+    return arith::AndIOp::create(builder, first, last);
+  return arith::CmpIOp::create(builder, arith::CmpIPredicate::eq, first, last);
+}
+
 void Vectorizer::build(scf::IfOp op, Value mask) {
   auto buildSide = [&](Block *block, Value active) -> SmallVector<Value> {
     if (!block)
@@ -457,30 +484,40 @@ void Vectorizer::build(scf::IfOp op, Value mask) {
     return llvm::map_to_vector(block->getTerminator()->getOperands(),
                                [&](Value value) { return getVector(value); });
   };
-  SmallVector<Value> results;
-  if (!variations[op.getCondition()]) {
-    results = branch(
+  auto buildUniform = [&]() -> SmallVector<Value> {
+    return branch(
         getScalar(op.getCondition()),
         [&] { return buildSide(op.thenBlock(), mask); },
         [&] { return buildSide(op.elseBlock(), mask); });
-  } else {
-    auto buildMasked = [&](Block *block, Value active) -> SmallVector<Value> {
-      if (!block || llvm::hasSingleElement(*block))
-        return buildSide(block, active);
-      return branch(
-          any(active), [&] { return buildSide(block, active); },
-          [&] {
-            return llvm::map_to_vector(op.getResultTypes(),
-                                       [&](Type type) { return zeros(type); });
-          });
-    };
+  };
+  auto buildMasked = [&](Block *block, Value active) -> SmallVector<Value> {
+    if (!block || llvm::hasSingleElement(*block))
+      return buildSide(block, active);
+    return branch(
+        any(active), [&] { return buildSide(block, active); },
+        [&] {
+          return llvm::map_to_vector(op.getResultTypes(),
+                                     [&](Type type) { return zeros(type); });
+        });
+  };
+  auto buildDivergent = [&] {
     Value condition = getVector(op.getCondition());
-    results = buildMasked(op.thenBlock(), restrict(mask, condition));
+    SmallVector<Value> results =
+        buildMasked(op.thenBlock(), restrict(mask, condition));
     SmallVector<Value> others =
         buildMasked(op.elseBlock(), restrict(mask, negate(condition)));
     for (auto [result, other] : llvm::zip_equal(results, others))
       result = select(condition, result, other);
-  }
+    return results;
+  };
+
+  SmallVector<Value> results;
+  if (!variations[op.getCondition()])
+    results = buildUniform();
+  else if (Value agree = doLanesAgree(op))
+    results = branch(agree, buildUniform, buildDivergent);
+  else
+    results = buildDivergent();
   for (auto [result, vector] : llvm::zip_equal(op.getResults(), results))
     vectors[result] = vector;
 }

@@ -11,6 +11,7 @@
 
 #include "../Contractions.h"
 #include "../Fills.h"
+#include "../Guards.h"
 #include "../Nests.h"
 #include "../Outlining.h"
 #include "Kernel.h"
@@ -215,6 +216,7 @@ struct ScheduleDevicePass
     : autodiff::impl::ScheduleDevicePassBase<ScheduleDevicePass> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
+    llvm::for_each(getOutermostNests(module), guardDivisions);
     SmallVector<Operation *> onHost;
     module.walk<WalkOrder::PreOrder>([&](Operation *op) {
       onHost.push_back(op);

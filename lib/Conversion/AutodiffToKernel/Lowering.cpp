@@ -73,9 +73,14 @@ Extents Lowering::getExtents(Value tensor) {
 Extents Lowering::readEntries(Value shape) {
   Extents entries = known.shapes.lookup(shape);
   if (entries.empty()) {
-    for (int64_t i : llvm::seq(cast<TensorType>(shape.getType()).getDimSize(0)))
-      entries.push_back(
-          index(Value(read(shape, index(i).getValue()).to(getIndexType()))));
+    for (int64_t i :
+         llvm::seq(cast<TensorType>(shape.getType()).getDimSize(0))) {
+      Scalar entry = read(shape, index(i).getValue());
+      auto converted = Value(entry).getDefiningOp<arith::IndexCastOp>();
+      entries.push_back(index(converted && converted.getType().isInteger(64)
+                                  ? converted.getIn()
+                                  : Value(entry.to(getIndexType()))));
+    }
   }
   for (OpFoldResult &entry : entries)
     entry = known.find(entry);

@@ -244,46 +244,65 @@ static Value lowerTile(Lowering &b, TileOp op) {
   return b.reshape(copies, shape);
 }
 
-//===----------------------------------------------------------------------===//
-// Ops that copy boxes
-//===----------------------------------------------------------------------===//
-
-/// `init` with a box of `sizes` at `to` replaced by that of `x` at `from`.
-static Value copyBox(Lowering &b, Value x, const Extents &from, Value init,
-                     const Extents &to, const Extents &sizes) {
-  return b.update(init, sizes, [&](ValueRange point, Value dest) {
-    auto shift = [&](const Extents &offsets) {
-      Indices at;
-      for (auto [position, offset] : llvm::zip_equal(point, offsets))
-        at.push_back((b.index(position) + offset).getValue());
-      return at;
-    };
-    Value element = b.read(x, shift(from));
-    b.store(AtomicRMWKind::assign, element, dest, shift(to));
-  });
-}
-
-static Extents withEntry(Extents extents, int64_t axis, OpFoldResult entry) {
-  extents[axis] = entry;
-  return extents;
-}
-
+/// A map, so that the sums of shifted slices in a stencil's gradient fuse.
 static Value lowerPad(Lowering &b, PadOp op) {
-  Extents shape, from, to, sizes;
-  for (auto [size, low, high] :
-       llvm::zip_equal(b.getExtents(op.getX()), op.getLow(), op.getHigh())) {
-    Index extent = b.index(size), padded = extent + (low + high);
-    int64_t cut = std::max<int64_t>(-low, 0) + std::max<int64_t>(-high, 0);
-    if (cut > 0)
+  const Extents from = b.getExtents(op.getX());
+  ArrayRef<int64_t> lows = op.getLow(), highs = op.getHigh();
+  Extents shape;
+  for (auto [size, low, high] : llvm::zip_equal(from, lows, highs)) {
+    Index padded = b.index(size) + (low + high);
+    // The result may never be stored, so no allocation would see an overflow.
+    if (low < 0 || high < 0 || low + high > INT32_MAX)
       b.check(padded.ge(0), "cannot pad an extent of ", size, " by ", low,
               " and ", high);
     shape.push_back(padded.getConstant() ? padded.max(0) : padded);
-    from.push_back(b.index(-low).max(0));
-    to.push_back(b.index(low).max(0));
-    sizes.push_back(cut > 0 ? (extent - cut).max(0) : extent);
   }
-  Value background = b.splat(shape, b.read(op.getValue(), {}));
-  return copyBox(b, op.getX(), from, background, to, sizes);
+  Value background = b.read(op.getValue(), {});
+  return b.map(shape, b.getResultElementType(), [&](ValueRange point) {
+    Indices at;
+    for (auto [position, low] : llvm::zip_equal(point, lows))
+      at.push_back((b.index(position) - low).getValue());
+    std::function<Lowering::Values(size_t)> readFrom = [&](size_t axis) {
+      if (axis == at.size())
+        return Lowering::Values{b.read(op.getX(), at)};
+      if (lows[axis] <= 0 && highs[axis] <= 0)
+        return readFrom(axis + 1);
+      Value isInside = b.createOrFold<arith::CmpIOp>(
+          arith::CmpIPredicate::ult, at[axis], b.index(from[axis]).getValue());
+      return b.branch(
+          isInside, [&] { return readFrom(axis + 1); },
+          [&] { return Lowering::Values{background}; });
+    };
+    return Scalar(b, readFrom(0).front());
+  });
+}
+
+/// Branches, where a remainder would turn each load into a gather.
+static Value lowerRoll(Lowering &b, RollOp op) {
+  const Extents shape = b.getExtents(op.getX());
+  Value x = op.getX();
+  for (auto [shift, given] : llvm::zip_equal(op.getShifts(), op.getAxes())) {
+    int64_t axis = normalizeAxis(given, std::ssize(shape));
+    Index period = b.index(shape[axis]).max(1);
+    Index wrapped = b.index(shift) % period;
+    if (shift < 0)
+      wrapped = (wrapped + period) % period;
+    Index moved = b.index(shape[axis]) - wrapped;
+    x = b.map(shape, b.getResultElementType(), [&](ValueRange point) {
+      Index position = b.index(point[axis]);
+      auto read = [&](Index source) {
+        Indices at(point);
+        at[axis] = source.getValue();
+        return Lowering::Values{b.read(x, at)};
+      };
+      return Scalar(b, b.branch(
+                            position.lt(wrapped),
+                            [&] { return read(position + moved); },
+                            [&] { return read(position - wrapped); })
+                           .front());
+    });
+  }
+  return x;
 }
 
 static Value lowerConcat(Lowering &b, ConcatOp op) {
@@ -302,34 +321,18 @@ static Value lowerConcat(Lowering &b, ConcatOp op) {
   }
   shape[axis] = total;
 
-  const Extents origin(shape.size(), b.getIndexAttr(0));
-  Extents offsets = origin;
   Value result = b.empty(shape, b.getResultElementType());
+  Index start = b.index(0);
   for (auto [input, end] : llvm::zip_equal(op.getInputs(), ends)) {
-    result = copyBox(b, input, origin, result, offsets, b.getExtents(input));
-    offsets[axis] = end;
+    result = b.update(
+        result, b.getExtents(input), [&](ValueRange point, Value dest) {
+          Indices at(point);
+          at[axis] = (b.index(point[axis]) + start).getValue();
+          b.store(AtomicRMWKind::assign, b.read(input, point), dest, at);
+        });
+    start = b.index(end);
   }
   return result;
-}
-
-static Value lowerRoll(Lowering &b, RollOp op) {
-  const Extents shape = b.getExtents(op.getX());
-  const Extents origin(shape.size(), b.getIndexAttr(0));
-  Value x = op.getX();
-  for (auto [shift, given] : llvm::zip_equal(op.getShifts(), op.getAxes())) {
-    int64_t axis = normalizeAxis(given, std::ssize(shape));
-    Index period = b.index(shape[axis]).max(1);
-    Index wrapped = b.index(shift) % period;
-    if (shift < 0)
-      wrapped = (wrapped + period) % period;
-    Index moved = b.index(shape[axis]) - wrapped;
-    Value rolled = b.empty(shape, b.getResultElementType());
-    rolled = copyBox(b, x, withEntry(origin, axis, moved), rolled, origin,
-                     withEntry(shape, axis, wrapped));
-    x = copyBox(b, x, origin, rolled, withEntry(origin, axis, wrapped),
-                withEntry(shape, axis, moved));
-  }
-  return x;
 }
 
 void addShapeOps(LoweringTable &table) {

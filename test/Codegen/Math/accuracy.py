@@ -1,7 +1,7 @@
 # RUN: %python %s
 """Measures the error of every function against libm's in `long double`.
 
-With `--table [functions]`, prints the tables of docs/accuracy.md from more samples.
+With `--table [functions]`, prints the largest errors from more samples.
 """
 
 import ctypes

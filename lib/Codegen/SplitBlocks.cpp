@@ -1,0 +1,255 @@
+//===- SplitBlocks.cpp - Cutting long blocks into functions ---------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// LLVM's scheduler and register allocator take time quadratic in the size of a
+// function. A gradient keeps values live from end to end, so they pass between
+// the pieces in memory: as arguments, they would make the caller as large.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Nests.h"
+#include "Outlining.h"
+#include "autodiff/Codegen/Passes.h"
+#include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/Matchers.h"
+
+namespace mlir::autodiff {
+#define GEN_PASS_DEF_SPLITBLOCKSPASS
+#include "autodiff/Codegen/Passes.h.inc"
+} // namespace mlir::autodiff
+
+using namespace mlir;
+using namespace mlir::autodiff;
+using namespace mlir::autodiff::kernel;
+
+/// Roughly the code for `root`: its ops, and the arguments that they pass.
+static size_t measure(Operation *root) {
+  size_t size = 0;
+  root->walk([&](Operation *op) {
+    size += 1 + (isa<func::CallOp, LaunchOp>(op) ? op->getNumOperands() : 0);
+  });
+  return size;
+}
+
+/// Whether `op` only hands buffers on to kernels.
+static bool isGlue(Operation &op) {
+  return !op.getNumRegions() &&
+         llvm::none_of(op.getResultTypes(),
+                       llvm::IsaPred<FloatType, ComplexType>);
+}
+
+/// A bound on the bytes of a value, if a frame can hold it.
+static std::optional<int64_t> getSlotBytes(Type type) {
+  constexpr int64_t alignment = 16;
+  if (auto buffer = dyn_cast<MemRefType>(type))
+    return (2 + buffer.getRank()) * alignment;
+  if (isa<IntegerType, IndexType, FloatType, ComplexType>(type))
+    return llvm::alignTo(getElementBytes(type), alignment);
+  return std::nullopt;
+}
+
+static bool canSplit(Block &block) {
+  auto canMove = [](Operation *op) {
+    return WalkResult(
+        success(!isa<memref::AllocaOp>(op) &&
+                llvm::all_of(op->getOperandTypes(), [&](Type type) {
+                  return getSlotBytes(type) || op->getParentOfType<NestOp>();
+                })));
+  };
+  return isa<func::FuncDialect, scf::SCFDialect>(
+             block.getParentOp()->getDialect()) &&
+         block.getParent()->hasOneBlock() &&
+         !block.walk(canMove).wasInterrupted();
+}
+
+namespace {
+class Splitter {
+public:
+  Splitter(Block &block, SymbolTable &symbols, size_t &numFunctions)
+      : block(block), symbols(symbols), numFunctions(numFunctions) {}
+
+  /// Gives each nest a function, which equal nests can then share.
+  void outlineNests();
+  void cut(size_t pieceSize);
+
+private:
+  /// Replaces the ops from `first` to `last` by a call, whose arguments are all
+  /// that they use.
+  void outline(Operation *first, Operation *last, StringRef kind);
+  /// Makes the ops from `first` to `last` load what they use of earlier values.
+  void loadInputs(Operation *first, Operation *last);
+  Value buildSlot(OpBuilder &builder, Value value);
+
+  Block &block;
+  SymbolTable &symbols;
+  size_t &numFunctions;
+  AllocOp frame;
+  int64_t frameBytes = 0;
+  DenseMap<Value, int64_t> offsets;
+};
+} // namespace
+
+void Splitter::outline(Operation *first, Operation *last, StringRef kind) {
+  Location loc = first->getLoc();
+  OpBuilder builder(first);
+  // The function is built in place, where it sees what it uses.
+  auto function = func::FuncOp::create(
+      builder, loc, (kind + "." + Twine(numFunctions++)).str(),
+      builder.getFunctionType({}, {}));
+  function.setPrivate();
+  function->setAttr(outlinedAttrName, builder.getUnitAttr());
+  Block *body = function.addEntryBlock();
+  body->getOperations().splice(body->end(), block.getOperations(),
+                               first->getIterator(),
+                               std::next(last->getIterator()));
+  builder.setInsertionPointToEnd(body);
+  func::ReturnOp::create(builder, loc);
+  if (llvm::all_of(*body, isGlue))
+    function->setAttr(glueAttrName, builder.getUnitAttr());
+  SmallVector<Value> captures = isolate(function.getBody());
+  function.setType(builder.getFunctionType(body->getArgumentTypes(), {}));
+
+  builder.setInsertionPointAfter(function);
+  auto parent = function->getParentOfType<func::FuncOp>();
+  function->remove();
+  symbols.insert(function, parent->getIterator());
+  func::CallOp::create(builder, loc, function, captures);
+}
+
+void Splitter::outlineNests() {
+  for (NestOp nest : llvm::to_vector(block.getOps<NestOp>()))
+    outline(nest, nest, "nest");
+}
+
+Value Splitter::buildSlot(OpBuilder &builder, Value value) {
+  Location loc = value.getLoc();
+  return buildView(
+      builder, loc, frame, /*shape=*/{}, value.getType(),
+      arith::ConstantIndexOp::create(builder, loc, offsets.at(value)));
+}
+
+void Splitter::loadInputs(Operation *first, Operation *last) {
+  DenseSet<Operation *> members;
+  DenseMap<Value, Value> loaded;
+  auto load = [&](Value value, Operation *user) -> Value {
+    if (offsets.try_emplace(value, frameBytes).second) {
+      frameBytes += *getSlotBytes(value.getType());
+      Operation *definition = value.getDefiningOp();
+      OpBuilder builder(frame->getContext());
+      builder.setInsertionPointAfter(
+          definition && definition->getBlock() == &block ? definition : frame);
+      memref::StoreOp::create(builder, value.getLoc(), value,
+                              buildSlot(builder, value));
+    }
+    OpBuilder builder(user);
+    return memref::LoadOp::create(builder, value.getLoc(),
+                                  buildSlot(builder, value));
+  };
+  for (Operation *op = first; op != last->getNextNode();
+       op = op->getNextNode()) {
+    members.insert(op);
+    op->walk([&](Operation *inner) {
+      for (OpOperand &use : inner->getOpOperands()) {
+        Value value = use.get();
+        if (!isDefinedOutside(op, value) || matchPattern(value, m_Constant()) ||
+            members.contains(value.getDefiningOp()))
+          continue;
+        Value &copy = loaded[value];
+        if (!copy)
+          copy = load(value, op);
+        use.set(copy);
+      }
+    });
+  }
+}
+
+void Splitter::cut(size_t pieceSize) {
+  // Constants stay behind, and each piece copies those that it uses.
+  SmallVector<Operation *> ops;
+  for (Operation &op : llvm::make_early_inc_range(block.without_terminator())) {
+    if (!op.hasTrait<OpTrait::ConstantLike>())
+      ops.push_back(&op);
+    else if (!ops.empty())
+      op.moveBefore(ops.front());
+  }
+  if (ops.empty())
+    return;
+  ImplicitLocOpBuilder builder(ops.front()->getLoc(), ops.front());
+  auto size = arith::ConstantIndexOp::create(builder, 0);
+  frame = AllocOp::create(
+      builder, MemRefType::get(ShapedType::kDynamic, builder.getI8Type()),
+      size.getResult(), /*fill=*/Value());
+
+  // Empty ops fence the pieces, which gain loads and stores at their ends.
+  auto buildFence = [&](Operation *before) -> Operation * {
+    builder.setInsertionPoint(before);
+    return arith::ConstantIndexOp::create(builder, 0);
+  };
+  SmallVector<Operation *> fences;
+  size_t filled = pieceSize;
+  for (Operation *op : ops) {
+    if (filled >= pieceSize) {
+      fences.push_back(buildFence(op));
+      filled = 0;
+    }
+    filled += measure(op);
+  }
+  Operation *terminator = block.getTerminator();
+  fences.push_back(buildFence(terminator));
+
+  auto pieces = llvm::zip(fences, llvm::drop_begin(fences));
+  for (auto [start, end] : pieces)
+    loadInputs(start->getNextNode(), end->getPrevNode());
+  loadInputs(terminator, terminator);
+  for (auto [start, end] : pieces)
+    outline(start->getNextNode(), end->getPrevNode(), "piece");
+  for (Operation *fence : fences)
+    fence->erase();
+  size.setValueAttr(builder.getIndexAttr(frameBytes));
+  builder.setInsertionPoint(terminator);
+  ReleaseOp::create(builder, frame);
+}
+
+namespace {
+struct SplitBlocksPass : autodiff::impl::SplitBlocksPassBase<SplitBlocksPass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    // Inner blocks come first, and leave less in those around them. A task may
+    // not allocate, and its nests are short already.
+    SmallVector<Block *> blocks;
+    for (auto function : getOperation().getOps<func::FuncOp>()) {
+      if (function->hasAttr(outlinedAttrName))
+        continue;
+      function.walk([&](Block *block) {
+        Operation *parent = block->getParentOp();
+        if (!isa<NestOp>(parent) && !parent->getParentOfType<NestOp>())
+          blocks.push_back(block);
+      });
+    }
+
+    SymbolTable symbols(getOperation());
+    size_t numFunctions = 0;
+    for (Block *block : blocks) {
+      auto isLong = [&] {
+        size_t size = 0;
+        for (Operation &op : *block)
+          size += measure(&op);
+        return size > maxSize;
+      };
+      if (!isLong() || !canSplit(*block))
+        continue;
+      Splitter splitter(*block, symbols, numFunctions);
+      splitter.outlineNests();
+      if (isLong())
+        splitter.cut(maxSize / 8);
+    }
+  }
+};
+} // namespace
