@@ -27,7 +27,7 @@ import mlir_autodiff
 import numpy as np
 from harness import assert_close
 from random_families import WideGenerator
-from random_programs import emit, evaluate, walk
+from random_programs import emit, evaluate, is_function, walk
 
 STEP = 1e-30
 # Errors may be this many times those that rounding each op's result once would cause.
@@ -92,8 +92,10 @@ class Program:
 
         names = {x: f"%a{i}" for i, x in enumerate(self.inputs())}
         arguments, results = [x.type for x in names], [r.type for r in self.results]
-        body = emit(self.results, names)
-        text = function("f", arguments, body, [(names[r], r.type) for r in self.results])
+        lines = emit(self.results, names)
+        body = [line for line in lines if not is_function(line)]
+        text = "".join(f"{line.strip()}\n" for line in lines if is_function(line))
+        text += function("f", arguments, body, [(names[r], r.type) for r in self.results])
         if not self.request:
             return text
         gradients = [arguments[i] for i in self.wrt()]

@@ -2,7 +2,7 @@
 
 import numpy as np
 from formats import COO, CSC, CSR
-from random_programs import MOST_ELEMENTS, SMALL, Generator, Node, repeated, require
+from random_programs import MOST_ELEMENTS, SMALL, Generator, Node, is_function, repeated, require
 from scipy import special
 
 
@@ -54,6 +54,17 @@ def cholesky(a):
 def log_determinant(a):
     value = np.linalg.slogdet(a.real)[1]
     return value + 1j * np.linalg.solve(a.real, a.imag).trace(0, -2, -1) if np.iscomplexobj(a) else value
+
+
+def philox(count, key):
+    """The first 64 bits of Philox-4x32-10 for each counter below `count`."""
+    half, low = np.uint64(32), np.uint64(2**32 - 1)
+    x = [np.arange(count, dtype=np.uint64), *np.zeros((3, count), np.uint64)]
+    for step in range(10):
+        k0, k1 = (np.uint64((k + step * w) % 2**32) for k, w in ((key, 0x9E3779B9), (key >> 32, 0xBB67AE85)))
+        a, b = x[0] * np.uint64(0xD2511F53), x[2] * np.uint64(0xCD9E8D57)
+        x = [b >> half ^ x[1] ^ k0, b & low, a >> half ^ x[3] ^ k1, a & low]
+    return x[0] << half | x[1]
 
 
 class WideGenerator(Generator):
@@ -241,6 +252,37 @@ class WideGenerator(Generator):
         name = self.pick(["batch_norm", "sync_batch_norm"])
         text = f"{{r}}, {{r}}_rest:2 = autodiff.{name} {{0}}{', {1}' * 4}, epsilon = 0.25"
         return self.node(f"{text} : {{t0}}{', {t1}' * 4} -> {{t}}, {{t1}}, {{t1}}", [x, scale], normalize)
+
+    def add_noise(self, x):
+        key = Node(np.asarray(self.rng.integers(2**63)), "i64")
+        digits = np.finfo(self.dtype).nmant + 1
+        lines = [
+            "{r}_n = autodiff.shape_of {0} : {t0}",
+            f"{{r}}_u = autodiff.random_uniform {{r}}_n, {{1}} : tensor<{x.rank}xi64>, i64 -> {{t0}}",
+            "{r} = autodiff.mul {0}, {r}_u : {t0}, {t0} -> {t}",
+        ]
+
+        def scale(x, key):
+            return x * (philox(x.size, int(key)) >> np.uint64(64 - digits)).reshape(x.shape) / 2.0**digits
+
+        return self.lines(lines, [x, key], scale)
+
+    def add_call(self, x):
+        require(self.depth < 2)
+        captured, function, body = self.region(x)
+        types = [node.type for node in (x, *captured)]
+        attribute = self.pick(["", "no_inline", "autodiff.recompute"])
+
+        def text(r, operands):
+            names = [f"%p{i}" for i in range(len(types))]
+            *work, last = body(r, *names)
+            declared = ", ".join(map("{}: {}".format, names, types))
+            header = f"func.func private @{r[1:]}({declared}) -> {x.type} attributes {{{attribute}}} {{"
+            callee = "\n".join([header, *(line for line in work if not is_function(line)), last.replace("scf.yield", "return"), "}"])
+            call = f"{r} = func.call @{r[1:]}({', '.join(operands)}) : ({', '.join(types)}) -> {x.type}"
+            return [*filter(is_function, work), callee, call]
+
+        return self.node(text, [x, *captured], function, x.type)
 
     # Upstream's ops
 

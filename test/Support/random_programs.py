@@ -83,6 +83,11 @@ def emit(results, names, prefix="%v"):
     return lines
 
 
+def is_function(line):
+    """Whether a line of `emit` is a whole function, which belongs at the top of the module."""
+    return line.lstrip().startswith("func.func")
+
+
 def repeated(step):
     def loop(count, x, *others):
         for _ in range(count):
