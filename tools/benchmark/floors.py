@@ -33,6 +33,9 @@ OPERATIONS = {
     "recurrent": 64 * 64 * 128 * (12 * 128 + 2 * EXP),
     "n_body": 2048**2 * 30,
     "embedding": 200_000 * 32 * 6,
+    "heat": 50 * 256**2 * 18,
+    "hidden_markov": 200 * 64 * 32**2 * (EXP + 8),
+    "rendering": 8192 * 128 * (7 * EXP + 40),
 }
 # What must be read again beside the arguments, since it is too large for a core's cache.
 FURTHER_BYTES = {

@@ -49,7 +49,7 @@ PEERS = {
     "jax": Peer("jax", skips=("small_solves",)),
     "torch": Peer("torch", compiled=False),
     # It would unroll every step of these loops.
-    "torch.compile": Peer("torch", skips=("ode", "recurrent")),
+    "torch.compile": Peer("torch", skips=("ode", "recurrent", "heat", "hidden_markov")),
 }
 
 

@@ -119,6 +119,29 @@ def embedding(users: Tensor, items: Tensor, who: Tensor, what: Tensor, ratings: 
     return jnp.square((users[who] * items[what]).sum(1) - ratings).mean()
 
 
+def heat(start: Tensor, rate: Tensor) -> Tensor:
+    def step(u: Tensor, _: None) -> Tensor:
+        around = (u[1:-1, :-2] + u[1:-1, 2:]) + (u[:-2, 1:-1] + u[2:, 1:-1])
+        return u + jnp.pad((around - 4 * u[1:-1, 1:-1]) * rate, 1), None
+
+    return jnp.square(jax.lax.scan(step, start, length=50)[0]).mean()
+
+
+def hidden_markov(scores: Tensor, start: Tensor, moves: Tensor) -> Tensor:
+    transitions = jax.nn.log_softmax(moves)
+
+    def step(alpha: Tensor, emitted: Tensor) -> Tensor:
+        return jax.nn.logsumexp(alpha[:, :, None] + transitions, 1) + emitted, None
+
+    return jax.nn.logsumexp(jax.lax.scan(step, start, scores)[0], 1).mean()
+
+
+def rendering(density: Tensor, colour: Tensor, target: Tensor) -> Tensor:
+    depth = jax.nn.softplus(density) * 0.02
+    weights = jnp.exp(-depth.cumsum(1)) * jnp.expm1(depth)
+    return jnp.square((weights[:, :, None] * jax.nn.sigmoid(colour)).sum(1) - target).mean()
+
+
 def to_numpy(result: Tensor) -> Any:
     return jax.device_get(result)
 

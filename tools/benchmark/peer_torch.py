@@ -110,6 +110,26 @@ def embedding(users: Tensor, items: Tensor, who: Tensor, what: Tensor, ratings: 
     return F.mse_loss((users.index_select(0, who) * items.index_select(0, what)).sum(1), ratings)
 
 
+def heat(u: Tensor, rate: Tensor) -> Tensor:
+    for _ in range(50):
+        around = (u[1:-1, :-2] + u[1:-1, 2:]) + (u[:-2, 1:-1] + u[2:, 1:-1])
+        u = u + F.pad((around - 4 * u[1:-1, 1:-1]) * rate, (1, 1, 1, 1))
+    return u.square().mean()
+
+
+def hidden_markov(scores: Tensor, alpha: Tensor, moves: Tensor) -> Tensor:
+    transitions = moves.log_softmax(1)
+    for emitted in scores:
+        alpha = (alpha[:, :, None] + transitions).logsumexp(1) + emitted
+    return alpha.logsumexp(1).mean()
+
+
+def rendering(density: Tensor, colour: Tensor, target: Tensor) -> Tensor:
+    depth = F.softplus(density) * 0.02
+    weights = (-depth.cumsum(1)).exp() * depth.expm1()
+    return F.mse_loss((weights[:, :, None] * colour.sigmoid()).sum(1), target)
+
+
 def measure_peak_bytes(step: Callable[[], object]) -> int:
     """The most that its tensors take at once, beside the arguments."""
     with torch.autograd.profiler.profile(profile_memory=True, use_kineto=True) as profile:

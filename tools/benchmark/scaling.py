@@ -2,7 +2,8 @@
 """Programs whose gradients must stay cheap as they grow. Each is checked against its formula."""
 
 import math
-from collections.abc import Iterator, Sequence
+import random
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from measure import BenchmarkError, Measurement, measure_own
@@ -56,25 +57,41 @@ def sparse_product(runner: Sequence[str], size: int, calls: int) -> Measurement:
     return measured
 
 
-# Five ops that take %x{i} to %x{j}.
+def repeat(layer: str) -> Callable[[int], str]:
+    return lambda i: layer.format(i=i, j=i + 1)
+
+
+def draw_layer(i: int) -> str:
+    choose = random.Random(i).choice
+    unary, binary = ["tanh", "sin", "sigmoid", "relu", "softmax"], ["add", "sub", "mul", "matmul"]
+    return f"""
+      %a{i} = autodiff.{choose(binary)} %x{i}, %w : !t
+      %b{i} = autodiff.{choose(unary)} %a{i} : !t
+      %c{i} = autodiff.{choose(binary[:3])} %b{i}, {choose([f"%x{i}", f"%a{i}"])} : !t
+      %d{i} = autodiff.{choose(unary)} %c{i} : !t
+      %x{i + 1} = autodiff.{choose(binary[:3])} %d{i}, %w : !t"""
+
+
+# Five ops that take %x{i} to the next.
 LAYERS = {
-    "a chain of elementwise ops": """
+    "a chain of elementwise ops": repeat("""
       %a{i} = autodiff.mul %x{i}, %w : !t
       %b{i} = autodiff.tanh %a{i} : !t
       %c{i} = autodiff.sub %b{i}, %x{i} : !t
       %d{i} = autodiff.mul %c{i}, %w : !t
-      %x{j} = autodiff.add %x{i}, %d{i} : !t""",
-    "a chain of layers": """
+      %x{j} = autodiff.add %x{i}, %d{i} : !t"""),
+    "a chain of equal layers": repeat("""
       %a{i} = autodiff.matmul %x{i}, %w : !t
       %b{i} = autodiff.relu %a{i} : !t
       %c{i} = autodiff.softmax %b{i} : !t
       %d{i} = autodiff.mul %c{i}, %w : !t
-      %x{j} = autodiff.add %x{i}, %d{i} : !t""",
+      %x{j} = autodiff.add %x{i}, %d{i} : !t"""),
+    "a chain of random layers": draw_layer,
 }
 
 
 def chain(runner: Sequence[str], title: str, size: int) -> Measurement:
-    body = "".join(LAYERS[title].format(i=i, j=i + 1) for i in range(size // 5))
+    body = "".join(map(LAYERS[title], range(size // 5)))
     source = f"""!t = tensor<32x32xf32>
     func.func @loss(%x0: !t, %w: !t) -> tensor<f32> {{ {body}
       %loss = autodiff.reduce_sum %x{size // 5} : !t

@@ -150,6 +150,18 @@ def embedding(d: Draw) -> list[Array]:
     return [d.f32(50_000, 32), d.f32(50_000, 32), *picks, d.f32(200_000)]
 
 
+def heat(d: Draw) -> list[Array]:
+    return [d.f32(256, 256), 0.2 / (1 + d.f32(254, 254) ** 2)]
+
+
+def hidden_markov(d: Draw) -> list[Array]:
+    return [d.f32(200, 64, 32), d.f32(64, 32), d.f32(32, 32)]
+
+
+def rendering(d: Draw) -> list[Array]:
+    return [d.f32(8192, 128), d.f32(8192, 128, 3), d.f32(8192, 3)]
+
+
 WORKLOADS = {
     "mlp": Workload("mlp", mlp, (2, 3, 4, 5, 6, 7)),
     "transformer": Workload("transformer", transformer, (0, 1, 2, 3, 4, 5, 6)),
@@ -165,8 +177,10 @@ WORKLOADS = {
     "small_solves": Workload("small_solves", small_solves, (0, 1)),
     "spectral": Workload("spectral", spectral, (0, 1, 2)),
     "gaussian_mixture": Workload("gaussian_mixture", gaussian_mixture, (1, 2, 3), lead_moves=True),
-    # Nothing was tuned on these three.
     "recurrent": Workload("recurrent", recurrent, (1, 2, 3), lead_moves=True),
     "n_body": Workload("n_body", n_body, (0, 1), lead_moves=True),
     "embedding": Workload("embedding", embedding, (0, 1), lead=2),
+    "heat": Workload("heat", heat, (0, 1)),
+    "hidden_markov": Workload("hidden_markov", hidden_markov, (0, 1, 2), lead=1, lead_moves=True),
+    "rendering": Workload("rendering", rendering, (0, 1)),
 }
