@@ -58,8 +58,17 @@ static bool canVectorize(Operation *op, const Variations &variations) {
          llvm::all_of(op->getResultTypes(), fitsLanes);
 }
 
+/// The entries in a row of a sparse matrix.
+static constexpr int64_t typicalRow = 10;
+
 double kernel::estimateScalarCost(NestOp nest) {
-  return double(getArithmeticCost(nest) + getAccesses(nest).size() + 1) / 2;
+  double cost =
+      double(getArithmeticCost(nest) + getAccesses(nest).size() + 1) / 2;
+  // Rows differ in length, so the end of each is a mispredicted branch.
+  constexpr double misprediction = 20;
+  if (nest.getNumLoops() == 1 && matchRowLoop(nest))
+    cost += misprediction / typicalRow;
+  return cost;
 }
 
 double kernel::estimateVectorCost(NestOp nest, unsigned loop) {
@@ -73,7 +82,7 @@ double kernel::estimateVectorCost(NestOp nest, unsigned loop) {
           .wasInterrupted())
     return INFINITY;
 
-  constexpr int64_t lanes = 16, typicalExtent = 256, typicalRow = 10;
+  constexpr int64_t lanes = 16, typicalExtent = 256;
   int64_t perVector = getArithmeticCost(nest) + 1, perLoop = 4;
   DenseSet<Value> loaded, accumulated;
   for (Access access : getAccesses(nest)) {
@@ -137,8 +146,7 @@ public:
       : builder(nest.getLoc(), outer), nest(nest),
         inductionVar(nest.getInductionVars().back()),
         variations(nest, inductionVar),
-        lanes(chooseLanes(nest, variations, vectorBits)),
-        hasFreeMasks(vectorBits == 512) {}
+        lanes(chooseLanes(nest, variations, vectorBits)) {}
 
   void buildLoop();
 
@@ -198,7 +206,6 @@ private:
   Value inductionVar;
   Variations variations;
   int64_t lanes;
-  bool hasFreeMasks;
 
   IRMapping scalars;
   DenseMap<Value, Value> vectors;
@@ -644,11 +651,8 @@ void Vectorizer::buildLoop() {
           (!variation || variation.kind == Variation::Broadcast))
         startAccumulator(store);
     });
-    // One masked loop compiles in half the time of a loop and its tail.
+    // Masks are for the tail alone: with them, Zen 5 streams at half the speed.
     Index whole = extent - extent % lanes;
-    if (whole.getFoldResult() != extent.getFoldResult() && hasFreeMasks &&
-        getArithmeticCost(nest) >= 32)
-      whole = Index(builder, 0);
     loop(Index(builder, 0), whole, /*isMasked=*/false);
     loop(whole, extent, /*isMasked=*/true);
     for (auto [store, accumulator] : accumulators)
