@@ -21,6 +21,7 @@ from measure import PEERS, BenchmarkError, Measurement, measure_own, measure_pee
 from workloads import WORKLOADS
 
 RUNNER = Path(__file__).resolve().parents[2] / "build" / "bin" / "autodiff-run"
+ROUNDS = 5
 
 
 def print_row(*cells: str) -> None:
@@ -48,6 +49,27 @@ def describe_machine(peers: list[str]) -> str:
     return "; ".join([processor, *sorted(versions)])
 
 
+def compare_variants(runner: list[str], name: str, own: Measurement, calls: int) -> list[str]:
+    """The gradient's time over the loss's, and the time with a leading `?` over the gradient's.
+
+    The three take turns, and each counts with its best median: a machine's speed drifts by more
+    than they differ.
+    """
+    workload = WORKLOADS[name]
+    inputs = workload.inputs()
+    rounds = []
+    for _ in range(ROUNDS):
+        static = measure_own(runner, workload.source(), inputs, workload.wrt, calls)
+        dynamic = measure_own(
+            runner, workload.source_with_dynamic_lead(), inputs, workload.wrt, calls
+        )
+        dynamic.check(own.results, f"{name} differs with a dynamic extent")
+        forward = measure_own(runner, workload.source(), inputs, [], calls)
+        rounds.append([measured.median_ms for measured in (static, dynamic, forward)])
+    static_ms, dynamic_ms, forward_ms = map(min, zip(*rounds, strict=True))
+    return [f"{static_ms / forward_ms:.1f}x", f"{dynamic_ms / static_ms:.2f}x"]
+
+
 def compare(runner: list[str], names: list[str], options: argparse.Namespace) -> None:
     peers, calls, machine = options.peers, options.calls, floors.probe(runner[0])
     print(
@@ -62,11 +84,6 @@ def compare(runner: list[str], names: list[str], options: argparse.Namespace) ->
         workload = WORKLOADS[name]
         inputs = workload.inputs()
         own = measure_own(runner, workload.source(), inputs, workload.wrt, calls)
-        dynamic = measure_own(
-            runner, workload.source_with_dynamic_lead(), inputs, workload.wrt, calls
-        )
-        dynamic.check(own.results, f"{name} differs with a dynamic extent")
-        forward = measure_own(runner, workload.source(), inputs, [], calls)
         others = {p: measure_peer(p, name, calls) for p in peers if name not in PEERS[p].skips}
         for peer, measured in others.items():
             own.check(measured.results, f"{name} differs from {peer}")
@@ -76,10 +93,7 @@ def compare(runner: list[str], names: list[str], options: argparse.Namespace) ->
         cells = map(milliseconds, [own, *map(others.get, peers)])
         speedup = f"{speedups[name]:.2f}x" if others else "-"
         print_row(name, *cells, speedup, f"{floor:.2f}", f"{own.median_ms / floor:.1f}x")
-        ratios = (
-            f"{own.median_ms / forward.median_ms:.1f}x",
-            f"{dynamic.median_ms / own.median_ms:.2f}x",
-        )
+        ratios = compare_variants(runner, name, own, calls)
         compiling = [f"{m.compile_ms:.0f}" if m else "-" for m in (own, others.get("jax"))]
         costs.append([name, *ratios, *compiling, megabytes(own), megabytes(others.get("torch"))])
     if speedups:
