@@ -157,16 +157,14 @@ static void reverseSparseMatmul(SparseMatmulOp op, Pullback &pullback) {
   Val a = pullback(op.getA()), b = pullback(op.getB()),
       dout = pullback.getCotangent();
   bool adjointA = op.getAdjointA(), adjointB = op.getAdjointB();
-  // With one operand for both, the two gradients can share their gathers.
-  bool makesColumns = b.getRank() == 1 && pullback.isActive(a);
-  if (makesColumns) {
+  Val db = adjointIf(adjointB, a.create<SparseMatmulOp>(a, dout, !adjointA));
+  pullback.accumulate(op.getB(), db);
+  if (!pullback.isActive(a))
+    return;
+  if (b.getRank() == 1) {
     b = expandDims(b, 1);
     dout = expandDims(dout, 1);
   }
-  Val db = adjointIf(adjointB, a.create<SparseMatmulOp>(a, dout, !adjointA));
-  pullback.accumulate(op.getB(), makesColumns ? squeeze(db, 1) : db);
-  if (!pullback.isActive(a))
-    return;
   pullback.accumulate(a, adjointA
                              ? a.create<SddmmOp>(a, b, dout, adjointB, true)
                              : a.create<SddmmOp>(a, dout, b, false, !adjointB));

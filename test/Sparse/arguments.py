@@ -31,7 +31,9 @@ def test_scipy_files():
     assert_close(read("[[0, 1], [2, 0]]"), np.array([[0, 1], [2, 0.0]]))
     cube = sparse.coo_array(MATRIX[:, None] * [[1], [0]])
     for levels in "dense, j : dense, k : compressed", "dense, j : compressed, k : dense":
-        for (result,) in run(identity(encoding(f"i : {levels}", "i, j, k"), rank=3), [cube]).values():
+        for (result,) in run(
+            identity(encoding(f"i : {levels}", "i, j, k"), rank=3), [cube]
+        ).values():
             assert_close(result.toarray(), cube.toarray())
 
 
@@ -53,7 +55,9 @@ def test_bad_files():
 
     write("f.mlir", identity())
     header = "%%MatrixMarket matrix coordinate real general\n"
-    refused(r"line 3: the place \(3, 1\) is out of range", write("a.mtx", header + "2 2 1\n3 1 1\n"))
+    refused(
+        r"line 3: the place \(3, 1\) is out of range", write("a.mtx", header + "2 2 1\n3 1 1\n")
+    )
     refused("truncated after 1 of 2", write("a.mtx", header + "2 2 2\n1 1 1\n"))
     refused("line 3: expected a number", write("a.mtx", header + "2 2 1\n1 1 one\n"))
     refused("more than the 0 entries", write("a.mtx", header + "2 2 0\n1 1 1\n"))
@@ -93,13 +97,17 @@ def test_bad_structure():
         (2, [1, 2], r"the values: expected shape \[3\], but got \[2\]"),
         (3, [2, -3], "negative extent"),
     ]:
-        expect_error(source, [*good[:position], value, *good[position + 1 :]], pattern, at="make_csr")
+        expect_error(
+            source, [*good[:position], value, *good[position + 1 :]], pattern, at="make_csr"
+        )
 
 
 def test_gradient_keeps_the_pattern_of_skewed_rows():
     rng, size = np.random.default_rng(5), 3000
     rows = (size * rng.random(80_000) ** 4).astype(int)
-    a = sparse.coo_array((rng.normal(size=rows.size), (rows, rng.integers(size, size=rows.size))), (size, size))
+    a = sparse.coo_array(
+        (rng.normal(size=rows.size), (rows, rng.integers(size, size=rows.size))), (size, size)
+    )
     canonical, x = a.tocsr(), rng.normal(size=(size, 19))
     y, (rows, columns) = canonical @ x, canonical.tocoo().coords
     for form in CSR, COO:
@@ -114,6 +122,31 @@ def test_gradient_keeps_the_pattern_of_skewed_rows():
             assert_close(dx, 2 * canonical.T @ y)
             assert_close(np.array(da.tocoo().coords), np.array([rows, columns]))
             assert_close(da.data, 2 * (y[rows] * x[columns]).sum(1))
+        one, three = (invoke(source, [a, x], ["--grad", f"--threads={n}"])[1][2] for n in (1, 3))
+        assert one.tobytes() == three.tobytes()
+
+
+def test_products_with_a_vector_on_skewed_rows():
+    rng, size = np.random.default_rng(6), 3000
+    rows = (size * rng.random(80_000) ** 12).astype(int)
+    a = sparse.coo_array(
+        (rng.normal(size=rows.size), (rows, rng.integers(size, size=rows.size))), (size, size)
+    )
+    canonical, x = a.tocsr(), rng.normal(size=size)
+    assert {0, 1, 16, 17} < set(np.diff(canonical.indptr))
+    y, (rows, columns) = canonical @ x, canonical.tocoo().coords
+    for form in CSR, COO:
+        matrix = f"tensor<?x?xf64, {form}>"
+        source = f"""func.func @f(%a: {matrix}, %x: tensor<?xf64>) -> tensor<f64> {{
+          %y = autodiff.sparse_matmul %a, %x : {matrix}, tensor<?xf64>
+          %s = autodiff.square %y : tensor<?xf64>
+          %r = autodiff.reduce_sum %s : tensor<?xf64>
+          return %r : tensor<f64>
+        }}"""
+        for loss, da, dx in run(source, [a, x], ["--grad"]).values():
+            assert_close(loss, y @ y)
+            assert_close(dx, 2 * canonical.T @ y)
+            assert_close(da.data, 2 * y[rows] * x[columns])
         one, three = (invoke(source, [a, x], ["--grad", f"--threads={n}"])[1][2] for n in (1, 3))
         assert one.tobytes() == three.tobytes()
 
@@ -139,7 +172,10 @@ def test_requests_on_sparse_values():
       return %v#1, %j#1 : {matrix}, {matrix}
     }}"""
     # The seed has another pattern, and the argument a stored zero.
-    a, seed = sparse.csr_array(([2.0, 3, 0], [0, 1, 1], [0, 2, 3])), sparse.csr_array([[1, 0], [7, 1.0]])
+    a, seed = (
+        sparse.csr_array(([2.0, 3, 0], [0, 1, 1], [0, 2, 3])),
+        sparse.csr_array([[1, 0], [7, 1.0]]),
+    )
     for results in run(source, [a, 2, seed]).values():
         for result in results:
             assert_close(result.data, np.array([32, 0, 0.0]))

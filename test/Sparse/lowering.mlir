@@ -16,16 +16,29 @@
 // CHECK: ad_kernel.library "autodiffRtTransposePattern"
 // CHECK: scf.for
 // CHECK-NOT: ad_kernel.library
-func.func @f(%a: !matrix, %x: tensor<8xf32>) -> tensor<f32> {
-  %0 = autodiff.sparse_matmul %a, %x, adjoint_a : !matrix, tensor<8xf32>
-  %1 = autodiff.sparse_matmul %a, %0 : !matrix, tensor<8xf32>
+// CHECK: return
+func.func @f(%a: !matrix, %x: tensor<8x2xf32>) -> tensor<f32> {
+  %0 = autodiff.sparse_matmul %a, %x, adjoint_a : !matrix, tensor<8x2xf32>
+  %1 = autodiff.sparse_matmul %a, %0 : !matrix, tensor<8x2xf32>
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index
   %c5 = arith.constant 5 : index
-  %2 = scf.for %i = %c0 to %c5 step %c1 iter_args(%y = %1) -> tensor<8xf32> {
-    %3 = autodiff.sparse_matmul %a, %y : !matrix, tensor<8xf32>
-    scf.yield %3 : tensor<8xf32>
+  %2 = scf.for %i = %c0 to %c5 step %c1 iter_args(%y = %1) -> tensor<8x2xf32> {
+    %3 = autodiff.sparse_matmul %a, %y : !matrix, tensor<8x2xf32>
+    scf.yield %3 : tensor<8x2xf32>
   }
-  %4 = autodiff.reduce_sum %2 : tensor<8xf32>
+  %4 = autodiff.reduce_sum %2 : tensor<8x2xf32>
   return %4 : tensor<f32>
+}
+
+// With a vector, the adjoint scatters and needs no transposition.
+// RUN: autodiff-opt %s --autodiff-reverse=entry=g --autodiff-decompose \
+// RUN:   --convert-autodiff-to-kernel=sparse-products=transpose --ad-simplify | FileCheck %s --check-prefix=VECTOR
+// VECTOR-LABEL: @g_grad
+// VECTOR-NOT: autodiffRtTransposePattern
+// VECTOR: return
+func.func @g(%a: !matrix, %x: tensor<8xf32>) -> tensor<f32> {
+  %0 = autodiff.sparse_matmul %a, %x : !matrix, tensor<8xf32>
+  %1 = autodiff.reduce_sum %0 : tensor<8xf32>
+  return %1 : tensor<f32>
 }

@@ -67,11 +67,27 @@ static Index readPosition(ImplicitLocOpBuilder &builder, Value indptr,
               .getResult()};
 }
 
+/// An access at an index that is looked up takes a step of its own for each
+/// lane, and seldom finds its line in the nearest cache.
+static int64_t estimateAccessWork(NestOp leaf) {
+  constexpr int64_t direct = 4, lookedUp = 48;
+  SmallVector<Access> accesses = getAccesses(leaf);
+  int64_t work = direct * std::ssize(accesses);
+  if (!leaf.getNumLoops())
+    return work;
+  Variations variations(leaf, leaf.getInductionVars().back());
+  for (Access access : accesses)
+    if (!access.getIndices().empty() &&
+        variations[access.getIndices().back()].kind == Variation::Arbitrary)
+      work += lookedUp;
+  return work;
+}
+
 static Index estimateWork(ImplicitLocOpBuilder &builder, NestOp root,
                           NestOp nest) {
   Index work(builder, 1);
   if (isLeaf(nest))
-    work = work + getArithmeticCost(nest) + 4 * getAccesses(nest).size();
+    work = work + getArithmeticCost(nest) + estimateAccessWork(nest);
   for (auto inner : nest.getOps<NestOp>())
     work = work + estimateWork(builder, root, inner) + 64;
   if (Value indptr = getIndptr(root, nest)) {
@@ -270,6 +286,8 @@ Index Launcher::chooseCount(Index work, Index points) {
       copied = copied + copy.size;
     // Filling and merging a copy must cost a small part of its task.
     count = count.max(points / maxSummedRows).min(work / (copied * 256));
+    // So few tasks must share out evenly.
+    count = count - count % 2;
   }
   return count.min(points).max(1);
 }

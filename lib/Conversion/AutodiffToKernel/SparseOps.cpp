@@ -187,6 +187,21 @@ static Rows transpose(Lowering &b, Value matrix) {
   return {pattern[0], pattern[1], values.front(), pattern[2]};
 }
 
+/// `values` of the entries of `rows`, in the order in which those are stored.
+/// In the kernel that computes them, each such store would stall the sums.
+static Value restoreOrder(Lowering &b, const Rows &rows, Value values) {
+  if (!rows.origins)
+    return values;
+  Extents count = b.getExtents(values);
+  return b.update(b.empty(count, getElementTypeOrSelf(values)), count,
+                  [&](ValueRange entry, Value dest) {
+                    Index origin =
+                        readIndex(b, rows.origins, b.index(entry[0]));
+                    b.store(AtomicRMWKind::assign, b.read(values, entry), dest,
+                            origin.getValue());
+                  });
+}
+
 /// The product as a `linalg.generic` on an assembled sparse tensor.
 static Value buildUpstreamProduct(Lowering &b, SparseMatmulOp op,
                                   const Sparse &a, Value zeros) {
@@ -263,53 +278,89 @@ static SddmmOp findCompanion(SparseMatmulOp op) {
   return nullptr;
 }
 
-static Value lowerSparseMatmul(Lowering &b, SparseMatmulOp op) {
-  Sparse a(b, op.getA());
-  DenseFactor dense{op.getB(), op.getAdjointB()};
-  int64_t rowAxis = op.getAdjointA();
+namespace {
+/// The ways to compute a `sparse_matmul`.
+class SparseProduct {
+public:
+  SparseProduct(Lowering &b, SparseMatmulOp op);
+
+  Value build();
+
+private:
+  /// Adds each entry's terms to their places, in the order of storage.
+  Value scatter();
+  /// Makes all terms of a product with one column, and then sums each row's. So
+  /// the gathers need not wait for a row to end.
+  Value sumTerms();
+  /// Gathers and sums row by row, and computes `companion` too, if there is
+  /// one.
+  Value gather(const Rows &rows, SddmmOp companion = nullptr);
+
+  Scalar getTerm(Scalar value, Value inner, ValueRange column);
+  void add(Scalar term, Value dest, Value row, ValueRange column);
+
+  Lowering &b;
+  SparseMatmulOp op;
+  Sparse a;
+  DenseFactor dense;
+  int64_t rowAxis;
+  Type type;
+  Extents columns;
+  Value zeros;
+};
+} // namespace
+
+SparseProduct::SparseProduct(Lowering &b, SparseMatmulOp op)
+    : b(b), op(op), a(b, op.getA()), dense{op.getB(), op.getAdjointB()},
+      rowAxis(op.getAdjointA()),
+      type(getComputeType(b.getResultElementType())) {
   unifyInner(b, op.getA(), a.shape[1 - rowAxis], op.getB(),
              dense.getExtent(b, 0));
-  Extents columns, shape = {a.shape[rowAxis]};
   if (getRank(op.getB()) == 2)
     columns.push_back(dense.getExtent(b, 1));
+  Extents shape = {a.shape[rowAxis]};
   shape.append(columns);
+  zeros = b.splat(shape, Scalar(b, type, 0));
+}
 
-  Type type = getComputeType(b.getResultElementType());
-  Value zeros = b.splat(shape, Scalar(b, type, 0));
-  SparseProducts method = b.shared.sparseProducts;
-  if (method == SparseProducts::Upstream &&
-      ShapedType::isStaticShape(getShape(op.getA())) &&
-      (b.getResultElementType().isF32() || b.getResultElementType().isF64()))
-    return buildUpstreamProduct(b, op, a, zeros);
+Scalar SparseProduct::getTerm(Scalar value, Value inner, ValueRange column) {
+  value = op.getAdjointA() ? conj(value.widen()) : value.widen();
+  return value * dense.read(b, inner, column);
+}
 
-  auto addTerm = [&](Value dest, Value row, Value inner, Scalar value,
-                     ValueRange column) {
-    Indices place = {row};
-    llvm::append_range(place, column);
-    value = op.getAdjointA() ? conj(value.widen()) : value.widen();
-    b.store(getAddKind(type), value * dense.read(b, inner, column), dest,
-            place);
-  };
-  bool isByRows = a.format.axes.front() == rowAxis;
-  if (method == SparseProducts::Entries ||
-      (method != SparseProducts::Transpose &&
-       !(isByRows && a.format.hasRows))) {
-    Extents loops = {a.getNumEntries()};
-    loops.append(columns);
-    return b.convert(
-        b.update(zeros, loops,
-                 [&](ValueRange point, Value dest) {
-                   Indices place = a.getPlace(point[0]);
-                   addTerm(dest, place[rowAxis], place[1 - rowAxis],
-                           b.read(a.values, point[0]), point.drop_front());
-                 }),
-        b.getResultElementType());
-  }
-  Rows rows = isByRows ? Rows{a.getIndptr(), a.getCoordinates(1), a.values}
-                       : transpose(b, op.getA());
+void SparseProduct::add(Scalar term, Value dest, Value row, ValueRange column) {
+  Indices place = {row};
+  llvm::append_range(place, column);
+  b.store(getAddKind(type), term, dest, place);
+}
+
+Value SparseProduct::scatter() {
+  Extents loops = {a.getNumEntries()};
+  loops.append(columns);
+  return b.update(zeros, loops, [&](ValueRange point, Value dest) {
+    Indices place = a.getPlace(point[0]);
+    ValueRange column = point.drop_front();
+    add(getTerm(b.read(a.values, point[0]), place[1 - rowAxis], column), dest,
+        place[rowAxis], column);
+  });
+}
+
+Value SparseProduct::sumTerms() {
+  Indices column(columns.size(), b.index(0).getValue());
+  Value terms = b.map({a.getNumEntries()}, type, [&](ValueRange entry) {
+    Value inner =
+        readIndex(b, a.getCoordinates(1), b.index(entry[0])).getValue();
+    return getTerm(b.read(a.values, entry), inner, column);
+  });
+  return b.update(zeros, {a.shape[rowAxis]}, [&](ValueRange row, Value dest) {
+    forEachInRow(b, a.getIndptr(), row[0], {}, [&](Value entry, ValueRange) {
+      add(b.read(terms, entry), dest, row[0], column);
+    });
+  });
+}
+
+Value SparseProduct::gather(const Rows &rows, SddmmOp companion) {
   SmallVector<Value> inits = {zeros};
-  SddmmOp companion =
-      method == SparseProducts::Transpose ? findCompanion(op) : nullptr;
   if (companion) {
     checkSddmm(b, companion, a);
     inits.push_back(b.splat(a.getValuesShape(), Scalar(b, type, 0)));
@@ -317,11 +368,10 @@ static Value lowerSparseMatmul(Lowering &b, SparseMatmulOp op) {
   auto addEntry = [&](Value row, ValueRange dests, Value entry,
                       ValueRange column) {
     Value inner = readIndex(b, rows.columns, b.index(entry)).getValue();
-    addTerm(dests[0], row, inner, b.read(rows.values, entry), column);
+    add(getTerm(b.read(rows.values, entry), inner, column), dests[0], row,
+        column);
     if (!companion)
       return;
-    if (rows.origins)
-      entry = readIndex(b, rows.origins, b.index(entry)).getValue();
     Scalar own =
                b.read(getOtherFactor(op, companion), {row, column[0]}).widen(),
            gathered = dense.read(b, inner, column);
@@ -331,7 +381,7 @@ static Value lowerSparseMatmul(Lowering &b, SparseMatmulOp op) {
         ->setDiscardableAttr(kernel::kExclusiveAttrName, b.getUnitAttr());
   };
   auto sums =
-      kernel::buildNest(b, b.getLoc(), shape.front(), inits,
+      kernel::buildNest(b, b.getLoc(), a.shape[rowAxis], inits,
                         [&](ValueRange row, ValueRange dests) {
                           forEachInRow(b, rows.indptr, row[0], columns,
                                        [&](Value entry, ValueRange column) {
@@ -339,8 +389,35 @@ static Value lowerSparseMatmul(Lowering &b, SparseMatmulOp op) {
                                        });
                         });
   if (companion)
-    b.shared.derived[{companion, "sums"}] = {sums.getResult(1)};
-  return b.convert(sums.getResult(0), b.getResultElementType());
+    b.shared.derived[{companion, "sums"}] = {
+        restoreOrder(b, rows, sums.getResult(1))};
+  return sums.getResult(0);
+}
+
+Value SparseProduct::build() {
+  SparseProducts method = b.shared.sparseProducts;
+  if (method == SparseProducts::Upstream &&
+      ShapedType::isStaticShape(getShape(op.getA())) &&
+      (b.getResultElementType().isF32() || b.getResultElementType().isF64()))
+    return buildUpstreamProduct(b, op, a, zeros);
+  if (method == SparseProducts::Entries)
+    return scatter();
+
+  bool isByRows = a.format.axes.front() == rowAxis;
+  auto getRows = [&] {
+    return isByRows ? Rows{a.getIndptr(), a.getCoordinates(1), a.values}
+                    : transpose(b, op.getA());
+  };
+  if (method != SparseProducts::Transpose)
+    return isByRows && a.format.hasRows ? gather(getRows()) : scatter();
+  // With one column, a scatter moves no more memory than a gather does.
+  if (llvm::all_of(columns, isOneInteger))
+    return isByRows ? sumTerms() : scatter();
+  return gather(getRows(), findCompanion(op));
+}
+
+static Value lowerSparseMatmul(Lowering &b, SparseMatmulOp op) {
+  return b.convert(SparseProduct(b, op).build(), b.getResultElementType());
 }
 
 static Value lowerSddmm(Lowering &b, SddmmOp op) {
@@ -355,15 +432,23 @@ static Value lowerSddmm(Lowering &b, SddmmOp op) {
       right{op.getB(), op.getAdjointB()};
   OpFoldResult inner = checkSddmm(b, op, like);
   Type type = getComputeType(b.getResultElementType());
+  auto term = [&](Value entry, Value between) {
+    Indices place = like.getPlace(entry);
+    Scalar x = left.read(b, place[0], between);
+    return x * right.read(b, between, place[1]);
+  };
+  if (isOneInteger(inner))
+    return withValues(b, like,
+                      b.map(like.getValuesShape(), type, [&](ValueRange entry) {
+                        return term(entry[0], b.index(0).getValue());
+                      }));
   Value zeros = b.splat(like.getValuesShape(), Scalar(b, type, 0));
   return withValues(b, like,
                     b.update(zeros, {like.getNumEntries(), inner},
                              [&](ValueRange point, Value dest) {
-                               Indices place = like.getPlace(point[0]);
-                               Scalar x = left.read(b, place[0], point[1]);
                                b.store(getAddKind(type),
-                                       x * right.read(b, point[1], place[1]),
-                                       dest, point[0]);
+                                       term(point[0], point[1]), dest,
+                                       point[0]);
                              }));
 }
 
