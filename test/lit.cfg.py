@@ -63,5 +63,6 @@ if config.sanitizer == "address":
 config.substitutions.append(("%python", python))
 config.substitutions.append(("%source", config.autodiff_source_dir))
 config.substitutions.append(("%libraries", os.path.join(config.autodiff_binary_dir, "lib")))
+config.substitutions.append(("%fuzz_seconds", lit_config.params.get("seconds", "30")))
 config.substitutions.append(("%cc", config.c_compiler))
 config.substitutions.append(("%llvm", os.path.dirname(config.llvm_tools_dir)))

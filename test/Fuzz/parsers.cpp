@@ -63,13 +63,23 @@ static std::string pack(StringRef contents) {
   return archive;
 }
 
+/// A context takes far longer to make than an op takes to parse, but keeps
+/// every type that it has seen. So each serves a thousand inputs.
+static MLIRContext &getContext() {
+  static std::optional<MLIRContext> context;
+  static unsigned uses = 0;
+  if (uses++ % 1000 == 0)
+    context.emplace(MLIRContext::Threading::DISABLED)
+        .loadDialect<AutodiffDialect, func::FuncDialect,
+                     sparse_tensor::SparseTensorDialect>();
+  return *context;
+}
+
 static void parseOps(StringRef contents) {
   auto text = decodeSource(llvm::MemoryBuffer::getMemBufferCopy(contents));
   if (!text || isBytecode(**text))
     return llvm::consumeError(text.takeError());
-  MLIRContext context(MLIRContext::Threading::DISABLED);
-  context.loadDialect<AutodiffDialect, func::FuncDialect,
-                      sparse_tensor::SparseTensorDialect>();
+  MLIRContext &context = getContext();
   ScopedDiagnosticHandler quiet(&context, [](Diagnostic &) {});
   if (auto module = parseSourceString<ModuleOp>((*text)->getBuffer(), &context))
     module->print(llvm::nulls());

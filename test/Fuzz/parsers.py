@@ -1,5 +1,5 @@
-# RUN: %python %s
-"""Runs libFuzzer on each parser, starting from valid files. `--seconds` makes it longer."""
+# RUN: %python %s --seconds %fuzz_seconds
+"""Runs libFuzzer on each parser, starting from valid files."""
 
 import argparse
 import io
@@ -52,7 +52,7 @@ SEEDS = {
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("parsers", nargs="*", default=SEEDS, help=", ".join(SEEDS))
-parser.add_argument("--seconds", type=int, default=30, help="for each parser")
+parser.add_argument("--seconds", type=int, required=True, help="for each parser")
 options = parser.parse_args()
 for name in options.parsers:
     # An input that fails is kept in the working directory.
