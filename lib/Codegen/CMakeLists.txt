@@ -20,6 +20,7 @@ add_autodiff_library(AutodiffCodegen
   Guards.cpp
   InlineMaps.cpp
   Lifetimes.cpp
+  LongScatters.cpp
   Nests.cpp
   Outlining.cpp
   Polls.cpp
@@ -30,6 +31,7 @@ add_autodiff_library(AutodiffCodegen
   SplitBlocks.cpp
   Variation.cpp
   WidenSums.cpp
+  CPU/LongRows.cpp
   CPU/LowerNests.cpp
   CPU/LowerToLLVM.cpp
   CPU/RuntimeCalls.cpp

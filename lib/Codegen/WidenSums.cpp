@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "LongScatters.h"
 #include "Nests.h"
 #include "Variation.h"
 #include "autodiff/Codegen/Passes.h"
@@ -34,6 +35,12 @@ static SmallVector<bool> getReducedLoops(NestOp nest, StoreOp store) {
   });
 }
 
+/// `f64`, or complex numbers of it if `type` is complex.
+static Type getDoubleType(Type type) {
+  Type wide = Float64Type::get(type.getContext());
+  return isa<ComplexType>(type) ? ComplexType::get(wide) : wide;
+}
+
 /// The type in which `store` should accumulate, or null for its own.
 static Type chooseAccumulator(NestOp nest, StoreOp store, Value init,
                               bool blocked) {
@@ -54,9 +61,7 @@ static Type chooseAccumulator(NestOp nest, StoreOp store, Value init,
     return type == real ? builder.getF32Type() : Type();
   if (store.getKind() != AtomicRMWKind::addf)
     return nullptr;
-  Type wide = builder.getF64Type();
-  if (type != real)
-    wide = ComplexType::get(wide);
+  Type wide = getDoubleType(type);
   if (!blocked)
     return wide;
   if (nest.getContraction())
@@ -97,34 +102,47 @@ static Value convertElements(OpBuilder &builder, Location loc, Value tensor,
   return builder.createOrFold<tensor::CastOp>(loc, type, converted);
 }
 
+/// Makes the result `position` of `nest` accumulate in `wide`.
+static void widenSum(NestOp nest, unsigned position, Type wide) {
+  OpOperand &init = nest.getInitsMutable()[position];
+  Value dest = nest.getDestinations()[position],
+        result = nest.getResult(position);
+  Location loc = nest.getLoc();
+  auto type = cast<ShapedType>(result.getType());
+  OpBuilder builder(nest);
+  init.set(convertElements(builder, loc, init.get(), wide));
+  dest.setType(MemRefType::get(type.getShape(), wide));
+  for (Operation *user : dest.getUsers()) {
+    OpOperand &value = cast<StoreOp>(user).getValueMutable();
+    builder.setInsertionPoint(user);
+    value.set(convert(builder, loc, value.get(), wide));
+  }
+
+  auto uses = llvm::to_vector(llvm::make_pointer_range(result.getUses()));
+  result.setType(type.clone(wide));
+  builder.setInsertionPointAfter(nest);
+  Value narrow = convertElements(builder, loc, result, type.getElementType());
+  for (OpOperand *use : uses)
+    use->set(narrow);
+}
+
 static void widenSums(NestOp nest, bool blocked) {
-  for (auto [init, dest, result] : llvm::zip_equal(
-           nest.getInitsMutable(), nest.getDestinations(), nest.getResults())) {
+  for (auto [position, init, dest] : llvm::enumerate(
+           llvm::to_vector(nest.getInits()), nest.getDestinations())) {
     if (dest.use_empty() ||
         !llvm::all_of(dest.getUsers(), llvm::IsaPred<StoreOp>))
       continue;
-    Type wide = chooseAccumulator(nest, cast<StoreOp>(*dest.user_begin()),
-                                  init.get(), blocked);
-    if (!wide)
+    auto store = cast<StoreOp>(*dest.user_begin());
+    if (Type wide = chooseAccumulator(nest, store, init, blocked)) {
+      widenSum(nest, position, wide);
       continue;
-
-    Location loc = nest.getLoc();
-    auto type = cast<ShapedType>(result.getType());
-    OpBuilder builder(nest);
-    init.set(convertElements(builder, loc, init.get(), wide));
-    dest.setType(MemRefType::get(type.getShape(), wide));
-    for (Operation *user : dest.getUsers()) {
-      OpOperand &value = cast<StoreOp>(user).getValueMutable();
-      builder.setInsertionPoint(user);
-      value.set(convert(builder, loc, value.get(), wide));
     }
-
-    auto uses = llvm::to_vector(llvm::make_pointer_range(result.getUses()));
-    result.setType(type.clone(wide));
-    builder.setInsertionPointAfter(nest);
-    Value narrow = convertElements(builder, loc, result, type.getElementType());
-    for (OpOperand *use : uses)
-      use->set(narrow);
+    Type wide = getDoubleType(store.getValue().getType());
+    if (store.getKind() != AtomicRMWKind::addf ||
+        wide == store.getValue().getType())
+      continue;
+    if (NestOp longVersion = versionLongScatter(nest, store, longestRun))
+      return widenSum(longVersion, position, wide);
   }
 }
 

@@ -30,6 +30,13 @@ static bool isMemory(Key key) {
                         SequenceType, TensorType, VectorType>(value.getType());
 }
 
+SmallVector<Value> autodiff::getSharedMemory(Block &body) {
+  SmallVector<Value> values(body.getArguments());
+  llvm::append_range(values, body.back().getOperands());
+  llvm::erase_if(values, [](Value value) { return !isMemory(value); });
+  return values;
+}
+
 unsigned Activity::getNode(Key key) {
   auto [entry, isNew] = numbers.try_emplace(key, nodes.size());
   if (isNew)
@@ -228,5 +235,8 @@ LogicalResult Activity::checkMemory(
     error.attachNote(read->op->getLoc())
         << "it comes back through '" << read->op->getName()
         << "' here, and then bears on the result";
+  else
+    error.attachNote() << "the caller sees that memory; to write a value there "
+                          "without its gradient, use 'autodiff.stop_gradient'";
   return error;
 }

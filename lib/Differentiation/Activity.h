@@ -71,6 +71,10 @@ private:
   SetVector<Operation *> callees;
 };
 
+/// The arguments and results of a function's `body` that refer to memory. The
+/// caller sees what they hold, so they count as sinks.
+SmallVector<Value> getSharedMemory(Block &body);
+
 } // namespace mlir::autodiff
 
 #endif // AUTODIFF_LIB_DIFFERENTIATION_ACTIVITY_H

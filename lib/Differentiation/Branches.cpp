@@ -16,6 +16,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
+#include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
 using namespace mlir::autodiff;
@@ -51,6 +52,26 @@ buildBranch(ImplicitLocOpBuilder &builder, Operation *op, TypeRange types,
     scf::YieldOp::create(builder, buildRegion(region.getRegionNumber()));
   }
   return branch->getResults();
+}
+
+/// For each value that just one side of an `scf.if` captures, the condition
+/// under which that side runs.
+static DenseMap<Value, Value> buildReadConditions(ImplicitLocOpBuilder &builder,
+                                                  Operation *op) {
+  DenseMap<Value, Value> conditions;
+  auto branch = dyn_cast<scf::IfOp>(op);
+  if (!branch)
+    return conditions;
+  Val holds(builder, branch.getCondition()), fails = ~holds;
+  visitUsedValuesDefinedAbove(branch.getThenRegion(), [&](OpOperand *use) {
+    conditions[use->get()] = holds;
+  });
+  visitUsedValuesDefinedAbove(branch.getElseRegion(), [&](OpOperand *use) {
+    Value &condition = conditions.try_emplace(use->get(), fails).first->second;
+    if (condition == holds.getValue())
+      condition = nullptr;
+  });
+  return conditions;
 }
 
 static LogicalResult reverseBranch(Operation *op, Pullback &pullback) {
@@ -109,8 +130,11 @@ static LogicalResult reverseBranch(Operation *op, Pullback &pullback) {
             builder, results.slice(starts[i], splits[i].getResiduals().size()),
             cotangents);
       });
+  DenseMap<Value, Value> conditions = buildReadConditions(builder, op);
+  for (unsigned position : options.running)
+    conditions.erase(captures[position]);
   for (auto [capture, sum] : llvm::zip_equal(captures, sums))
-    pullback.accumulate(capture, sum);
+    sweep.cotangents.addIf(conditions.lookup(capture), capture, sum);
   return success();
 }
 

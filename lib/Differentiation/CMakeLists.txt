@@ -1,9 +1,12 @@
 add_autodiff_library(AutodiffDifferentiation
+  Accumulators.cpp
   Activity.cpp
   Branches.cpp
   Calls.cpp
+  CarriedCotangents.cpp
   Checkpoints.cpp
   Cleanup.cpp
+  Conditional.cpp
   Cotangents.cpp
   Decompose.cpp
   Effects.cpp
@@ -11,8 +14,11 @@ add_autodiff_library(AutodiffDifferentiation
   Extents.cpp
   Interfaces.cpp
   Limits.cpp
+  Linearity.cpp
   Loops.cpp
   MinCut.cpp
+  Partials.cpp
+  Precision.cpp
   Program.cpp
   Pullback.cpp
   Ranks.cpp

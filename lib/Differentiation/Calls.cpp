@@ -10,6 +10,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "ControlFlow.h"
+#include "Linearity.h"
 #include "Program.h"
 #include "Recursion.h"
 #include "autodiff/Differentiation/Passes.h"
@@ -59,13 +60,28 @@ LogicalResult autodiff::verifyCustomRule(Program &program,
   return error;
 }
 
-static void callCustomRule(func::CallOp call, func::FuncOp rule,
-                           Pullback &pullback) {
+static LogicalResult callCustomRule(func::CallOp call, func::FuncOp rule,
+                                    Pullback &pullback) {
   ImplicitLocOpBuilder &builder = pullback.getBuilder();
   SmallVector<Value> inputs = join({call.getOperands(), call.getResults()});
   for (Value result : call.getResults())
     if (isDifferentiable(result.getType()))
       inputs.push_back(pullback.getCotangent(result));
+  if (const Request &request = pullback.getSweep().request;
+      request.isTransposed) {
+    SmallVector<unsigned> wanted;
+    for (auto [i, operand] : llvm::enumerate(
+             llvm::make_filter_range(call.getOperands(), [](Value x) {
+               return isDifferentiable(x.getType());
+             })))
+      if (pullback.isActive(operand))
+        wanted.push_back(i);
+    if (failed(verifyLinear(request, rule,
+                            inputs.size() - call.getNumOperands() -
+                                call.getNumResults(),
+                            wanted)))
+      return failure();
+  }
   for (auto [input, type] : llvm::zip_equal(inputs, rule.getArgumentTypes()))
     input = castTo(builder, input, type);
 
@@ -79,6 +95,7 @@ static void callCustomRule(func::CallOp call, func::FuncOp rule,
                                      "the gradient that @" + rule.getName() +
                                          " gives for argument " + Twine(i)));
   }
+  return success();
 }
 
 //===----------------------------------------------------------------------===//
@@ -123,10 +140,8 @@ static LogicalResult reverseCall(func::CallOp call, Pullback &pullback) {
   Sweep &sweep = pullback.getSweep();
   Program &program = sweep.request.program;
   func::FuncOp callee = program.lookup(call.getCalleeAttr());
-  if (auto rule = callee->getAttrOfType<FlatSymbolRefAttr>(kBpropAttrName)) {
-    callCustomRule(call, program.lookup(rule), pullback);
-    return success();
-  }
+  if (auto rule = callee->getAttrOfType<FlatSymbolRefAttr>(kBpropAttrName))
+    return callCustomRule(call, program.lookup(rule), pullback);
 
   SplitOptions options;
   SmallVector<Value> active, cotangents;

@@ -12,6 +12,7 @@
 
 #include "ControlFlow.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/IRMapping.h"
 
@@ -160,6 +161,8 @@ autodiff::reverseWithCheckpoints(scf::ForOp loop, int64_t numStates,
   SmallVector<PartialShape> shapes = getInvariantShapes(loop, sweep.extents);
   Checkpoints checkpoints(loop, numStates, sweep);
   const Trips &trips = checkpoints.getTrips();
+  ArrayRef<unsigned> positions = carried.leaving.positions,
+                     conditional = carried.leaving.conditional;
   size_t numCarried = carried.inits.size();
   LogicalResult outcome = success();
 
@@ -172,24 +175,28 @@ autodiff::reverseWithCheckpoints(scf::ForOp loop, int64_t numStates,
 
     SmallVector<bool> isActive(state.size() + 1);
     SmallVector<Value> seeds(state.size());
-    for (auto [position, seed] : llvm::zip(carried.positions, now)) {
+    for (auto [position, seed] : llvm::zip(positions, now)) {
       isActive[position + 1] = true;
       seeds[position] = seed;
     }
+    SmallVector<Value> conditions(state.size());
+    for (auto [i, condition] : llvm::zip(
+             conditional, now.drop_front(numCarried - conditional.size())))
+      conditions[positions[i]] = condition;
     CapturedCotangents running;
     for (auto [capture, sum] :
-         llvm::zip(carried.captures, now.drop_front(carried.positions.size())))
+         llvm::zip(carried.captures, now.drop_front(positions.size())))
       running[capture] = sum;
     FailureOr<BlockPullback> body = pullback.differentiateBlock(
         *loop.getBody(), join({trips.getInductionVar(trip), state}), isActive,
-        seeds, running);
+        seeds, running, conditions);
     if (failed(body)) {
       outcome = failure();
       return now;
     }
 
     SmallVector<Value> next;
-    for (unsigned position : carried.positions) {
+    for (unsigned position : positions) {
       Value cotangent = body->argumentCotangents[position + 1];
       next.push_back(cotangent
                          ? cotangent
@@ -197,6 +204,13 @@ autodiff::reverseWithCheckpoints(scf::ForOp loop, int64_t numStates,
     }
     for (Value capture : carried.captures)
       next.push_back(body->capturedCotangents.lookup(capture));
+    for (unsigned i : conditional) {
+      Value condition = body->argumentConditions[positions[i] + 1];
+      bool isPresent = body->argumentCotangents[positions[i] + 1] != nullptr;
+      next.push_back(condition
+                         ? condition
+                         : arith::ConstantIntOp::create(builder, isPresent, 1));
+    }
     return join({next, stack});
   };
   SmallVector<Value> finals =

@@ -7,6 +7,7 @@
 #ifndef AUTODIFF_LIB_DIFFERENTIATION_CONTROLFLOW_H
 #define AUTODIFF_LIB_DIFFERENTIATION_CONTROLFLOW_H
 
+#include "CarriedCotangents.h"
 #include "SplitBlock.h"
 #include "Tape.h"
 #include "autodiff/Differentiation/Interfaces.h"
@@ -55,17 +56,6 @@ SmallVector<Value> join(std::initializer_list<ValueRange> ranges);
 /// What the shapes of the values that `loop` carries are in every trip.
 SmallVector<PartialShape> getInvariantShapes(scf::ForOp loop,
                                              ExtentAnalysis &extents);
-
-/// The cotangents that the reverse of a loop carries: those of the loop's own
-/// values at `positions`, and then running sums for `captures`.
-struct CarriedCotangents {
-  /// Takes them from the loop's results. `arguments` match those one to one.
-  CarriedCotangents(Operation *loop, ValueRange arguments, Pullback &pullback);
-
-  SmallVector<unsigned> positions;
-  SmallVector<Value> captures;
-  SmallVector<Value> inits;
-};
 
 /// The rule of an `scf.for` that may keep only `numStates` states. It returns
 /// the final values of `carried`.

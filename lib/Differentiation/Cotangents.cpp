@@ -91,7 +91,10 @@ void Cotangents::sumStaticAxes(Term &term, ArrayRef<Extent> shape) {
   if (!axes.empty()) {
     fill(term);
     bool keepDims = std::ssize(axes) > leading;
-    term.value = ReduceSumOp::create(builder, term.value, axes, keepDims);
+    term.value =
+        convert(wrap(ReduceSumOp::create(
+                    builder, widenCotangent(wrap(term.value)), axes, keepDims)),
+                getElementTypeOrSelf(term.value));
     for (int64_t i = 0; keepDims && i < leading; ++i)
       term.value = SqueezeOp::create(builder, term.value, 0);
   }
@@ -101,7 +104,9 @@ void Cotangents::sumStaticAxes(Term &term, ArrayRef<Extent> shape) {
 /// Adds `term` to `sum`, which is absent or has the same frame.
 void Cotangents::merge(Term &sum, Term term) {
   if (sum.value) {
-    term.value = wrap(sum.value) + wrap(term.value);
+    term.value = convert(widenCotangent(wrap(sum.value)) +
+                             widenCotangent(wrap(term.value)),
+                         getElementTypeOrSelf(term.value));
     term.fillsFrame |= sum.fillsFrame;
   }
   // Knowing each term's shape keeps later questions from reaching far back.
@@ -119,13 +124,17 @@ void Cotangents::settle(Value x, Sum &sum) {
   Term framed = std::exchange(sum.framed, {});
   fill(framed);
   Shape shape = extents.get(x);
-  Value summed = SumToShapeOp::create(builder, framed.value, buildShape(shape));
+  Val summed = widenCotangent(wrap(framed.value));
+  summed = summed.create<SumToShapeOp>(summed, buildShape(shape));
+  extents.set(summed, shape);
+  summed = convert(summed, getElementTypeOrSelf(x));
   merge(sum.own, {summed, shape, /*fillsFrame=*/true});
 }
 
 void Cotangents::add(Value x, Term term) {
   if (!activity.isActive(x))
     return;
+  conditions.erase(x);
   Shape shape = extents.get(x);
   sumStaticAxes(term, shape);
   if (!isa<TensorType>(x.getType()) || !isa<TensorType>(term.value.getType())) {
@@ -146,6 +155,7 @@ void Cotangents::add(Value x, Value cotangent) {
     return;
   if (!isAggregate(x.getType()))
     return add(x, Term{cotangent, extents.get(x), /*fillsFrame=*/true});
+  conditions.erase(x);
   Value &sum = sums[x].own.value;
   if (sum) {
     Val earlier = wrap(getPayload(builder, sum));
@@ -157,6 +167,34 @@ void Cotangents::add(Value x, Value cotangent) {
     cotangent = withPayload(builder, sum, earlier + wrap(later));
   }
   sum = castTo(builder, cotangent, x.getType());
+}
+
+void Cotangents::addIf(Value condition, Value x, Value cotangent) {
+  if (!cotangent || !activity.isActive(x))
+    return;
+  if (has(x))
+    condition = buildEither(getCondition(x), condition);
+  add(x, cotangent);
+  setCondition(x, condition);
+}
+
+void Cotangents::setCondition(Value x, Value condition) {
+  if (condition)
+    conditions[x] = condition;
+  else
+    conditions.erase(x);
+}
+
+Value Cotangents::buildEither(Value a, Value b) {
+  if (!a || !b)
+    return nullptr;
+  return a == b ? a : builder.createOrFold<arith::OrIOp>(a, b);
+}
+
+Value Cotangents::buildIsPresent(Value x) {
+  if (Value condition = getCondition(x))
+    return condition;
+  return arith::ConstantIntOp::create(builder, has(x), 1);
 }
 
 Term Cotangents::getTerm(Value x) {
@@ -193,5 +231,6 @@ Value Cotangents::take(Value x) {
     return nullptr;
   Value cotangent = get(x);
   sums.erase(x);
+  conditions.erase(x);
   return cotangent;
 }

@@ -29,6 +29,11 @@ struct Term {
 
 /// The cotangents of a sweep's values. One that is absent is zero. That of an
 /// aggregate has its structure, and is never a `Term`.
+///
+/// An absent cotangent runs no rule, but a zero times an infinite derivative is
+/// NaN. So where only the run can tell whether a gradient reaches a value, its
+/// cotangent has a *condition*: an `i1` without which it holds zeros and counts
+/// as absent. A null condition always holds.
 class Cotangents {
 public:
   Cotangents(ImplicitLocOpBuilder &builder, ExtentAnalysis &extents,
@@ -41,6 +46,16 @@ public:
   void add(Value x, Term term);
   /// The same, for a `cotangent` that has the run-time shape of `x`.
   void add(Value x, Value cotangent);
+
+  /// The same, for a `cotangent` that is absent without `condition`.
+  void addIf(Value condition, Value x, Value cotangent);
+
+  Value getCondition(Value x) const { return conditions.lookup(x); }
+  void setCondition(Value x, Value condition);
+  /// The condition under which one of two holds.
+  Value buildEither(Value a, Value b);
+  /// Whether `x` has a cotangent, as an `i1`.
+  Value buildIsPresent(Value x);
 
   /// The cotangent of `x` as one term. It must have one.
   Term getTerm(Value x);
@@ -71,6 +86,7 @@ private:
   ExtentAnalysis &extents;
   const Activity &activity;
   DenseMap<Value, Sum> sums;
+  DenseMap<Value, Value> conditions;
 };
 
 } // namespace mlir::autodiff

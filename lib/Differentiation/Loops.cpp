@@ -12,6 +12,7 @@
 #include "ControlFlow.h"
 
 #include "Cleanup.h"
+#include "Program.h"
 #include "autodiff/Differentiation/Rule.h"
 #include "autodiff/IR/Dialect.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -170,42 +171,16 @@ static WhileShapes getInvariantShapes(scf::WhileOp loop,
 // Rules
 //===----------------------------------------------------------------------===//
 
-CarriedCotangents::CarriedCotangents(Operation *loop, ValueRange arguments,
-                                     Pullback &pullback) {
-  for (auto [i, result, argument] :
-       llvm::enumerate(loop->getResults(), arguments)) {
-    if (!pullback.isActive(result) && !pullback.isActive(argument))
-      continue;
-    positions.push_back(i);
-    inits.push_back(pullback.getCotangent(result));
-  }
-  for (Value capture : pullback.getSweep().activity.getActiveCaptures(loop)) {
-    captures.push_back(capture);
-    Value sum = pullback.takeCotangent(capture);
-    inits.push_back(sum ? sum : pullback.buildZeros(capture).getValue());
-  }
-}
-
-/// Hands on the final values of what the reverse of a loop carried.
-static void accumulateCarried(ValueRange finals, ValueRange inits,
-                              ArrayRef<unsigned> positions, ValueRange captures,
-                              Pullback &pullback) {
-  for (auto [position, cotangent] : llvm::zip(positions, finals))
-    pullback.accumulate(inits[position], cotangent);
-  for (auto [capture, sum] :
-       llvm::zip_equal(captures, finals.drop_front(positions.size())))
-    pullback.accumulate(capture, sum);
-}
-
 namespace {
 /// One block of a loop, with the tape of its residuals.
 class Stage {
 public:
-  /// `inputs` and `outputs` are the positions of the arguments and of the
-  /// terminator's operands whose cotangents are carried.
+  /// `inputs` and `outputs` are the cotangents of the state that the block
+  /// takes and of the state that it passes on.
   static FailureOr<Stage> split(Sweep &sweep, Block &block,
-                                ArrayRef<unsigned> inputs,
-                                ArrayRef<unsigned> outputs, ValueRange captures,
+                                const LoopCotangents &inputs,
+                                const LoopCotangents &outputs,
+                                ValueRange captures,
                                 ArrayRef<PartialShape> shapes);
 
   /// The tensors of the tape, made where the builder points.
@@ -237,8 +212,9 @@ private:
 } // namespace
 
 FailureOr<Stage> Stage::split(Sweep &sweep, Block &block,
-                              ArrayRef<unsigned> inputs,
-                              ArrayRef<unsigned> outputs, ValueRange captures,
+                              const LoopCotangents &inputs,
+                              const LoopCotangents &outputs,
+                              ValueRange captures,
                               ArrayRef<PartialShape> shapes) {
   unsigned skipped = isa<scf::ForOp>(block.getParentOp()) ? 1 : 0;
   SplitOptions options;
@@ -247,12 +223,16 @@ FailureOr<Stage> Stage::split(Sweep &sweep, Block &block,
   options.numFreeArguments = skipped;
   options.argumentShapes.resize(skipped);
   llvm::append_range(options.argumentShapes, shapes);
-  for (unsigned position : inputs)
+  for (unsigned position : inputs.positions)
     options.activeArguments.push_back(position + skipped);
   options.activeCaptures = captures;
-  options.seeded.assign(outputs);
-  options.running = llvm::to_vector(
-      llvm::seq<unsigned>(inputs.size(), inputs.size() + captures.size()));
+  // The condition comes first among its op's operands.
+  for (unsigned position : outputs.positions)
+    options.seeded.push_back(position + isa<scf::ConditionOp>(block.back()));
+  for (unsigned i : llvm::seq(captures.size()))
+    options.running.push_back(inputs.positions.size() + i);
+  options.conditionalSeeds = outputs.conditional;
+  options.conditionalArguments = inputs.conditional;
   FailureOr<SplitBlock> halves = SplitBlock::ofRegion(sweep, block, options);
   if (failed(halves))
     return failure();
@@ -288,7 +268,7 @@ reverseWithTape(scf::ForOp loop, const CarriedCotangents &carried,
                 Sweep &sweep) {
   ImplicitLocOpBuilder &builder = sweep.builder;
   FailureOr<Stage> body =
-      Stage::split(sweep, *loop.getBody(), carried.positions, carried.positions,
+      Stage::split(sweep, *loop.getBody(), carried.entering, carried.leaving,
                    carried.captures, getInvariantShapes(loop, sweep.extents));
   if (failed(body))
     return failure();
@@ -311,6 +291,7 @@ reverseWithTape(scf::ForOp loop, const CarriedCotangents &carried,
             },
             loop.getUnsignedCmp())
             .getResults();
+    copyHostAttributes(loop, results.front().getDefiningOp());
     sweep.replaceForward(loop, results.take_front(numResults));
     tape = results.drop_front(numResults);
   }
@@ -326,7 +307,7 @@ reverseWithTape(scf::ForOp loop, const CarriedCotangents &carried,
 }
 
 static LogicalResult reverseFor(scf::ForOp loop, Pullback &pullback) {
-  CarriedCotangents carried(loop, loop.getRegionIterArgs(), pullback);
+  CarriedCotangents carried(loop, pullback);
   auto limit = loop->getAttrOfType<IntegerAttr>(kCheckpointsAttrName);
   if (limit && (!isReplayable(loop) ||
                 !llvm::all_of(loop.getResultTypes(), isStorable))) {
@@ -345,8 +326,7 @@ static LogicalResult reverseFor(scf::ForOp loop, Pullback &pullback) {
           : reverseWithTape(loop, carried, pullback.getSweep());
   if (failed(finals))
     return failure();
-  accumulateCarried(*finals, loop.getInitArgs(), carried.positions,
-                    carried.captures, pullback);
+  carried.accumulate(*finals, pullback);
   return success();
 }
 
@@ -355,24 +335,16 @@ static LogicalResult reverseFor(scf::ForOp loop, Pullback &pullback) {
 static LogicalResult reverseWhile(scf::WhileOp loop, Pullback &pullback) {
   Sweep &sweep = pullback.getSweep();
   ImplicitLocOpBuilder &builder = sweep.builder;
-  CarriedCotangents carried(loop, loop.getAfterArguments(), pullback);
-  SmallVector<unsigned> entering, passed;
-  for (BlockArgument argument : loop.getBeforeArguments())
-    if (pullback.isActive(argument))
-      entering.push_back(argument.getArgNumber());
-  // The condition comes first among its op's operands.
-  for (unsigned position : carried.positions)
-    passed.push_back(position + 1);
-
+  CarriedCotangents carried(loop, pullback);
   WhileShapes shapes = getInvariantShapes(loop, sweep.extents);
   FailureOr<Stage> before =
-      Stage::split(sweep, *loop.getBeforeBody(), entering, passed,
-                   carried.captures, shapes.before);
+      Stage::split(sweep, *loop.getBeforeBody(), carried.entering,
+                   carried.leaving, carried.captures, shapes.before);
   if (failed(before))
     return failure();
   FailureOr<Stage> after =
-      Stage::split(sweep, *loop.getAfterBody(), carried.positions, entering,
-                   carried.captures, shapes.after);
+      Stage::split(sweep, *loop.getAfterBody(), carried.leaving,
+                   carried.entering, carried.captures, shapes.after);
   if (failed(after))
     return failure();
 
@@ -404,6 +376,7 @@ static LogicalResult reverseWhile(scf::WhileOp loop, Pullback &pullback) {
         return next;
       });
   auto [own, beforeTape, afterTape, count] = unpack(results);
+  copyHostAttributes(loop, results.front().getDefiningOp());
   sweep.replaceForward(loop, own);
 
   builder.restoreInsertionPoint(backward);
@@ -421,8 +394,7 @@ static LogicalResult reverseWhile(scf::WhileOp loop, Pullback &pullback) {
                      trip.getValue()});
       });
   finals.pop_back();
-  accumulateCarried(finals, loop.getInits(), entering, carried.captures,
-                    pullback);
+  carried.accumulate(finals, pullback);
   return success();
 }
 

@@ -24,9 +24,24 @@ func::FuncOp Program::declare(func::FuncOp like, StringRef suffix,
       like.getLoc(), (like.getName() + suffix).str(),
       FunctionType::get(like.getContext(), inputs, results));
   function.setPrivate();
+  copyHostAttributes(like, function);
   symbols.insert(function, std::next(like->getIterator()));
   declared.push_back(function);
   return function;
+}
+
+void autodiff::copyHostAttributes(Operation *original, Operation *derived) {
+  for (NamedAttribute attribute : original->getDiscardableAttrs())
+    if (!isa_and_present<AutodiffDialect>(attribute.getNameDialect()))
+      derived->setDiscardableAttr(attribute.getName(), attribute.getValue());
+}
+
+void autodiff::copySignatureAttributes(func::FuncOp original,
+                                       func::FuncOp derived) {
+  for (unsigned i : llvm::seq(original.getNumArguments()))
+    derived.setArgAttrs(i, original.getArgAttrDict(i));
+  for (unsigned i : llvm::seq(original.getNumResults()))
+    derived.setResultAttrs(i, original.getResultAttrDict(i));
 }
 
 void autodiff::define(
@@ -174,9 +189,9 @@ FailureOr<SplitFunction> autodiff::splitFunction(const Request &request,
 FailureOr<SplitFunction> Program::getSplit(const Request &request,
                                            func::FuncOp function,
                                            SplitOptions options) {
-  auto [entry, isNew] =
-      splits.try_emplace({function, options.activeArguments, options.seeded,
-                          options.running, request.strongZero});
+  auto [entry, isNew] = splits.try_emplace(
+      {function, options.activeArguments, options.seeded, options.running,
+       request.strongZero, request.isTransposed});
   SplitFunction &split = entry->second;
   if (!isNew)
     return split;

@@ -34,7 +34,8 @@ public:
   func::FuncOp lookup(FlatSymbolRefAttr name) const;
 
   /// Declares a private function after `like`, named after it with `suffix`,
-  /// and with a number too if that name is taken.
+  /// and with a number too if that name is taken. It has the attributes that
+  /// the host gave `like`.
   func::FuncOp declare(func::FuncOp like, StringRef suffix, TypeRange inputs,
                        TypeRange results);
 
@@ -59,7 +60,7 @@ private:
 
   using SplitKey =
       std::tuple<Operation *, SmallVector<unsigned>, SmallVector<unsigned>,
-                 SmallVector<unsigned>, bool>;
+                 SmallVector<unsigned>, bool, bool>;
 
   SymbolTable symbols;
   SmallVector<func::FuncOp> declared;
@@ -67,6 +68,14 @@ private:
   DenseMap<Operation *, bool> recursive;
   std::map<SplitKey, SplitFunction> splits;
 };
+
+/// Gives `derived` the discardable attributes of `original`, except for this
+/// dialect's, which say how to differentiate the original.
+void copyHostAttributes(Operation *original, Operation *derived);
+
+/// Gives `derived` the attributes of the arguments and results of `original`,
+/// with which its own begin.
+void copySignatureAttributes(func::FuncOp original, func::FuncOp derived);
 
 /// Gives `function`, a declaration, a body that returns what `buildBody` does.
 void define(func::FuncOp function,

@@ -18,60 +18,6 @@ using namespace mlir;
 using namespace mlir::autodiff;
 
 //===----------------------------------------------------------------------===//
-// Partial derivatives
-//===----------------------------------------------------------------------===//
-
-Partial autodiff::over(Partial partial, Val divisor) {
-  partial.divisor = partial.divisor ? partial.divisor * divisor : divisor;
-  return partial;
-}
-
-Partial autodiff::where(Val mask, Partial partial) {
-  partial.mask = partial.mask ? partial.mask & mask : mask;
-  return partial;
-}
-
-Partial autodiff::mapped(std::function<Val(Val)> map, Partial partial) {
-  if (partial.map)
-    map = [map, next = partial.map](Val dout) { return next(map(dout)); };
-  partial.map = std::move(map);
-  return partial;
-}
-
-static Val apply(const Partial &partial, Val dout, bool strongZero) {
-  if (partial.map)
-    dout = partial.map(dout);
-  if (partial.scale != 1)
-    dout = partial.scale == -1 ? -dout : partial.scale * dout;
-
-  auto adjoint = [&](Val x) {
-    return x ? convert(conj(x), dout.getElementType()) : x;
-  };
-  Val factor = adjoint(partial.factor), divisor = adjoint(partial.divisor);
-  if (strongZero && divisor)
-    dout = mulNoNan(factor ? factor / divisor : 1 / divisor, dout);
-  else if (strongZero && factor)
-    dout = mulNoNan(factor, dout);
-  else if (divisor)
-    dout = factor ? dout * factor / divisor : dout / divisor;
-  else if (factor)
-    dout = dout * factor;
-  return partial.mask ? select(partial.mask, dout, 0) : dout;
-}
-
-void Pullback::accumulatePartials(ArrayRef<Partial> partials) {
-  Term dout = sweep.cotangents.getTerm(op->getResult(0));
-  for (auto [operand, partial] : llvm::zip(op->getOperands(), partials)) {
-    if (partial.scale == 0 || !isActive(operand))
-      continue;
-    Term term = dout;
-    term.value = convert(apply(partial, (*this)(dout.value), hasStrongZero()),
-                         getElementTypeOrSelf(operand));
-    sweep.cotangents.add(operand, std::move(term));
-  }
-}
-
-//===----------------------------------------------------------------------===//
 // Cotangents
 //===----------------------------------------------------------------------===//
 
@@ -165,7 +111,8 @@ Value autodiff::buildShapeTensor(ImplicitLocOpBuilder &builder,
 
 FailureOr<BlockPullback> Pullback::differentiateBlock(
     Block &block, ValueRange arguments, ArrayRef<bool> activeArguments,
-    ArrayRef<Value> seeds, const CapturedCotangents &running) {
+    ArrayRef<Value> seeds, const CapturedCotangents &running,
+    ArrayRef<Value> seedConditions) {
   ImplicitLocOpBuilder builder(getBuilder().getLoc(), getBuilder());
   ExtentAnalysis::Scope scope(sweep.extents);
 
@@ -211,22 +158,26 @@ FailureOr<BlockPullback> Pullback::differentiateBlock(
               sinks, &sweep);
   for (auto [value, cotangent] : running)
     inner.cotangents.add(value, cotangent);
-  for (auto [result, seed] : llvm::zip(yield.getOperands(), seeds))
-    inner.cotangents.add(result, seed);
+  for (auto [i, result, seed] :
+       llvm::enumerate(yield.getOperands().take_front(seeds.size()), seeds))
+    inner.cotangents.addIf(seedConditions.empty() ? nullptr : seedConditions[i],
+                           result, seed);
   if (failed(inner.run()))
     return failure();
 
   // What is found must be held by a use while the copy changes.
   BlockPullback found;
   found.results = yield.getOperands();
-  for (Value standIn : standIns.getResults())
+  for (Value standIn : standIns.getResults()) {
+    found.argumentConditions.push_back(inner.cotangents.getCondition(standIn));
     found.argumentCotangents.push_back(inner.cotangents.take(standIn));
+  }
   for (Value value : captures)
     if (Value cotangent = inner.cotangents.take(value))
       found.capturedCotangents[value] = cotangent;
   SmallVector<Value *> slots;
-  for (Value &slot :
-       llvm::concat<Value>(found.results, found.argumentCotangents))
+  for (Value &slot : llvm::concat<Value>(
+           found.results, found.argumentCotangents, found.argumentConditions))
     if (slot)
       slots.push_back(&slot);
   for (auto &[value, slot] : found.capturedCotangents)

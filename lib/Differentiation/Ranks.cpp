@@ -285,9 +285,11 @@ static void refineArguments(func::FuncOp function) {
       retype(argument, cast.getType());
 }
 
-LogicalResult autodiff::refineRanks(ModuleOp module) {
-  auto functions = llvm::filter_to_vector(
-      module.getOps<func::FuncOp>(), [](func::FuncOp function) {
+static LogicalResult
+refineFunctions(ModuleOp module, ArrayRef<func::FuncOp> candidates,
+                function_ref<bool(func::FuncOp)> mayChangeSignature) {
+  auto functions =
+      llvm::filter_to_vector(candidates, [](func::FuncOp function) {
         return function
             .walk([](Operation *op) {
               return WalkResult(failure(lacksRank(op)));
@@ -296,7 +298,8 @@ LogicalResult autodiff::refineRanks(ModuleOp module) {
       });
   RankRefiner refiner(module);
   for (func::FuncOp function : functions) {
-    bool isFree = !function->hasAttr(kBpropAttrName) &&
+    bool isFree = mayChangeSignature(function) &&
+                  !function->hasAttr(kBpropAttrName) &&
                   function.symbolKnownUseEmpty(module);
     if (isFree)
       refineArguments(function);
@@ -307,4 +310,17 @@ LogicalResult autodiff::refineRanks(ModuleOp module) {
     if (function.isPrivate() && function.symbolKnownUseEmpty(module))
       function.erase();
   return success();
+}
+
+LogicalResult autodiff::refineRanks(ModuleOp module) {
+  return refineFunctions(module, llvm::to_vector(module.getOps<func::FuncOp>()),
+                         [](func::FuncOp) { return true; });
+}
+
+LogicalResult autodiff::refineRanks(ModuleOp module,
+                                    ArrayRef<func::FuncOp> functions,
+                                    func::FuncOp entry) {
+  return refineFunctions(module, functions, [&](func::FuncOp function) {
+    return function == entry;
+  });
 }

@@ -58,8 +58,9 @@ private:
   /// Adds the cotangents of `sources` to the terminator. `getSeed` gives that
   /// of each of its operands at `seeded`.
   LogicalResult sweep(ValueRange sources, ArrayRef<unsigned> seeded,
-                      bool strongZero,
+                      const Request &request,
                       function_ref<Value(Sweep &, size_t, Value)> getSeed);
+  Request getRequest() { return {program, op.getLoc(), op.getStrongZero()}; }
   /// Tells `extents` what `expect_shape` has shown of the request's operands.
   void inheritEqualExtents(ExtentAnalysis &extents);
 
@@ -113,7 +114,8 @@ void Expansion::inheritEqualExtents(ExtentAnalysis &extents) {
 }
 
 LogicalResult
-Expansion::sweep(ValueRange sources, ArrayRef<unsigned> seeded, bool strongZero,
+Expansion::sweep(ValueRange sources, ArrayRef<unsigned> seeded,
+                 const Request &request,
                  function_ref<Value(Sweep &, size_t, Value)> getSeed) {
   prepareBody(program, *block, sources);
   ExtentAnalysis extents;
@@ -124,8 +126,9 @@ Expansion::sweep(ValueRange sources, ArrayRef<unsigned> seeded, bool strongZero,
   for (unsigned position : seeded)
     sinks.push_back(yield->getOperand(position));
 
-  Request request{program, op.getLoc(), strongZero};
-  Sweep sweep(request, extents, builder, getBodyOps(*block), sources, sinks);
+  Sweep sweep(request, extents, builder, getBodyOps(*block), sources,
+              join({sinks, getSharedMemory(*block)}));
+  sweep.isOutermost = true;
   for (auto [i, sink] : llvm::enumerate(sinks))
     sweep.cotangents.add(sink, getSeed(sweep, i, sink));
   if (failed(sweep.run()))
@@ -138,14 +141,14 @@ Expansion::sweep(ValueRange sources, ArrayRef<unsigned> seeded, bool strongZero,
 }
 
 LogicalResult Expansion::buildGrad() {
-  return sweep(varied, 0, op.getStrongZero(), [&](Sweep &, size_t, Value loss) {
+  return sweep(varied, 0, getRequest(), [&](Sweep &, size_t, Value loss) {
     return Val(builder, loss).constant(1).getValue();
   });
 }
 
 LogicalResult Expansion::buildVjp() {
   SmallVector<unsigned> seeded = getDifferentiable(callee.getResultTypes());
-  return sweep(varied, seeded, op.getStrongZero(),
+  return sweep(varied, seeded, getRequest(),
                [&](Sweep &sweep, size_t i, Value result) {
                  return sweep.expectShape(
                      block->getArgument(callee.getNumArguments() + i), result,
@@ -159,16 +162,17 @@ LogicalResult Expansion::buildJvp() {
   // A stand-in keeps each zero from being folded or taken for another.
   SmallVector<Value> standIns;
   SmallVector<unsigned> seeded = getDifferentiable(callee.getResultTypes());
-  if (failed(
-          sweep(varied, seeded, /*strongZero=*/false,
-                [&](Sweep &sweep, size_t, Value result) {
-                  Value zeros = sweep.cotangents.buildZeros(result);
-                  bool isWhole = isAggregate(zeros.getType());
-                  standIns.push_back(StopGradientOp::create(
-                      builder, isWhole ? getPayload(builder, zeros) : zeros));
-                  return isWhole ? withPayload(builder, zeros, standIns.back())
-                                 : standIns.back();
-                })))
+  if (failed(sweep(
+          varied, seeded,
+          {program, op.getLoc(), /*strongZero=*/false, /*isTransposed=*/true},
+          [&](Sweep &sweep, size_t, Value result) {
+            Value zeros = sweep.cotangents.buildZeros(result);
+            bool isWhole = isAggregate(zeros.getType());
+            standIns.push_back(StopGradientOp::create(
+                builder, isWhole ? getPayload(builder, zeros) : zeros));
+            return isWhole ? withPayload(builder, zeros, standIns.back())
+                           : standIns.back();
+          })))
     return failure();
 
   // The terminator keeps even an unused stand-in alive.
@@ -176,7 +180,7 @@ LogicalResult Expansion::buildJvp() {
   yield->insertOperands(yield->getNumOperands(), standIns);
   SmallVector<unsigned> gradients = llvm::to_vector(
       llvm::seq<unsigned>(numResults, numResults + varied.size()));
-  if (failed(sweep(standIns, gradients, op.getStrongZero(),
+  if (failed(sweep(standIns, gradients, getRequest(),
                    [&](Sweep &sweep, size_t i, Value) {
                      return sweep.expectShape(
                          block->getArgument(callee.getNumArguments() + i),
@@ -224,6 +228,16 @@ LogicalResult autodiff::addSplit(Program &program, func::FuncOp function,
   Block *body = scratch.addBlock(function.getArgumentTypes());
   buildPrimal(program, function, *body, function.getLoc());
 
+  // The split sees only values, so what leaves through memory is sought first.
+  Request request{program, function.getLoc(), strongZero};
+  auto sources = llvm::map_to_vector(wrt, [&](int64_t position) -> Value {
+    return body->getArgument(position);
+  });
+  if (failed(Activity(getBodyOps(*body), sources, getSharedMemory(*body))
+                 .checkMemory(
+                     [&](Operation *op) { return request.emitError(op); })))
+    return failure();
+
   SplitOptions options;
   options.activeArguments.assign(wrt.begin(), wrt.end());
   options.seeded = getDifferentiable(function.getResultTypes());
@@ -231,9 +245,8 @@ LogicalResult autodiff::addSplit(Program &program, func::FuncOp function,
   // The names are taken first, so that no inner split gets them.
   func::FuncOp forward = program.declare(function, "_forward", {}, {});
   func::FuncOp backward = program.declare(function, "_backward", {}, {});
-  FailureOr<SplitFunction> split =
-      splitFunction({program, function.getLoc(), strongZero}, function, *body,
-                    options, /*passesArguments=*/false);
+  FailureOr<SplitFunction> split = splitFunction(
+      request, function, *body, options, /*passesArguments=*/false);
   if (failed(split))
     return failure();
   for (auto [named, built] : {std::pair(forward, split->forward),
@@ -242,5 +255,6 @@ LogicalResult autodiff::addSplit(Program &program, func::FuncOp function,
     named.getBody().takeBody(built.getBody());
     named.setPublic();
   }
+  copySignatureAttributes(function, forward);
   return success();
 }

@@ -142,9 +142,37 @@ public:
 
 private:
   LogicalResult runOn(ModuleOp module);
+  LogicalResult refineDifferentiated(ModuleOp module);
   LogicalResult addEntry(Program &program, Expander &expander);
 };
 } // namespace
+
+/// Refines ranks in the functions that the entry or a request reaches, and
+/// where a request's own operands lack them.
+LogicalResult ReversePass::refineDifferentiated(ModuleOp module) {
+  Program program(module);
+  SetVector<func::FuncOp> reached;
+  func::FuncOp function;
+  if (module == getOperation() && !entry.empty())
+    function = program.getSymbols().lookup<func::FuncOp>(entry);
+  if (function)
+    reached.insert(function);
+  for (auto host : module.getOps<func::FuncOp>())
+    host.walk([&](RequestOpInterface request) {
+      if (lacksRank(request))
+        reached.insert(host);
+      reached.insert_range(getReferences(program, request));
+    });
+  for (size_t i = 0; i < reached.size(); ++i)
+    reached.insert_range(getReferences(program, reached[i]));
+  // In the module's order, which decides the names of copies.
+  return refineRanks(module,
+                     llvm::filter_to_vector(module.getOps<func::FuncOp>(),
+                                            [&](func::FuncOp each) {
+                                              return reached.contains(each);
+                                            }),
+                     function);
+}
 
 LogicalResult ReversePass::addEntry(Program &program, Expander &expander) {
   auto function = program.getSymbols().lookup<func::FuncOp>(entry);
@@ -202,6 +230,7 @@ LogicalResult ReversePass::addEntry(Program &program, Expander &expander) {
     return failure();
   if (!splits) {
     wrapper.setPublic();
+    copySignatureAttributes(function, wrapper);
     return success();
   }
   wrapper.eraseBody();
@@ -211,7 +240,8 @@ LogicalResult ReversePass::addEntry(Program &program, Expander &expander) {
 }
 
 LogicalResult ReversePass::runOn(ModuleOp module) {
-  if (failed(refineRanks(module)))
+  if (failed(refineAllRanks ? refineRanks(module)
+                            : refineDifferentiated(module)))
     return failure();
   Program program(module);
   // A private function that nothing needed before is not ours to drop.

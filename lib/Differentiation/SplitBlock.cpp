@@ -88,19 +88,25 @@ LogicalResult SplitBlock::differentiate(const Request &request,
               parent);
   sweep.repeats = options.repeats;
   sweep.hasStacks = options.hasStacks;
+  SmallVector<Value> conditions(sinks.size());
+  for (unsigned position : options.conditionalSeeds)
+    conditions[position] =
+        backward->addArgument(builder.getI1Type(), builder.getLoc());
   for (auto [i, sink] : llvm::enumerate(sinks)) {
     Value seed = backward->getArgument(i);
     if (options.checksSeeds)
       seed = sweep.expectShape(
           seed, sink, "the cotangent of result " + Twine(options.seeded[i]));
     extents.set(seed, extents.get(sink));
-    sweep.cotangents.add(sink, seed);
+    sweep.cotangents.addIf(conditions[i], sink, seed);
   }
   if (failed(sweep.run()))
     return failure();
-  scf::YieldOp::create(builder, llvm::map_to_vector(sources, [&](Value x) {
-                         return sweep.cotangents.get(x);
-                       }));
+  SmallVector<Value> results = llvm::map_to_vector(
+      sources, [&](Value x) { return sweep.cotangents.get(x); });
+  for (unsigned position : options.conditionalArguments)
+    results.push_back(sweep.cotangents.buildIsPresent(sources[position]));
+  scf::YieldOp::create(builder, results);
   eraseDeadCode(*backward);
   sweep.finish();
   return success();

@@ -29,6 +29,11 @@ struct SplitOptions {
   /// The positions, among the active arguments and then the captures, of those
   /// whose cotangent continues a sum.
   SmallVector<unsigned> running;
+  /// The positions, among the seeds, of those that have a condition.
+  SmallVector<unsigned> conditionalSeeds;
+  /// The positions, among the active arguments, of those whose cotangent's
+  /// condition is wanted.
+  SmallVector<unsigned> conditionalArguments;
   /// What is known of the arguments' shapes. It may be empty.
   SmallVector<PartialShape> argumentShapes;
 
@@ -74,8 +79,9 @@ public:
   };
   Forward buildForward(OpBuilder &builder, ValueRange arguments) const;
 
-  /// Takes the seeds and then the running sums. Returns the cotangents of the
-  /// active arguments and then of the captures.
+  /// Takes the seeds, the running sums and the seeds' conditions. Returns the
+  /// cotangents of the active arguments and of the captures, and then the
+  /// arguments' conditions.
   SmallVector<Value> buildBackward(OpBuilder &builder, ValueRange saved,
                                    ValueRange cotangents) const;
 

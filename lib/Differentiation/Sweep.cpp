@@ -7,6 +7,7 @@
 #include "Sweep.h"
 
 #include "Cleanup.h"
+#include "Conditional.h"
 #include "Program.h"
 #include "autodiff/Differentiation/Interfaces.h"
 #include "autodiff/IR/Aggregates.h"
@@ -88,14 +89,16 @@ LogicalResult Sweep::run() {
           [&](Operation *op) { return request.emitError(op); })))
     return failure();
   Location loc = builder.getLoc();
+  ConditionalRules rules(*this);
   for (Operation *op : llvm::reverse(ops)) {
     if (llvm::none_of(op->getResults(),
                       [&](Value result) { return cotangents.has(result); }))
       continue;
     builder.setLoc(op->getLoc());
-    if (failed(backpropagate(op)))
+    if (failed(rules.run(op, [&] { return backpropagate(op); })))
       return failure();
   }
+  rules.close();
   builder.setLoc(loc);
   return success();
 }

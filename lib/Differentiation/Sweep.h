@@ -20,6 +20,8 @@ struct Request {
   Program &program;
   Location loc;
   bool strongZero;
+  /// Whether the backward code will be transposed, to give a `jvp`.
+  bool isTransposed = false;
 
   /// An error with a note that points at the request.
   InFlightDiagnostic emitError(Location place) const;
@@ -79,6 +81,8 @@ public:
   const Activity activity;
   Cotangents cotangents;
 
+  /// Whether the ops are the whole body of a request, and so run once for it.
+  bool isOutermost = false;
   /// Whether the ops are the body of a loop.
   bool repeats = false;
   /// Whether the ops end up in the forward half of a recursive function.

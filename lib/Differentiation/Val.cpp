@@ -6,6 +6,7 @@
 
 #include "autodiff/Differentiation/Val.h"
 
+#include "Precision.h"
 #include "autodiff/IR/Ops.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
@@ -239,6 +240,8 @@ Val autodiff::sin(Val x) { return build<math::SinOp, SinOp>(x); }
 Val autodiff::cos(Val x) { return build<math::CosOp, CosOp>(x); }
 Val autodiff::sinh(Val x) { return build<math::SinhOp, SinhOp>(x); }
 Val autodiff::cosh(Val x) { return build<math::CoshOp, CoshOp>(x); }
+Val autodiff::tanh(Val x) { return build<math::TanhOp, TanhOp>(x); }
+Val autodiff::sech(Val x) { return x.create<SechOp>(x); }
 Val autodiff::sigmoid(Val x) { return x.create<SigmoidOp>(x); }
 Val autodiff::trunc(Val x) { return build<math::TruncOp, TruncOp>(x); }
 
@@ -268,6 +271,11 @@ Val autodiff::convert(Val x, Type elementType) {
   if (from && to && from.getWidth() > to.getWidth())
     return x.create<arith::TruncFOp>(elementType, x.getValue());
   return x.create<CastOp>(x, elementType);
+}
+
+Val autodiff::widen(Val x) {
+  return isHalf(x.getElementType()) ? convert(x, x.getBuilder().getF32Type())
+                                    : x;
 }
 
 Val autodiff::stopGradient(Val x) { return x.create<StopGradientOp>(x); }

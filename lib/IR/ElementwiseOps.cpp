@@ -25,6 +25,15 @@ LogicalResult SelectOp::infer(Inference &inference, Adaptor op) {
                                   getElementTypeOrSelf(op.getX()));
 }
 
+LogicalResult RatioOp::infer(Inference &inference, Adaptor op) {
+  auto numTerms = static_cast<int64_t>(op.getTerms().size());
+  if (op.getDivisors() < 0 || op.getDivisors() >= numTerms)
+    return inference.error("expects a factor before its divisors, but got ",
+                           op.getDivisors(), " divisors among ", numTerms,
+                           " terms");
+  return inference.elementwise(op.getTerms(), Elements::Inexact, Yields::Same);
+}
+
 OpFoldResult NegOp::fold(FoldAdaptor) {
   auto inner = getX().getDefiningOp<NegOp>();
   return inner ? foldTo(*this, inner.getX()) : nullptr;

@@ -145,6 +145,17 @@ LogicalResult LuUnpackOp::infer(Inference &inference, Adaptor op) {
       succeeded(inference.yield(a->of({inner, a->columns}), packed)));
 }
 
+LogicalResult LuPermutationOp::infer(Inference &inference, Adaptor op) {
+  FailureOr<Matrices> a =
+      inference.readMatrices(op.getPacked(), Elements::Inexact);
+  if (failed(a) || failed(inference.checkIndices(op.getPivots())) ||
+      failed(inference.checkShape("pivots", op.getPivots(),
+                                  a->of(getLesser(a->rows, a->columns)))))
+    return failure();
+  return inference.yield(a->of(a->rows),
+                         IntegerType::get(op.getPacked().getContext(), 64));
+}
+
 #define GET_OP_CLASSES
 #include "autodiff/IR/FactorizationOps.cpp.inc"
 

@@ -9,8 +9,11 @@
 using namespace mlir;
 using namespace mlir::autodiff;
 
-LogicalResult MatmulOp::infer(Inference &inference, Adaptor op) {
-  if (failed(inference.checkTensors(op.getOperands(), Elements::Number)))
+/// The shape of the products of `op.getA()` and `op.getB()`.
+template <typename Adaptor>
+static FailureOr<SmallVector<int64_t>> inferProduct(Inference &inference,
+                                                    Adaptor op) {
+  if (failed(inference.checkTensors({op.getA(), op.getB()}, Elements::Number)))
     return failure();
   SmallVector<int64_t> a(getShape(op.getA())), b(getShape(op.getB()));
   if (a.empty() || b.empty())
@@ -37,9 +40,28 @@ LogicalResult MatmulOp::infer(Inference &inference, Adaptor op) {
                            formatShape(getShape(op.getB())), ": inner extents ",
                            innerA, " and ", innerB, " differ");
   FailureOr<SmallVector<int64_t>> shape = inference.broadcast(a, b);
-  if (failed(shape))
+  if (succeeded(shape))
+    shape->append(free);
+  return shape;
+}
+
+LogicalResult MatmulOp::infer(Inference &inference, Adaptor op) {
+  FailureOr<SmallVector<int64_t>> shape = inferProduct(inference, op);
+  return failed(shape) ? failure() : inference.yield(*shape, op.getA());
+}
+
+LogicalResult MatmulToShapeOp::infer(Inference &inference, Adaptor op) {
+  if (failed(inference.readMatrices(op.getA(), Elements::Number)) ||
+      failed(inference.readMatrices(op.getB(), Elements::Number)))
     return failure();
-  shape->append(free);
+  FailureOr<SmallVector<int64_t>> products = inferProduct(inference, op);
+  if (failed(products))
+    return failure();
+  FailureOr<SmallVector<int64_t>> shape = inference.readShape(op.getShape());
+  if (failed(shape) ||
+      failed(inference.broadcast(ArrayRef(*products).drop_back(2), *shape)))
+    return failure();
+  shape->append(products->end() - 2, products->end());
   return inference.yield(*shape, op.getA());
 }
 

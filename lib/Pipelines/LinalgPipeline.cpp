@@ -15,7 +15,9 @@
 using namespace mlir;
 
 void autodiff::buildLinalgPipeline(OpPassManager &manager) {
-  manager.addPass(createReversePass());
+  ReversePassOptions reverse;
+  reverse.refineAllRanks = true;
+  manager.addPass(createReversePass(reverse));
   manager.addPass(
       createFlattenEntriesPass({/*entries=*/{}, /*reversible=*/true}));
   manager.addPass(createDecomposePass());

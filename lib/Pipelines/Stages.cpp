@@ -15,6 +15,7 @@
 #include "mlir/Conversion/ControlFlowToSCF/ControlFlowToSCF.h"
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Dialect/Linalg/Passes.h"
+#include "mlir/Dialect/MemRef/Transforms/Passes.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "mlir/Transforms/Passes.h"
@@ -32,7 +33,7 @@ void autodiff::addConversionToNests(
     OpPassManager &manager, ArrayRef<std::string> entries, bool tuned,
     const ConvertAutodiffToKernelPassOptions &options) {
   ReversePassOptions reverse;
-  reverse.dropRules = true;
+  reverse.dropRules = reverse.refineAllRanks = true;
   manager.addPass(createReversePass(reverse));
   manager.addPass(createFlattenEntriesPass({llvm::to_vector(entries)}));
   manager.addPass(createExportEntriesPass({llvm::to_vector(entries)}));
@@ -75,6 +76,7 @@ void autodiff::addLoweringOfHostCode(OpPassManager &manager, bool tuned,
 
   // For users' own code on buffers.
   manager.addPass(createConvertLinalgToLoopsPass());
+  manager.addPass(memref::createExpandStridedMetadataPass());
   manager.addPass(createLowerAffinePass());
 
   manager.addPass(createConvertComplexToStandardPass());

@@ -10,6 +10,7 @@ add_autodiff_library(AutodiffRules
   LinearAlgebra.cpp
   Matrix.cpp
   Network.cpp
+  Partials.cpp
   Random.cpp
   Reduction.cpp
   Sequence.cpp

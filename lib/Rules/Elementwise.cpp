@@ -16,6 +16,28 @@ static Val normalCdf(Val x) {
   return 0.5 * x.create<ErfcOp>(x * (-std::numbers::sqrt2 / 2));
 }
 
+/// `sigmoid(x)`, as a derivative.
+static Partial splitSigmoid(Val x) {
+  return splitExponential(sigmoid, x, x < -kFarExponent, 1);
+}
+
+static void reverseRatio(RatioOp op, Pullback &pullback) {
+  auto terms = llvm::map_to_vector(
+      op.getTerms(), [&](Value term) { return pullback.getWide(term); });
+  size_t numFactors = terms.size() - op.getDivisors();
+  Partials partials;
+  for (size_t own : llvm::seq(terms.size())) {
+    Partial partial = own < numFactors ? Partial(1) : over(-1, terms[own]);
+    for (auto [i, term] : llvm::enumerate(terms))
+      if (i >= numFactors)
+        partial = over(partial, term);
+      else if (i != own)
+        partial = times(partial, term);
+    partials.push_back(partial);
+  }
+  pullback.accumulatePartials(partials);
+}
+
 static void attachUnaryRules(MLIRContext &context) {
   attachPartials<NegOp>(context, ofNeg);
   attachPartials<AbsOp>(context, ofAbs);
@@ -43,22 +65,26 @@ static void attachUnaryRules(MLIRContext &context) {
   attachPartials<ErfOp>(context, ofErf);
   attachPartials<ErfcOp>(context, ofErfc);
   attachPartials<CastOp>(context, ofCast);
+  attachPartials<SechOp>(context, [](Val x, Val out) {
+    if (x.isComplex())
+      return times(-out, tanh(x));
+    return times(splitExponential(sech, x, abs(x) > kFarExponent, 2), -tanh(x));
+  });
+  // `out * (1 - out)` would cancel where `out` is saturated.
   attachPartials<SigmoidOp>(context,
-                            [](Val x, Val out) { return out * (1 - out); });
-  attachPartials<SoftplusOp>(context, [](Val x) { return sigmoid(x); });
+                            [](Val x) { return squared(0.5 * sech(0.5 * x)); });
+  attachPartials<SoftplusOp>(context, [](Val x) { return splitSigmoid(x); });
   // By the result, so that `x` need not be kept. A NaN lets `dout` through.
-  attachPartials<ReluOp>(context,
-                         [](Val x, Val out) { return where(ne(out, 0)); });
+  attachRule<ReluOp>(context, [](ReluOp op, Pullback &pullback) {
+    pullback.accumulatePartials(where(ne(pullback(op), 0)));
+  });
   attachPartials<NanToNumOp>(context, [](Val x) { return where(isFinite(x)); });
   attachNoGradient<CeilOp, FloorOp, OnesLikeOp, RoundOp, TruncOp, ZerosLikeOp>(
       context);
 
   attachPartials<GeluOp>(context, [](Val x) {
-    Val wide = convert(x, x.getBuilder().getF32Type());
-    if (x.getElementType().getIntOrFloatBitWidth() >= 32)
-      wide = x;
     constexpr double peak = std::numbers::inv_sqrtpi / std::numbers::sqrt2;
-    return normalCdf(wide) + wide * (peak * exp(-0.5 * square(wide)));
+    return normalCdf(x) + x * (peak * exp(-0.5 * square(x)));
   });
 }
 
@@ -80,10 +106,12 @@ static void attachBinaryRules(MLIRContext &context) {
     Val counts = ne(y, 0) | isFinite(x);
     return Partials{where(counts, y), select(counts, x, 0)};
   });
-  attachPartials<DivNoNanOp>(context, [](Val x, Val y, Val out) {
+  attachPartials<DivNoNanOp>(context, [](Val x, Val y) {
     Val divides = ne(y, 0), divisor = nonzero(y);
-    return Partials{where(divides, over(1, divisor)),
-                    where(divides, over(-out, divisor))};
+    return Partials{
+        where(divides, over(1, divisor)),
+        where(divides,
+              over(over(times(-1, select(divides, x, 0)), divisor), divisor))};
   });
   attachPartials<XlogyOp>(context, [](Val x, Val y) {
     Val undefined = eq(x, 0) & (y <= 0), safe = select(undefined, 1, y);
@@ -92,8 +120,8 @@ static void attachBinaryRules(MLIRContext &context) {
   // `exp(x - out)` would lose the difference of two large operands.
   attachPartials<LogaddexpOp>(context, [](Val x, Val y) {
     Val lead = select(eq(x, y) & ~isFinite(x), 0, x - y);
-    return Partials{where(ne(x, -infinity), sigmoid(lead)),
-                    where(ne(y, -infinity), sigmoid(-lead))};
+    return Partials{where(ne(x, -infinity), splitSigmoid(lead)),
+                    where(ne(y, -infinity), splitSigmoid(-lead))};
   });
 }
 
@@ -106,9 +134,11 @@ void autodiff::attachElementwiseRules(MLIRContext &context) {
     return Partials{1 - weight, weight, end - start};
   });
   attachPartials<AddcmulOp>(context, [](Val x, Val a, Val b, Val value) {
-    return Partials{1, value * b, value * a, a * b};
+    return Partials{1, times(value, b), times(value, a), times(a, b)};
   });
   attachPartials<AddcdivOp>(context, [](Val x, Val a, Val b, Val value) {
-    return Partials{1, over(value, b), over(-value * (a / b), b), a / b};
+    return Partials{1, over(value, b),
+                    over(over(times(times(-1, value), a), b), b), over(a, b)};
   });
+  attachRule<RatioOp>(context, Call<reverseRatio>());
 }

@@ -44,13 +44,14 @@ static void reverseCholesky(CholeskyOp op, Pullback &pullback) {
 template <typename OpT>
 static Val reverseSystem(OpT op, Pullback &pullback, Val db) {
   pullback.accumulateSummed(op.getB(), db);
-  return op.getAdjoint() ? timesAdjoint(-pullback(op), db)
-                         : timesAdjoint(-db, pullback(op));
+  Val x = pullback(op);
+  return op.getAdjoint() ? timesAdjointFor(op.getA(), -x, db, pullback)
+                         : timesAdjointFor(op.getA(), -db, x, pullback);
 }
 
 static void reverseSolve(SolveOp op, Pullback &pullback) {
   Val a = pullback(op.getA());
-  pullback.accumulateSummed(
+  pullback.accumulate(
       a, reverseSystem(
              op, pullback,
              a.create<SolveOp>(a, pullback.getCotangent(), !op.getAdjoint())));
@@ -60,8 +61,8 @@ static void reverseTriangularSolve(TriangularSolveOp op, Pullback &pullback) {
   Val a = pullback(op.getA()),
       db = solveTriangle(a, op.getLower(), !op.getAdjoint(),
                          pullback.getCotangent());
-  pullback.accumulateSummed(
-      a, triangle(reverseSystem(op, pullback, db), op.getLower()));
+  pullback.accumulate(a,
+                      triangle(reverseSystem(op, pullback, db), op.getLower()));
 }
 
 static void reverseTridiagonalSolve(TridiagonalSolveOp op, Pullback &pullback) {
@@ -108,28 +109,77 @@ static void reverseQrReduce(QrReduceOp op, Pullback &pullback) {
       convertLike(a.create<ReduceSumOp>(diagonal(dgram)), op.getL2()));
 }
 
+/// `solve(b)`, for matrices `a`. If one matrix serves a whole batch of `b`, the
+/// members stand side by side as columns, so that it is factored once.
+static Val solveSideBySide(Val a, Val b, function_ref<Val(Val)> solve) {
+  ImplicitLocOpBuilder &builder = a.getBuilder();
+  auto getBatch = [](Val x) {
+    return Sizes(ArrayRef(extentsOf(x)).drop_back(2));
+  };
+  Sizes own = getBatch(a), batch = getBatch(b);
+  Index numMatrices = kernel::product(builder, own),
+        numMembers = kernel::product(builder, batch), one(builder, 1);
+  if (numMembers.is(1) || numMatrices.getConstant().value_or(1) != 1)
+    return solve(b);
+
+  // Otherwise each member is a group of its own, and nothing moves.
+  Value isShared = numMatrices.eq(1);
+  Index numGroups = one.where(isShared, numMembers),
+        groupSize = numMembers.where(isShared, 1);
+  Index rows = extentOf(b, -2), columns = extentOf(b, -1);
+  Sizes shape =
+      llvm::map_to_vector(batch, [&](OpFoldResult extent) -> OpFoldResult {
+        return one.where(isShared, extent);
+      });
+  shape.append({rows, groupSize * columns});
+  Val x =
+      solve(reshape(transpose(reshape(b, {numGroups, groupSize, rows, columns}),
+                              {0, 2, 1, 3}),
+                    shape));
+
+  Sizes solved = getBatch(x);
+  Index unknowns = extentOf(x, -2);
+  x = transpose(reshape(x, {kernel::product(builder, solved), unknowns,
+                            groupSize, columns}),
+                {0, 2, 1, 3});
+  for (auto [extent, member] :
+       llvm::zip(llvm::reverse(solved), llvm::reverse(batch)))
+    extent = Index(builder, member).where(isShared, extent);
+  solved.append({unknowns, columns});
+  return reshape(x, solved);
+}
+
 /// With fewer rows than columns, `r` alone gives the least solution as
 /// accurately as `q` would (Demmel and Higham, "Improved error bounds for
 /// underdetermined system solvers").
-static Val defineLstsq(LstsqOp op, Definition val) {
-  Val a = widen(val(op.getA())), b = widen(val(op.getB())),
-      l2 = widen(val(op.getL2()));
+static Val solveLeastSquares(Val a, Val b, Val l2) {
+  ImplicitLocOpBuilder &builder = a.getBuilder();
   auto solveTall = [&] {
-    auto reduced = QrReduceOp::create(val.builder, a, b, l2);
-    return convertLike(
-        solveTriangle(val(reduced.getR()), kUpper, kPlain, val(reduced.getC())),
-        op);
+    auto reduced = QrReduceOp::create(builder, a, b, l2);
+    return solveTriangle(a.wrap(reduced.getR()), kUpper, kPlain,
+                         a.wrap(reduced.getC()));
   };
   auto solveWide = [&] {
-    Val none = zeros(a, {extentOf(a, -1), val.builder.getIndexAttr(0)});
-    Val r = val(QrReduceOp::create(val.builder, adjoint(a), none, l2).getR());
-    return convertLike(adjointTimes(a, solveWithFactor(r, /*isUpper=*/true, b)),
-                       op);
+    Val none = zeros(a, {extentOf(a, -1), builder.getIndexAttr(0)});
+    Val r = a.wrap(QrReduceOp::create(builder, adjoint(a), none, l2).getR());
+    return adjointTimes(a, solveWithFactor(r, /*isUpper=*/true, b));
   };
   Index excess = extentOf(a, -2) - extentOf(a, -1);
   if (std::optional<int64_t> known = excess.getConstant())
     return *known >= 0 ? solveTall() : solveWide();
-  return branch(val(excess.ge(0)), op.getType(), solveTall, solveWide);
+  SmallVector<int64_t> shape(std::max(a.getRank(), b.getRank()),
+                             ShapedType::kDynamic);
+  return branch(a.wrap(excess.ge(0)),
+                RankedTensorType::get(shape, a.getElementType()), solveTall,
+                solveWide);
+}
+
+static Val defineLstsq(LstsqOp op, Definition val) {
+  Val a = widen(val(op.getA())), l2 = widen(val(op.getL2()));
+  return convertLike(
+      solveSideBySide(a, widen(val(op.getB())),
+                      [&](Val b) { return solveLeastSquares(a, b, l2); }),
+      op);
 }
 
 //===----------------------------------------------------------------------===//
@@ -199,14 +249,11 @@ static void reverseLu(LuOp op, Pullback &pullback) {
   auto overU = [&](Val x) {
     return adjoint(solveTriangle(u, kUpper, kPlain, adjoint(x)));
   };
-  Val permutation = pullback(
-      LuUnpackOp::create(pullback.getBuilder(),
-                         stopGradient(pullback(op.getPacked())), op.getPivots())
-          .getP());
-  Val da =
-      matmul(widen(permutation),
-             Blocks{overU(overL(middle)), overL(dout.right), overU(dout.below)}
-                 .join());
+  Val permuted =
+      Blocks{overU(overL(middle)), overL(dout.right), overU(dout.below)}.join();
+  Val rows = permuted.create<LuPermutationOp>(op.getPacked(), op.getPivots());
+  Val da = permuted.create<TakeAlongAxisOp>(
+      permuted, broadcastTo(expandDims(rows, -1), extentsOf(permuted)), -2);
   pullback.accumulate(op.getA(), convertLike(da, op.getA()));
 }
 

@@ -45,32 +45,68 @@ static Factor mergeBatch(Factor factor, bool onLeft, Pullback &pullback) {
           factor.isAdjoint};
 }
 
-/// Adds `left @ right` to the cotangent of `target`. If that is a vector, it
-/// stands for a matrix with an axis of 1 at `vectorAxis`.
-static void addProduct(Value target, int64_t vectorAxis, Factor left,
-                       Factor right, Pullback &pullback) {
-  if (!pullback.isActive(target))
-    return;
-  // A target without a batch leaves the whole batch to both factors, and its
-  // sum over the batch is part of the contraction.
-  if (getRank(target) <= 2 && left.value.getRank() > 2) {
-    left = mergeBatch(left, /*onLeft=*/true, pullback);
-    right = mergeBatch(right, /*onLeft=*/false, pullback);
-  }
+static Val multiply(Factor left, Factor right) {
   bool isOuter = getShape(left.value)[left.getInnerAxis(true)] == 1 &&
                  getShape(right.value)[right.getInnerAxis(false)] == 1;
-  Val product =
-      isOuter ? left.build() * right.build()
-              : left.value.create<MatmulOp>(left.value, right.value,
-                                            left.isAdjoint, right.isAdjoint);
-  if (getRank(target) == 1)
-    product = product.create<SqueezeOp>(product, vectorAxis);
-  if (getRank(target) <= 2)
-    return pullback.accumulate(target, product);
-  pullback.accumulateSummed(target, product);
+  return isOuter ? left.build() * right.build()
+                 : left.value.create<MatmulOp>(left.value, right.value,
+                                               left.isAdjoint, right.isAdjoint);
 }
 
-static void reverseMatmul(MatmulOp op, Pullback &pullback) {
+/// Whether `x` is known to have the batch axes of `whole`.
+static bool hasBatchOf(Value x, Value whole, Pullback &pullback) {
+  return getRank(x) == getRank(whole) &&
+         llvm::all_of(llvm::seq(getRank(x) - 2), [&](int64_t axis) {
+           return pullback.haveEqualExtents(x, whole, axis);
+         });
+}
+
+/// `left @ right`, summed or broadcast to the batch of `target`.
+static Val multiplyToBatchOf(Value target, Factor left, Factor right,
+                             Pullback &pullback) {
+  SmallVector<OpFoldResult> batch = pullback.buildExtents(target);
+  batch.pop_back_n(2);
+  return left.value.create<MatmulToShapeOp>(
+      left.value, right.value, makeShape(pullback.getBuilder(), batch),
+      left.isAdjoint, right.isAdjoint);
+}
+
+Val autodiff::timesAdjointFor(Value target, Val a, Val b, Pullback &pullback) {
+  Factor left{a}, right{b, /*isAdjoint=*/true};
+  if (hasBatchOf(target, a, pullback) && hasBatchOf(target, b, pullback))
+    return a.create<MatmulOp>(a, b, left.isAdjoint, right.isAdjoint);
+  return multiplyToBatchOf(target, left, right, pullback);
+}
+
+/// Adds `left @ right` to the cotangent of `target`, an operand of `op`. If
+/// that is a vector, it stands for a matrix with an axis of 1 at `vectorAxis`.
+static void addProduct(Operation *op, Value target, int64_t vectorAxis,
+                       Factor left, Factor right, Pullback &pullback) {
+  if (!pullback.isActive(target))
+    return;
+  bool isPlain = isa<MatmulOp>(op);
+  if (isPlain && getRank(target) <= 2) {
+    // A target without a batch leaves the whole batch to both factors, and its
+    // sum over the batch is part of the contraction.
+    if (left.value.getRank() > 2) {
+      left = mergeBatch(left, /*onLeft=*/true, pullback);
+      right = mergeBatch(right, /*onLeft=*/false, pullback);
+    }
+    Val product = multiply(left, right);
+    return pullback.accumulate(
+        target, getRank(target) == 1 ? squeeze(product, vectorAxis) : product);
+  }
+  Value other = op->getOperand(op->getOperand(0) == target);
+  bool hasWholeBatch =
+      isPlain &&
+      (getRank(other) <= 2 || hasBatchOf(target, op->getResult(0), pullback));
+  pullback.accumulate(
+      target, hasWholeBatch ? multiply(left, right)
+                            : multiplyToBatchOf(target, left, right, pullback));
+}
+
+template <typename OpT>
+static void reverseMatmul(OpT op, Pullback &pullback) {
   Factor a{pullback(op.getA()), op.getAdjointA()};
   Factor b{pullback(op.getB()), op.getAdjointB()};
   Factor dout{pullback.getCotangent()};
@@ -83,13 +119,21 @@ static void reverseMatmul(MatmulOp op, Pullback &pullback) {
   }
 
   if (a.isAdjoint)
-    addProduct(op.getA(), -2, b, dout.adjoint(), pullback);
+    addProduct(op, op.getA(), -2, b, dout.adjoint(), pullback);
   else
-    addProduct(op.getA(), -2, dout, b.adjoint(), pullback);
+    addProduct(op, op.getA(), -2, dout, b.adjoint(), pullback);
   if (b.isAdjoint)
-    addProduct(op.getB(), -1, dout.adjoint(), a, pullback);
+    addProduct(op, op.getB(), -1, dout.adjoint(), a, pullback);
   else
-    addProduct(op.getB(), -1, a.adjoint(), dout, pullback);
+    addProduct(op, op.getB(), -1, a.adjoint(), dout, pullback);
+}
+
+static void inferMatmulToShapeExtents(MatmulToShapeOp op,
+                                      ExtentAnalysis &extents) {
+  PartialShape shape = getHeldShape(extents, op.getShape());
+  shape.push_back(extents.get(op.getA()).end()[op.getAdjointA() ? -1 : -2]);
+  shape.push_back(extents.get(op.getB()).end()[op.getAdjointB() ? -2 : -1]);
+  extents.setPartly(op, shape);
 }
 
 static void inferMatmulExtents(MatmulOp op, ExtentAnalysis &extents) {
@@ -110,9 +154,9 @@ static void inferMatmulExtents(MatmulOp op, ExtentAnalysis &extents) {
 }
 
 void autodiff::attachLinearAlgebraRules(MLIRContext &context) {
-  attachRule<MatmulOp>(context, [](MatmulOp op, Pullback &pullback) {
-    reverseMatmul(op, pullback);
-  });
+  attachRule<MatmulOp>(context, Call<reverseMatmul<MatmulOp>>());
+  attachRule<MatmulToShapeOp>(context, Call<reverseMatmul<MatmulToShapeOp>>());
+  attachExtents<MatmulToShapeOp>(context, Call<inferMatmulToShapeExtents>());
   attachExtents<MatmulOp>(context, [](MatmulOp op, ExtentAnalysis &extents) {
     inferMatmulExtents(op, extents);
   });

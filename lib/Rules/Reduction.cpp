@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Families.h"
+#include "Matrices.h"
 #include "autodiff/Rules/Partials.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -14,13 +15,14 @@ using namespace mlir;
 using namespace mlir::autodiff;
 
 namespace {
-/// What the rule of any reduction reads. `out` and `dout` broadcast to `x`.
+/// What the rule of any reduction reads. `out` and `dout` broadcast to `x`, and
+/// `dout` has at least single precision.
 struct Reduction {
   template <typename OpT>
   Reduction(OpT op, Pullback &pullback)
       : pullback(pullback), axes(op.getReducedAxes()), x(pullback(op.getX())),
         out(align(pullback(op), op)),
-        dout(align(pullback.getCompactCotangent(op), op)) {}
+        dout(align(widenCotangent(pullback.getCompactCotangent(op)), op)) {}
 
   /// The extents of the reduced axes.
   SmallVector<OpFoldResult> buildReducedExtents() const {
@@ -53,7 +55,7 @@ private:
 static void reverseMean(const Reduction &mean) {
   ImplicitLocOpBuilder &builder = mean.pullback.getBuilder();
   Index count = kernel::product(builder, mean.buildReducedExtents());
-  Val dout = widen(mean.dout);
+  Val dout = mean.dout;
   if (std::optional<int64_t> known = count.getConstant())
     return mean.finish(dout / static_cast<double>(*known));
   Val number =
@@ -63,7 +65,7 @@ static void reverseMean(const Reduction &mean) {
 
 /// A NaN result is shared among the NaNs.
 static void reverseExtremum(const Reduction &max) {
-  Val dout = widen(max.dout);
+  Val dout = max.dout;
   Val wins = eq(max.x, max.out) | isNan(max.x);
   Val count = sumKeeping(convert(wins, dout.getElementType()), max.axes);
   max.finish(select(wins, dout / count, 0));
@@ -76,7 +78,7 @@ static void reverseLogsumexp(const Reduction &sum) {
       exp(widen(sum.x) - select(eq(out, -partials::infinity), 0, out));
   // The weights' sum is 1, but for the rounding of `out`, which can be large.
   Val total = stopGradient(sumKeeping(weights, sum.axes));
-  sum.finish(widen(sum.dout) / partials::nonzero(total) * weights);
+  sum.finish(sum.dout / partials::nonzero(total) * weights);
 }
 
 /// Multiplies each element of `products`, a matrix, by those of `x` that come
@@ -127,7 +129,7 @@ static void reverseProduct(const Reduction &product) {
     others =
         pullback(multiplyByScan(others, rows, numRows, numColumns, backward));
   others = transpose(reshape(others, extents), invertPermutationVector(order));
-  product.finish(widen(product.dout) * conj(others));
+  product.finish(product.dout * conj(others));
 }
 
 template <typename OpT, void (*Reverse)(const Reduction &)>
@@ -142,6 +144,14 @@ static void attachReduction(MLIRContext &context) {
 
 static void reverseSum(const Reduction &sum) { sum.finish(sum.dout); }
 
+template <typename OpT>
+static void finishSoftmax(OpT op, Pullback &pullback, Val weights,
+                          Val gradient) {
+  gradient = mendDominantEntry(
+      weights, gradient, [&](Val x) { return sumKeeping(x, op.getAxis()); });
+  pullback.accumulate(op.getX(), convertLike(gradient, op));
+}
+
 void autodiff::attachReductionRules(MLIRContext &context) {
   attachReduction<ReduceSumOp, reverseSum>(context);
   attachReduction<ReduceMeanOp, reverseMean>(context);
@@ -151,20 +161,24 @@ void autodiff::attachReductionRules(MLIRContext &context) {
   attachReduction<LogsumexpOp, reverseLogsumexp>(context);
 
   attachRule<SoftmaxOp>(context, [](SoftmaxOp op, Pullback &pullback) {
-    Val out = pullback(op), dout = pullback.getCompactCotangent(op);
-    pullback.accumulate(op.getX(),
-                        out * (dout - sumKeeping(dout * out, op.getAxis())));
+    Val out = pullback.getWide(op),
+        dout = widenCotangent(pullback.getCompactCotangent(op));
+    finishSoftmax(op, pullback, out,
+                  out * (dout - sumKeeping(dout * out, op.getAxis())));
   });
   attachRule<LogSoftmaxOp>(context, [](LogSoftmaxOp op, Pullback &pullback) {
-    Val out = pullback(op), dout = pullback.getCotangent();
-    pullback.accumulate(op.getX(),
-                        dout - exp(out) * sumKeeping(dout, op.getAxis()));
+    Val weights = exp(pullback.getWide(op)),
+        dout = widenCotangent(pullback.getCotangent());
+    finishSoftmax(op, pullback, weights,
+                  dout - weights * sumKeeping(dout, op.getAxis()));
   });
   attachRule<CumsumOp>(context, [](CumsumOp op, Pullback &pullback) {
-    Val dout = pullback.getCotangent();
-    pullback.accumulate(op.getX(), dout.create<CumsumOp>(dout, op.getAxis(),
-                                                         op.getExclusive(),
-                                                         !op.getReverse()));
+    Val dout = widenCotangent(pullback.getCotangent());
+    pullback.accumulate(
+        op.getX(),
+        convertLike(dout.create<CumsumOp>(dout, op.getAxis(), op.getExclusive(),
+                                          !op.getReverse()),
+                    op));
   });
   attachExtents<CumsumOp, LogSoftmaxOp, SoftmaxOp>(context, likeFirstOperand);
   attachExtents<ArgmaxOp>(context, [](ArgmaxOp op, ExtentAnalysis &extents) {

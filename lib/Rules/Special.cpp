@@ -6,7 +6,9 @@
 //
 // The derivatives are those of NIST's Digital Library of Mathematical
 // Functions, chapters 5, 7, 8 and 10. Where one divides by zero or cancels, a
-// series takes its place, whose own derivatives are right too.
+// series takes its place, whose own derivatives are right too. They are taken
+// in `f64`, in which the functions are computed anyway, so that a narrower
+// type's range and digits do not limit them.
 //
 //===----------------------------------------------------------------------===//
 
@@ -80,31 +82,33 @@ static Val getScaledSlope(Val x, int order, double sign, Val difference) {
 }
 
 static void attachBesselRules(MLIRContext &context) {
-  attachPartials<BesselJ0Op>(context,
-                             [](Val x) { return -x.create<BesselJ1Op>(x); });
-  attachPartials<BesselY0Op>(context,
-                             [](Val x) { return -x.create<BesselY1Op>(x); });
-  attachPartials<BesselI0Op>(context,
-                             [](Val x) { return x.create<BesselI1Op>(x); });
-  attachPartials<BesselK0Op>(context,
-                             [](Val x) { return -x.create<BesselK1Op>(x); });
+  attachPartials<BesselJ0Op>(
+      context, [](Val x) { return -x.create<BesselJ1Op>(inDouble(x)); });
+  attachPartials<BesselY0Op>(
+      context, [](Val x) { return -x.create<BesselY1Op>(inDouble(x)); });
+  attachPartials<BesselI0Op>(
+      context, [](Val x) { return x.create<BesselI1Op>(inDouble(x)); });
+  attachPartials<BesselK0Op>(
+      context, [](Val x) { return -x.create<BesselK1Op>(inDouble(x)); });
   attachPartials<BesselJ1Op>(context, [](Val narrow) {
     Val x = inDouble(narrow);
     return x.create<BesselJ0Op>(x) - overX(x, x.create<BesselJ1Op>(x), -1);
   });
-  attachPartials<BesselI1Op>(context, [](Val x, Val out) {
-    Val even = widen(x.create<BesselI0Op>(x));
-    return even - select(isFinite(even), overX(widen(x), widen(out), 1), 0);
+  attachPartials<BesselI1Op>(context, [](Val narrow) {
+    Val x = inDouble(narrow), even = x.create<BesselI0Op>(x);
+    return even -
+           select(isFinite(even), overX(x, x.create<BesselI1Op>(x), 1), 0);
   });
-  attachPartials<BesselY1Op>(context, [](Val x, Val out) {
+  attachPartials<BesselY1Op>(context, [](Val narrow) {
+    Val x = inDouble(narrow);
     return select(eq(x, 0), partials::infinity,
-                  x.create<BesselY0Op>(x) - out / x);
+                  x.create<BesselY0Op>(x) - x.create<BesselY1Op>(x) / x);
   });
-  attachPartials<BesselK1Op>(context, [](Val x, Val out) {
-    return -(x.create<BesselK0Op>(x) + out / x);
+  attachPartials<BesselK1Op>(context, [](Val narrow) {
+    Val x = inDouble(narrow);
+    return -(x.create<BesselK0Op>(x) + x.create<BesselK1Op>(x) / x);
   });
 
-  // These cancel, so they start anew in `f64`.
   attachPartials<BesselI0eOp>(context, [](Val narrow) {
     Val x = inDouble(narrow);
     return getScaledSlope(x, 0, -1,
@@ -179,12 +183,15 @@ static LogicalResult reverseSlope(Operation *op, Pullback &pullback,
 
 static void attachIncompleteRules(MLIRContext &context) {
   attachPartials<IgammaOp>(context, [](Val a, Val x) {
-    return Partials{x.create<IgammaSlopeOp>(a, x), gammaDensity(a, x)};
+    return Partials{x.create<IgammaSlopeOp>(inDouble(a), inDouble(x)),
+                    gammaDensity(a, x)};
   });
   attachPartials<IgammacOp>(context, [](Val a, Val x) {
-    return Partials{-x.create<IgammaSlopeOp>(a, x), -gammaDensity(a, x)};
+    return Partials{-x.create<IgammaSlopeOp>(inDouble(a), inDouble(x)),
+                    -gammaDensity(a, x)};
   });
   attachPartials<BetaincOp>(context, [](Val a, Val b, Val x) {
+    a = inDouble(a), b = inDouble(b), x = inDouble(x);
     return Partials{x.create<BetaincSlopeOp>(a, b, x),
                     x.create<BetaincSlopeOp>(a, b, x, /*in_b=*/true),
                     betaDensity(a, b, x)};
@@ -212,16 +219,16 @@ void autodiff::attachSpecialRules(MLIRContext &context) {
     return 0.5 / std::numbers::inv_sqrtpi *
            exp(square(x.create<ErfinvOp>(inDouble(x))));
   });
-  attachPartials<LgammaOp>(context, [](Val x) { return digamma(x); });
-  attachPartials<DigammaOp>(context,
-                            [](Val x) { return x.create<PolygammaOp>(x, 1); });
+  attachPartials<LgammaOp>(context, [](Val x) { return digamma(inDouble(x)); });
+  attachPartials<DigammaOp>(
+      context, [](Val x) { return x.create<PolygammaOp>(inDouble(x), 1); });
   attachRule<PolygammaOp>(context, [](PolygammaOp op, Pullback &pullback) {
-    Val x = pullback(op.getX());
+    Val x = inDouble(pullback(op.getX()));
     pullback.accumulatePartials(
         Partial(x.create<PolygammaOp>(x, op.getN() + 1)));
   });
   attachRule<LogitOp>(context, [](LogitOp op, Pullback &pullback) {
-    Val x = pullback(op.getX());
+    Val x = pullback.getWide(op.getX());
     if (!op.getEpsAttr())
       return pullback.accumulatePartials(over(1, x * (1 - x)));
     double eps = op.getEpsAttr().getValueAsDouble();

@@ -18,17 +18,15 @@ static void reverseLpNorm(LpNormOp op, Pullback &pullback) {
   if (p == 0)
     return;
   SmallVector<int64_t> axes = op.getReducedAxes();
-  Val x = widen(pullback(op.getX())), out = widen(pullback(op)),
-      dout = widen(pullback.getCotangent());
+  Val x = widen(pullback(op.getX())), out = pullback.getWide(op),
+      dout = widenCotangent(pullback.getCotangent());
   for (int64_t axis : op.getKeepDims() ? ArrayRef<int64_t>() : axes) {
     out = expandDims(out, axis);
     dout = expandDims(dout, axis);
   }
   Val length = partials::nonzero(out), slope = sign(x);
   if (std::isinf(p)) {
-    // `out` is rounded to its own type.
-    Val wins =
-        convertLike(eq(widen(convertLike(abs(x), op)), out) | isNan(x), out);
+    Val wins = convertLike(eq(abs(x), out) | isNan(x), out);
     slope = slope * convertLike(wins / sumKeeping(wins, axes), x);
   } else if (p == 2) {
     slope = x / convertLike(length, x);
@@ -102,24 +100,24 @@ static Results defineMedian(MedianOp op, Definition val) {
 
 /// Entry `i` weighs `exp(x[i] - out[j])` in each later `j`. That is its weight
 /// in its own sum times the ratios of the sums between, none of which is
-/// over 1.
+/// over 1. The rounding of a large `out` would spoil the weights, so it serves
+/// only as a level, and the weights are divided by their own sums.
 static void reverseCumulativeLogsumexp(CumulativeLogsumexpOp op,
                                        Pullback &pullback) {
   int64_t axis = op.getAxis();
   bool isReversed = op.getReverse();
-  Val x = widen(pullback(op.getX())), out = pullback(op),
-      dout = widen(pullback.getCotangent());
+  Val x = widen(pullback(op.getX())), out = widen(stopGradient(pullback(op))),
+      dout = widenCotangent(pullback.getCotangent());
   if (op.getExclusive())
     x = shift(x, axis, !isReversed, -partials::infinity);
-  if (out.getElementType() != x.getElementType())
-    out = x.create<CumulativeLogsumexpOp>(x, axis, /*exclusive=*/false,
-                                          isReversed);
   Val level = select(eq(out, -partials::infinity), 0, out);
-  Val ratios =
-      shift(exp(shift(out, axis, !isReversed, -partials::infinity) - level),
-            axis, isReversed);
+  Val weights = exp(x - level),
+      ratios = exp(shift(out, axis, !isReversed, -partials::infinity) - level);
+  Val totals = x.create<LinearScanOp>(ratios, weights, axis, isReversed);
   Val gradient =
-      exp(x - level) * x.create<LinearScanOp>(ratios, dout, axis, !isReversed);
+      weights * x.create<LinearScanOp>(shift(ratios, axis, isReversed),
+                                       dout / partials::nonzero(totals), axis,
+                                       !isReversed);
   pullback.accumulate(op.getX(),
                       convertLike(op.getExclusive()
                                       ? shift(gradient, axis, isReversed)

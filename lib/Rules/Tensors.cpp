@@ -175,12 +175,6 @@ Val autodiff::sumKeeping(Val x, ArrayRef<int64_t> axes) {
   return x.create<ReduceSumOp>(x, axes, /*keep_dims=*/true);
 }
 
-Val autodiff::widen(Val x) {
-  auto type = dyn_cast<FloatType>(x.getElementType());
-  return type && type.getWidth() < 32 ? convert(x, x.getBuilder().getF32Type())
-                                      : x;
-}
-
 Val autodiff::branch(Val condition, Type type, function_ref<Val()> buildThen,
                      function_ref<Val()> buildElse) {
   ImplicitLocOpBuilder &builder = condition.getBuilder();

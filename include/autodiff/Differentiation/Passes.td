@@ -44,6 +44,9 @@ def ReversePass : Pass<"autodiff-reverse", "::mlir::ModuleOp"> {
     Option<"dropRules", "drop-rules", "bool", "false",
            "No derivative will follow: forget custom rules afterwards, so "
            "that their functions can be inlined">,
+    Option<"refineAllRanks", "refine-all-ranks", "bool", "false",
+           "Refine unranked tensors in every function, as a back end needs, "
+           "and not only in those that are differentiated">,
     Option<"expand", "expand", "bool", "true",
            "If false, only add the entry's request, for a later run to expand">
   ];

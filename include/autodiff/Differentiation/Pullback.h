@@ -17,7 +17,10 @@ class Sweep;
 /// One partial derivative of an elementwise op: the linear map from the
 /// result's cotangent to an operand's. A value or a number is a factor.
 ///
-/// The engine conjugates, undoes broadcasting and honours `strong_zero`.
+/// The engine conjugates, undoes broadcasting and honours `strong_zero`. It
+/// also keeps a gradient that fits its type from overflowing or underflowing on
+/// the way. For that, each factor and divisor must fit, but their product need
+/// not: write `over(over(x, y), y)`, and not `x / (y * y)`.
 struct Partial {
   Partial(Val factor) : factor(factor) {}
   Partial(double scale) : scale(scale) {}
@@ -26,12 +29,23 @@ struct Partial {
   /// values may be null.
   double scale = 1;
   Val factor, divisor, mask;
+  SmallVector<Val, 0> furtherFactors, furtherDivisors;
+  /// See `monotonic`.
+  bool isMonotonic = false;
   /// Applied to the cotangent first, without conjugation.
   std::function<Val(Val)> map;
 };
 
+/// `partial * factor`.
+Partial times(Partial partial, Val factor);
+
 /// `partial / divisor`. The cotangent is divided, which rounds only once.
 Partial over(Partial partial, Val divisor);
+
+/// Promises that the factors and divisors of `partial` all enlarge the
+/// cotangent or all shrink it. They can then be applied one after another,
+/// which costs less than an `autodiff.ratio`.
+Partial monotonic(Partial partial);
 
 /// `partial` where `mask` holds and 0 elsewhere, whatever the cotangent is.
 Partial where(Val mask, Partial partial = 1);
@@ -45,6 +59,11 @@ Partial mapped(std::function<Val(Val)> map, Partial partial = 1);
 /// out.
 using Partials = SmallVector<Partial, 2>;
 
+/// `cotangent` in at least single precision. Where a 16-bit cotangent was
+/// rounded from a wider one, this is the wider one, so cotangents pass between
+/// rules that call it without losing range or digits.
+Val widenCotangent(Val cotangent);
+
 /// Cotangents of the values that a region captures.
 using CapturedCotangents = llvm::MapVector<Value, Value>;
 
@@ -54,6 +73,9 @@ struct BlockPullback {
   SmallVector<Value> results;
   SmallVector<Value> argumentCotangents;
   CapturedCotangents capturedCotangents;
+  /// For each argument, an `i1` that is false only where no gradient reaches
+  /// it, or null.
+  SmallVector<Value> argumentConditions;
 };
 
 /// The backward sweep, as the rule of one op sees it.
@@ -70,6 +92,11 @@ public:
   /// Points at the end of the backward code, with the op's location.
   ImplicitLocOpBuilder &getBuilder() const;
   Val operator()(Value value) const { return {getBuilder(), value}; }
+
+  /// An operand or result in at least single precision. A 16-bit result is
+  /// computed again in that precision, since its rounding may have lost what
+  /// the derivative needs.
+  Val getWide(Value value) const;
 
   /// Whether `value` both depends on a differentiated argument and bears on a
   /// differentiated result. It may be defined inside the op's regions.
@@ -121,7 +148,8 @@ public:
   /// then its backward sweep from `seeds`: one cotangent, or null, for each
   /// operand of the terminator. It differentiates in the arguments that
   /// `activeArguments` marks and in the active values that the block captures,
-  /// whose cotangents start from `running`.
+  /// whose cotangents start from `running`. A seed may have a condition, an
+  /// `i1` without which it counts as absent, and not as zero.
   ///
   /// The block has run before, so effects without results, such as assertions,
   /// are left out of the copy. Any other effect is an error: see
@@ -129,7 +157,8 @@ public:
   FailureOr<BlockPullback>
   differentiateBlock(Block &block, ValueRange arguments,
                      ArrayRef<bool> activeArguments, ArrayRef<Value> seeds,
-                     const CapturedCotangents &running = {});
+                     const CapturedCotangents &running = {},
+                     ArrayRef<Value> seedConditions = {});
 
   /// The engine itself, for the rules of control flow.
   Sweep &getSweep() const { return sweep; }

@@ -7,6 +7,7 @@
 #ifndef AUTODIFF_DIFFERENTIATION_RANKS_H
 #define AUTODIFF_DIFFERENTIATION_RANKS_H
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"
 
 namespace mlir::autodiff {
@@ -15,6 +16,11 @@ namespace mlir::autodiff {
 /// callee gets a copy for each list of argument types. A function that nothing
 /// refers to has its own signature refined. Fails if an op turns out invalid.
 LogicalResult refineRanks(ModuleOp module);
+
+/// The same for only `functions`, of which only `entry` may change its
+/// signature.
+LogicalResult refineRanks(ModuleOp module, ArrayRef<func::FuncOp> functions,
+                          func::FuncOp entry);
 
 } // namespace mlir::autodiff
 

@@ -66,8 +66,8 @@ struct PartialsRule {
   void operator()(Operation *op, Pullback &pullback) const {
     constexpr size_t numValues = llvm::function_traits<PartialsFn>::num_args;
     auto getValue = [&](unsigned i) {
-      return pullback(i < op->getNumOperands() ? op->getOperand(i)
-                                               : op->getResult(0));
+      return pullback.getWide(i < op->getNumOperands() ? op->getOperand(i)
+                                                       : op->getResult(0));
     };
     [&]<size_t... I>(std::index_sequence<I...>) {
       pullback.accumulatePartials(Partials{PartialsFn()(getValue(I)...)});
@@ -115,7 +115,7 @@ void attachRule(MLIRContext &context, RuleFn, DependenciesFn = {}) {
 
 /// Gives elementwise `Ops` a rule from their partial derivatives. The lambda
 /// takes the operands and then, if it likes, the result. It returns a `Partial`
-/// or `Partials`.
+/// or `Partials`. It sees 16-bit floats as `f32`.
 ///
 ///     attachPartials<CubeOp>(context, [](Val x) { return 3 * square(x); });
 template <typename... Ops, typename PartialsFn,

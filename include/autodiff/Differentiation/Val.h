@@ -108,6 +108,8 @@ Val sin(Val x);
 Val cos(Val x);
 Val sinh(Val x);
 Val cosh(Val x);
+Val tanh(Val x);
+Val sech(Val x);
 Val sigmoid(Val x);
 Val trunc(Val x);
 
@@ -119,6 +121,9 @@ Val makeComplex(Val re, Val im);
 
 /// `x` in another element type. A complex number becomes its real part.
 Val convert(Val x, Type elementType);
+
+/// `x` in at least single precision.
+Val widen(Val x);
 
 /// `x`, through which no gradient flows.
 Val stopGradient(Val x);

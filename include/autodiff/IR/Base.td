@@ -64,6 +64,8 @@ def Autodiff_Shape : Autodiff_Operand<"shape", "Extents">;
 def Autodiff_Count : Autodiff_Operand<"index", "Extents">;
 def Autodiff_Tensors : Variadic<Autodiff_Tensor>,
                        Autodiff_Argument<"Operands", "::mlir::ValueRange">;
+def Autodiff_Values : Variadic<Autodiff_Value>,
+                      Autodiff_Argument<"Operands", "::mlir::ValueRange">;
 
 def Autodiff_OptionalValue
     : Optional<Autodiff_Value>,

@@ -77,6 +77,9 @@ def Autodiff_CoshOp : Autodiff_UnaryOp<"cosh", "Inexact",
 def Autodiff_TanhOp : Autodiff_UnaryOp<"tanh", "Inexact",
     "The hyperbolic tangent", "`dout * (1 - out^2)`.">;
 
+def Autodiff_SechOp : Autodiff_UnaryOp<"sech", "Inexact",
+    "The hyperbolic secant, `1 / cosh(x)`", "`-dout * out * tanh(x)`.">;
+
 def Autodiff_AsinhOp : Autodiff_UnaryOp<"asinh", "Float",
     "The inverse hyperbolic sine", "`dout / sqrt(x^2 + 1)`.">;
 
@@ -241,6 +244,20 @@ def Autodiff_AddcmulOp : Autodiff_ElementwiseOp<"addcmul",
 def Autodiff_AddcdivOp : Autodiff_ElementwiseOp<"addcdiv",
     ["x", "a", "b", "value"], "Inexact", "`x + value * a / b`",
     "That of the formula.">;
+
+def Autodiff_RatioOp : Autodiff_Op<"ratio", [BroadcastingElementwise]> {
+  let summary = "The product of `terms`, of which the last `divisors` divide";
+  let elementTypes = "Inexact";
+  let details = [{
+    The terms broadcast. Their exponents are summed apart from their
+    significands, so the result overflows or underflows only if the exact one
+    does. The gradient of `x / y` in `y` is
+    `-ratio(dout, x, y, y, divisors = 2)`.
+  }];
+  let gradient = "That of the formula, which is a `ratio` too.";
+  let arguments = (ins Autodiff_Values:$terms, Autodiff_I64Or<"0">:$divisors);
+  let results = (outs Autodiff_Value:$result);
+}
 
 //===----------------------------------------------------------------------===//
 // Predicates

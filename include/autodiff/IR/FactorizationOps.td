@@ -119,4 +119,10 @@ def Autodiff_LuUnpackOp : Autodiff_MatrixOp<"lu_unpack",
   let results = (outs Autodiff_Tensor:$p, Autodiff_Tensor:$l, Autodiff_Tensor:$u);
 }
 
+def Autodiff_LuPermutationOp : Autodiff_MatrixOp<"lu_permutation",
+    "For each row of the `P` of `lu_unpack`, the column that holds its 1",
+    "None."> {
+  let arguments = (ins Autodiff_Tensor:$packed, Autodiff_Indices:$pivots);
+}
+
 #endif // AUTODIFF_IR_FACTORIZATIONOPS_TD

@@ -23,6 +23,20 @@ def Autodiff_MatmulOp : Autodiff_Op<"matmul"> {
                        Autodiff_Flag:$adjoint_a, Autodiff_Flag:$adjoint_b);
 }
 
+def Autodiff_MatmulToShapeOp : Autodiff_Op<"matmul_to_shape"> {
+  let summary = "Matrix products, summed or broadcast to the batch `shape`";
+  let elementTypes = "Number";
+  let details = [{
+    The batch axes of `a` and `b` broadcast with `shape`. The products are
+    summed along the axes that `shape` lacks or has as 1, and none of them is
+    stored. This is the gradient of a matrix that several members of a batch
+    share.
+  }];
+  let gradient = "As for `matmul`.";
+  let arguments = (ins Autodiff_Tensor:$a, Autodiff_Tensor:$b, Autodiff_Shape:$shape,
+                       Autodiff_Flag:$adjoint_a, Autodiff_Flag:$adjoint_b);
+}
+
 def Autodiff_GerOp : Autodiff_Op<"ger", [Composite]> {
   let summary = "The outer product of two vectors, without conjugation";
   let elementTypes = "Number";

@@ -31,6 +31,20 @@ inline Partial widened(Val operand, Partial partial = 1) {
                 std::move(partial));
 }
 
+/// `scale * root^2`, for a derivative that may not fit where its root does.
+inline Partial squared(Val root, double scale = 1) {
+  return monotonic(times(times(scale, root), root));
+}
+
+/// `function(x)`, which far from 0 is `weight * exp(x)` or `weight * exp(-x)`,
+/// up to its sign. Where `isFar`, it is two factors that each fit the type.
+Partial splitExponential(function_ref<Val(Val)> function, Val x, Val isFar,
+                         double weight);
+
+/// Beyond this, an exponential nears the end of the range of `f32`, and half as
+/// much makes 1 negligible beside it in `f64`.
+inline constexpr double kFarExponent = 80;
+
 // Arithmetic.
 
 inline constexpr auto ofIdentity = [] { return 1.0; };
@@ -40,59 +54,88 @@ inline constexpr auto ofAdd = [] { return Partials{1, 1}; };
 inline constexpr auto ofSub = [] { return Partials{1, -1}; };
 inline constexpr auto ofMul = [](Val x, Val y) { return Partials{y, x}; };
 inline constexpr auto ofDiv = [](Val x, Val y, Val out) {
-  return Partials{over(1, y), over(-out, y)};
+  return Partials{over(1, y), over(over(times(-1, x), y), y)};
 };
 inline constexpr auto ofReciprocal = [](Val x, Val out) {
-  return -square(out);
+  return squared(out, -1);
 };
-inline constexpr auto ofSquare = [](Val x) { return 2 * x; };
+inline constexpr auto ofSquare = [](Val x) { return times(2, x); };
 
 // Powers and logarithms.
 
 inline constexpr auto ofSqrt = [](Val x, Val out) { return over(0.5, out); };
 inline constexpr auto ofRsqrt = [](Val x, Val out) {
-  return -0.5 * out * square(out);
+  return times(squared(out, -0.5), out);
 };
-inline constexpr auto ofExp = [](Val x, Val out) { return out; };
+inline constexpr auto ofExp = [](Val x, Val out) {
+  return squared(exp(0.5 * x));
+};
 /// `out + 1` would cancel where `x` is very negative.
-inline constexpr auto ofExpm1 = [](Val x) { return exp(x); };
+inline constexpr auto ofExpm1 = [](Val x) { return squared(exp(0.5 * x)); };
 inline constexpr auto ofLog = [](Val x) { return over(1, x); };
 inline constexpr auto ofLog1p = [](Val x) { return over(1, 1 + x); };
-/// The first is 0 where `y` is, and the second where `x` is.
+/// `y * x^(y - 1)`, which is 0 where `y` is.
+Partial slopeInBase(Val x, Val y, Val out);
+/// The second is 0 where `x` is.
 inline constexpr auto ofPow = [](Val x, Val y, Val out) {
-  // Where y is 0, any finite x^(y - 1) will do; the true one serves the mixed
-  // second derivative.
-  Val vanishes = eq(y, 0) & ~isFinite(1 / x);
-  return Partials{y * pow(select(vanishes, 1, x), y - 1),
-                  where(ne(x, 0), select(eq(x, 0), 0, out) * log(nonzero(x)))};
+  Val base = nonzero(x), root = pow(base, 0.5 * y);
+  return Partials{slopeInBase(x, y, out),
+                  where(ne(x, 0), times(times(root, root), log(base)))};
 };
-/// Finite at 0 and for huge arguments.
+
+/// `x^2 + y^2` as `size^2 * rest`, which both fit the type. At 0 both are 1.
+struct SumOfSquares {
+  SumOfSquares(Val x, Val y);
+  Val size, rest, isPositive;
+};
 inline constexpr auto ofHypot = [](Val x, Val y, Val out) {
-  Val length = nonzero(out), away = ne(out, 0);
-  return Partials{where(away, x / length), where(away, y / length)};
+  SumOfSquares sum(x, y);
+  Val root = sqrt(sum.rest);
+  return Partials{where(sum.isPositive, over(over(x, sum.size), root)),
+                  where(sum.isPositive, over(over(y, sum.size), root))};
 };
 
 // Circular and hyperbolic functions.
 
 inline constexpr auto ofSin = [](Val x) { return cos(x); };
 inline constexpr auto ofCos = [](Val x) { return -sin(x); };
-inline constexpr auto ofTan = [](Val x, Val out) { return 1 + square(out); };
+inline constexpr auto ofTan = [](Val x, Val out) -> Partial {
+  // Away from the real axis, `out` nears i and the sum would cancel.
+  if (x.isComplex())
+    return squared(sech(makeComplex(-imag(x), real(x))));
+  return 1 + square(out);
+};
 inline constexpr auto ofAsin = [](Val x) { return rsqrt((1 - x) * (1 + x)); };
 inline constexpr auto ofAcos = [](Val x) { return -ofAsin(x); };
-inline constexpr auto ofAtan = [](Val x) { return over(1, 1 + square(x)); };
-/// x^2 + y^2 would underflow or overflow long before the derivative does.
-inline constexpr auto ofAtan2 = [](Val y, Val x) {
-  Val length = nonzero(hypot(x, y));
-  return Partials{over(x / length, length), over(-y / length, length)};
+inline constexpr auto ofAtan = [](Val x) {
+  Val isHuge = abs(x) > 0x1p60, near = select(isHuge, 0, x),
+      far = select(isHuge, x, 1);
+  return monotonic(over(over(1, far * (1 + square(near))), far));
 };
-inline constexpr auto ofSinh = [](Val x) { return cosh(x); };
-inline constexpr auto ofCosh = [](Val x) { return sinh(x); };
-inline constexpr auto ofTanh = [](Val x, Val out) { return 1 - square(out); };
+inline constexpr auto ofAtan2 = [](Val y, Val x) {
+  SumOfSquares sum(x, y);
+  auto overSum = [&](Partial partial) {
+    return over(over(over(std::move(partial), sum.size), sum.size), sum.rest);
+  };
+  return Partials{overSum(x), overSum(times(-1, y))};
+};
+inline constexpr auto ofSinh = [](Val x) -> Partial {
+  if (x.isComplex())
+    return cosh(x);
+  return splitExponential(cosh, x, abs(x) > kFarExponent, 0.5);
+};
+inline constexpr auto ofCosh = [](Val x) -> Partial {
+  if (x.isComplex())
+    return sinh(x);
+  return splitExponential(sinh, x, abs(x) > kFarExponent, 0.5);
+};
+/// `1 - out^2` would cancel where `out` is saturated.
+inline constexpr auto ofTanh = [](Val x, Val out) { return squared(sech(x)); };
 inline constexpr auto ofAsinh = [](Val x) {
   return over(1, x.isComplex() ? sqrt(1 + square(x)) : hypot(x, 1));
 };
 inline constexpr auto ofAcosh = [](Val x) {
-  return rsqrt(x - 1) * rsqrt(x + 1);
+  return monotonic(times(rsqrt(x - 1), rsqrt(x + 1)));
 };
 inline constexpr auto ofAtanh = [](Val x) {
   return over(1, (1 - x) * (1 + x));
@@ -101,10 +144,10 @@ inline constexpr auto ofAtanh = [](Val x) {
 // Error functions.
 
 inline constexpr auto ofErf = [](Val x) {
-  return 2 * std::numbers::inv_sqrtpi * exp(-square(x));
+  return squared(exp(-0.5 * square(x)), 2 * std::numbers::inv_sqrtpi);
 };
 inline constexpr auto ofErfc = [](Val x) {
-  return -2 * std::numbers::inv_sqrtpi * exp(-square(x));
+  return squared(exp(-0.5 * square(x)), -2 * std::numbers::inv_sqrtpi);
 };
 
 // Kinks and choices.

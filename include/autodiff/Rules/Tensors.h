@@ -69,9 +69,6 @@ Val sumKeeping(Val x, ArrayRef<int64_t> axes);
 Val transpose(Val matrices);
 Val adjoint(Val matrices);
 
-/// `x` in at least single precision.
-Val widen(Val x);
-
 /// An `scf.if` that gives a `type`.
 Val branch(Val condition, Type type, function_ref<Val()> buildThen,
            function_ref<Val()> buildElse);

@@ -8,6 +8,7 @@
 #include "../Fills.h"
 #include "../Nests.h"
 #include "../Outlining.h"
+#include "LongRows.h"
 #include "Prefetches.h"
 #include "Tasks.h"
 #include "Vectorizer.h"
@@ -109,12 +110,13 @@ struct SchedulePass : autodiff::impl::SchedulePassBase<SchedulePass> {
 
     SymbolTable symbols(module);
     for (auto [number, root] : llvm::enumerate(getOutermostNests(module))) {
-      SmallVector<NestOp> nests;
-      root.walk([&](NestOp nest) { nests.push_back(nest); });
       collapseLoops(root);
       FailureOr<TaskPlan> plan = planTasks(root);
       llvm::for_each(coveringStores.lookup(root), assignIfCovering);
+      blockLongRows(root, innerBlock);
       flattenAccesses(root);
+      SmallVector<NestOp> nests;
+      root.walk([&](NestOp nest) { nests.push_back(nest); });
       // The root comes last.
       unsigned numTaskLoops = 0;
       for (NestOp nest : nests)

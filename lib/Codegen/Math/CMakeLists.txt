@@ -3,4 +3,5 @@ add_autodiff_library(AutodiffMath
   ExpandMath.cpp
   Library.cpp
   Real.cpp
+  Rounding.cpp
 )

@@ -7,6 +7,7 @@
 #include "autodiff/Codegen/Math/Passes.h"
 
 #include "Library.h"
+#include "Rounding.h"
 #include "autodiff/Codegen/Math/Elementary.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
@@ -331,6 +332,7 @@ struct ExpandMath : autodiff::impl::ExpandMathPassBase<ExpandMath> {
                      .hasAvx512 = isX86 && vectorBits == 512};
     Library library(module, tuned && isX86 ? vectorBits : 0U, prefix);
 
+    module->walk(expandRoundingMode);
     SmallVector<Operation *> ops;
     module->walk([&](Operation *op) {
       if (isa<arith::RemFOp>(op) ||

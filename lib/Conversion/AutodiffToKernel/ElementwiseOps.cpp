@@ -82,6 +82,16 @@ static Value lowerNanToNum(Lowering &b, NanToNumOp op) {
   });
 }
 
+static Value lowerRatio(Lowering &b, RatioOp op) {
+  return b.elementwise(
+      op.getTerms(), b.getResultElementType(), [&](ArrayRef<Scalar> scalars) {
+        auto terms =
+            llvm::map_to_vector(scalars, [](Scalar x) { return x.widen(); });
+        return ratio(ArrayRef(terms).drop_back(op.getDivisors()),
+                     ArrayRef(terms).take_back(op.getDivisors()));
+      });
+}
+
 static Value lowerCast(Lowering &b, CastOp op) {
   return b.convert(op.getX(), b.getResultElementType());
 }
@@ -116,6 +126,7 @@ void addElementwiseOps(LoweringTable &table) {
   table.addFormula<SinhOp>(sinh);
   table.addFormula<CoshOp>(cosh);
   table.addFormula<TanhOp>(tanh);
+  table.addFormula<SechOp>(sech);
   table.addFormula<AsinhOp>(unary<math::AsinhOp>);
   table.addFormula<AcoshOp>(unary<math::AcoshOp>);
   table.addFormula<AtanhOp>(unary<math::AtanhOp>);
@@ -158,6 +169,7 @@ void addElementwiseOps(LoweringTable &table) {
   table.addFormula<LerpOp>([](S x, S y, S w) { return x + w * (y - x); });
   table.addFormula<AddcmulOp>([](S x, S a, S b, S v) { return x + v * a * b; });
   table.addFormula<AddcdivOp>([](S x, S a, S b, S v) { return x + v * a / b; });
+  table.add(lowerRatio);
 
   table.addFormula<EqOp>([](S x, S y) { return x == y; });
   table.addFormula<NeOp>([](S x, S y) { return x != y; });

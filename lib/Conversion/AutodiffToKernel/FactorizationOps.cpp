@@ -216,19 +216,19 @@ static Value lowerCofactors(Lowering &b, CofactorsOp op) {
                     })[0]);
 }
 
-static Results lowerLuUnpack(Lowering &b, LuUnpackOp op) {
-  Matrices a(b, op.getPacked());
-  Index inner = b.index(a.rows).min(a.columns);
-  Extents steps = extend(a.batch, {inner});
-  b.checkShape("pivots", op.getPivots(), steps);
+/// For each row of `a`, the row that `pivots` have swapped into its place.
+static Value buildRowOrder(const Matrices &a, Value pivots) {
+  Lowering &b = a.b;
+  Extents steps = extend(a.batch, {b.index(a.rows).min(a.columns)});
+  b.checkShape("pivots", pivots, steps);
   Value start =
       b.map(extend(a.batch, {a.rows}), b.getIndexType(),
             [&](ValueRange point) { return Scalar(b, point.back()); });
-  Value order = b.update(
+  return b.update(
       start, steps,
       [&](ValueRange point, Value dest) {
         Index pivot =
-            b.index(Value(b.read(op.getPivots(), point).to(b.getIndexType())));
+            b.index(Value(b.read(pivots, point).to(b.getIndexType())));
         b.check(Scalar(b, pivot.ge(0)) & Scalar(b, pivot.lt(a.rows)), "pivot ",
                 pivot, " is out of range for ", a.rows, " rows");
         Indices other = extend(Indices(point.drop_back()), {pivot.getValue()});
@@ -238,7 +238,25 @@ static Results lowerLuUnpack(Lowering &b, LuUnpackOp op) {
         b.store(AtomicRMWKind::assign, own, dest, other);
       },
       /*ordered=*/std::ssize(a.batch));
+}
 
+static Value lowerLuPermutation(Lowering &b, LuPermutationOp op) {
+  Matrices a(b, op.getPacked());
+  Value order = buildRowOrder(a, op.getPivots());
+  Extents shape = extend(a.batch, {a.rows});
+  return b.update(b.empty(shape, b.getI64Type()), shape,
+                  [&](ValueRange point, Value dest) {
+                    Value origin = b.read(order, point);
+                    b.store(AtomicRMWKind::assign,
+                            Scalar(b, point.back()).to(b.getI64Type()), dest,
+                            extend(Indices(point.drop_back()), {origin}));
+                  });
+}
+
+static Results lowerLuUnpack(Lowering &b, LuUnpackOp op) {
+  Matrices a(b, op.getPacked());
+  Index inner = b.index(a.rows).min(a.columns);
+  Value order = buildRowOrder(a, op.getPivots());
   Type type = b.getResultElementType();
   auto getOffset = [&](ValueRange point) {
     return b.index(point.back()) - point.drop_back().back();
@@ -256,7 +274,7 @@ static Results lowerLuUnpack(Lowering &b, LuUnpackOp op) {
                             b.read(op.getPacked(), point),
                             Scalar(b, getOffset(point).eq(0)).to(type));
             }),
-      b.map(extend(steps, {a.columns}), type, [&](ValueRange point) {
+      b.map(extend(a.batch, {inner, a.columns}), type, [&](ValueRange point) {
         return select({b, getOffset(point).lt(0)}, 0,
                       b.read(op.getPacked(), point));
       })};
@@ -328,6 +346,7 @@ void addFactorizationOps(LoweringTable &table) {
   table.add(lowerDet);
   table.add(lowerSlogdet);
   table.add(lowerCofactors);
+  table.add(lowerLuPermutation);
   table.add(lowerLuUnpack);
   table.add(lowerQrReduce);
   table.add(lowerTridiagonalSolve);

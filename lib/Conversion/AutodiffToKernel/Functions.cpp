@@ -97,6 +97,73 @@ Scalar angle(Scalar x) {
 }
 
 //===----------------------------------------------------------------------===//
+// Products that stay in range
+//===----------------------------------------------------------------------===//
+
+namespace {
+/// The exponent field of `f32` or `f64`.
+class ExponentField {
+public:
+  explicit ExponentField(Scalar like)
+      : b(like.getBuilder()), type(cast<FloatType>(real(like).getType())),
+        integer(b.getIntegerType(type.getWidth())),
+        shift(b, integer, type.getFPMantissaWidth() - 1),
+        bias(APFloat::semanticsMaxExponent(type.getFloatSemantics())) {}
+
+  /// The exponent of `x`, kept where a power of two has a normal reciprocal.
+  Scalar read(Scalar x) const {
+    Scalar size = x.isComplex() ? maximum(abs(real(x)), abs(imag(x))) : abs(x);
+    Scalar bits(b, b.createOrFold<arith::BitcastOp>(integer, Value(size)));
+    return minimum(bits.apply<arith::ShRUIOp>(shift),
+                   bits.constant(2 * bias - 1)) -
+           bias;
+  }
+
+  /// `x * 2^exponent`, where that power is a normal number.
+  Scalar scale(Scalar x, Scalar exponent) const {
+    Value bits = (exponent + bias).apply<arith::ShLIOp>(shift);
+    Scalar power(b, b.createOrFold<arith::BitcastOp>(type, bits));
+    return x.isComplex() ? scaleParts(x, power) : x * power;
+  }
+
+  /// The same for any `exponent`, if `x` is near 1.
+  Scalar scaleFar(Scalar x, Scalar exponent) const {
+    exponent = maximum(minimum(exponent, exponent.constant(2 * bias)),
+                       exponent.constant(2 - 2 * bias));
+    Scalar half = exponent.apply<arith::ShRSIOp>(exponent.constant(1));
+    return scale(scale(x, half), exponent - half);
+  }
+
+private:
+  Lowering &b;
+  FloatType type;
+  Type integer;
+  Scalar shift;
+  int bias;
+};
+} // namespace
+
+Scalar ratio(ArrayRef<Scalar> factors, ArrayRef<Scalar> divisors) {
+  ExponentField field(factors.front());
+  // The significand and the exponent of a product.
+  auto multiply = [&](ArrayRef<Scalar> terms) {
+    std::optional<std::pair<Scalar, Scalar>> product;
+    for (Scalar term : terms) {
+      Scalar exponent = field.read(term),
+             significand = field.scale(term, -exponent);
+      product = product ? std::pair(product->first * significand,
+                                    product->second + exponent)
+                        : std::pair(significand, exponent);
+    }
+    return product;
+  };
+  auto [significand, exponent] = *multiply(factors);
+  if (auto below = multiply(divisors))
+    return field.scaleFar(significand / below->first, exponent - below->second);
+  return field.scaleFar(significand, exponent);
+}
+
+//===----------------------------------------------------------------------===//
 // Powers and logarithms
 //===----------------------------------------------------------------------===//
 
@@ -232,6 +299,15 @@ Scalar tanh(Scalar x) {
   Scalar a = tanh(real(x)), t = tan(imag(x)), sech = 1 / cosh(real(x));
   Scalar at = a * t, divisor = at * at + 1;
   return makeComplex((a + at * t) / divisor, t * sech * sech / divisor);
+}
+
+Scalar sech(Scalar x) {
+  if (!x.isComplex()) {
+    Scalar decay = exp(-abs(x));
+    return decay * 2 / (decay * decay + 1);
+  }
+  Scalar far = exp(select(real(x) < 0, x, -x));
+  return select(abs(real(x)) > kOneSided, far + far, 1 / cosh(x));
 }
 
 Scalar sin(Scalar x) {

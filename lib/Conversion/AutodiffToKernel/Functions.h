@@ -41,6 +41,11 @@ Scalar tan(Scalar x);
 Scalar sinh(Scalar x);
 Scalar cosh(Scalar x);
 Scalar tanh(Scalar x);
+Scalar sech(Scalar x);
+
+/// The product of `factors` over that of `divisors`. No partial result
+/// overflows or underflows.
+Scalar ratio(ArrayRef<Scalar> factors, ArrayRef<Scalar> divisors);
 
 } // namespace mlir::autodiff::lowering
 

@@ -43,7 +43,10 @@ struct Factor {
 };
 } // namespace
 
-static Value lowerMatmul(Lowering &b, MatmulOp op) {
+/// The products of `op`, summed or broadcast to the batch `wanted`, if given.
+template <typename Op>
+static Value buildProducts(Lowering &b, Op op,
+                           const std::optional<Extents> &wanted) {
   Factor left(b, op.getA(), Row, op.getAdjointA());
   Factor right(b, op.getB(), Column, op.getAdjointB());
   OpFoldResult inner = b.unify(
@@ -52,13 +55,15 @@ static Value lowerMatmul(Lowering &b, MatmulOp op) {
       left.getExtent(Inner), " and ", right.getExtent(Inner), " differ");
   const std::array extents = {left.getExtent(Row), inner,
                               right.getExtent(Column)};
-  const Extents batch = b.broadcast(left.batch, right.batch);
+  Extents batch = b.broadcast(left.batch, right.batch);
+  const Extents resultBatch = wanted.value_or(batch);
+  batch = b.broadcast(batch, resultBatch);
 
   // The innermost loops follow the memory order of the last matrix.
   SmallVector<Loop, 2> order = extents[Column] ? right.loops : left.loops;
   if (extents[Row] && extents[Column])
     order.insert(order.begin(), Row);
-  Extents loops = batch, shape = batch;
+  Extents loops = batch, shape = resultBatch;
   for (Loop loop : order)
     loops.push_back(extents[loop]);
   SmallVector<Loop> free;
@@ -82,9 +87,17 @@ static Value lowerMatmul(Lowering &b, MatmulOp op) {
     };
     Scalar x = b.read(left.tensor, locate(left.batch, left.loops));
     Scalar y = b.read(right.tensor, locate(right.batch, right.loops));
-    b.store(getAddKind(type), x * y, dest, locate(batch, free));
+    b.store(getAddKind(type), x * y, dest, locate(resultBatch, free));
   });
   return b.convert(sums, b.getResultElementType());
+}
+
+static Value lowerMatmul(Lowering &b, MatmulOp op) {
+  return buildProducts(b, op, std::nullopt);
+}
+
+static Value lowerMatmulToShape(Lowering &b, MatmulToShapeOp op) {
+  return buildProducts(b, op, b.readShape(op.getShape()));
 }
 
 namespace {
@@ -150,6 +163,7 @@ static Value lowerBandPart(Lowering &b, BandPartOp op) {
 
 void addLinearAlgebraOps(LoweringTable &table) {
   table.add(lowerMatmul);
+  table.add(lowerMatmulToShape);
   table.add(lowerDiagonal);
   table.add(lowerSetDiagonal);
   table.add(lowerBandPart);

@@ -43,6 +43,8 @@ bool Scalar::isInteger() const { return getType().isIntOrIndex(); }
 //===----------------------------------------------------------------------===//
 
 Type lowering::getComputeType(Type type) {
+  if (auto complexType = dyn_cast<ComplexType>(type))
+    return ComplexType::get(getComputeType(complexType.getElementType()));
   return type.isF16() || type.isBF16() ? Float32Type::get(type.getContext())
                                        : type;
 }

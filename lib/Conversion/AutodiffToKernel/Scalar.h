@@ -47,7 +47,7 @@ private:
   Value value;
 };
 
-/// `f32` for the 16-bit floats, and otherwise `type`.
+/// `type`, with `f32` in place of a 16-bit float.
 Type getComputeType(Type type);
 
 Scalar operator-(Scalar x);

@@ -74,9 +74,15 @@ void upstream::attachArithRules(MLIRContext &context) {
 /// `x` to an integer power. The derivative is 0 wherever `n` is.
 template <typename PowerOp>
 static constexpr auto ofIntegerPower = [](Val x, Val n) {
-  Val lower = x.create<PowerOp>(x.getType(), x, select(eq(n, 0), n, n - 1),
-                                arith::FastMathFlagsAttr());
-  return convert(n, x.getElementType()) * lower;
+  auto raise = [&](Val exponent) {
+    return x.create<PowerOp>(x.getType(), x, exponent,
+                             arith::FastMathFlagsAttr());
+  };
+  // Each half of the power fits where the gradient does.
+  Val lower = select(eq(n, 0), n, n - 1),
+      half = lower.create<DivOp>(lower, lower.constant(2));
+  return monotonic(times(times(raise(half), raise(lower - half)),
+                         convert(n, x.getElementType())));
 };
 
 void upstream::attachMathRules(MLIRContext &context) {
@@ -98,8 +104,9 @@ void upstream::attachMathRules(MLIRContext &context) {
   attachPartials<math::PowFOp>(context, ofPow);
   attachPartials<math::FPowIOp>(context, ofIntegerPower<math::FPowIOp>);
   attachPartials<math::ExpOp>(context, ofExp);
-  attachPartials<math::Exp2Op>(context,
-                               [](Val x, Val out) { return ln2 * out; });
+  attachPartials<math::Exp2Op>(context, [](Val x) {
+    return squared(x.create<math::Exp2Op>(0.5 * x), ln2);
+  });
   attachPartials<math::ExpM1Op>(context, ofExpm1);
   attachPartials<math::LogOp>(context, ofLog);
   attachPartials<math::Log2Op>(context, [](Val x) { return over(log2e, x); });
@@ -108,16 +115,18 @@ void upstream::attachMathRules(MLIRContext &context) {
 
   attachPartials<math::SinOp>(context, ofSin);
   attachPartials<math::CosOp>(context, ofCos);
-  attachRule<math::SincosOp>(
-      context, [](math::SincosOp op, Pullback &pullback) {
-        Val sine = pullback(op.getSin()), cosine = pullback(op.getCos());
-        if (pullback.hasCotangent(sine))
-          pullback.accumulate(op.getOperand(),
-                              pullback.getCotangent(sine) * cosine);
-        if (pullback.hasCotangent(cosine))
-          pullback.accumulate(op.getOperand(),
-                              pullback.getCotangent(cosine) * -sine);
-      });
+  attachRule<math::SincosOp>(context, [](math::SincosOp op,
+                                         Pullback &pullback) {
+    Value x = op.getOperand();
+    auto add = [&](Value result, Val slope) {
+      if (pullback.hasCotangent(result))
+        pullback.accumulate(
+            x, convert(widenCotangent(pullback.getCotangent(result)) * slope,
+                       getElementTypeOrSelf(x)));
+    };
+    add(op.getSin(), pullback.getWide(op.getCos()));
+    add(op.getCos(), -pullback.getWide(op.getSin()));
+  });
   attachPartials<math::TanOp>(context, ofTan);
   attachPartials<math::AsinOp>(context, ofAsin);
   attachPartials<math::AcosOp>(context, ofAcos);
@@ -163,7 +172,8 @@ void upstream::attachComplexRules(MLIRContext &context) {
   attachPartials<complex::TanOp>(context, ofTan);
   attachPartials<complex::TanhOp>(context, ofTanh);
   attachPartials<complex::Atan2Op>(context, [](Val y, Val x) {
-    Val norm = square(x) + square(y);
-    return Partials{over(x, norm), over(-y, norm)};
+    Val iy = makeComplex(-imag(y), real(y));
+    return Partials{over(over(x, x + iy), x - iy),
+                    over(over(-y, x + iy), x - iy)};
   });
 }

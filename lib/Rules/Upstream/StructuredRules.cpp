@@ -126,7 +126,8 @@ static Val attains(Val term, Val out) {
 
 void Adjoint::ofExtremum(const Extremum &extremum) {
   OpOperand &init = *op.getDpsInitOperand(0);
-  Val out = pullback(op->getResult(0)), dout = pullback.getCotangent();
+  Val out = pullback(op->getResult(0)),
+      dout = widenCotangent(pullback.getCotangent());
   BodySlice(op, 0, /*keepEffects=*/false).clone(draft, elements, extremum.term);
   Val wins =
       attains({draft, elements.lookup(extremum.term)}, readAt(out, init));
@@ -138,7 +139,7 @@ void Adjoint::ofExtremum(const Extremum &extremum) {
   if (extremum.shares) {
     Val ties = reduce(convert(wins, b.getI64Type()),
                       convert(initWins, b.getI64Type()), AtomicRMWKind::addi);
-    dout = dout / convert(ties, out.getElementType());
+    dout = dout / convert(ties, dout.getElementType());
   } else {
     Val position = buildPosition(getRepeatingLoops(op, init));
     Val never(draft,
@@ -154,7 +155,8 @@ void Adjoint::ofExtremum(const Extremum &extremum) {
     addAt(*extremum.input,
           convert(select(wins, readAt(dout, init), 0),
                   getElementTypeOrSelf(extremum.input->get())));
-  pullback.accumulate(init.get(), select(initWins, dout, 0));
+  pullback.accumulate(init.get(),
+                      convert(select(initWins, dout, 0), out.getElementType()));
 }
 
 /// The pointwise rule would do, but under `strong_zero` it leaves the GEMM.

@@ -1,0 +1,171 @@
+//===- CarriedCotangents.cpp - The state of a reverse loop ----------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "CarriedCotangents.h"
+
+#include "Accumulators.h"
+#include "Precision.h"
+#include "Program.h"
+#include "autodiff/IR/Aggregates.h"
+#include "autodiff/IR/Shapes.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "llvm/Support/MathExtras.h"
+
+using namespace mlir;
+using namespace mlir::autodiff;
+
+CarriedCotangents::CarriedCotangents(Operation *loop, Pullback &pullback)
+    : loop(loop) {
+  Sweep &sweep = pullback.getSweep();
+  auto whileOp = dyn_cast<scf::WhileOp>(loop);
+  ValueRange state = cast<LoopLikeOpInterface>(loop).getRegionIterArgs();
+  for (auto [i, result, argument] : llvm::enumerate(
+           loop->getResults(),
+           whileOp ? ValueRange(whileOp.getAfterArguments()) : state))
+    if (pullback.isActive(result) || pullback.isActive(argument))
+      leaving.positions.push_back(i);
+  for (auto [i, argument] : llvm::enumerate(state))
+    if (whileOp && pullback.isActive(argument))
+      entering.positions.push_back(i);
+  if (!whileOp)
+    entering = leaving;
+  findConditional(pullback);
+
+  for (unsigned position : leaving.positions)
+    inits.push_back(pullback.getCotangent(loop->getResult(position)));
+  captures = sweep.activity.getActiveCaptures(loop);
+  for (Value capture : captures) {
+    Value sum = pullback.takeCotangent(capture);
+    inits.push_back(sum ? sum : pullback.buildZeros(capture).getValue());
+    if (!sum)
+      fresh.insert(capture);
+  }
+  for (unsigned i : leaving.conditional)
+    inits.push_back(
+        sweep.cotangents.buildIsPresent(loop->getResult(leaving.positions[i])));
+}
+
+//===----------------------------------------------------------------------===//
+// Conditions
+//===----------------------------------------------------------------------===//
+
+/// Which of `inputs` bear, within `block`, on the `outputs` that `live` marks.
+static BitVector findLiveInputs(Block &block, ValueRange inputs,
+                                ValueRange outputs, const BitVector &live) {
+  SmallVector<Value> sinks;
+  for (unsigned position : live.set_bits())
+    sinks.push_back(outputs[position]);
+  Activity activity(getBodyOps(block), inputs, sinks);
+  BitVector found;
+  for (Value input : inputs)
+    found.push_back(activity.isActive(input));
+  return found;
+}
+
+void CarriedCotangents::findConditional(Pullback &pullback) {
+  const Cotangents &cotangents = pullback.getSweep().cotangents;
+  BitVector alwaysLeaving, alwaysEntering;
+  for (Value result : loop->getResults())
+    alwaysLeaving.push_back(cotangents.has(result) &&
+                            !cotangents.getCondition(result));
+
+  // Each round but the last clears a bit.
+  BitVector previous;
+  do {
+    previous = alwaysLeaving;
+    if (auto op = dyn_cast<scf::WhileOp>(loop)) {
+      alwaysEntering =
+          findLiveInputs(*op.getBeforeBody(), op.getBeforeArguments(),
+                         op.getConditionOp().getArgs(), alwaysLeaving);
+      alwaysLeaving &=
+          findLiveInputs(*op.getAfterBody(), op.getAfterArguments(),
+                         op.getYieldOp().getOperands(), alwaysEntering);
+    } else {
+      auto forOp = cast<scf::ForOp>(loop);
+      alwaysLeaving &=
+          findLiveInputs(*forOp.getBody(), forOp.getRegionIterArgs(),
+                         forOp.getYieldedValues(), alwaysLeaving);
+      alwaysEntering = alwaysLeaving;
+    }
+  } while (alwaysLeaving != previous);
+
+  for (auto [side, always] : {std::pair(&leaving, &alwaysLeaving),
+                              std::pair(&entering, &alwaysEntering)})
+    for (auto [i, position] : llvm::enumerate(side->positions))
+      if (!always->test(position))
+        side->conditional.push_back(i);
+}
+
+//===----------------------------------------------------------------------===//
+// Sums
+//===----------------------------------------------------------------------===//
+
+/// An upper bound on how often an op inside `op` runs.
+static uint64_t boundTrips(Operation *op) {
+  uint64_t inner = 1;
+  for (Region &region : op->getRegions())
+    for (Operation &nested : region.getOps())
+      inner = std::max(inner, boundTrips(&nested));
+  auto loop = dyn_cast<LoopLikeOpInterface>(op);
+  if (!loop)
+    return inner;
+  std::optional<APInt> count = loop.getStaticTripCount();
+  return count ? llvm::SaturatingMultiply(count->getLimitedValue(), inner)
+               : UINT64_MAX;
+}
+
+/// Makes the reverse loop keep its sums in a type that absorbs their rounding.
+/// Returns `finals` in their own types.
+SmallVector<Value> CarriedCotangents::widenSums(ValueRange finals,
+                                                Sweep &sweep) const {
+  /// The most terms to add one after another in single precision.
+  constexpr uint64_t kLongestRun = 4096;
+  bool isLong = boundTrips(loop) > kLongestRun;
+  SmallVector<Value> results(finals);
+  SmallVector<Type> types(finals.getTypes());
+  size_t numStates = entering.positions.size();
+  for (auto [i, type] : llvm::enumerate(
+           ArrayRef(types).take_front(numStates + captures.size()))) {
+    if (isAggregate(type))
+      continue;
+    // The cotangent of a tensor of state is no plain sum, and `f64` would
+    // double the traffic of all the loop's work on it.
+    bool isCapture = i >= numStates, isSingle = getRank(finals[i]) == 0;
+    unsigned precision = isLong && (isCapture || isSingle) ? 64 : 32;
+    if (getPrecision(finals[i].getType()) >= precision)
+      continue;
+    // Within another loop, converting a tensor must not cost more than the few
+    // elements that this loop may touch.
+    bool mayConvert = sweep.isOutermost || isSingle ||
+                      (isCapture && fresh.contains(captures[i - numStates]));
+    widenAccumulator(cast<OpResult>(finals[i]), precision,
+                     {/*isPlainSum=*/isCapture, /*onlyIfDense=*/!mayConvert},
+                     sweep.request.program);
+  }
+  for (auto [result, type] : llvm::zip_equal(results, types))
+    result = convert({sweep.builder, result}, getElementTypeOrSelf(type));
+  return results;
+}
+
+void CarriedCotangents::accumulate(ValueRange finals,
+                                   Pullback &pullback) const {
+  if (finals.empty())
+    return;
+  Sweep &sweep = pullback.getSweep();
+  SmallVector<Value> results = widenSums(finals, sweep);
+  SmallVector<Value> conditions(entering.positions.size());
+  for (auto [i, condition] : llvm::zip_equal(
+           entering.conditional, finals.take_back(entering.conditional.size())))
+    conditions[i] = condition;
+
+  ValueRange starts = cast<LoopLikeOpInterface>(loop).getInits();
+  for (auto [position, cotangent, condition] :
+       llvm::zip(entering.positions, results, conditions))
+    sweep.cotangents.addIf(condition, starts[position], cotangent);
+  for (auto [capture, sum] : llvm::zip(
+           captures, ArrayRef(results).drop_front(entering.positions.size())))
+    pullback.accumulate(capture, sum);
+}

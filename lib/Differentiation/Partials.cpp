@@ -1,0 +1,159 @@
+//===- Partials.cpp - Applying partial derivatives ------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "autodiff/Differentiation/Pullback.h"
+
+#include "Precision.h"
+#include "Sweep.h"
+#include "autodiff/IR/Ops.h"
+
+using namespace mlir;
+using namespace mlir::autodiff;
+
+Partial autodiff::times(Partial partial, Val factor) {
+  (partial.factor ? partial.furtherFactors.emplace_back() : partial.factor) =
+      factor;
+  return partial;
+}
+
+Partial autodiff::over(Partial partial, Val divisor) {
+  (partial.divisor ? partial.furtherDivisors.emplace_back() : partial.divisor) =
+      divisor;
+  return partial;
+}
+
+Partial autodiff::monotonic(Partial partial) {
+  partial.isMonotonic = true;
+  return partial;
+}
+
+Partial autodiff::where(Val mask, Partial partial) {
+  partial.mask = partial.mask ? partial.mask & mask : mask;
+  return partial;
+}
+
+Partial autodiff::mapped(std::function<Val(Val)> map, Partial partial) {
+  if (partial.map)
+    map = [map, next = partial.map](Val dout) { return next(map(dout)); };
+  partial.map = std::move(map);
+  return partial;
+}
+
+namespace {
+/// The factors and divisors of a partial derivative.
+class Multiplier {
+public:
+  explicit Multiplier(const Partial &partial);
+
+  bool empty() const { return terms.empty(); }
+
+  /// The type in which to multiply a cotangent of `type`: that of the widest
+  /// real term, if it is real itself.
+  Type getCommonType(Type type) const;
+
+  /// Conjugates each term, and converts it to `type`.
+  void takeAdjoint(Type type);
+
+  Val multiply(Val dout) const;
+
+  /// The same, but a zero `dout` beats a term that makes the derivative
+  /// infinite or NaN. The product keeps its derivative in `dout` elsewhere.
+  Val multiplyStrongZero(Val dout) const;
+
+private:
+  SmallVector<Val> terms;
+  /// The terms from here on divide.
+  size_t numFactors;
+  bool isMonotonic;
+};
+} // namespace
+
+Multiplier::Multiplier(const Partial &partial)
+    : isMonotonic(partial.isMonotonic) {
+  if (partial.factor)
+    terms.push_back(partial.factor);
+  terms.append(partial.furtherFactors);
+  numFactors = terms.size();
+  if (partial.divisor)
+    terms.push_back(partial.divisor);
+  terms.append(partial.furtherDivisors);
+}
+
+Type Multiplier::getCommonType(Type type) const {
+  for (Val term : terms)
+    if (isa<FloatType>(type) && isa<FloatType>(term.getElementType()) &&
+        getPrecision(term.getElementType()) > getPrecision(type))
+      type = term.getElementType();
+  return type;
+}
+
+void Multiplier::takeAdjoint(Type type) {
+  for (Val &term : terms)
+    term = convert(conj(term), type);
+}
+
+Val Multiplier::multiply(Val dout) const {
+  if (terms.size() > 1 && !isMonotonic) {
+    SmallVector<Value> operands = {dout};
+    llvm::append_range(operands, terms);
+    return dout.create<RatioOp>(
+        operands, static_cast<int64_t>(terms.size() - numFactors));
+  }
+  for (auto [i, term] : llvm::enumerate(terms))
+    dout = i < numFactors ? dout * term : dout / term;
+  return dout;
+}
+
+Val Multiplier::multiplyStrongZero(Val dout) const {
+  if (terms.size() == numFactors && (isMonotonic || numFactors <= 1)) {
+    for (Val factor : terms)
+      dout = mulNoNan(factor, dout);
+    return dout;
+  }
+  Val isSingular;
+  for (auto [i, term] : llvm::enumerate(terms)) {
+    Val own = i < numFactors ? ~isFinite(term) : eq(term, 0) | isNan(term);
+    isSingular = isSingular ? isSingular | own : own;
+  }
+  Val vanishes = eq(dout, 0) & isSingular;
+  Multiplier regular = *this;
+  for (Val &term : regular.terms)
+    term = select(vanishes, 1, term);
+  return select(vanishes, 0, regular.multiply(dout));
+}
+
+static Val apply(const Partial &partial, Val dout, bool strongZero) {
+  Multiplier multiplier(partial);
+  if (multiplier.empty() && partial.scale == 1 && !partial.map && !partial.mask)
+    return dout;
+  dout = widenCotangent(dout);
+  if (partial.map)
+    dout = partial.map(dout);
+  dout = convert(dout, multiplier.getCommonType(dout.getElementType()));
+  multiplier.takeAdjoint(dout.getElementType());
+
+  // A scale that enlarges comes last, so that only the result can overflow.
+  bool enlarges = std::abs(partial.scale) > 1;
+  if (!enlarges && partial.scale != 1)
+    dout = partial.scale == -1 ? -dout : partial.scale * dout;
+  dout = strongZero ? multiplier.multiplyStrongZero(dout)
+                    : multiplier.multiply(dout);
+  if (enlarges)
+    dout = partial.scale * dout;
+  return partial.mask ? select(partial.mask, dout, 0) : dout;
+}
+
+void Pullback::accumulatePartials(ArrayRef<Partial> partials) {
+  Term dout = sweep.cotangents.getTerm(op->getResult(0));
+  for (auto [operand, partial] : llvm::zip(op->getOperands(), partials)) {
+    if (partial.scale == 0 || !isActive(operand))
+      continue;
+    Term term = dout;
+    term.value = convert(apply(partial, (*this)(dout.value), hasStrongZero()),
+                         getElementTypeOrSelf(operand));
+    sweep.cotangents.add(operand, std::move(term));
+  }
+}

@@ -1,0 +1,79 @@
+//===- Partials.cpp - Derivatives whose factors must stay in range --------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "autodiff/Rules/Partials.h"
+
+#include "autodiff/IR/Ops.h"
+#include "mlir/IR/Matchers.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace mlir::autodiff;
+
+Partial partials::splitExponential(function_ref<Val(Val)> function, Val x,
+                                   Val isFar, double weight) {
+  Val first = function(select(isFar, 0.5 * x, x));
+  return monotonic(times(first, select(isFar, abs(first) * (1 / weight), 1)));
+}
+
+partials::SumOfSquares::SumOfSquares(Val x, Val y)
+    : isPositive(ne(x, 0) | ne(y, 0)) {
+  Val larger = stopGradient(x.create<MaximumOp>(abs(x), abs(y)));
+  size = select(isPositive & isFinite(larger), larger, 1);
+  rest = select(isPositive, square(x / size) + square(y / size), 1);
+}
+
+/// The slope of a power whose exponent is known, if `x` or one power of it is
+/// factor enough.
+static std::optional<Partial> getSimpleSlope(Val x, double y) {
+  constexpr double kMostFactors = 4;
+  if (y == std::trunc(y) && y != 0 && std::abs(y - 1) <= kMostFactors) {
+    Partial slope = monotonic(y);
+    for (int i = 0; i < std::abs(y - 1); ++i)
+      slope = y > 0 ? times(slope, x) : over(slope, x);
+    return slope;
+  }
+  if (y >= 0.5 && y <= 2)
+    return times(y, pow(x, y - 1));
+  return std::nullopt;
+}
+
+Partial partials::slopeInBase(Val x, Val y, Val out) {
+  if (APFloat known(0.0); matchPattern(y.getValue(), m_ConstantFloat(&known)))
+    if (std::optional<Partial> slope =
+            getSimpleSlope(x, known.convertToDouble()))
+      return *slope;
+
+  // Where y is 0, any finite power will do; the true one serves the mixed
+  // second derivative.
+  Val isOrdinary = ne(x, 0) & isFinite(x);
+  Val base = select(eq(y, 0) & ~isOrdinary, 1, x);
+
+  // Where y - 1 would be rounded, the power is x^y / x.
+  Val lower = y - 1;
+  Val divides = isOrdinary & (ne(lower + 1, y) | ne(y - lower, 1));
+  Val exponent = select(divides, y, lower);
+
+  // A power that does not fit is the square of one that does. The estimate
+  // keeps the sign of a real power, even as a zero or an infinity.
+  Val estimate = select(divides, out, out / x), size = abs(estimate);
+  double limit = getElementTypeOrSelf(size).isF64() ? 0x1p1000 : 0x1p120;
+  Val isFar = isOrdinary & ((size > limit) | (size < 1 / limit));
+  Val isNegative;
+  if (!x.isComplex()) {
+    isNegative = (estimate < 0) | (1 / estimate < 0);
+    base = select(isFar, abs(base), base);
+  }
+  Val first = pow(base, select(isFar, 0.5 * exponent, exponent));
+  // If that does not fit either, only a zero keeps the product finite.
+  Val isBeyond = isFar & ~isFinite(first);
+  first = select(isBeyond, limit, first);
+  Val second = isNegative ? select(isNegative, -first, first) : first;
+  return over(times(times(times(y, first), select(isFar, second, 1)),
+                    select(isBeyond, first, 1)),
+              select(divides, x, 1));
+}
