@@ -100,9 +100,7 @@ Producers::Producers(Block &block, ValueRange roots, const IRMapping &known,
 // Reduction
 //===----------------------------------------------------------------------===//
 
-/// How the owner of `use` combines an accumulator in that place with its other
-/// operands.
-static std::optional<AtomicRMWKind> getCombiningKind(OpOperand &use) {
+std::optional<AtomicRMWKind> autodiff::getCombiningKind(OpOperand &use) {
   using Kind = std::optional<AtomicRMWKind>;
   auto always = [](AtomicRMWKind kind) {
     return [kind](Operation *) { return kind; };

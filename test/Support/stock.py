@@ -1,4 +1,4 @@
-"""Runs `--convert-autodiff-to-linalg`, and then nothing but LLVM's own mlir-opt and mlir-runner."""
+"""Runs a module with LLVM's own mlir-opt and mlir-runner: after our export, or by the sparsifier."""
 
 import json
 import re
@@ -107,6 +107,15 @@ def _pipe(command, text):
 
 def run(source, inputs, flags=()):
     """Like `harness.run`, for `@main`."""
+    return _run(source, inputs, [["autodiff-opt", "--convert-autodiff-to-linalg", *flags], ["mlir-opt", *LOWERING]])
+
+
+def sparsify(source, inputs):
+    """The results of `@main`, which has only upstream's ops, under upstream's sparsifier."""
+    return _run(source, inputs, [["mlir-opt", "--sparsifier=enable-runtime-library=false"]])["stock"]
+
+
+def _run(source, inputs, commands):
     signature = re.search(r"func\.func @main\((.*?)\)\s*->(.*?)\{", source, re.S)
     arguments = [a.partition(":")[2].strip() for a in signature[1].split(",") if a.strip()]
     results = [r.strip("() \n") for r in signature[2].split(",")]
@@ -128,8 +137,8 @@ def run(source, inputs, flags=()):
         lines += _print(f"%r{i}", mlir_type)
 
     text = "\n".join([source, *lines, "return", "}"])
-    text = _pipe(["autodiff-opt", "--convert-autodiff-to-linalg", *flags], text)
-    text = _pipe(["mlir-opt", *LOWERING], text)
+    for command in commands:
+        text = _pipe(command, text)
     utilities = Path(shutil.which("mlir-runner")).resolve().parents[1] / "lib"
     runner = ["mlir-runner", "-e", "driver", "--entry-point-result=void", "-O0"]
     printed = _pipe([*runner, f"--shared-libs={utilities}/libmlir_c_runner_utils.so"], text)

@@ -44,6 +44,10 @@ struct Producers {
   DenseSet<Value> values;
 };
 
+/// How the owner of `use` combines an accumulator in that place with its other
+/// operands.
+std::optional<arith::AtomicRMWKind> getCombiningKind(OpOperand &use);
+
 /// An output that is updated as `out = combine(out, term)`, where nothing else
 /// reads `out`, so that the order of the points does not matter.
 struct Reduction {

@@ -1,11 +1,15 @@
 add_autodiff_library(AutodiffUpstreamRules
   Linalg.cpp
   Scalar.cpp
+  SparseBody.cpp
+  SparseDensify.cpp
   SparseOps.cpp
+  SparsePresence.cpp
+  SparseSegments.cpp
   SparseStructured.cpp
+  SparseSupport.cpp
   StructuredForms.cpp
   StructuredRules.cpp
-  SparseSupport.cpp
   Tensor.cpp
   UpstreamRules.cpp
 )

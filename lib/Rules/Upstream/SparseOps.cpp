@@ -97,9 +97,7 @@ static Val defineAssemble(sparse_tensor::AssembleOp op, Definition val) {
 static Val defineConvert(sparse_tensor::ConvertOp op, Definition val) {
   Val source = val(op.getSource());
   auto type = cast<RankedTensorType>(op.getType());
-  if (!isSparse(source) || !isSparse(type) ||
-      SparseFormat::of(source).getNumSparseAxes() !=
-          SparseFormat::of(op).getNumSparseAxes()) {
+  if (!isSparse(source) || !isSparse(type)) {
     Val dense = convert(
         isSparse(source) ? source.create<SparseToDenseOp>(source) : source,
         type.getElementType());
@@ -107,8 +105,17 @@ static Val defineConvert(sparse_tensor::ConvertOp op, Definition val) {
   }
   Val values =
       convert(source.create<SparseValuesOp>(source), type.getElementType());
-  return source.create<MakeCooOp>(source.create<SparseCoordinatesOp>(source),
-                                  values, shapeOf(source), type);
+  if (SparseFormat::of(source).getNumSparseAxes() ==
+      SparseFormat::of(op).getNumSparseAxes())
+    return source.create<MakeCooOp>(source.create<SparseCoordinatesOp>(source),
+                                    values, shapeOf(source), type);
+  // Entries are split or merged, as they are by any map into another format.
+  Sizes extents = extentsOf(source);
+  GenericBuilder generic(val.builder, extents);
+  Value element = generic.read(withPayload(val.builder, source, values));
+  Value init = tensor::EmptyOp::create(
+      val.builder, extents, type.getElementType(), type.getEncoding());
+  return val(generic.build({element, init, generic.getIdentityMap()}));
 }
 
 static Val defineCount(sparse_tensor::NumberOfEntriesOp op, Definition val) {

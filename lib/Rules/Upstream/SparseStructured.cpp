@@ -4,165 +4,83 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// The op becomes a dense one over the list of points at which its body is not
-// zero. That reads each operand at the points' coordinates, and its results are
-// added at theirs. So the dense rules and the dense back ends serve it, at a
-// cost in proportion to those points.
+// The op becomes a dense one over the list of points at which its body is
+// present. That reads each operand at the points' coordinates, and its results
+// are combined at theirs. So the dense rules and the dense back ends serve it,
+// at a cost in proportion to those points.
 //
 //===----------------------------------------------------------------------===//
 
+#include "SparseBody.h"
+#include "SparseSegments.h"
 #include "SparseSupport.h"
 #include "Structured.h"
 #include "autodiff/IR/Aggregates.h"
 #include "autodiff/IR/SparseFormat.h"
-#include "autodiff/Kernel/Builders.h"
 #include "autodiff/Upstream/GenericBuilder.h"
 #include "autodiff/Upstream/Indexing.h"
-#include "autodiff/Upstream/Structured.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/Dialect/SparseTensor/IR/SparseTensor.h"
-#include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace mlir::autodiff;
 using namespace mlir::autodiff::upstream;
-
-//===----------------------------------------------------------------------===//
-// Semiring ops
-//===----------------------------------------------------------------------===//
-
-/// What `region` yields for `arguments`, or 0 of `type` if it is empty.
-static Val evaluate(ImplicitLocOpBuilder &builder, Region &region,
-                    ValueRange arguments, Type type) {
-  if (region.empty())
-    return {builder, buildScalarZero(builder, builder.getLoc(), type)};
-  IRMapping mapping;
-  mapping.map(region.getArguments(), arguments);
-  for (Operation &op : region.front().without_terminator())
-    builder.clone(op, mapping);
-  return {builder,
-          mapping.lookupOrDefault(region.front().back().getOperand(0))};
-}
-
-/// Replaces `sparse_tensor.unary`, `binary` and `reduce` in the body of `op`.
-/// Whether an operand has an entry becomes a further input, of ones. Fails if
-/// there is no such op, or one asks that of a computed value.
-static LogicalResult expandSemiring(linalg::LinalgOp op,
-                                    RewriterBase &rewriter) {
-  auto generic = dyn_cast<linalg::GenericOp>(*op);
-  SmallVector<Operation *> semiring;
-  for (Operation &inner : *op.getBlock()) {
-    if (isa<sparse_tensor::UnaryOp, sparse_tensor::BinaryOp>(inner) &&
-        !llvm::all_of(inner.getOperands(), [&](Value operand) {
-          return llvm::is_contained(op.getBlock()->getArguments(), operand);
-        }))
-      return failure();
-    if (isa<sparse_tensor::UnaryOp, sparse_tensor::BinaryOp,
-            sparse_tensor::ReduceOp>(inner))
-      semiring.push_back(&inner);
-  }
-  if (!generic || semiring.empty())
-    return failure();
-
-  ImplicitLocOpBuilder outer(op.getLoc(), op), builder(op.getLoc(), op);
-  auto addInput = [&](Value tensor, OpOperand &like) {
-    SmallVector<AffineMap> maps = op.getIndexingMapsArray();
-    unsigned position = op.getNumDpsInputs();
-    maps.insert(maps.begin() + position, op.getMatchingIndexingMap(&like));
-    generic.setIndexingMapsAttr(outer.getAffineMapArrayAttr(maps));
-    generic.getInputsMutable().append(tensor);
-    return Val(builder,
-               op.getBlock()->insertArgument(
-                   position, getElementTypeOrSelf(tensor), op.getLoc()));
-  };
-  auto isPresent = [&](Value element) -> Val {
-    OpOperand &operand = *op.getMatchingOpOperand(cast<BlockArgument>(element));
-    if (!isSparse(operand.get()))
-      return {builder, arith::ConstantIntOp::create(builder, 1, 1)};
-    Val ones = convert(onesLike({outer, getPayload(outer, operand.get())}),
-                       outer.getF32Type());
-    return addInput(withPayload(outer, operand.get(), ones), operand) > 0;
-  };
-
-  for (Operation *inner : semiring) {
-    builder.setInsertionPoint(inner);
-    Type type = inner->getResult(0).getType();
-    auto of = [&](unsigned region, ValueRange arguments) {
-      return evaluate(builder, inner->getRegion(region), arguments, type);
-    };
-    Val x(builder, inner->getOperand(0)), result;
-    if (isa<sparse_tensor::ReduceOp>(inner)) {
-      result = of(0, inner->getOperands().take_front(2));
-    } else if (isa<sparse_tensor::UnaryOp>(inner)) {
-      result = branch(
-          isPresent(x), type, [&] { return of(0, x.getValue()); },
-          [&] { return of(1, {}); });
-    } else {
-      auto binary = cast<sparse_tensor::BinaryOp>(inner);
-      Val y = x.wrap(binary.getY()), hasX = isPresent(x), hasY = isPresent(y);
-      auto right = [&] {
-        return binary.getRightIdentity() ? y : of(2, y.getValue());
-      };
-      auto left = [&] {
-        return binary.getLeftIdentity() ? x : of(1, x.getValue());
-      };
-      auto neither = [&] {
-        return x.wrap(buildScalarZero(builder, op.getLoc(), type));
-      };
-      result = branch(
-          hasX, type,
-          [&] {
-            return branch(hasY, type, [&] { return of(0, {x, y}); }, left);
-          },
-          [&] { return branch(hasY, type, right, neither); });
-    }
-    rewriter.replaceOp(inner, result.getValue());
-  }
-  return success();
-}
-
-//===----------------------------------------------------------------------===//
-// Decomposing
-//===----------------------------------------------------------------------===//
+using arith::AtomicRMWKind;
 
 namespace {
+/// Decomposes an op with one output, whose sparse operands and output are
+/// indexed by distinct loops.
 class SparseDecomposer {
 public:
-  SparseDecomposer(linalg::LinalgOp op, RewriterBase &rewriter)
-      : op(op), rewriter(rewriter), builder(op.getLoc(), rewriter),
+  SparseDecomposer(PresenceAnalysis &analysis, RewriterBase &rewriter)
+      : analysis(analysis), op(analysis.getOp()),
+        builder(op.getLoc(), rewriter),
         extents(getLoopExtents(op,
                                [&](Value operand, unsigned axis) {
                                  return OpFoldResult(
                                      extentOf({builder, operand}, axis));
                                })),
         supports(builder, op, extents), init(*op.getDpsInitOperand(0)),
-        slice(op, 0, /*keepEffects=*/false) {}
+        slice(op, 0, /*keepEffects=*/false), update(analysis.getUpdate(0)) {}
 
   /// Each gives the op's one result, or null if it does not apply.
   Val asProduct();
   Val overSupport();
-  void densify();
 
 private:
   /// `operand`, checked against the loops.
   Val getChecked(OpOperand &operand);
-  /// Whether the items of `support` are the entries of `operand`.
-  bool isListed(const Support &support, OpOperand &operand) {
+  /// Whether the items are the entries of `operand`.
+  bool isListed(OpOperand &operand) {
     return support.source &&
-           supports.find(op.getMatchingBlockArgument(&operand)).source ==
-               support.source;
+           analysis.getStored(operand)->operand == support.source;
   }
-  Val buildTerms(const Support &support, ArrayRef<unsigned> keptLoops,
-                 const std::optional<Reduction> &sum);
-  Val addToDense(Val dense, const Support &support, Val terms);
+  bool isSum() const;
+  /// The loops that the items leave open, of those along the output's axes.
+  SmallVector<unsigned> getKeptLoops();
+  /// The items' positions along each axis of the output, or null.
+  SmallVector<Val> getOutputCoordinates();
 
+  void listPoints();
+  SparseBodyBuilder readPoint(ImplicitLocOpBuilder &inner, Value item,
+                              ArrayRef<Value> indices,
+                              const std::function<Value(Val)> &readItem);
+  SparseBodyBuilder readPoint(GenericBuilder &generic);
+  Sizes getBox();
+  Val buildTerms();
+  Val updateRows(Val start, Val rows);
+  Val buildDenseResult();
+  Val buildSparseResult();
+
+  PresenceAnalysis &analysis;
   linalg::LinalgOp op;
-  RewriterBase &rewriter;
   ImplicitLocOpBuilder builder;
   Sizes extents;
   SupportBuilder supports;
   OpOperand &init;
   BodySlice slice;
+  OutputUpdate update;
+  /// The points at which the body runs.
+  Support support;
 };
 } // namespace
 
@@ -210,197 +128,373 @@ Val SparseDecomposer::asProduct() {
   return getChecked(init) + (*row == 1 ? transpose(result) : result);
 }
 
-/// The body's value at each item and each point of `keptLoops`, summed over the
-/// other loops that the items leave open.
-Val SparseDecomposer::buildTerms(const Support &support,
-                                 ArrayRef<unsigned> keptLoops,
-                                 const std::optional<Reduction> &sum) {
-  Sizes box = {extentOf(support.coordinates.begin()->second, 0)};
-  SmallVector<unsigned> renumbered(extents.size());
-  for (auto [loop, extent] : llvm::enumerate(extents)) {
-    if (support.coordinates.contains(loop))
-      continue;
-    renumbered[loop] = box.size();
-    box.push_back(extent);
-  }
-  SmallVector<Val> sources;
-  for (OpOperand &operand : op->getOpOperands()) {
-    Val &source = sources.emplace_back(getChecked(operand));
-    if (!isSparse(source))
-      continue;
-    source = source.wrap(
-        isListed(support, operand)
-            ? getPayload(builder, source)
-            : lookUpEntries(
-                  builder, source,
-                  supports.getPlaces(support, getSparseLoops(op, operand))));
-  }
+//===----------------------------------------------------------------------===//
+// The body at the points
+//===----------------------------------------------------------------------===//
 
-  GenericBuilder generic(builder, box);
-  ImplicitLocOpBuilder &draft = generic.getDraft();
-  SmallVector<Value> point;
-  for (auto [loop, own] : llvm::enumerate(renumbered))
-    point.push_back(own ? generic.getIndex(own)
-                        : arith::IndexCastOp::create(
-                              draft, draft.getIndexType(),
-                              generic.read(support.coordinates.at(loop),
-                                           generic.getMap(0U))));
-  IRMapping elements;
-  for (auto [operand, source] : llvm::zip_equal(op->getOpOperands(), sources)) {
-    SmallVector<Value> place =
-        autodiff::evaluate(draft, op.getMatchingIndexingMap(&operand), point);
-    if (isSparse(operand.get())) {
-      place.erase(place.begin() + 1,
-                  place.begin() + getSparseLoops(op, operand).size());
-      place.front() = generic.getIndex(0);
-    }
-    elements.map(op.getMatchingBlockArgument(&operand),
-                 op.isScalar(&operand)
-                     ? source.getValue()
-                     : tensor::ExtractOp::create(draft, source, place));
-  }
-  slice.clone(draft, elements,
-              sum ? sum->getSources() : SmallVector<Value>{slice.getYielded(0)},
-              [&](unsigned loop) { return point[loop]; });
-  Value term = sum ? sum->buildTerm(draft, elements)
-                   : elements.lookupOrDefault(slice.getYielded(0));
-
-  SmallVector<unsigned> loops = {0};
-  Sizes shape = {box.front()};
-  for (unsigned loop : keptLoops) {
-    loops.push_back(renumbered[loop]);
-    shape.push_back(extents[loop]);
-  }
-  if (loops.size() == box.size())
-    return {builder, generic.buildMap(term, loops)};
-  Value start = zeros({builder, init.get()}, shape);
-  return {builder,
-          generic.build({term, start, generic.getMap(loops), sum->kind})};
+bool SparseDecomposer::isSum() const {
+  return update.reduction && !update.yielded.getType().isInteger(1) &&
+         llvm::is_contained({AtomicRMWKind::addf, AtomicRMWKind::addi},
+                            update.reduction->kind);
 }
 
-Val SparseDecomposer::addToDense(Val dense, const Support &support, Val terms) {
-  AffineMap map = op.getMatchingIndexingMap(&init);
-  SmallVector<int64_t> order, open;
-  Val rows = zerosLike(support.coordinates.begin()->second);
-  Index numRows(builder, 1);
-  for (int64_t axis : llvm::seq(dense.getRank())) {
-    unsigned loop = map.getDimPosition(axis);
-    bool isKey = support.coordinates.contains(loop);
-    (isKey ? order : open).push_back(axis);
-    if (!isKey)
-      continue;
-    rows =
-        rows * toInteger(builder, extents[loop]) + support.coordinates.at(loop);
-    numRows = numRows * extents[loop];
-  }
-  order.append(open);
-  dense = transpose(dense, order);
-  Sizes whole = extentsOf(dense), merged = {numRows};
-  llvm::append_range(merged, ArrayRef(whole).take_back(open.size()));
-  return transpose(
-      reshape(indexAdd(reshape(dense, merged), rows, terms), whole),
-      invertPermutationVector(order));
-}
-
-Val SparseDecomposer::overSupport() {
-  // Either terms are added to the init, or each point has an element to itself.
-  std::optional<Reduction> sum;
-  if (getRepeatingLoops(op, init).any() || !isSparse(init.get()))
-    sum = slice.matchReduction(0);
-  bool adds =
-      sum && sum->chain.size() == 1 &&
-      llvm::is_contained(
-          {arith::AtomicRMWKind::addf, arith::AtomicRMWKind::addi}, sum->kind);
-  if (!adds && (sum || !op.getMatchingIndexingMap(&init).isPermutation()))
-    return {};
-  SmallVector<Value> factors =
-      sum ? sum->getSources() : SmallVector<Value>{slice.getYielded(0)};
-  Support support = supports.find(factors.front());
-  if (support.isFull())
-    return {};
-
+/// Makes `support` the points at which the output is updated.
+void SparseDecomposer::listPoints() {
+  support = supports.find(update.presence);
   for (OpOperand &operand : op->getOpOperands())
     if (isSparse(operand.get()))
       support = supports.extend(support, getSparseLoops(op, operand));
+  // Only a sum can take in an open loop beforehand, and a select may tell apart
+  // the points of any loop.
+  AffineMap map = op.getMatchingIndexingMap(&init);
+  for (unsigned loop : llvm::seq(op.getNumLoops()))
+    if (update.presence->hasSelection ||
+        (!isSum() && !map.isFunctionOfDim(loop)))
+      support = supports.extend(support, loop);
+  if (update.presence->isExact)
+    return;
+
+  Val holds;
+  {
+    GenericBuilder generic(builder, getBox());
+    SparseBodyBuilder body = readPoint(generic);
+    body.buildProducers(update.yielded);
+    holds = {builder, generic.buildMap(body.buildTest(update.presence), 0U)};
+  }
+  support = support.pick(findTrue(holds));
+}
+
+/// The number of items, and then the extents of the loops that they leave open.
+Sizes SparseDecomposer::getBox() {
+  Sizes box = {support.getNumItems()};
+  for (auto [loop, extent] : llvm::enumerate(extents))
+    if (!support.coordinates.contains(loop))
+      box.push_back(extent);
+  return box;
+}
+
+/// Reads the operands at `item`. `indices` has the value of each open loop, and
+/// `readItem` gives the item's element of a vector.
+SparseBodyBuilder
+SparseDecomposer::readPoint(ImplicitLocOpBuilder &inner, Value item,
+                            ArrayRef<Value> indices,
+                            const std::function<Value(Val)> &readItem) {
+  SmallVector<Value> loops(indices);
+  for (auto [loop, coordinates] : support.coordinates)
+    loops[loop] = arith::IndexCastOp::create(inner, inner.getIndexType(),
+                                             readItem(coordinates));
+  auto getPlaces = [this](OpOperand &operand) {
+    return supports.getPlaces(support, getSparseLoops(op, operand));
+  };
+
+  SparseBodyBuilder::Point point;
+  for (OpOperand &operand : op->getOpOperands()) {
+    Value source = getChecked(operand);
+    SmallVector<Value> place =
+        evaluate(inner, op.getMatchingIndexingMap(&operand), loops);
+    if (isSparse(source)) {
+      source = isListed(operand)
+                   ? getPayload(builder, source)
+                   : lookUpEntries(builder, source, getPlaces(operand));
+      place.erase(place.begin() + 1,
+                  place.begin() + getSparseLoops(op, operand).size());
+      place.front() = item;
+    }
+    point.elements.map(op.getBlock()->getArgument(operand.getOperandNumber()),
+                       op.isScalar(&operand)
+                           ? source
+                           : tensor::ExtractOp::create(inner, source, place));
+  }
+  point.getIndex = [loops](unsigned loop) { return loops[loop]; };
+  point.isStored = [this, getPlaces, readItem](OpOperand &operand) {
+    Val sparse = getChecked(operand);
+    Index count = extentOf(sparse.wrap(getPayload(builder, sparse)), 0);
+    return readItem(sparse.create<SparseFindOp>(sparse, getPlaces(operand)) <
+                    toInteger(builder, count));
+  };
+  SparseBodyBuilder body(inner, analysis, std::move(point));
+  if (support.source)
+    body.assume(analysis.getStored(*support.source));
+  return body;
+}
+
+/// Reads the operands in the draft of `generic`, which runs over `getBox()`.
+SparseBodyBuilder SparseDecomposer::readPoint(GenericBuilder &generic) {
+  SmallVector<Value> indices(extents.size());
+  unsigned numOpen = 0;
+  for (auto [loop, index] : llvm::enumerate(indices))
+    if (!support.coordinates.contains(loop))
+      index = generic.getIndex(++numOpen);
+  return readPoint(generic.getDraft(), generic.getIndex(0), indices,
+                   [&generic](Val vector) {
+                     return generic.read(vector, generic.getMap(0U));
+                   });
+}
+
+SmallVector<unsigned> SparseDecomposer::getKeptLoops() {
   AffineMap map = op.getMatchingIndexingMap(&init);
   SmallVector<unsigned> kept;
   for (unsigned axis : llvm::seq(map.getNumResults()))
     if (!support.coordinates.contains(map.getDimPosition(axis)))
       kept.push_back(map.getDimPosition(axis));
-  Val start = getChecked(init);
-  if (!isSparse(start))
-    return addToDense(sum ? start : zerosLike(start), support,
-                      buildTerms(support, kept, sum));
-
-  SmallVector<unsigned> loops = getSparseLoops(op, init);
-  if (loops.size() + kept.size() != map.getNumResults())
-    return {};
-  Val terms = buildTerms(support, kept, sum);
-  if (isListed(support, init))
-    return start.wrap(withPayload(
-        builder, start,
-        sum ? start.wrap(getPayload(builder, start)) + terms : terms));
-  Val result = terms.create<MakeCooOp>(supports.getPlaces(support, loops),
-                                       terms, shapeOf(start), start.getType());
-  return sum && !init.get().getDefiningOp<tensor::EmptyOp>()
-             ? start.create<SparseAddOp>(start, result)
-             : result;
+  return kept;
 }
 
-void SparseDecomposer::densify() {
-  Operation *dense = builder.clone(*op);
-  builder.setInsertionPoint(dense);
-  for (OpOperand &operand : dense->getOpOperands())
-    if (isSparse(operand.get()))
-      operand.set(SparseToDenseOp::create(builder, operand.get()));
-  builder.setInsertionPointAfter(dense);
-  SmallVector<Val> results;
-  for (auto [result, type] :
-       llvm::zip_equal(dense->getResults(), op->getResultTypes())) {
-    result.setType(cast<RankedTensorType>(type).dropEncoding());
-    results.emplace_back(
-        builder, isSparse(type) ? DenseToSparseOp::create(builder, result, type)
-                                : Value(result));
+/// The body's value, or its reduction's term, at each item and each point of
+/// the kept loops. It is summed over the other loops that the items leave open.
+Val SparseDecomposer::buildTerms() {
+  Sizes box = getBox();
+  GenericBuilder generic(builder, box);
+  SparseBodyBuilder body = readPoint(generic);
+  body.assume(update.presence);
+  Value term = update.reduction ? body.buildTerm(update)
+                                : body.buildValue(update.yielded);
+
+  SmallVector<unsigned> loops = {0};
+  Sizes shape = {box.front()};
+  for (unsigned loop : getKeptLoops()) {
+    loops.push_back(1 + llvm::count_if(llvm::seq(loop), [&](unsigned before) {
+                      return !support.coordinates.contains(before);
+                    }));
+    shape.push_back(extents[loop]);
   }
-  replaceOp(rewriter, op, results);
+  if (loops.size() == box.size())
+    return {builder, generic.buildMap(term, loops)};
+  Value start = zeros({builder, init.get()}, shape);
+  return {builder, generic.build({term, start, generic.getMap(loops),
+                                  update.reduction->kind})};
+}
+
+//===----------------------------------------------------------------------===//
+// The output
+//===----------------------------------------------------------------------===//
+
+SmallVector<Val> SparseDecomposer::getOutputCoordinates() {
+  AffineMap map = op.getMatchingIndexingMap(&init);
+  return llvm::map_to_vector(
+      llvm::seq(map.getNumResults()), [&](unsigned axis) {
+        auto listed = support.coordinates.find(map.getDimPosition(axis));
+        return listed == support.coordinates.end() ? Val() : listed->second;
+      });
+}
+
+/// `start`, with each item's update of its row. A map starts from zeros.
+Val SparseDecomposer::updateRows(Val start, Val rows) {
+  if (update.reduction)
+    return reduceRows(start, rows, buildTerms(), update.reduction->kind);
+  if (!update.accumulates && start.getElementType().isInteger(1))
+    return reduceRows(start, rows, buildTerms(), AtomicRMWKind::ori);
+  if (!update.accumulates)
+    return indexAdd(start, rows, buildTerms());
+
+  auto step = [&](ImplicitLocOpBuilder &inner, Value item, ValueRange inRow,
+                  Value running) -> Value {
+    SmallVector<Value> indices(extents.size());
+    for (auto [loop, index] : llvm::zip_equal(getKeptLoops(), inRow))
+      indices[loop] = index;
+    SparseBodyBuilder body =
+        readPoint(inner, item, indices, [&](Val vector) -> Value {
+          return tensor::ExtractOp::create(inner, vector, item);
+        });
+    body.assume(update.presence);
+    body.setElement(op.getBlock()->getArgument(init.getOperandNumber()),
+                    running);
+    return body.buildValue(update.yielded);
+  };
+  return foldRows(start, rows, step);
+}
+
+Val SparseDecomposer::buildDenseResult() {
+  Val start = getChecked(init);
+  if (!update.accumulates)
+    start = zerosLike(start);
+  else if (update.needsIdentity())
+    start = broadcastTo(buildReduceIdentity(builder, update), extentsOf(start));
+  RowView view(start, getOutputCoordinates(), support.getNumItems());
+  return view.restore(updateRows(view.flatten(start), view.getRows()));
+}
+
+Val SparseDecomposer::buildSparseResult() {
+  Val start = getChecked(init);
+  SmallVector<unsigned> loops = getSparseLoops(op, init);
+  Val places = supports.getPlaces(support, loops);
+  bool keepsEntries = update.accumulates && !update.startsEmpty();
+  bool startsAtZero =
+      !update.reduce || isConstantZero(update.reduce.getIdentity());
+
+  // Where each item has a whole entry, `make_coo` both places and sums them.
+  if (loops.size() + getKeptLoops().size() == size_t(start.getRank()) &&
+      (!update.accumulates || (isSum() && startsAtZero))) {
+    Val terms = buildTerms();
+    if (isListed(init))
+      return start.wrap(withPayload(
+          builder, start,
+          keepsEntries ? start.wrap(getPayload(builder, start)) + terms
+                       : terms));
+    Val result =
+        terms.create<MakeCooOp>(places, terms, shapeOf(start), start.getType());
+    return keepsEntries ? start.create<SparseAddOp>(start, result) : result;
+  }
+
+  // Otherwise the pattern is made first, and its values are a dense output.
+  Val all = keepsEntries
+                ? concat({start.create<SparseCoordinatesOp>(start), places}, 0)
+                : places;
+  Val pattern =
+      start.wrap(SparsePatternOp::create(builder, shapeOf(start),
+                                         all.getValue(), start.getType())
+                     .getResult());
+  auto readAtPattern = [&](Val sparse) {
+    return sparse.wrap(lookUpEntries(
+        builder, sparse, pattern.create<SparseCoordinatesOp>(pattern)));
+  };
+  Val values = keepsEntries ? readAtPattern(start)
+                            : pattern.wrap(getPayload(builder, pattern));
+  SmallVector<Val> coordinates = {
+      pattern.create<SparseFindOp>(pattern, places)};
+  llvm::append_range(coordinates,
+                     llvm::drop_begin(getOutputCoordinates(), loops.size()));
+  RowView view(values, coordinates, support.getNumItems());
+  Val rows = view.getRows();
+  values = view.flatten(values);
+  if (!startsAtZero) {
+    Val isNew =
+        indexAdd(zeros(rows, {extentOf(values, 0)}), rows, onesLike(rows)) > 0;
+    while (isNew.getRank() < values.getRank())
+      isNew = expandDims(isNew, -1);
+    if (keepsEntries)
+      isNew = isNew & eq(view.flatten(readAtPattern(markEntries(start))), 0);
+    values = select(isNew, buildReduceIdentity(builder, update), values);
+  }
+  return pattern.wrap(
+      withPayload(builder, pattern, view.restore(updateRows(values, rows))));
+}
+
+Val SparseDecomposer::overSupport() {
+  if (!update.presence->isBounded || update.yielded.getType().isIndex())
+    return {};
+  listPoints();
+  // The order of the items matters to a reduction of no known kind.
+  if (update.accumulates && !update.reduction)
+    support = supports.sort(support);
+  return isSparse(init.get()) ? buildSparseResult() : buildDenseResult();
+}
+
+//===----------------------------------------------------------------------===//
+// Decomposing
+//===----------------------------------------------------------------------===//
+
+/// A `sparse_tensor.unary` that asks only for the pattern of the output reads
+/// it from a further input instead. The output is then read once, as that of a
+/// sum is.
+static void readPatternsFromInputs(linalg::GenericOp op,
+                                   RewriterBase &rewriter) {
+  for (auto unary : op.getBlock()->getOps<sparse_tensor::UnaryOp>()) {
+    auto element = dyn_cast<BlockArgument>(unary.getX());
+    if (!element || element.getOwner() != op.getBlock())
+      continue;
+    OpOperand *init = op.getMatchingOpOperand(element);
+    Region &present = unary.getPresentRegion();
+    if (!op.isDpsInit(init) || !isSparse(init->get()) || present.empty() ||
+        !present.getArgument(0).use_empty())
+      continue;
+    rewriter.modifyOpInPlace(op, [&] {
+      unary.getXMutable().assign(
+          appendInput(op, init->get(), op.getMatchingIndexingMap(init)));
+    });
+  }
+}
+
+/// As in upstream's sparsifier, a map whose new dense result is only converted
+/// to a sparse tensor writes that tensor itself, and so keeps its stored zeros.
+static void writeConvertedResult(linalg::GenericOp op, RewriterBase &rewriter) {
+  if (op.getNumResults() != 1 || op.getNumReductionLoops() ||
+      !op->hasOneUse() || isSparse(op.getResult(0)))
+    return;
+  auto conversion = dyn_cast<sparse_tensor::ConvertOp>(*op->user_begin());
+  OpOperand *init = op.getDpsInitOperand(0);
+  auto empty = init->get().getDefiningOp<tensor::EmptyOp>();
+  if (!conversion || !empty || !isAggregate(conversion.getType()) ||
+      empty.getType().getElementType() !=
+          getElementTypeOrSelf(conversion.getType()))
+    return;
+  RankedTensorType type = empty.getType().cloneWithEncoding(
+      sparse_tensor::getSparseTensorEncoding(conversion.getType()));
+  Value sparse = tensor::EmptyOp::create(rewriter, empty.getLoc(), type,
+                                         empty.getDynamicSizes());
+  rewriter.modifyOpInPlace(op, [&] {
+    init->set(sparse);
+    op.getResult(0).setType(type);
+  });
+}
+
+/// The constant that every element of `tensor` is known to be, or null.
+static Attribute getSplatValue(Value tensor) {
+  Value scalar;
+  if (auto splat = tensor.getDefiningOp<tensor::SplatOp>())
+    scalar = splat.getInput();
+  else if (auto fill = tensor.getDefiningOp<linalg::FillOp>())
+    scalar = fill.value();
+  Attribute constant;
+  if (!matchPattern(scalar ? scalar : tensor, m_Constant(&constant)))
+    return {};
+  if (auto splat = dyn_cast<SplatElementsAttr>(constant))
+    return splat.getSplatValue<Attribute>();
+  return scalar ? constant : Attribute();
+}
+
+/// Whether the sparsifier reads such an init depends on the order of its loops.
+static void warnIfInitIsNotIdentity(const OutputUpdate &update) {
+  sparse_tensor::ReduceOp reduce = update.reduce;
+  Attribute start = getSplatValue(update.init->get()), identity;
+  if (reduce && start &&
+      matchPattern(reduce.getIdentity(), m_Constant(&identity)) &&
+      start != identity)
+    emitWarning(reduce.getLoc())
+        << "'" << reduce->getName() << "' op starts from the output's " << start
+        << ", not from its identity " << identity;
+}
+
+/// Whether the operands of `op` can be read and written at a list of points.
+static bool canListPoints(linalg::LinalgOp op) {
+  return op.getNumDpsInits() == 1 && isMemoryEffectFree(op) &&
+         llvm::all_of(op->getOpOperands(), [&](OpOperand &operand) {
+           return (op.isDpsInput(&operand) && !isSparse(operand.get())) ||
+                  op.getMatchingIndexingMap(&operand).isProjectedPermutation();
+         });
 }
 
 LogicalResult upstream::decomposeSparse(linalg::LinalgOp op,
                                         RewriterBase &rewriter) {
-  if (llvm::any_of(op->getOperandTypes(), [](Type type) {
-        return isSparse(type) && !isAggregate(type);
-      }))
+  if (llvm::any_of(
+          op->getOperandTypes(),
+          [](Type type) { return isSparse(type) && !isAggregate(type); }) ||
+      failed(PresenceAnalysis(op).checkSupported()))
     return failure();
-  if (succeeded(expandSemiring(op, rewriter)))
-    return success();
-  if (llvm::any_of(*op.getBlock(), [](Operation &inner) {
-        return isa_and_present<sparse_tensor::SparseTensorDialect>(
-            inner.getDialect());
-      }))
-    return failure();
-
-  SparseDecomposer decomposer(op, rewriter);
-  Val result;
-  if (op.getNumDpsInits() == 1 && isMemoryEffectFree(op) &&
-      llvm::all_of(
-          op->getOpOperands(),
-          [&](OpOperand &operand) {
-            return (op.isDpsInput(&operand) && !isSparse(operand.get())) ||
-                   op.getMatchingIndexingMap(&operand).isProjectedPermutation();
-          }) &&
-      !(result = decomposer.asProduct()))
-    result = decomposer.overSupport();
-  if (result) {
-    replaceOp(rewriter, op, result);
-    return success();
-  }
   // An op that writes every element of a dense result has that cost anyway.
-  if (op.getNumReductionLoops() ||
-      llvm::any_of(op->getResultTypes(), isAggregate))
+  bool losesSparsity = op.getNumReductionLoops() ||
+                       llvm::any_of(op->getResultTypes(), isAggregate);
+  if (auto generic = dyn_cast<linalg::GenericOp>(*op)) {
+    readPatternsFromInputs(generic, rewriter);
+    writeConvertedResult(generic, rewriter);
+  }
+
+  PresenceAnalysis analysis(op);
+  for (unsigned output : llvm::seq(op.getNumDpsInits()))
+    warnIfInitIsNotIdentity(analysis.getUpdate(output));
+  if (canListPoints(op)) {
+    SparseDecomposer decomposer(analysis, rewriter);
+    Val result = decomposer.asProduct();
+    if (result || (result = decomposer.overSupport())) {
+      replaceOp(rewriter, op, result);
+      return success();
+    }
+  }
+  if (losesSparsity)
     emitWarning(op.getLoc())
         << "'" << op->getName()
-        << "' op is not a map or a sum that is 0 where its "
-           "sparse operands have no entries, so they are made dense";
-  decomposer.densify();
+        << "' op is not a map or a reduction that skips the missing entries of "
+           "its sparse operands, so they are made dense";
+  densify(analysis, rewriter);
   return success();
 }

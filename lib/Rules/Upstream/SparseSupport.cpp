@@ -1,4 +1,4 @@
-//===- SparseSupport.cpp - Where a linalg body is not zero ----------------===//
+//===- SparseSupport.cpp - The points that an op visits -------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -6,11 +6,8 @@
 
 #include "SparseSupport.h"
 
+#include "SparseSegments.h"
 #include "autodiff/IR/SparseFormat.h"
-#include "mlir/Dialect/Complex/IR/Complex.h"
-#include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace mlir::autodiff;
@@ -33,11 +30,10 @@ static bool lists(const Support &support, ArrayRef<unsigned> loops) {
       loops, [&](unsigned loop) { return support.coordinates.contains(loop); });
 }
 
-/// The items of `support` at `positions`.
-static Support pick(const Support &support, Val positions) {
+Support Support::pick(Val positions) const {
   Support picked;
-  for (auto [loop, coordinates] : support.coordinates)
-    picked.coordinates[loop] = gather(coordinates, positions);
+  for (auto [loop, own] : coordinates)
+    picked.coordinates[loop] = gather(own, positions);
   return picked;
 }
 
@@ -49,31 +45,29 @@ static Support ofPattern(Val pattern, ArrayRef<unsigned> loops) {
   return support;
 }
 
-Sizes SupportBuilder::getExtents(ArrayRef<unsigned> loops) const {
-  return llvm::map_to_vector(loops,
-                             [&](unsigned loop) { return extents[loop]; });
-}
-
 Val SupportBuilder::getPlaces(const Support &support,
                               ArrayRef<unsigned> loops) {
   return stack(llvm::map_to_vector(
       loops, [&](unsigned loop) { return support.coordinates.at(loop); }));
 }
 
-Val SupportBuilder::buildPattern(Val places, ArrayRef<OpFoldResult> shape,
-                                 bool hasRows) {
+/// The distinct `places`, which are values of `loops`, in order.
+Val SupportBuilder::buildPattern(Val places, ArrayRef<unsigned> loops) {
+  Sizes shape =
+      llvm::map_to_vector(loops, [&](unsigned loop) { return extents[loop]; });
   auto dense = RankedTensorType::get(
       SmallVector<int64_t>(shape.size(), ShapedType::kDynamic),
       builder.getI8Type());
-  return places.wrap(SparsePatternOp::create(
-                         builder, makeShape(builder, shape), places.getValue(),
-                         getSparseType(dense, dense.getRank(), hasRows))
-                         .getResult());
+  return places.wrap(
+      SparsePatternOp::create(
+          builder, makeShape(builder, shape), places.getValue(),
+          getSparseType(dense, dense.getRank(), /*hasRows=*/false))
+          .getResult());
 }
 
 /// Each item of `a` with each of `b` that agrees in the loops that both list.
 Support SupportBuilder::join(const Support &a, const Support &b) {
-  // A row of this matrix has the items of `b` that agree in those loops.
+  // A segment has the items of `b` that agree in those loops.
   Val keysA = zerosLike(a.coordinates.begin()->second),
       keysB = zerosLike(b.coordinates.begin()->second);
   Index numKeys(builder, 1);
@@ -85,21 +79,17 @@ Support SupportBuilder::join(const Support &a, const Support &b) {
     keysB = keysB * extent + coordinates;
     numKeys = numKeys * extents[loop];
   }
-  Index count = extentOf(keysB, 0);
-  Val rows = buildPattern(stack({keysB, range(builder, count)}),
-                          {numKeys, count}, /*hasRows=*/true);
+  Segments segments(keysB, numKeys);
 
-  Val indptr = rows.create<SparseIndptrOp>(rows),
-      starts = gather(indptr, keysA);
-  Val lengths = gather(indptr, keysA + 1) - starts;
+  Val starts = gather(segments.indptr, keysA);
+  Val lengths = gather(segments.indptr, keysA + 1) - starts;
   Val padded = lengths.create<PadOp>(lengths, lengths.constant(0), 1, 0);
   Val offsets = padded.create<CumsumOp>(padded, 0);
   Val fromA = offsets.create<CsrToCooOp>(offsets);
   Val inRow = iota(shapeOf(fromA), 0) - gather(offsets, fromA);
-  Val fromB =
-      gather(rows.create<SparseIndicesOp>(rows), gather(starts, fromA) + inRow);
-  Support joined = pick(a, fromA);
-  joined.coordinates.merge(pick(b, fromB).coordinates);
+  Val fromB = gather(segments.items, gather(starts, fromA) + inRow);
+  Support joined = a.pick(fromA);
+  joined.coordinates.merge(b.pick(fromB).coordinates);
   return joined;
 }
 
@@ -125,13 +115,9 @@ Support SupportBuilder::intersect(Support a, Support b) {
   SmallVector<unsigned> loops = getLoops(b);
   if (!lists(a, loops))
     return join(b, a);
-  Val pattern =
-      buildPattern(getPlaces(b, loops), getExtents(loops), /*hasRows=*/false);
+  Val pattern = buildPattern(getPlaces(b, loops), loops);
   Val found = pattern.create<SparseFindOp>(pattern, getPlaces(a, loops));
-  return pick(
-      a,
-      findTrue(found <
-               toInteger(builder, extentOf(b.coordinates.begin()->second, 0))));
+  return a.pick(findTrue(found < toInteger(builder, b.getNumItems())));
 }
 
 Support SupportBuilder::unite(Support a, Support b) {
@@ -143,89 +129,41 @@ Support SupportBuilder::unite(Support a, Support b) {
   SmallVector<unsigned> loops = getLoops(a);
   Val places =
       concat({getPlaces(a, loops), getPlaces(extend(b, loops), loops)}, 0);
-  return ofPattern(buildPattern(places, getExtents(loops), /*hasRows=*/false),
-                   loops);
+  return ofPattern(buildPattern(places, loops), loops);
 }
 
-static bool isZero(Value value) {
-  return matchPattern(value, m_AnyZeroFloat()) || matchPattern(value, m_Zero());
+Support SupportBuilder::sort(const Support &support) {
+  if (support.source)
+    return support;
+  SetVector<unsigned> order;
+  for (OpOperand &operand : op->getOpOperands())
+    if (isSparse(operand.get()))
+      for (int64_t axis : SparseFormat::of(operand.get()).axes)
+        order.insert(op.getMatchingIndexingMap(&operand).getDimPosition(axis));
+  order.insert_range(getLoops(support));
+  ArrayRef<unsigned> loops = order.getArrayRef();
+  return ofPattern(buildPattern(getPlaces(support, loops), loops), loops);
 }
 
-Support SupportBuilder::derive(Value value) {
-  if (isZero(value))
+Support SupportBuilder::derive(const Presence *presence) {
+  if (!presence->isBounded)
+    return {};
+  if (presence->kind == Presence::Kind::Never)
     return {{}, nullptr, /*isEmpty=*/true};
-  if (auto argument = dyn_cast<BlockArgument>(value);
-      argument && argument.getOwner() == op.getBlock()) {
-    OpOperand *operand = op.getMatchingOpOperand(argument);
-    if (!isSparse(operand->get()))
-      return {};
-    // Operands with one pattern, read alike, have one support.
-    auto getPattern = [&](OpOperand &use) {
-      Value pattern = use.get();
-      while (Value earlier = getPatternOperand(pattern))
-        pattern = earlier;
-      return std::pair(pattern, op.getMatchingIndexingMap(&use));
-    };
+  if (OpOperand *operand = presence->operand) {
     Support support =
         ofPattern({builder, operand->get()}, getSparseLoops(op, *operand));
-    support.source = llvm::find_if(op->getOpOperands(), [&](OpOperand &other) {
-      return getPattern(other) == getPattern(*operand);
-    });
+    support.source = operand;
     return support;
   }
-
-  Operation *inner = value.getDefiningOp();
-  if (!inner || !op->isProperAncestor(inner))
-    return {};
-  auto of = [&](unsigned position) {
-    return find(inner->getOperand(position));
-  };
-  auto choose = [&](Value ifTrue, Value ifFalse) {
-    Support taken = intersect(of(0), find(ifTrue));
-    return unite(taken, find(ifFalse));
-  };
-  if (isa<arith::MulFOp, arith::MulIOp, arith::AndIOp, complex::MulOp>(inner)) {
-    Support left = of(0);
-    return intersect(left, of(1));
-  }
-  if (isa<arith::AddFOp, arith::SubFOp, arith::AddIOp, arith::SubIOp,
-          arith::OrIOp, arith::MaximumFOp, arith::MinimumFOp, arith::MaxNumFOp,
-          arith::MinNumFOp, arith::MaxSIOp, arith::MinSIOp, complex::AddOp,
-          complex::SubOp, complex::CreateOp>(inner)) {
-    Support left = of(0);
-    return unite(left, of(1));
-  }
-  if (isa<arith::DivFOp, arith::NegFOp, arith::ExtFOp, arith::TruncFOp,
-          arith::ExtSIOp, arith::ExtUIOp, arith::TruncIOp, arith::SIToFPOp,
-          arith::UIToFPOp, arith::FPToSIOp, math::AbsFOp, math::AbsIOp,
-          math::SqrtOp, math::CbrtOp, math::SinOp, math::SinhOp, math::TanOp,
-          math::TanhOp, math::AsinOp, math::AsinhOp, math::AtanOp,
-          math::AtanhOp, math::ErfOp, math::ExpM1Op, math::Log1pOp,
-          math::CeilOp, math::FloorOp, math::TruncOp, math::RoundOp,
-          math::RoundEvenOp, complex::DivOp, complex::NegOp, complex::ConjOp,
-          complex::AbsOp, complex::ReOp, complex::ImOp, complex::SqrtOp,
-          complex::SinOp, complex::TanhOp, complex::Expm1Op, complex::Log1pOp>(
-          inner))
-    return of(0);
-  if (auto select = dyn_cast<arith::SelectOp>(inner))
-    return choose(select.getTrueValue(), select.getFalseValue());
-  if (auto branch = dyn_cast<scf::IfOp>(inner)) {
-    unsigned result = cast<OpResult>(value).getResultNumber();
-    return choose(branch.thenYield().getOperand(result),
-                  branch.elseYield().getOperand(result));
-  }
-  if (auto test = dyn_cast<arith::CmpFOp>(inner);
-      test && isZero(test.getRhs())) {
-    APFloat zero(0.0);
-    return arith::applyCmpPredicate(test.getPredicate(), zero, zero) ? Support()
-                                                                     : of(0);
-  }
-  return {};
+  Support lhs = find(presence->lhs), rhs = find(presence->rhs);
+  return presence->kind == Presence::Kind::And ? intersect(lhs, rhs)
+                                               : unite(lhs, rhs);
 }
 
-Support SupportBuilder::find(Value value) {
-  if (auto entry = known.find(value); entry != known.end())
+Support SupportBuilder::find(const Presence *presence) {
+  if (auto entry = known.find(presence); entry != known.end())
     return entry->second;
-  Support support = derive(value);
-  return known[value] = support;
+  Support support = derive(presence);
+  return known[presence] = support;
 }

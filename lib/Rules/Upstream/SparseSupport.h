@@ -1,4 +1,4 @@
-//===- SparseSupport.h - Where a linalg body is not zero --------*- C++ -*-===//
+//===- SparseSupport.h - The points that an op visits -----------*- C++ -*-===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -7,8 +7,8 @@
 #ifndef AUTODIFF_LIB_RULES_UPSTREAM_SPARSESUPPORT_H
 #define AUTODIFF_LIB_RULES_UPSTREAM_SPARSESUPPORT_H
 
+#include "SparsePresence.h"
 #include "autodiff/Rules/Tensors.h"
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
 
 #include <map>
 
@@ -17,8 +17,11 @@ namespace mlir::autodiff::upstream {
 /// The points of an op's box at which some loops have listed values, and the
 /// other loops any.
 struct Support {
-  /// Whether these are all points, or none.
+  /// Whether these are all the points.
   bool isFull() const { return coordinates.empty() && !isEmpty; }
+  Index getNumItems() const { return extentOf(coordinates.begin()->second, 0); }
+  /// The items at `positions`.
+  Support pick(Val positions) const;
 
   /// For each listed loop, its value at each item of the list. No item repeats.
   std::map<unsigned, Val> coordinates;
@@ -27,33 +30,33 @@ struct Support {
   bool isEmpty = false;
 };
 
-/// Builds supports from the patterns of an op's sparse operands. As upstream's
-/// sparsifier does, it takes a missing entry times anything to be 0.
+/// Builds supports from the patterns of an op's sparse operands.
 class SupportBuilder {
 public:
   SupportBuilder(ImplicitLocOpBuilder &builder, linalg::LinalgOp op,
                  ArrayRef<OpFoldResult> extents)
       : builder(builder), op(op), extents(extents) {}
 
-  /// The points outside which `value`, of the op's body, is 0.
-  Support find(Value value);
+  /// The points at which `presence` holds, and more unless it is exact.
+  Support find(const Presence *presence);
   /// `support`, with all of `loops` listed.
   Support extend(Support support, ArrayRef<unsigned> loops);
+  /// `support`, with its items in the order of the sparse operands' levels.
+  Support sort(const Support &support);
   /// The values of `loops` at each item, as `make_coo` takes them.
   Val getPlaces(const Support &support, ArrayRef<unsigned> loops);
 
 private:
-  Support derive(Value value);
+  Support derive(const Presence *presence);
   Support intersect(Support a, Support b);
   Support unite(Support a, Support b);
   Support join(const Support &a, const Support &b);
-  Val buildPattern(Val places, ArrayRef<OpFoldResult> shape, bool hasRows);
-  Sizes getExtents(ArrayRef<unsigned> loops) const;
+  Val buildPattern(Val places, ArrayRef<unsigned> loops);
 
   ImplicitLocOpBuilder &builder;
   linalg::LinalgOp op;
   ArrayRef<OpFoldResult> extents;
-  DenseMap<Value, Support> known;
+  DenseMap<const Presence *, Support> known;
 };
 
 /// The loop along each sparse axis of `operand`.

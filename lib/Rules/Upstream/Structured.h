@@ -18,6 +18,8 @@
 
 namespace mlir::autodiff::upstream {
 
+class PresenceAnalysis;
+
 /// Each point has an element of the only output to itself, and fills it from a
 /// tensor defined outside. Gives the op that reads it.
 tensor::ExtractOp matchGather(linalg::LinalgOp op);
@@ -44,6 +46,9 @@ LogicalResult decomposeStructured(linalg::LinalgOp op, RewriterBase &rewriter);
 
 /// Replaces an op that has sparse operands by ops on their entries.
 LogicalResult decomposeSparse(linalg::LinalgOp op, RewriterBase &rewriter);
+
+/// Replaces the op of `analysis` by one on dense copies of its sparse operands.
+void densify(PresenceAnalysis &analysis, RewriterBase &rewriter);
 
 LogicalResult backpropagateStructured(linalg::LinalgOp op, Pullback &pullback);
 
