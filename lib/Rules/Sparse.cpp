@@ -58,7 +58,7 @@ static Val defineToDense(SparseToDenseOp op, Definition val) {
   Val a = val(op.getA()), dense = sumToShape(a, shapeOf(a));
   if (!op.getBackground())
     return dense;
-  Val stored = convert(onesLike(valuesOf(a)), val.builder.getI8Type());
+  Val stored = onesLike(valuesOf(a));
   return select(ne(sumToShape(withValues(a, stored), shapeOf(a)), 0), dense,
                 broadcastTo(val(op.getBackground()), extentsOf(a)));
 }

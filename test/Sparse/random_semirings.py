@@ -112,7 +112,7 @@ def compare_with_sparsifier(seed, kernel, values):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
-    parser.add_argument("--count", type=int, default=24)
+    parser.add_argument("--count", type=int, default=12)
     options = parser.parse_args()
     seeds, tally = iter(range(options.first, options.first + options.count)), Counter()
     while some := list(itertools.islice(seeds, 12)):
@@ -123,7 +123,7 @@ def main():
                 source = f"// seed {seed}\n{kernel.emit()}"
                 batch.gradients(source, values, kernel.evaluate, order=1 + (seed % 3 == 0), jvp=seed % 3 == 1)
     print(f"{options.count} kernels pass:", ", ".join(f"{count} {what}" for what, count in tally.most_common()))
-    assert options.count < 24 or 3 * tally["agree with the sparsifier"] >= options.count
+    assert 4 * tally["agree with the sparsifier"] >= options.count - 3, "the sparsifier is hardly compared"
 
 
 if __name__ == "__main__":

@@ -115,6 +115,11 @@ with Batch() as batch:
     exactly(rows("%v = arith.maximumf %o, %x : f64"), negative, [-1, 0, 0], [[1, 0, 0, 0, 0], [0] * 3])
     skipping = rows(KEEP.replace("ABSENT", "") + "%v = arith.maximumf %o, %t : f64")
     exactly(skipping, negative, [-1, -INF, -4], [[1, 0, 0, 1, 0], [0, 1, 0]])
+    # A named op may have such a body too.
+    body = KEEP.replace("ABSENT", "sparse_tensor.yield %low : f64") + reduce("mulf", "%t")
+    named = f"%r = linalg.reduce ins(%m : {MATRIX}) outs(%b : {COLUMN}) dimensions = [1] (%x: f64, %o: f64) {{\n"
+    named += body + "\nlinalg.yield %v : f64\n}"
+    exactly(low + named, [[1, 2, 3, 4, 5], [1, 1, 1]], [6, -729, -180], [[6, 3, 2, -45, -36], [6, -729, -180]])
     # An init without values stands for the identity.
     exactly(f"%b = tensor.empty() : {COLUMN}\n" + rows(reduce("mulf")), [[1, 2, 3, 4, 5]], [6, 1, 20], [[6, 3, 2, 5, 4]])
 
@@ -155,8 +160,23 @@ with Batch() as batch:
     # A sparse init keeps its entries, and new ones start from the identity.
     column = f"tensor<3xf64, {VECTOR}>"
     into = make("n", "b", [[1], [2]], (3,), VECTOR)[0] + generic("%g", "ij->i", [f"%m : {MATRIX}"], f"%n : {column}", reduce("mulf"))
-    products = lambda a, b: np.array([a[:3].prod(), b[0], b[1] * a[3:].prod()])  # noqa: E731
-    smooth(into + to_dense("%g", column, COLUMN), [[2, 0, 3, 5, 7], [4, 2]], products, order=2)
+    into += to_dense("%g", column, COLUMN)
+    smooth(into, [[2, 0, 3, 5, 7], [4, 2]], lambda a, b: np.array([a[:3].prod(), b[0], b[1] * a[3:].prod()]), order=2)
+    # A reduction in place may read the running value, and runs only at the output's entries.
+    body = """%v = sparse_tensor.unary %o : f64 to f64 present = {
+      ^bb0(%p: f64):
+        %s = math.fma %p, %x, %y : f64
+        sparse_tensor.yield %s : f64
+      } absent = {}"""
+    horner = generic("%g", "ik,k->ij", [f"%b : {DENSE}", f"%c : {COLUMN}"], f"%m : {MATRIX}", body)
+
+    def evaluate(a, b, c):
+        a = spread(a)
+        for k in range(3):
+            a = a * b[:, k, None] + c[k]
+        return MASK * a
+
+    smooth(horner + to_dense("%g", MATRIX), [zeros, np.tri(3) - 0.3, [1, 2, 3]], evaluate, order=2)
     # A map that reads a dense output leaves it alone where its result is missing.
     update = generic("%r", "ij->ij", [f"%m : {MATRIX}"], f"%b : {DENSE}", OVERLAP_SUM.replace("%y", "%o").replace("%t", "%v"))
     smooth(update, [zeros, np.eye(3)], lambda a, b: spread(a) + b)

@@ -198,9 +198,7 @@ Val upstream::buildReduceIdentity(ImplicitLocOpBuilder &builder,
 
 Val upstream::markEntries(Val sparse) {
   ImplicitLocOpBuilder &builder = sparse.getBuilder();
-  Val one(builder, arith::ConstantIntOp::create(builder, 1, 8));
-  Val ones =
-      broadcastTo(one, extentsOf({builder, getPayload(builder, sparse)}));
+  Val ones = onesLike({builder, getPayload(builder, sparse)});
   return sparse.wrap(withPayload(builder, sparse, ones));
 }
 

@@ -74,7 +74,7 @@ private:
 Val buildReduceIdentity(ImplicitLocOpBuilder &builder,
                         const OutputUpdate &update);
 
-/// The sparse tensor that has a 1, of type `i8`, for each value of `sparse`.
+/// The sparse tensor that has a 1 for each value of `sparse`.
 Val markEntries(Val sparse);
 
 /// Gives `op` a further input, and returns its element.

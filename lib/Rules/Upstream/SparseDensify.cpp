@@ -30,9 +30,10 @@ public:
 
 private:
   Val buildCopy(OpOperand &operand);
-  /// A dense tensor that is 1 where `operand` has an entry, and 0 elsewhere.
+  /// A dense tensor that is true where `operand` has an entry.
   Val buildMask(OpOperand &operand);
-  void rebuildBody(linalg::GenericOp dense);
+  Operation *buildWithMasks();
+  Operation *buildWithoutMasks();
   bool dependsOnDense(Value root);
   Val buildResultMask(const OutputUpdate &update, Val result);
 
@@ -67,18 +68,18 @@ Val Densifier::buildCopy(OpOperand &operand) {
 
 Val Densifier::buildMask(OpOperand &operand) {
   Val marked = markEntries({builder, operand.get()});
-  return marked.create<SparseToDenseOp>(marked);
+  return ne(marked.create<SparseToDenseOp>(marked), 0);
 }
 
-/// Whether `mark`, an element of a mask, stands for an entry.
-static Value isMarked(ImplicitLocOpBuilder &builder, Value mark) {
-  return arith::TruncIOp::create(builder, builder.getI1Type(), mark);
-}
-
-/// Replaces the body of `dense`, a copy of the op, by one that reads masks.
-void Densifier::rebuildBody(linalg::GenericOp dense) {
-  Block &block = *dense.getBlock();
-  block.clear();
+/// The op on the copies, with a body that reads the masks.
+Operation *Densifier::buildWithMasks() {
+  ValueRange inits = ArrayRef(copies).take_back(updates.size());
+  auto dense = linalg::GenericOp::create(
+      builder, inits.getTypes(), ArrayRef(copies).drop_back(inits.size()),
+      inits, op.getIndexingMapsArray(), op.getIteratorTypesArray());
+  Block &block = dense.getRegion().emplaceBlock();
+  for (BlockArgument argument : op.getBlock()->getArguments())
+    block.addArgument(argument.getType(), argument.getLoc());
   auto inner = ImplicitLocOpBuilder::atBlockEnd(op.getLoc(), &block);
   SparseBodyBuilder::Point point;
   point.elements.map(op.getBlock()->getArguments(), block.getArguments());
@@ -88,8 +89,8 @@ void Densifier::rebuildBody(linalg::GenericOp dense) {
   point.isStored = [&](OpOperand &operand) {
     OpBuilder::InsertionGuard guard(builder);
     builder.setInsertionPoint(dense);
-    return isMarked(inner, appendInput(dense, buildMask(operand),
-                                       op.getMatchingIndexingMap(&operand)));
+    return appendInput(dense, buildMask(operand),
+                       op.getMatchingIndexingMap(&operand));
   };
   SparseBodyBuilder body(inner, analysis, std::move(point));
   SmallVector<Operation *> effects;
@@ -126,6 +127,16 @@ void Densifier::rebuildBody(linalg::GenericOp dense) {
         kernel::buildCombine(inner, op.getLoc(), kind, running, term));
   }
   linalg::YieldOp::create(inner, yielded);
+  return dense;
+}
+
+Operation *Densifier::buildWithoutMasks() {
+  Operation *dense = builder.clone(*op);
+  dense->setOperands(copies);
+  for (auto [result, init] : llvm::zip_equal(
+           dense->getResults(), ArrayRef(copies).take_back(updates.size())))
+    result.setType(init.getType());
+  return dense;
 }
 
 /// Whether `root` may be other than one constant at the points where no sparse
@@ -184,34 +195,30 @@ Val Densifier::buildResultMask(const OutputUpdate &update, Val result) {
     point.elements.map(argument, generic.read(copy, map));
   point.getIndex = [&](unsigned loop) { return generic.getIndex(loop); };
   point.isStored = [&](OpOperand &operand) {
-    return isMarked(draft, generic.read(buildMask(operand),
-                                        op.getMatchingIndexingMap(&operand)));
+    return generic.read(buildMask(operand),
+                        op.getMatchingIndexingMap(&operand));
   };
   SparseBodyBuilder body(draft, analysis, std::move(point));
   body.buildProducers(update.yielded);
-  Value mark = arith::ExtUIOp::create(draft, draft.getI8Type(),
-                                      body.buildTest(presence));
+  Value mark = body.buildTest(presence);
   Val mask = result.wrap(generic.build(
       {mark, buildMask(*update.init), op.getMatchingIndexingMap(update.init),
        update.accumulates ? AtomicRMWKind::ori : AtomicRMWKind::assign}));
   if (converts)
-    return select(ne(result, 0), mask, 0);
-  return isUniform ? select(ne(result, 0), 1, mask) : mask;
+    return mask & ne(result, 0);
+  return isUniform ? mask | ne(result, 0) : mask;
 }
 
 SmallVector<Val> Densifier::run() {
   for (OpOperand &operand : op->getOpOperands())
     copies.push_back(buildCopy(operand));
-  Operation *dense = builder.clone(*op);
-  dense->setOperands(copies);
-  for (auto [result, update] : llvm::zip_equal(dense->getResults(), updates))
-    result.setType(copies[update.init->getOperandNumber()].getType());
-  // A contraction is left whole, so that it stays a matrix product.
-  if (auto generic = dyn_cast<linalg::GenericOp>(dense);
-      generic &&
-      (analysis.hasSemiringOps() || updates.size() != 1 ||
-       BodySlice(op, 0, /*keepEffects=*/false).matchContraction().empty()))
-    rebuildBody(generic);
+  // Named ops and contractions are left whole, so that they keep their kernels.
+  bool staysWhole =
+      !analysis.hasSemiringOps() &&
+      (!isa<linalg::GenericOp>(*op) ||
+       (updates.size() == 1 &&
+        !BodySlice(op, 0, /*keepEffects=*/false).matchContraction().empty()));
+  Operation *dense = staysWhole ? buildWithoutMasks() : buildWithMasks();
 
   SmallVector<Val> results;
   for (auto [value, update] : llvm::zip_equal(dense->getResults(), updates)) {
@@ -221,10 +228,9 @@ SmallVector<Val> Densifier::run() {
     Val mask = buildResultMask(update, result);
     // An entry with dense axes may have elements that no point has written.
     if (update.needsIdentity())
-      result = select(ne(mask, 0), result, 0);
-    auto type = cast<RankedTensorType>(update.init->get().getType());
-    Val pattern =
-        mask.create<DenseToSparseOp>(mask, type.clone(mask.getElementType()));
+      result = select(mask, result, 0);
+    Val pattern = mask.create<DenseToSparseOp>(
+        convert(mask, result.getElementType()), update.init->get().getType());
     result = result.create<SparseSampleOp>(pattern, result);
   }
   return results;
