@@ -28,11 +28,20 @@ def find_cuda():
 if cuda := find_cuda():
     config.available_features.add("ptxas")
     config.environment["CUDA_HOME"] = cuda
-# `-D mpirun=COMMAND` names another launcher.
+# `-D mpirun=COMMAND` names another launcher of MPICH, and `-D open_mpirun=COMMAND` one of Open MPI.
 if mpirun := lit_config.params.get("mpirun", shutil.which("mpirun.mpich")):
     config.available_features.add("mpi")
     config.substitutions.append(("%mpirun", mpirun))
     config.environment["UCX_TLS"] = "self,sm"
+# Debian's alternatives decide what `mpirun` is, so each launcher goes by its full name.
+if open_mpirun := lit_config.params.get("open_mpirun", shutil.which("mpirun.openmpi")):
+    config.available_features.add("open-mpi")
+    config.substitutions.append(("%open_mpirun", open_mpirun))
+    # Any number of ranks may run, as any user, and they stay on this machine.
+    config.environment |= {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
+    settings = {"rmaps_base_oversubscribe": "1", "hwloc_base_binding_policy": "none", "mpi_yield_when_idle": "1",
+                "pml": "ob1", "btl": "self,vader", "oob_tcp_if_include": "lo"}
+    config.environment |= {f"OMPI_MCA_{name}": value for name, value in settings.items()}
 # `-D gpu=assemble` or `-D gpu=run`: see Support/harness.py.
 config.environment["AUTODIFF_TEST_GPU"] = lit_config.params.get("gpu", "")
 

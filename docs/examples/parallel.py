@@ -10,12 +10,17 @@ import numpy as np
 from sklearn.datasets import load_digits
 
 STEPS, BATCH, HIDDEN = 600, 64, 96
+SUM = """func.func @sum(%x: tensor<i64>) -> tensor<i64> {
+  %0 = autodiff.all_reduce %x : tensor<i64>
+  return %0 : tensor<i64>
+}"""
 
 
 def main() -> None:
-    # As MPICH and Open MPI tell them.
-    rank = int(os.getenv("PMI_RANK") or os.getenv("OMPI_COMM_WORLD_RANK") or 0)
-    ranks = int(os.getenv("PMI_SIZE") or os.getenv("OMPI_COMM_WORLD_SIZE") or 1)
+    # Launchers name the rank in their own ways, and some do not tell how many there are.
+    names = "OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMI_ID", "PMIX_RANK"
+    rank = next((int(os.environ[name]) for name in names if name in os.environ), 0)
+    ranks = int(mlir_autodiff.compile(SUM)(1))
 
     rng = np.random.default_rng(0)
     pixels, digits = load_digits(return_X_y=True)

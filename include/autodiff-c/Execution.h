@@ -89,6 +89,9 @@ MLIR_CAPI_EXPORTED void mlirAutodiffOptionsSetEntry(MlirAutodiffOptions options,
 MLIR_CAPI_EXPORTED void
 mlirAutodiffOptionsSetGradient(MlirAutodiffOptions options, intptr_t count,
                                const int64_t *wrt);
+/// The `strong_zero` of that gradient. It is an error without one.
+MLIR_CAPI_EXPORTED void
+mlirAutodiffOptionsSetStrongZero(MlirAutodiffOptions options, bool strongZero);
 MLIR_CAPI_EXPORTED void
 mlirAutodiffOptionsSetTarget(MlirAutodiffOptions options,
                              MlirAutodiffTarget target);

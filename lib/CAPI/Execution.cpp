@@ -34,6 +34,7 @@ struct Options {
   CompileOptions compile;
   std::string entry;
   std::optional<SmallVector<int64_t>> wrt;
+  bool strongZero = false;
   SmallVector<std::string> sharedLibraries;
 };
 
@@ -186,6 +187,11 @@ void mlirAutodiffOptionsSetGradient(MlirAutodiffOptions options, intptr_t count,
   unwrap(options)->wrt.emplace(wrt, wrt + count);
 }
 
+void mlirAutodiffOptionsSetStrongZero(MlirAutodiffOptions options,
+                                      bool strongZero) {
+  unwrap(options)->strongZero = strongZero;
+}
+
 void mlirAutodiffOptionsSetTarget(MlirAutodiffOptions options,
                                   MlirAutodiffTarget target) {
   unwrap(options)->compile.target = static_cast<Target>(target);
@@ -216,10 +222,17 @@ void mlirAutodiffOptionsAddSharedLibrary(MlirAutodiffOptions options,
 MlirAutodiffExecutable
 mlirAutodiffExecutableCreate(MlirModule module, MlirAutodiffOptions options) {
   const Options &how = *unwrap(options);
+  if (how.strongZero && !how.wrt) {
+    emitError(UnknownLoc::get(unwrap(module).getContext()))
+        << "strong_zero needs a gradient; a request in the module has an "
+           "attribute of that name";
+    return {};
+  }
   OwningOpRef<ModuleOp> copy = unwrap(module).clone();
   FailureOr<func::FuncOp> entry = findEntry(*copy, how.entry);
   if (succeeded(entry) && how.wrt)
-    entry = addDerivativeRequest(*entry, *how.wrt);
+    entry = addDerivativeRequest(*entry, *how.wrt, /*takeCotangents=*/false,
+                                 how.strongZero);
   if (failed(entry))
     return {};
   std::string name = entry->getName().str();

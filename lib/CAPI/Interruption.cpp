@@ -8,6 +8,7 @@
 
 #include <atomic>
 #include <csignal>
+#include <pthread.h>
 
 // A signal handler can only read global state.
 static std::atomic<AutodiffContext *> interruptible;
@@ -20,6 +21,15 @@ static void interruptAndPassOn(int signal, siginfo_t *info, void *state) {
     hostAction.sa_sigaction(signal, info, state);
   else
     hostAction.sa_handler(signal);
+}
+
+/// A child that another thread forks during a call would keep our handler, and
+/// its own calls would take that for the host's.
+[[gnu::constructor]] static void restoreHandlerInChildren() {
+  pthread_atfork(nullptr, nullptr, [] {
+    if (interruptible.exchange(nullptr))
+      sigaction(SIGINT, &hostAction, nullptr);
+  });
 }
 
 AutodiffStatus mlirAutodiffCallInterruptibly(AutodiffFunction function,

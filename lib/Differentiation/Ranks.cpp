@@ -296,6 +296,8 @@ refineFunctions(ModuleOp module, ArrayRef<func::FuncOp> candidates,
             })
             .wasInterrupted();
       });
+  // Outside a pass, only the dialects that the source uses are loaded.
+  module.getContext()->loadDialect<tensor::TensorDialect>();
   RankRefiner refiner(module);
   for (func::FuncOp function : functions) {
     bool isFree = mayChangeSignature(function) &&

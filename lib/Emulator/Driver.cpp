@@ -19,6 +19,7 @@
 
 #include <cstring>
 #include <mutex>
+#include <pthread.h>
 
 using namespace autodiff;
 using namespace autodiff::cuda;
@@ -40,6 +41,12 @@ static thread_local unsigned numCurrentContexts;
 static Machine &getMachine() {
   static auto *machine = new Machine;
   return *machine;
+}
+
+/// `fork` waits for the call under way, so that the child's machine is whole.
+[[gnu::constructor]] static void lockAroundForks() {
+  auto unlock = [] { getMachine().mutex.unlock(); };
+  pthread_atfork([] { getMachine().mutex.lock(); }, unlock, unlock);
 }
 
 static Result fail(Result result, const Twine &why) {

@@ -358,6 +358,10 @@ Expected<std::unique_ptr<Program>> Program::compile(StringRef bitcode,
   };
   cantFail(jit.getMainJITDylib().define(orc::absoluteSymbols(
       {symbol(kTranslateName, emulator::translateAddress),
+#ifdef __x86_64__
+       symbol("__trunctfbf2", autodiffRtQuadToBFloat),
+       symbol("__truncxfbf2", autodiffRtExtendedToBFloat),
+#endif
        symbol("__truncsfbf2", autodiffRtFloatToBFloat),
        symbol("__truncdfbf2", autodiffRtDoubleToBFloat)})));
   if (Error error = jit.addIRModule({std::move(module), std::move(context)}))

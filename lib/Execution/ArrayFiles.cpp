@@ -6,6 +6,7 @@
 
 #include "autodiff/Execution/ArrayIO.h"
 
+#include "Compression.h"
 #include "Errors.h"
 #include "Zip.h"
 #include "llvm/ADT/ScopeExit.h"
@@ -29,6 +30,13 @@ static bool looksLikePath(StringRef text) {
       !extension.empty() && llvm::all_of(extension, llvm::isAlpha);
   return text.contains('/') || hasExtension ||
          (!text.empty() && llvm::isAlpha(text.front()));
+}
+
+/// The SuiteSparse collection ships its matrices in such archives.
+static bool isTar(StringRef contents) {
+  constexpr size_t kMagicOffset = 257;
+  return !contents.starts_with("\x93NUMPY") &&
+         contents.substr(kMagicOffset).starts_with("ustar");
 }
 
 static Error checkShape(ArrayRef<int64_t> shape, const Parameter &parameter) {
@@ -71,11 +79,16 @@ autodiff::loadArgument(StringRef literalOrPath, const Parameter &parameter) {
                                           /*IsVolatile=*/true);
   if (!file)
     return llvm::errorCodeToError(file.getError());
-  StringRef contents = (*file)->getBuffer();
+  auto plain = decompress(std::move(*file));
+  if (!plain)
+    return plain.takeError();
+  StringRef contents = (*plain)->getBuffer();
   if (isZip(contents))
     return toParts(readNpz(contents, elementType), parameter);
   if (isMatrixMarket(contents))
     return toParts(readMatrixMarket(contents, elementType), parameter);
+  if (isTar(contents))
+    return makeError("it is a tar archive; unpack it, and name a file in it");
   return toParts(readNpy(contents, elementType), parameter);
 }
 

@@ -1,9 +1,11 @@
+find_package(BZip2 REQUIRED)
 find_package(ZLIB REQUIRED)
 
 add_autodiff_library(AutodiffExecution
   Array.cpp
   ArrayFiles.cpp
   Compiler.cpp
+  Compression.cpp
   Executable.cpp
   GradientCheck.cpp
   Headroom.cpp
@@ -17,5 +19,5 @@ add_autodiff_library(AutodiffExecution
   SparseArrays.cpp
   Zip.cpp
 )
-target_link_libraries(AutodiffExecution PRIVATE ZLIB::ZLIB)
-target_link_libraries(Autodiff PRIVATE ZLIB::ZLIB)
+target_link_libraries(AutodiffExecution PRIVATE BZip2::BZip2 ZLIB::ZLIB)
+target_link_libraries(Autodiff PRIVATE BZip2::BZip2 ZLIB::ZLIB)

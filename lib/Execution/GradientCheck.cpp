@@ -13,11 +13,17 @@
 // is taken again at a ladder of steps. Neighbouring steps tell how accurate
 // each is, and the most accurate one decides.
 //
+// A result that a step leaves unchanged may hide a change in its rounding, as a
+// saturated `tanh` does. If another step moves it, it adds to the error. If
+// none does, the direction is checked again without it, so that a large result
+// cannot excuse the wrong gradient of a small one.
+//
 //===----------------------------------------------------------------------===//
 
 #include "autodiff/Execution/GradientCheck.h"
 
 #include "Errors.h"
+#include "llvm/ADT/BitVector.h"
 
 #include <cmath>
 #include <random>
@@ -42,6 +48,9 @@ struct Direction {
   std::vector<std::pair<int64_t, Complex>> components = {};
 };
 
+/// For each result, the elements that some step along a direction has changed.
+using Influence = std::vector<llvm::BitVector>;
+
 /// Slopes along one direction, at one step.
 struct Sample {
   /// By central differences, and by the gradient.
@@ -50,6 +59,9 @@ struct Sample {
   double noise;
   /// Half the gap between the slopes on either side of the point.
   double bend;
+  double step;
+  /// Whether no result changed at all.
+  bool isFlat;
 
   double gap() const { return std::abs(measured - claimed); }
 };
@@ -57,16 +69,25 @@ struct Sample {
 struct Comparison {
   GradientVerdict::Outcome outcome;
   Sample sample;
+  /// The longest step that stayed in the function's domain.
+  double longestStep = 0;
 };
+
+/// The gradients of the sum of some weights times the leading results. A loss
+/// always has the weight 1.
+using Differentiate =
+    function_ref<Expected<std::vector<Array>>(ArrayRef<Array> weights)>;
 
 /// Checks the gradient of the sum of `weights` times the leading results.
 class Checker {
 public:
   Checker(const CallContext &context, const CompiledFunction &function,
           ArrayRef<Array> arguments, ArrayRef<Array> weights,
-          ArrayRef<Array> results);
+          ArrayRef<Array> results, Differentiate differentiate);
 
-  Expected<GradientVerdict> check(int64_t argument, const Array &gradient);
+  /// `gradient` is at `position` among those that `differentiate` gives.
+  Expected<GradientVerdict> check(int64_t argument, const Array &gradient,
+                                  size_t position);
 
 private:
   /// One argument, a copy of it to move, and its gradient.
@@ -74,17 +95,26 @@ private:
     const Array &original;
     Array &moved;
     const Array &gradient;
+    size_t position;
   };
 
   std::vector<Direction> chooseDirections(const Subject &subject);
   std::optional<Sample> sample(const Subject &subject,
-                               const Direction &direction, double step);
-  Comparison compare(const Subject &subject, const Direction &direction);
+                               const Direction &direction, double step,
+                               Influence &influence);
+  Comparison compare(const Subject &subject, const Direction &direction,
+                     Influence &influence);
+  /// Whether the results outside `influence` may hide the gap of `comparison`.
+  Expected<bool> isHidden(const Subject &subject, const Direction &direction,
+                          const Comparison &comparison, Influence &influence);
 
   const CallContext &context;
   const CompiledFunction &function;
   std::vector<Array> arguments;
   ArrayRef<Array> weights, results;
+  Differentiate differentiate;
+  /// The largest magnitude among the results that have weights.
+  double largestResult = 0;
   /// That of the least precise type in the signature.
   double epsilon = 0;
   std::mt19937_64 random;
@@ -125,9 +155,12 @@ static Complex draw(std::mt19937_64 &random, AutodiffElementType type) {
 
 Checker::Checker(const CallContext &context, const CompiledFunction &function,
                  ArrayRef<Array> arguments, ArrayRef<Array> weights,
-                 ArrayRef<Array> results)
+                 ArrayRef<Array> results, Differentiate differentiate)
     : context(context), function(function), arguments(arguments),
-      weights(weights), results(results) {
+      weights(weights), results(results), differentiate(differentiate) {
+  for (const Array &result : results.take_front(weights.size()))
+    for (int64_t i = 0, end = result.size(); i < end; ++i)
+      largestResult = std::max(largestResult, std::abs(at(result, i)));
   for (const Array &array : llvm::concat<const Array>(arguments, weights))
     epsilon = std::max(epsilon, getEpsilon(array.getElementType()));
 }
@@ -173,8 +206,11 @@ std::vector<Direction> Checker::chooseDirections(const Subject &subject) {
 
 /// Nothing, if the step is lost in rounding or leaves the function's domain.
 std::optional<Sample> Checker::sample(const Subject &subject,
-                                      const Direction &direction, double step) {
+                                      const Direction &direction, double step,
+                                      Influence &influence) {
   Sample sample{};
+  sample.step = step;
+  sample.isFlat = true;
   double change[2] = {}, squares = 0;
   for (int side : {0, 1}) {
     double sign = side ? 1 : -1;
@@ -198,15 +234,18 @@ std::optional<Sample> Checker::sample(const Subject &subject,
     llvm::erase_if(*moved, [](const Array &result) {
       return isInteger(result.getElementType());
     });
-    for (auto [weight, before, after] : llvm::zip(weights, results, *moved)) {
+    for (auto [weight, before, after, changes] :
+         llvm::zip(weights, results, *moved, influence)) {
       if (after.getShape() != before.getShape())
         return std::nullopt;
       for (int64_t i = 0, end = weight.size(); i < end; ++i) {
         Complex from = at(before, i), to = at(after, i);
-        if (from != to)
+        if (from != to) {
           change[side] += inner(at(weight, i), to - from);
-        // One value that stays the same may hide a change; most of many do not.
-        if (from != to || end == 1)
+          changes.set(i);
+          sample.isFlat = false;
+        }
+        if (changes[i] || end == 1)
           squares += std::norm(to);
       }
     }
@@ -220,8 +259,8 @@ std::optional<Sample> Checker::sample(const Subject &subject,
   return sample;
 }
 
-Comparison Checker::compare(const Subject &subject,
-                            const Direction &direction) {
+Comparison Checker::compare(const Subject &subject, const Direction &direction,
+                            Influence &influence) {
   double tolerance = std::min(10 * std::sqrt(epsilon), 0.05);
   auto agrees = [&](const Sample &sample) {
     return sample.gap() <= tolerance * std::abs(sample.measured);
@@ -235,7 +274,7 @@ Comparison Checker::compare(const Subject &subject,
   double scale =
       squares > 0 ? std::sqrt(squares / direction.components.size()) : 1;
   std::optional<Sample> usual =
-      sample(subject, direction, std::cbrt(epsilon) * scale);
+      sample(subject, direction, std::cbrt(epsilon) * scale, influence);
   // A small step may change nothing, and so agree with a false zero.
   if (usual && usual->measured != 0 && agrees(*usual))
     return {GradientVerdict::Agrees, *usual};
@@ -244,7 +283,7 @@ Comparison Checker::compare(const Subject &subject,
   double last = std::pow(epsilon, 0.75) * std::min(scale, 1.0);
   for (double step = std::max(scale, 1.0) / 2; step > last / stepRatio;
        step /= stepRatio) {
-    std::optional<Sample> next = sample(subject, direction, step);
+    std::optional<Sample> next = sample(subject, direction, step, influence);
     if (next && next->measured != 0 && agrees(*next))
       return {GradientVerdict::Agrees, *next};
     if (next)
@@ -253,13 +292,14 @@ Comparison Checker::compare(const Subject &subject,
   if (ladder.size() < 2)
     return {GradientVerdict::Unresolved, {}};
 
+  auto getDrift = [&](size_t i) {
+    return std::abs((ladder[i].measured - ladder[i].claimed) -
+                    (ladder[i + 1].measured - ladder[i + 1].claimed));
+  };
   size_t best = 0;
   double least = std::numeric_limits<double>::infinity();
   for (size_t i = 0; i + 1 < ladder.size(); ++i) {
-    auto residual = [&](size_t j) {
-      return ladder[j].measured - ladder[j].claimed;
-    };
-    double error = std::abs(residual(i) - residual(i + 1)) + ladder[i].noise;
+    double error = getDrift(i) + ladder[i].noise;
     // Past a good step, rounding inside the function can feign a steady slope.
     if (error > least && least < 0.01 * std::abs(ladder[best].measured))
       break;
@@ -267,19 +307,68 @@ Comparison Checker::compare(const Subject &subject,
       std::tie(best, least) = std::pair(i, error);
   }
   const Sample &chosen = ladder[best];
+  // Two steps may agree by chance. The shorter ones show how much the function
+  // rounds inside, which exceeds its result's rounding in `1 - tanh(x)`.
+  for (size_t i = best + 1; i + 1 < ladder.size(); ++i) {
+    // The last change that shows at all may be one unit of that rounding.
+    double step = ladder[ladder[i + 1].isFlat ? i : i + 1].step;
+    least = std::max(least, getDrift(i) * step / chosen.step);
+  }
   // A smooth function's bend shrinks with the step. At a kink it stays, and any
   // slope between those of the two sides is right.
   bool kink = ladder[best + 1].bend > 0.7 * chosen.bend;
-  if (chosen.gap() > 2 * least + (kink ? 1.05 * chosen.bend : 0))
-    return {GradientVerdict::Differs, chosen};
-  bool confirms = least <= confirmingError * std::abs(chosen.claimed) ||
-                  chosen.claimed == 0;
+  if (chosen.gap() > 2 * least + (kink ? 1.05 * chosen.bend : 0)) {
+    // That rounding may also hide every change.
+    bool isRoundedAway =
+        chosen.isFlat &&
+        std::abs(chosen.claimed) *
+                llvm::find_if(ladder, std::mem_fn(&Sample::isFlat))->step <=
+            epsilon;
+    if (!isRoundedAway)
+      return {GradientVerdict::Differs, chosen, ladder.front().step};
+    least = std::abs(chosen.claimed);
+  }
+  bool isZero = chosen.claimed == 0 ||
+                (chosen.isFlat && std::abs(chosen.claimed) <=
+                                      epsilon * std::min(largestResult, 1.0));
+  bool confirms = isZero || least <= confirmingError * std::abs(chosen.claimed);
   return {confirms ? GradientVerdict::Agrees : GradientVerdict::Unresolved,
           chosen};
 }
 
-Expected<GradientVerdict> Checker::check(int64_t argument,
-                                         const Array &gradient) {
+Expected<bool> Checker::isHidden(const Subject &subject,
+                                 const Direction &direction,
+                                 const Comparison &comparison,
+                                 Influence &influence) {
+  std::vector<Array> masked;
+  double hidden = 0;
+  for (auto [weight, result, changes] :
+       llvm::zip(weights, results, influence)) {
+    Expected<Array> copy = weight.clone();
+    if (!copy)
+      return copy.takeError();
+    for (int64_t i = 0, end = weight.size(); i < end; ++i) {
+      if (changes[i])
+        continue;
+      hidden = std::max(hidden, std::abs(at(weight, i) * at(result, i)));
+      copy->set(i, 0);
+    }
+    masked.push_back(*copy);
+  }
+  if (comparison.sample.gap() * comparison.longestStep > 2 * epsilon * hidden)
+    return false;
+
+  Expected<std::vector<Array>> gradients = differentiate(masked);
+  if (!gradients)
+    return gradients.takeError();
+  Subject without{subject.original, subject.moved,
+                  (*gradients)[subject.position], subject.position};
+  return compare(without, direction, influence).outcome !=
+         GradientVerdict::Differs;
+}
+
+Expected<GradientVerdict>
+Checker::check(int64_t argument, const Array &gradient, size_t position) {
   auto verdict = [&](GradientVerdict::Outcome outcome, std::string detail) {
     return GradientVerdict{argument, outcome, std::move(detail)};
   };
@@ -299,17 +388,25 @@ Expected<GradientVerdict> Checker::check(int64_t argument,
   if (!moved)
     return moved.takeError();
   arguments[argument] = *moved;
-  Subject subject{original, *moved, gradient};
+  Subject subject{original, *moved, gradient, position};
   std::vector<Direction> directions = chooseDirections(subject);
   size_t confirmed = 0;
   for (const Direction &direction : directions) {
-    auto [outcome, sample] = compare(subject, direction);
-    if (outcome == GradientVerdict::Differs)
-      return verdict(outcome,
+    Influence influence;
+    for (const Array &weight : weights)
+      influence.emplace_back(weight.size());
+    Comparison comparison = compare(subject, direction, influence);
+    confirmed += comparison.outcome == GradientVerdict::Agrees;
+    if (comparison.outcome != GradientVerdict::Differs)
+      continue;
+    Expected<bool> hidden = isHidden(subject, direction, comparison, influence);
+    if (!hidden)
+      return hidden.takeError();
+    if (!*hidden)
+      return verdict(GradientVerdict::Differs,
                      llvm::formatv("{0} it gives {1:e6}, and they give {2:e6}",
-                                   direction.name, sample.claimed,
-                                   sample.measured));
-    confirmed += outcome == GradientVerdict::Agrees;
+                                   direction.name, comparison.sample.claimed,
+                                   comparison.sample.measured));
   }
   return verdict(confirmed > 0 || directions.empty()
                      ? GradientVerdict::Agrees
@@ -350,18 +447,26 @@ autodiff::checkGradient(const CallContext &context,
     weights.push_back(*weight);
   }
 
-  std::vector<Array> operands(arguments);
-  if (takesCotangents)
-    llvm::append_range(operands, weights);
-  Expected<std::vector<Array>> outputs = derivative.call(context, operands);
-  if (!outputs)
-    return outputs.takeError();
+  auto differentiate =
+      [&](ArrayRef<Array> cotangents) -> Expected<std::vector<Array>> {
+    std::vector<Array> operands(arguments);
+    if (takesCotangents)
+      llvm::append_range(operands, cotangents);
+    Expected<std::vector<Array>> outputs = derivative.call(context, operands);
+    if (outputs)
+      outputs->erase(outputs->begin(), outputs->begin() + numResults);
+    return outputs;
+  };
+  Expected<std::vector<Array>> gradients = differentiate(weights);
+  if (!gradients)
+    return gradients.takeError();
 
-  Checker checker(context, function, arguments, weights, *results);
+  Checker checker(context, function, arguments, weights, *results,
+                  differentiate);
   std::vector<GradientVerdict> verdicts;
-  for (auto [argument, gradient] :
-       llvm::zip_equal(wrt, ArrayRef(*outputs).drop_front(numResults))) {
-    Expected<GradientVerdict> verdict = checker.check(argument, gradient);
+  for (auto [position, argument, gradient] : llvm::enumerate(wrt, *gradients)) {
+    Expected<GradientVerdict> verdict =
+        checker.check(argument, gradient, position);
     if (!verdict)
       return verdict.takeError();
     verdicts.push_back(std::move(*verdict));

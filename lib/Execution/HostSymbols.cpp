@@ -59,6 +59,10 @@ static void *findInRuntime(StringRef name) {
       ENTRY(autodiffRtTransposePattern),
       ENTRY(autodiffRtTriangularSolve),
       ENTRY(autodiffRtTridiagonalSolve),
+#ifdef __x86_64__
+      {"__trunctfbf2", reinterpret_cast<void *>(&autodiffRtQuadToBFloat)},
+      {"__truncxfbf2", reinterpret_cast<void *>(&autodiffRtExtendedToBFloat)},
+#endif
       {"__truncdfbf2", reinterpret_cast<void *>(&autodiffRtDoubleToBFloat)},
       {"__truncsfbf2", reinterpret_cast<void *>(&autodiffRtFloatToBFloat)}};
 #undef ENTRY

@@ -9,6 +9,7 @@
 #include "llvm/ADT/StringExtras.h"
 
 #include <charconv>
+#include <cmath>
 
 using namespace mlir;
 using namespace mlir::autodiff;
@@ -21,7 +22,10 @@ static StringRef skipLead(StringRef contents) {
 }
 
 bool autodiff::isMatrixMarket(StringRef contents) {
-  return skipLead(contents).starts_with_insensitive("%%MatrixMarket");
+  // A writer that passes the banner to printf loses one of its percent signs.
+  StringRef banner = skipLead(contents);
+  return banner.starts_with_insensitive("%%MatrixMarket") ||
+         banner.starts_with_insensitive("%MatrixMarket");
 }
 
 namespace {
@@ -70,7 +74,7 @@ bool Reader::nextLine(bool takesComment) {
 }
 
 Error Reader::readHeader() {
-  if (!nextLine(/*takesComment=*/true) || words.size() != 5 ||
+  if (!nextLine(/*takesComment=*/true) || words.size() < 5 ||
       !words[1].equals_insensitive("matrix"))
     return error("expected '%%MatrixMarket matrix LAYOUT FIELD SYMMETRY'");
   layout = words[2].lower();
@@ -115,6 +119,10 @@ Expected<Number> Reader::readValue(ArrayRef<StringRef> parts) const {
       text.insert(text.begin() + sign, 'e');
     double value = 0;
     auto [end, status] = std::from_chars(text.begin(), text.end(), value);
+    // A number that is too small rounds to zero.
+    if (status == std::errc::result_out_of_range &&
+        !text.str().getAsDouble(value) && std::isfinite(value))
+      status = std::errc();
     if (end != text.end() || status != std::errc())
       return error("expected a number that a double can hold, but got '{0}'",
                    word);
@@ -162,6 +170,9 @@ Expected<Entries> Reader::read(AutodiffElementType elementType) {
   for (int64_t entry : llvm::seq(count)) {
     if (!nextLine())
       return error("it is truncated after {0} of {1} entries", entry, count);
+    // A graph's edges may keep the weights that its banner disclaims.
+    if (field == "pattern" && words.size() > numWords)
+      words.truncate(numWords);
     if (words.size() != numWords)
       return error("expected {0} numbers, but got {1}", numWords, words.size());
     if (Error failure = readIntegers(MutableArrayRef(place, numIndices)))

@@ -62,11 +62,32 @@ static Parameter getParameter(Type type) {
           SparseFormat::get(type)->getNumSparseAxes()};
 }
 
+/// The dialect's ops put an aggregate together, and take fewer element types
+/// than a dense array may have.
+static LogicalResult verifyAggregate(func::FuncOp function, StringRef role,
+                                     size_t position, Type type) {
+  if (!isAggregate(type))
+    return success();
+  Type element =
+      getElementTypeOrSelf(getPartTypes(type)[getPayloadPosition(type)]);
+  if (!element.isIndex() && !(isSparse(type) && element.isInteger(1)))
+    return success();
+  if (role == "argument" && !function.isExternal() &&
+      function.getArgument(position).use_empty())
+    return success();
+  return function.emitError()
+         << role << " " << position << " of the entry @" << function.getName()
+         << " is a " << (isSparse(type) ? "sparse tensor" : "sequence")
+         << " of " << element << "; use one of i8 to i64";
+}
+
 FailureOr<Signature> autodiff::getSignature(func::FuncOp function) {
   Signature signature;
   auto describe = [&](TypeRange types, StringRef role, auto &arrays,
                       auto &declared) {
     for (auto [position, type] : llvm::enumerate(types)) {
+      if (failed(verifyAggregate(function, role, position, type)))
+        return false;
       for (Type part : getPartTypes(type)) {
         if (failed(verifyExportable(function, role, position, part)))
           return false;
@@ -86,7 +107,8 @@ FailureOr<Signature> autodiff::getSignature(func::FuncOp function) {
 
 static FailureOr<func::FuncOp> addEntry(func::FuncOp function,
                                         ArrayRef<int64_t> wrt,
-                                        bool takeCotangents, bool expand) {
+                                        bool takeCotangents, bool strongZero,
+                                        bool expand) {
   auto module = function->getParentOfType<ModuleOp>();
   // The pass drops private functions that nothing calls.
   function.setPublic();
@@ -94,6 +116,7 @@ static FailureOr<func::FuncOp> addEntry(func::FuncOp function,
   options.entry = function.getName();
   options.wrt.assign(wrt.begin(), wrt.end());
   options.mode = takeCotangents ? DerivativeMode::Vjp : DerivativeMode::Grad;
+  options.strongZero = strongZero;
   options.expand = expand;
   PassManager manager(module.getContext());
   manager.addPass(createReversePass(options));
@@ -104,12 +127,14 @@ static FailureOr<func::FuncOp> addEntry(func::FuncOp function,
 
 FailureOr<func::FuncOp> autodiff::addDerivative(func::FuncOp function,
                                                 ArrayRef<int64_t> wrt,
-                                                bool takeCotangents) {
-  return addEntry(function, wrt, takeCotangents, /*expand=*/true);
+                                                bool takeCotangents,
+                                                bool strongZero) {
+  return addEntry(function, wrt, takeCotangents, strongZero, /*expand=*/true);
 }
 
 FailureOr<func::FuncOp> autodiff::addDerivativeRequest(func::FuncOp function,
                                                        ArrayRef<int64_t> wrt,
-                                                       bool takeCotangents) {
-  return addEntry(function, wrt, takeCotangents, /*expand=*/false);
+                                                       bool takeCotangents,
+                                                       bool strongZero) {
+  return addEntry(function, wrt, takeCotangents, strongZero, /*expand=*/false);
 }

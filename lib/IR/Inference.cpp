@@ -91,6 +91,10 @@ LogicalResult Inference::checkElementType(Type type, Elements elements) {
   std::optional<Elements> kind = classify(type);
   if (kind && includes(elements, *kind))
     return success();
+  // The rule of an upstream op may build ours on other floats. That is for the
+  // verifier to refuse, and until then the op needs its true result type.
+  if (!loc && !kind && isa<FloatType>(getRealType(type)))
+    return success();
   return error("does not take elements of type ", type, ", only ",
                describe(elements));
 }
@@ -145,7 +149,9 @@ FailureOr<Type> Inference::readChosenElementType() {
   if (written.empty())
     return error("needs to be told its result's element type");
   Type type = getElementTypeOrSelf(written.front());
-  if (!classify(type))
+  // A builder may also ask for the wider floats, which the processor has.
+  Type real = getRealType(type);
+  if (!classify(type) && (loc || !(real.isF80() || real.isF128())))
     return error("cannot make elements of type ", type, ", only ",
                  describe(Elements::Any));
   return type;

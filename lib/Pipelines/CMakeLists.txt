@@ -4,4 +4,5 @@ add_autodiff_library(AutodiffPipelines
   NVPTXPipeline.cpp
   Registration.cpp
   Stages.cpp
+  UnusualTypes.cpp
 )

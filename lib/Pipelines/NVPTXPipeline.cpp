@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Stages.h"
+#include "UnusualTypes.h"
 #include "autodiff/Codegen/Math/Passes.h"
 #include "autodiff/Codegen/Passes.h"
 #include "autodiff/Pipelines/Pipelines.h"
@@ -96,6 +97,8 @@ void autodiff::buildNVPTXPipeline(OpPassManager &manager,
   OpPassManager &kernels = manager.nest<gpu::GPUModuleOp>();
   kernels.addPass(createLowerNestsPass());
   kernels.addPass(createConvertComplexToStandardPass());
+  kernels.addPass(isEmulated ? createExpandWideFloatsPass()
+                             : createCheckDeviceTypesPass());
   kernels.addPass(createExpandMathPass(math));
   kernels.addPass(createSCFToControlFlowPass());
   kernels.addPass(createLowerToNVVMPass());

@@ -6,6 +6,7 @@
 
 #include "Stages.h"
 
+#include "UnusualTypes.h"
 #include "autodiff/Codegen/Math/Passes.h"
 #include "autodiff/Codegen/Passes.h"
 #include "autodiff/Conversion/Passes.h"
@@ -65,6 +66,7 @@ void autodiff::addKernelFormation(OpPassManager &functions, bool tuned) {
     functions.addPass(createFreeEarlyPass());
   }
   functions.addPass(createSimplifyPass());
+  functions.addPass(createCheckFloatTypesPass());
 }
 
 void autodiff::addLoweringOfHostCode(OpPassManager &manager, bool tuned,
@@ -80,6 +82,7 @@ void autodiff::addLoweringOfHostCode(OpPassManager &manager, bool tuned,
   manager.addPass(createLowerAffinePass());
 
   manager.addPass(createConvertComplexToStandardPass());
+  manager.addPass(createExpandWideFloatsPass());
   manager.addPass(createExpandMathPass({tuned, vectorBits}));
   manager.addPass(createSCFToControlFlowPass());
   manager.addPass(createLowerToLLVMPass());

@@ -16,11 +16,22 @@ float autodiffRtFloatToBFloat(float value) {
   return std::bit_cast<float>(bits >> 16);
 }
 
-float autodiffRtDoubleToBFloat(double value) {
+template <typename Wide>
+static float roundToBFloat(Wide value) {
   // Rounding to odd first keeps the second rounding from meeting a false tie.
   auto narrow = static_cast<float>(value);
   auto bits = std::bit_cast<uint32_t>(narrow);
   if (narrow != value)
-    bits = (bits - (std::abs(narrow) > std::abs(value))) | 1;
+    bits = (bits - (value < 0 ? narrow < value : narrow > value)) | 1;
   return autodiffRtFloatToBFloat(std::bit_cast<float>(bits));
 }
+
+float autodiffRtDoubleToBFloat(double value) { return roundToBFloat(value); }
+
+#ifdef __x86_64__
+float autodiffRtExtendedToBFloat(long double value) {
+  return roundToBFloat(value);
+}
+
+float autodiffRtQuadToBFloat(__float128 value) { return roundToBFloat(value); }
+#endif

@@ -12,8 +12,11 @@ add_library(AutodiffRuntime STATIC
   Contraction/Gemm.cpp
   Contraction/Loops.cpp
   Contraction/Stream.cpp
+  Cores.cpp
   Device.cpp
   Driver.cpp
+  Launcher.cpp
+  Mpi.cpp
   Numeric/Numeric.cpp
   Runtime.cpp
   Sorting.cpp

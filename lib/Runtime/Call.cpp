@@ -237,15 +237,14 @@ struct Launch {
 } // namespace
 
 /// One thread's part in a launch.
-static void takePart(void *closure, ThreadPool::Member &member, bool isCaller) {
+static void takePart(void *closure, Share &share, Arena *ownArena) {
   const Launch &launch = *static_cast<Launch *>(closure);
-  Frame frame(launch.call,
-              isCaller ? launch.call.context->arena : member.arena);
+  Frame frame(launch.call, ownArena ? *ownArena : launch.call.context->arena);
   frame.isInTask = true;
   void *scratch = launch.callerScratch;
-  if (scratch && !isCaller)
+  if (scratch && ownArena)
     scratch = frame.allocate(launch.scratchBytes, nullptr);
-  for (int64_t begin, end; member.take(begin, end);)
+  for (int64_t begin, end; share.take(begin, end);)
     for (frame.task = begin; frame.task < end && !frame.hasFailed();
          ++frame.task)
       launch.task(launch.closure, frame.task, scratch);
@@ -263,13 +262,12 @@ void autodiffRtLaunch(void (*task)(void *closure, int64_t index, void *scratch),
       return;
   }
 
-  ThreadPool &pool = frame.call.context->pool;
-  if (count == 1 || frame.isInTask || !pool.start()) {
+  if (count == 1 || frame.getNumThreads() == 1) {
     for (int64_t index = 0; index < count && !frame.hasFailed(); ++index)
       task(closure, index, scratch);
   } else {
     Launch launch{frame.call, task, closure, scratchBytes, scratch};
-    pool.run(takePart, &launch, count);
+    frame.call.context->pool.run(takePart, &launch, count);
     // Whichever task it was, the failure is now the whole call's.
     if (frame.call.status != AutodiffSuccess)
       frame.call.failedTask = 0;

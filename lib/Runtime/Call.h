@@ -28,7 +28,7 @@ struct DeviceHandle {
 struct AutodiffContext {
   explicit AutodiffContext(int threads) : pool(threads) {}
 
-  autodiff::runtime::ThreadPool pool;
+  autodiff::runtime::PoolClient pool;
   autodiff::runtime::Arena arena;
   /// The results that the host has not released.
   autodiff::runtime::Block *results = nullptr;

@@ -7,13 +7,12 @@
 #include "autodiff/Runtime/Runtime.h"
 
 #include "Call.h"
+#include "Cores.h"
 
 #include <cstdlib>
 #include <memory>
 
 using namespace autodiff::runtime;
-
-static constexpr int kMaxThreads = 1024;
 
 int32_t autodiffAbiVersion() { return AUTODIFF_ABI_VERSION; }
 

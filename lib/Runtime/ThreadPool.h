@@ -1,12 +1,16 @@
-//===- ThreadPool.h - The threads of a context ------------------*- C++ -*-===//
+//===- ThreadPool.h - The threads that all contexts share -------*- C++ -*-===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
 //
-// The caller of a job takes part in it, and waits only for helpers that have
-// joined. A helper that is asleep, descheduled or missing costs nothing but its
-// share of the speed.
+// A job borrows idle helpers from the pool, and never waits for a busy one, so
+// concurrent callers cannot deadlock. Its caller takes part in it, and waits
+// only for helpers that have joined. A helper that is asleep, descheduled or
+// missing costs nothing but its share of the speed.
+//
+// The pool has at most a thread for each core, or as many as the largest client
+// asks for. A child of `fork` starts with an empty pool.
 //
 //===----------------------------------------------------------------------===//
 
@@ -16,80 +20,64 @@
 #include "Arena.h"
 
 #include <atomic>
-#include <pthread.h>
-#include <sys/types.h>
 
 namespace autodiff::runtime {
 
-/// The cores that the affinity mask and the control group's quota allow.
-int countUsableCores();
+constexpr int kMaxThreads = 1024;
 
-/// Lets threads wait for a condition: spinning at first, then asleep.
-class Signal {
-public:
-  /// `isMet` reads sequentially consistent atomics.
-  template <typename Condition>
-  void waitUntil(Condition isMet);
-  /// To be called after writing those atomics.
-  void notify();
+struct Job;
+class ThreadPool;
 
-private:
-  std::atomic<int> sleepers = 0;
-  pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-  pthread_cond_t condition = PTHREAD_COND_INITIALIZER;
+/// One thread's share of a job.
+struct alignas(kCacheLine) Share {
+  /// The next chunk of the job, from this share or else stolen from the end of
+  /// another. False if none is left.
+  bool take(int64_t &begin, int64_t &end);
+
+  /// The chunks still to run: their start in the low half, their end above.
+  std::atomic<uint64_t> range = 0;
+  /// These two seldom change, so every thread keeps them in its cache.
+  alignas(kCacheLine) Job *job = nullptr;
+  /// The shares of a job form a ring.
+  Share *next = nullptr;
 };
 
-class ThreadPool {
+/// Calls `share.take` until it fails. `arena` is a helper's own memory, and is
+/// null for the caller.
+using Work = void (*)(void *closure, Share &share, Arena *arena);
+
+/// A context's use of the pool. The helpers start when a job first needs them,
+/// and end with the last client that has run one.
+class alignas(kCacheLine) PoolClient {
 public:
-  /// One thread's part in the jobs. The caller's comes first.
-  struct alignas(kCacheLine) Member {
-    /// The next chunk of the job, from this thread's own range or else stolen
-    /// from the end of another's. False if none is left.
-    bool take(int64_t &begin, int64_t &end);
+  explicit PoolClient(int numThreads);
+  PoolClient(const PoolClient &) = delete;
+  PoolClient &operator=(const PoolClient &) = delete;
+  ~PoolClient();
 
-    /// The chunks still to run: their start in the low half, their end above.
-    std::atomic<uint64_t> range = 0;
-    alignas(kCacheLine) ThreadPool *pool = nullptr;
-    pthread_t thread = {};
-    /// A helper's own memory. The caller's is unused.
-    Arena arena;
-  };
+  /// The most threads that run a job, with its caller.
+  int getNumThreads() const { return mark == kMark ? numThreads : 1; }
 
-  /// Calls `member.take` until it fails.
-  using Job = void (*)(void *closure, Member &member, bool isCaller);
-
-  explicit ThreadPool(int numThreads) : numThreads(numThreads) {}
-  ThreadPool(const ThreadPool &) = delete;
-  ThreadPool &operator=(const ThreadPool &) = delete;
-  ~ThreadPool();
-
-  /// Starts the helpers at first use. False if there are none.
-  bool start();
-  int getNumThreads() const { return numThreads; }
-
-  /// Shares out the indices below `count`, once `start` has succeeded.
-  void run(Job job, void *closure, int64_t count);
+  /// Shares out the indices below `count`, and waits until all have run.
+  void run(Work work, void *closure, int64_t count);
 
 private:
-  void help(Member &member);
-
-  /// The fields of `state`: helpers in the job, whether more may join, whether
-  /// they should exit, and the job's number.
-  static constexpr uint64_t kOpen = 1 << 16, kStop = 1 << 17, kEpoch = 1 << 18;
-  static constexpr uint64_t kHelpers = kOpen - 1;
-
-  /// One cache line holds all that a helper needs in order to join.
-  alignas(kCacheLine) std::atomic<uint64_t> state = 0;
-  Job job = nullptr;
-  void *closure = nullptr;
-  int64_t count = 0, chunkSize = 0;
-  Member *members = nullptr;
+  /// Each library from autodiff-compile has a runtime of its own, and one may
+  /// be given another's context. It then uses that one's pool.
+  ThreadPool &pool;
   int numThreads;
-  /// A forked child inherits the pool without its threads.
-  pid_t process = 0;
+  bool isRegistered = false;
 
-  alignas(kCacheLine) Signal jobPosted, helpersLeft;
+  /// In the first release a context had a whole pool here. These keep its
+  /// layout, and make each release run the other's contexts on one thread.
+  static constexpr int32_t kMark = -1;
+  [[maybe_unused]] alignas(32) void *formerPointers[2] = {};
+  [[maybe_unused]] int32_t formerNumThreads = 1;
+  /// The first release has 0 or the number of a process here.
+  int32_t mark = kMark;
+  [[maybe_unused]] char formerRest[264] = {};
 };
+static_assert(sizeof(PoolClient) == 320);
 
 } // namespace autodiff::runtime
 

@@ -11,7 +11,8 @@ from ._library import Tensor
 
 # In the order of AutodiffElementType. NumPy has no bf16, so its bits stand in.
 DTYPES = [np.dtype(c) for c in ("?", "i1", "i2", "i4", "i8", "f2", "u2", "f4", "f8", "c8", "c16")]
-BF16 = 6
+BF16, F32 = 6, 7
+USER_DEFINED = 2
 
 
 class Memory:
@@ -35,6 +36,9 @@ class Memory:
 
 def convert(array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
     """`array` as `dtype`, if that loses nothing but rounding."""
+    # A type that another package adds, such as the narrow floats of ml_dtypes.
+    if array.dtype.isbuiltin == USER_DEFINED and np.can_cast(array.dtype, np.float32):
+        array = array.astype(np.float32)
     if array.dtype.kind not in "biufc":
         raise TypeError(f"an array of {array.dtype} holds no numbers")
     if array.dtype.kind == "c" and dtype.kind != "c":
@@ -53,6 +57,27 @@ def round_to_bfloat(array: NDArray[np.float32]) -> NDArray[np.uint16]:
     bits = array.ravel().view(np.uint32)
     rounded = np.where(np.isnan(array.ravel()), 0x7FC0, (bits + 0x7FFF + (bits >> 16 & 1)) >> 16)
     return rounded.astype(np.uint16).reshape(array.shape)
+
+
+def to_array(value: Any, kind: int) -> NDArray[Any]:
+    """`value` as elements of `kind`. An array that is laid out as it must be is not copied."""
+    if "numpy.ma" in sys.modules and is_masked(value):
+        raise TypeError("a masked array would lose its mask; pass its filled() or compressed()")
+    array = np.asarray(value)
+    if kind == BF16 and array.dtype.name == "bfloat16" and array.dtype.isnative:
+        array = array.view(np.uint16)
+    elif kind == BF16:
+        return round_to_bfloat(to_array(array, F32))
+    if array.dtype != DTYPES[kind] or not (array.flags.c_contiguous and array.flags.aligned):
+        return convert(array, DTYPES[kind])
+    return array
+
+
+def is_masked(value: object) -> bool:
+    """Whether `value` is a masked array, or nested lists that hold one."""
+    if isinstance(value, list | tuple):
+        return not set(map(type, value)) <= {int, float} and any(map(is_masked, value))
+    return isinstance(value, np.ma.MaskedArray)
 
 
 def is_sparse(value: object) -> bool:
@@ -89,22 +114,19 @@ class Parameter:
         return np.stack(entries.coords, axis=1), entries.data, entries.shape
 
     def flatten(self, value: Any) -> list[NDArray[Any]]:
-        """The arrays to pass. One that is laid out as it must be is not copied."""
+        """The arrays to pass."""
         arrays = []
         for part, kind, shape in zip(
             self.split(value), self.element_types, self.shapes, strict=True
         ):
-            array = np.asarray(part)
-            dtype = np.dtype(np.float32) if kind == BF16 else DTYPES[kind]
-            if array.dtype != dtype or not (array.flags.c_contiguous and array.flags.aligned):
-                array = convert(array, dtype)
+            array = to_array(part, kind)
             if array.shape != shape and (
                 array.ndim != len(shape)
                 or any(0 <= want != got for want, got in zip(shape, array.shape, strict=True))
             ):
                 wanted = str(shape).replace("-1", "?")
                 raise ValueError(f"it has the shape {array.shape}, but must have {wanted}")
-            arrays.append(round_to_bfloat(array) if kind == BF16 else array)
+            arrays.append(array)
         return arrays
 
     def assemble(self, arrays: list[NDArray[Any]]) -> Any:
@@ -115,7 +137,9 @@ class Parameter:
         from scipy import sparse
 
         *pattern, values, shape = arrays
-        values = values.astype(np.promote_types(values.dtype, np.float32), copy=False)
+        # SciPy has no sparse arrays of float16.
+        if values.dtype == np.float16:
+            values = values.astype(np.float32)
         if self.size == 4:
             return sparse.csr_array((values, pattern[1], pattern[0]), shape=tuple(shape))
         return sparse.coo_array((values, tuple(pattern[0].T)), shape=tuple(shape))

@@ -9,12 +9,12 @@ import threading
 import weakref
 from collections import deque
 from collections.abc import Sequence
-from typing import Any, Literal, TypedDict, Unpack
+from typing import Any, Literal, Self, TypedDict, Unpack
 
 from ._arrays import Memory, Parameter
 from ._errors import CallError
 from ._library import OUT_OF_MEMORY, SUCCESS, ParameterCallback, String, Tensor, c
-from ._modules import Source, with_module
+from ._modules import Source, read, with_module
 
 TARGETS = ["cpu", "cuda", "cuda-emulated"]
 
@@ -27,12 +27,13 @@ class Options(TypedDict, total=False):
     cpu: str
     chip: str
     tuned: bool
+    strong_zero: bool
     threads: int
     shared_libs: Sequence[str | os.PathLike[str]]
 
 
 class Context:
-    """The memory and threads of calls. One thread at a time uses it."""
+    """The memory of calls. One thread at a time uses it."""
 
     def __init__(self, executable: int, threads: int) -> None:
         self.threads = threads
@@ -67,6 +68,7 @@ def build(module: int, options: Options, wrt: Sequence[int] | None) -> int | Non
         c.mlirAutodiffOptionsSetEntry(handle, String.of(options.get("entry", "")))
         c.mlirAutodiffOptionsSetTarget(handle, TARGETS.index(options.get("target", "cpu")))
         c.mlirAutodiffOptionsSetTuned(handle, options.get("tuned", True))
+        c.mlirAutodiffOptionsSetStrongZero(handle, options.get("strong_zero", False))
         if "cpu" in options:
             c.mlirAutodiffOptionsSetCpu(handle, String.of(options["cpu"]))
         if "chip" in options:
@@ -81,8 +83,45 @@ def build(module: int, options: Options, wrt: Sequence[int] | None) -> int | Non
         c.mlirAutodiffOptionsDestroy(handle)
 
 
+class Executable:
+    """Machine code and its signature. It never changes, and is pickled as its source."""
+
+    def __init__(
+        self, contents: str | bytes, name: str, options: Options, wrt: Sequence[int] | None
+    ) -> None:
+        # Whoever unpickles this may be in another directory.
+        libraries = [
+            os.path.abspath(path) if os.path.exists(path) else os.fspath(path)
+            for path in options.get("shared_libs", ())
+        ]
+        options = {**options, "shared_libs": libraries}
+        self.recipe = contents, name, options, wrt
+        self.handle = with_module(contents, name, lambda module: build(module, options, wrt))
+        weakref.finalize(self, c.mlirAutodiffExecutableDestroy, self.handle).atexit = False
+        self.entry = c.mlirAutodiffExecutableGetFunction(self.handle)
+        self.arguments: list[Parameter] = []
+        self.results: list[Parameter] = []
+
+        def note(is_result: bool, count: int, parts: Any, _: object) -> None:
+            (self.results if is_result else self.arguments).append(Parameter(parts[:count]))
+
+        c.mlirAutodiffExecutableWalkSignature(self.handle, ParameterCallback(note), None)
+        kinds = [kind for argument in self.arguments for kind in argument.element_types]
+        self.inputs = (Tensor * len(kinds))(*(Tensor(element_type=kind) for kind in kinds))
+        self.outputs = Tensor * sum(result.size for result in self.results)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Executable, self.recipe
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+
 class Function:
-    """A compiled entry. Calls release the GIL, and any number of threads may call at once."""
+    """A compiled entry. Calls release the GIL, and any number of threads may call at once.
+
+    Copies share their machine code. Unpickling compiles the module again.
+    """
 
     def __init__(self, source: Source, options: Options, wrt: Sequence[int] | None = None) -> None:
         if unknown := options.keys() - Options.__annotations__.keys():
@@ -93,20 +132,11 @@ class Function:
         """The most threads that later calls use, or 0 for every core."""
         if "threads" in options and not 1 <= self.threads <= 1024:
             raise ValueError("threads must be from 1 to 1024")
-        self._executable = with_module(source, lambda module: build(module, options, wrt))
-        weakref.finalize(self, c.mlirAutodiffExecutableDestroy, self._executable).atexit = False
-        self._entry = c.mlirAutodiffExecutableGetFunction(self._executable)
+        self._code = Executable(*read(source), options, wrt)
         self._idle: deque[Context] = deque()
-        self._arguments: list[Parameter] = []
-        self._results: list[Parameter] = []
 
-        def note(is_result: bool, count: int, parts: Any, _: object) -> None:
-            (self._results if is_result else self._arguments).append(Parameter(parts[:count]))
-
-        c.mlirAutodiffExecutableWalkSignature(self._executable, ParameterCallback(note), None)
-        kinds = [kind for argument in self._arguments for kind in argument.element_types]
-        self._inputs = (Tensor * len(kinds))(*(Tensor(element_type=kind) for kind in kinds))
-        self._outputs = Tensor * sum(result.size for result in self._results)
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_idle": deque()}
 
     def __call__(self, *arguments: Any) -> Any:
         """The result, or a tuple unless there is just one."""
@@ -114,16 +144,17 @@ class Function:
         return results[0] if len(results) == 1 else results
 
     def _call(self, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
-        if len(arguments) != len(self._arguments):
-            raise TypeError(f"expected {len(self._arguments)} arguments, but got {len(arguments)}")
+        code = self._code
+        if len(arguments) != len(code.arguments):
+            raise TypeError(f"expected {len(code.arguments)} arguments, but got {len(arguments)}")
         arrays = []
-        for position, parameter in enumerate(self._arguments):
+        for position, parameter in enumerate(code.arguments):
             try:
                 arrays += parameter.flatten(arguments[position])
             except (TypeError, ValueError) as error:
                 kind = TypeError if isinstance(error, TypeError) else ValueError
                 raise kind(f"cannot use argument {position}: {error}") from None
-        inputs, outputs = type(self._inputs).from_buffer_copy(self._inputs), self._outputs()
+        inputs, outputs = type(code.inputs).from_buffer_copy(code.inputs), code.outputs()
         for tensor, array in zip(inputs, arrays, strict=True):
             tensor.data, tensor.rank = array.ctypes.data, array.ndim
             tensor.shape[: array.ndim] = array.shape
@@ -133,13 +164,13 @@ class Function:
         except IndexError:
             context = None
         if not context or context.threads != self.threads:
-            context = Context(self._executable, self.threads)
+            context = Context(code.handle, self.threads)
         while context.dropped:
             c.autodiffTensorRelease(context.handle, context.dropped.pop())
         if is_interruptible():
-            status = c.mlirAutodiffCallInterruptibly(self._entry, context.handle, inputs, outputs)
+            status = c.mlirAutodiffCallInterruptibly(code.entry, context.handle, inputs, outputs)
         else:
-            status = self._entry(context.handle, inputs, outputs)
+            status = code.entry(context.handle, inputs, outputs)
         cause = b"" if status == SUCCESS else c.autodiffContextError(context.handle)
         self._idle.append(context)
         if status != SUCCESS:
@@ -147,7 +178,7 @@ class Function:
                 cause.decode(errors="replace")
             )
         parts = (Result(tensor, context).view() for tensor in outputs)
-        return tuple(r.assemble([next(parts) for _ in range(r.size)]) for r in self._results)
+        return tuple(r.assemble([next(parts) for _ in range(r.size)]) for r in code.results)
 
 
 class ValueAndGrad(Function):
@@ -159,7 +190,7 @@ class ValueAndGrad(Function):
         if not positions:
             raise ValueError("wrt names no argument")
         super().__init__(source, options, positions)
-        self._num_values = len(self._results) - len(positions)
+        self._num_values = len(self._code.results) - len(positions)
 
     def __call__(self, *arguments: Any) -> tuple[Any, Any]:
         """What the entry returns, and one gradient or a tuple of them, as `wrt` was given."""

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
-"""The C API of libAutodiff. ctypes releases the GIL during each of its functions."""
+"""The C API of libAutodiff. ctypes releases the GIL during most of its functions."""
 
 import ctypes
 from ctypes import CFUNCTYPE, POINTER, c_bool, c_char_p, c_int, c_int8, c_int32, c_int64, c_void_p
@@ -50,6 +50,7 @@ SIGNATURES: dict[str, list[Any]] = {
     "mlirAutodiffOptionsDestroy": [None, c_void_p],
     "mlirAutodiffOptionsSetEntry": [None, c_void_p, String],
     "mlirAutodiffOptionsSetGradient": [None, c_void_p, ctypes.c_ssize_t, POINTER(c_int64)],
+    "mlirAutodiffOptionsSetStrongZero": [None, c_void_p, c_bool],
     "mlirAutodiffOptionsSetTarget": [None, c_void_p, c_int],
     "mlirAutodiffOptionsSetCpu": [None, c_void_p, String],
     "mlirAutodiffOptionsSetChip": [None, c_void_p, String],
@@ -65,6 +66,8 @@ SIGNATURES: dict[str, list[Any]] = {
     "autodiffContextError": [c_char_p, c_void_p],
     "autodiffTensorRelease": [None, c_void_p, POINTER(Tensor)],
 }
+# These are short, and take locks. While they hold the GIL, no other thread can fork.
+HOLDING_THE_GIL = "mlirAutodiffExecutableDestroy", "mlirAutodiffExecutableCreateContext"
 
 
 def load() -> ctypes.CDLL:
@@ -73,8 +76,8 @@ def load() -> ctypes.CDLL:
     except OSError as error:
         raise ImportError(f"{error}; mlir_autodiff needs MLIR 22 (libmlir-22 on Debian)") from None
     for name, (result, *parameters) in SIGNATURES.items():
-        function = getattr(library, name)
-        function.restype, function.argtypes = result, parameters
+        prototype = ctypes.PYFUNCTYPE if name in HOLDING_THE_GIL else CFUNCTYPE
+        setattr(library, name, prototype(result, *parameters)((name, library)))
     return library
 
 

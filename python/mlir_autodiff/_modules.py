@@ -2,6 +2,7 @@
 """Reading and transforming modules."""
 
 import os
+import sys
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from ._arrays import Memory
 from ._errors import CompileError, CompileWarning
+from ._forks import delaying_forks
 from ._library import String, StringCallback, WeightCallback, c
 
 Source: TypeAlias = str | bytes | os.PathLike[str]
@@ -19,29 +21,41 @@ Source: TypeAlias = str | bytes | os.PathLike[str]
 T = TypeVar("T")
 
 
-def with_module(source: Source, action: Callable[[int], T | None]) -> T:
-    """What `action` makes of the parsed module. If that is None, the diagnostics are raised."""
+def read(source: Source) -> tuple[str | bytes, str]:
+    """The text or bytecode of a module, and its name in diagnostics."""
     if isinstance(source, str) and source.endswith((".mlir", ".mlirbc")) and "\n" not in source:
         source = Path(source)
-    name = "<module>"
     if isinstance(source, os.PathLike):
-        name, source = os.fspath(source), Path(source).read_bytes()
+        return Path(source).read_bytes(), os.fspath(source)
     if not isinstance(source, str | bytes):
         raise TypeError(f"a module is text, bytecode or a path, not {type(source).__name__}")
+    return source, "<module>"
 
+
+def warn(message: str) -> None:
+    """Attributes the warning to the nearest caller outside this package."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__package__") == __package__:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, CompileWarning, stacklevel=level)
+
+
+def with_module(contents: str | bytes, name: str, action: Callable[[int], T | None]) -> T:
+    """What `action` makes of the parsed module. If that is None, the diagnostics are raised."""
     said = bytearray()
     listen = StringCallback(lambda text, _: said.extend(text.read()))
-    handle = c.mlirAutodiffSourceCreate(String.of(source), String.of(name), listen, None)
-    try:
-        module = c.mlirAutodiffSourceGetModule(handle)
-        result = action(module) if module else None
-    finally:
-        c.mlirAutodiffSourceDestroy(handle)
+    with delaying_forks():
+        handle = c.mlirAutodiffSourceCreate(String.of(contents), String.of(name), listen, None)
+        try:
+            module = c.mlirAutodiffSourceGetModule(handle)
+            result = action(module) if module else None
+        finally:
+            c.mlirAutodiffSourceDestroy(handle)
     diagnostics = said.decode(errors="replace").rstrip()
     if result is None:
         raise CompileError(diagnostics)
     if diagnostics:
-        warnings.warn(diagnostics, CompileWarning, stacklevel=4)
+        warn(diagnostics)
     return result
 
 
@@ -59,7 +73,7 @@ def transform(source: Source, passes: str) -> str:
         succeeded = c.mlirAutodiffRunPipeline(module, String.of(passes))
         return write(module, as_bytecode=False).decode() if succeeded else None
 
-    return with_module(source, run)
+    return with_module(*read(source), run)
 
 
 def lift_constants(source: Source, filter: str = "") -> tuple[bytes, dict[str, NDArray[Any]]]:
@@ -78,4 +92,4 @@ def lift_constants(source: Source, filter: str = "") -> tuple[bytes, dict[str, N
         )
         return write(module, as_bytecode=True) if succeeded else None
 
-    return with_module(source, run), weights
+    return with_module(*read(source), run), weights

@@ -10,6 +10,7 @@ import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import ml_dtypes
 import mlir_autodiff as ad
 import numpy as np
 from commands import raises, run_tests, write
@@ -53,6 +54,34 @@ def test_conversions():
     assert_close(identity("tensor<3xbf16>")([1 + 2**-8, 1 + 3 * 2**-8, np.nan]), [1, 1 + 2**-6, np.nan], rtol=0)
     assert identity("bf16")(3) == 3 and identity("i1")(1) is np.True_ and identity("complex<f32>")(1j) == 1j
     assert_close(identity("!autodiff.seq<tensor<2xi64>>")([[1, 2], [3, 4]]), [[1, 2], [3, 4]])
+
+
+def test_narrow_types_of_other_packages():
+    values = [1.5, -(2.0**100), np.inf, 2.0**-130]
+    x = np.array(values, ml_dtypes.bfloat16)
+    for element in "bf16", "f32", "f64":
+        f = identity(f"tensor<?x{element}>")
+        assert f(x).tolist() == f(list(x)).tolist() == f(x[::-1]).tolist()[::-1] == values
+    assert identity("bf16")(x[0]) == 1.5
+    assert pick(np.array([0.5, 6], ml_dtypes.float8_e4m3fn), np.array([1], ml_dtypes.int4)).tolist() == [6]
+    raises(ValueError, "int32 cannot hold the value 1.5", pick, x, x)
+
+
+def test_masked_arrays():
+    masked = np.ma.array([1.0, 2.0], mask=[False, True])
+    for f, given in [(identity("tensor<?xf64>"), masked), (identity("f64"), masked[1]), (identity("tensor<?x?xf32>"), [[3, 4], masked]),
+                     (identity(CSR), ([0, 2], [0, 1], masked, [1, 2]))]:
+        raises(TypeError, "argument 0: a masked array", f, given)
+
+
+def test_sparse_results_keep_their_type():
+    for type, element, value in [(CSR, "i64", np.int64(2**53 + 1)), (COO, "i32", np.int32(2**24 + 1)), (CSR, "i8", np.int8(-3))]:
+        result = identity(type.replace("f64", element))(sparse.csr_array([[value]]))
+        assert result.dtype == value.dtype and result.data.tolist() == [value.item()]
+    assert identity(CSR.replace("f64", "f16"))(sparse.csr_array([[0.5]])).toarray().tolist() == [[0.5]]
+    for element in "i1", "index":
+        raises(ad.CompileError, f"^<module>:1:.*sparse tensor of '{element}'", identity, CSR.replace("f64", element))
+    raises(ad.CompileError, "sequence of 'index'", identity, "!autodiff.seq<tensor<index>>")
 
 
 def test_no_copies():

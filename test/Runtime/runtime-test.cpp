@@ -12,10 +12,14 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cfenv>
 #include <chrono>
 #include <cstring>
+#include <filesystem>
 #include <fstream>
+#include <functional>
 #include <sched.h>
+#include <set>
 #include <sys/wait.h>
 #include <thread>
 #include <unistd.h>
@@ -212,26 +216,89 @@ static void runLaunches(Context &context) {
   }
 }
 
-/// Returns only if `count` threads take part.
-static void meet(Context &context, int count) {
+/// Returns only if `count` threads take part. Each calls `visit`.
+static void
+meet(Context &context, int count, const std::function<void()> &visit = [] {}) {
   std::atomic<int> arrived = 0;
   context.call([&] {
     launch(count, 0, [&](int64_t, char *) {
+      visit();
       for (++arrived; arrived < count;)
         std::this_thread::yield();
     });
   });
 }
 
-static void testThreads() {
+/// The threads that take part in a launch that is slow enough for all to join.
+static size_t countTakers(Context &context) {
+  std::vector<pid_t> takers(40);
+  context.call([&] {
+    launch(40, 0, [&](int64_t index, char *) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+      takers[index] = gettid();
+    });
+  });
+  return std::set(takers.begin(), takers.end()).size();
+}
+
+static int64_t countThreads() {
+  return std::distance(std::filesystem::directory_iterator("/proc/self/task"),
+                       {});
+}
+
+/// A thread that has been joined may stay listed for a moment.
+static void waitForThreadCount(int64_t most) {
+  while (countThreads() > most)
+    std::this_thread::yield();
+}
+
+static void testSharedThreads() {
+  int64_t before = 0;
+  {
+    Context wide(70), narrow(2), middle(5);
+    meet(narrow, 2);
+    before = countThreads() - 1;
+    meet(wide, 70);
+    meet(middle, 5);
+    waitForThreadCount(before + 69);
+    EXPECT(countTakers(narrow) <= 2 && countTakers(middle) <= 5);
+  }
+  waitForThreadCount(before);
+}
+
+static void testConcurrentCallers() {
   std::vector<std::jthread> hosts;
-  for (int threads : {1, 2, 5})
+  for (int threads : {1, 2, 5, 5})
     hosts.emplace_back([=] {
       Context context(threads);
       runLaunches(context);
-      std::this_thread::sleep_for(std::chrono::milliseconds(20));
-      meet(context, threads);
     });
+}
+
+/// A call ends even while another holds every helper.
+static void testBusyPool() {
+  int threads = std::max(3, int(std::thread::hardware_concurrency()));
+  Context busy(threads), other(3);
+  std::atomic<int> arrived = 0;
+  busy.call([&] {
+    launch(threads, 0, [&](int64_t, char *) {
+      if (++arrived == threads) {
+        std::jthread([&] { runLaunches(other); }).join();
+        ++arrived;
+      }
+      while (arrived <= threads)
+        std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    });
+  });
+}
+
+/// Helpers round as their present caller does, whoever started them.
+static void testRoundingMode() {
+  Context context(3);
+  for (int mode : {FE_UPWARD, FE_TONEAREST}) {
+    std::fesetround(mode);
+    meet(context, 3, [&] { EXPECT(std::fegetround() == mode); });
+  }
 }
 
 static void testLowestFailure() {
@@ -249,21 +316,50 @@ static void testLowestFailure() {
   runLaunches(context);
 }
 
-/// A forked child has no helpers, and a context of the default size obeys its
-/// affinity mask.
-static void testChildProcess() {
-  pid_t child = 0;
-  {
-    Context context(3);
-    meet(context, 3);
-    child = fork();
-    runLaunches(context);
+template <typename Body>
+static void runInChild(Body body) {
+  pid_t child = fork();
+  if (!child) {
+    alarm(120);
+    body();
+    std::_Exit(0);
   }
-  if (child) {
-    int status = -1;
-    EXPECT(waitpid(child, &status, 0) == child && status == 0);
+  int status = -1;
+  EXPECT(waitpid(child, &status, 0) == child && status == 0);
+}
+
+/// A child gets helpers of its own, whether the parent's were asleep, spinning
+/// or at work.
+static void testFork() {
+  Context context(3);
+  auto forkOften = [&] {
+    for (int round = 0; round < 30; ++round) {
+      context.call([] { launch(100, 256, [](int64_t, char *) {}); });
+      std::this_thread::sleep_for(std::chrono::microseconds(100 * round));
+      runInChild([&] {
+        meet(context, 3);
+        std::this_thread::sleep_for(std::chrono::milliseconds(1));
+        meet(context, 3);
+      });
+    }
+  };
+  forkOften();
+  // AddressSanitizer and ThreadSanitizer have locks of their own.
+  if (!kReusesBlocks || __has_feature(thread_sanitizer))
     return;
-  }
+  std::jthread other([](const std::stop_token &stop) {
+    while (!stop.stop_requested())
+      Context(4).call([] { launch(100, 256, [](int64_t, char *) {}); });
+  });
+  forkOften();
+}
+
+/// ThreadSanitizer would end a child that starts a thread.
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" const char *__tsan_default_options() { return "die_after_fork=0"; }
+
+/// A context of the default size obeys the affinity mask.
+static void testAffinity() {
   cpu_set_t mask = {};
   CPU_SET(sched_getcpu(), &mask);
   EXPECT(sched_setaffinity(0, sizeof mask, &mask) == 0);
@@ -273,7 +369,6 @@ static void testChildProcess() {
       EXPECT(gettid() == getpid());
     });
   });
-  std::_Exit(0);
 }
 
 int main() {
@@ -286,7 +381,11 @@ int main() {
   if (kReusesBlocks)
     testGrowth();
   testInterruption();
-  testThreads();
+  testSharedThreads();
+  testConcurrentCallers();
+  testBusyPool();
+  testRoundingMode();
   testLowestFailure();
-  testChildProcess();
+  testFork();
+  runInChild(testAffinity);
 }

@@ -1,6 +1,10 @@
 # RUN: %python %s
 """Sparse arguments and results: files, structure from outside, and sizes that need threads."""
 
+import bz2
+import gzip
+import tarfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -49,6 +53,36 @@ def test_matrix_market():
     assert_close(read(write("a.mtx", pattern)), np.array([[0, 1], [1, 0.0]]))
 
 
+def test_matrix_market_as_scipy_reads_it():
+    banner = "%%MatrixMarket matrix coordinate real general"
+    for text in [
+        f"{banner[1:]}\n1 2 1\n1 1 2\n",
+        f"{banner} from a survey\n1 2 1\n1 1 2\n",
+        f"{banner}\n1 4 4\n1 1 1e-400\n1 2 -1e-99999999999999999999\n1 3 4e-324\n1 4 0.{'0' * 400}1\n",
+        f"{banner.replace('real', 'pattern')}\n1 2 1\n1 2 0.5\n",
+    ]:
+        assert read(write("a.mtx", text)).tolist() == io.mmread("a.mtx").toarray().tolist(), text
+
+
+def test_compressed_files():
+    # The text is several times what the reader decompresses in a step.
+    matrix = np.arange(400.0 * 400).reshape(400, 400) / 7
+    io.mmwrite("a.mtx", matrix)
+    text = Path("a.mtx").read_bytes()
+    np.save("a.npy", MATRIX)
+    for module in gzip, bz2:
+        pack = partial(module.compress, compresslevel=1)
+        assert np.array_equal(read(write("a", pack(text[:99]) + pack(text[99:]) + bytes(5))), matrix)
+        small = pack(Path("a.npy").read_bytes())
+        assert_close(read(write("a", small)), MATRIX)
+        write("f.mlir", identity())
+        for pattern, contents in ("truncated", small[:-5]), ("damaged", small[:20] + bytes(9) + small[29:]), ("damaged", small + b"junk"), ("it is empty", pack(b"")):
+            refuses(pattern, RUN, "f.mlir", f"--input={write('a', contents)}")
+    with tarfile.open("a.tar.gz", "w:gz") as archive:
+        archive.add("a.npy")
+    refuses("tar archive; unpack it", RUN, "f.mlir", "--input=a.tar.gz")
+
+
 def test_bad_files():
     def refused(pattern, name):
         refuses(pattern, RUN, "f.mlir", f"--input={name}", "--output-dir=out")
@@ -60,6 +94,7 @@ def test_bad_files():
     )
     refused("truncated after 1 of 2", write("a.mtx", header + "2 2 2\n1 1 1\n"))
     refused("line 3: expected a number", write("a.mtx", header + "2 2 1\n1 1 one\n"))
+    refused("a double can hold", write("a.mtx", header + "2 2 1\n1 1 1e400\n"))
     refused("more than the 0 entries", write("a.mtx", header + "2 2 0\n1 1 1\n"))
     sparse.save_npz("a.npz", sparse.csr_array(MATRIX))
     whole = Path("a.npz").read_bytes()

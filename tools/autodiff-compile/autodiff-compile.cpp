@@ -47,6 +47,9 @@ struct Options {
   cl::list<int64_t> wrt{
       "wrt", cl::CommaSeparated, cl::value_desc("0,2"), cat,
       cl::desc("The arguments to differentiate in (default: all that can be)")};
+  cl::opt<bool> strongZero{
+      "strong-zero", cat,
+      cl::desc("Let a zero cotangent beat an infinite or NaN derivative")};
   cl::opt<Output> emit{
       "emit", cl::desc("What to write"), cl::init(Output::Shared), cat,
       cl::values(
@@ -83,6 +86,8 @@ LogicalResult Options::validate() const {
     return reportError("no output file; name one with -o");
   if (!wrt.empty() && !grad)
     return reportError("--wrt needs --grad");
+  if (strongZero && !grad)
+    return reportError("--strong-zero needs --grad");
   if (emitsKernels() && compile.target.getNumOccurrences() &&
       compile.target != Target::CUDA)
     return reportError("--emit=ptx and --emit=cubin need --target=cuda");
@@ -189,7 +194,8 @@ static FailureOr<SmallVector<std::string>> chooseEntries(const Options &options,
   for (std::string &name :
        MutableArrayRef(entries).take_front(options.grad ? entries.size() : 0)) {
     FailureOr<func::FuncOp> gradient =
-        addDerivativeRequest(*findEntry(module, name), options.wrt);
+        addDerivativeRequest(*findEntry(module, name), options.wrt,
+                             /*takeCotangents=*/false, options.strongZero);
     if (failed(gradient))
       return failure();
     name = gradient->getName();

@@ -10,6 +10,7 @@
 #include "autodiff/Conversion/Passes.h"
 #include "autodiff/Execution/ArrayIO.h"
 #include "autodiff/Execution/GradientCheck.h"
+#include "autodiff/Runtime/Launcher.h"
 #include "mlir/Pass/PassManager.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -54,6 +55,9 @@ struct Options {
   cl::list<int> wrt{
       "wrt", cl::CommaSeparated, cl::value_desc("0,2"), cat,
       cl::desc("The arguments to differentiate in (default: all that can be)")};
+  cl::opt<bool> strongZero{
+      "strong-zero", cat,
+      cl::desc("Let a zero cotangent beat an infinite or NaN derivative")};
   cl::opt<bool> checkGrad{
       "check-grad", cat,
       cl::desc("Fail if the gradient differs from finite differences")};
@@ -124,10 +128,8 @@ static double millisecondsSince(Clock::time_point start) {
 }
 
 void Options::fillInRank() {
-  std::string rank = "0";
-  for (const char *name : {"PMI_RANK", "PMIX_RANK", "OMPI_COMM_WORLD_RANK"})
-    if (const char *value = std::getenv(name))
-      rank = value;
+  std::string rank =
+      std::to_string(::autodiff::runtime::Launcher::detect().rank);
   auto fillIn = [&](std::string &path) {
     path = llvm::join(llvm::split(path, "{rank}"), rank);
   };
@@ -145,6 +147,8 @@ LogicalResult Options::validate() const {
         "--profile needs --target=cpu; on a GPU, use NVIDIA's nsys");
   if (!wrt.empty() && !grad && !checkGrad)
     return reportError("--wrt needs --grad or --check-grad");
+  if (strongZero && !grad && !checkGrad)
+    return reportError("--strong-zero needs --grad or --check-grad");
   for (auto [count, most] :
        {std::pair(&threads, mostThreads), std::pair(&benchmark, mostCalls)})
     if (count->getNumOccurrences() > 0 && (*count < 1 || *count > most))
@@ -225,8 +229,8 @@ LogicalResult Runner::checkGradientOf(func::FuncOp entry) {
     else
       return entry.emitError()
              << "@" << name << " has no argument " << position;
-  FailureOr<func::FuncOp> derivative =
-      addDerivativeRequest(flat, wrt, /*takeCotangents=*/!isLoss);
+  FailureOr<func::FuncOp> derivative = addDerivativeRequest(
+      flat, wrt, /*takeCotangents=*/!isLoss, options.strongZero);
   if (failed(derivative))
     return failure();
   std::string derivativeName = derivative->getName().str();
@@ -347,7 +351,8 @@ LogicalResult Runner::run(ModuleOp module, double compileTime) {
   SmallVector<int64_t> wrt;
   if (options.grad) {
     wrt = getWrt();
-    entry = addDerivativeRequest(*entry, wrt);
+    entry = addDerivativeRequest(*entry, wrt, /*takeCotangents=*/false,
+                                 options.strongZero);
     if (failed(entry))
       return failure();
   }

@@ -35,15 +35,18 @@ FailureOr<Signature> getSignature(func::FuncOp function);
 /// default all differentiable ones. That returns the results, then the
 /// gradients of the first. With `takeCotangents` it is the vector-Jacobian
 /// product, which also takes a cotangent for each differentiable result.
+/// `strongZero` is the request's `strong_zero`.
 FailureOr<func::FuncOp> addDerivative(func::FuncOp function,
                                       ArrayRef<int64_t> wrt = {},
-                                      bool takeCotangents = false);
+                                      bool takeCotangents = false,
+                                      bool strongZero = false);
 
 /// The same, but the new function only holds the request. `compile` expands
 /// that, and can then tune it to the extents of the entry.
 FailureOr<func::FuncOp> addDerivativeRequest(func::FuncOp function,
                                              ArrayRef<int64_t> wrt = {},
-                                             bool takeCotangents = false);
+                                             bool takeCotangents = false,
+                                             bool strongZero = false);
 
 } // namespace mlir::autodiff
 

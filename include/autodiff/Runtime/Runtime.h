@@ -80,7 +80,9 @@ typedef AutodiffStatus (*AutodiffFunction)(AutodiffContext *context,
 int32_t autodiffAbiVersion(void);
 
 /// A context whose calls use up to `threads` threads, or with 0 the cores that
-/// this process may use. Null if memory has run out.
+/// this process may use. All contexts share one pool of threads. A child of
+/// `fork` may use any context that was not in a call. Null if memory has run
+/// out.
 AutodiffContext *autodiffContextCreate(int32_t threads);
 
 /// Frees the context, and every result that was not released.

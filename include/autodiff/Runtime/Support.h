@@ -84,10 +84,14 @@ void autodiffRtContract(AutodiffElementType type, const void *a, const void *b,
                         void *c, const AutodiffContractionLoop *loops,
                         int64_t numLoops, int64_t freshCount);
 
-/// LLVM calls these two to round to bf16, and libgcc has them only from version
+/// LLVM calls these to round to bf16, and libgcc has them only from version
 /// 13. The result is the low half of a float register.
 float autodiffRtFloatToBFloat(float value) asm("__truncsfbf2");
 float autodiffRtDoubleToBFloat(double value) asm("__truncdfbf2");
+#ifdef __x86_64__
+float autodiffRtExtendedToBFloat(long double value) asm("__truncxfbf2");
+float autodiffRtQuadToBFloat(__float128 value) asm("__trunctfbf2");
+#endif
 
 } // extern "C"
 

@@ -38,7 +38,11 @@ static Value fromBits(ImplicitLocOpBuilder &builder, Value bits, Type type) {
 }
 
 bool kernel::hasAtomic(AtomicRMWKind kind, Type type) {
-  return !isa<ComplexType>(type) || kind == AtomicRMWKind::addf;
+  // Atomic updates and shuffles move at most 8 bytes.
+  if (auto complex = dyn_cast<ComplexType>(type))
+    return kind == AtomicRMWKind::addf &&
+           hasAtomic(kind, complex.getElementType());
+  return getElementBytes(type) <= 8;
 }
 
 void kernel::buildAtomic(ImplicitLocOpBuilder &builder, AtomicRMWKind kind,

@@ -24,6 +24,8 @@ void autodiff::flattenEntry(func::FuncOp function, bool reversible) {
           isAggregate))
     return;
 
+  // Outside a pass, only the dialects that the source uses are loaded.
+  function.getContext()->loadDialect<AutodiffDialect>();
   Operation *module = function->getParentOp();
   SymbolTable symbols(module);
   func::FuncOp whole = function.cloneWithoutRegions();

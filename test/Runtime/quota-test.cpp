@@ -1,0 +1,23 @@
+//===- quota-test.cpp - The quotas of control groups ----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Prints the quota that each folder gives as the root of the file system.
+//
+//===----------------------------------------------------------------------===//
+
+#include "../../lib/Runtime/Cores.h"
+
+#include <climits>
+#include <cstdio>
+
+int main(int argc, char **argv) {
+  for (int i = 1; i < argc; ++i) {
+    if (long cores = autodiff::runtime::readCpuQuota(argv[i]); cores < LONG_MAX)
+      std::printf("%ld\n", cores);
+    else
+      std::puts("none");
+  }
+}
