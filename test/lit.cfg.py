@@ -53,6 +53,8 @@ config.environment["PYTHONPATH"] = os.pathsep.join(
 )
 # For the tests that download.
 config.environment |= {k: v for k, v in os.environ.items() if k.startswith(("HF_", "PIP_", "SSL_", "REQUESTS_")) or k == "HOME"}
+# Whatever compiles, a tool, Python or a C host, verifies the IR after each pass.
+config.environment["AUTODIFF_VERIFY_EACH"] = "1"
 config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
 python = f'"{sys.executable}"'
 if config.sanitizer == "address":

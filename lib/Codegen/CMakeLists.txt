@@ -8,6 +8,7 @@ add_autodiff_library(AutodiffCodegen
   CountReferences.cpp
   ExportEntries.cpp
   Fills.cpp
+  Frame.cpp
   Fuse.cpp
   GPU/Combining.cpp
   GPU/Gemm.cpp

@@ -161,7 +161,7 @@ void Fuser::addGroup(NestOp nest) {
   Group &group = groups[graph.getCluster(nest)];
   group.loops = nest.getExtents();
   group.loops.truncate(depth);
-  group.size = countOps(nest);
+  group.size = estimateCodeSize(nest);
   group.maxLoops = nest.getNumLoops();
   group.maxVolume = estimateVolume(nest.getStaticExtents());
   // What fuses with a loop over a row's entries must bring rows of its own.
@@ -208,8 +208,8 @@ void Fuser::addOverwriteDependences(OpOperand &use) {
     if (nest->getBlock() == &block &&
         isFresh(nest.getInits()[cast<OpResult>(tensor).getResultNumber()]))
       return;
-  for (Operation *user : tensor.getUsers()) {
-    Operation *reader = block.findAncestorOpInBlock(*user);
+  for (OpOperand *read : getAliasUses(tensor)) {
+    Operation *reader = block.findAncestorOpInBlock(*read->getOwner());
     if (reader && reader->isBeforeInBlock(writer))
       graph.addDependence(reader, writer, 0);
   }

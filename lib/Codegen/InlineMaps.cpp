@@ -7,11 +7,13 @@
 #include "Nests.h"
 #include "Variation.h"
 #include "autodiff/Codegen/Passes.h"
+#include "autodiff/Kernel/Index.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/IRMapping.h"
+#include "mlir/Interfaces/LoopLikeInterface.h"
 
 namespace mlir::autodiff {
 #define GEN_PASS_DEF_INLINEMAPSPASS
@@ -26,6 +28,10 @@ using namespace mlir::autodiff::kernel;
 static constexpr size_t maxBodySize = 400;
 /// Arithmetic that costs less than storing its result and loading it again.
 static constexpr int64_t maxRepeatedCost = 3;
+/// The same, for a map of which only a few elements are read.
+static constexpr int64_t maxPartialCost = 8;
+/// The largest share of a tensor that counts as a few of its elements.
+static constexpr double maxPartialShare = 1.0 / 16;
 /// Multiplications of one matrix product below which a call does not pay.
 static constexpr int64_t minContractionWork = 512;
 
@@ -114,6 +120,81 @@ static bool readsEachElementOnce(NestOp nest, Access access) {
   return true;
 }
 
+static bool isInLoop(Operation *op) {
+  return op->getParentOfType<LoopLikeOpInterface>() != nullptr;
+}
+
+/// Whether an op after `map`, up to the one that holds `read`, may overwrite
+/// `tensor`.
+static bool isUpdatedBetween(Value tensor, NestOp map, Operation *read) {
+  Block *block = map->getBlock();
+  Operation *reader = block->findAncestorOpInBlock(*read);
+  return !reader || llvm::any_of(getAliasUses(tensor), [&](OpOperand *use) {
+    Operation *writer = block->findAncestorOpInBlock(*use->getOwner());
+    return writer && map->isBeforeInBlock(writer) &&
+           !reader->isBeforeInBlock(writer) && isConsuming(*use);
+  });
+}
+
+/// A guess at the share of its tensor that `read` reaches in one run of the
+/// nest around it. With `expectsSlice`, a loop is taken to be short if its
+/// extent is unknown and not one of the tensor's.
+static double estimateShare(tensor::ExtractOp read, bool expectsSlice) {
+  auto nest = read->getParentOfType<NestOp>();
+  if (!nest)
+    return 0;
+  if (nest->getParentOfType<NestOp>())
+    return 1;
+  OpBuilder builder(read);
+  Extents shape = getExtents(builder, read.getTensor());
+  SmallVector<int64_t> loops;
+  for (auto [inductionVar, extent] :
+       llvm::zip_equal(nest.getInductionVars(), nest.getExtents())) {
+    Variations variations(nest, inductionVar);
+    if (llvm::none_of(read.getIndices(),
+                      [&](Value index) { return bool(variations[index]); }))
+      continue;
+    bool isShort = expectsSlice && !llvm::is_contained(shape, extent);
+    loops.push_back(getConstantIntValue(extent).value_or(
+        isShort ? 1 : ShapedType::kDynamic));
+  }
+  ArrayRef<int64_t> whole = read.getTensor().getType().getShape();
+  if (llvm::count_if(loops, ShapedType::isDynamic) <
+      llvm::count_if(whole, ShapedType::isDynamic))
+    return 0;
+  return estimateVolume(loops) / std::max(estimateVolume(whole), 1.0);
+}
+
+/// Makes `read` reach its element in the tensor that its own is a view of.
+static void readThroughViews(tensor::ExtractOp read) {
+  Value view = read.getTensor(), source = skipViews(view);
+  ImplicitLocOpBuilder builder(read.getLoc(), read);
+  Extents from = getExtents(builder, source), to = getExtents(builder, view);
+  SmallVector<Value> indices = read.getIndices();
+  if (from != to) {
+    Index position(builder, 0);
+    for (auto [index, extent] : llvm::zip_equal(indices, to))
+      position = position * extent + index;
+    indices.resize(from.size());
+    // The read is in bounds, so no extent is 0 when it runs.
+    for (size_t axis : llvm::reverse(llvm::seq(from.size()))) {
+      Index extent = Index(builder, from[axis]).max(1);
+      indices[axis] = (axis == 0 ? position : position % extent).getValue();
+      if (axis != 0)
+        position = position / extent;
+    }
+  }
+  Access::get(read)->redirect(source, indices);
+}
+
+/// Erases the views of `tensor`, which have no other users.
+static void eraseViews(Value tensor) {
+  for (Operation *view : llvm::to_vector(tensor.getUsers())) {
+    eraseViews(view->getResult(0));
+    view->erase();
+  }
+}
+
 namespace {
 class Map {
 public:
@@ -122,6 +203,10 @@ public:
   /// Substitutes the map into its readers, if that is the better choice.
   LogicalResult tryInlining(const DenseSet<Value> &updated);
 
+  /// Computes only the elements that are read, if those are few. The reads may
+  /// be scalar code, lie in inner blocks, or go through reshapes.
+  LogicalResult tryInliningPartly(const DenseSet<Value> &updated);
+
   /// Where all readers broadcast an axis at run time to one extent, computes
   /// the map over that extent, so that it can be fused with them.
   void widen();
@@ -129,6 +214,7 @@ public:
 private:
   bool isStridedView();
   bool isCheap();
+  bool isWorthInliningPartly(ArrayRef<tensor::ExtractOp> allReads);
   bool mergeReads();
   void inlineAt(tensor::ExtractOp read);
 
@@ -235,10 +321,10 @@ LogicalResult Map::tryInlining(const DenseSet<Value> &updated) {
     return failure();
 
   if (!isStridedView()) {
-    size_t size = countOps(nest);
+    size_t size = estimateCodeSize(nest);
     for (NestOp reader : readers)
       if (reader.getContraction() || !isSimple(reader) ||
-          countOps(reader) + size > maxBodySize)
+          estimateCodeSize(reader) + size > maxBodySize)
         return failure();
     auto isOnce = [](tensor::ExtractOp read) {
       return readsEachElementOnce(read->getParentOfType<NestOp>(),
@@ -251,6 +337,59 @@ LogicalResult Map::tryInlining(const DenseSet<Value> &updated) {
   }
   for (tensor::ExtractOp read : reads)
     inlineAt(read);
+  nest.erase();
+  return success();
+}
+
+bool Map::isWorthInliningPartly(ArrayRef<tensor::ExtractOp> allReads) {
+  bool repeats = isInLoop(nest), isFree = sources.empty() || isStridedView();
+  // The reverse pass finds where a read leads by taking views of coordinates.
+  bool holdsCoordinates = isFree && store.getValue().getType().isInteger(64);
+  if (repeats && holdsCoordinates)
+    return true;
+  // A map that runs once may be there to spare a loop work.
+  if (!repeats &&
+      (!isFree || (!holdsCoordinates && llvm::any_of(allReads, isInLoop))))
+    return false;
+  double share = 0;
+  for (tensor::ExtractOp read : allReads) {
+    bool isDirect = read.getTensor() == nest.getResult(0);
+    auto reader = read->getParentOfType<NestOp>();
+    if (reader && reader.getContraction() && !(isFree && isDirect))
+      return false;
+    share += estimateShare(read, /*expectsSlice=*/isFree && isDirect);
+  }
+  return share <= maxPartialShare;
+}
+
+LogicalResult Map::tryInliningPartly(const DenseSet<Value> &updated) {
+  // A chain of maps that each read twice must not multiply its reads for ever.
+  constexpr size_t maxMultipliedReads = 16;
+  auto isCheck = [](CheckOp) { return WalkResult::interrupt(); };
+  if (getStaticVolume(nest.getStaticExtents()).value_or(INT64_MAX) <= 64 ||
+      getArithmeticCost(nest) > maxPartialCost ||
+      nest.walk(isCheck).wasInterrupted() || nest->getParentOfType<NestOp>())
+    return failure();
+  SmallVector<tensor::ExtractOp> allReads;
+  for (OpOperand *use : getAliasUses(nest.getResult(0))) {
+    allReads.push_back(dyn_cast<tensor::ExtractOp>(use->getOwner()));
+    if (!allReads.back())
+      return failure();
+  }
+  if ((sources.size() > 1 && allReads.size() > maxMultipliedReads) ||
+      !isWorthInliningPartly(allReads))
+    return failure();
+  for (Access source : sources)
+    if (updated.contains(skipViews(source.getBase())))
+      for (Operation *read : allReads)
+        if (isUpdatedBetween(source.getBase(), nest, read))
+          return failure();
+
+  for (tensor::ExtractOp read : allReads) {
+    readThroughViews(read);
+    inlineAt(read);
+  }
+  eraseViews(nest.getResult(0));
   nest.erase();
   return success();
 }
@@ -325,7 +464,8 @@ struct InlineMapsPass : autodiff::impl::InlineMapsPassBase<InlineMapsPass> {
       if (!store)
         continue;
       Map map(nest, store);
-      if (failed(map.tryInlining(updated)))
+      if (failed(map.tryInlining(updated)) &&
+          failed(map.tryInliningPartly(updated)))
         map.widen();
     }
     getOperation().walk(

@@ -117,6 +117,20 @@ Value kernel::skipViews(Value tensor) {
   return tensor;
 }
 
+SmallVector<OpOperand *> kernel::getAliasUses(Value tensor) {
+  SmallVector<Value> aliases = {skipViews(tensor)};
+  SmallVector<OpOperand *> uses;
+  while (!aliases.empty()) {
+    for (OpOperand &use : aliases.pop_back_val().getUses()) {
+      if (isView(use.getOwner()))
+        aliases.push_back(use.getOwner()->getResult(0));
+      else
+        uses.push_back(&use);
+    }
+  }
+  return uses;
+}
+
 bool kernel::isConsuming(OpOperand &use) {
   Operation *op = use.getOwner();
   if (auto call = dyn_cast<func::CallOp>(op)) {
@@ -196,24 +210,41 @@ size_t kernel::countOps(Operation *root) {
   return count;
 }
 
+/// The cost of an op that is a polynomial or a call.
+static constexpr int64_t functionCost = 20;
+
+static int64_t getOwnCost(Operation *op) {
+  if (op->getNumResults() != 1 || op->getResult(0).getType().isIndex() ||
+      Access::get(op))
+    return 0;
+  if (isa<arith::DivFOp, arith::DivSIOp, arith::DivUIOp, arith::RemSIOp,
+          arith::RemUIOp, math::SqrtOp, math::RsqrtOp>(op))
+    return 8;
+  if (isa<math::AbsFOp, math::CopySignOp, math::FmaOp, math::FloorOp,
+          math::CeilOp, complex::ReOp, complex::ImOp, complex::CreateOp>(op))
+    return 1;
+  return isa<math::MathDialect, complex::ComplexDialect>(op->getDialect())
+             ? functionCost
+             : 1;
+}
+
+size_t kernel::estimateCodeSize(Operation *root) {
+  constexpr size_t functionSize = 12;
+  size_t size = 0;
+  root->walk([&](Operation *op) {
+    bool isFunction =
+        op->getDialect() && getOwnCost(op) == functionCost &&
+        !isa<complex::AddOp, complex::SubOp, complex::MulOp, complex::NegOp,
+             complex::ConjOp, complex::ConstantOp>(op);
+    size += isFunction ? functionSize : 1;
+  });
+  return size;
+}
+
 int64_t kernel::getArithmeticCost(Operation *root) {
-  auto getCost = [](Operation *op) {
-    if (op->getNumResults() != 1 || op->getResult(0).getType().isIndex() ||
-        Access::get(op))
-      return 0;
-    if (isa<arith::DivFOp, arith::DivSIOp, arith::DivUIOp, arith::RemSIOp,
-            arith::RemUIOp, math::SqrtOp, math::RsqrtOp>(op))
-      return 8;
-    if (isa<math::AbsFOp, math::CopySignOp, math::FmaOp, math::FloorOp,
-            math::CeilOp, complex::ReOp, complex::ImOp, complex::CreateOp>(op))
-      return 1;
-    return isa<math::MathDialect, complex::ComplexDialect>(op->getDialect())
-               ? 20
-               : 1;
-  };
   int64_t cost = 0;
   for (Region &region : root->getRegions())
-    region.walk([&](Operation *op) { cost += getCost(op); });
+    region.walk([&](Operation *op) { cost += getOwnCost(op); });
   return cost;
 }
 

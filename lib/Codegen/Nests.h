@@ -62,6 +62,9 @@ bool isView(Operation *op);
 /// The tensor of which `tensor` is a view, or itself.
 Value skipViews(Value tensor);
 
+/// The uses of the memory of `tensor`, under any of its views.
+SmallVector<OpOperand *> getAliasUses(Value tensor);
+
 /// Whether the owner of `use` takes over a reference to the tensor, and so may
 /// update it in place. Other uses only read.
 bool isConsuming(OpOperand &use);
@@ -81,6 +84,9 @@ std::optional<Contraction> matchContraction(NestOp nest);
 
 /// The ops within `root`, and itself.
 size_t countOps(Operation *root);
+
+/// The same, but a function such as `exp` counts for the code that it becomes.
+size_t estimateCodeSize(Operation *root);
 
 /// Roughly the instructions that one point of the op's body takes, apart from
 /// accesses and index arithmetic, and with inner loops run once.

@@ -263,9 +263,15 @@ struct SameComputation : llvm::DenseMapInfo<Operation *> {
 
 class Simplifier {
 public:
+  explicit Simplifier(func::FuncOp function)
+      : budget(maxRewritesPerOp * countOps(function)) {}
+
   void simplify(Block &block);
 
 private:
+  /// Whether `op` was rewritten, so that its place needs another visit.
+  bool tryRewriting(Operation *op);
+
   /// Moves `op` as far out as it can go, or replaces it by an earlier equal.
   void share(Operation *op);
 
@@ -275,6 +281,11 @@ private:
   };
   /// The blocks around the current op, outermost first.
   SmallVector<Scope, 4> scopes;
+  DenseSet<Operation *> rewrittenNests;
+  /// The rewrites that are left. The sweep steps back only after one, so it
+  /// ends whatever the folders of other dialects do. It needs far fewer.
+  static constexpr size_t maxRewritesPerOp = 64;
+  size_t budget;
 };
 } // namespace
 
@@ -308,11 +319,21 @@ void Simplifier::share(Operation *op) {
   scopes[home].ops.insert(op);
 }
 
+bool Simplifier::tryRewriting(Operation *op) {
+  // To look at a nest's extents may add a `dim`, which the sweep then replaces.
+  // A second look would add it again.
+  if (budget == 0 || (isa<NestOp>(op) && !rewrittenNests.insert(op).second) ||
+      !rewrite(op))
+    return false;
+  --budget;
+  return true;
+}
+
 void Simplifier::simplify(Block &block) {
   scopes.push_back({&block, {}});
   for (Operation *op = block.empty() ? nullptr : &block.front(); op;) {
     Operation *previous = op->getPrevNode(), *next = op->getNextNode();
-    if (rewrite(op)) {
+    if (tryRewriting(op)) {
       // Go on with whatever took its place.
       op = previous        ? previous->getNextNode()
            : block.empty() ? nullptr
@@ -378,8 +399,9 @@ static void eraseDeadCode(Block &block) {
 namespace {
 struct SimplifyPass : autodiff::impl::SimplifyPassBase<SimplifyPass> {
   void runOnOperation() override {
+    Simplifier simplifier(getOperation());
     for (Block &block : getOperation().getBody()) {
-      Simplifier().simplify(block);
+      simplifier.simplify(block);
       eraseDeadCode(block);
     }
   }

@@ -10,6 +10,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Frame.h"
 #include "Nests.h"
 #include "Outlining.h"
 #include "autodiff/Codegen/Passes.h"
@@ -30,9 +31,15 @@ using namespace mlir::autodiff::kernel;
 
 /// Roughly the code for `root`: its ops, and the arguments that they pass.
 static size_t measure(Operation *root) {
-  size_t size = 0;
+  size_t size = estimateCodeSize(root);
   root->walk([&](Operation *op) {
-    size += 1 + (isa<func::CallOp, LaunchOp>(op) ? op->getNumOperands() : 0);
+    if (isa<func::CallOp, LaunchOp>(op))
+      size += op->getNumOperands();
+    // A buffer in a frame is several words.
+    if (isa<memref::LoadOp, memref::StoreOp>(op))
+      size += countWords(getElementTypeOrSelf(
+                  op->getOperand(isa<memref::StoreOp>(op)))) -
+              1;
   });
   return size;
 }
@@ -44,22 +51,12 @@ static bool isGlue(Operation &op) {
                        llvm::IsaPred<FloatType, ComplexType>);
 }
 
-/// A bound on the bytes of a value, if a frame can hold it.
-static std::optional<int64_t> getSlotBytes(Type type) {
-  constexpr int64_t alignment = 16;
-  if (auto buffer = dyn_cast<MemRefType>(type))
-    return (2 + buffer.getRank()) * alignment;
-  if (isa<IntegerType, IndexType, FloatType, ComplexType>(type))
-    return llvm::alignTo(getElementBytes(type), alignment);
-  return std::nullopt;
-}
-
 static bool canSplit(Block &block) {
   auto canMove = [](Operation *op) {
     return WalkResult(
         success(!isa<memref::AllocaOp>(op) &&
                 llvm::all_of(op->getOperandTypes(), [&](Type type) {
-                  return getSlotBytes(type) || op->getParentOfType<NestOp>();
+                  return Frame::canHold(type) || op->getParentOfType<NestOp>();
                 })));
   };
   return isa<func::FuncDialect, scf::SCFDialect>(
@@ -71,8 +68,10 @@ static bool canSplit(Block &block) {
 namespace {
 class Splitter {
 public:
-  Splitter(Block &block, SymbolTable &symbols, size_t &numFunctions)
-      : block(block), symbols(symbols), numFunctions(numFunctions) {}
+  Splitter(Block &block, Frame &frame, SymbolTable &symbols,
+           size_t &numFunctions)
+      : block(block), frame(frame), symbols(symbols),
+        numFunctions(numFunctions) {}
 
   /// Gives each nest a function, which equal nests can then share.
   void outlineNests();
@@ -84,14 +83,11 @@ private:
   void outline(Operation *first, Operation *last, StringRef kind);
   /// Makes the ops from `first` to `last` load what they use of earlier values.
   void loadInputs(Operation *first, Operation *last);
-  Value buildSlot(OpBuilder &builder, Value value);
 
   Block &block;
+  Frame &frame;
   SymbolTable &symbols;
   size_t &numFunctions;
-  AllocOp frame;
-  int64_t frameBytes = 0;
-  DenseMap<Value, int64_t> offsets;
 };
 } // namespace
 
@@ -127,42 +123,23 @@ void Splitter::outlineNests() {
     outline(nest, nest, "nest");
 }
 
-Value Splitter::buildSlot(OpBuilder &builder, Value value) {
-  Location loc = value.getLoc();
-  return buildView(
-      builder, loc, frame, /*shape=*/{}, value.getType(),
-      arith::ConstantIndexOp::create(builder, loc, offsets.at(value)));
-}
-
 void Splitter::loadInputs(Operation *first, Operation *last) {
   DenseSet<Operation *> members;
   DenseMap<Value, Value> loaded;
-  auto load = [&](Value value, Operation *user) -> Value {
-    if (offsets.try_emplace(value, frameBytes).second) {
-      frameBytes += *getSlotBytes(value.getType());
-      Operation *definition = value.getDefiningOp();
-      OpBuilder builder(frame->getContext());
-      builder.setInsertionPointAfter(
-          definition && definition->getBlock() == &block ? definition : frame);
-      memref::StoreOp::create(builder, value.getLoc(), value,
-                              buildSlot(builder, value));
-    }
-    OpBuilder builder(user);
-    return memref::LoadOp::create(builder, value.getLoc(),
-                                  buildSlot(builder, value));
-  };
   for (Operation *op = first; op != last->getNextNode();
        op = op->getNextNode()) {
     members.insert(op);
+    if (frame.isUpkeep(op))
+      continue;
     op->walk([&](Operation *inner) {
       for (OpOperand &use : inner->getOpOperands()) {
         Value value = use.get();
         if (!isDefinedOutside(op, value) || matchPattern(value, m_Constant()) ||
-            members.contains(value.getDefiningOp()))
+            members.contains(value.getDefiningOp()) || frame.isBuffer(value))
           continue;
         Value &copy = loaded[value];
         if (!copy)
-          copy = load(value, op);
+          copy = frame.reload(value, op);
         use.set(copy);
       }
     });
@@ -181,10 +158,6 @@ void Splitter::cut(size_t pieceSize) {
   if (ops.empty())
     return;
   ImplicitLocOpBuilder builder(ops.front()->getLoc(), ops.front());
-  auto size = arith::ConstantIndexOp::create(builder, 0);
-  frame = AllocOp::create(
-      builder, MemRefType::get(ShapedType::kDynamic, builder.getI8Type()),
-      size.getResult(), /*fill=*/Value());
 
   // Empty ops fence the pieces, which gain loads and stores at their ends.
   auto buildFence = [&](Operation *before) -> Operation * {
@@ -194,7 +167,7 @@ void Splitter::cut(size_t pieceSize) {
   SmallVector<Operation *> fences;
   size_t filled = pieceSize;
   for (Operation *op : ops) {
-    if (filled >= pieceSize) {
+    if (filled >= pieceSize && !frame.isUpkeep(op)) {
       fences.push_back(buildFence(op));
       filled = 0;
     }
@@ -211,9 +184,6 @@ void Splitter::cut(size_t pieceSize) {
     outline(start->getNextNode(), end->getPrevNode(), "piece");
   for (Operation *fence : fences)
     fence->erase();
-  size.setValueAttr(builder.getIndexAttr(frameBytes));
-  builder.setInsertionPoint(terminator);
-  ReleaseOp::create(builder, frame);
 }
 
 namespace {
@@ -221,21 +191,29 @@ struct SplitBlocksPass : autodiff::impl::SplitBlocksPassBase<SplitBlocksPass> {
   using Base::Base;
 
   void runOnOperation() override {
-    // Inner blocks come first, and leave less in those around them. A task may
-    // not allocate, and its nests are short already.
-    SmallVector<Block *> blocks;
-    for (auto function : getOperation().getOps<func::FuncOp>()) {
-      if (function->hasAttr(outlinedAttrName))
-        continue;
-      function.walk([&](Block *block) {
-        Operation *parent = block->getParentOp();
-        if (!isa<NestOp>(parent) && !parent->getParentOfType<NestOp>())
-          blocks.push_back(block);
-      });
-    }
-
     SymbolTable symbols(getOperation());
     size_t numFunctions = 0;
+    // A task may not allocate, and its nests are short already.
+    for (auto function : llvm::to_vector(getOperation().getOps<func::FuncOp>()))
+      if (!function->hasAttr(outlinedAttrName))
+        split(function, symbols, numFunctions);
+  }
+
+  void split(func::FuncOp function, SymbolTable &symbols,
+             size_t &numFunctions) {
+    Frame frame(function);
+    function.walk([&](Operation *op) {
+      if (!op->getParentOfType<NestOp>())
+        passThroughFrame(op, frame, maxCarried);
+    });
+
+    // Inner blocks come first, and leave less in those around them.
+    SmallVector<Block *> blocks;
+    function.walk([&](Block *block) {
+      Operation *parent = block->getParentOp();
+      if (!isa<NestOp>(parent) && !parent->getParentOfType<NestOp>())
+        blocks.push_back(block);
+    });
     for (Block *block : blocks) {
       auto isLong = [&] {
         size_t size = 0;
@@ -245,11 +223,12 @@ struct SplitBlocksPass : autodiff::impl::SplitBlocksPassBase<SplitBlocksPass> {
       };
       if (!isLong() || !canSplit(*block))
         continue;
-      Splitter splitter(*block, symbols, numFunctions);
+      Splitter splitter(*block, frame, symbols, numFunctions);
       splitter.outlineNests();
       if (isLong())
         splitter.cut(maxSize / 8);
     }
+    frame.finish();
   }
 };
 } // namespace

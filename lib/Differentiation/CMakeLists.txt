@@ -12,11 +12,14 @@ add_autodiff_library(AutodiffDifferentiation
   Effects.cpp
   EqualExtents.cpp
   Extents.cpp
+  FoldViews.cpp
+  HoistReads.cpp
   Interfaces.cpp
   Limits.cpp
   Linearity.cpp
   Loops.cpp
   MinCut.cpp
+  PartialReads.cpp
   Partials.cpp
   Precision.cpp
   Program.cpp

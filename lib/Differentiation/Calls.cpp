@@ -11,6 +11,7 @@
 
 #include "ControlFlow.h"
 #include "Linearity.h"
+#include "PartialReads.h"
 #include "Program.h"
 #include "Recursion.h"
 #include "autodiff/Differentiation/Passes.h"
@@ -168,6 +169,15 @@ static LogicalResult reverseCall(func::CallOp call, Pullback &pullback) {
       cotangents.push_back(pullback.takeCotangent(operand));
     }
   }
+
+  // In a loop, a recomputed callee saves the few elements that it reads from
+  // the loop's state, and not all of that.
+  options.repeats =
+      sweep.isPerTrip(call.getResult(0)) && !program.isRecursive(callee);
+  for (auto [i, operand] : llvm::enumerate(call.getOperands()))
+    if (options.repeats && isLarge(operand) && isTapedWhole(operand) &&
+        sweep.isPerTrip(operand))
+      options.tapedArguments.push_back(i);
 
   FailureOr<SplitFunction> split =
       program.getSplit(sweep.request, callee, options);

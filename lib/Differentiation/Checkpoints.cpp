@@ -12,7 +12,9 @@
 
 #include "ControlFlow.h"
 
+#include "autodiff/IR/Dialect.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/IRMapping.h"
 
@@ -152,6 +154,24 @@ Checkpoints::restore(ValueRange stack, Index trip) {
   return {all.take_front(size), all.drop_front(size).drop_back()};
 }
 
+/// The schedule counts the trips, which takes a positive step. The check stays
+/// even if the forward loop is dead.
+static void assertPositiveStep(scf::ForOp loop) {
+  if (std::optional<APInt> step = loop.getConstantStep();
+      step && step->isStrictlyPositive())
+    return;
+  ImplicitLocOpBuilder builder(loop.getLoc(), loop);
+  Value step = loop.getStep();
+  Value zero =
+      arith::ConstantOp::create(builder, builder.getZeroAttr(step.getType()));
+  auto greater = loop.getUnsignedCmp() ? arith::CmpIPredicate::ugt
+                                       : arith::CmpIPredicate::sgt;
+  cf::AssertOp::create(
+      builder, arith::CmpIOp::create(builder, greater, step, zero),
+      ("'scf.for' op with '" + kCheckpointsAttrName + "' needs a positive step")
+          .str());
+}
+
 FailureOr<SmallVector<Value>>
 autodiff::reverseWithCheckpoints(scf::ForOp loop, int64_t numStates,
                                  const CarriedCotangents &carried,
@@ -159,6 +179,7 @@ autodiff::reverseWithCheckpoints(scf::ForOp loop, int64_t numStates,
   ImplicitLocOpBuilder &builder = pullback.getBuilder();
   Sweep &sweep = pullback.getSweep();
   SmallVector<PartialShape> shapes = getInvariantShapes(loop, sweep.extents);
+  assertPositiveStep(loop);
   Checkpoints checkpoints(loop, numStates, sweep);
   const Trips &trips = checkpoints.getTrips();
   ArrayRef<unsigned> positions = carried.leaving.positions,

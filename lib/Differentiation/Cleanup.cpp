@@ -213,6 +213,7 @@ void DeadCodeEraser::trim(Operation *op) {
 }
 
 void DeadCodeEraser::run() {
+  // An op or a channel adds to the worklist only when it is first marked.
   while (!worklist.empty()) {
     auto next = worklist.pop_back_val();
     if (auto value = dyn_cast<Value>(next))

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Cleanup.h"
+#include "Limits.h"
 #include "autodiff/Differentiation/Interfaces.h"
 #include "autodiff/Differentiation/Passes.h"
 #include "autodiff/IR/Dialect.h"
@@ -54,8 +55,15 @@ struct DecomposePass : autodiff::impl::DecomposePassBase<DecomposePass> {
   void runOnOperation() override {
     if (failed(verifyRanks(getOperation())))
       return signalPassFailure();
-    while (decomposeOnce(getOperation()))
-      ;
+    for (unsigned round = 0; decomposeOnce(getOperation()); ++round) {
+      if (round < kMostDecompositionRounds)
+        continue;
+      emitError(getOperation()->getLoc())
+          << "ops are still left to decompose after "
+          << kMostDecompositionRounds
+          << " rounds; does a decomposition give its own op?";
+      return signalPassFailure();
+    }
     for (Region &region : getOperation()->getRegions())
       for (Block &block : region)
         carryValuesOnly(block);

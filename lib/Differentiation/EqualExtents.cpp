@@ -35,9 +35,11 @@ static constexpr size_t kMostVersionedOps = 2000;
 /// The branch must not take a program over the limit on nesting.
 static constexpr unsigned kMostVersionedDepth = 32;
 
+/// Whether `value` has unknown extents, and `expect_shape` takes it.
 static bool isDynamicAndDense(Value value) {
   auto type = dyn_cast<RankedTensorType>(value.getType());
-  return type && !type.getEncoding() && !type.hasStaticShape();
+  return type && !type.getEncoding() && !type.hasStaticShape() &&
+         isElementType(type.getElementType());
 }
 
 /// `tensor`, known to have those extents that `getExtent` gives.

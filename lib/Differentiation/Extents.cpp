@@ -214,6 +214,42 @@ std::optional<Extent> ExtentAnalysis::getHeld(OpFoldResult index) {
   return get(dim.getSource())[*axis];
 }
 
+/// It assumes that all extents are kept, and drops each that a trip changes, so
+/// every round but the last drops one. An inner loop starts from what it has
+/// dropped before: otherwise each level would double the rounds of the next.
+SmallVector<PartialShape>
+ExtentAnalysis::findInvariantShapes(ValueRange inits, ValueRange arguments,
+                                    function_ref<ValueRange()> visitTrip) {
+  SmallVector<PartialShape> invariants;
+  for (auto [init, argument] : llvm::zip_equal(inits, arguments)) {
+    PartialShape &shape = invariants.emplace_back();
+    for (auto [axis, extent] : llvm::enumerate(get(init)))
+      shape.push_back(changingAxes.contains({argument, axis})
+                          ? std::nullopt
+                          : std::optional(extent));
+  }
+  ++numOpenLoops;
+  for (bool changed = true; std::exchange(changed, false);) {
+    Scope scope(*this);
+    for (auto [argument, shape] : llvm::zip(arguments, invariants))
+      setPartly(argument, shape);
+    for (auto [yielded, argument, shape] :
+         llvm::zip(visitTrip(), arguments, invariants)) {
+      for (auto [axis, assumed, extent] :
+           llvm::zip(llvm::seq(shape.size()), shape, get(yielded))) {
+        if (assumed && !areEqual(*assumed, extent)) {
+          assumed.reset();
+          changingAxes.insert({argument, axis});
+          changed = true;
+        }
+      }
+    }
+  }
+  if (--numOpenLoops == 0)
+    changingAxes.clear();
+  return invariants;
+}
+
 void ExtentAnalysis::visit(Operation *op) {
   if (llvm::all_of(op->getResults(),
                    [](Value result) {

@@ -102,33 +102,6 @@ Value Trips::getInductionVar(Index trip) const {
 // Shapes
 //===----------------------------------------------------------------------===//
 
-/// The extents of `inits` that every trip gives back. It assumes that all are,
-/// and drops each that a trip then changes.
-static SmallVector<PartialShape>
-findInvariantShapes(ValueRange inits, ValueRange arguments,
-                    function_ref<ValueRange()> visitTrip,
-                    ExtentAnalysis &extents) {
-  SmallVector<PartialShape> shapes;
-  for (Value init : inits) {
-    Shape shape = extents.get(init);
-    shapes.emplace_back(shape.begin(), shape.end());
-  }
-  for (bool changed = true; std::exchange(changed, false);) {
-    ExtentAnalysis::Scope scope(extents);
-    for (auto [argument, shape] : llvm::zip(arguments, shapes))
-      extents.setPartly(argument, shape);
-    for (auto [yielded, shape] : llvm::zip(visitTrip(), shapes)) {
-      for (auto [assumed, extent] : llvm::zip(shape, extents.get(yielded))) {
-        if (assumed && !extents.areEqual(*assumed, extent)) {
-          assumed.reset();
-          changed = true;
-        }
-      }
-    }
-  }
-  return shapes;
-}
-
 /// Visits the ops of `block`, and returns the operands of its terminator.
 static ValueRange visitBlock(Block &block, ExtentAnalysis &extents) {
   for (Operation &op : block.without_terminator())
@@ -138,9 +111,9 @@ static ValueRange visitBlock(Block &block, ExtentAnalysis &extents) {
 
 SmallVector<PartialShape>
 autodiff::getInvariantShapes(scf::ForOp loop, ExtentAnalysis &extents) {
-  return findInvariantShapes(
+  return extents.findInvariantShapes(
       loop.getInitArgs(), loop.getRegionIterArgs(),
-      [&] { return visitBlock(*loop.getBody(), extents); }, extents);
+      [&] { return visitBlock(*loop.getBody(), extents); });
 }
 
 namespace {
@@ -162,8 +135,8 @@ static WhileShapes getInvariantShapes(scf::WhileOp loop,
     }
     return visitBlock(*loop.getAfterBody(), extents);
   };
-  shapes.before = findInvariantShapes(
-      loop.getInits(), loop.getBeforeArguments(), visitTrip, extents);
+  shapes.before = extents.findInvariantShapes(
+      loop.getInits(), loop.getBeforeArguments(), visitTrip);
   return shapes;
 }
 

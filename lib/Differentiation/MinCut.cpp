@@ -22,7 +22,8 @@ void MinCut::addEdge(unsigned from, unsigned to, int64_t capacity) {
 }
 
 /// Edmonds and Karp's method, searching from the sink. One search serves every
-/// edge that leaves the source.
+/// edge that leaves the source. It ends, since each round adds to a flow that
+/// the finite capacities bound.
 std::optional<BitVector> MinCut::solve() {
   SmallVector<unsigned> toward(leaving.size());
   while (true) {

@@ -101,6 +101,8 @@ void Program::inlineCalls(Block &block) {
   SmallVector<func::CallOp> calls;
   auto enqueue = [&](func::CallOp call) { calls.push_back(call); };
   block.walk(enqueue);
+  // No recursive callee is inlined, so each new call is deeper in a finite
+  // tree.
   while (!calls.empty()) {
     func::CallOp call = calls.pop_back_val();
     func::FuncOp callee = lookup(call.getCalleeAttr());
@@ -191,7 +193,8 @@ FailureOr<SplitFunction> Program::getSplit(const Request &request,
                                            SplitOptions options) {
   auto [entry, isNew] = splits.try_emplace(
       {function, options.activeArguments, options.seeded, options.running,
-       request.strongZero, request.isTransposed});
+       options.tapedArguments, options.repeats, request.strongZero,
+       request.isTransposed});
   SplitFunction &split = entry->second;
   if (!isNew)
     return split;

@@ -58,9 +58,9 @@ public:
 private:
   ArrayRef<func::FuncOp> getCallees(func::FuncOp function);
 
-  using SplitKey =
-      std::tuple<Operation *, SmallVector<unsigned>, SmallVector<unsigned>,
-                 SmallVector<unsigned>, bool, bool>;
+  using SplitKey = std::tuple<Operation *, SmallVector<unsigned>,
+                              SmallVector<unsigned>, SmallVector<unsigned>,
+                              SmallVector<unsigned>, bool, bool, bool>;
 
   SymbolTable symbols;
   SmallVector<func::FuncOp> declared;

@@ -8,7 +8,9 @@
 
 #include "Cleanup.h"
 #include "MinCut.h"
+#include "PartialReads.h"
 #include "autodiff/IR/Aggregates.h"
+#include "autodiff/IR/Ops.h"
 #include "autodiff/IR/Shapes.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -137,7 +139,8 @@ FailureOr<SplitBlock> SplitBlock::ofFunction(const Request &request,
                                              const SplitOptions &options) {
   SplitBlock split(builder, body);
   prepareBody(request.program, *split.forward,
-              getSources(*split.forward, options));
+              getSources(*split.forward, options),
+              options.repeats || options.hasStacks);
   ExtentAnalysis extents;
   if (failed(split.differentiate(request, extents, nullptr, options)) ||
       failed(split.chooseResiduals(request, nullptr, options)))
@@ -166,14 +169,21 @@ bool autodiff::isStorable(Type type) {
   return type.isIntOrIndexOrFloat() || isa<ComplexType>(type);
 }
 
+bool autodiff::isTapedWhole(Value value) {
+  return isa<SequenceType>(value.getType()) ||
+         (getRank(value) != 0 && isStorable(value.getType()));
+}
+
 /// A guess at the number of elements of `value`. Only comparisons matter.
 static int64_t estimateSize(Value value) {
   constexpr int64_t kUnknownExtent = 1024, kUnknownPart = 8, kMost = 1L << 40;
   if (!isStorable(value.getType()))
     return MinCut::kInfinite;
+  Operation *op = value.getDefiningOp();
+  bool isPart = op && (isa<GatherNdOp, GatherOp, tensor::ExtractSliceOp>(op) ||
+                       isPartialRead(op));
   if (isAggregate(value.getType()))
-    return kUnknownExtent * kUnknownExtent;
-  bool isPart = value.getDefiningOp<tensor::ExtractSliceOp>();
+    return (isPart ? kUnknownPart : kUnknownExtent) * kUnknownExtent;
   int64_t size = 1;
   for (int64_t extent : getShape(value)) {
     if (ShapedType::isDynamic(extent))
@@ -186,7 +196,7 @@ static int64_t estimateSize(Value value) {
 /// Each value is an edge whose capacity is its size. What cannot be had again
 /// is tied to the source, and what the backward half reads to the sink.
 std::optional<DenseSet<Value>>
-SplitBlock::findCheapestCut(Sweep *parent, unsigned numFreeArguments) {
+SplitBlock::findCheapestCut(Sweep *parent, const SplitOptions &options) {
   MinCut graph;
   DenseMap<Value, std::pair<unsigned, unsigned>> ends;
   auto define = [&](Value value, unsigned producer, int64_t size) {
@@ -199,15 +209,19 @@ SplitBlock::findCheapestCut(Sweep *parent, unsigned numFreeArguments) {
     // To capture a tensor that an outer loop makes is to put it on that loop's
     // tape. Elements that are read from it are cheaper.
     if (!ends.contains(value) && value.getParentBlock() != forward && parent &&
-        getRank(value) != 0 && isStorable(value.getType()) &&
-        parent->isPerTrip(value))
+        isTapedWhole(value) && parent->isPerTrip(value))
       define(value, MinCut::kSource, estimateSize(value) / 2);
     if (auto known = ends.find(value); known != ends.end())
       graph.addEdge(known->second.second, consumer);
   };
 
-  for (Value argument : forward->getArguments().drop_front(numFreeArguments))
+  for (Value argument :
+       forward->getArguments().drop_front(options.numFreeArguments))
     define(argument, MinCut::kSource, estimateSize(argument));
+  for (unsigned position : options.tapedArguments) {
+    Value argument = forward->getArgument(position);
+    define(argument, MinCut::kSource, estimateSize(argument) / 2);
+  }
   Effects effects;
   for (Operation &op : forward->without_terminator()) {
     unsigned node = MinCut::kSource;
@@ -240,7 +254,7 @@ LogicalResult SplitBlock::chooseResiduals(const Request &request, Sweep *parent,
                                           const SplitOptions &options) {
   std::optional<DenseSet<Value>> cut;
   if (options.saving == Saving::Least &&
-      !(cut = findCheapestCut(parent, options.numFreeArguments)))
+      !(cut = findCheapestCut(parent, options)))
     return request.emitError(scratch.getOp()->getLoc())
            << "the gradient of this op needs a value from inside it that no "
               "tensor can hold, and that cannot be computed again";

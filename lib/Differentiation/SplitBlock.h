@@ -40,7 +40,10 @@ struct SplitOptions {
   Saving saving = Saving::Everything;
   /// How many leading arguments the backward half can have at no cost.
   unsigned numFreeArguments = 0;
-  /// Whether the block is the body of a loop.
+  /// The positions of those that a loop around the caller would have to put on
+  /// its tape, so that they are not free after all.
+  SmallVector<unsigned> tapedArguments;
+  /// Whether the block is the body of a loop, or of a function that one calls.
   bool repeats = false;
   /// Whether the block is part of a recursive function's forward half.
   bool hasStacks = false;
@@ -93,7 +96,7 @@ private:
   LogicalResult chooseResiduals(const Request &request, Sweep *parent,
                                 const SplitOptions &options);
   std::optional<DenseSet<Value>> findCheapestCut(Sweep *parent,
-                                                 unsigned numFreeArguments);
+                                                 const SplitOptions &options);
   SetVector<Value> getBackwardReads() const;
 
   Scratch scratch;
@@ -106,6 +109,9 @@ private:
 
 /// Whether a tensor can hold values of `type`.
 bool isStorable(Type type);
+
+/// Whether `value` has elements, and a tape can hold it.
+bool isTapedWhole(Value value);
 
 } // namespace mlir::autodiff
 

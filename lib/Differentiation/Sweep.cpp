@@ -8,6 +8,8 @@
 
 #include "Cleanup.h"
 #include "Conditional.h"
+#include "Limits.h"
+#include "PartialReads.h"
 #include "Program.h"
 #include "autodiff/Differentiation/Interfaces.h"
 #include "autodiff/IR/Aggregates.h"
@@ -66,12 +68,33 @@ static bool decomposeOnce(Block &block, ValueRange sources) {
   return changed;
 }
 
-void autodiff::prepareBody(Program &program, Block &block, ValueRange sources) {
+static void preparePartialReads(Block &block, ValueRange sources,
+                                bool repeats) {
+  BlockSet blocks = findRepeatedBlocks(block, repeats);
+  if (blocks.empty())
+    return;
+  foldSequenceViews(blocks);
+  std::optional<Activity> activity;
+  foldTensorViews(blocks, [&](Value view) {
+    if (!activity)
+      activity.emplace(getBodyOps(block), sources, ValueRange());
+    return activity->isVaried(view);
+  });
+  if (activity)
+    eraseDeadCode(block);
+  hoistPartialReads(findRepeatedBlocks(block, repeats));
+}
+
+void autodiff::prepareBody(Program &program, Block &block, ValueRange sources,
+                           bool repeats) {
   program.inlineCalls(block);
+  // An op that is left after the last round is reported as having no rule.
+  unsigned rounds = 0;
   do
     eraseDeadCode(block);
-  while (decomposeOnce(block, sources));
+  while (rounds++ < kMostDecompositionRounds && decomposeOnce(block, sources));
   carryValuesOnly(block);
+  preparePartialReads(block, sources, repeats);
 }
 
 Sweep::Sweep(const Request &request, ExtentAnalysis &extents,

@@ -45,8 +45,10 @@ private:
 SmallVector<Operation *> getBodyOps(Block &block);
 
 /// Readies a function's `block` for a sweep in `sources`: inlines its calls,
-/// erases what is dead, and decomposes what depends on a source.
-void prepareBody(Program &program, Block &block, ValueRange sources);
+/// erases what is dead, and decomposes what depends on a source. It also keeps
+/// partial reads cheap in loops, and everywhere if the block itself `repeats`.
+void prepareBody(Program &program, Block &block, ValueRange sources,
+                 bool repeats = false);
 
 /// Backpropagates through ops that have run, by asking each for its rule.
 class Sweep {

@@ -74,9 +74,12 @@ static SmallVector<Instruction *> getInstructions(Function &function) {
 /// Uncovers the thread's own variables, which come wrapped in the descriptors
 /// of memrefs, and makes them values. No other access changes.
 static void promoteVariables(Function &function) {
-  for (bool changed = true; std::exchange(changed, false);)
+  // A round goes on only if the last has removed an instruction.
+  for (unsigned before = UINT_MAX; function.getInstructionCount() < before;) {
+    before = function.getInstructionCount();
     for (BasicBlock &block : function)
-      changed |= SimplifyInstructionsInBlock(&block);
+      SimplifyInstructionsInBlock(&block);
+  }
   SmallVector<AllocaInst *> variables;
   for (Instruction &instruction : function.front())
     if (auto *variable = dyn_cast<AllocaInst>(&instruction);

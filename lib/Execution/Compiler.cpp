@@ -24,6 +24,7 @@
 #include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/Process.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Support/xxhash.h"
 #include "llvm/Target/TargetMachine.h"
@@ -99,7 +100,9 @@ static LogicalResult lowerToLLVMDialect(ModuleOp module,
                                         ArrayRef<std::string> entries,
                                         const CompileOptions &options) {
   PassManager manager(module.getContext());
-  manager.enableVerifier(options.verifyEach);
+  manager.enableVerifier(options.verifyEach ||
+                         llvm::sys::Process::GetEnv("AUTODIFF_VERIFY_EACH") ==
+                             "1");
   addHeadroomChecks(manager);
   if (options.target == Target::CPU) {
     CPUPipelineOptions pipeline;

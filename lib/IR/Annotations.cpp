@@ -20,6 +20,13 @@ static LogicalResult verifyCheckpoints(Operation *op, Attribute value) {
   if (!count || !count.getValue().isStrictlyPositive())
     return op->emitOpError("expects a positive integer for '")
            << kCheckpointsAttrName << "', but got " << value;
+  // A step that is not constant is checked at run time.
+  auto loop = cast<scf::ForOp>(op);
+  if (std::optional<APInt> step = loop.getConstantStep();
+      step &&
+      (step->isZero() || (step->isNegative() && !loop.getUnsignedCmp())))
+    return op->emitOpError("with '")
+           << kCheckpointsAttrName << "' needs a positive step";
   return success();
 }
 

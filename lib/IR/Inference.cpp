@@ -61,6 +61,8 @@ static std::optional<Elements> classify(Type type) {
   return std::nullopt;
 }
 
+bool autodiff::isElementType(Type type) { return classify(type).has_value(); }
+
 static std::string describe(Elements elements) {
   static constexpr std::pair<Elements, StringLiteral> kNames[] = {
       {Elements::Bool, "i1"},

@@ -105,6 +105,7 @@ void Lifter::findWeights(function_ref<bool(const Weight &)> isWanted) {
 }
 
 void Lifter::propagate() {
+  // Each round but the last adds to one of these finite sets.
   for (bool changed = true; std::exchange(changed, false);)
     for (Needs &needs : llvm::make_second_range(functions))
       for (func::CallOp call : needs.calls)

@@ -134,3 +134,26 @@ Index kernel::product(ImplicitLocOpBuilder &builder,
     result = result * extent;
   return result;
 }
+
+std::pair<Index, Index> kernel::buildSliceRange(ImplicitLocOpBuilder &builder,
+                                                Index extent,
+                                                OpFoldResult start,
+                                                OpFoldResult stop, Index step) {
+  step = step.max(-INT64_MAX);
+  Value isBackward = step.lt(0);
+  Index least = Index(builder, -1).where(isBackward, 0);
+  auto clamp = [&](OpFoldResult given) {
+    Index bound(builder, given);
+    return (bound + extent)
+        .where(bound.lt(0), bound)
+        .max(least)
+        .min(extent + least);
+  };
+  Index first = isZeroInteger(start) && step.is(1) ? least : clamp(start);
+  Index end = clamp(stop);
+  Index span = (first - end).where(isBackward, end - first);
+  if (step.is(1))
+    return {first, span.max(0)};
+  Index stride = step.max(Index(builder, 0) - step).max(1);
+  return {first, ((span - 1) / stride + 1).where(span.gt(0), 0)};
+}

@@ -24,8 +24,11 @@
 using namespace mlir;
 
 std::unique_ptr<Pass> autodiff::createSoundCanonicalizerPass() {
+  // By default the driver limits its rounds, but not the rewrites of a round,
+  // so two patterns that undo each other would never let it end.
+  constexpr int64_t kMostRewrites = 1 << 22;
   return createCanonicalizerPass(
-      GreedyRewriteConfig(),
+      GreedyRewriteConfig().setMaxNumRewrites(kMostRewrites),
       /*disabledPatterns=*/{"(anonymous namespace)::ConvertTrivialIfToSelect",
                             "(anonymous namespace)::ForOpTensorCastFolder"});
 }
@@ -45,6 +48,7 @@ void autodiff::addConversionToNests(
   manager.addPass(createDecomposePass());
   manager.addPass(createSoundCanonicalizerPass());
   manager.addPass(createCSEPass());
+  manager.addPass(createHoistReadsPass());
   if (tuned)
     manager.addPass(createStateLoopExtentsPass());
   manager.addPass(createConvertUpstreamToKernelPass());

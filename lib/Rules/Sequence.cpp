@@ -14,6 +14,7 @@
 #include "autodiff/IR/Aggregates.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 using namespace mlir;
@@ -42,22 +43,68 @@ static Val between(Val s, Index::Operand start,
 // Gradients
 //===----------------------------------------------------------------------===//
 
-static void reverseSeqSlice(SeqSliceOp op, Pullback &pullback) {
-  Val s = pullback(op.getS()), dout = pullback.getCotangent();
+/// The length of the first operand of `op`, and then the extents of its items.
+/// They are found just before `op`, so that the backward code needs only these
+/// numbers, and a loop does not put the sequence on its tape.
+static Sizes measureOperand(Operation *op) {
+  ImplicitLocOpBuilder before(op->getLoc(), op);
+  Val s(before, op->getOperand(0));
   Sizes shape = extentsOf(stacked(s));
   shape.front() = lengthOf(s);
-  if (isZeroInteger(op.getStart()) && isOneInteger(op.getStep())) {
-    shape.front() = lengthOf(s) - lengthOf(dout);
+  return shape;
+}
+
+/// `s` with `item` added to `s[i]`.
+static Val addToItem(Val s, Value i, Val item) {
+  return s.create<SeqSetOp>(s, i, itemAt(s, i) + item);
+}
+
+/// Costs as much as the items that the slice takes, if there is a sum to add
+/// them to. Otherwise it costs as much as those that it leaves out.
+static void reverseSeqSlice(SeqSliceOp op, Pullback &pullback) {
+  ImplicitLocOpBuilder &builder = pullback.getBuilder();
+  Val s = pullback(op.getS()), dout = pullback.getCotangent();
+  Sizes shape = measureOperand(op);
+  Index length(builder, shape.front()), step(builder, Value(op.getStep()));
+  auto [first, count] = kernel::buildSliceRange(
+      builder, length, Value(op.getStart()), Value(op.getStop()), step);
+  auto buildZeros = [&](Index numItems) {
+    shape.front() = numItems;
+    return unstacked(zeros(stacked(s), shape));
+  };
+
+  Val sum = pullback(pullback.takeCotangent(s));
+  if (!sum && step.is(1)) {
+    if (!first.is(0))
+      dout = dout.create<SeqConcatOp>(buildZeros(first), dout);
     return pullback.accumulate(
-        s, dout.create<SeqConcatOp>(dout, unstacked(zeros(stacked(s), shape))));
+        s, dout.create<SeqConcatOp>(dout, buildZeros(length - first - count)));
   }
-  Val taken = stacked(s.create<SeqSliceOp>(
-      unstacked(range(pullback.getBuilder(), shape.front())), op.getStart(),
-      op.getStop(), op.getStep()));
-  Val all = zeros(stacked(s), shape);
-  shape.front() = lengthOf(dout);
+  Value init = sum ? sum : buildZeros(length);
+  auto addItem = [&](OpBuilder &, Location, Value i, ValueRange running) {
+    Value position = (first + step * i).getValue();
+    Value next =
+        addToItem(pullback(running.front()), position, itemAt(dout, i));
+    scf::YieldOp::create(builder, next);
+  };
+  Value zero = toValue(s, 0), end = count.getValue(), one = toValue(s, 1);
   pullback.accumulate(
-      s, unstacked(indexAdd(all, taken, reshape(stacked(dout), shape))));
+      s,
+      scf::ForOp::create(builder, zero, end, one, init, addItem).getResult(0));
+}
+
+/// The op's definition slices one sequence twice, and the gradient of that
+/// would cost its whole length even for an item at either end.
+static void reverseSeqInsert(SeqInsertOp op, Pullback &pullback) {
+  ImplicitLocOpBuilder &builder = pullback.getBuilder();
+  Val dout = pullback.getCotangent();
+  Index position = kernel::buildSliceRange(builder, lengthOf(dout) - 1,
+                                           builder.getIndexAttr(0),
+                                           Value(op.getI()), {builder, 1})
+                       .second;
+  pullback.accumulate(op.getItem(), itemAt(dout, position));
+  Val front = between(dout, 0, position), back = between(dout, position + 1);
+  pullback.accumulate(op.getS(), dout.create<SeqConcatOp>(front, back));
 }
 
 static void attachGradients(MLIRContext &context) {
@@ -67,9 +114,7 @@ static void attachGradients(MLIRContext &context) {
   });
   attachRule<SeqGetOp>(context, [](SeqGetOp op, Pullback &pullback) {
     pullback.update(op.getS(), [&](Val running) {
-      return running.create<SeqSetOp>(running, op.getI(),
-                                      itemAt(running, Value(op.getI())) +
-                                          pullback.getCotangent());
+      return addToItem(running, op.getI(), pullback.getCotangent());
     });
   });
   attachRule<SeqSetOp>(context, [](SeqSetOp op, Pullback &pullback) {
@@ -85,10 +130,11 @@ static void attachGradients(MLIRContext &context) {
   });
   attachRule<SeqConcatOp>(context, [](SeqConcatOp op, Pullback &pullback) {
     Val dout = pullback.getCotangent();
-    Index cut = lengthOf(pullback(op.getS()));
+    OpFoldResult cut = measureOperand(op).front();
     pullback.accumulate(op.getT(), between(dout, cut));
     pullback.accumulate(op.getS(), between(dout, 0, cut));
   });
+  attachRule<SeqInsertOp>(context, Call<reverseSeqInsert>());
   attachRule<SeqSliceOp>(context, Call<reverseSeqSlice>());
   attachRule<SeqToTensorOp>(context, [](SeqToTensorOp op, Pullback &pullback) {
     pullback.accumulate(op.getS(), unstacked(pullback.getCotangent()));
@@ -189,9 +235,11 @@ static Val defineExtremum(OpT op, Definition val) {
 void autodiff::attachSequenceRules(MLIRContext &context) {
   attachGradients(context);
   attachDefinition<SeqInsertOp>(context, [](SeqInsertOp op, Definition val) {
-    Val s = val(op.getS()), front = s.create<SeqAppendOp>(
-                                between(s, 0, Value(op.getI())), op.getItem());
-    return s.create<SeqConcatOp>(front, between(s, Value(op.getI())));
+    // Both slices come first, so that the longer can grow in place.
+    Val s = val(op.getS()), front = between(s, 0, Value(op.getI())),
+        back = between(s, Value(op.getI()));
+    return s.create<SeqConcatOp>(s.create<SeqAppendOp>(front, op.getItem()),
+                                 back);
   });
   attachDefinition<SeqRepeatOp>(context, Call<defineRepeat>());
   attachDefinition<SeqCountOp>(context, [](SeqCountOp op, Definition val) {

@@ -171,6 +171,7 @@ BodySlice::BodySlice(linalg::LinalgOp op, ArrayRef<unsigned> wanted,
       if (!isMemoryEffectFree(&inner))
         effects.push_back(&inner);
 
+  // Each round but the last adds one of the op's outputs.
   size_t count = 0;
   do {
     count = outputs.size();

@@ -45,6 +45,9 @@ def InlineMapsPass : CodegenPass<"inline-maps"> {
     substituted into its readers if it only moves elements, is cheap, or is
     then evaluated no more often. Nests that are worth a call to the GEMM are
     marked, and take in only strided views.
+
+    In a loop, a cheap map of which few elements are read is substituted into
+    scalar code and through reshapes too, so that a view costs nothing.
   }];
 }
 
@@ -135,9 +138,15 @@ def LowerToNVVMPass : Pass<"ad-lower-to-nvvm", "::mlir::gpu::GPUModuleOp"> {
 
 def SplitBlocksPass : CodegenPass<"split-blocks", "::mlir::ModuleOp"> {
   let summary = "Cuts long blocks into functions, which compile in linear time";
+  let description = [{
+    The pieces pass values in a frame in memory. So does a loop or a branch that
+    would otherwise keep many live at once.
+  }];
   let options = [
     Option<"maxSize", "max-size", "unsigned", "2000",
-           "The ops of the longest block that stays whole">
+           "The ops of the longest block that stays whole">,
+    Option<"maxCarried", "max-carried", "unsigned", "192",
+           "The most words that a loop or a branch passes on outside the frame">
   ];
 }
 

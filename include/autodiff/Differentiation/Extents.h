@@ -10,6 +10,7 @@
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/BuiltinTypes.h"
 #include "llvm/ADT/DenseMap.h"
+#include "llvm/ADT/DenseSet.h"
 #include "llvm/ADT/IntEqClasses.h"
 
 namespace mlir::autodiff {
@@ -97,6 +98,12 @@ public:
   /// `extent` as an index.
   OpFoldResult build(ImplicitLocOpBuilder &builder, Extent extent) const;
 
+  /// The extents that every trip of a loop gives back. The loop starts from
+  /// `inits`, and `visitTrip` returns what a trip makes of `arguments`.
+  SmallVector<PartialShape>
+  findInvariantShapes(ValueRange inits, ValueRange arguments,
+                      function_ref<ValueRange()> visitTrip);
+
 private:
   struct Symbol {
     Value value;
@@ -118,6 +125,10 @@ private:
   /// What a `Scope` undoes: the keys of `shapes`, and symbols given a parent.
   SmallVector<Value> values;
   SmallVector<unsigned> merges;
+  /// The axes of loops' arguments that have been seen to change since the
+  /// outermost `findInvariantShapes` began, and how many of those are running.
+  DenseSet<std::pair<Value, unsigned>> changingAxes;
+  unsigned numOpenLoops = 0;
 };
 
 } // namespace mlir::autodiff

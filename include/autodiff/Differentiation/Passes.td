@@ -81,6 +81,23 @@ def VersionEntriesPass : Pass<"ad-version-entries", "::mlir::ModuleOp"> {
   let dependentDialects = ReversePass.dependentDialects;
 }
 
+def HoistReadsPass : Pass<"ad-hoist-reads", "::mlir::ModuleOp"> {
+  let summary = "Reads parts of a tensor or a sequence before a loop updates it";
+  let description = [{
+    An update runs in place only if nothing reads its operand afterwards. Here
+    every trip would copy `%s`:
+
+    ```mlir
+    %t = tensor.insert %a into %s[%i] : tensor<?xf32>
+    %b = tensor.extract %s[%j] : tensor<?xf32>
+    ```
+
+    The pass moves the second op above the first, with the ops that compute
+    `%j`. It also reads the items of a sequence's slice from the sequence.
+  }];
+  let dependentDialects = ReversePass.dependentDialects;
+}
+
 def StateLoopExtentsPass : Pass<"ad-state-loop-extents", "::mlir::ModuleOp"> {
   let summary = "States the extents that a loop's carried tensors keep";
   let dependentDialects = ReversePass.dependentDialects;

@@ -46,6 +46,10 @@ class Composite : public OpTrait::TraitBase<ConcreteOp, Composite> {};
 /// tensors and sequences of them.
 bool isDifferentiable(Type type);
 
+/// Whether the dialect's ops take elements of `type`. Upstream's take more,
+/// such as `index`.
+bool isElementType(Type type);
+
 } // namespace mlir::autodiff
 
 #endif // AUTODIFF_IR_DIALECT_H

@@ -70,6 +70,12 @@ private:
 /// The number of elements of `shape`.
 Index product(ImplicitLocOpBuilder &builder, ArrayRef<OpFoldResult> shape);
 
+/// The first position and the length of Python's `start:stop:step` on an axis
+/// of `extent` entries. `step` is not 0.
+std::pair<Index, Index> buildSliceRange(ImplicitLocOpBuilder &builder,
+                                        Index extent, OpFoldResult start,
+                                        OpFoldResult stop, Index step);
+
 } // namespace mlir::autodiff::kernel
 
 #endif // AUTODIFF_KERNEL_INDEX_H

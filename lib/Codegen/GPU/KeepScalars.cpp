@@ -132,6 +132,7 @@ Value Keeper::sink(OpBuilder &builder, Value value, IRMapping &copies) {
 
 void Keeper::run(func::FuncOp function) {
   auto isOnHost = [](Operation *op) { return !op->getParentOfType<NestOp>(); };
+  // Each round but the last leaves fewer carried scalars.
   for (bool changed = true; std::exchange(changed, false);)
     function.walk([&](scf::ForOp loop) {
       changed |= isOnHost(loop) && boxCarried(loop);

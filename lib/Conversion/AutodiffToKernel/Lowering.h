@@ -178,7 +178,8 @@ private:
   KnownExtents &known;
 };
 
-/// A sequence is kept as a tensor with room to grow, and its length.
+/// A sequence is kept as a tensor with room to grow, the place of its first
+/// item there, and its length.
 SmallVector<Type> getSequenceStorageTypes(Type type);
 Value castSequence(Lowering &b, Value sequence, Type type);
 

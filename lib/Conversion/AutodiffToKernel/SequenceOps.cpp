@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// The items lie at the start of a tensor that doubles when it is full. Adding
-// items, replacing one and dropping the last ones all happen in place, unless
+// The items lie side by side in a tensor that doubles when it is full. Adding
+// or dropping items at either end and replacing one all happen in place, unless
 // the earlier sequence is still in use.
 //
 //===----------------------------------------------------------------------===//
@@ -19,23 +19,30 @@ namespace mlir::autodiff::lowering {
 using arith::AtomicRMWKind;
 
 SmallVector<Type> getSequenceStorageTypes(Type type) {
-  return {cast<SequenceType>(type).getStackedType(),
-          IndexType::get(type.getContext())};
+  Type index = IndexType::get(type.getContext());
+  return {cast<SequenceType>(type).getStackedType(), index, index};
 }
 
 namespace {
 struct Sequence {
+  /// The items are the first `length` slices of `storage`.
   Sequence(Lowering &b, Value storage, Index length)
-      : b(b), storage(storage), length(length) {}
+      : b(b), storage(storage), start(b.index(0)), length(length) {}
+  Sequence(Lowering &b, ValueRange parts)
+      : b(b), storage(parts[0]), start(b.index(parts[1])),
+        length(b.index(parts[2])) {}
   Sequence(Lowering &b, Value value)
       : Sequence(
             b, value.getDefiningOp<UnrealizedConversionCastOp>().getInputs()) {}
 
+  Lowering::Values getParts() const {
+    return {storage, start.getValue(), length.getValue()};
+  }
+
   Value pack(Type type) const {
-    Value cast = b.castToType(storage, getSequenceStorageTypes(type).front());
-    return UnrealizedConversionCastOp::create(
-               b, type, ValueRange{cast, length.getValue()})
-        .getResult(0);
+    Lowering::Values parts = getParts();
+    parts[0] = b.castToType(storage, getSequenceStorageTypes(type).front());
+    return UnrealizedConversionCastOp::create(b, type, parts).getResult(0);
   }
   Value pack() const { return pack(b.getOp()->getResult(0).getType()); }
 
@@ -49,11 +56,16 @@ struct Sequence {
     return shape;
   }
 
-  /// `within` an item of `position`.
-  static Indices locate(Index position, ValueRange within) {
-    Indices at = {position.getValue()};
+  /// The place in the storage of the element `within` the item at `position`.
+  Indices locate(Index position, ValueRange within) const {
+    Indices at = {(start + position).getValue()};
     llvm::append_range(at, within);
     return at;
+  }
+
+  /// The element at `point` of the stacked items.
+  Scalar read(ValueRange point) const {
+    return b.read(storage, locate(b.index(point.front()), point.drop_front()));
   }
 
   Index resolve(Value given) const {
@@ -73,56 +85,102 @@ struct Sequence {
                  });
   }
 
-  /// Adds `count` items of `shape`. An empty sequence takes any that its type
-  /// allows.
-  void extend(Index count, const Extents &shape, ElementFn element);
+  /// The shape of the items once others have joined them.
+  struct Admission {
+    Extents shape;
+    /// Whether that is not the shape that they had.
+    Scalar reshapes;
+  };
+
+  /// Checks that `count` items of `shape` may join. An empty sequence takes any
+  /// that its type allows.
+  Admission admit(Index count, const Extents &shape) const;
+
+  /// Adds `count` items of `shape`, which were admitted, at the end.
+  void append(Index count, const Extents &shape, const Admission &admission,
+              ElementFn element);
+  /// Adds `count` items of the sequence's own shape in front.
+  void prepend(Index count, ElementFn element);
 
   Lowering &b;
   Value storage;
-  Index length;
+  Index start, length;
 
 private:
-  Sequence(Lowering &b, ValueRange parts)
-      : Sequence(b, parts[0], b.index(parts[1])) {}
+  /// If `condition` holds, moves the items to `newStart` in a tensor of
+  /// `shape`.
+  void moveIf(Value condition, const Extents &shape, Index newStart);
+  void fill(Index first, Index count, const Extents &shape, ElementFn element);
 };
 } // namespace
 
-void Sequence::extend(Index count, const Extents &shape, ElementFn element) {
-  Extents own = getItemShape(), next = own;
-  Index total = length + count;
-  Scalar adopts = Scalar(b, length.eq(0)) & Scalar(b, count.gt(0)),
-         moves(b, total.gt(b.getExtents(storage).front()));
+Sequence::Admission Sequence::admit(Index count, const Extents &shape) const {
+  Extents own = getItemShape();
+  Scalar adopts = Scalar(b, length.eq(0)) & Scalar(b, count.gt(0));
+  Admission admission{own, adopts.constant(0)};
   ArrayRef<int64_t> written =
       cast<SequenceType>(b.getOp()->getResult(0).getType())
           .getItemType()
           .getShape();
-  for (auto [extent, given, size] : llvm::zip_equal(next, shape, written)) {
+  for (auto [extent, given, size] :
+       llvm::zip_equal(admission.shape, shape, written)) {
     Scalar differs(b, b.index(extent).ne(given)),
         isFree = ShapedType::isDynamic(size) ? adopts : adopts.constant(0);
     b.check(~differs | isFree | Scalar(b, count.eq(0)),
             "expects items of shape ", own, ", but got ", shape);
-    moves = moves | (differs & isFree);
+    admission.reshapes = admission.reshapes | (differs & isFree);
     extent = b.index(given).where(isFree, extent);
   }
-  Type type = getElementTypeOrSelf(storage);
+  return admission;
+}
+
+void Sequence::moveIf(Value condition, const Extents &shape, Index newStart) {
+  Extents items = stack(length, getItemShape());
   auto move = [&] {
-    return Lowering::Values{b.update(
-        b.empty(stack(total * 2, next), type), stack(length, own),
-        [&](ValueRange point, Value dest) {
-          b.store(AtomicRMWKind::assign, b.read(storage, point), dest, point);
+    Sequence moved(b, b.empty(shape, getElementTypeOrSelf(storage)), length);
+    moved.start = newStart;
+    return Lowering::Values{
+        b.update(moved.storage, items, [&](ValueRange point, Value dest) {
+          b.store(AtomicRMWKind::assign, read(point), dest,
+                  moved.locate(b.index(point.front()), point.drop_front()));
         })};
   };
   Value room =
-      b.branch(moves, move, [&] { return Lowering::Values{storage}; })[0];
-  room = b.createOrFold<tensor::CastOp>(
+      b.branch(condition, move, [&] { return Lowering::Values{storage}; })[0];
+  storage = b.createOrFold<tensor::CastOp>(
       getSequenceStorageTypes(b.getOp()->getResult(0).getType()).front(), room);
+  start = newStart.where(condition, start);
+}
+
+void Sequence::fill(Index first, Index count, const Extents &shape,
+                    ElementFn element) {
   storage = kernel::buildNest(
-                b, b.getLoc(), stack(count, shape), room,
+                b, b.getLoc(), stack(count, shape), storage,
                 [&](ValueRange point, ValueRange dests) {
                   b.store(AtomicRMWKind::assign, element(point), dests[0],
-                          locate(length + point.front(), point.drop_front()));
+                          locate(first + point.front(), point.drop_front()));
                 })
                 .getResult(0);
+}
+
+void Sequence::append(Index count, const Extents &shape,
+                      const Admission &admission, ElementFn element) {
+  Index total = length + count;
+  Scalar isFull(b, (start + total).gt(b.getExtents(storage).front()));
+  moveIf(isFull | admission.reshapes, stack(total * 2, admission.shape),
+         b.index(0));
+  fill(length, count, shape, element);
+  length = total;
+}
+
+/// A move leaves room at both ends, or a sequence that grows at both would move
+/// at every step.
+void Sequence::prepend(Index count, ElementFn element) {
+  Extents shape = getItemShape();
+  Index total = length + count;
+  moveIf(start.lt(count), stack(total * 2, shape), total / 2 + count);
+  start = start - count;
+  fill(b.index(0), count, shape, element);
   length = total;
 }
 
@@ -138,18 +196,18 @@ static Value lowerMake(Lowering &b, SeqMakeOp op) {
   if (!op.getItems().empty())
     shape = b.getExtents(op.getItems().front());
   Index length = b.index(std::ssize(op.getItems()));
-  Value storage =
-      b.empty(Sequence::stack(length, shape), type.getElementType());
+  Sequence s(b, b.empty(Sequence::stack(length, shape), type.getElementType()),
+             length);
   for (auto [position, item] : llvm::enumerate(op.getItems())) {
     b.checkShape("items", item, shape);
-    storage = b.update(
-        storage, shape,
+    s.storage = b.update(
+        s.storage, shape,
         [&, position = position, item = item](ValueRange point, Value dest) {
           b.store(AtomicRMWKind::assign, b.read(item, point), dest,
-                  Sequence::locate(b.index(int64_t(position)), point));
+                  s.locate(b.index(int64_t(position)), point));
         });
   }
-  return Sequence(b, storage, length).pack();
+  return s.pack();
 }
 
 static Value lowerFromTensor(Lowering &b, TensorToSeqOp op) {
@@ -171,7 +229,7 @@ static Value lowerGet(Lowering &b, SeqGetOp op) {
   Index position = s.resolve(op.getI());
   return b.map(s.getItemShape(), b.getResultElementType(),
                [&](ValueRange point) {
-                 return b.read(s.storage, Sequence::locate(position, point));
+                 return b.read(s.storage, s.locate(position, point));
                });
 }
 
@@ -182,47 +240,68 @@ static Value lowerSet(Lowering &b, SeqSetOp op) {
   s.storage =
       b.update(s.storage, s.getItemShape(), [&](ValueRange point, Value dest) {
         b.store(AtomicRMWKind::assign, b.read(op.getItem(), point), dest,
-                Sequence::locate(position, point));
+                s.locate(position, point));
       });
   return s.pack();
 }
 
 static Value lowerAppend(Lowering &b, SeqAppendOp op) {
   Sequence s(b, op.getS());
-  s.extend(b.index(1), b.getExtents(op.getItem()), [&](ValueRange point) {
-    return b.read(op.getItem(), point.drop_front());
-  });
+  Extents shape = b.getExtents(op.getItem());
+  s.append(b.index(1), shape, s.admit(b.index(1), shape),
+           [&](ValueRange point) {
+             return b.read(op.getItem(), point.drop_front());
+           });
   return s.pack();
 }
 
+/// Adds the shorter sequence to the longer.
 static Value lowerSeqConcat(Lowering &b, SeqConcatOp op) {
   Sequence s(b, op.getS()), t(b, op.getT());
-  s.extend(t.length, t.getItemShape(),
-           [&](ValueRange point) { return b.read(t.storage, point); });
-  return s.pack();
+  Extents shape = t.getItemShape();
+  Sequence::Admission admission = s.admit(t.length, shape);
+  auto growFirst = [&] {
+    Sequence grown = s;
+    grown.append(t.length, shape, admission,
+                 [&](ValueRange point) { return t.read(point); });
+    return grown.getParts();
+  };
+  auto growSecond = [&] {
+    Sequence grown = t;
+    grown.prepend(s.length, [&](ValueRange point) { return s.read(point); });
+    return grown.getParts();
+  };
+  if (t.length.getConstant())
+    return Sequence(b, growFirst()).pack();
+  return Sequence(b, b.branch(t.length.gt(s.length), growSecond, growFirst))
+      .pack();
 }
 
+/// A slice that keeps most items shares their storage. A shorter one is a copy,
+/// since an update of either sequence would otherwise copy all the storage.
 static Value lowerSeqSlice(Lowering &b, SeqSliceOp op) {
   Sequence s(b, op.getS());
   Index step = b.index(Value(op.getStep()));
   b.check(step.ne(0), "takes a step that is not 0");
-  step = step.max(-INT64_MAX);
-  Value isBackward = step.lt(0);
-  Index least = b.index(-1).where(isBackward, 0);
-  auto clamp = [&](Value given) {
-    Index bound = b.index(given);
-    return (bound + s.length)
-        .where(bound.lt(0), bound)
-        .max(least)
-        .min(s.length + least);
+  auto [first, count] = kernel::buildSliceRange(
+      b, s.length, Value(op.getStart()), Value(op.getStop()), step);
+  auto share = [&] {
+    return Lowering::Values{s.storage, (s.start + first).getValue(),
+                            count.getValue()};
   };
-  Index start = clamp(op.getStart()), stop = clamp(op.getStop());
-  if (isZeroInteger(op.getStart()) && step.is(1))
-    return Sequence(b, s.storage, stop).pack();
-  Index span = (start - stop).where(isBackward, stop - start),
-        stride = step.max(b.index(0) - step).max(1);
-  Index count = ((span - 1) / stride + 1).where(span.gt(0), 0);
-  return Sequence(b, s.take(start, count, step), count).pack();
+  auto copy = [&] {
+    return Sequence(b, s.take(first, count, step), count).getParts();
+  };
+  if (step.getConstant() && !step.is(1))
+    return Sequence(b, copy()).pack();
+  // Such a slice drops a fixed number of items at each end.
+  std::optional<int64_t> start = getConstantIntValue(op.getStart()),
+                         stop = getConstantIntValue(op.getStop());
+  if (step.is(1) && start >= 0 && stop && (*stop < 0 || *stop >= INT32_MAX))
+    return Sequence(b, share()).pack();
+  Scalar keepsMost =
+      Scalar(b, step.eq(1)) & Scalar(b, count.ge(s.length - count));
+  return Sequence(b, b.branch(keepsMost, share, copy)).pack();
 }
 
 void addSequenceOps(LoweringTable &table) {

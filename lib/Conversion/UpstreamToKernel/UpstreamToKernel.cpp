@@ -7,6 +7,7 @@
 #include "Converter.h"
 
 #include "autodiff/Conversion/Passes.h"
+#include "autodiff/IR/Dialect.h"
 #include "autodiff/Upstream/Decompose.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -96,7 +97,32 @@ static void expand(Operation *op) {
   }
 }
 
+/// A loop whose step is not positive would never end. One that has no trips may
+/// have any step, unless it is checkpointed.
+static void checkStep(scf::ForOp loop) {
+  if (std::optional<APInt> step = loop.getConstantStep();
+      step && step->isStrictlyPositive())
+    return;
+  bool isUnsigned = loop.getUnsignedCmp();
+  OpConverter b(loop);
+  auto isGreater = [&](Value lhs, Value rhs) -> Value {
+    return arith::CmpIOp::create(
+        b, isUnsigned ? arith::CmpIPredicate::ugt : arith::CmpIPredicate::sgt,
+        lhs, rhs);
+  };
+  Value step = loop.getStep();
+  Value ends = isGreater(
+      step, arith::ConstantOp::create(b, b.getZeroAttr(step.getType())));
+  if (!loop->hasAttr(kCheckpointsAttrName))
+    ends = arith::SelectOp::create(
+        b, isGreater(loop.getUpperBound(), loop.getLowerBound()), ends,
+        arith::ConstantIntOp::create(b, 1, 1));
+  b.check(ends, "needs a positive step");
+}
+
 static LogicalResult convertOp(Operation *op, OutOfRange outOfRange) {
+  if (auto loop = dyn_cast<scf::ForOp>(op))
+    checkStep(loop);
   if (isa<kernel::NestOp>(op) || isPartOfSliceUpdate(op))
     return success();
   if (!isLegal(op) && findTensorType(op)) {
