@@ -128,7 +128,7 @@ def section(llvm: Path, family: str) -> list[str]:
     records = read_family(llvm, family)
     ops = [r for name, r in records.items() if name[0] != "!" and "Op" in r["!superclasses"]]
     ops.sort(key=lambda op: int(op["!locs"][0].rpartition(":")[2]))
-    if all("Autodiff_ElementwiseOp" in op["!superclasses"] for op in ops):
+    if all("BroadcastingElementwise" in (trait["def"] for trait in op["traits"]) for op in ops):
         return [f"## {FAMILIES[family]}", table(ops, records)]
     return [f"## {FAMILIES[family]}", *(entry(op, records) for op in ops)]
 

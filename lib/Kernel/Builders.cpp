@@ -162,6 +162,13 @@ Value kernel::buildCombine(OpBuilder &builder, Location loc, AtomicRMWKind kind,
 
 Value kernel::buildIdentity(OpBuilder &builder, Location loc,
                             AtomicRMWKind kind, Type type) {
+  // Upstream asks for the width of the type, and an index has none.
+  if (type.isIndex())
+    return arith::ConstantIndexOp::create(
+        builder, loc,
+        cast<IntegerAttr>(arith::getIdentityValueAttr(
+                              kind, builder.getI64Type(), builder, loc))
+            .getInt());
   auto complexType = dyn_cast<ComplexType>(type);
   if (!complexType)
     return arith::getIdentityValue(kind, type, builder, loc);

@@ -181,12 +181,16 @@ static void reverseSddmm(SddmmOp op, Pullback &pullback) {
 }
 
 static void reverseSparseSoftmax(SparseSoftmaxOp op, Pullback &pullback) {
-  Val a = pullback(op.getA()), out = valuesOf(pullback(op));
-  Val dout = valuesOf(pullback.getCotangent());
+  Val a = pullback(op.getA()), out = widen(valuesOf(pullback(op)));
+  Val dout = widen(valuesOf(pullback.getCotangent()));
   Val rows = makeShape(a.getBuilder(), {pullback.buildExtent(a, 0),
                                         a.getBuilder().getIndexAttr(1)});
-  Val totals = sample(a, sumToShape(withValues(a, dout * out), rows));
-  pullback.accumulate(a, withValues(a, out * (dout - totals)));
+  auto sumRows = [&](Val entries) {
+    return sample(a, sumToShape(withValues(a, entries), rows));
+  };
+  Val gradient =
+      mendDominantEntry(out, out * (dout - sumRows(dout * out)), sumRows);
+  pullback.accumulate(a, withValues(a, convert(gradient, a.getElementType())));
 }
 
 void autodiff::attachSparseRules(MLIRContext &context) {

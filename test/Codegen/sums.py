@@ -5,6 +5,9 @@ import math
 
 import numpy as np
 from batch import Batch, op
+from formats import COO, CSC, CSR
+from harness import expect
+from scipy import sparse
 
 with Batch() as batch:
     for dtype, rtol in ("f2", 1e-3), ("f4", 2e-6), ("f8", 4e-15):
@@ -13,3 +16,32 @@ with Batch() as batch:
         batch.expect(op("autodiff.reduce_sum"), [x], [total], rtol=rtol, atol=0)
     for special in np.inf, np.nan:
         batch.values(op("autodiff.reduce_sum"), [np.r_[np.ones(5000), special]], np.sum)
+
+    # Added one after another in f32, so many terms are off by 1e-3.
+    terms = np.full(300_000, 0.1, "f4")
+    total = float(terms[0]) * terms.size
+    for places in np.zeros(terms.size, "i4"), np.arange(terms.size) % 3:
+        sums = np.bincount(places, terms.astype(float), 3)
+        batch.expect(op("autodiff.index_add"), [np.zeros(3, "f4"), places, terms], [sums], rtol=2e-6, atol=0)
+        source = """func.func @g(%x: $R0, %at: $T1) -> $T2 {
+          %y = autodiff.gather %x, %at : $R0, $T1 -> $T2
+          return %y : $T2
+        }
+        func.func @f(%x: $T0, %at: $T1, %dy: $T2) -> $R0 {
+          %y, %dx = autodiff.vjp @g(%x, %at, %dy), wrt = [0] : ($T0, $T1, $T2) -> ($T2, $R0)
+          return %dx : $R0
+        }"""
+        batch.expect(source, [np.zeros(3, "f4"), places, terms], [sums], rtol=2e-6, atol=0)
+
+row = sparse.csr_array(terms[None])
+for encoding in CSR, CSC, COO:
+    for matrix, adjoint in (row, ""), (row.T, ", adjoint_a"):
+        source = f"""!a = tensor<?x?xf32, {encoding}>
+        func.func @f(%a: !a, %x: tensor<?x?xf32>, %v: tensor<?xf32>) -> (tensor<?x?xf32>, tensor<?xf32>, tensor<?xf32>) {{
+          %y = autodiff.sparse_matmul %a, %x{adjoint} : !a, tensor<?x?xf32>
+          %w = autodiff.sparse_matmul %a, %v{adjoint} : !a, tensor<?xf32>
+          %s = autodiff.sparse_reduce_sum %a, axes = [{int(not adjoint)}] : !a
+          return %y, %w, %s : tensor<?x?xf32>, tensor<?xf32>, tensor<?xf32>
+        }}"""
+        ones = np.ones((terms.size, 3), "f4")
+        expect(source, [matrix, ones, ones[:, 0]], [np.full((1, 3), total), [total], [total]], rtol=1e-5, atol=0)

@@ -1,4 +1,5 @@
 # RUN: %python %s
+# RUN: %python %s --first 100 --count 3 --steps 100 100
 """Checks random programs: each back end against NumPy and the others, and vjp against jvp.
 
 For a longer run, with test/Support and build/python on PYTHONPATH:
@@ -25,13 +26,15 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import mlir_autodiff
 import numpy as np
+from floats import Format
 from harness import assert_close
 from random_families import WideGenerator
 from random_programs import emit, evaluate, is_function, walk
 
 STEP = 1e-30
 # Errors may be this many times those that rounding each op's result once would cause.
-SLACK = 100
+# Long sums take most of that. With 16 bits they run in f32, and so much would accept any result.
+SLACK, SLACK_OF_16_BITS = 100, 6
 # The emulator is slow, and takes only programs whose tensors are this small.
 MOST_EMULATED = 20_000
 MOST_SECONDS = 300
@@ -44,7 +47,7 @@ WARM_UP = """func.func @f(%x: tensor<1xf32>) -> tensor<1xf32> {
 @dataclass
 class Program:
     seed: int
-    dtype: np.dtype
+    format: Format
     results: list
     # None, "vjp", "jvp" for both of those, or "grad" for one scalar result.
     request: str | None
@@ -52,12 +55,12 @@ class Program:
     cut: tuple = ()
 
     @staticmethod
-    def generate(seed, most_steps):
+    def generate(seed, steps):
         generator = WideGenerator(seed)
-        results = generator.generate(most_steps)
+        results = generator.generate(*steps)
         request = generator.pick([None, "vjp", "jvp", "grad"])
         results = [generator.total(results)] if request == "grad" else results
-        return Program(seed, generator.dtype, results, request)
+        return Program(seed, generator.format, results, request)
 
     def inputs(self):
         ops = walk(self.results, self.cut)
@@ -70,18 +73,18 @@ class Program:
         if self.request not in ("vjp", "jvp"):
             return []
         rng = np.random.default_rng(self.seed)
-        return [np.asarray(rng.normal(size=r.shape), self.dtype) for r in self.results]
+        return [self.format.round(rng.normal(size=r.shape)) for r in self.results]
 
     def tangents(self):
         rng, inputs = np.random.default_rng(self.seed + 1), self.inputs()
-        return [np.asarray(rng.normal(size=inputs[i].shape), self.dtype) for i in self.wrt() if self.request == "jvp"]
+        return [self.format.round(rng.normal(size=inputs[i].shape)) for i in self.wrt() if self.request == "jvp"]
 
     def is_emulated(self):
         return all(x.value.size <= MOST_EMULATED for x in walk(self.results, self.cut))
 
     def arguments(self):
         values = [x.value for x in self.inputs()]
-        return [v.astype(self.dtype) if v.dtype.kind == "f" else v for v in values]
+        return [self.format.round(v) if v.dtype.kind == "f" else v for v in values]
 
     def text(self):
         def function(name, arguments, body, returned):
@@ -139,8 +142,9 @@ class Reference:
         self.program = program
         self.rng = np.random.default_rng(program.seed)
         self.largest = max(x.value.size for x in walk(program.results))
+        self.slack = SLACK if program.format.digits > 16 else SLACK_OF_16_BITS
         # A running sum in f64 may round once for each term.
-        self.epsilon = float(np.finfo(program.dtype).eps) + self.largest * 2.0**-52 / SLACK
+        self.epsilon = program.format.eps + self.largest * 2.0**-52 / self.slack
         self.point = dict(zip(program.inputs(), program.arguments(), strict=True))
         self.point |= {x: v.astype(complex) for x, v in self.point.items() if v.dtype.kind == "f"}
 
@@ -164,7 +168,7 @@ class Reference:
 
     def check_values(self, runs):
         for i, (value, error) in enumerate(zip(*self.evaluate(self.point), strict=True)):
-            atol = SLACK * (np.abs(error.real).max(initial=0) + self.floor(value))
+            atol = self.slack * (np.abs(error.real).max(initial=0) + self.floor(value))
             for name, results in runs.items():
                 assert_close(results[i], value.real, 0, atol, f"{name}: result {i}")
 
@@ -185,9 +189,9 @@ class Reference:
         noise = np.linalg.norm(terms(errors)) / STEP / root
         noise += self.floor(plain) + self.epsilon * np.linalg.norm(terms(values)) / STEP / root
         slope = np.sum(plain * direction), terms(values).sum() / STEP
-        assert_close(*slope, 0, SLACK * noise * root, f"-O0: the slope of {what}")
+        assert_close(*slope, 0, self.slack * noise * root, f"-O0: the slope of {what}")
         for name, gradient in gradients.items():
-            assert_close(gradient, plain, 0, SLACK * noise, f"{name} against -O0: {what}")
+            assert_close(gradient, plain, 0, self.slack * noise, f"{name} against -O0: {what}")
         return noise * root
 
     def check_tangents(self, runs, noise):
@@ -197,14 +201,14 @@ class Reference:
         moved = {inputs[i]: self.point[inputs[i]] + 1j * STEP * t.astype(float) for i, t in zip(program.wrt(), program.tangents(), strict=True)}
         for i, (value, error) in enumerate(zip(*self.evaluate(self.point | moved), strict=True)):
             slope = value.imag / STEP
-            atol = SLACK * (np.abs(error.imag / STEP).max(initial=0) + self.floor(slope))
+            atol = self.slack * (np.abs(error.imag / STEP).max(initial=0) + self.floor(slope))
             for name, results in runs.items():
                 assert_close(results[i - count], slope, 0, atol, f"{name}: the tangent of result {i}")
-            noise += atol / SLACK * slope.size**0.5
+            noise += atol / self.slack * slope.size**0.5
         for name, results in runs.items():
             pairs = (program.tangents(), results[count:-count]), (program.cotangents(), results[-count:])
             sums = [sum(np.sum(a.astype(float) * b) for a, b in zip(*pair, strict=True)) for pair in pairs]
-            assert_close(*sums, 0, SLACK * noise, f"{name}: vjp against jvp")
+            assert_close(*sums, 0, self.slack * noise, f"{name}: vjp against jvp")
 
 
 def check(program, cpu):
@@ -267,7 +271,7 @@ def keep(program, folder):
 def try_seed(options, seed):
     """Returns the labels under which the program counts."""
     program = Program.generate(seed, options.steps)
-    labels = [program.request or "no derivative", *["emulated"] * program.is_emulated()]
+    labels = [program.request or "no derivative", f"{program.format.digits} digits", *["emulated"] * program.is_emulated()]
     if not (fault := find_fault(program, options.cpu)):
         return ["right", *labels]
     program, fault = shrink(program, fault, options.cpu)
@@ -282,7 +286,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=60, help="the number of programs")
-    parser.add_argument("--steps", type=int, default=13, help="the most steps, of a few ops each, in a program")
+    parser.add_argument("--steps", type=int, nargs=2, default=[2, 13], help="the least and the most steps, of a few ops each")
     parser.add_argument("--jobs", type=int, default=1, help="how many to check at once")
     parser.add_argument("--most-faults", type=int, default=3, help="stop after so many")
     parser.add_argument("--cpu", default="native", help="the processor to compile for")

@@ -16,6 +16,7 @@ def draw(low, high, *shape):
 SMOOTH = {
     **{name: getattr(np, name) for name in ["square", "exp", "expm1", "sin", "cos", "tan", "sinh", "cosh", "tanh"]},
     "neg": np.negative,
+    "sech": lambda x: 1 / np.cosh(x),
     "reciprocal": np.reciprocal,
     "abs": np.abs,
     "sign": lambda x: x / abs(x),
@@ -99,6 +100,8 @@ with Batch() as batch:
     check(batch, ARITHMETIC, z[:2, None], z)
     check(batch, {name: OTHERS[name] for name in ("clamp", "lerp")}, matrix, column - 0.3, row)
     check(batch, {n: OTHERS[n] for n in ("addcmul", "addcdiv")}, matrix, column, row, row[:1])
+    for terms in (matrix, column, row, row[:1]), (z, z[:2, None], z[::-1], z[:1]):
+        batch.gradients(op("autodiff.ratio", "divisors = 2"), terms, lambda a, b, c, d: a * b / c / d, order=2, jvp=True)
     batch.gradients(op("autodiff.select"), [matrix > 1, column, row], np.where, order=2)
     batch.gradients(op("autodiff.mul"), [np.float64(1.5), row], np.multiply, order=2)
     batch.gradients(op("autodiff.mul"), [np.ones((0, 3)), row], np.multiply)

@@ -40,6 +40,16 @@ SPECIAL_OF_POSITIVES = {
     "digamma": with_slope(special.digamma, lambda x: special.polygamma(1, x)),
     "bessel_k0": with_slope(special.k0, lambda x: -special.k1(x)),
 }
+# Each function with its degree: f(s x) = s^degree f(x).
+HOMOGENEOUS = {
+    "reciprocal": (np.reciprocal, -1),
+    "sqrt": (np.sqrt, 0.5),
+    "rsqrt": (lambda x: 1 / np.sqrt(x), -0.5),
+    "pow": (lambda x: x**-1, -1),
+    "div": (np.divide, 0),
+    "atan2": (lambda x, y: np.arctan(x / y), 0),
+    "hypot": (lambda x, y: np.sqrt(x * x + y * y), 1),
+}
 
 
 def cholesky(a):
@@ -92,7 +102,25 @@ class WideGenerator(Generator):
             return self.op(name, [y, self.op("sin", [x], np.sin)], lambda y, x: np.exp(x * np.log(y)))
         return self.op(name, [x, y], meanings[name])
 
+    def add_extreme(self, x):
+        """An op on operands so large or so small that its slope leaves the type. Its result is scaled back."""
+        name = self.pick(HOMOGENEOUS)
+        meaning, degree = HOMOGENEOUS[name]
+        y = self.positive(self.op("sin", [x], np.sin))
+        operands = [self.op("cos", [self.partner(x)], np.cos), y] if degree == 0 or name == "hypot" else [y]
+        power = self.pick([-2, 2]) * int(0.35 * (self.format.most_exponent - 3))
+        lines = [f"{{r}}_{n} = arith.constant {2.0**p:.17e} : {self.element}" for n, p in (("in", power), ("out", -power * degree))]
+        lines += [f"{{r}}_{i} = autodiff.mul {{{i}}}, {{r}}_in : {{t{i}}}, {self.element} -> {{t{i}}}" for i in range(len(operands))]
+        scaled, types = (", ".join(form % i for i in range(len(operands))) for form in ("{r}_%d", "{t%d}"))
+        if name == "pow":
+            lines.append(f"{{r}}_n = arith.constant {float(degree)} : {self.element}")
+            scaled, types = f"{scaled}, {{r}}_n", f"{types}, {self.element}"
+        lines.append(f"{{r}}_y = autodiff.{name} {scaled} : {types} -> {{t}}")
+        lines.append(f"{{r}} = autodiff.mul {{r}}_y, {{r}}_out : {{t}}, {self.element} -> {{t}}")
+        return self.lines(lines, operands, meaning)
+
     def add_complex(self, x):
+        require(self.element in ("f32", "f64"))
         y = self.partner(x)
         pair = self.type_of(np.broadcast_shapes(x.shape, y.shape), f"complex<{self.element}>")
         part = self.pick(["real", "imag"])
@@ -111,7 +139,7 @@ class WideGenerator(Generator):
 
     def add_fourier(self, x):
         """A circular convolution over the last axes."""
-        require(x.rank and x.value.size)
+        require(x.rank and x.value.size and self.element in ("f32", "f64"))
         count = self.pick(range(1, min(x.rank, 3) + 1))
         shape, axes = x.shape[-count:], tuple(range(-count, 0))
         y = self.input(shape, np.prod(shape) ** -0.5)
@@ -137,7 +165,7 @@ class WideGenerator(Generator):
         square = self.op("matmul", [rows, rows], lambda a, b: a @ b.mT, "adjoint_b")
         # Its eigenvalues then differ by a factor of 2 at most.
         shift = (1 + np.abs(square.value).sum(-1).max(initial=0)) * np.eye(size)
-        identity = Node(shift.astype(self.dtype).astype(float), self.type_of(shift.shape))
+        identity = Node(self.format.round(shift).astype(float), self.type_of(shift.shape))
         a = self.op("add", [square, identity], np.add)
         name = self.pick(["solve", "inverse", "cholesky", "slogdet"])
         if name == "solve":
@@ -255,7 +283,7 @@ class WideGenerator(Generator):
 
     def add_noise(self, x):
         key = Node(np.asarray(self.rng.integers(2**63)), "i64")
-        digits = np.finfo(self.dtype).nmant + 1
+        digits = self.format.digits
         lines = [
             "{r}_n = autodiff.shape_of {0} : {t0}",
             f"{{r}}_u = autodiff.random_uniform {{r}}_n, {{1}} : tensor<{x.rank}xi64>, i64 -> {{t0}}",

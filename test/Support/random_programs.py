@@ -10,6 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
+from floats import FORMATS
 
 # Extents: around the edges of vectors and tiles, and enough to be split over threads.
 SMALL = [1, 1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 33]
@@ -123,9 +124,10 @@ class Generator:
 
     def __init__(self, seed):
         self.rng = np.random.default_rng(seed)
-        self.element = self.pick(["f32", "f64"])
-        self.dtype = np.dtype(self.element.replace("f", "float"))
-        self.large = self.chance(0.35)
+        self.element = self.pick(FORMATS, [1, 1, 3, 3])
+        self.format = FORMATS[self.element]
+        # Long sums would overflow f16.
+        self.large = self.chance(0.35) and self.element != "f16"
         self.extents = SMALL + (LARGE * 2 if self.large else [])
         self.extents += [0] * 6 if self.chance(0.1) else []
         # Extents are all static, all dynamic, dynamic by their value, or dynamic by chance.
@@ -134,18 +136,18 @@ class Generator:
         self.depth = 0
         self.nodes = []
 
-    def generate(self, most_steps):
+    def generate(self, least_steps, most_steps):
         """Returns the results of a new program."""
         rank = self.pick([1, 2, 3, 4], [2, 5, 3, 1])
         shape = self.draw_shape(rank, 50_000 * self.large)
-        self.grow(self.input(shape), self.rng.integers(2, most_steps + 1))
+        self.grow(self.input(shape), self.rng.integers(least_steps, most_steps + 1))
         used = {x for node in self.nodes for x in node.operands}
         ops = [node for node in self.nodes if node.operands]
         return [node for node in ops if node not in used or self.chance(0.1)]
 
     def grow(self, last, count):
         """Adds `count` ops, mostly in a chain from `last`, and returns its end."""
-        weights = {"unary": 6, "binary": 10, "reduction": 5, "matmul": 3, "transpose": 2}
+        weights = {"unary": 6, "extreme": 2, "binary": 10, "reduction": 5, "matmul": 3, "transpose": 2}
         weights["loop"] = weights["branch"] = 0 if self.depth > 1 else 1.5 / (1 + 2 * self.depth)
         kinds = [name[4:] for name in dir(self) if name.startswith("add_")]
         while count:
@@ -214,7 +216,7 @@ class Generator:
 
     def input(self, shape, scale=1):
         require(math.prod(shape) <= MOST_ELEMENTS)
-        value = np.asarray(scale * self.rng.normal(size=shape), self.dtype).astype(float)
+        value = self.format.round(scale * self.rng.normal(size=shape)).astype(float)
         self.nodes.append(Node(value, self.type_of(shape)))
         return self.nodes[-1]
 
@@ -242,7 +244,7 @@ class Generator:
     def side(self, gap, ties=True):
         """The sign of `gap`, which rounding must not be able to change."""
         if not np.iscomplexobj(gap):
-            near = np.abs(gap) < 1000 * np.finfo(self.dtype).eps
+            near = np.abs(gap) < min(1000 * self.format.eps, 0.2)
             require(not (near & (gap != 0) if ties else near).any())
         return np.sign(np.real(gap))
 
@@ -457,6 +459,29 @@ class Generator:
 
         return self.node(f"{text} : {block} into {{t}}", [x], move, x.type)
 
+    def add_flatten(self, x):
+        require(x.rank >= 2)
+        extent = "?" if "?" in x.type else x.value.size
+        text = f"{{r}} = tensor.collapse_shape {{0}} [{list(range(x.rank))}] : {{t0}} into {{t}}"
+        return self.node(text, [x], np.ravel, f"tensor<{extent}x{self.element}>")
+
+    def add_set_element(self, x):
+        """Overwrites an element of `x` with one of any tensor, which may be an earlier version of it."""
+        y = self.any(lambda y: y.value.size)
+        require(x.value.size)
+        target, source = (tuple(self.rng.integers(n) for n in v.shape) for v in (x, y))
+        lines = [f"{{r}}_{i} = arith.constant {i} : index" for i in sorted({*target, *source})]
+        target_text, source_text = (", ".join(f"{{r}}_{i}" for i in at) for at in (target, source))
+        lines.append(f"{{r}}_e = tensor.extract {{1}}[{source_text}] : {{t1}}")
+        lines.append(f"{{r}} = tensor.insert {{r}}_e into {{0}}[{target_text}] : {{t}}")
+
+        def overwrite(x, y):
+            result = x.astype(np.result_type(x, y))
+            result[target] = y[source]
+            return result
+
+        return self.node("\n".join(lines), [x, y], overwrite, x.type)
+
     # Control flow
 
     def region(self, x):
@@ -504,6 +529,13 @@ class Generator:
             ]
 
         return self.node(text, [count, x, *captured], repeated(step), x.type)
+
+    def add_edited_loop(self, x):
+        """A loop whose result is updated, perhaps through a view, and may be used whole too."""
+        require(self.depth < 2)
+        y = self.add_loop(x)
+        view = self.pick([lambda y: y, self.add_flatten, self.add_reshape, self.add_slice, self.add_transpose])
+        return self.pick([self.add_set_element, self.add_move_block, self.add_index_add])(view(y))
 
     def add_branch(self, x):
         captured, then, body = self.region(x)

@@ -27,7 +27,7 @@ def Autodiff_SignOp : Autodiff_UnaryOp<"sign", "Number",
     "Zero for real `x`; that of the quotient for complex `x`.">;
 
 def Autodiff_ReciprocalOp : Autodiff_UnaryOp<"reciprocal", "Inexact",
-    "`1 / x`", "`-dout * out^2`.">;
+    "`1 / x`", "`-dout / x^2`.">;
 
 def Autodiff_SquareOp : Autodiff_UnaryOp<"square", "Number", "`x * x`",
     "`dout * 2 * x`.">;
@@ -75,7 +75,7 @@ def Autodiff_CoshOp : Autodiff_UnaryOp<"cosh", "Inexact",
     "The hyperbolic cosine", "`dout * sinh(x)`.">;
 
 def Autodiff_TanhOp : Autodiff_UnaryOp<"tanh", "Inexact",
-    "The hyperbolic tangent", "`dout * (1 - out^2)`.">;
+    "The hyperbolic tangent", "`dout * sech(x)^2`.">;
 
 def Autodiff_SechOp : Autodiff_UnaryOp<"sech", "Inexact",
     "The hyperbolic secant, `1 / cosh(x)`", "`-dout * out * tanh(x)`.">;
@@ -97,7 +97,7 @@ def Autodiff_ErfcOp : Autodiff_UnaryOp<"erfc", "Float",
     "`-dout * 2 / sqrt(pi) * exp(-x^2)`.">;
 
 def Autodiff_SigmoidOp : Autodiff_UnaryOp<"sigmoid", "Float",
-    "`1 / (1 + exp(-x))`", "`dout * out * (1 - out)`.">;
+    "`1 / (1 + exp(-x))`", "`dout * sigmoid(x) * sigmoid(-x)`.">;
 
 def Autodiff_SoftplusOp : Autodiff_UnaryOp<"softplus", "Float",
     "`log(1 + exp(x))`, without overflow", "`dout * sigmoid(x)`.">;
@@ -163,7 +163,7 @@ def Autodiff_MulOp : Autodiff_BinaryOp<"mul", "Number", "`x * y`",
 }
 
 def Autodiff_DivOp : Autodiff_BinaryOp<"div", "Number", "`x / y`",
-    "`dout / y` and `-dout * out / y`."> {
+    "`dout / y` and `-dout * x / y^2`."> {
   let details = "Integers truncate, and their division by zero is an error.";
   let hasFolder = 1;
 }
