@@ -43,7 +43,13 @@ void ConditionalRules::open(Value condition) {
 
 LogicalResult ConditionalRules::run(Operation *op,
                                     function_ref<LogicalResult()> rule) {
-  Value condition = buildCondition(op);
+  SmallVector<Value> inputs = sweep.activity.getActiveCaptures(op);
+  llvm::append_range(inputs, op->getOperands());
+  llvm::erase_if(inputs,
+                 [&](Value input) { return !sweep.activity.isActive(input); });
+  // An op without active inputs gives a source, whose cotangent must outlive
+  // the branch.
+  Value condition = inputs.empty() ? nullptr : buildCondition(op);
   if (branch && branch.getCondition() != condition)
     close();
   if (!condition)
@@ -51,11 +57,9 @@ LogicalResult ConditionalRules::run(Operation *op,
   if (!branch)
     open(condition);
 
-  SmallVector<Value> inputs = sweep.activity.getActiveCaptures(op);
-  llvm::append_range(inputs, op->getOperands());
   llvm::SmallMapVector<Value, Value, 4> laterConditions;
   for (Value input : inputs) {
-    if (!sweep.activity.isActive(input) || laterConditions.contains(input))
+    if (laterConditions.contains(input))
       continue;
     OpBuilder::InsertionGuard guard(builder);
     stepOutside();
@@ -70,6 +74,7 @@ LogicalResult ConditionalRules::run(Operation *op,
     if (cotangents.getCondition(result) == condition)
       cotangents.setCondition(result, nullptr);
     finished.insert(result);
+    sweep.conditionalValues.insert(result);
   }
   if (failed(rule()))
     return failure();

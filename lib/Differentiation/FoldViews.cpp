@@ -19,6 +19,7 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "mlir/Interfaces/LoopLikeInterface.h"
 
 using namespace mlir;
 using namespace mlir::autodiff;
@@ -88,6 +89,21 @@ static void foldIntoUser(SeqToTensorOp stack, tensor::ExtractOp read) {
                                               read.getIndices().drop_front()));
 }
 
+/// Whether a loop reads `slice` after its source may have been updated. A loop
+/// cannot move above the update, so it would keep the old source alive.
+static bool outlivesSource(SeqSliceOp slice) {
+  Block *block = slice->getBlock();
+  return llvm::any_of(slice->getUsers(), [&](Operation *read) {
+    Operation *loop = block->findAncestorOpInBlock(*read);
+    return isa<LoopLikeOpInterface>(loop) &&
+           llvm::any_of(slice.getS().getUsers(), [&](Operation *other) {
+             return other != slice && other->getBlock() == block &&
+                    other->isBeforeInBlock(loop) && !isShapeQuery(other) &&
+                    !isPartialRead(other);
+           });
+  });
+}
+
 void autodiff::foldSequenceViews(const BlockSet &blocks) {
   auto isSequenceView = [](Operation *op) {
     return isa<SeqSliceOp, SeqToTensorOp, TensorToSeqOp>(op) && isViewOp(op) &&
@@ -100,7 +116,8 @@ void autodiff::foldSequenceViews(const BlockSet &blocks) {
   for (Operation *view : findUsersFirst(blocks, isSequenceView)) {
     auto slice = dyn_cast<SeqSliceOp>(view);
     if (!llvm::all_of(view->getUsers(), isElementRead) ||
-        (slice && getConstantIntValue(slice.getStep()).value_or(0) == 0))
+        (slice && (getConstantIntValue(slice.getStep()).value_or(0) == 0 ||
+                   outlivesSource(slice))))
       continue;
     for (Operation *user : llvm::to_vector(view->getUsers())) {
       if (slice)

@@ -111,6 +111,7 @@ LogicalResult SplitBlock::differentiate(const Request &request,
   scf::YieldOp::create(builder, results);
   eraseDeadCode(*backward);
   sweep.finish();
+  conditionalValues = std::move(sweep.conditionalValues);
   return success();
 }
 
@@ -230,8 +231,16 @@ SplitBlock::findCheapestCut(Sweep *parent, const SplitOptions &options) {
       for (Value input : getInputs(&op))
         use(input, node);
     }
-    for (Value result : op.getResults())
-      define(result, node, estimateSize(result));
+    // The entries of a tape have no conditions, so a second derivative would
+    // multiply a zero from there by a slope that may be infinite.
+    constexpr int64_t kConditionalPenalty = 16;
+    for (Value result : op.getResults()) {
+      int64_t penalty =
+          conditionalValues.contains(result) ? kConditionalPenalty : 1;
+      define(result, node,
+             std::min(estimateSize(result), MinCut::kInfinite / penalty) *
+                 penalty);
+    }
   }
   for (Value value : getBackwardReads())
     use(value, MinCut::kSink);

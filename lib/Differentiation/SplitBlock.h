@@ -101,6 +101,8 @@ private:
 
   Scratch scratch;
   Block *forward, *backward = nullptr;
+  /// The forward values that a gradient may fail to reach.
+  DenseSet<Value> conditionalValues;
   SmallVector<Value> residuals;
   SmallVector<PartialShape> residualShapes;
   /// The forward ops that the backward half repeats, in order.

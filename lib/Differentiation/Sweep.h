@@ -83,6 +83,9 @@ public:
   const Activity activity;
   Cotangents cotangents;
 
+  /// The results of the ops whose rules run only under a condition.
+  DenseSet<Value> conditionalValues;
+
   /// Whether the ops are the whole body of a request, and so run once for it.
   bool isOutermost = false;
   /// Whether the ops are the body of a loop.

@@ -310,6 +310,9 @@ Expected<std::unique_ptr<Program>> Program::compile(StringRef bitcode,
   if (!machine)
     return machine.takeError();
   machine->setCodeGenOptLevel(CodeGenOptLevel::None);
+  // These round to bf16 as a GPU does not: they flush subnormal numbers.
+  if (machine->getTargetTriple().isX86())
+    machine->addFeatures({"-avx512bf16", "-avxneconvert"});
   if (Error error = orc::LLJITBuilder()
                         .setJITTargetMachineBuilder(*machine)
                         .create()
@@ -367,6 +370,12 @@ Expected<std::unique_ptr<Program>> Program::compile(StringRef bitcode,
 #endif
        symbol("__truncsfbf2", autodiffRtFloatToBFloat),
        symbol("__truncdfbf2", autodiffRtDoubleToBFloat)})));
+  // LLVM calls libgcc to convert f16, and Python keeps its symbols private.
+  auto helpers = orc::DynamicLibrarySearchGenerator::Load(
+      "libgcc_s.so.1", jit.getDataLayout().getGlobalPrefix());
+  if (!helpers)
+    return helpers.takeError();
+  jit.getMainJITDylib().addGenerator(std::move(*helpers));
   if (Error error = jit.addIRModule({std::move(module), std::move(context)}))
     return error;
   for (auto &[name, kernel] : program->kernels) {

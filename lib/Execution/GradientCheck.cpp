@@ -104,9 +104,11 @@ private:
                                Influence &influence);
   Comparison compare(const Subject &subject, const Direction &direction,
                      Influence &influence);
-  /// Whether the results outside `influence` may hide the gap of `comparison`.
-  Expected<bool> isHidden(const Subject &subject, const Direction &direction,
-                          const Comparison &comparison, Influence &influence);
+  /// If the results outside `influence` may hide the gap of `comparison`,
+  /// compares again without them.
+  Expected<GradientVerdict::Outcome>
+  compareVisible(const Subject &subject, const Direction &direction,
+                 const Comparison &comparison, Influence &influence);
 
   const CallContext &context;
   const CompiledFunction &function;
@@ -318,6 +320,12 @@ Comparison Checker::compare(const Subject &subject, const Direction &direction,
   // slope between those of the two sides is right.
   bool kink = ladder[best + 1].bend > 0.7 * chosen.bend;
   if (chosen.gap() > 2 * least + (kink ? 1.05 * chosen.bend : 0)) {
+    // Rounding may have cancelled the error of truncation between two steps.
+    // The longer step shows that error, which shrinks as the square of the
+    // step.
+    if (best > 0 &&
+        chosen.gap() <= 2 * getDrift(best - 1) / (stepRatio * stepRatio))
+      return {GradientVerdict::Unresolved, chosen};
     // That rounding may also hide every change.
     bool isRoundedAway =
         chosen.isFlat &&
@@ -336,10 +344,9 @@ Comparison Checker::compare(const Subject &subject, const Direction &direction,
           chosen};
 }
 
-Expected<bool> Checker::isHidden(const Subject &subject,
-                                 const Direction &direction,
-                                 const Comparison &comparison,
-                                 Influence &influence) {
+Expected<GradientVerdict::Outcome>
+Checker::compareVisible(const Subject &subject, const Direction &direction,
+                        const Comparison &comparison, Influence &influence) {
   std::vector<Array> masked;
   double hidden = 0;
   for (auto [weight, result, changes] :
@@ -356,15 +363,14 @@ Expected<bool> Checker::isHidden(const Subject &subject,
     masked.push_back(*copy);
   }
   if (comparison.sample.gap() * comparison.longestStep > 2 * epsilon * hidden)
-    return false;
+    return GradientVerdict::Differs;
 
   Expected<std::vector<Array>> gradients = differentiate(masked);
   if (!gradients)
     return gradients.takeError();
   Subject without{subject.original, subject.moved,
                   (*gradients)[subject.position], subject.position};
-  return compare(without, direction, influence).outcome !=
-         GradientVerdict::Differs;
+  return compare(without, direction, influence).outcome;
 }
 
 Expected<GradientVerdict>
@@ -396,13 +402,14 @@ Checker::check(int64_t argument, const Array &gradient, size_t position) {
     for (const Array &weight : weights)
       influence.emplace_back(weight.size());
     Comparison comparison = compare(subject, direction, influence);
-    confirmed += comparison.outcome == GradientVerdict::Agrees;
-    if (comparison.outcome != GradientVerdict::Differs)
-      continue;
-    Expected<bool> hidden = isHidden(subject, direction, comparison, influence);
-    if (!hidden)
-      return hidden.takeError();
-    if (!*hidden)
+    Expected<GradientVerdict::Outcome> outcome =
+        comparison.outcome == GradientVerdict::Differs
+            ? compareVisible(subject, direction, comparison, influence)
+            : comparison.outcome;
+    if (!outcome)
+      return outcome.takeError();
+    confirmed += *outcome == GradientVerdict::Agrees;
+    if (*outcome == GradientVerdict::Differs)
       return verdict(GradientVerdict::Differs,
                      llvm::formatv("{0} it gives {1:e6}, and they give {2:e6}",
                                    direction.name, comparison.sample.claimed,

@@ -97,7 +97,7 @@ void autodiff::buildNVPTXPipeline(OpPassManager &manager,
   OpPassManager &kernels = manager.nest<gpu::GPUModuleOp>();
   kernels.addPass(createLowerNestsPass());
   kernels.addPass(createConvertComplexToStandardPass());
-  kernels.addPass(isEmulated ? createExpandWideFloatsPass()
+  kernels.addPass(isEmulated ? createExpandUnusualFloatsPass()
                              : createCheckDeviceTypesPass());
   kernels.addPass(createExpandMathPass(math));
   kernels.addPass(createSCFToControlFlowPass());

@@ -86,8 +86,8 @@ void autodiff::addLoweringOfHostCode(OpPassManager &manager, bool tuned,
   manager.addPass(createLowerAffinePass());
 
   manager.addPass(createConvertComplexToStandardPass());
-  manager.addPass(createExpandWideFloatsPass());
   manager.addPass(createExpandMathPass({tuned, vectorBits}));
+  manager.addPass(createExpandUnusualFloatsPass());
   manager.addPass(createSCFToControlFlowPass());
   manager.addPass(createLowerToLLVMPass());
 }

@@ -7,9 +7,11 @@
 #include "UnusualTypes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "llvm/TargetParser/Host.h"
 #include "llvm/TargetParser/Triple.h"
 
@@ -110,6 +112,52 @@ static void expandExtremum(Operation *op) {
   op->erase();
 }
 
+/// `type`, a scalar or a vector, with elements of `f32`.
+static Type getSingleType(Type type) {
+  Type single = Float32Type::get(type.getContext());
+  auto vector = dyn_cast<VectorType>(type);
+  return vector ? vector.clone(single) : single;
+}
+
+/// Makes `op`, which gives `bf16`, compute in `f32` and round afterwards.
+static void computeInSingle(Operation *op) {
+  ImplicitLocOpBuilder builder(op->getLoc(), op);
+  Value result = op->getResult(0);
+  Type type = result.getType(), wide = getSingleType(type);
+  for (OpOperand &operand : op->getOpOperands())
+    operand.set(arith::ExtFOp::create(builder, wide, operand.get()));
+  result.setType(wide);
+  builder.setInsertionPointAfter(op);
+  auto rounded = arith::TruncFOp::create(builder, type, result);
+  result.replaceAllUsesExcept(rounded, rounded);
+}
+
+/// Rounds to `bf16` with integer ops. The instruction of x86 flushes subnormal
+/// numbers, and without it LLVM makes a call for each lane.
+static void expandBFloat(Operation *root) {
+  SmallVector<Operation *> roundings;
+  root->walk([](Operation *op) {
+    if (isa<arith::AddFOp, arith::DivFOp, arith::MaximumFOp, arith::MaxNumFOp,
+            arith::MinimumFOp, arith::MinNumFOp, arith::MulFOp, arith::SubFOp,
+            math::FmaOp>(op) &&
+        getElementTypeOrSelf(op->getResult(0)).isBF16())
+      computeInSingle(op);
+  });
+  root->walk([&](arith::TruncFOp op) {
+    if (getElementTypeOrSelf(op.getType()).isBF16())
+      roundings.push_back(op);
+  });
+  if (roundings.empty())
+    return;
+  RewritePatternSet patterns(root->getContext());
+  arith::populateExpandBFloat16Patterns(patterns);
+  (void)applyOpPatternsGreedily(
+      roundings, std::move(patterns),
+      GreedyRewriteConfig()
+          .setStrictness(GreedyRewriteStrictness::ExistingOps)
+          .enableFolding(false));
+}
+
 /// Checks in the order of the source, and stops at the first error.
 static LogicalResult checkEach(Operation *root,
                                function_ref<LogicalResult(Operation *)> check) {
@@ -139,8 +187,8 @@ struct CheckDeviceTypes : PassWrapper<CheckDeviceTypes, OperationPass<>> {
   }
 };
 
-struct ExpandWideFloats : PassWrapper<ExpandWideFloats, OperationPass<>> {
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(ExpandWideFloats)
+struct ExpandUnusualFloats : PassWrapper<ExpandUnusualFloats, OperationPass<>> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(ExpandUnusualFloats)
 
   void getDependentDialects(DialectRegistry &registry) const override {
     registry.insert<math::MathDialect>();
@@ -152,6 +200,7 @@ struct ExpandWideFloats : PassWrapper<ExpandWideFloats, OperationPass<>> {
           findNumberType(op, isWideFloat))
         expandExtremum(op);
     });
+    expandBFloat(getOperation());
   }
 };
 } // namespace
@@ -160,8 +209,8 @@ std::unique_ptr<Pass> autodiff::createCheckFloatTypesPass() {
   return std::make_unique<CheckFloatTypes>();
 }
 
-std::unique_ptr<Pass> autodiff::createExpandWideFloatsPass() {
-  return std::make_unique<ExpandWideFloats>();
+std::unique_ptr<Pass> autodiff::createExpandUnusualFloatsPass() {
+  return std::make_unique<ExpandUnusualFloats>();
 }
 
 std::unique_ptr<Pass> autodiff::createCheckDeviceTypesPass() {

@@ -20,9 +20,9 @@ namespace mlir::autodiff {
 /// `tf32`. It runs on functions, once their constants are folded.
 std::unique_ptr<Pass> createCheckFloatTypesPass();
 
-/// Expands the ops on `f80` and `f128` that LLVM cannot select for the host.
-/// Complex ops must have been lowered.
-std::unique_ptr<Pass> createExpandWideFloatsPass();
+/// Expands the ops on `bf16`, `f80` and `f128` that LLVM selects badly for the
+/// host, or not at all. Complex ops must have been lowered, and math expanded.
+std::unique_ptr<Pass> createExpandUnusualFloatsPass();
 
 /// Refuses the ops on numbers of over 64 bits that LLVM would leave to a
 /// library, which a GPU does not have.

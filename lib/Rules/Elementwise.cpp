@@ -72,7 +72,7 @@ static void attachUnaryRules(MLIRContext &context) {
   });
   // `out * (1 - out)` would cancel where `out` is saturated.
   attachPartials<SigmoidOp>(context,
-                            [](Val x) { return squared(0.5 * sech(0.5 * x)); });
+                            [](Val x) { return squared(sech(0.5 * x), 0.25); });
   attachPartials<SoftplusOp>(context, [](Val x) { return splitSigmoid(x); });
   // By the result, so that `x` need not be kept. A NaN lets `dout` through.
   attachRule<ReluOp>(context, [](ReluOp op, Pullback &pullback) {

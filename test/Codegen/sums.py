@@ -44,4 +44,4 @@ for encoding in CSR, CSC, COO:
           return %y, %w, %s : tensor<?x?xf32>, tensor<?xf32>, tensor<?xf32>
         }}"""
         ones = np.ones((terms.size, 3), "f4")
-        expect(source, [matrix, ones, ones[:, 0]], [np.full((1, 3), total), [total], [total]], rtol=1e-5, atol=0)
+        expect(source, [matrix, ones, ones[:, 0]], [np.full((1, 3), total), [total], [total]], atol=0)

@@ -9,15 +9,17 @@ from commands import refuses, scratch_folder, succeeds, write
 from op_examples import read_reference
 
 stored = sorted(Path(sys.argv[1]).glob("version*.mlir"))
+covered = set()
 for text in stored:
     files = text, text.with_suffix(".mlirbc")
     generic = [succeeds("autodiff-opt", file, "--mlir-print-op-generic") for file in files]
     assert generic[0] == generic[1]
+    covered |= set(re.findall(r'"autodiff\.(\w+)"', generic[0]))
     for file in files:
         assert re.findall(r"= (\d+)", succeeds("autodiff-run", file, "--input=2")) == ["8", "64", "256"]
 
 # A new op needs a new pair of files.
-assert set(re.findall(r'"autodiff\.(\w+)"', generic[0])) == read_reference()[0].keys()
+assert covered == read_reference()[0].keys()
 
 with scratch_folder():
     succeeds("autodiff-opt", stored[-1], "--emit-bytecode", "-o", "now.mlirbc")

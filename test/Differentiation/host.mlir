@@ -7,9 +7,9 @@
 
 // What the pass derives has the attributes of its source.
 // GRAD:  func.func @f_grad(%{{.*}}: f64 {host.name = "x"}) -> (f64 {host.name = "y"}, f64) attributes {host.tag = 7 : i64, llvm.emit_c_interface}
-// SPLIT: func.func @f_forward(%{{.*}}: f64 {host.name = "x"}) -> (f64 {host.name = "y"}, {{.*}}) attributes {host.tag = 7 : i64, llvm.emit_c_interface}
-// SPLIT: func.func @f_backward({{.*}} attributes {host.tag = 7 : i64, llvm.emit_c_interface}
-// RUNS:  result 1: f64 = 6
+// SPLIT-DAG: func.func @f_forward(%{{.*}}: f64 {host.name = "x"}) -> (f64 {host.name = "y"}, {{.*}}) attributes {host.tag = 7 : i64, llvm.emit_c_interface}
+// SPLIT-DAG: func.func @f_backward({{.*}} attributes {host.tag = 7 : i64, llvm.emit_c_interface}
+// RUNS:  gradient in argument 0: f64 = 6
 func.func @f(%x: f64 {host.name = "x"}) -> (f64 {host.name = "y"}) attributes {host.tag = 7, llvm.emit_c_interface} {
   %y = arith.mulf %x, %x : f64
   return %y : f64
@@ -33,8 +33,7 @@ func.func @scale(%alpha: f64, %y: memref<2xf64>) {
   %old = memref.load %y[%c0] : memref<2xf64>
   %new = arith.mulf %alpha, %old : f64
   %view = memref.cast %y : memref<2xf64> to memref<?xf64>
-  // BUFFER: host.mlir:[[@LINE+2]]:3: error:
-  // BUFFER: note: the caller sees that memory
+  // BUFFER: host.mlir:[[@LINE+1]]:3: error: 'memref.store' op puts an active value in memory
   memref.store %new, %view[%c0] : memref<?xf64>
   return
 }

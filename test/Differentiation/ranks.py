@@ -38,7 +38,7 @@ def test_calls_at_two_ranks():
       %v = call @square(%b) : ({ANY}) -> {ANY}"""
     sums = (X * X).sum(1, keepdims=True)
     check(body, sums**2, 4 * sums * X, square)
-    assert "*" not in succeeds("autodiff-opt", "--autodiff-reverse", input=loss(body, square))
+    assert "*" not in succeeds("autodiff-opt", "--autodiff-reverse=refine-all-ranks", input=loss(body, square))
 
 
 def test_control_flow():

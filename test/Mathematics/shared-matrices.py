@@ -2,8 +2,8 @@
 """A matrix that the members of a batch share is not repeated for each, nor is its gradient."""
 
 import numpy as np
-from batch import Batch, op
-from costs import assert_linear
+from batch import Batch
+from costs import assert_linear, measure
 from scipy import linalg
 
 rng = np.random.default_rng(0)
@@ -21,13 +21,15 @@ def fit(a, b):
     return np.linalg.solve(a.mT @ a, a.mT @ b)
 
 
+# Each op on the matrices `%a` and the columns `%b`, and its meaning.
 USES = {
-    "matmul": np.matmul,
-    "solve": np.linalg.solve,
-    "triangular_solve": lambda a, b: np.linalg.solve(np.tril(a), b),
-    "cholesky_solve": solve_cholesky,
-    "lstsq": fit,
+    "matmul %a, %b : !a, !b": np.matmul,
+    "solve %a, %b : !a, !b": np.linalg.solve,
+    "triangular_solve %a, %b : !a, !b": lambda a, b: np.linalg.solve(np.tril(a), b),
+    "cholesky_solve %b, %a : !b, !a": solve_cholesky,
+    "lstsq %a, %b, %zero : !a, !b, f64": fit,
 }
+ZERO = "%zero = arith.constant 0.0 : f64"
 
 
 def sum_products(a, b, shape):
@@ -38,10 +40,11 @@ def sum_products(a, b, shape):
 
 
 with Batch() as batch:
-    for name, reference in USES.items():
+    for use, reference in USES.items():
+        source = f"{ZERO}\n%r = autodiff.{use} -> $R0\nreturn %r : $R0".replace("!a", "$T0").replace("!b", "$T1")
         for own, other in ((), (4,)), ((1,), (4,)), ((2, 1), (1, 3)), ((2,), (1,)), ((1,), (0,)):
             inputs = [square(*own), rng.normal(size=(*other, 3, 2))]
-            batch.gradients(op(f"autodiff.{name}"), inputs, reference, order=1 + (own == (1,)))
+            batch.gradients(source, inputs, reference, order=1 + (own == (1,)))
 
     for shape in [], [1], [3], [2, 1], [1, 3], [4, 1, 3]:
         a, b = (rng.normal(size=(*s, 2)) @ [1, 1j] for s in ((2, 1, 2, 4), (3, 5, 4)))
@@ -54,11 +57,11 @@ with Batch() as batch:
     for shape in (5, 3), (3, 5), (2, 4, 4):
         source = """%packed, %pivots = autodiff.lu %a : $T0
           %r = "autodiff.lu_permutation"(%packed, %pivots) : ($T0, PIVOTS) -> $R0
-          return %r : $R0""".replace("PIVOTS", f"tensor<{'2x' * (len(shape) - 2)}{min(shape[-2:])}xi64>")
+          return %r : $R0""".replace("PIVOTS", f"tensor<{'2x' * (len(shape) - 2)}{min(shape[-2:])}xi32>")
         batch.values(source, [rng.normal(size=shape)], lambda a: linalg.lu(a)[0].argmax(-1), dynamic=False)
 
 GRADIENT = """func.func private @g(%a: !a, %b: !b) -> tensor<f64> {
-  %x = autodiff.NAME %a, %b : !a, !b -> !b
+  USE -> !b
   %y = autodiff.square %x : !b
   %sum = autodiff.reduce_sum %y : !b
   return %sum : tensor<f64>
@@ -68,16 +71,12 @@ func.func @f(%a: !a, %b: !b) -> (!a, !b) {
   return %da, %db : !a, !b
 }"""
 
-
-def make_batch(count):
-    """The entries of the matrix grow as `count`, and so do those of all the vectors."""
-    size = int(4 * count**0.5)
-    return [square(1, size=size), rng.normal(size=(size, size, 1))]
-
-
-for name in USES:
-    types = "!a = tensor<?x?x?xf64>\n!b = tensor<?x?x1xf64>\n"
-    assert_linear(types + GRADIENT.replace("NAME", name), make_batch)
+SIZE, MEMBERS = 100, 4000
+for use in USES:
+    source = "!a = tensor<?x?x?xf64>\n!b = tensor<?x?x1xf64>\n" + GRADIENT.replace("USE", f"{ZERO}\n%x = autodiff.{use}")
+    cost = measure(source, [square(1, size=SIZE), rng.normal(size=(MEMBERS, SIZE, 1))], [])
+    # A copy of the matrix for each member would take this much.
+    assert cost["held"] < 8 * SIZE**2 * MEMBERS / 4, (use, cost)
 
 # The permutation of a tall matrix is not a square one.
 TALL = """func.func private @g(%a: tensor<?x2xf64>) -> tensor<f64> {

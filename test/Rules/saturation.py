@@ -7,7 +7,7 @@ from batch import Batch
 from floats import FORMATS
 from formats import CSR
 
-mp.mp.prec = 400
+mp.mp.prec = 2000
 
 
 def expect_gradient(batch, name, body, x, dy, function, ulps=16, order=1):

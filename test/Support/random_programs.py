@@ -476,7 +476,7 @@ class Generator:
         lines.append(f"{{r}} = tensor.insert {{r}}_e into {{0}}[{target_text}] : {{t}}")
 
         def overwrite(x, y):
-            result = x.astype(np.result_type(x, y))
+            result = np.array(x, np.result_type(x, y))
             result[target] = y[source]
             return result
 

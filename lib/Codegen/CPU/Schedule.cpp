@@ -30,6 +30,8 @@ using namespace mlir::autodiff::kernel;
 /// The longest run of the innermost loop. It bounds the terms of a running sum,
 /// and lets one long loop make many tasks.
 static constexpr int64_t innerBlock = 4096;
+/// The same for a sparse row, whose terms may not be spread over vector lanes.
+static constexpr int64_t rowBlock = 1024;
 
 /// The loop that is best to have innermost.
 static unsigned chooseInnerLoop(NestOp nest) {
@@ -113,7 +115,7 @@ struct SchedulePass : autodiff::impl::SchedulePassBase<SchedulePass> {
       collapseLoops(root);
       FailureOr<TaskPlan> plan = planTasks(root);
       llvm::for_each(coveringStores.lookup(root), assignIfCovering);
-      blockLongRows(root, innerBlock);
+      blockLongRows(root, rowBlock);
       flattenAccesses(root);
       SmallVector<NestOp> nests;
       root.walk([&](NestOp nest) { nests.push_back(nest); });

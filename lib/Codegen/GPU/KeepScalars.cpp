@@ -33,6 +33,8 @@ private:
   /// Whether the host would have to read the device to know the number `value`.
   bool isResident(Value value);
   bool boxCarried(scf::ForOp loop);
+  bool boxResults(scf::IfOp branch);
+  bool box(ArrayRef<OpOperand *> inputs, ValueRange values);
   void replaceByNest(Operation *op);
   Value sink(OpBuilder &builder, Value value, IRMapping &copies);
 
@@ -54,29 +56,46 @@ bool Keeper::isResident(Value value) {
   return resident[value] = result;
 }
 
-/// Makes `loop` carry a resident float in a tensor. Says whether there was one.
+/// If one of `inputs` is a resident float, passes them to `values` in a tensor.
+/// Returns whether it did.
+bool Keeper::box(ArrayRef<OpOperand *> inputs, ValueRange values) {
+  if (!isa<FloatType, ComplexType>(values.front().getType()) ||
+      llvm::none_of(inputs,
+                    [&](OpOperand *use) { return isResident(use->get()); }))
+    return false;
+  for (OpOperand *use : inputs) {
+    OpBuilder builder(use->getOwner());
+    use->set(buildSplat(builder, values.front().getLoc(), {}, use->get()));
+  }
+  for (Value value : values) {
+    value.setType(inputs.front()->get().getType());
+    OpBuilder builder(value.getContext());
+    builder.setInsertionPointAfterValue(value);
+    auto element =
+        tensor::ExtractOp::create(builder, value.getLoc(), value, ValueRange());
+    value.replaceAllUsesExcept(element, element);
+  }
+  resident.clear();
+  return true;
+}
+
 bool Keeper::boxCarried(scf::ForOp loop) {
   bool changed = false;
   for (auto [init, argument, yielded, result] :
        llvm::zip_equal(loop.getInitArgsMutable(), loop.getRegionIterArgs(),
-                       *loop.getYieldedValuesMutable(), loop.getResults())) {
-    if (!isa<FloatType, ComplexType>(result.getType()) ||
-        !isResident(yielded.get()))
-      continue;
-    OpBuilder builder(loop);
-    for (OpOperand *use : {&init, &yielded}) {
-      builder.setInsertionPoint(use->getOwner());
-      use->set(buildSplat(builder, loop.getLoc(), {}, use->get()));
-    }
-    for (Value value : {Value(argument), Value(result)}) {
-      value.setType(init.get().getType());
-      builder.setInsertionPointAfterValue(value);
-      auto element = tensor::ExtractOp::create(builder, loop.getLoc(), value,
-                                               ValueRange());
-      value.replaceAllUsesExcept(element, element);
-    }
-    resident.clear();
-    changed = true;
+                       *loop.getYieldedValuesMutable(), loop.getResults()))
+    if (isResident(yielded.get()))
+      changed |= box({&init, &yielded}, {result, argument});
+  return changed;
+}
+
+bool Keeper::boxResults(scf::IfOp branch) {
+  bool changed = false;
+  for (OpResult result : branch.getResults()) {
+    unsigned position = result.getResultNumber();
+    changed |= box({&branch.thenYield()->getOpOperand(position),
+                    &branch.elseYield()->getOpOperand(position)},
+                   result);
   }
   return changed;
 }
@@ -132,10 +151,13 @@ Value Keeper::sink(OpBuilder &builder, Value value, IRMapping &copies) {
 
 void Keeper::run(func::FuncOp function) {
   auto isOnHost = [](Operation *op) { return !op->getParentOfType<NestOp>(); };
-  // Each round but the last leaves fewer carried scalars.
+  // Each round but the last leaves fewer scalars in loops and branches.
   for (bool changed = true; std::exchange(changed, false);)
-    function.walk([&](scf::ForOp loop) {
-      changed |= isOnHost(loop) && boxCarried(loop);
+    function.walk([&](Operation *op) {
+      if (auto loop = dyn_cast<scf::ForOp>(op))
+        changed |= isOnHost(op) && boxCarried(loop);
+      else if (auto branch = dyn_cast<scf::IfOp>(op))
+        changed |= isOnHost(op) && boxResults(branch);
     });
   function.walk([&](Operation *op) {
     if (isOnHost(op) &&

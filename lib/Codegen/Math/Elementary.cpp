@@ -47,8 +47,14 @@ static Real expm1NearZero(Real r) {
 static double getUnderflow(Real x) { return x.pick(-104.0, -745.2); }
 static double getOverflow(Real x) { return x.pick(88.8, 709.8); }
 
+/// Whether `x` is `-abs(...)`.
+static bool isNegatedMagnitude(Value x) {
+  auto negation = x.getDefiningOp<arith::NegFOp>();
+  return negation && negation.getOperand().getDefiningOp<math::AbsFOp>();
+}
+
 Real approx::exp(Real x) {
-  Real bounded = atMost(x, getOverflow(x));
+  Real bounded = isNegatedMagnitude(x) ? x : atMost(x, getOverflow(x));
   Whole n = roundProduct(bounded, numbers::log2e);
   Real power = expNearZero(subtractMultiple(bounded, n.value, kLog2Parts));
   return scale(power, n, x < getUnderflow(x));
@@ -75,8 +81,16 @@ static Real expm1Moderate(Real x) {
   return fma(power, small, power - 1);
 }
 
+/// It starts as `exp(-abs(x))` does, so that it shares most of its work with
+/// its derivative.
 Real approx::tanh(Real x) {
-  Real t = expm1Moderate(atMost(abs(x), x.pick(10, 20)) * 2);
+  Real negated = -abs(x);
+  Whole n = roundProduct(negated, numbers::log2e);
+  Real small = expm1NearZero(subtractMultiple(negated, n.value, kLog2Parts));
+  Real root = powerOfTwo(n), power = root * root;
+  // This is expm1(-2 * abs(x)).
+  Real t = fma(power, fma(small, small, small + small), power - 1);
+  t = select(negated < -x.pick(10, 20), -1, t);
   return copySign(t / (t + 2), x);
 }
 

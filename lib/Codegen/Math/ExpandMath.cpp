@@ -300,6 +300,24 @@ SmallVector<Value> Expander::expand() {
   return {narrow(expandValue(x))};
 }
 
+/// Moves `exp(-abs(x))` up to `tanh(x)`. Their expansions start alike, and what
+/// they share would otherwise occupy registers between them.
+static void moveUpToTanh(math::ExpOp exp) {
+  auto negation = exp.getOperand().getDefiningOp<arith::NegFOp>();
+  auto size =
+      negation ? negation.getOperand().getDefiningOp<math::AbsFOp>() : nullptr;
+  if (!size || size->getBlock() != exp->getBlock())
+    return;
+  for (Operation *tanh : size.getOperand().getUsers()) {
+    if (!isa<math::TanhOp>(tanh) || tanh->getBlock() != exp->getBlock() ||
+        !tanh->isBeforeInBlock(size))
+      continue;
+    for (Operation *op : std::array<Operation *, 3>{exp, negation, size})
+      op->moveAfter(tanh);
+    return;
+  }
+}
+
 static LogicalResult checkType(Operation *op) {
   Type type = op->getOperand(0).getType(), element = type;
   auto vector = dyn_cast<VectorType>(type);
@@ -333,6 +351,7 @@ struct ExpandMath : autodiff::impl::ExpandMathPassBase<ExpandMath> {
     Library library(module, tuned && isX86 ? vectorBits : 0U, prefix);
 
     module->walk(expandRoundingMode);
+    module->walk(moveUpToTanh);
     SmallVector<Operation *> ops;
     module->walk([&](Operation *op) {
       if (isa<arith::RemFOp>(op) ||

@@ -132,7 +132,7 @@ void addElementwiseOps(LoweringTable &table) {
   table.addFormula<AtanhOp>(unary<math::AtanhOp>);
   table.addFormula<ErfOp>(unary<math::ErfOp>);
   table.addFormula<ErfcOp>(unary<math::ErfcOp>);
-  table.addFormula<SigmoidOp>([](S x) { return 1 / (exp(-x) + 1); });
+  table.addFormula<SigmoidOp>(sigmoid);
   table.addFormula<SoftplusOp>(softplus);
   table.addFormula<ReluOp>([](S x) { return select(x < 0, 0, x); });
   table.addFormula<GeluOp>(gelu);

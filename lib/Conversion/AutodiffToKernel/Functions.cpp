@@ -304,10 +304,16 @@ Scalar tanh(Scalar x) {
 Scalar sech(Scalar x) {
   if (!x.isComplex()) {
     Scalar decay = exp(-abs(x));
-    return decay * 2 / (decay * decay + 1);
+    return decay * (1 / (decay * decay + 1)) * 2;
   }
   Scalar far = exp(select(real(x) < 0, x, -x));
   return select(abs(real(x)) > kOneSided, far + far, 1 / cosh(x));
+}
+
+/// It takes the exponential that its derivative needs, through `sech(x / 2)`.
+Scalar sigmoid(Scalar x) {
+  Scalar root = exp(-abs(x * 0.5)), decay = root * root;
+  return select(x < 0, decay, x.constant(1)) * (1 / (decay + 1));
 }
 
 Scalar sin(Scalar x) {

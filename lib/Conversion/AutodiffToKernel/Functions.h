@@ -42,6 +42,7 @@ Scalar sinh(Scalar x);
 Scalar cosh(Scalar x);
 Scalar tanh(Scalar x);
 Scalar sech(Scalar x);
+Scalar sigmoid(Scalar x);
 
 /// The product of `factors` over that of `divisors`. No partial result
 /// overflows or underflows.
