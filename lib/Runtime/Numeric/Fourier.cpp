@@ -259,8 +259,12 @@ void transformAxis(const Complex<T> *x, int64_t numOuter, int64_t n,
       plan, numOuter, inner,
       [&]<typename E>(E *memory, int64_t outer, int64_t first, int lanes) {
         int64_t start = outer * n * inner + first;
-        for (int64_t k = 0; k < n; ++k)
+        for (int64_t k = 0; k < n; ++k) {
+          // The next group of columns is too scattered for the hardware to
+          // foresee.
+          prefetch(x + start + k * inner + lanes, sizeof(E));
           memory[k] = turn(loadColumns<E>(x + start + k * inner, lanes));
+        }
         E *result = plan.run(memory);
         for (int64_t k = 0; k < n; ++k)
           storeColumns(out + start + k * inner, turn(result[k]) * scale, lanes);

@@ -135,6 +135,13 @@ R squareRoot(R x) {
   }
 }
 
+/// Starts to bring `bytes` into the second-level cache. Any address will do.
+inline void prefetch(const void *start, int64_t bytes) {
+  constexpr int64_t kLineBytes = 64;
+  for (int64_t offset = 0; offset < bytes; offset += kLineBytes)
+    __builtin_prefetch(static_cast<const char *>(start) + offset, 0, 2);
+}
+
 /// Makes `to[i]` hold `getRow(lane)[i]` in each lane, for `i` below `count`.
 /// Lanes from `lanes` on repeat the last.
 template <typename S, typename GetRow>
@@ -148,8 +155,12 @@ void loadLanes(Wide<S> *to, int64_t count, int lanes, GetRow getRow) {
   count *= kCount<S, Real<S>>;
   auto move = [&](int64_t start, int width) __attribute__((always_inline)) {
     typename V::Vector block[V::kLanes];
-    for (int lane = 0; lane < V::kLanes; ++lane)
-      block[lane] = V::load(rows[lane] + start * sizeof(Real<S>), width);
+    for (int lane = 0; lane < V::kLanes; ++lane) {
+      const char *from = rows[lane] + start * sizeof(Real<S>);
+      // The rows of the next call usually follow these.
+      prefetch(from + V::kLanes * count * sizeof(Real<S>), kVectorBytes);
+      block[lane] = V::load(from, width);
+    }
     V::transpose(block);
     for (int i = 0; i < V::kLanes; ++i)
       if (i < width)
