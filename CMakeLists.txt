@@ -59,12 +59,7 @@ function(autodiff_use_mlir target)
   target_compile_options(${target} PRIVATE -fPIC)
 endfunction()
 
-# add_autodiff_library(Name sources...) adds a part of libAutodiff.
-function(add_autodiff_library name)
-  add_library(${name} OBJECT ${ARGN})
-  autodiff_use_mlir(${name})
-  target_sources(Autodiff PRIVATE $<TARGET_OBJECTS:${name}>)
-endfunction()
+include(cmake/Layers.cmake)
 
 # add_autodiff_tool(name sources...)
 function(add_autodiff_tool name)

@@ -4,13 +4,20 @@ set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/autodiff)
 
 install(TARGETS AutodiffRuntime EXPORT AutodiffRuntimeTargets
   INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(TARGETS Autodiff AutodiffCAPI AutodiffEmulator autodiff-compile autodiff-opt autodiff-run
+install(TARGETS Autodiff AutodiffCAPI AutodiffDifferentiation AutodiffEmulator
+                autodiff-compile autodiff-opt autodiff-run
   EXPORT AutodiffTargets
   INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(TARGETS AutodiffPlugin AutodiffRuntimeShared autodiff-lsp-server
   LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+# What is installed is public. The other headers are shared between layers, and may change.
+set(internal Kernel Target Analysis/Channels.h Analysis/Effects.h Analysis/LoopShapes.h
+    Analysis/PartialReads.h Support/Errors.h Transforms/DeadCode.h Transforms/PartialReads.h
+    Transforms/SharedPatterns.h)
+list(JOIN internal | internal)
 install(DIRECTORY include/ ${PROJECT_BINARY_DIR}/include/ TYPE INCLUDE
-  FILES_MATCHING PATTERN *.h PATTERN *.td PATTERN *.h.inc PATTERN CMakeFiles EXCLUDE)
+  FILES_MATCHING PATTERN *.h PATTERN *.td PATTERN *.h.inc PATTERN CMakeFiles EXCLUDE
+  REGEX "/include/autodiff/(${internal})$" EXCLUDE)
 set(CMAKE_INSTALL_DOCDIR ${CMAKE_INSTALL_DATAROOTDIR}/doc/autodiff)
 install(FILES LICENSE README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)

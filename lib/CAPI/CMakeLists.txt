@@ -1,7 +1,9 @@
-add_autodiff_library(AutodiffCAPIObjects
+add_autodiff_layer(AutodiffCAPIObjects
   Dialect.cpp
   Execution.cpp
   Interruption.cpp
+
+  DEPENDS Execution
 )
 
 # MLIR's own target would bring a second, static copy of MLIR along.

@@ -6,12 +6,12 @@
 
 #include "autodiff-c/Execution.h"
 
-#include "autodiff/Codegen/Entries.h"
 #include "autodiff/Execution/Executable.h"
 #include "autodiff/Execution/SourceModule.h"
 #include "autodiff/Import/Passes.h"
 #include "autodiff/Pipelines/Pipelines.h"
-#include "autodiff/Upstream/Resources.h"
+#include "autodiff/Support/Resources.h"
+#include "autodiff/Target/Host/Entries.h"
 #include "mlir/Bytecode/BytecodeWriter.h"
 #include "mlir/CAPI/IR.h"
 #include "mlir/CAPI/Support.h"

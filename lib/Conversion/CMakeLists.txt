@@ -1,3 +1,6 @@
+# The conversions share the header that declares their passes.
+autodiff_declare_layer()
+
 add_subdirectory(AutodiffToKernel)
 add_subdirectory(KernelToLinalg)
 add_subdirectory(UpstreamToKernel)

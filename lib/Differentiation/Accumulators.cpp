@@ -6,9 +6,9 @@
 
 #include "Accumulators.h"
 
-#include "Cleanup.h"
 #include "Precision.h"
 #include "Program.h"
+#include "autodiff/Analysis/Channels.h"
 #include "autodiff/IR/Aggregates.h"
 #include "autodiff/IR/Ops.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"

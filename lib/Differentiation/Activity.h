@@ -7,7 +7,7 @@
 #ifndef AUTODIFF_LIB_DIFFERENTIATION_ACTIVITY_H
 #define AUTODIFF_LIB_DIFFERENTIATION_ACTIVITY_H
 
-#include "Effects.h"
+#include "autodiff/Analysis/Effects.h"
 
 namespace mlir::autodiff {
 

@@ -1,36 +1,28 @@
-add_autodiff_library(AutodiffDifferentiation
+add_autodiff_layer(AutodiffDifferentiationObjects
   Accumulators.cpp
   Activity.cpp
   Branches.cpp
   Calls.cpp
   CarriedCotangents.cpp
   Checkpoints.cpp
-  Cleanup.cpp
   Conditional.cpp
   Cotangents.cpp
-  Decompose.cpp
-  Effects.cpp
-  EqualExtents.cpp
-  Extents.cpp
-  FoldViews.cpp
-  HoistReads.cpp
   Interfaces.cpp
   Limits.cpp
   Linearity.cpp
   Loops.cpp
   MinCut.cpp
-  PartialReads.cpp
   Partials.cpp
   Precision.cpp
   Program.cpp
   Pullback.cpp
-  Ranks.cpp
   Recursion.cpp
   Requests.cpp
   ReversePass.cpp
-  SharedPatterns.cpp
   SplitBlock.cpp
   Sweep.cpp
   Tape.cpp
   Val.cpp
+
+  DEPENDS Transforms
 )

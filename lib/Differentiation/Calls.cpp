@@ -11,9 +11,9 @@
 
 #include "ControlFlow.h"
 #include "Linearity.h"
-#include "PartialReads.h"
 #include "Program.h"
 #include "Recursion.h"
+#include "autodiff/Analysis/PartialReads.h"
 #include "autodiff/Differentiation/Passes.h"
 #include "autodiff/Differentiation/Rule.h"
 #include "autodiff/IR/Dialect.h"

@@ -12,6 +12,7 @@
 
 #include "ControlFlow.h"
 
+#include "autodiff/Analysis/LoopShapes.h"
 #include "autodiff/IR/Dialect.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"

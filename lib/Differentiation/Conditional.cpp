@@ -6,7 +6,7 @@
 
 #include "Conditional.h"
 
-#include "Cleanup.h"
+#include "autodiff/Transforms/DeadCode.h"
 
 using namespace mlir;
 using namespace mlir::autodiff;

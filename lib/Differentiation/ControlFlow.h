@@ -11,6 +11,7 @@
 #include "SplitBlock.h"
 #include "Tape.h"
 #include "autodiff/Differentiation/Interfaces.h"
+#include "autodiff/Support/Builders.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace mlir::autodiff {
@@ -49,13 +50,6 @@ SmallVector<Value>
 buildWhile(ImplicitLocOpBuilder &builder, ValueRange inits,
            function_ref<SmallVector<Value>(ValueRange)> buildBefore,
            function_ref<SmallVector<Value>(ValueRange)> buildAfter);
-
-/// The values of all `ranges`, one after another.
-SmallVector<Value> join(std::initializer_list<ValueRange> ranges);
-
-/// What the shapes of the values that `loop` carries are in every trip.
-SmallVector<PartialShape> getInvariantShapes(scf::ForOp loop,
-                                             ExtentAnalysis &extents);
 
 /// The rule of an `scf.for` that may keep only `numStates` states. It returns
 /// the final values of `carried`.

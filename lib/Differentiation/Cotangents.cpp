@@ -17,24 +17,6 @@
 using namespace mlir;
 using namespace mlir::autodiff;
 
-Value autodiff::castTo(ImplicitLocOpBuilder &builder, Value value, Type type) {
-  if (value.getType() == type)
-    return value;
-  if (isAggregate(type)) {
-    Value same = withPayload(builder, value, getPayload(builder, value));
-    same.setType(type);
-    return same;
-  }
-  if (!isa<TensorType>(type)) {
-    if (auto wrapped = value.getDefiningOp<tensor::FromElementsOp>())
-      return wrapped.getElements().front();
-    return tensor::ExtractOp::create(builder, value, ValueRange());
-  }
-  if (!isa<TensorType>(value.getType()))
-    return builder.createOrFold<tensor::FromElementsOp>(type, value);
-  return tensor::CastOp::create(builder, type, value);
-}
-
 static SmallVector<int64_t> getSizes(ArrayRef<Extent> shape) {
   return llvm::map_to_vector(shape, [](Extent x) { return x.getSize(); });
 }

@@ -8,7 +8,7 @@
 #define AUTODIFF_LIB_DIFFERENTIATION_COTANGENTS_H
 
 #include "Activity.h"
-#include "autodiff/Differentiation/Extents.h"
+#include "autodiff/Analysis/Extents.h"
 #include "autodiff/Differentiation/Val.h"
 
 namespace mlir::autodiff {

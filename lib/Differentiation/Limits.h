@@ -11,10 +11,6 @@
 
 namespace mlir::autodiff {
 
-/// How often the ops that a decomposition gives are decomposed in turn. A host
-/// may attach a decomposition that gives its own op again.
-inline constexpr unsigned kMostDecompositionRounds = 64;
-
 /// Refuses a module whose ranks, nesting, chains of calls, order of derivative
 /// or size once inlined would exhaust the compiler's stack or time.
 LogicalResult verifyLimits(ModuleOp module);

@@ -6,9 +6,9 @@
 
 #include "Linearity.h"
 
-#include "Cleanup.h"
 #include "Precision.h"
 #include "autodiff/IR/Ops.h"
+#include "autodiff/Transforms/DeadCode.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/Math/IR/Math.h"

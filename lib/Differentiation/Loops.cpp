@@ -11,10 +11,11 @@
 
 #include "ControlFlow.h"
 
-#include "Cleanup.h"
 #include "Program.h"
+#include "autodiff/Analysis/LoopShapes.h"
 #include "autodiff/Differentiation/Rule.h"
 #include "autodiff/IR/Dialect.h"
+#include "autodiff/Transforms/DeadCode.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace mlir;
@@ -23,13 +24,6 @@ using namespace mlir::autodiff;
 //===----------------------------------------------------------------------===//
 // Building loops
 //===----------------------------------------------------------------------===//
-
-SmallVector<Value> autodiff::join(std::initializer_list<ValueRange> ranges) {
-  SmallVector<Value> values;
-  for (ValueRange range : ranges)
-    llvm::append_range(values, range);
-  return values;
-}
 
 SmallVector<Value> autodiff::buildLoop(
     ImplicitLocOpBuilder &builder, Index begin, Index end, ValueRange inits,
@@ -96,48 +90,6 @@ Value Trips::getInductionVar(Index trip) const {
   Value index = (first + trip * step).getValue();
   return type.isIndex() ? index
                         : arith::IndexCastOp::create(builder, type, index);
-}
-
-//===----------------------------------------------------------------------===//
-// Shapes
-//===----------------------------------------------------------------------===//
-
-/// Visits the ops of `block`, and returns the operands of its terminator.
-static ValueRange visitBlock(Block &block, ExtentAnalysis &extents) {
-  for (Operation &op : block.without_terminator())
-    extents.visit(&op);
-  return block.back().getOperands();
-}
-
-SmallVector<PartialShape>
-autodiff::getInvariantShapes(scf::ForOp loop, ExtentAnalysis &extents) {
-  return extents.findInvariantShapes(
-      loop.getInitArgs(), loop.getRegionIterArgs(),
-      [&] { return visitBlock(*loop.getBody(), extents); });
-}
-
-namespace {
-struct WhileShapes {
-  SmallVector<PartialShape> before, after;
-};
-} // namespace
-
-static WhileShapes getInvariantShapes(scf::WhileOp loop,
-                                      ExtentAnalysis &extents) {
-  WhileShapes shapes;
-  auto visitTrip = [&] {
-    shapes.after.clear();
-    for (auto [passed, argument] :
-         llvm::zip(visitBlock(*loop.getBeforeBody(), extents).drop_front(),
-                   loop.getAfterArguments())) {
-      shapes.after.push_back(extents.getKnownBefore(passed, loop));
-      extents.set(argument, extents.get(passed));
-    }
-    return visitBlock(*loop.getAfterBody(), extents);
-  };
-  shapes.before = extents.findInvariantShapes(
-      loop.getInits(), loop.getBeforeArguments(), visitTrip);
-  return shapes;
 }
 
 //===----------------------------------------------------------------------===//
@@ -415,7 +367,7 @@ void autodiff::attachLoopRules(MLIRContext &context) {
       });
   attachExtents<scf::WhileOp>(
       context, [](scf::WhileOp loop, ExtentAnalysis &extents) {
-        setShapes(loop.getResults(), ::getInvariantShapes(loop, extents).after,
+        setShapes(loop.getResults(), getInvariantShapes(loop, extents).after,
                   extents);
       });
 }

@@ -6,7 +6,6 @@
 
 #include "Program.h"
 
-#include "Cleanup.h"
 #include "Recursion.h"
 #include "autodiff/IR/Dialect.h"
 #include "mlir/IR/IRMapping.h"

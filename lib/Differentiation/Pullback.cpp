@@ -92,19 +92,6 @@ bool Pullback::haveEqualExtents(Value a, Value b, unsigned axis) const {
   return extents.areEqual(extents.get(a)[axis], extents.get(b)[axis]);
 }
 
-Value autodiff::buildShapeTensor(ImplicitLocOpBuilder &builder,
-                                 ArrayRef<OpFoldResult> extents) {
-  if (std::optional<SmallVector<int64_t>> sizes = getConstantIntValues(extents))
-    return arith::ConstantOp::create(builder, builder.getI64TensorAttr(*sizes));
-  Type i64 = builder.getI64Type();
-  auto entries = llvm::map_to_vector(extents, [&](OpFoldResult x) -> Value {
-    if (std::optional<int64_t> size = getConstantIntValue(x))
-      return arith::ConstantIntOp::create(builder, i64, *size);
-    return arith::IndexCastOp::create(builder, i64, cast<Value>(x));
-  });
-  return tensor::FromElementsOp::create(builder, entries);
-}
-
 //===----------------------------------------------------------------------===//
 // Regions
 //===----------------------------------------------------------------------===//
@@ -190,4 +177,8 @@ FailureOr<BlockPullback> Pullback::differentiateBlock(
   yield.erase();
   standIns.erase();
   return found;
+}
+
+bool autodiff::isReplayable(Operation *op) {
+  return Effects().isReplayable(op);
 }

@@ -6,10 +6,10 @@
 
 #include "Recursion.h"
 
-#include "Cleanup.h"
 #include "ControlFlow.h"
 #include "autodiff/IR/Aggregates.h"
 #include "autodiff/IR/Ops.h"
+#include "autodiff/Transforms/DeadCode.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 

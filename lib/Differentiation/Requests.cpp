@@ -6,7 +6,6 @@
 
 #include "Requests.h"
 
-#include "Cleanup.h"
 #include "ControlFlow.h"
 #include "autodiff/IR/Aggregates.h"
 #include "autodiff/IR/Ops.h"

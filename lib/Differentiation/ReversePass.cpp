@@ -6,11 +6,11 @@
 
 #include "autodiff/Differentiation/Passes.h"
 
-#include "Cleanup.h"
 #include "Limits.h"
 #include "Requests.h"
-#include "autodiff/Differentiation/Ranks.h"
 #include "autodiff/IR/Ops.h"
+#include "autodiff/Transforms/DeadCode.h"
+#include "autodiff/Transforms/Ranks.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"

@@ -6,12 +6,12 @@
 
 #include "SplitBlock.h"
 
-#include "Cleanup.h"
 #include "MinCut.h"
-#include "PartialReads.h"
+#include "autodiff/Analysis/PartialReads.h"
 #include "autodiff/IR/Aggregates.h"
 #include "autodiff/IR/Ops.h"
 #include "autodiff/IR/Shapes.h"
+#include "autodiff/Transforms/DeadCode.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/IRMapping.h"

@@ -120,8 +120,8 @@ Value autodiff::append(ImplicitLocOpBuilder &builder, Value buffer, Index &end,
                        Value value) {
   Index start = end;
   Index size =
-      kernel::product(builder, getExtents(value.getType(),
-                                          buildDynamicExtents(builder, value)));
+      product(builder,
+              getExtents(value.getType(), buildDynamicExtents(builder, value)));
   end = start + size;
   buffer = reserve(builder, buffer, end);
   Type element = getElementTypeOrSelf(value);
@@ -138,7 +138,7 @@ Value autodiff::append(ImplicitLocOpBuilder &builder, Value buffer, Index &end,
 Value autodiff::fetch(ImplicitLocOpBuilder &builder, Value buffer, Index &start,
                       Type type, ValueRange dynamicExtents) {
   SmallVector<OpFoldResult> extents = getExtents(type, dynamicExtents);
-  OpFoldResult size = kernel::product(builder, extents);
+  OpFoldResult size = product(builder, extents);
   Index first = std::exchange(start, start + size);
   if (extents.empty())
     return castTo(builder,

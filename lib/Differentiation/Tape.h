@@ -7,12 +7,10 @@
 #ifndef AUTODIFF_LIB_DIFFERENTIATION_TAPE_H
 #define AUTODIFF_LIB_DIFFERENTIATION_TAPE_H
 
-#include "autodiff/Differentiation/Extents.h"
-#include "autodiff/Kernel/Index.h"
+#include "autodiff/Analysis/Extents.h"
+#include "autodiff/Support/Index.h"
 
 namespace mlir::autodiff {
-
-using kernel::Index;
 
 /// Numbered slots, each for one value of every entry, held in ordinary tensors.
 /// So a tape is differentiable like anything else, and is updated in place.

@@ -2,3 +2,4 @@
 add_library(AutodiffEmulator SHARED Driver.cpp Grid.cpp Memory.cpp Program.cpp)
 target_link_libraries(AutodiffEmulator PRIVATE AutodiffRuntime LLVM)
 target_compile_options(AutodiffEmulator PRIVATE -O2)
+autodiff_declare_layer(Runtime)

@@ -6,7 +6,7 @@
 
 #include "autodiff/Execution/Array.h"
 
-#include "Errors.h"
+#include "autodiff/Support/Errors.h"
 #include "llvm/ADT/APFloat.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Format.h"

@@ -7,11 +7,11 @@
 #include "autodiff/Execution/Compiler.h"
 
 #include "Headroom.h"
-#include "autodiff/Codegen/Entries.h"
-#include "autodiff/Differentiation/Ranks.h"
 #include "autodiff/Import/TMTensor.h"
 #include "autodiff/Pipelines/Pipelines.h"
 #include "autodiff/Runtime/Device.h"
+#include "autodiff/Target/Host/Entries.h"
+#include "autodiff/Transforms/Ranks.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/IR/Verifier.h"
 #include "mlir/InitAllDialects.h"

@@ -6,8 +6,8 @@
 
 #include "autodiff/Execution/Executable.h"
 
-#include "Errors.h"
 #include "HostSymbols.h"
+#include "autodiff/Support/Errors.h"
 #include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
 #include "llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h"
 #include "llvm/ExecutionEngine/Orc/SelfExecutorProcessControl.h"

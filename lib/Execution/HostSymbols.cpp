@@ -6,10 +6,10 @@
 
 #include "HostSymbols.h"
 
-#include "Errors.h"
 #include "autodiff/Runtime/Device.h"
 #include "autodiff/Runtime/Library.h"
 #include "autodiff/Runtime/Support.h"
+#include "autodiff/Support/Errors.h"
 #include "llvm/ADT/SmallString.h"
 #include "llvm/ADT/bit.h"
 #include "llvm/Support/FileSystem.h"

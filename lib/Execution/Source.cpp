@@ -6,10 +6,10 @@
 
 #include "autodiff/Execution/Source.h"
 
-#include "autodiff/Codegen/Entries.h"
 #include "autodiff/Differentiation/Passes.h"
 #include "autodiff/IR/Aggregates.h"
 #include "autodiff/IR/SparseFormat.h"
+#include "autodiff/Target/Host/Entries.h"
 #include "mlir/Pass/PassManager.h"
 
 using namespace mlir;

@@ -6,8 +6,8 @@
 
 #include "autodiff/Execution/SourceModule.h"
 
-#include "Errors.h"
 #include "autodiff/Execution/Compiler.h"
+#include "autodiff/Support/Errors.h"
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/Support/ConvertUTF.h"

@@ -166,3 +166,21 @@ Value autodiff::lookUpEntries(ImplicitLocOpBuilder &builder, Value a,
   return GatherOp::create(builder, padded,
                           SparseFindOp::create(builder, a, indices));
 }
+
+Value autodiff::castTo(ImplicitLocOpBuilder &builder, Value value, Type type) {
+  if (value.getType() == type)
+    return value;
+  if (isAggregate(type)) {
+    Value same = withPayload(builder, value, getPayload(builder, value));
+    same.setType(type);
+    return same;
+  }
+  if (!isa<TensorType>(type)) {
+    if (auto wrapped = value.getDefiningOp<tensor::FromElementsOp>())
+      return wrapped.getElements().front();
+    return tensor::ExtractOp::create(builder, value, ValueRange());
+  }
+  if (!isa<TensorType>(value.getType()))
+    return builder.createOrFold<tensor::FromElementsOp>(type, value);
+  return tensor::CastOp::create(builder, type, value);
+}

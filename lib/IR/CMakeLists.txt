@@ -1,4 +1,4 @@
-add_autodiff_library(AutodiffIR
+add_autodiff_layer(AutodiffIR
   Aggregates.cpp
   Annotations.cpp
   ComplexOps.cpp

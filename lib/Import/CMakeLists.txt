@@ -1,4 +1,6 @@
-add_autodiff_library(AutodiffImport
+add_autodiff_layer(AutodiffImport
   LiftConstants.cpp
   TMTensor.cpp
+
+  DEPENDS Differentiation
 )

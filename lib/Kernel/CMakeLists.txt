@@ -1,6 +1,5 @@
-add_autodiff_library(AutodiffKernel
-  Builders.cpp
-  Index.cpp
-  KernelDialect.cpp
-  KernelOps.cpp
-)
+add_subdirectory(IR)
+add_subdirectory(Analysis)
+add_subdirectory(Transforms)
+add_subdirectory(Buffers)
+add_subdirectory(Math)

@@ -1,8 +1,10 @@
-add_autodiff_library(AutodiffPipelines
+add_autodiff_layer(AutodiffPipelines
   CPUPipeline.cpp
   LinalgPipeline.cpp
   NVPTXPipeline.cpp
   Registration.cpp
   Stages.cpp
   UnusualTypes.cpp
+
+  DEPENDS Conversion Import Kernel/Buffers Kernel/Math Rules Target/CPU Target/GPU
 )

@@ -5,10 +5,12 @@
 //===----------------------------------------------------------------------===//
 
 #include "Stages.h"
-#include "autodiff/Codegen/Passes.h"
 #include "autodiff/Conversion/Passes.h"
 #include "autodiff/Differentiation/Passes.h"
+#include "autodiff/Kernel/Buffers/Passes.h"
 #include "autodiff/Pipelines/Pipelines.h"
+#include "autodiff/Target/CPU/Passes.h"
+#include "autodiff/Target/Host/Passes.h"
 #include "mlir/Pass/PassManager.h"
 #include "llvm/TargetParser/Host.h"
 #include "llvm/TargetParser/Triple.h"

@@ -6,14 +6,17 @@
 
 #include "autodiff/Pipelines/Pipelines.h"
 
-#include "autodiff/Codegen/Math/Passes.h"
-#include "autodiff/Codegen/Passes.h"
 #include "autodiff/Conversion/Passes.h"
 #include "autodiff/Differentiation/Passes.h"
-#include "autodiff/IR/Dialect.h"
 #include "autodiff/Import/Passes.h"
-#include "autodiff/Kernel/KernelOps.h"
+#include "autodiff/Kernel/Buffers/Passes.h"
+#include "autodiff/Kernel/IR/KernelOps.h"
+#include "autodiff/Kernel/Math/Passes.h"
+#include "autodiff/Kernel/Transforms/Passes.h"
 #include "autodiff/Rules/Rules.h"
+#include "autodiff/Target/CPU/Passes.h"
+#include "autodiff/Target/GPU/Passes.h"
+#include "autodiff/Target/Host/Passes.h"
 #include "mlir/IR/DialectRegistry.h"
 #include "mlir/Pass/PassRegistry.h"
 #include "mlir/Target/LLVM/NVVM/Target.h"
@@ -26,10 +29,8 @@
 using namespace mlir;
 
 void autodiff::registerAutodiff(DialectRegistry &registry) {
-  registry.insert<AutodiffDialect, kernel::KernelDialect>();
-  registerControlRules(registry);
-  registerDialectRules(registry);
-  registerUpstreamRules(registry);
+  registerDifferentiation(registry);
+  registry.insert<kernel::KernelDialect>();
   NVVM::registerNVVMTargetInterfaceExternalModels(registry);
   registerBuiltinDialectTranslation(registry);
   registerGPUDialectTranslation(registry);
@@ -46,9 +47,13 @@ static void registerPasses() {
       "autodiff-to-nvptx",
       "Expand requests and lower to host code and a gpu.binary",
       buildNVPTXPipeline);
-  registerAutodiffCodegenPasses();
   registerAutodiffImportPasses();
-  registerAutodiffMathPasses();
+  registerAutodiffKernelBuffersPasses();
+  registerAutodiffKernelMathPasses();
+  registerAutodiffKernelTransformsPasses();
+  registerAutodiffTargetCPUPasses();
+  registerAutodiffTargetGPUPasses();
+  registerAutodiffTargetHostPasses();
   registerDifferentiationPasses();
   registerConvertAutodiffToKernelPass();
   registerConvertKernelToLinalgPass();

@@ -1,4 +1,4 @@
-add_autodiff_library(AutodiffRules
+add_autodiff_layer(AutodiffRules
   Complex.cpp
   Control.cpp
   DialectRules.cpp
@@ -19,6 +19,8 @@ add_autodiff_library(AutodiffRules
   Special.cpp
   Statistics.cpp
   Tensors.cpp
+
+  DEPENDS Differentiation
 )
 
 add_subdirectory(Upstream)

@@ -8,7 +8,7 @@
 
 #include "autodiff/Differentiation/Passes.h"
 #include "autodiff/Differentiation/Rule.h"
-#include "autodiff/Upstream/Decompose.h"
+#include "autodiff/Support/Decompose.h"
 #include "mlir/IR/DialectRegistry.h"
 #include "mlir/IR/IRMapping.h"
 

@@ -32,3 +32,10 @@ void autodiff::registerDialectRules(DialectRegistry &registry) {
     attachStatisticsRules(*context);
   });
 }
+
+void autodiff::registerDifferentiation(DialectRegistry &registry) {
+  registry.insert<AutodiffDialect>();
+  registerControlRules(registry);
+  registerDialectRules(registry);
+  registerUpstreamRules(registry);
+}

@@ -117,8 +117,8 @@ static Val solveSideBySide(Val a, Val b, function_ref<Val(Val)> solve) {
     return Sizes(ArrayRef(extentsOf(x)).drop_back(2));
   };
   Sizes own = getBatch(a), batch = getBatch(b);
-  Index numMatrices = kernel::product(builder, own),
-        numMembers = kernel::product(builder, batch), one(builder, 1);
+  Index numMatrices = autodiff::product(builder, own),
+        numMembers = autodiff::product(builder, batch), one(builder, 1);
   if (numMembers.is(1) || numMatrices.getConstant().value_or(1) != 1)
     return solve(b);
 
@@ -139,7 +139,7 @@ static Val solveSideBySide(Val a, Val b, function_ref<Val(Val)> solve) {
 
   Sizes solved = getBatch(x);
   Index unknowns = extentOf(x, -2);
-  x = transpose(reshape(x, {kernel::product(builder, solved), unknowns,
+  x = transpose(reshape(x, {autodiff::product(builder, solved), unknowns,
                             groupSize, columns}),
                 {0, 2, 1, 3});
   for (auto [extent, member] :

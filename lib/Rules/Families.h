@@ -9,8 +9,8 @@
 
 #include "autodiff/Differentiation/Rule.h"
 #include "autodiff/IR/Ops.h"
-#include "autodiff/Kernel/Index.h"
 #include "autodiff/Rules/Tensors.h"
+#include "autodiff/Support/Index.h"
 
 namespace mlir::autodiff {
 

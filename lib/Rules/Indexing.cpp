@@ -27,8 +27,8 @@ static Val countFromStart(Val indices, Val extent) {
 static void addAtPlaces(Pullback &pullback, Value x, int64_t numAxes,
                         Val places, Val updates) {
   SmallVector<OpFoldResult> extents = pullback.buildExtents(x);
-  SmallVector<OpFoldResult> merged = {kernel::product(
-      pullback.getBuilder(), ArrayRef(extents).take_front(numAxes))};
+  SmallVector<OpFoldResult> merged = {
+      product(pullback.getBuilder(), ArrayRef(extents).take_front(numAxes))};
   llvm::append_range(merged, llvm::drop_begin(extents, numAxes));
   pullback.update(x, [&](Val sum) {
     return reshape(
@@ -93,8 +93,8 @@ static Val findSurvivors(ScatterNdOp op, Pullback &pullback) {
   ImplicitLocOpBuilder &builder = pullback.getBuilder();
   Val indices = pullback(op.getIndices());
   SmallVector<OpFoldResult> lists = buildListExtents(pullback, indices);
-  Val count = pullback(buildShapeTensor(
-      builder, kernel::product(builder, lists).getFoldResult()));
+  Val count = pullback(
+      buildShapeTensor(builder, product(builder, lists).getFoldResult()));
   Val numbers = reshape(iota(count, 0), lists);
 
   SmallVector<OpFoldResult> places = pullback.buildExtents(op.getX());

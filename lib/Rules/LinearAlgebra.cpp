@@ -36,7 +36,7 @@ static Factor mergeBatch(Factor factor, bool onLeft, Pullback &pullback) {
   auto *free = extents.end() - (freeIsLast ? 1 : 2);
   OpFoldResult numFree = *free;
   extents.erase(free);
-  OpFoldResult numInner = kernel::product(pullback.getBuilder(), extents);
+  OpFoldResult numInner = autodiff::product(pullback.getBuilder(), extents);
   if (freeIsLast)
     return {reshape(x, {numInner, numFree}), factor.isAdjoint};
   SmallVector<int64_t> order = llvm::to_vector(llvm::seq(rank));

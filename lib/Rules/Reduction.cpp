@@ -54,7 +54,7 @@ private:
 
 static void reverseMean(const Reduction &mean) {
   ImplicitLocOpBuilder &builder = mean.pullback.getBuilder();
-  Index count = kernel::product(builder, mean.buildReducedExtents());
+  Index count = autodiff::product(builder, mean.buildReducedExtents());
   Val dout = mean.dout;
   if (std::optional<int64_t> known = count.getConstant())
     return mean.finish(dout / static_cast<double>(*known));
@@ -120,9 +120,9 @@ static void reverseProduct(const Reduction &product) {
   order.append(product.axes);
   SmallVector<OpFoldResult> extents =
       applyPermutation(pullback.buildExtents(product.x), order);
-  Index numRows = kernel::product(
+  Index numRows = autodiff::product(
       builder, ArrayRef(extents).drop_back(product.axes.size()));
-  Index numColumns = kernel::product(builder, product.buildReducedExtents());
+  Index numColumns = autodiff::product(builder, product.buildReducedExtents());
   Val rows = reshape(transpose(widen(product.x), order), {numRows, numColumns});
   Val others = rows.create<OnesLikeOp>(rows);
   for (bool backward : {false, true})

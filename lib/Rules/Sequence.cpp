@@ -66,8 +66,8 @@ static void reverseSeqSlice(SeqSliceOp op, Pullback &pullback) {
   Val s = pullback(op.getS()), dout = pullback.getCotangent();
   Sizes shape = measureOperand(op);
   Index length(builder, shape.front()), step(builder, Value(op.getStep()));
-  auto [first, count] = kernel::buildSliceRange(
-      builder, length, Value(op.getStart()), Value(op.getStop()), step);
+  auto [first, count] = buildSliceRange(builder, length, Value(op.getStart()),
+                                        Value(op.getStop()), step);
   auto buildZeros = [&](Index numItems) {
     shape.front() = numItems;
     return unstacked(zeros(stacked(s), shape));
@@ -98,10 +98,10 @@ static void reverseSeqSlice(SeqSliceOp op, Pullback &pullback) {
 static void reverseSeqInsert(SeqInsertOp op, Pullback &pullback) {
   ImplicitLocOpBuilder &builder = pullback.getBuilder();
   Val dout = pullback.getCotangent();
-  Index position = kernel::buildSliceRange(builder, lengthOf(dout) - 1,
-                                           builder.getIndexAttr(0),
-                                           Value(op.getI()), {builder, 1})
-                       .second;
+  Index position =
+      buildSliceRange(builder, lengthOf(dout) - 1, builder.getIndexAttr(0),
+                      Value(op.getI()), {builder, 1})
+          .second;
   pullback.accumulate(op.getItem(), itemAt(dout, position));
   Val front = between(dout, 0, position), back = between(dout, position + 1);
   pullback.accumulate(op.getS(), dout.create<SeqConcatOp>(front, back));
@@ -213,7 +213,7 @@ static Val defineComparison(OpT op, Definition val) {
   Val a = stacked(between(s, 0, lengthOf(t)));
   Val b = expectItems(stacked(between(t, 0, lengthOf(s))),
                       ArrayRef(extentsOf(a)).drop_front());
-  Sizes flat = {kernel::product(val.builder, extentsOf(a))};
+  Sizes flat = {product(val.builder, extentsOf(a))};
   a = reshape(a, flat), b = reshape(b, flat);
   Val byLength = a.create<Compare>(toInteger(val.builder, lengthOf(s)),
                                    toInteger(val.builder, lengthOf(t)));

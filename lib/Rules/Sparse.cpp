@@ -67,8 +67,7 @@ static Val defineFromDense(DenseToSparseOp op, Definition val) {
   Val x = val(op.getX());
   int64_t numAxes = SparseFormat::of(op).getNumSparseAxes();
   Sizes extents = extentsOf(x);
-  Sizes merged = {
-      kernel::product(val.builder, ArrayRef(extents).take_front(numAxes))};
+  Sizes merged = {product(val.builder, ArrayRef(extents).take_front(numAxes))};
   llvm::append_range(merged, llvm::drop_begin(extents, numAxes));
   Val rows = reshape(x, merged), isStored = ne(rows, 0);
   if (rows.getRank() > 1)

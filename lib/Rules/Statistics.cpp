@@ -84,7 +84,7 @@ static Results defineMedian(MedianOp op, Definition val) {
   int64_t rank = x.getRank(),
           axis = normalizeAxis(op.getAxis().value_or(0), rank);
   if (!op.getAxis())
-    x = reshape(x, {kernel::product(val.builder, extentsOf(x))});
+    x = reshape(x, {product(val.builder, extentsOf(x))});
   Val middle = countAlong(x, axis);
   Val index = gather(x.create<ArgsortOp>(x, axis),
                      expandDims((middle - 1) / 2, 0), axis);

@@ -49,3 +49,5 @@ endif()
 add_library(AutodiffRuntimeShared SHARED $<TARGET_OBJECTS:AutodiffRuntime>)
 set_target_properties(AutodiffRuntimeShared PROPERTIES OUTPUT_NAME AutodiffRuntime LINKER_LANGUAGE CXX)
 target_link_libraries(AutodiffRuntimeShared PRIVATE AutodiffRuntime)
+
+autodiff_declare_layer()

@@ -8,9 +8,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../../lib/Execution/Zip.h"
-#include "autodiff/Execution/ArrayIO.h"
+#include "../../lib/IO/Zip.h"
 #include "autodiff/Execution/SourceModule.h"
+#include "autodiff/IO/ArrayIO.h"
 #include "autodiff/IR/Dialect.h"
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"

@@ -13,7 +13,7 @@
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Support/Timing.h"
 
-#include "autodiff/Differentiation/Ranks.h"
+#include "autodiff/Transforms/Ranks.h"
 #include <chrono>
 
 using namespace mlir;

@@ -7,15 +7,11 @@
 #ifndef AUTODIFF_DIFFERENTIATION_INTERFACES_H
 #define AUTODIFF_DIFFERENTIATION_INTERFACES_H
 
-#include "mlir/IR/OpDefinition.h"
-
-namespace mlir {
-class RewriterBase;
-} // namespace mlir
+#include "autodiff/Analysis/Interfaces.h"
+#include "autodiff/Transforms/Interfaces.h"
 
 namespace mlir::autodiff {
 
-class ExtentAnalysis;
 class Pullback;
 
 /// Told that `to` has a derivative in `from`.

@@ -7,7 +7,8 @@
 #ifndef AUTODIFF_DIFFERENTIATION_INTERFACES_TD
 #define AUTODIFF_DIFFERENTIATION_INTERFACES_TD
 
-include "mlir/IR/OpBase.td"
+include "autodiff/Analysis/Interfaces.td"
+include "autodiff/Transforms/Interfaces.td"
 
 def DifferentiableOpInterface : OpInterface<"DifferentiableOpInterface"> {
   let cppNamespace = "::mlir::autodiff";
@@ -28,36 +29,6 @@ def DifferentiableOpInterface : OpInterface<"DifferentiableOpInterface"> {
       terminator of its blocks. By default everything depends on everything.
     }], "void", "getDependencies", (ins "::mlir::autodiff::DependFn":$depend),
     "", [{ ::mlir::autodiff::getAllDependencies($_op, depend); }]>
-  ];
-}
-
-def DecomposableOpInterface : OpInterface<"DecomposableOpInterface"> {
-  let cppNamespace = "::mlir::autodiff";
-  let description = [{
-    An op that is differentiated as the ops that it stands for.
-  }];
-  let methods = [
-    InterfaceMethod<[{
-      Replaces the op, before the backward sweep and only if it depends on a
-      differentiated argument. The rewriter points at the op. A failure must
-      change nothing, and leaves the op to its own rule. The replacement is
-      decomposed in turn.
-    }], "::llvm::LogicalResult", "decompose",
-    (ins "::mlir::RewriterBase &":$rewriter)>
-  ];
-}
-
-def ExtentOpInterface : OpInterface<"ExtentOpInterface"> {
-  let cppNamespace = "::mlir::autodiff";
-  let description = [{
-    An op that knows how its results' dynamic extents follow from its operands.
-    This is optional: it spares a gradient run-time broadcasts and sums, and
-    lets a loop stack its tape. Destination-style ops and ops with the
-    `Elementwise` trait need none.
-  }];
-  let methods = [
-    InterfaceMethod<"Records the results' shapes.", "void", "inferExtents",
-    (ins "::mlir::autodiff::ExtentAnalysis &":$extents)>
   ];
 }
 

@@ -7,7 +7,7 @@
 #ifndef AUTODIFF_DIFFERENTIATION_PASSES_H
 #define AUTODIFF_DIFFERENTIATION_PASSES_H
 
-#include "mlir/Pass/Pass.h"
+#include "autodiff/Transforms/Passes.h"
 
 namespace mlir::autodiff {
 
@@ -20,6 +20,13 @@ void registerControlFlowRules(DialectRegistry &registry);
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION
 #include "autodiff/Differentiation/Passes.h.inc"
+
+/// Registers `--autodiff-reverse`, `--autodiff-decompose` and the other passes
+/// that need no back end.
+inline void registerDifferentiationPasses() {
+  registerReversePass();
+  registerAutodiffTransformsPasses();
+}
 
 } // namespace mlir::autodiff
 

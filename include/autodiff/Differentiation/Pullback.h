@@ -8,6 +8,7 @@
 #define AUTODIFF_DIFFERENTIATION_PULLBACK_H
 
 #include "autodiff/Differentiation/Val.h"
+#include "autodiff/Support/Builders.h"
 #include "llvm/ADT/MapVector.h"
 
 namespace mlir::autodiff {
@@ -167,10 +168,6 @@ private:
   Sweep &sweep;
   Operation *op;
 };
-
-/// `extents`, which are indices, as a `tensor<Nxi64>`.
-Value buildShapeTensor(ImplicitLocOpBuilder &builder,
-                       ArrayRef<OpFoldResult> extents);
 
 /// Whether the results of `op` can be computed again, later, without repeating
 /// a side effect or reading memory that may have changed.

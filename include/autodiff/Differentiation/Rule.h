@@ -13,7 +13,7 @@
 #ifndef AUTODIFF_DIFFERENTIATION_RULE_H
 #define AUTODIFF_DIFFERENTIATION_RULE_H
 
-#include "autodiff/Differentiation/Extents.h"
+#include "autodiff/Analysis/Extents.h"
 #include "autodiff/Differentiation/Interfaces.h"
 #include "autodiff/Differentiation/Pullback.h"
 #include "mlir/IR/PatternMatch.h"

@@ -7,6 +7,7 @@
 #ifndef AUTODIFF_DIFFERENTIATION_VAL_H
 #define AUTODIFF_DIFFERENTIATION_VAL_H
 
+#include "autodiff/IR/Aggregates.h"
 #include "mlir/IR/Builders.h"
 
 namespace mlir::autodiff {
@@ -127,10 +128,6 @@ Val widen(Val x);
 
 /// `x`, through which no gradient flows.
 Val stopGradient(Val x);
-
-/// `value` as `type`, which is compatible with its own. A scalar and a tensor
-/// of rank 0 count as compatible.
-Value castTo(ImplicitLocOpBuilder &builder, Value value, Type type);
 
 } // namespace mlir::autodiff
 

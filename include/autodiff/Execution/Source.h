@@ -11,7 +11,7 @@
 #ifndef AUTODIFF_EXECUTION_SOURCE_H
 #define AUTODIFF_EXECUTION_SOURCE_H
 
-#include "autodiff/Execution/SparseArrays.h"
+#include "autodiff/Execution/Parameter.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"
 

@@ -41,6 +41,10 @@ Value getPayload(ImplicitLocOpBuilder &builder, Value aggregate);
 /// An aggregate with the structure of `like` that holds `payload`.
 Value withPayload(ImplicitLocOpBuilder &builder, Value like, Value payload);
 
+/// `value` as `type`, which is compatible with its own. A scalar and a tensor
+/// of rank 0 count as compatible.
+Value castTo(ImplicitLocOpBuilder &builder, Value value, Type type);
+
 /// An aggregate of `type` that holds nothing.
 Value buildEmptyAggregate(ImplicitLocOpBuilder &builder, Type type);
 

@@ -13,6 +13,11 @@ class DialectRegistry;
 
 namespace mlir::autodiff {
 
+/// Registers the `autodiff` dialect and all of the rules below. That is all
+/// that
+/// `--autodiff-reverse` needs.
+void registerDifferentiation(DialectRegistry &registry);
+
 /// Attaches the rules of `scf` and `func`, when they are loaded.
 void registerControlRules(DialectRegistry &registry);
 

@@ -14,11 +14,10 @@
 
 #include "autodiff/Differentiation/Rule.h"
 #include "autodiff/IR/Ops.h"
-#include "autodiff/Kernel/Index.h"
+#include "autodiff/Support/Index.h"
 
 namespace mlir::autodiff {
 
-using kernel::Index;
 using Sizes = SmallVector<OpFoldResult>;
 
 /// `axis` may count from the end.

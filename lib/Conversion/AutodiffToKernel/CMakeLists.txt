@@ -1,4 +1,4 @@
-add_autodiff_library(AutodiffToKernel
+add_autodiff_layer(AutodiffConversionAutodiffToKernel
   AutodiffToKernel.cpp
   ComplexOps.cpp
   ElementwiseOps.cpp
@@ -25,4 +25,6 @@ add_autodiff_library(AutodiffToKernel
   Special/Incomplete.cpp
   SplitAggregates.cpp
   StatisticsOps.cpp
+
+  DEPENDS Conversion IR Kernel/IR Runtime
 )

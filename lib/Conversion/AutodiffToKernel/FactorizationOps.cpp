@@ -42,7 +42,7 @@ struct Matrices {
     return a;
   }
 
-  Index count() const { return kernel::product(b, batch); }
+  Index count() const { return product(b, batch); }
 
   /// The row-major number of the member at each place of `whole`, a batch to
   /// which this one broadcasts.
@@ -80,8 +80,7 @@ struct Lu {
   Value reduce(AtomicRMWKind kind, Type type,
                function_ref<Scalar(Scalar)> term) const {
     Lowering &b = a.b;
-    Value start =
-        b.splat(a.batch, kernel::buildIdentity(b, b.getLoc(), kind, type));
+    Value start = b.splat(a.batch, buildIdentity(b, b.getLoc(), kind, type));
     return b.update(
         start, extend(a.batch, {numPivots}), [&](ValueRange point, Value dest) {
           Scalar pivot = b.read(packed, extend(Indices(point), {point.back()}));
@@ -121,7 +120,7 @@ static Value callSolve(StringRef name, const Matrices &a, Value factors,
   return b.callLibrary(name,
                        {getLibraryType(b, a.type), factors, a.getMembers(batch),
                         right.tensor, right.getMembers(batch),
-                        kernel::product(b, batch), a.rows, right.columns,
+                        product(b, batch), a.rows, right.columns,
                         b.index(adjoint), form},
                        {{extend(batch, {a.rows, right.columns}), a.type}})[0];
 }
@@ -304,10 +303,10 @@ static Results lowerQrReduce(Lowering &b, QrReduceOp op) {
                 sqrt(b.read(op.getL2(), {}).widen()).to(a.type), dest,
                 extend(shift(point, b.index(a.rows)), {point.back()}));
       });
-  Value reduced = b.callLibrary("autodiffRtQrReduce",
-                                {getLibraryType(b, a.type), joined,
-                                 kernel::product(b, batch), height, width, n},
-                                {{extend(batch, {n, width}), a.type}})[0];
+  Value reduced = b.callLibrary(
+      "autodiffRtQrReduce",
+      {getLibraryType(b, a.type), joined, product(b, batch), height, width, n},
+      {{extend(batch, {n, width}), a.type}})[0];
   Type type = b.getResultElementType();
   return {b.map(extend(batch, {n, n}), type,
                 [&](ValueRange point) { return b.read(reduced, point); }),
@@ -331,7 +330,7 @@ static Value lowerTridiagonalSolve(Lowering &b, TridiagonalSolveOp op) {
   for (Value diagonal : op->getOperands().drop_back())
     inputs.push_back(
         b.broadcastTo(b.widen(diagonal), extend(batch, {right.rows})));
-  inputs.append({b.broadcastTo(right.tensor, shape), kernel::product(b, batch),
+  inputs.append({b.broadcastTo(right.tensor, shape), product(b, batch),
                  right.rows, right.columns});
   return narrow(b, b.callLibrary("autodiffRtTridiagonalSolve", inputs,
                                  {{shape, right.type}})[0]);

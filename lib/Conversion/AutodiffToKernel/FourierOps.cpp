@@ -20,7 +20,7 @@ static Value transform(Lowering &b, Op op, Value x, const Extents &signal,
                   : given;
   int64_t numAxes = op.getSignalNdim();
   Extents inputs = {getLibraryType(b, part), x,
-                    kernel::product(b, ArrayRef(signal).drop_back(numAxes))};
+                    product(b, ArrayRef(signal).drop_back(numAxes))};
   inputs.append(3 - numAxes, b.index(1));
   inputs.append(signal.end() - numAxes, signal.end());
   int64_t halfPowers =

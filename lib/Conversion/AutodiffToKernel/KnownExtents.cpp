@@ -6,7 +6,7 @@
 
 #include "KnownExtents.h"
 
-#include "autodiff/Kernel/KernelOps.h"
+#include "autodiff/Kernel/IR/KernelOps.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "llvm/ADT/SetOperations.h"
 

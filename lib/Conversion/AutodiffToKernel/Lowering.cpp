@@ -338,7 +338,7 @@ Value Lowering::empty(const Extents &shape, Type elementType) {
 }
 
 Value Lowering::splat(const Extents &shape, Value scalar) {
-  return kernel::buildSplat(*this, getLoc(), shape, scalar);
+  return buildSplat(*this, getLoc(), shape, scalar);
 }
 
 /// The element of a tensor that `isUniform`.
@@ -420,7 +420,7 @@ Value Lowering::broadcastTo(Value tensor, const Extents &shape) {
 
 Scalar Lowering::reduceAll(AtomicRMWKind kind, Type type, const Extents &loops,
                            ElementFn element) {
-  Value start = splat({}, kernel::buildIdentity(*this, getLoc(), kind, type));
+  Value start = splat({}, buildIdentity(*this, getLoc(), kind, type));
   return read(update(start, loops,
                      [&](ValueRange point, Value dest) {
                        store(kind, element(point).to(type), dest, {});

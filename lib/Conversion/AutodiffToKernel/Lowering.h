@@ -10,8 +10,8 @@
 #include "KnownExtents.h"
 #include "Scalar.h"
 #include "autodiff/Conversion/Passes.h"
-#include "autodiff/Kernel/Builders.h"
-#include "autodiff/Kernel/Index.h"
+#include "autodiff/Kernel/IR/Builders.h"
+#include "autodiff/Support/Index.h"
 #include "mlir/IR/TypeUtilities.h"
 
 #include <functional>
@@ -19,7 +19,6 @@
 namespace mlir::autodiff::lowering {
 
 using kernel::Extents;
-using kernel::Index;
 using Indices = SmallVector<Value>;
 using ElementFn = function_ref<Scalar(ValueRange indices)>;
 

@@ -73,7 +73,7 @@ static Value draw(Lowering &b, Op op, uint32_t stream,
                   function_ref<Scalar(Bits, Bits)> convert) {
   Extents shape = b.readDenseShape(op.getShape());
   Scalar key = b.read(op.getKey(), {});
-  return b.reshape(b.map({kernel::product(b, shape)}, b.getResultElementType(),
+  return b.reshape(b.map({product(b, shape)}, b.getResultElementType(),
                          [&](ValueRange position) {
                            return std::apply(
                                convert,

@@ -54,7 +54,7 @@ public:
 
   Value reduce(arith::AtomicRMWKind kind, Type elementType,
                ElementFn element) const {
-    Value identity = kernel::buildIdentity(b, b.getLoc(), kind, elementType);
+    Value identity = buildIdentity(b, b.getLoc(), kind, elementType);
     return b.update(b.splat(reducedShape, identity), shape,
                     [&](ValueRange point, Value dest) {
                       Value value = element(point);

@@ -283,8 +283,8 @@ static Value lowerSeqSlice(Lowering &b, SeqSliceOp op) {
   Sequence s(b, op.getS());
   Index step = b.index(Value(op.getStep()));
   b.check(step.ne(0), "takes a step that is not 0");
-  auto [first, count] = kernel::buildSliceRange(
-      b, s.length, Value(op.getStart()), Value(op.getStop()), step);
+  auto [first, count] = buildSliceRange(b, s.length, Value(op.getStart()),
+                                        Value(op.getStop()), step);
   auto share = [&] {
     return Lowering::Values{s.storage, (s.start + first).getValue(),
                             count.getValue()};

@@ -123,7 +123,7 @@ static Value lowerReshape(Lowering &b, ReshapeOp op) {
   if (from == entries)
     return op.getX();
   Scalar valid(b, b.getI1Type(), 1);
-  Extents shape = resolveWildcard(b, entries, kernel::product(b, from), valid);
+  Extents shape = resolveWildcard(b, entries, product(b, from), valid);
   b.check(valid, "cannot arrange the elements of shape ", from, " as ",
           entries);
   // Extents that cannot be -1 keep their SSA values.

@@ -116,7 +116,7 @@ Value Sparse::getCoordinates(size_t level) const {
     SmallVector<Value> coordinates;
     for (size_t own : llvm::seq(extents.size())) {
       Index stride =
-          kernel::product(there, ArrayRef(extents).drop_front(own + 1)).max(1);
+          product(there, ArrayRef(extents).drop_front(own + 1)).max(1);
       coordinates.push_back(
           extents.size() == 1
               ? narrow(there, rows, extents[0])
@@ -191,18 +191,17 @@ Value expandRows(Lowering &b, Value indptr, OpFoldResult count) {
 
 Value compressRows(Lowering &b, ValueRange coordinates, const Extents &extents,
                    OpFoldResult count) {
-  return b.map({kernel::product(b, extents) + 1}, b.getI64Type(),
-               [&](ValueRange wanted) {
-                 Index first =
-                     findFirst(b, b.index(0), b.index(count), [&](Index entry) {
-                       Index row = b.index(0);
-                       for (auto [own, extent] :
-                            llvm::zip_equal(coordinates, extents))
-                         row = row * extent + readIndex(b, own, entry);
-                       return row.lt(wanted[0]);
-                     });
-                 return Scalar(b, first.getValue());
-               });
+  return b.map(
+      {product(b, extents) + 1}, b.getI64Type(), [&](ValueRange wanted) {
+        Index first =
+            findFirst(b, b.index(0), b.index(count), [&](Index entry) {
+              Index row = b.index(0);
+              for (auto [own, extent] : llvm::zip_equal(coordinates, extents))
+                row = row * extent + readIndex(b, own, entry);
+              return row.lt(wanted[0]);
+            });
+        return Scalar(b, first.getValue());
+      });
 }
 
 } // namespace mlir::autodiff::lowering

@@ -13,7 +13,7 @@
 #include "Functions.h"
 #include "Sparse.h"
 #include "autodiff/IR/Ops.h"
-#include "autodiff/Kernel/Hints.h"
+#include "autodiff/Kernel/IR/Hints.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SparseTensor/IR/SparseTensor.h"
 
@@ -101,7 +101,7 @@ static Value lowerSparseSoftmax(Lowering &b, SparseSoftmaxOp op) {
   Extents entries = a.getValuesShape();
   auto reduceRows = [&](AtomicRMWKind kind, Value values) {
     Value start = b.splat({a.shape[0], b.getIndexAttr(1)},
-                          kernel::buildIdentity(b, b.getLoc(), kind, type));
+                          buildIdentity(b, b.getLoc(), kind, type));
     return reduceEntries(b, a, kind, start, [&](ValueRange entry) {
       return b.read(values, entry).widen();
     });

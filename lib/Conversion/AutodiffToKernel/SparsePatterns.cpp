@@ -150,7 +150,7 @@ static Values fromRows(Lowering &b, const Sparse &sparse, Value indptr,
   Type i64 = b.getI64Type();
   indptr = b.convert(indptr, i64);
   columns = b.convert(columns, i64);
-  Index numRows = kernel::product(b, sparse.getRowExtents());
+  Index numRows = product(b, sparse.getRowExtents());
   OpFoldResult count = getLength(b, columns), length = getLength(b, indptr);
   b.check((numRows + 1).eq(length), "indptr has ", length,
           " entries, but there are ", OpFoldResult(numRows), " rows");

@@ -126,10 +126,10 @@ static Value lowerArgsort(Lowering &b, ArgsortOp op) {
   Value order =
       b.shared.parallelScans
           ? sortByMerging(b, keys)
-          : b.callLibrary("autodiffRtSortRows",
-                          {keys, kernel::product(b, ArrayRef(rows).drop_back()),
-                           rows.back()},
-                          {{rows, i64}})[0];
+          : b.callLibrary(
+                "autodiffRtSortRows",
+                {keys, product(b, ArrayRef(rows).drop_back()), rows.back()},
+                {{rows, i64}})[0];
   return b.map(shape, i64, [&](ValueRange point) {
     return b.read(order, swapAxes(Indices(point)));
   });

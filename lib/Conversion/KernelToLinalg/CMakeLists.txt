@@ -1,6 +1,8 @@
-add_autodiff_library(AutodiffKernelToLinalg
+add_autodiff_layer(AutodiffConversionKernelToLinalg
   KernelToLinalg.cpp
   Loops.cpp
   SparseSignatures.cpp
   Structured.cpp
+
+  DEPENDS Conversion IR Kernel/IR
 )

@@ -8,9 +8,9 @@
 
 #include "SparseSignatures.h"
 #include "autodiff/Conversion/Passes.h"
-#include "autodiff/Kernel/Builders.h"
-#include "autodiff/Upstream/Decompose.h"
-#include "autodiff/Upstream/Indexing.h"
+#include "autodiff/Kernel/IR/Builders.h"
+#include "autodiff/Support/Decompose.h"
+#include "autodiff/Support/Indexing.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"

@@ -6,7 +6,7 @@
 
 #include "Nests.h"
 
-#include "autodiff/Kernel/Builders.h"
+#include "autodiff/Kernel/IR/Builders.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"

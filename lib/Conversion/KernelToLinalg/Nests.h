@@ -7,7 +7,7 @@
 #ifndef AUTODIFF_LIB_CONVERSION_KERNELTOLINALG_NESTS_H
 #define AUTODIFF_LIB_CONVERSION_KERNELTOLINALG_NESTS_H
 
-#include "autodiff/Kernel/KernelOps.h"
+#include "autodiff/Kernel/IR/KernelOps.h"
 
 namespace mlir::autodiff::kernel {
 

@@ -13,8 +13,8 @@
 
 #include "autodiff/Conversion/Passes.h"
 #include "autodiff/IR/SparseFormat.h"
-#include "autodiff/Kernel/Builders.h"
-#include "autodiff/Kernel/Index.h"
+#include "autodiff/Kernel/IR/Builders.h"
+#include "autodiff/Support/Index.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"

@@ -6,9 +6,9 @@
 
 #include "Nests.h"
 
-#include "autodiff/Kernel/Builders.h"
-#include "autodiff/Kernel/Index.h"
-#include "autodiff/Upstream/GenericBuilder.h"
+#include "autodiff/Kernel/IR/Builders.h"
+#include "autodiff/Support/GenericBuilder.h"
+#include "autodiff/Support/Index.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;

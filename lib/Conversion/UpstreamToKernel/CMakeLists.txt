@@ -1,8 +1,10 @@
-add_autodiff_library(AutodiffUpstreamToKernel
+add_autodiff_layer(AutodiffConversionUpstreamToKernel
   Constants.cpp
   Converter.cpp
   Indexing.cpp
   Shapes.cpp
   Structured.cpp
   UpstreamToKernel.cpp
+
+  DEPENDS Conversion IR Kernel/IR
 )

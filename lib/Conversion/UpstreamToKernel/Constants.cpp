@@ -6,7 +6,7 @@
 
 #include "Converter.h"
 
-#include "autodiff/Upstream/Resources.h"
+#include "autodiff/Support/Resources.h"
 #include "mlir/Dialect/MLProgram/IR/MLProgram.h"
 
 using namespace mlir;

@@ -7,8 +7,8 @@
 #ifndef AUTODIFF_LIB_CONVERSION_UPSTREAMTOKERNEL_CONVERTER_H
 #define AUTODIFF_LIB_CONVERSION_UPSTREAMTOKERNEL_CONVERTER_H
 
-#include "autodiff/Kernel/Builders.h"
-#include "autodiff/Upstream/Indexing.h"
+#include "autodiff/Kernel/IR/Builders.h"
+#include "autodiff/Support/Indexing.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/PatternMatch.h"
@@ -28,8 +28,8 @@ public:
   explicit OpConverter(Operation *op)
       : ImplicitLocOpBuilder(op->getLoc(), op), op(op) {}
 
-  kernel::Index index(OpFoldResult value) { return {*this, value}; }
-  kernel::Index index(int64_t value) { return {*this, value}; }
+  Index index(OpFoldResult value) { return {*this, value}; }
+  Index index(int64_t value) { return {*this, value}; }
   SmallVector<Value> materialize(ArrayRef<OpFoldResult> indices);
   kernel::Extents getShape(Value tensor) {
     return kernel::getExtents(*this, tensor);

@@ -65,7 +65,7 @@ static Extents checkSlice(OpConverter &b, SliceOp op, Value whole) {
       shape.push_back(size);
     if (isZeroInteger(offset) && isOneInteger(stride) && size == extent)
       continue;
-    kernel::Index last = (b.index(size) - 1) * stride + offset;
+    Index last = (b.index(size) - 1) * stride + offset;
     Value fits =
         buildIsInRange(b, b.materialize({offset, last}), {extent, extent});
     b.check(b.createOrFold<arith::OrIOp>(fits, b.index(size).eq(0)),
@@ -201,8 +201,8 @@ static LogicalResult convert(OpConverter &b, tensor::PadOp op) {
   Value padding = body.getTerminator()->getOperand(0);
   if (onlyGrows && body.without_terminator().empty() &&
       padding.getParentBlock() != &body)
-    return b.replace(storeAt(
-        b, source, kernel::buildSplat(b, b.getLoc(), shape, padding), lows));
+    return b.replace(
+        storeAt(b, source, buildSplat(b, b.getLoc(), shape, padding), lows));
 
   SmallVector<Operation *> cloned;
   auto buildElement = [&](ValueRange indices) {
@@ -222,7 +222,7 @@ static LogicalResult convert(OpConverter &b, tensor::PadOp op) {
 static LogicalResult convert(OpConverter &b, tensor::ConcatOp op) {
   unsigned axis = op.getDim();
   Extents shape = b.getShape(op.getInputs().front());
-  kernel::Index total = b.index(0);
+  Index total = b.index(0);
   Extents starts;
   for (auto [number, input] : llvm::enumerate(op.getInputs())) {
     shape[axis] = kernel::getExtent(b, input, axis);

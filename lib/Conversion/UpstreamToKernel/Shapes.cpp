@@ -40,10 +40,10 @@ static LogicalResult convert(OpConverter &b, tensor::DimOp op) {
       op.replaceAllUsesWith(extent);
     return success();
   }
-  kernel::Index chosen = b.index(op.getIndex());
+  Index chosen = b.index(op.getIndex());
   b.check(buildIsInRange(b, chosen, b.index(rank)),
           "axis {} is out of range for rank " + Twine(rank), {chosen});
-  kernel::Index result = b.index(0);
+  Index result = b.index(0);
   for (auto [number, extent] : llvm::enumerate(b.getShape(op.getSource())))
     result = b.index(extent).where(chosen.eq(number), result);
   return b.replace(result.getValue());
@@ -71,7 +71,7 @@ static Extents multiplyGroups(OpConverter &b, ArrayRef<OpFoldResult> shape,
                               ArrayRef<ReassociationIndices> groups) {
   return llvm::map_to_vector(
       groups, [&](ReassociationIndicesRef group) -> OpFoldResult {
-        return kernel::product(b, shape.slice(group.front(), group.size()));
+        return product(b, shape.slice(group.front(), group.size()));
       });
 }
 
@@ -85,8 +85,8 @@ static LogicalResult convert(OpConverter &b, tensor::CollapseShapeOp op) {
 /// known to differ it never runs, and must not be folded.
 static LogicalResult replaceByReshape(OpConverter &b, Value source,
                                       ArrayRef<OpFoldResult> shape) {
-  auto from = kernel::product(b, b.getShape(source)).getConstant();
-  auto to = kernel::product(b, shape).getConstant();
+  auto from = product(b, b.getShape(source)).getConstant();
+  auto to = product(b, shape).getConstant();
   if (from && to && from != to)
     return b.replace(
         kernel::buildEmpty(b, b.getLoc(), shape, getElementTypeOrSelf(source)));
@@ -108,8 +108,8 @@ static LogicalResult convert(OpConverter &b, tensor::ReshapeOp op) {
         getValueOrCreateCastToIndexLike(b, b.getLoc(), b.getIndexType(), size));
   }
   Extents shape = b.checkSizes(sizes);
-  kernel::Index from = kernel::product(b, b.getShape(op.getSource()));
-  kernel::Index to = kernel::product(b, shape);
+  Index from = product(b, b.getShape(op.getSource()));
+  Index to = product(b, shape);
   b.check(from.eq(to), "cannot reshape {} elements into a shape of {}",
           {from, to});
   return replaceByReshape(b, op.getSource(), shape);

@@ -6,7 +6,7 @@
 
 #include "Converter.h"
 
-#include "autodiff/Upstream/Structured.h"
+#include "autodiff/Support/Structured.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
@@ -160,13 +160,13 @@ void StructuredConverter::checkAccess(const Access &access) {
   SmallVector<int> slopes(extents.size());
   if (!findSlopes(access.expr, 1, slopes))
     return uncheckedAccesses.push_back(access);
-  Value isEmpty = kernel::product(b, extents).eq(0);
+  Value isEmpty = autodiff::product(b, extents).eq(0);
   for (int direction : {-1, 1}) {
     SmallVector<Value> corner;
     for (auto [extent, slope] : llvm::zip_equal(extents, slopes))
       corner.push_back(
           (slope == direction ? b.index(extent) - 1 : b.index(0)).getValue());
-    kernel::Index index = evaluate(b, access.expr, corner);
+    Index index = evaluate(b, access.expr, corner);
     Value fits = direction < 0 ? index.ge(0) : index.lt(access.extent);
     b.check(b.createOrFold<arith::OrIOp>(isEmpty, fits),
             "shape mismatch: index {} is out of range for axis " +
@@ -344,7 +344,7 @@ LogicalResult StructuredConverter::run() {
   findExtents();
   if (auto fill = dyn_cast<linalg::FillOp>(*op);
       fill && fill.value().getType() == getElementTypeOrSelf(fill.output()))
-    return b.replace(kernel::buildSplat(b, b.getLoc(), extents, fill.value()));
+    return b.replace(buildSplat(b, b.getLoc(), extents, fill.value()));
 
   orderedLoops.resize(op.getNumLoops());
   SmallVector<Value> inits;

@@ -8,7 +8,7 @@
 
 #include "autodiff/Conversion/Passes.h"
 #include "autodiff/IR/Dialect.h"
-#include "autodiff/Upstream/Decompose.h"
+#include "autodiff/Support/Decompose.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Affine/Transforms/Transforms.h"

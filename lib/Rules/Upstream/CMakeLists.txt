@@ -1,4 +1,4 @@
-add_autodiff_library(AutodiffUpstreamRules
+add_autodiff_layer(AutodiffRulesUpstream
   Linalg.cpp
   Scalar.cpp
   SparseBody.cpp
@@ -12,4 +12,6 @@ add_autodiff_library(AutodiffUpstreamRules
   StructuredRules.cpp
   Tensor.cpp
   UpstreamRules.cpp
+
+  DEPENDS Rules
 )

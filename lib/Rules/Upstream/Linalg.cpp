@@ -8,7 +8,7 @@
 #include "UpstreamRules.h"
 
 #include "autodiff/IR/Ops.h"
-#include "autodiff/Upstream/Indexing.h"
+#include "autodiff/Support/Indexing.h"
 
 using namespace mlir;
 using namespace mlir::autodiff;

@@ -8,7 +8,7 @@
 
 #include "autodiff/IR/Aggregates.h"
 #include "autodiff/Rules/Tensors.h"
-#include "autodiff/Upstream/Indexing.h"
+#include "autodiff/Support/Indexing.h"
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;

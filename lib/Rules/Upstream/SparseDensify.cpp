@@ -12,10 +12,10 @@
 #include "SparseBody.h"
 #include "Structured.h"
 #include "autodiff/IR/SparseFormat.h"
-#include "autodiff/Kernel/Builders.h"
 #include "autodiff/Rules/Tensors.h"
-#include "autodiff/Upstream/GenericBuilder.h"
-#include "autodiff/Upstream/Indexing.h"
+#include "autodiff/Support/Builders.h"
+#include "autodiff/Support/GenericBuilder.h"
+#include "autodiff/Support/Indexing.h"
 
 using namespace mlir;
 using namespace mlir::autodiff;
@@ -120,11 +120,9 @@ Operation *Densifier::buildWithMasks() {
     term = body.choose(
         body.buildTest(update.presence), type, [&] { return term; },
         [&] {
-          return term.wrap(
-              kernel::buildIdentity(inner, op.getLoc(), kind, type));
+          return term.wrap(buildIdentity(inner, op.getLoc(), kind, type));
         });
-    yielded.push_back(
-        kernel::buildCombine(inner, op.getLoc(), kind, running, term));
+    yielded.push_back(buildCombine(inner, op.getLoc(), kind, running, term));
   }
   linalg::YieldOp::create(inner, yielded);
   return dense;

@@ -12,7 +12,7 @@
 #include "autodiff/IR/Aggregates.h"
 #include "autodiff/IR/SparseFormat.h"
 #include "autodiff/Rules/Tensors.h"
-#include "autodiff/Upstream/GenericBuilder.h"
+#include "autodiff/Support/GenericBuilder.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -81,8 +81,7 @@ static Val defineAssemble(sparse_tensor::AssembleOp op, Definition val) {
   for (int64_t extent : type.getShape().drop_front(format.getNumSparseAxes()))
     extents.push_back(val.builder.getIndexAttr(extent));
   Val values = reshape(
-      takeFirst(val(op.getValues()), kernel::product(val.builder, extents)),
-      extents);
+      takeFirst(val(op.getValues()), product(val.builder, extents)), extents);
   Val shape = makeShape(
       val.builder, getAsIndexOpFoldResult(op.getContext(), type.getShape()));
   if (format.hasRows)
@@ -120,7 +119,7 @@ static Val defineConvert(sparse_tensor::ConvertOp op, Definition val) {
 
 static Val defineCount(sparse_tensor::NumberOfEntriesOp op, Definition val) {
   Val values = val(SparseValuesOp::create(val.builder, op.getTensor()));
-  return val(kernel::product(val.builder, extentsOf(values)).getValue());
+  return val(product(val.builder, extentsOf(values)).getValue());
 }
 
 static Val defineDim(tensor::DimOp op, Definition val) {

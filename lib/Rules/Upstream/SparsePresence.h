@@ -13,7 +13,7 @@
 #ifndef AUTODIFF_LIB_RULES_UPSTREAM_SPARSEPRESENCE_H
 #define AUTODIFF_LIB_RULES_UPSTREAM_SPARSEPRESENCE_H
 
-#include "autodiff/Upstream/Structured.h"
+#include "autodiff/Support/Structured.h"
 #include "mlir/Dialect/SparseTensor/IR/SparseTensor.h"
 
 #include <map>

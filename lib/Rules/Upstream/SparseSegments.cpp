@@ -12,8 +12,8 @@
 #include "SparseSegments.h"
 
 #include "autodiff/IR/SparseFormat.h"
-#include "autodiff/Kernel/Builders.h"
-#include "autodiff/Upstream/GenericBuilder.h"
+#include "autodiff/Support/Builders.h"
+#include "autodiff/Support/GenericBuilder.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -92,7 +92,7 @@ static Val foldTerms(Val start, Val rows, Val terms, AtomicRMWKind kind) {
                       ValueRange inRow, Value running) {
                     SmallVector<Value> place = {item};
                     llvm::append_range(place, inRow);
-                    return kernel::buildCombine(
+                    return buildCombine(
                         builder, builder.getLoc(), kind, running,
                         tensor::ExtractOp::create(builder, terms, place));
                   });

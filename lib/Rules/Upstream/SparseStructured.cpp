@@ -17,8 +17,8 @@
 #include "Structured.h"
 #include "autodiff/IR/Aggregates.h"
 #include "autodiff/IR/SparseFormat.h"
-#include "autodiff/Upstream/GenericBuilder.h"
-#include "autodiff/Upstream/Indexing.h"
+#include "autodiff/Support/GenericBuilder.h"
+#include "autodiff/Support/Indexing.h"
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;

@@ -13,7 +13,7 @@
 #define AUTODIFF_LIB_RULES_UPSTREAM_STRUCTURED_H
 
 #include "autodiff/Differentiation/Pullback.h"
-#include "autodiff/Upstream/Structured.h"
+#include "autodiff/Support/Structured.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 namespace mlir::autodiff::upstream {

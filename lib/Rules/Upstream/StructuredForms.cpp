@@ -8,8 +8,8 @@
 
 #include "autodiff/IR/Aggregates.h"
 #include "autodiff/IR/Ops.h"
-#include "autodiff/Upstream/Decompose.h"
-#include "autodiff/Upstream/GenericBuilder.h"
+#include "autodiff/Support/Decompose.h"
+#include "autodiff/Support/GenericBuilder.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Transforms/RegionUtils.h"
 

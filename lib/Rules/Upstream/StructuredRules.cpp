@@ -14,15 +14,14 @@
 #include "UpstreamRules.h"
 
 #include "autodiff/IR/Ops.h"
-#include "autodiff/Kernel/Builders.h"
-#include "autodiff/Upstream/Indexing.h"
+#include "autodiff/Support/Builders.h"
+#include "autodiff/Support/Indexing.h"
 #include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
 using namespace mlir::autodiff;
 using namespace mlir::autodiff::upstream;
 using arith::AtomicRMWKind;
-using kernel::Index;
 
 namespace {
 /// Builds the adjoints of one op.
@@ -171,9 +170,8 @@ void Adjoint::ofContraction(unsigned output, ArrayRef<Factor> factors) {
 
 /// Which elements of `init` some point writes.
 Val Adjoint::buildIsWritten(OpOperand &init) {
-  Value none =
-      kernel::buildSplat(b, b.getLoc(), buildExtents(pullback, init.get()),
-                         arith::ConstantIntOp::create(b, 0, 1));
+  Value none = buildSplat(b, b.getLoc(), buildExtents(pullback, init.get()),
+                          arith::ConstantIntOp::create(b, 0, 1));
   return pullback(generic.build({arith::ConstantIntOp::create(draft, 1, 1),
                                  none, getMap(init), AtomicRMWKind::ori}));
 }

@@ -7,15 +7,14 @@
 #include "UpstreamRules.h"
 
 #include "autodiff/IR/Ops.h"
-#include "autodiff/Upstream/Decompose.h"
-#include "autodiff/Upstream/Indexing.h"
+#include "autodiff/Support/Decompose.h"
+#include "autodiff/Support/Indexing.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
 using namespace mlir;
 using namespace mlir::autodiff;
 using namespace mlir::autodiff::upstream;
-using kernel::Index;
 
 //===----------------------------------------------------------------------===//
 // Shapes

@@ -7,9 +7,9 @@
 #include "UpstreamRules.h"
 
 #include "autodiff/IR/Ops.h"
-#include "autodiff/Kernel/Index.h"
 #include "autodiff/Rules/Rules.h"
-#include "autodiff/Upstream/Indexing.h"
+#include "autodiff/Support/Index.h"
+#include "autodiff/Support/Indexing.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -18,7 +18,6 @@
 
 using namespace mlir;
 using namespace mlir::autodiff;
-using kernel::Index;
 
 SmallVector<OpFoldResult> upstream::buildExtents(Pullback &pullback,
                                                  Value like) {
@@ -67,7 +66,7 @@ void upstream::accumulateScattered(Pullback &pullback, GenericBuilder &generic,
   Value rowNumber =
       arith::IndexCastOp::create(draft, b.getI64Type(), row.getValue());
   SmallVector<OpFoldResult> rowsShape = {
-      kernel::product(b, ArrayRef(shape).take_front(numRowAxes))};
+      product(b, ArrayRef(shape).take_front(numRowAxes))};
   llvm::append_range(rowsShape, llvm::drop_begin(shape, numRowAxes));
 
   auto scatter = [&](Value running) {

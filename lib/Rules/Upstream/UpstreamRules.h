@@ -8,7 +8,7 @@
 #define AUTODIFF_LIB_RULES_UPSTREAM_UPSTREAMRULES_H
 
 #include "autodiff/Differentiation/Rule.h"
-#include "autodiff/Upstream/GenericBuilder.h"
+#include "autodiff/Support/GenericBuilder.h"
 
 namespace mlir::autodiff::upstream {
 

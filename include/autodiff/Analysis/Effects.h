@@ -1,0 +1,55 @@
+//===- Effects.h - Side effects, through calls ------------------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef AUTODIFF_ANALYSIS_EFFECTS_H
+#define AUTODIFF_ANALYSIS_EFFECTS_H
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "llvm/ADT/SetVector.h"
+
+namespace mlir::autodiff {
+
+/// Marks a call that pushes on the stacks of the recursion being split. Until
+/// the stacks are threaded through such calls, that is a side effect.
+inline constexpr StringLiteral kPushesAttrName = "autodiff.pushes";
+
+/// Answers questions about side effects, and looks into callees to do so. It
+/// remembers the answers, so it must not outlive a change to a function.
+class Effects {
+public:
+  /// Whether `op` has an effect, apart from those of the ops nested in it.
+  bool hasOwnEffect(Operation *op);
+
+  /// Whether the results of `op` can be computed again without an effect.
+  bool isReplayable(Operation *op);
+
+  /// Erases the effects nested in `op`, a copy of a replayable op.
+  void strip(Operation *op);
+
+  /// Erases the effects among and within `ops`, and whatever uses their
+  /// results. Returns null, or else changes nothing and returns an effect whose
+  /// result is needed.
+  Operation *strip(llvm::iterator_range<Block::iterator> ops);
+
+  /// The function that `call` calls.
+  func::FuncOp getCallee(func::CallOp call);
+
+private:
+  /// An assertion that has held once may be checked again.
+  enum class Kind : uint8_t { None, Assertion, Other };
+
+  Kind classify(Operation *op);
+  Kind summarize(func::FuncOp function);
+  Operation *collect(llvm::iterator_range<Block::iterator> ops,
+                     SetVector<Operation *> &dropped);
+
+  DenseMap<Attribute, func::FuncOp> callees;
+  DenseMap<Operation *, Kind> summaries;
+};
+
+} // namespace mlir::autodiff
+
+#endif // AUTODIFF_ANALYSIS_EFFECTS_H

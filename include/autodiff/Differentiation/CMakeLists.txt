@@ -1,6 +1,0 @@
-set(LLVM_TARGET_DEFINITIONS Interfaces.td)
-mlir_tablegen(Interfaces.h.inc -gen-op-interface-decls)
-mlir_tablegen(Interfaces.cpp.inc -gen-op-interface-defs)
-set(LLVM_TARGET_DEFINITIONS Passes.td)
-mlir_tablegen(Passes.h.inc -gen-pass-decls -name Differentiation)
-add_autodiff_headers(AutodiffDifferentiationHeaders)

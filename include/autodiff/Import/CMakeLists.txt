@@ -1,8 +1,0 @@
-set(LLVM_TARGET_DEFINITIONS Passes.td)
-mlir_tablegen(Passes.h.inc -gen-pass-decls -name AutodiffImport)
-set(LLVM_TARGET_DEFINITIONS TMTensor.td)
-mlir_tablegen(TMTensorDialect.h.inc -gen-dialect-decls -dialect=tm_tensor)
-mlir_tablegen(TMTensorDialect.cpp.inc -gen-dialect-defs -dialect=tm_tensor)
-mlir_tablegen(TMTensor.h.inc -gen-op-decls)
-mlir_tablegen(TMTensor.cpp.inc -gen-op-defs)
-add_autodiff_headers(AutodiffImportHeaders)

@@ -1,6 +1,0 @@
-set(LLVM_TARGET_DEFINITIONS KernelOps.td)
-mlir_tablegen(KernelOps.h.inc -gen-op-decls)
-mlir_tablegen(KernelOps.cpp.inc -gen-op-defs)
-mlir_tablegen(KernelDialect.h.inc -gen-dialect-decls -dialect=ad_kernel)
-mlir_tablegen(KernelDialect.cpp.inc -gen-dialect-defs -dialect=ad_kernel)
-add_autodiff_headers(AutodiffKernelHeaders)

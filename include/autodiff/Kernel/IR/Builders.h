@@ -1,0 +1,56 @@
+//===- Builders.h - Helpers that build nests --------------------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef AUTODIFF_KERNEL_IR_BUILDERS_H
+#define AUTODIFF_KERNEL_IR_BUILDERS_H
+
+#include "autodiff/Kernel/IR/KernelOps.h"
+#include "autodiff/Support/Builders.h"
+
+namespace mlir::autodiff::kernel {
+
+/// A shape: an index attribute for each known extent, a value for the others.
+using Extents = SmallVector<OpFoldResult>;
+
+/// The extent of a tensor or buffer along `axis`. It looks through nests,
+/// reshapes and casts, and makes at most one `dim` op for an axis of any other
+/// value, so extents that are equal by construction are the same value. Fusion
+/// relies on that.
+OpFoldResult getExtent(OpBuilder &builder, Value shaped, unsigned axis);
+Extents getExtents(OpBuilder &builder, Value shaped);
+
+/// A tensor of unspecified contents.
+Value buildEmpty(OpBuilder &builder, Location loc, ArrayRef<OpFoldResult> shape,
+                 Type elementType);
+
+/// `tensor` under `shape`, which has as many elements.
+Value buildReshape(OpBuilder &builder, Location loc, Value tensor,
+                   ArrayRef<OpFoldResult> shape);
+
+/// The memory of `buffer` from `offset` on, by default as the same elements.
+Value buildView(OpBuilder &builder, Location loc, Value buffer,
+                ArrayRef<OpFoldResult> shape, Type elementType = {},
+                Value offset = {});
+
+/// A nest whose body `buildBody` fills, with `builder` pointing into it.
+NestOp buildNest(
+    OpBuilder &builder, Location loc, ArrayRef<OpFoldResult> extents,
+    ValueRange inits,
+    function_ref<void(ValueRange inductionVars, ValueRange dests)> buildBody,
+    ArrayRef<int64_t> ordered = {});
+
+/// The tensor whose element at `indices` is `buildElement(indices)`.
+Value buildMap(OpBuilder &builder, Location loc, ArrayRef<OpFoldResult> shape,
+               Type elementType,
+               function_ref<Value(ValueRange indices)> buildElement);
+
+/// The index into an axis of extent `to` that broadcasts to `from`.
+Value buildBroadcastIndex(OpBuilder &builder, Location loc, Value index,
+                          OpFoldResult from, OpFoldResult to);
+
+} // namespace mlir::autodiff::kernel
+
+#endif // AUTODIFF_KERNEL_IR_BUILDERS_H

@@ -1,0 +1,38 @@
+//===- Decompose.h - Upstream ops in terms of others ------------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef AUTODIFF_SUPPORT_DECOMPOSE_H
+#define AUTODIFF_SUPPORT_DECOMPOSE_H
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/PatternMatch.h"
+
+namespace mlir::autodiff {
+
+/// Replaces `op` by one `scf.for` for each of its loops, which carry the
+/// shared outputs and update them with `tensor.insert_slice`.
+void expandForall(RewriterBase &rewriter, scf::ForallOp op);
+
+/// Replaces `op`, on tensors, by `scf.for` loops that visit its points in order
+/// and update single elements.
+void expandToLoops(RewriterBase &rewriter, linalg::LinalgOp op);
+
+/// Replace `op` by a `linalg.generic`. An index that is out of range fails an
+/// assertion.
+void expandToGeneric(RewriterBase &rewriter, tensor::GenerateOp op);
+void expandToGeneric(RewriterBase &rewriter, tensor::PadOp op);
+
+/// Makes explicit that a `tensor.extract` in the body of `op` reads 0 when it
+/// is out of range.
+void guardExtracts(linalg::LinalgOp op);
+
+/// Erases the constants, index arithmetic and tensors that went out of use.
+void eraseDeadOps(Operation *root);
+
+} // namespace mlir::autodiff
+
+#endif // AUTODIFF_SUPPORT_DECOMPOSE_H

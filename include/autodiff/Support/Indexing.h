@@ -1,0 +1,51 @@
+//===- Indexing.h - Index arithmetic and ranges -----------------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef AUTODIFF_SUPPORT_INDEXING_H
+#define AUTODIFF_SUPPORT_INDEXING_H
+
+#include "autodiff/Support/Index.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+namespace mlir::autodiff {
+
+/// The value of `expr` at `point`, no coordinate of which is negative, in
+/// `arith` ops.
+Index evaluate(ImplicitLocOpBuilder &builder, AffineExpr expr,
+               ValueRange point);
+SmallVector<Value> evaluate(ImplicitLocOpBuilder &builder, AffineMap map,
+                            ValueRange point);
+
+/// Whether the bounds of loops and other constants prove `0 <= index < extent`.
+bool isKnownInRange(OpFoldResult index, OpFoldResult extent);
+
+/// Whether `0 <= index`, and whether `0 <= index < extent`. They are the
+/// constant `true` where the bounds of loops and other constants prove it.
+Value buildIsNonNegative(ImplicitLocOpBuilder &builder, OpFoldResult index);
+Value buildIsInRange(ImplicitLocOpBuilder &builder, OpFoldResult index,
+                     OpFoldResult extent);
+Value buildIsInRange(ImplicitLocOpBuilder &builder, ValueRange indices,
+                     ArrayRef<OpFoldResult> shape);
+
+bool isTrue(Value condition);
+
+/// The zero of a float, integer, index or complex type.
+Value buildScalarZero(OpBuilder &builder, Location loc, Type type);
+
+/// For `tensor.gather` and `tensor.scatter`: the place in `whole` of the
+/// element at `indices` of the slices that `coordinates` picks along `axes`.
+SmallVector<Value> buildGatheredPlace(ImplicitLocOpBuilder &builder,
+                                      Value whole, Value coordinates,
+                                      ArrayRef<int64_t> axes,
+                                      ValueRange indices);
+
+/// Makes `op` read 0 when it is out of range, as it does in a linalg body.
+/// `shape` is that of its tensor.
+void guardExtract(tensor::ExtractOp op, ArrayRef<OpFoldResult> shape);
+
+} // namespace mlir::autodiff
+
+#endif // AUTODIFF_SUPPORT_INDEXING_H

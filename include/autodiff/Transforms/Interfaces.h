@@ -1,0 +1,26 @@
+//===- Interfaces.h - Ops that stand for others -----------------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef AUTODIFF_TRANSFORMS_INTERFACES_H
+#define AUTODIFF_TRANSFORMS_INTERFACES_H
+
+#include "mlir/IR/OpDefinition.h"
+
+namespace mlir {
+class RewriterBase;
+} // namespace mlir
+
+namespace mlir::autodiff {
+
+/// How often the ops that a decomposition gives are decomposed in turn. A host
+/// may attach a decomposition that gives its own op again.
+inline constexpr unsigned kMostDecompositionRounds = 64;
+
+} // namespace mlir::autodiff
+
+#include "autodiff/Transforms/Interfaces.h.inc"
+
+#endif // AUTODIFF_TRANSFORMS_INTERFACES_H

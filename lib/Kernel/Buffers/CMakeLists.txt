@@ -1,0 +1,6 @@
+add_autodiff_layer(AutodiffKernelBuffers
+  Bufferize.cpp
+  CountReferences.cpp
+
+  DEPENDS Kernel/Analysis
+)

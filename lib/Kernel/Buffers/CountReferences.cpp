@@ -1,0 +1,268 @@
+//===- CountReferences.cpp - Explicit lifetimes ---------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Whether an update may happen in place is decided at run time, by the count.
+// So it is as cheap across calls, branches and loops as within a block, and no
+// analysis has to fall back on a copy.
+//
+//===----------------------------------------------------------------------===//
+
+#include "autodiff/Kernel/Analysis/Nests.h"
+#include "autodiff/Kernel/Buffers/Passes.h"
+#include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+namespace mlir::autodiff {
+#define GEN_PASS_DEF_COUNTREFERENCESPASS
+#include "autodiff/Kernel/Buffers/Passes.h.inc"
+} // namespace mlir::autodiff
+
+using namespace mlir;
+using namespace mlir::autodiff;
+using namespace mlir::autodiff::kernel;
+
+static bool isTensor(Value value) { return isa<TensorType>(value.getType()); }
+
+static bool updatesOperands(Operation *op) {
+  return isa<NestOp, tensor::InsertOp>(op);
+}
+
+/// Makes a fresh tensor just before each op that takes it over: that is cheaper
+/// than a copy, and holds memory for less long.
+static void privatizeFreshTensors(Operation *root) {
+  SmallVector<Operation *> fresh;
+  root->walk([&](Operation *op) {
+    if (isa<tensor::EmptyOp, tensor::SplatOp>(op))
+      fresh.push_back(op);
+  });
+  for (Operation *op : fresh) {
+    for (OpOperand &use : llvm::make_early_inc_range(op->getUses()))
+      if (isConsuming(use))
+        use.set(OpBuilder(use.getOwner()).clone(*op)->getResult(0));
+    if (op->use_empty())
+      op->erase();
+  }
+}
+
+/// Whether `tensor` is sure, or likely, to have one reference, and `nest` is
+/// the last to need it.
+static bool diesIn(Value tensor, NestOp nest) {
+  Block *block = nest->getBlock();
+  if (tensor.getParentBlock() != block ||
+      !(isa<BlockArgument>(tensor)
+            ? isa<LoopLikeOpInterface>(block->getParentOp())
+            : isa<NestOp>(tensor.getDefiningOp())))
+    return false;
+  return llvm::all_of(tensor.getUses(), [&](OpOperand &use) {
+    Operation *user = block->findAncestorOpInBlock(*use.getOwner());
+    return isa<tensor::DimOp>(use.getOwner()) ||
+           (!isConsuming(use) && !nest->isBeforeInBlock(user));
+  });
+}
+
+/// Lets a map overwrite an input that it reads only where it writes. That saves
+/// memory, and fetching the result's cache lines.
+static void reuseDyingInputs(NestOp nest) {
+  if (!isSimple(nest) || nest->getParentOfType<NestOp>())
+    return;
+  OpBuilder builder(nest);
+  for (auto [position, init] : llvm::enumerate(nest.getInitsMutable())) {
+    StoreOp store = getCoveringStore(nest, position);
+    if (!store || !init.get().getDefiningOp<tensor::EmptyOp>())
+      continue;
+    for (auto candidate : nest.getOps<tensor::ExtractOp>()) {
+      Value input = candidate.getTensor();
+      auto reads =
+          llvm::filter_to_vector(input.getUsers(), [&](Operation *user) {
+            return nest->isAncestor(user);
+          });
+      auto isInPlace = [&](Operation *user) {
+        auto read = dyn_cast<tensor::ExtractOp>(user);
+        return read && read->getBlock() == store->getBlock() &&
+               read->isBeforeInBlock(store) &&
+               llvm::equal(read.getIndices(), store.getIndices());
+      };
+      if (input.getType() != init.get().getType() ||
+          !llvm::all_of(reads, isInPlace) || !diesIn(input, nest) ||
+          llvm::any_of(llvm::seq<unsigned>(store.getIndices().size()),
+                       [&](unsigned axis) {
+                         return traceExtent(builder, input, axis) !=
+                                getExtent(builder, init.get(), axis);
+                       }))
+        continue;
+      init.set(input);
+      IRRewriter rewriter(nest.getContext());
+      for (Operation *read : reads) {
+        rewriter.setInsertionPoint(read);
+        rewriter.replaceOpWithNewOp<memref::LoadOp>(read, store.getDest(),
+                                                    store.getIndices());
+      }
+      break;
+    }
+  }
+}
+
+namespace {
+/// How an op, with all that it holds, uses a tensor from outside it.
+struct Use {
+  SmallVector<OpOperand *, 1> consuming;
+  bool isRead = false;
+  /// Whether the op's block owns the tensor, and needs it no more.
+  bool isLast = false;
+};
+using Uses = llvm::SmallMapVector<Value, Use, 4>;
+
+class Counter {
+public:
+  /// `block` owns `handed`, its arguments and what it defines.
+  void count(Block &block, ArrayRef<Value> handed);
+
+private:
+  void count(Operation *op, Uses &uses);
+  void consume(OpOperand &use, bool takesOver);
+
+  /// Tensors whose count is known to be 1.
+  DenseSet<Value> unique;
+};
+} // namespace
+
+static Uses getUses(Operation *root) {
+  Uses uses;
+  root->walk([&](Operation *op) {
+    // A buffer's extents outlive its memory.
+    if (isa<tensor::DimOp>(op))
+      return;
+    for (OpOperand &operand : op->getOpOperands()) {
+      if (!isTensor(operand.get()) || !isDefinedOutside(root, operand.get()))
+        continue;
+      Use &use = uses[operand.get()];
+      if (op == root && isConsuming(operand))
+        use.consuming.push_back(&operand);
+      else
+        use.isRead = true;
+    }
+  });
+  return uses;
+}
+
+void Counter::consume(OpOperand &use, bool takesOver) {
+  Operation *op = use.getOwner();
+  Value tensor = use.get();
+  ImplicitLocOpBuilder builder(op->getLoc(), op);
+  if (takesOver && unique.contains(tensor))
+    return;
+  // Tasks count no references.
+  if (updatesOperands(op) && op->getParentOfType<NestOp>()) {
+    Value copy = builder.createOrFold<tensor::CastOp>(
+        tensor.getType(),
+        buildMap(builder, op->getLoc(), getExtents(builder, tensor),
+                 getElementTypeOrSelf(tensor), [&](ValueRange indices) {
+                   return tensor::ExtractOp::create(builder, tensor, indices);
+                 }));
+    if (takesOver)
+      ReleaseOp::create(builder, tensor);
+    return use.set(copy);
+  }
+  if (!takesOver) {
+    RetainOp::create(builder, tensor);
+    unique.erase(tensor);
+  }
+  if (updatesOperands(op))
+    use.set(MakeUniqueOp::create(builder, tensor));
+}
+
+void Counter::count(Operation *op, Uses &uses) {
+  ImplicitLocOpBuilder after(op->getLoc(), op->getContext());
+  after.setInsertionPointAfter(op);
+  if (isa<arith::SelectOp>(op) && isTensor(op->getResult(0))) {
+    RetainOp::create(after, op->getResult(0));
+    for (Value operand : op->getOperands())
+      unique.erase(operand);
+  }
+
+  // Exactly one branch runs, so each may own what dies here.
+  bool isBranch = isa<scf::IfOp, scf::IndexSwitchOp>(op) &&
+                  llvm::none_of(op->getRegions(),
+                                [](Region &region) { return region.empty(); });
+  SmallVector<Value> handed;
+  for (auto &[tensor, use] : uses) {
+    bool takesOver = use.isLast && !use.isRead;
+    for (OpOperand *operand : use.consuming)
+      consume(*operand, takesOver && operand == use.consuming.back());
+    if (use.isLast && isBranch)
+      handed.push_back(tensor);
+    else if (use.isLast && use.isRead)
+      ReleaseOp::create(after, tensor);
+  }
+  for (Region &region : op->getRegions())
+    for (Block &block : region)
+      count(block, handed);
+
+  if (updatesOperands(op) ||
+      isa<tensor::EmptyOp, tensor::SplatOp, tensor::FromElementsOp, LibraryOp>(
+          op))
+    unique.insert_range(op->getResults());
+}
+
+void Counter::count(Block &block, ArrayRef<Value> handed) {
+  DenseSet<Value> isHanded(handed.begin(), handed.end()), isUsedLater;
+  SmallVector<std::pair<Operation *, Uses>, 0> steps;
+  for (Operation &op : llvm::reverse(block)) {
+    Uses &uses = steps.emplace_back(&op, getUses(&op)).second;
+    for (auto &[tensor, use] : uses)
+      use.isLast =
+          isUsedLater.insert(tensor).second &&
+          (tensor.getParentBlock() == &block || isHanded.contains(tensor));
+  }
+
+  OpBuilder builder(block.getParentOp()->getContext());
+  auto releaseUnused = [&](ValueRange values) {
+    for (Value value : values)
+      if (isTensor(value) && !isUsedLater.contains(value))
+        ReleaseOp::create(builder, value.getLoc(), value);
+  };
+  builder.setInsertionPointToStart(&block);
+  releaseUnused(block.getArguments());
+  releaseUnused(handed);
+  for (auto &[op, uses] : llvm::reverse(steps)) {
+    builder.setInsertionPointAfter(op);
+    count(op, uses);
+    releaseUnused(op->getResults());
+  }
+}
+
+namespace {
+struct CountReferencesPass
+    : autodiff::impl::CountReferencesPassBase<CountReferencesPass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    func::FuncOp function = getOperation();
+    WalkResult result = function.walk([](Block *block) {
+      Operation *last = block->empty() ? nullptr : &block->back();
+      auto usesTensors = [](Operation *op) {
+        return WalkResult(failure(llvm::any_of(op->getOperands(), isTensor)));
+      };
+      if (!last || !last->hasSuccessors() ||
+          !block->getParent()->walk(usesTensors).wasInterrupted())
+        return WalkResult::advance();
+      last->emitOpError("is unstructured control flow around tensors, which "
+                        "cannot be compiled; use the scf dialect");
+      return WalkResult::interrupt();
+    });
+    if (result.wasInterrupted())
+      return signalPassFailure();
+
+    if (reuse)
+      function.walk(reuseDyingInputs);
+    privatizeFreshTensors(function);
+    for (Block &block : function.getBody())
+      Counter().count(block, /*handed=*/{});
+  }
+};
+} // namespace

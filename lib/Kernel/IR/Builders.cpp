@@ -1,0 +1,145 @@
+//===- Builders.cpp - Helpers that build nests ----------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "autodiff/Kernel/IR/Builders.h"
+
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::autodiff;
+using namespace mlir::autodiff::kernel;
+using arith::AtomicRMWKind;
+
+/// The one `dim` op of this axis. All of them stand right after the value's
+/// definition, each behind its constant, and so dominate every use.
+template <typename DimOp>
+static Value getOrCreateDim(OpBuilder &builder, Value shaped, unsigned axis) {
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointAfterValue(shaped);
+  for (Operation &op : llvm::make_range(builder.getInsertionPoint(),
+                                        builder.getBlock()->end())) {
+    auto dim = dyn_cast<DimOp>(op);
+    if (!dim && !isa<arith::ConstantOp, RetainOp, ReleaseOp>(op))
+      break;
+    if (dim && dim.getSource() == shaped && dim.getConstantIndex() == axis)
+      return dim;
+  }
+  return DimOp::create(builder, shaped.getLoc(), shaped, axis);
+}
+
+/// The operand that gives `result` its shape, or null.
+static Value getShapeSource(OpResult result) {
+  return TypeSwitch<Operation *, Value>(result.getOwner())
+      .Case([&](NestOp op) { return op.getInits()[result.getResultNumber()]; })
+      .Case([&](DestinationStyleOpInterface op) {
+        return op.getTiedOpOperand(result)->get();
+      })
+      .Case([](MakeUniqueOp op) { return op.getSource(); })
+      .Case([](tensor::CastOp op) {
+        return op.getSource().getType().hasRank() ? op.getSource() : Value();
+      })
+      .Default(Value());
+}
+
+/// The dynamic extents of the result of `op`, if they are among its operands.
+static ValueRange getSizes(OpResult result) {
+  return TypeSwitch<Operation *, ValueRange>(result.getOwner())
+      .Case(
+          [&](LibraryOp op) { return op.getSizesOf(result.getResultNumber()); })
+      .Case<tensor::EmptyOp, tensor::SplatOp>(
+          [](auto op) { return op.getDynamicSizes(); })
+      .Case<ReshapeOp, AllocOp, ViewOp>([](auto op) { return op.getSizes(); })
+      .Default(ValueRange());
+}
+
+OpFoldResult kernel::getExtent(OpBuilder &builder, Value shaped,
+                               unsigned axis) {
+  while (true) {
+    auto type = cast<ShapedType>(shaped.getType());
+    if (!type.isDynamicDim(axis))
+      return builder.getIndexAttr(type.getDimSize(axis));
+    auto result = dyn_cast<OpResult>(shaped);
+    if (!result)
+      break;
+    if (ValueRange sizes = getSizes(result); !sizes.empty())
+      return getAsOpFoldResult(sizes[type.getDynamicDimIndex(axis)]);
+    Value source = getShapeSource(result);
+    if (!source)
+      break;
+    shaped = source;
+  }
+  if (isa<TensorType>(shaped.getType()))
+    return getOrCreateDim<tensor::DimOp>(builder, shaped, axis);
+  return getOrCreateDim<memref::DimOp>(builder, shaped, axis);
+}
+
+Extents kernel::getExtents(OpBuilder &builder, Value shaped) {
+  Extents extents;
+  for (int64_t axis : llvm::seq(cast<ShapedType>(shaped.getType()).getRank()))
+    extents.push_back(getExtent(builder, shaped, axis));
+  return extents;
+}
+
+Value kernel::buildEmpty(OpBuilder &builder, Location loc,
+                         ArrayRef<OpFoldResult> shape, Type elementType) {
+  return tensor::EmptyOp::create(builder, loc, shape, elementType);
+}
+
+Value kernel::buildReshape(OpBuilder &builder, Location loc, Value tensor,
+                           ArrayRef<OpFoldResult> shape) {
+  auto [staticShape, sizes] = decomposeMixedValues(shape);
+  auto type = cast<RankedTensorType>(tensor.getType()).clone(staticShape);
+  return builder.createOrFold<ReshapeOp>(loc, type, tensor, sizes);
+}
+
+Value kernel::buildView(OpBuilder &builder, Location loc, Value buffer,
+                        ArrayRef<OpFoldResult> shape, Type elementType,
+                        Value offset) {
+  auto [staticShape, sizes] = decomposeMixedValues(shape);
+  if (!elementType)
+    elementType = cast<MemRefType>(buffer.getType()).getElementType();
+  return ViewOp::create(builder, loc, MemRefType::get(staticShape, elementType),
+                        buffer, offset, sizes);
+}
+
+NestOp kernel::buildNest(OpBuilder &builder, Location loc,
+                         ArrayRef<OpFoldResult> extents, ValueRange inits,
+                         function_ref<void(ValueRange, ValueRange)> buildBody,
+                         ArrayRef<int64_t> ordered) {
+  auto nest = NestOp::create(builder, loc, extents, inits, ordered);
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointToStart(nest.getBody());
+  buildBody(nest.getInductionVars(), nest.getDestinations());
+  return nest;
+}
+
+Value kernel::buildMap(OpBuilder &builder, Location loc,
+                       ArrayRef<OpFoldResult> shape, Type elementType,
+                       function_ref<Value(ValueRange)> buildElement) {
+  Value init = buildEmpty(builder, loc, shape, elementType);
+  auto buildBody = [&](ValueRange indices, ValueRange dests) {
+    StoreOp::create(builder, loc, AtomicRMWKind::assign, buildElement(indices),
+                    dests[0], indices);
+  };
+  return buildNest(builder, loc, shape, init, buildBody).getResult(0);
+}
+
+Value kernel::buildBroadcastIndex(OpBuilder &builder, Location loc, Value index,
+                                  OpFoldResult from, OpFoldResult to) {
+  std::optional<int64_t> known = getConstantIntValue(to);
+  if (from == to || (known && known != 1))
+    return index;
+  if (known)
+    return arith::ConstantIndexOp::create(builder, loc, 0);
+  return builder.createOrFold<BroadcastIndexOp>(
+      loc, index, getValueOrCreateConstantIndexOp(builder, loc, from),
+      cast<Value>(to));
+}

@@ -1,0 +1,15 @@
+add_autodiff_layer(AutodiffKernelTransforms
+  Clusters.cpp
+  Fills.cpp
+  Fuse.cpp
+  Guards.cpp
+  InlineMaps.cpp
+  Lifetimes.cpp
+  LongScatters.cpp
+  Outlining.cpp
+  ShortAxes.cpp
+  Simplify.cpp
+  WidenSums.cpp
+
+  DEPENDS Kernel/Analysis
+)

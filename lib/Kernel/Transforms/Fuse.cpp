@@ -1,0 +1,528 @@
+//===- Fuse.cpp - Merging nests that share leading loops ------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// A row is what a nest does at one point of its leading loops. Nests that pass
+// each other only whole rows can run row by row, and the rows in between stay
+// in the cache. Fusing again inside the shared loops merges the stages of a
+// row, down to single elements.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Clusters.h"
+#include "autodiff/Kernel/Analysis/Nests.h"
+#include "autodiff/Kernel/Analysis/Variation.h"
+#include "autodiff/Kernel/IR/Hints.h"
+#include "autodiff/Kernel/Transforms/Passes.h"
+#include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+namespace mlir::autodiff {
+#define GEN_PASS_DEF_FUSEPASS
+#include "autodiff/Kernel/Transforms/Passes.h.inc"
+} // namespace mlir::autodiff
+
+using namespace mlir;
+using namespace mlir::autodiff;
+using namespace mlir::autodiff::kernel;
+
+/// The ops of the nests of one cluster.
+static constexpr size_t maxClusterSize = 1000;
+/// Rows enough to share among threads.
+static constexpr double minRows = 16;
+/// Points of a nest that one thread runs.
+static constexpr double smallVolume = 1 << 14;
+/// Rows shorter than this run faster with vectors across rows.
+static constexpr double minRowLength = 8;
+/// Rows shorter than this are read again sooner than a scalar `exp` is done.
+static constexpr double minCostlyRowLength = 128;
+
+//===----------------------------------------------------------------------===//
+// Rows
+//===----------------------------------------------------------------------===//
+
+/// For each of the first loops of `nest`, the axis of its result `position`
+/// that the loop alone indexes, from end to end.
+static SmallVector<unsigned> getRowAxes(NestOp nest, unsigned position) {
+  Value dest = nest.getDestinations()[position];
+  SmallVector<unsigned> axes;
+  if (dest.use_empty())
+    return axes;
+  OpBuilder builder(nest);
+  Extents shape = getExtents(builder, nest.getInits()[position]);
+  for (auto [inductionVar, extent] :
+       llvm::zip_equal(nest.getInductionVars(), nest.getExtents())) {
+    OperandRange indices = Access::get(*dest.user_begin())->getIndices();
+    unsigned axis = llvm::find(indices, inductionVar) - indices.begin();
+    auto agrees = [&](Operation *user) {
+      return Access::get(user)->getIndices()[axis] == inductionVar;
+    };
+    if (axis == shape.size() || shape[axis] != extent ||
+        !llvm::all_of(dest.getUsers(), agrees))
+      break;
+    axes.push_back(axis);
+  }
+  return axes;
+}
+
+/// The leading loops of `nest` that index `axes` of `access`.
+static unsigned countAlignedLoops(NestOp nest, Access access,
+                                  ArrayRef<unsigned> axes) {
+  unsigned count = 0;
+  for (auto [inductionVar, axis] : llvm::zip(nest.getInductionVars(), axes)) {
+    if (access.getIndices()[axis] != inductionVar)
+      break;
+    ++count;
+  }
+  return count;
+}
+
+/// The loops that `nest` may share with others. Where it cannot use vectors, or
+/// needs a large copy for each task, so would they.
+static unsigned getMaxDepth(NestOp nest) {
+  if (!nest.getOrdered().empty() || nest.getContraction() ||
+      !isSimpleByRows(nest))
+    return 0;
+  unsigned depth = nest.getNumLoops();
+  for (Access access : getAccesses(nest)) {
+    if (isa<memref::LoadOp>(access.getOp()))
+      return 0;
+    if (!access.getStore() || access.getOp()->hasAttr(kExclusiveAttrName))
+      continue;
+    auto isPlain = [&](Value index) {
+      auto broadcast = index.getDefiningOp<BroadcastIndexOp>();
+      return isDefinedOutside(nest, index) ||
+             isa<BlockArgument>(broadcast ? broadcast.getIndex() : index);
+    };
+    if (llvm::all_of(access.getIndices(), isPlain))
+      continue;
+    auto isIndex = [&](Value inductionVar) {
+      return llvm::is_contained(access.getIndices(), inductionVar);
+    };
+    auto loops = nest.getInductionVars();
+    depth = std::min<unsigned>(depth, llvm::find_if_not(loops, isIndex) -
+                                          loops.begin());
+  }
+  return depth;
+}
+
+//===----------------------------------------------------------------------===//
+// Choosing clusters
+//===----------------------------------------------------------------------===//
+
+namespace {
+/// What decides whether a cluster of nests may grow.
+struct Group {
+  /// The loops that all share.
+  Extents loops;
+  size_t size = 0;
+  /// The most loops, and the most points, that any has.
+  unsigned maxLoops = 0;
+  double maxVolume = 0;
+  /// The fewest loops of a nest with costly arithmetic.
+  unsigned minCostlyLoops = UINT_MAX;
+};
+
+class Fuser {
+public:
+  explicit Fuser(Block &block) : block(block), graph(block) {}
+
+  void run();
+
+private:
+  bool isFusable(Operation *op) { return fusable.contains(op); }
+  void addGroup(NestOp nest);
+  void addDependences(Operation *op);
+  void addOverwriteDependences(OpOperand &use);
+  unsigned getUseDepth(OpOperand &use, NestOp user);
+  void tryMerging(Operation *a, Operation *b);
+  void mergeReadersOfOneTensor();
+
+  Block &block;
+  ClusterGraph graph;
+  SetVector<Operation *> fusable;
+  DenseMap<Cluster *, Group> groups;
+  /// Producers and consumers, in the order of the consumers.
+  SetVector<std::pair<Operation *, Operation *>> candidates;
+  Operation *lastEffect = nullptr;
+};
+} // namespace
+
+void Fuser::addGroup(NestOp nest) {
+  unsigned depth = getMaxDepth(nest);
+  if (!depth)
+    return;
+  fusable.insert(nest);
+  Group &group = groups[graph.getCluster(nest)];
+  group.loops = nest.getExtents();
+  group.loops.truncate(depth);
+  group.size = estimateCodeSize(nest);
+  group.maxLoops = nest.getNumLoops();
+  group.maxVolume = estimateVolume(nest.getStaticExtents());
+  // What fuses with a loop over a row's entries must bring rows of its own.
+  if (!isLeaf(nest))
+    ++group.maxLoops;
+  if (getArithmeticCost(nest) > 8)
+    group.minCostlyLoops = nest.getNumLoops();
+}
+
+/// The loops in which `user` needs only the same row of a nest's result.
+unsigned Fuser::getUseDepth(OpOperand &use, NestOp user) {
+  if (use.getOwner()->hasAttr(kResidualAttrName))
+    return 0;
+  auto result = cast<OpResult>(use.get());
+  auto producer = cast<NestOp>(result.getOwner());
+  // Copying the rows of a tensor made elsewhere could dwarf the update.
+  Value init = producer.getInits()[result.getResultNumber()];
+  while (auto earlier = init.getDefiningOp<NestOp>()) {
+    if (earlier->getBlock() != &block)
+      return 0;
+    init = earlier.getInits()[cast<OpResult>(init).getResultNumber()];
+  }
+  if (!isFresh(init))
+    return 0;
+
+  SmallVector<unsigned> axes = getRowAxes(producer, result.getResultNumber());
+  if (std::optional<Access> access = Access::get(use.getOwner()))
+    return countAlignedLoops(user, *access, axes);
+  if (use.getOwner() != user)
+    return 0;
+  SmallVector<unsigned> updated = getRowAxes(
+      user, use.getOperandNumber() - user.getInits().getBeginOperandIndex());
+  return llvm::mismatch(axes, updated).first - axes.begin();
+}
+
+/// A tensor's readers stay before whatever may overwrite it, which would
+/// otherwise have to copy it.
+void Fuser::addOverwriteDependences(OpOperand &use) {
+  Value tensor = use.get();
+  Operation *writer = block.findAncestorOpInBlock(*use.getOwner());
+  if (isFresh(tensor) || !isConsuming(use) || isView(writer))
+    return;
+  if (auto nest = tensor.getDefiningOp<NestOp>())
+    if (nest->getBlock() == &block &&
+        isFresh(nest.getInits()[cast<OpResult>(tensor).getResultNumber()]))
+      return;
+  for (OpOperand *read : getAliasUses(tensor)) {
+    Operation *reader = block.findAncestorOpInBlock(*read->getOwner());
+    if (reader && reader->isBeforeInBlock(writer))
+      graph.addDependence(reader, writer, 0);
+  }
+}
+
+void Fuser::addDependences(Operation *op) {
+  // Each result of an enclosing nest has one writer, so stores need no order.
+  // Any op may rely on a check, though.
+  if (lastEffect)
+    graph.addDependence(lastEffect, op, 0);
+  if (!isFusable(op) && !isa<StoreOp>(op) && !isMemoryEffectFree(op) &&
+      !(isa<NestOp>(op) && isSimple(cast<NestOp>(op)) &&
+        op->getParentOfType<NestOp>()))
+    lastEffect = op;
+
+  op->walk([&](Operation *inner) {
+    for (OpOperand &use : inner->getOpOperands()) {
+      if (isa<TensorType>(use.get().getType()) &&
+          isDefinedOutside(op, use.get()))
+        addOverwriteDependences(use);
+      Operation *producer = use.get().getDefiningOp();
+      if (!producer || producer->getBlock() != &block)
+        continue;
+      unsigned depth = isFusable(producer) && isFusable(op)
+                           ? getUseDepth(use, cast<NestOp>(op))
+                           : 0;
+      graph.addDependence(producer, op, depth);
+      if (depth)
+        candidates.insert({producer, op});
+    }
+  });
+}
+
+/// Whether `group` is worth forming, though its nests keep loops of their own.
+static bool hasGoodRows(const Group &group, bool isOutermost) {
+  double rows = estimateVolume(decomposeMixedValues(group.loops).first);
+  if (isOutermost && rows < minRows && group.maxVolume > smallVolume)
+    return false;
+  // What is done once for a row is scalar code.
+  double length = group.maxVolume / std::max(rows, 1.0);
+  return length >= (group.minCostlyLoops == group.loops.size()
+                        ? minCostlyRowLength
+                        : minRowLength);
+}
+
+void Fuser::tryMerging(Operation *first, Operation *second) {
+  Cluster *a = graph.getCluster(first), *b = graph.getCluster(second);
+  if (a == b)
+    return;
+  const Group &left = groups.at(a), &right = groups.at(b);
+  Group merged{
+      {left.loops.begin(), llvm::mismatch(left.loops, right.loops).first},
+      left.size + right.size,
+      std::max(left.maxLoops, right.maxLoops),
+      std::max(left.maxVolume, right.maxVolume),
+      std::min(left.minCostlyLoops, right.minCostlyLoops)};
+  merged.loops.truncate(
+      std::min<size_t>(merged.loops.size(), ClusterGraph::getDepth(a, b)));
+  if (merged.loops.empty() || merged.size > maxClusterSize ||
+      (merged.loops.size() < merged.maxLoops &&
+       !hasGoodRows(merged, !first->getParentOfType<NestOp>())))
+    return;
+  if (Cluster *cluster = graph.merge(a, b))
+    groups[cluster] = std::move(merged);
+}
+
+void Fuser::mergeReadersOfOneTensor() {
+  DenseMap<std::pair<Value, size_t>, Operation *> lastReaders;
+  for (Operation *op : fusable) {
+    auto nest = cast<NestOp>(op);
+    Variations variations(nest, nest.getInductionVars()[0]);
+    for (Access access : getAccesses(nest)) {
+      OperandRange indices = access.getIndices();
+      auto row = llvm::find_if(indices, [&](Value index) {
+        return variations[index].isContiguous();
+      });
+      if (access.getStore() || row == indices.end())
+        continue;
+      Operation *&last = lastReaders[{access.getBase(), row - indices.begin()}];
+      if (last)
+        tryMerging(last, op);
+      last = op;
+    }
+  }
+}
+
+//===----------------------------------------------------------------------===//
+// Building a fused nest
+//===----------------------------------------------------------------------===//
+
+template <typename T>
+static SmallVector<T> dropAxes(ArrayRef<T> values, ArrayRef<unsigned> axes) {
+  SmallVector<T> kept;
+  for (auto [axis, value] : llvm::enumerate(values))
+    if (!llvm::is_contained(axes, axis))
+      kept.push_back(value);
+  return kept;
+}
+
+/// Makes `access` reach the same element in a `row` that lacks `axes`.
+static void redirectToRow(Access access, Value row, ArrayRef<unsigned> axes) {
+  access.redirect(
+      row, dropAxes<Value>(SmallVector<Value>(access.getIndices()), axes));
+}
+
+namespace {
+/// Moves nests into one over their shared loops.
+class Merger {
+public:
+  Merger(ArrayRef<NestOp> members, ArrayRef<OpFoldResult> loops)
+      : members(members), loops(loops), builder(members.back()) {}
+
+  NestOp build();
+
+private:
+  /// A result of a member.
+  struct Result {
+    /// Whether the members pass it by rows, without these axes.
+    bool isByRow = false;
+    SmallVector<unsigned> axes;
+    Extents shape;
+    /// Its position among the fused nest's results, if it is one.
+    std::optional<unsigned> position;
+  };
+
+  bool isInside(OpOperand &use);
+  void planResults(SmallVectorImpl<Value> &inits);
+  Value buildRowInit(Value init, const Result &result);
+  /// The indices in the whole tensor of the element at `indices` of its row.
+  SmallVector<Value> expand(ValueRange indices, const Result &result);
+  void copyOut(Value row, const Result &result);
+  void move(NestOp member);
+
+  ArrayRef<NestOp> members;
+  ArrayRef<OpFoldResult> loops;
+  OpBuilder builder;
+  DenseMap<Value, Result> results;
+  DenseMap<Value, Value> rows;
+  NestOp fused;
+};
+} // namespace
+
+bool Merger::isInside(OpOperand &use) {
+  return llvm::any_of(members, [&](NestOp member) {
+    return member->isAncestor(use.getOwner());
+  });
+}
+
+void Merger::planResults(SmallVectorImpl<Value> &inits) {
+  auto inside = [&](OpOperand &use) { return isInside(use); };
+  for (NestOp member : members) {
+    for (auto [value, init] :
+         llvm::zip(member->getResults(), member.getInits())) {
+      Result result;
+      result.isByRow =
+          results.contains(init) || llvm::any_of(value.getUses(), inside);
+      if (result.isByRow) {
+        result.axes = getRowAxes(member, value.getResultNumber());
+        result.axes.truncate(loops.size());
+        result.shape = getExtents(builder, init);
+      }
+      if (!llvm::all_of(value.getUses(), inside) || !result.isByRow) {
+        result.position = inits.size();
+        inits.push_back(result.isByRow
+                            ? buildEmptyLike(builder, member.getLoc(), init)
+                            : init);
+      }
+      results[value] = std::move(result);
+    }
+  }
+}
+
+Value Merger::buildRowInit(Value init, const Result &result) {
+  if (Value row = rows.lookup(init))
+    return row;
+  Location loc = init.getLoc();
+  Extents shape = dropAxes<OpFoldResult>(result.shape, result.axes);
+  if (init.getDefiningOp<tensor::EmptyOp>())
+    return buildEmpty(builder, loc, shape, getElementTypeOrSelf(init));
+  if (auto splat = init.getDefiningOp<tensor::SplatOp>())
+    return buildSplat(builder, loc, shape, splat.getInput());
+  return buildMap(builder, loc, shape, getElementTypeOrSelf(init),
+                  [&](ValueRange indices) {
+                    return tensor::ExtractOp::create(builder, loc, init,
+                                                     expand(indices, result));
+                  });
+}
+
+SmallVector<Value> Merger::expand(ValueRange indices, const Result &result) {
+  SmallVector<Value> whole(result.shape.size());
+  for (auto [axis, index] : llvm::zip(result.axes, fused.getInductionVars()))
+    whole[axis] = index;
+  auto next = indices.begin();
+  for (Value &index : whole)
+    if (!index)
+      index = *next++;
+  return whole;
+}
+
+void Merger::copyOut(Value row, const Result &result) {
+  Location loc = row.getLoc();
+  buildNest(
+      builder, loc, dropAxes<OpFoldResult>(result.shape, result.axes),
+      /*inits=*/{}, [&](ValueRange indices, ValueRange) {
+        Value element = tensor::ExtractOp::create(builder, loc, row, indices);
+        StoreOp::create(builder, loc, arith::AtomicRMWKind::assign, element,
+                        fused.getDestinations()[*result.position],
+                        expand(indices, result));
+      });
+}
+
+void Merger::move(NestOp member) {
+  for (Access access : getAccesses(member))
+    if (Value row = rows.lookup(access.getBase()))
+      redirectToRow(access, row, results.at(access.getBase()).axes);
+
+  Block *body = member.getBody();
+  SmallVector<Value> inits, byRow;
+  BitVector isWhole(body->getNumArguments());
+  for (auto [value, init, dest] : llvm::zip_equal(
+           member.getResults(), member.getInits(), member.getDestinations())) {
+    const Result &result = results.at(value);
+    if (!result.isByRow) {
+      dest.replaceAllUsesWith(fused.getDestinations()[*result.position]);
+      isWhole.set(dest.getArgNumber());
+      continue;
+    }
+    byRow.push_back(value);
+    inits.push_back(buildRowInit(init, result));
+    auto type = cast<ShapedType>(inits.back().getType());
+    dest.setType(MemRefType::get(type.getShape(), type.getElementType()));
+    for (Operation *user : llvm::to_vector(dest.getUsers()))
+      redirectToRow(*Access::get(user), dest, result.axes);
+  }
+  body->eraseArguments(isWhole);
+
+  NestOp inner = moveBodyToNewNest(builder, member, inits);
+  for (Value inductionVar : fused.getInductionVars())
+    eraseLoop(inner, 0, inductionVar);
+  for (auto [value, row] : llvm::zip_equal(byRow, inner.getResults())) {
+    rows[value] = row;
+    if (const Result &result = results.at(value); result.position)
+      copyOut(row, result);
+  }
+}
+
+NestOp Merger::build() {
+  SmallVector<Value> inits;
+  planResults(inits);
+  Location loc = builder.getFusedLoc(
+      llvm::map_to_vector(members, [](NestOp nest) { return nest.getLoc(); }));
+  fused = NestOp::create(builder, loc, loops, inits);
+  builder.setInsertionPointToStart(fused.getBody());
+  for (NestOp member : members)
+    move(member);
+  for (NestOp member : llvm::reverse(members)) {
+    for (Value value : member.getResults())
+      if (std::optional<unsigned> position = results.at(value).position)
+        value.replaceAllUsesWith(fused.getResult(*position));
+    member.erase();
+  }
+  return fused;
+}
+
+static void fuse(Block &block) {
+  // No `tensor.dim` may appear once the graph stands.
+  OpBuilder builder(block.getParentOp());
+  for (auto nest : block.getOps<NestOp>())
+    for (Value init : nest.getInits())
+      getExtents(builder, init);
+  Fuser(block).run();
+}
+
+void Fuser::run() {
+  for (auto nest : block.getOps<NestOp>())
+    addGroup(nest);
+  if (fusable.size() < 2)
+    return;
+  for (Operation &op : block)
+    if (!op.hasTrait<OpTrait::IsTerminator>())
+      addDependences(&op);
+  for (auto [producer, consumer] : candidates)
+    tryMerging(producer, consumer);
+  mergeReadersOfOneTensor();
+
+  SmallVector<Cluster *> schedule = graph.getSchedule();
+  for (Cluster *cluster : schedule)
+    llvm::sort(cluster->ops, [](Operation *a, Operation *b) {
+      return a->isBeforeInBlock(b);
+    });
+  for (Cluster *cluster : schedule)
+    for (Operation *op : cluster->ops)
+      op->moveBefore(&block, block.end());
+  for (Cluster *cluster : schedule) {
+    if (cluster->ops.size() < 2)
+      continue;
+    auto members = llvm::map_to_vector(cluster->ops, llvm::CastTo<NestOp>);
+    NestOp fused = Merger(members, groups.at(cluster).loops).build();
+    fuse(*fused.getBody());
+  }
+}
+
+namespace {
+struct FusePass : autodiff::impl::FusePassBase<FusePass> {
+  void runOnOperation() override {
+    SmallVector<Block *> blocks;
+    getOperation().walk([&](Block *block) {
+      if (!isa<NestOp>(block->getParentOp()) &&
+          !block->getParentOp()->getParentOfType<NestOp>())
+        blocks.push_back(block);
+    });
+    for (Block *block : blocks)
+      fuse(*block);
+  }
+};
+} // namespace

@@ -1,0 +1,475 @@
+//===- InlineMaps.cpp - Computing elements where they are read ------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "autodiff/Kernel/Analysis/Nests.h"
+#include "autodiff/Kernel/Analysis/Variation.h"
+#include "autodiff/Kernel/Transforms/Passes.h"
+#include "autodiff/Support/Index.h"
+#include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/Interfaces/LoopLikeInterface.h"
+
+namespace mlir::autodiff {
+#define GEN_PASS_DEF_INLINEMAPSPASS
+#include "autodiff/Kernel/Transforms/Passes.h.inc"
+} // namespace mlir::autodiff
+
+using namespace mlir;
+using namespace mlir::autodiff;
+using namespace mlir::autodiff::kernel;
+
+/// Beyond this many ops a body spills registers, and compiles slowly.
+static constexpr size_t maxBodySize = 400;
+/// Arithmetic that costs less than storing its result and loading it again.
+static constexpr int64_t maxRepeatedCost = 3;
+/// The same, for a map of which only a few elements are read.
+static constexpr int64_t maxPartialCost = 8;
+/// The largest share of a tensor that counts as a few of its elements.
+static constexpr double maxPartialShare = 1.0 / 16;
+/// Multiplications of one matrix product below which a call does not pay.
+static constexpr int64_t minContractionWork = 512;
+
+//===----------------------------------------------------------------------===//
+// Contractions
+//===----------------------------------------------------------------------===//
+
+/// Whether `nest` is a contraction that uses the elements of each operand
+/// several times. Only then can the GEMM beat a loop.
+static bool isWorthGemm(NestOp nest) {
+  std::optional<Contraction> contraction = matchContraction(nest);
+  if (!contraction)
+    return false;
+  const Access operands[] = {contraction->a, contraction->b, contraction->c};
+  llvm::SmallBitVector isReused(3);
+  SmallVector<int64_t> work;
+  for (auto [inductionVar, extent] :
+       llvm::zip_equal(nest.getInductionVars(), nest.getStaticExtents())) {
+    Variations variations(nest, inductionVar);
+    llvm::SmallBitVector isStill(3);
+    for (auto [position, access] : llvm::enumerate(operands))
+      isStill[position] = llvm::none_of(access.getIndices(), [&](Value index) {
+        return bool(variations[index]);
+      });
+    if (isStill.count() != 1)
+      continue;
+    isReused |= isStill;
+    work.push_back(extent);
+  }
+  return isReused.all() &&
+         getStaticVolume(work).value_or(INT64_MAX) >= minContractionWork;
+}
+
+//===----------------------------------------------------------------------===//
+// Maps
+//===----------------------------------------------------------------------===//
+
+/// The tensors that an op may overwrite, and would have to copy, at a cost out
+/// of all proportion, if they were read later than they are.
+static DenseSet<Value> findUpdatedTensors(Operation *root) {
+  DenseSet<Value> updated;
+  root->walk([&](Operation *user) {
+    for (OpOperand &use : user->getOpOperands()) {
+      if (!isa<TensorType>(use.get().getType()) || isView(user) ||
+          !isConsuming(use))
+        continue;
+      Value tensor = skipViews(use.get());
+      if (!user->hasTrait<OpTrait::IsTerminator>() ||
+          user->getBlock() != tensor.getParentBlock())
+        updated.insert(tensor);
+    }
+  });
+  return updated;
+}
+
+static bool areEqualIndices(Value a, Value b, unsigned depth = 4) {
+  Operation *left = a.getDefiningOp(), *right = b.getDefiningOp();
+  return a == b || (depth && left && right && left->getNumResults() == 1 &&
+                    !left->getNumRegions() && isMemoryEffectFree(left) &&
+                    OperationEquivalence::isEquivalentTo(
+                        left, right,
+                        [&](Value x, Value y) {
+                          return success(areEqualIndices(x, y, depth - 1));
+                        },
+                        /*markEquivalent=*/nullptr,
+                        OperationEquivalence::IgnoreLocations));
+}
+
+/// Whether each loop of `nest` has an index of `access` to itself, so that no
+/// two points reach one element, but for broadcasting at run time.
+static bool readsEachElementOnce(NestOp nest, Access access) {
+  llvm::SmallBitVector isTaken(access.getIndices().size());
+  for (Value inductionVar : nest.getInductionVars()) {
+    Variations variations(nest, inductionVar);
+    bool isFollowed = false;
+    for (auto [axis, index] : llvm::enumerate(access.getIndices())) {
+      if (!variations[index])
+        continue;
+      if (isTaken[axis] || variations[index].kind == Variation::Arbitrary)
+        return false;
+      isTaken[axis] = isFollowed = true;
+    }
+    if (!isFollowed)
+      return false;
+  }
+  return true;
+}
+
+static bool isInLoop(Operation *op) {
+  return op->getParentOfType<LoopLikeOpInterface>() != nullptr;
+}
+
+/// Whether an op after `map`, up to the one that holds `read`, may overwrite
+/// `tensor`.
+static bool isUpdatedBetween(Value tensor, NestOp map, Operation *read) {
+  Block *block = map->getBlock();
+  Operation *reader = block->findAncestorOpInBlock(*read);
+  return !reader || llvm::any_of(getAliasUses(tensor), [&](OpOperand *use) {
+    Operation *writer = block->findAncestorOpInBlock(*use->getOwner());
+    return writer && map->isBeforeInBlock(writer) &&
+           !reader->isBeforeInBlock(writer) && isConsuming(*use);
+  });
+}
+
+/// A guess at the share of its tensor that `read` reaches in one run of the
+/// nest around it. With `expectsSlice`, a loop is taken to be short if its
+/// extent is unknown and not one of the tensor's.
+static double estimateShare(tensor::ExtractOp read, bool expectsSlice) {
+  auto nest = read->getParentOfType<NestOp>();
+  if (!nest)
+    return 0;
+  if (nest->getParentOfType<NestOp>())
+    return 1;
+  OpBuilder builder(read);
+  Extents shape = getExtents(builder, read.getTensor());
+  SmallVector<int64_t> loops;
+  for (auto [inductionVar, extent] :
+       llvm::zip_equal(nest.getInductionVars(), nest.getExtents())) {
+    Variations variations(nest, inductionVar);
+    if (llvm::none_of(read.getIndices(),
+                      [&](Value index) { return bool(variations[index]); }))
+      continue;
+    bool isShort = expectsSlice && !llvm::is_contained(shape, extent);
+    loops.push_back(getConstantIntValue(extent).value_or(
+        isShort ? 1 : ShapedType::kDynamic));
+  }
+  ArrayRef<int64_t> whole = read.getTensor().getType().getShape();
+  if (llvm::count_if(loops, ShapedType::isDynamic) <
+      llvm::count_if(whole, ShapedType::isDynamic))
+    return 0;
+  return estimateVolume(loops) / std::max(estimateVolume(whole), 1.0);
+}
+
+/// Makes `read` reach its element in the tensor that its own is a view of.
+static void readThroughViews(tensor::ExtractOp read) {
+  Value view = read.getTensor(), source = skipViews(view);
+  ImplicitLocOpBuilder builder(read.getLoc(), read);
+  Extents from = getExtents(builder, source), to = getExtents(builder, view);
+  SmallVector<Value> indices = read.getIndices();
+  if (from != to) {
+    Index position(builder, 0);
+    for (auto [index, extent] : llvm::zip_equal(indices, to))
+      position = position * extent + index;
+    indices.resize(from.size());
+    // The read is in bounds, so no extent is 0 when it runs.
+    for (size_t axis : llvm::reverse(llvm::seq(from.size()))) {
+      Index extent = Index(builder, from[axis]).max(1);
+      indices[axis] = (axis == 0 ? position : position % extent).getValue();
+      if (axis != 0)
+        position = position / extent;
+    }
+  }
+  Access::get(read)->redirect(source, indices);
+}
+
+/// Erases the views of `tensor`, which have no other users.
+static void eraseViews(Value tensor) {
+  for (Operation *view : llvm::to_vector(tensor.getUsers())) {
+    eraseViews(view->getResult(0));
+    view->erase();
+  }
+}
+
+namespace {
+class Map {
+public:
+  Map(NestOp nest, StoreOp store);
+
+  /// Substitutes the map into its readers, if that is the better choice.
+  LogicalResult tryInlining(const DenseSet<Value> &updated);
+
+  /// Computes only the elements that are read, if those are few. The reads may
+  /// be scalar code, lie in inner blocks, or go through reshapes.
+  LogicalResult tryInliningPartly(const DenseSet<Value> &updated);
+
+  /// Where all readers broadcast an axis at run time to one extent, computes
+  /// the map over that extent, so that it can be fused with them.
+  void widen();
+
+private:
+  bool isStridedView();
+  bool isCheap();
+  bool isWorthInliningPartly(ArrayRef<tensor::ExtractOp> allReads);
+  bool mergeReads();
+  void inlineAt(tensor::ExtractOp read);
+
+  NestOp nest;
+  StoreOp store;
+  SmallVector<Access> sources;
+  SmallVector<tensor::ExtractOp> reads;
+  /// The nests beside this one that hold the reads.
+  SetVector<NestOp> readers;
+  /// Whether the tensor is needed for more than those reads.
+  bool escapes = false;
+};
+} // namespace
+
+Map::Map(NestOp nest, StoreOp store)
+    : nest(nest), store(store), sources(getAccesses(nest)) {
+  llvm::erase_if(sources, [](Access access) { return access.getStore(); });
+  for (Operation *user : nest->getUsers()) {
+    auto read = dyn_cast<tensor::ExtractOp>(user);
+    auto reader = user->getParentOfType<NestOp>();
+    if (read && reader && reader->getBlock() == nest->getBlock()) {
+      reads.push_back(read);
+      readers.insert(reader);
+    } else {
+      escapes = true;
+    }
+  }
+}
+
+bool Map::isStridedView() {
+  if (sources.size() != 1 ||
+      store.getValue().getDefiningOp() != sources[0].getOp() ||
+      !nest.getOps<CheckOp>().empty())
+    return false;
+  return llvm::all_of(nest.getInductionVars(), [&](Value inductionVar) {
+    Variations variations(nest, inductionVar);
+    return llvm::none_of(sources[0].getIndices(), [&](Value index) {
+      return variations[index].kind == Variation::Arbitrary;
+    });
+  });
+}
+
+/// Whether computing an element takes no more memory traffic than reading it.
+bool Map::isCheap() {
+  llvm::SmallDenseSet<Value> large;
+  size_t numLargeReads = 0;
+  for (Access source : sources) {
+    if (llvm::count_if(source.getType().getShape(), [](int64_t extent) {
+          return extent != 1;
+        }) < nest.getNumLoops())
+      continue;
+    large.insert(source.getBase());
+    // Of the two sides of a branch only one is read.
+    numLargeReads += source.getOp()->getParentOp() == nest;
+  }
+  return large.size() <= 1 && numLargeReads <= 1 &&
+         getArithmeticCost(nest) <= maxRepeatedCost &&
+         nest.getOps<CheckOp>().empty();
+}
+
+/// Makes the reads of the only reader one, if they are of the same element.
+bool Map::mergeReads() {
+  tensor::ExtractOp first = reads.front();
+  for (tensor::ExtractOp read : llvm::drop_begin(reads)) {
+    if (read->getBlock() != first->getBlock() ||
+        !llvm::equal(read.getIndices(), first.getIndices(),
+                     [](Value a, Value b) { return areEqualIndices(a, b); }))
+      return false;
+    if (read->isBeforeInBlock(first))
+      first = read;
+  }
+  for (tensor::ExtractOp read : reads) {
+    if (read == first)
+      continue;
+    read.replaceAllUsesWith(first.getResult());
+    read.erase();
+  }
+  reads = {first};
+  return true;
+}
+
+void Map::inlineAt(tensor::ExtractOp read) {
+  IRMapping mapping;
+  for (auto [written, index] : llvm::zip(store.getIndices(), read.getIndices()))
+    if (written.getParentBlock() == nest.getBody() &&
+        isa<BlockArgument>(written))
+      mapping.map(written, index);
+  OpBuilder builder(read);
+  for (Operation &op : *nest.getBody())
+    if (&op != store)
+      builder.clone(op, mapping)->walk([](BroadcastIndexOp copy) {
+        // A broadcast of a broadcast would hide that two indices are equal.
+        SmallVector<OpFoldResult> unused;
+        std::ignore = copy->fold(unused);
+      });
+  read.replaceAllUsesWith(mapping.lookupOrDefault(store.getValue()));
+  read.erase();
+}
+
+LogicalResult Map::tryInlining(const DenseSet<Value> &updated) {
+  if (escapes || reads.empty() || llvm::any_of(sources, [&](Access source) {
+        return updated.contains(skipViews(source.getBase()));
+      }))
+    return failure();
+
+  if (!isStridedView()) {
+    size_t size = estimateCodeSize(nest);
+    for (NestOp reader : readers)
+      if (reader.getContraction() || !isSimple(reader) ||
+          estimateCodeSize(reader) + size > maxBodySize)
+        return failure();
+    auto isOnce = [](tensor::ExtractOp read) {
+      return readsEachElementOnce(read->getParentOfType<NestOp>(),
+                                  *Access::get(read));
+    };
+    bool isMerged = readers.size() == 1 && mergeReads();
+    if (!llvm::all_of(reads, isOnce) ||
+        !(isMerged || (isCheap() && reads.size() <= 4 * readers.size())))
+      return failure();
+  }
+  for (tensor::ExtractOp read : reads)
+    inlineAt(read);
+  nest.erase();
+  return success();
+}
+
+bool Map::isWorthInliningPartly(ArrayRef<tensor::ExtractOp> allReads) {
+  bool repeats = isInLoop(nest), isFree = sources.empty() || isStridedView();
+  // The reverse pass finds where a read leads by taking views of coordinates.
+  bool holdsCoordinates = isFree && store.getValue().getType().isInteger(64);
+  if (repeats && holdsCoordinates)
+    return true;
+  // A map that runs once may be there to spare a loop work.
+  if (!repeats &&
+      (!isFree || (!holdsCoordinates && llvm::any_of(allReads, isInLoop))))
+    return false;
+  double share = 0;
+  for (tensor::ExtractOp read : allReads) {
+    bool isDirect = read.getTensor() == nest.getResult(0);
+    auto reader = read->getParentOfType<NestOp>();
+    if (reader && reader.getContraction() && !(isFree && isDirect))
+      return false;
+    share += estimateShare(read, /*expectsSlice=*/isFree && isDirect);
+  }
+  return share <= maxPartialShare;
+}
+
+LogicalResult Map::tryInliningPartly(const DenseSet<Value> &updated) {
+  // A chain of maps that each read twice must not multiply its reads for ever.
+  constexpr size_t maxMultipliedReads = 16;
+  auto isCheck = [](CheckOp) { return WalkResult::interrupt(); };
+  if (getStaticVolume(nest.getStaticExtents()).value_or(INT64_MAX) <= 64 ||
+      getArithmeticCost(nest) > maxPartialCost ||
+      nest.walk(isCheck).wasInterrupted() || nest->getParentOfType<NestOp>())
+    return failure();
+  SmallVector<tensor::ExtractOp> allReads;
+  for (OpOperand *use : getAliasUses(nest.getResult(0))) {
+    allReads.push_back(dyn_cast<tensor::ExtractOp>(use->getOwner()));
+    if (!allReads.back())
+      return failure();
+  }
+  if ((sources.size() > 1 && allReads.size() > maxMultipliedReads) ||
+      !isWorthInliningPartly(allReads))
+    return failure();
+  for (Access source : sources)
+    if (updated.contains(skipViews(source.getBase())))
+      for (Operation *read : allReads)
+        if (isUpdatedBetween(source.getBase(), nest, read))
+          return failure();
+
+  for (tensor::ExtractOp read : allReads) {
+    readThroughViews(read);
+    inlineAt(read);
+  }
+  eraseViews(nest.getResult(0));
+  nest.erase();
+  return success();
+}
+
+void Map::widen() {
+  if (escapes || reads.empty())
+    return;
+  Operation *firstReader = *llvm::min_element(
+      readers, [](NestOp a, NestOp b) { return a->isBeforeInBlock(b); });
+  auto isAvailable = [&](Value extent) {
+    Operation *definition = extent.getDefiningOp();
+    return isDefinedOutside(firstReader, extent) &&
+           (!definition || definition->getBlock() != nest->getBlock() ||
+            definition->isBeforeInBlock(firstReader)) &&
+           extent.getParentRegion()->isAncestor(nest->getParentRegion());
+  };
+
+  OpBuilder builder(nest);
+  Extents shape = getExtents(builder, nest.getResult(0));
+  Extents loops = nest.getExtents();
+  for (auto [axis, narrow] : llvm::enumerate(shape)) {
+    auto getBroadcast = [&](tensor::ExtractOp read) {
+      return read.getIndices()[axis].getDefiningOp<BroadcastIndexOp>();
+    };
+    BroadcastIndexOp model = getBroadcast(reads.front());
+    auto isAlike = [&](tensor::ExtractOp read) {
+      BroadcastIndexOp broadcast = getBroadcast(read);
+      return broadcast && broadcast.getFrom() == model.getFrom() &&
+             OpFoldResult(broadcast.getTo()) == narrow;
+    };
+    if (!model || !llvm::all_of(reads, isAlike) ||
+        !isAvailable(model.getFrom()))
+      continue;
+
+    auto loop = cast<BlockArgument>(store.getIndices()[axis]);
+    builder.setInsertionPointToStart(nest.getBody());
+    auto index = BroadcastIndexOp::create(builder, model.getLoc(), loop,
+                                          model.getFrom(), model.getTo());
+    loop.replaceAllUsesExcept(index, index);
+    store.getIndicesMutable()[axis].set(loop);
+    for (tensor::ExtractOp read : reads)
+      read.getIndicesMutable()[axis].set(getBroadcast(read).getIndex());
+    narrow = loops[loop.getArgNumber()] = getAsOpFoldResult(model.getFrom());
+  }
+  if (loops == nest.getExtents())
+    return;
+
+  nest->moveBefore(firstReader);
+  builder.setInsertionPoint(nest);
+  setExtents(nest, loops);
+  Type elementType = store.getValue().getType();
+  Value init = buildEmpty(builder, nest.getLoc(), shape, elementType);
+  nest.getInitsMutable()[0].set(init);
+  nest.getResult(0).setType(cast<RankedTensorType>(init.getType()));
+  nest.getDestinations()[0].setType(MemRefType::get(
+      cast<ShapedType>(init.getType()).getShape(), elementType));
+}
+
+namespace {
+struct InlineMapsPass : autodiff::impl::InlineMapsPassBase<InlineMapsPass> {
+  void runOnOperation() override {
+    SmallVector<NestOp> nests;
+    getOperation().walk([&](NestOp nest) {
+      nest.setContraction(isWorthGemm(nest));
+      nests.push_back(nest);
+    });
+    DenseSet<Value> updated = findUpdatedTensors(getOperation());
+    // Readers come first, so that each map is copied once, and only to where
+    // it will stay.
+    for (NestOp nest : llvm::reverse(nests)) {
+      StoreOp store = matchMap(nest);
+      if (!store)
+        continue;
+      Map map(nest, store);
+      if (failed(map.tryInlining(updated)) &&
+          failed(map.tryInliningPartly(updated)))
+        map.widen();
+    }
+    getOperation().walk(
+        [](NestOp nest) { nest.setContraction(isWorthGemm(nest)); });
+  }
+};
+} // namespace

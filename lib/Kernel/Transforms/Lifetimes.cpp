@@ -1,0 +1,293 @@
+//===- Lifetimes.cpp - Holding large tensors for less long ----------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// A gradient's peak comes where the backward half starts, and is made of what
+// the forward half saved. Both passes move work up, to where it frees more than
+// it takes.
+//
+//===----------------------------------------------------------------------===//
+
+#include "autodiff/Kernel/Analysis/Nests.h"
+#include "autodiff/Kernel/IR/Hints.h"
+#include "autodiff/Kernel/Transforms/Passes.h"
+#include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/Transforms/RegionUtils.h"
+
+namespace mlir::autodiff {
+#define GEN_PASS_DEF_SHRINKRESIDUALSPASS
+#define GEN_PASS_DEF_FREEEARLYPASS
+#include "autodiff/Kernel/Transforms/Passes.h.inc"
+} // namespace mlir::autodiff
+
+using namespace mlir;
+using namespace mlir::autodiff;
+using namespace mlir::autodiff::kernel;
+
+/// Less than this is not worth a change of order.
+static constexpr double minSavedBytes = 64 << 10;
+
+static double estimateBytes(Value tensor) {
+  auto type = cast<ShapedType>(tensor.getType());
+  return estimateVolume(type.getShape()) *
+         double(getElementBytes(type.getElementType()));
+}
+
+namespace {
+/// Where the ops of a block stood, and when its nests' results die. Position 0
+/// is before all.
+class Lifetimes {
+public:
+  explicit Lifetimes(Block &block);
+
+  size_t getPosition(Operation *op) const { return positions.lookup(op); }
+  Operation *getOp(size_t position) const { return ops[position]; }
+
+  /// The position after which `value` exists. One that is new or has moved
+  /// counts as last.
+  size_t getBirth(Value value) const;
+
+  /// If `user` is the last to need the memory of `tensor`: the position of the
+  /// last op before it that does.
+  std::optional<size_t> getPreviousNeed(Value tensor, Operation *user) const;
+
+  /// The last op before `op` that is a contraction, or that has effects.
+  size_t getLastContraction(Operation *op) const {
+    return lastContractions[getPosition(op)];
+  }
+  size_t getLastEffect(Operation *op) const {
+    return lastEffects[getPosition(op)];
+  }
+
+  void forget(Operation *moved) { positions.erase(moved); }
+
+private:
+  struct Needs {
+    size_t previous, last;
+  };
+
+  Block &block;
+  SmallVector<Operation *> ops = {nullptr};
+  SmallVector<size_t> lastContractions = {0, 0}, lastEffects = {0, 0};
+  DenseMap<Operation *, size_t> positions;
+  DenseMap<Value, Needs> needs;
+};
+} // namespace
+
+Lifetimes::Lifetimes(Block &block) : block(block) {
+  for (Operation &op : block) {
+    size_t position = positions[&op] = ops.size();
+    ops.push_back(&op);
+    op.walk([&](Operation *inner) {
+      if (isView(inner) || isa<tensor::DimOp>(inner))
+        return;
+      for (Value operand : inner->getOperands()) {
+        auto found = needs.find(skipViews(operand));
+        if (found != needs.end() && found->second.last != position)
+          found->second = {found->second.last, position};
+      }
+    });
+    auto nest = dyn_cast<NestOp>(op);
+    if (nest)
+      for (Value result : op.getResults())
+        needs[result] = {position, position};
+    lastContractions.push_back(
+        nest && nest.getContraction() ? position : lastContractions.back());
+    lastEffects.push_back(isMemoryEffectFree(&op) ? lastEffects.back()
+                                                  : position);
+  }
+}
+
+size_t Lifetimes::getBirth(Value value) const {
+  Operation *op = value.getDefiningOp();
+  if (!op || op->getBlock() != &block)
+    return 0;
+  return positions.lookup_or(op, ops.size());
+}
+
+std::optional<size_t> Lifetimes::getPreviousNeed(Value tensor,
+                                                 Operation *user) const {
+  auto found = needs.find(skipViews(tensor));
+  if (found == needs.end() || found->second.last != getPosition(user))
+    return std::nullopt;
+  return found->second.previous;
+}
+
+static void
+forEachOutermostNest(Operation *root,
+                     function_ref<void(NestOp, Lifetimes &)> visit) {
+  root->walk<WalkOrder::PreOrder>([&](Block *block) {
+    if (isa<NestOp>(block->getParentOp()))
+      return WalkResult::skip();
+    Lifetimes lifetimes(*block);
+    for (NestOp nest : llvm::to_vector(block->getOps<NestOp>()))
+      visit(nest, lifetimes);
+    return WalkResult::advance();
+  });
+}
+
+//===----------------------------------------------------------------------===//
+// Residuals
+//===----------------------------------------------------------------------===//
+
+/// Where `nest` combines several tensors that were kept across a contraction
+/// only for it, keeps their combination instead. An activation then saves its
+/// derivative, and not each thing that goes into that. At equal memory it still
+/// pays if a function such as `erfc` is then computed once.
+static void shrinkResiduals(NestOp nest, Lifetimes &lifetimes) {
+  if (nest.getContraction() || !isSimple(nest))
+    return;
+  OpBuilder builder(nest);
+  Extents loops = nest.getExtents();
+  SmallVector<std::pair<tensor::ExtractOp, size_t>> lastReads;
+  size_t place = 0;
+  for (auto read : nest.getOps<tensor::ExtractOp>()) {
+    Value tensor = read.getTensor();
+    std::optional<size_t> need = lifetimes.getPreviousNeed(tensor, nest);
+    auto isHere = [&](Operation *user) { return nest->isAncestor(user); };
+    if (!need || lifetimes.getBirth(tensor) > *need ||
+        *need >= lifetimes.getLastContraction(nest) ||
+        !llvm::equal(read.getIndices(), nest.getInductionVars()) ||
+        getExtents(builder, tensor) != loops ||
+        llvm::count_if(tensor.getUsers(), isHere) != 1)
+      continue;
+    lastReads.emplace_back(read, *need);
+    // The new nest must fuse with that one, or it would only add traffic.
+    auto other = dyn_cast<NestOp>(lifetimes.getOp(*need));
+    if (other && !other.getContraction() && isSimple(other) &&
+        other.getExtents() == loops)
+      place = std::max(place, *need);
+  }
+  if (!place)
+    return;
+  auto neighbor = cast<NestOp>(lifetimes.getOp(place));
+  SetVector<Operation *> early;
+  double freedBytes = 0;
+  for (auto [read, need] : lastReads) {
+    if (need > place)
+      continue;
+    early.insert(read);
+    freedBytes += estimateBytes(read.getTensor());
+  }
+
+  auto isEarly = [&](Value value) {
+    return isDefinedOutside(nest, value)
+               ? lifetimes.getBirth(value) <= place
+               : early.contains(value.getDefiningOp());
+  };
+  for (Operation &op : *nest.getBody())
+    if (!op.getNumRegions() && op.getNumResults() == 1 && isPure(&op) &&
+        !Access::get(&op) && llvm::all_of(op.getOperands(), isEarly))
+      early.insert(&op);
+  auto isLate = [&](Operation *user) { return !early.contains(user); };
+  auto kept = llvm::filter_to_vector(early, [&](Operation *op) {
+    return llvm::any_of(op->getUsers(), isLate);
+  });
+  if (kept.size() != 1)
+    return;
+  Value element = kept[0]->getResult(0);
+  Type type = element.getType();
+  Value model = early[0]->getOperand(0);
+  double keptBytes = estimateBytes(model) * double(getElementBytes(type)) /
+                     double(getElementBytes(getElementTypeOrSelf(model)));
+  auto isRepeated = [&](Operation *op) {
+    return isa<math::MathDialect>(op->getDialect()) &&
+           llvm::any_of(*neighbor.getBody(), [&](Operation &other) {
+             return other.getName() == op->getName();
+           });
+  };
+  if (freedBytes - keptBytes <
+      (llvm::any_of(early, isRepeated) ? 0 : minSavedBytes))
+    return;
+
+  Location loc = element.getLoc();
+  builder.setInsertionPointAfter(neighbor);
+  Value residual = buildMap(builder, loc, loops, type, [&](ValueRange indices) {
+    IRMapping mapping;
+    mapping.map(nest.getInductionVars(), indices);
+    for (Operation *op : early)
+      builder.clone(*op, mapping);
+    return mapping.lookup(element);
+  });
+  builder.setInsertionPoint(kept[0]);
+  auto read = tensor::ExtractOp::create(builder, loc, residual,
+                                        ValueRange(nest.getInductionVars()));
+  read->setAttr(kResidualAttrName, builder.getUnitAttr());
+  element.replaceAllUsesWith(read);
+  for (Operation *op : llvm::reverse(early))
+    op->erase();
+}
+
+namespace {
+struct ShrinkResidualsPass
+    : autodiff::impl::ShrinkResidualsPassBase<ShrinkResidualsPass> {
+  void runOnOperation() override {
+    forEachOutermostNest(getOperation(), shrinkResiduals);
+  }
+};
+} // namespace
+
+//===----------------------------------------------------------------------===//
+// Order
+//===----------------------------------------------------------------------===//
+
+/// Runs `nest` as soon as it can, if it then frees more than it makes.
+static void freeEarly(NestOp nest, Lifetimes &lifetimes) {
+  if (!llvm::all_of(nest.getInits(), isFresh) || !isMemoryEffectFree(nest))
+    return;
+  SetVector<Value> used;
+  getUsedValuesDefinedAbove(nest.getRegion(), used);
+  used.insert_range(nest->getOperands());
+  // These cost nothing, and are made again at the new place.
+  auto isFree = [&](Value value) {
+    return value.getParentBlock() == nest->getBlock() &&
+           (isFresh(value) || isView(value.getDefiningOp()));
+  };
+  size_t place = lifetimes.getLastEffect(nest);
+  for (size_t i = 0; i < used.size(); ++i) {
+    if (isFree(used[i]))
+      used.insert_range(used[i].getDefiningOp()->getOperands());
+    else
+      place = std::max(place, lifetimes.getBirth(used[i]));
+  }
+  if (!place || place + 1 >= lifetimes.getPosition(nest) ||
+      !lifetimes.getPosition(lifetimes.getOp(place)))
+    return;
+
+  double savedBytes = 0;
+  for (Value value : used)
+    if (!isFree(value) &&
+        lifetimes.getPreviousNeed(value, nest).value_or(SIZE_MAX) <= place)
+      savedBytes += estimateBytes(value);
+  for (Value result : nest.getResults())
+    savedBytes -= estimateBytes(result);
+  if (savedBytes < minSavedBytes)
+    return;
+  nest->moveAfter(lifetimes.getOp(place));
+  lifetimes.forget(nest);
+  SmallVector<Operation *> users;
+  nest.walk([&](Operation *op) { users.push_back(op); });
+  for (Operation *first = nest; !users.empty();) {
+    for (OpOperand &use : users.pop_back_val()->getOpOperands()) {
+      if (!isFree(use.get()))
+        continue;
+      first = OpBuilder(first).clone(*use.get().getDefiningOp());
+      use.set(first->getResult(0));
+      users.push_back(first);
+    }
+  }
+}
+
+namespace {
+struct FreeEarlyPass : autodiff::impl::FreeEarlyPassBase<FreeEarlyPass> {
+  void runOnOperation() override {
+    forEachOutermostNest(getOperation(), freeEarly);
+  }
+};
+} // namespace

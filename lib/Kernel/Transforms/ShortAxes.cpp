@@ -1,0 +1,202 @@
+//===- ShortAxes.cpp - Vectors across points, not coordinates -------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// A last axis of two or three coordinates fills no vector, and makes the axis
+// before it strided. Where a nest goes over such a tensor many times, as one
+// over all pairs does, a transposed copy costs little and mends both.
+//
+//===----------------------------------------------------------------------===//
+
+#include "autodiff/Kernel/Analysis/Nests.h"
+#include "autodiff/Kernel/Analysis/Variation.h"
+#include "autodiff/Kernel/Transforms/Outlining.h"
+#include "autodiff/Kernel/Transforms/Passes.h"
+#include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+namespace mlir::autodiff {
+#define GEN_PASS_DEF_TRANSPOSESHORTAXESPASS
+#include "autodiff/Kernel/Transforms/Passes.h.inc"
+} // namespace mlir::autodiff
+
+using namespace mlir;
+using namespace mlir::autodiff;
+using namespace mlir::autodiff::kernel;
+
+static constexpr int64_t maxShortExtent = 8, minLongExtent = 16;
+
+static bool isShort(int64_t extent) {
+  return ShapedType::isStatic(extent) && extent <= maxShortExtent;
+}
+
+static bool isLong(int64_t extent) {
+  return ShapedType::isDynamic(extent) || extent >= minLongExtent;
+}
+
+template <typename T>
+static SmallVector<T> moveToEnd(SmallVector<T> values, size_t position) {
+  std::rotate(values.begin() + position, values.begin() + position + 1,
+              values.end());
+  return values;
+}
+
+/// `tensor` with `axis` moved to the end, or back from there.
+static Value buildTransposed(OpBuilder &builder, Location loc, Value tensor,
+                             size_t axis, bool isBack) {
+  Extents shape = getExtents(builder, tensor);
+  SmallVector<size_t> order =
+      moveToEnd(llvm::to_vector(llvm::seq(shape.size())), axis);
+  Extents moved = shape;
+  for (auto [to, from] : llvm::enumerate(order))
+    moved[isBack ? from : to] = shape[isBack ? to : from];
+  return buildMap(builder, loc, moved, getElementTypeOrSelf(tensor),
+                  [&](ValueRange indices) {
+                    SmallVector<Value> source(indices);
+                    for (auto [to, from] : llvm::enumerate(order))
+                      source[isBack ? to : from] = indices[isBack ? from : to];
+                    return tensor::ExtractOp::create(builder, loc, tensor,
+                                                     source);
+                  });
+}
+
+/// Whether `access` goes over all of its tensor. A copy could dwarf the work on
+/// a mere part.
+static bool reachesAll(NestOp nest, Access access) {
+  Value tensor = access.getBase();
+  if (access.getStore()) {
+    auto dest = dyn_cast<BlockArgument>(tensor);
+    if (!dest || dest.getOwner() != nest.getBody() || !dest.hasOneUse())
+      return false;
+    tensor = nest.getInits()[dest.getArgNumber() - nest.getNumLoops()];
+  }
+  if (!isa<TensorType>(tensor.getType()))
+    return false;
+  OpBuilder builder(nest);
+  Extents loops = nest.getExtents(), shape = getExtents(builder, tensor);
+  return llvm::equal(
+      access.getIndices(), shape, [&](Value index, OpFoldResult extent) {
+        size_t loop = llvm::find(nest.getInductionVars(), index) -
+                      nest.getInductionVars().begin();
+        return isOneInteger(extent) ||
+               (loop < loops.size() && loops[loop] == extent);
+      });
+}
+
+/// The accesses that are strided along `loop`, each with the axis to move, or
+/// failure if one of them is not worth a copy.
+static FailureOr<SmallVector<std::pair<Access, size_t>>>
+findStrided(NestOp nest, unsigned loop) {
+  Value inductionVar = nest.getInductionVars()[loop];
+  Variations variations(nest, inductionVar);
+  auto varies = [&](Value index) { return bool(variations[index]); };
+  SmallVector<std::pair<Access, size_t>> strided;
+  for (Access access : getAccesses(nest)) {
+    OperandRange indices = access.getIndices();
+    size_t axis = llvm::find_if(indices, varies) - indices.begin();
+    if (axis == indices.size())
+      continue;
+    ArrayRef<int64_t> after = access.getType().getShape().drop_front(axis + 1);
+    if (!variations[indices[axis]].isContiguous() ||
+        llvm::count_if(indices, varies) != 1 || !llvm::all_of(after, isShort))
+      return failure();
+    if (getStaticVolume(after) == 1)
+      continue;
+
+    auto repeats = [&](BlockArgument other) {
+      Variations along(nest, other);
+      return isLong(nest.getStaticExtents()[other.getArgNumber()]) &&
+             llvm::none_of(indices, [&](Value i) { return bool(along[i]); });
+    };
+    if (!reachesAll(nest, access) ||
+        llvm::none_of(nest.getInductionVars(), repeats))
+      return failure();
+    strided.emplace_back(access, axis);
+  }
+  return strided;
+}
+
+namespace {
+class Transposer {
+public:
+  void run(NestOp nest);
+
+private:
+  void transposeRead(NestOp nest, Access read, size_t axis);
+  static void transposeResult(NestOp nest, Access store, size_t axis);
+
+  DenseMap<std::tuple<Block *, Value, size_t>, Value> copies;
+};
+} // namespace
+
+void Transposer::transposeRead(NestOp nest, Access read, size_t axis) {
+  Value &copy = copies[{nest->getBlock(), read.getBase(), axis}];
+  OpBuilder builder(nest);
+  if (!copy)
+    copy = buildTransposed(builder, nest.getLoc(), read.getBase(), axis,
+                           /*isBack=*/false);
+  read.redirect(copy, moveToEnd<Value>(read.getIndices(), axis));
+}
+
+void Transposer::transposeResult(NestOp nest, Access store, size_t axis) {
+  auto dest = cast<BlockArgument>(store.getBase());
+  unsigned position = dest.getArgNumber() - nest.getNumLoops();
+  OpOperand &init = nest.getInitsMutable()[position];
+  OpBuilder builder(nest);
+  Location loc = nest.getLoc();
+  if (auto splat = init.get().getDefiningOp<tensor::SplatOp>())
+    init.set(buildSplat(builder, loc,
+                        moveToEnd(getExtents(builder, splat), axis),
+                        splat.getInput()));
+  else
+    init.set(buildTransposed(builder, loc, init.get(), axis, /*isBack=*/false));
+
+  auto type = cast<RankedTensorType>(init.get().getType());
+  dest.setType(MemRefType::get(type.getShape(), type.getElementType()));
+  store.redirect(dest, moveToEnd<Value>(store.getIndices(), axis));
+  Value result = nest.getResult(position);
+  auto uses = llvm::to_vector(llvm::make_pointer_range(result.getUses()));
+  Type original = result.getType();
+  result.setType(type);
+  builder.setInsertionPointAfter(nest);
+  Value back = builder.createOrFold<tensor::CastOp>(
+      loc, original,
+      buildTransposed(builder, loc, result, axis, /*isBack=*/true));
+  for (OpOperand *use : uses)
+    use->set(back);
+}
+
+void Transposer::run(NestOp nest) {
+  ArrayRef<int64_t> extents = nest.getStaticExtents();
+  size_t numLeading =
+      llvm::find_if_not(llvm::reverse(extents), isShort).base() -
+      extents.begin();
+  if (numLeading < 2 || numLeading == extents.size() ||
+      !isLong(extents[numLeading - 1]) || nest.getContraction() ||
+      !nest.getOrdered().empty() || !isSimple(nest))
+    return;
+  auto strided = findStrided(nest, numLeading - 1);
+  if (failed(strided))
+    return;
+  for (auto [access, axis] : *strided) {
+    if (access.getStore())
+      transposeResult(nest, access, axis);
+    else
+      transposeRead(nest, access, axis);
+  }
+}
+
+namespace {
+struct TransposeShortAxesPass
+    : autodiff::impl::TransposeShortAxesPassBase<TransposeShortAxesPass> {
+  void runOnOperation() override {
+    Transposer transposer;
+    for (NestOp nest : getOutermostNests(getOperation()))
+      transposer.run(nest);
+  }
+};
+} // namespace

@@ -1,0 +1,9 @@
+add_autodiff_layer(AutodiffSupport
+  Builders.cpp
+  Decompose.cpp
+  GenericBuilder.cpp
+  Index.cpp
+  Indexing.cpp
+  Resources.cpp
+  Structured.cpp
+)

@@ -1,0 +1,104 @@
+//===- Prefetches.cpp - Fetching rows that an index array names -----------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Prefetches.h"
+
+#include "autodiff/Kernel/Analysis/Nests.h"
+#include "autodiff/Kernel/Analysis/Variation.h"
+#include "autodiff/Kernel/IR/Builders.h"
+#include "autodiff/Support/Index.h"
+#include "mlir/IR/IRMapping.h"
+
+using namespace mlir;
+using namespace mlir::autodiff::kernel;
+
+/// Iterations enough to cover the latency of memory.
+static constexpr int64_t distance = 24;
+/// A smaller buffer stays in the cache.
+static constexpr int64_t minBytes = 256 << 10;
+
+namespace {
+/// Computes a value as it will be some iterations of a loop later.
+struct Lookahead {
+  /// Whether that is harmless beyond the loop's end, and reads an array.
+  bool isPossible(Value value, bool &looksUp) const;
+  Value build(ImplicitLocOpBuilder &builder, Value value);
+
+  Value inductionVar;
+  Variations variations;
+  IRMapping later = {};
+};
+} // namespace
+
+bool Lookahead::isPossible(Value value, bool &looksUp) const {
+  Operation *op = value.getDefiningOp();
+  if (!op || !variations[value])
+    return true;
+  auto load = dyn_cast<memref::LoadOp>(op);
+  looksUp |= load != nullptr;
+  if (load && (load.getIndices().size() != 1 ||
+               variations[load.getIndices()[0]].kind != Variation::Constant))
+    return false;
+  return (load || (isPure(op) && !op->getNumRegions())) &&
+         llvm::all_of(op->getOperands(), [&](Value operand) {
+           return isPossible(operand, looksUp);
+         });
+}
+
+Value Lookahead::build(ImplicitLocOpBuilder &builder, Value value) {
+  if (!variations[value] || later.contains(value))
+    return later.lookupOrDefault(value);
+  if (value == inductionVar) {
+    later.map(value, (Index(builder, value) + distance).getValue());
+    return later.lookup(value);
+  }
+  for (Value operand : value.getDefiningOp()->getOperands())
+    build(builder, operand);
+  Operation *copy = builder.clone(*value.getDefiningOp(), later);
+  if (auto load = dyn_cast<memref::LoadOp>(copy)) {
+    ImplicitLocOpBuilder before(load.getLoc(), load);
+    Index last = Index(before, getExtent(before, load.getMemRef(), 0)) - 1;
+    load.getIndicesMutable()[0].set(before.createOrFold<arith::MinUIOp>(
+        last.getValue(), load.getIndices()[0]));
+  }
+  return later.lookup(value);
+}
+
+static void addPrefetch(memref::LoadOp load, NestOp leaf) {
+  MemRefType type = load.getMemRefType();
+  if (type.getRank() != 1 ||
+      (type.hasStaticShape() &&
+       type.getNumElements() * getElementBytes(type.getElementType()) <
+           minBytes))
+    return;
+  Value index = load.getIndices()[0], inner = leaf.getInductionVars().back();
+  // The end of each row is a mispredicted branch, past which no load starts.
+  Variation variation = Variations(leaf, inner)[index];
+  bool isOverRow = leaf.getNumLoops() == 1 && matchRowLoop(leaf);
+  if (isOverRow ? variation.kind != Variation::Arbitrary : variation.step != 1)
+    return;
+  for (NestOp nest = leaf; nest; nest = nest->getParentOfType<NestOp>()) {
+    for (Value inductionVar : llvm::reverse(nest.getInductionVars())) {
+      Lookahead lookahead{inductionVar, Variations(nest, inductionVar)};
+      if (lookahead.variations[index].kind != Variation::Arbitrary)
+        continue;
+      ImplicitLocOpBuilder builder(load.getLoc(), load);
+      if (bool looksUp = false; lookahead.isPossible(index, looksUp) && looksUp)
+        memref::PrefetchOp::create(
+            builder, load.getMemRef(), lookahead.build(builder, index),
+            /*isWrite=*/false, /*localityHint=*/3, /*isDataCache=*/true);
+      return;
+    }
+  }
+}
+
+void mlir::autodiff::kernel::addPrefetches(NestOp root) {
+  root.walk([](NestOp nest) {
+    if (nest.getNumLoops() && isSimple(nest))
+      for (auto load : llvm::to_vector(nest.getOps<memref::LoadOp>()))
+        addPrefetch(load, nest);
+  });
+}

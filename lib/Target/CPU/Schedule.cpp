@@ -1,0 +1,134 @@
+//===- Schedule.cpp - The order and the cut of each nest ------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "LongRows.h"
+#include "Prefetches.h"
+#include "Tasks.h"
+#include "Vectorizer.h"
+#include "autodiff/Kernel/Analysis/Nests.h"
+#include "autodiff/Kernel/Transforms/Fills.h"
+#include "autodiff/Kernel/Transforms/Outlining.h"
+#include "autodiff/Support/Index.h"
+#include "autodiff/Target/CPU/Passes.h"
+#include "autodiff/Target/Host/Contractions.h"
+#include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+namespace mlir::autodiff {
+#define GEN_PASS_DEF_SCHEDULEPASS
+#include "autodiff/Target/CPU/Passes.h.inc"
+} // namespace mlir::autodiff
+
+using namespace mlir;
+using namespace mlir::autodiff;
+using namespace mlir::autodiff::kernel;
+
+/// The longest run of the innermost loop. It bounds the terms of a running sum,
+/// and lets one long loop make many tasks.
+static constexpr int64_t innerBlock = 4096;
+/// The same for a sparse row, whose terms may not be spread over vector lanes.
+static constexpr int64_t rowBlock = 1024;
+
+/// The loop that is best to have innermost.
+static unsigned chooseInnerLoop(NestOp nest) {
+  unsigned best = nest.getNumLoops() - 1;
+  // The present order is the one that memory favours, which estimates miss.
+  double bestCost =
+      std::min(estimateVectorCost(nest, best), estimateScalarCost(nest)) / 1.5;
+  for (unsigned loop : llvm::reverse(llvm::seq(best))) {
+    double cost = estimateVectorCost(nest, loop);
+    if (cost < bestCost)
+      std::tie(best, bestCost) = std::pair(loop, cost);
+  }
+  return best;
+}
+
+/// Makes `loop` count blocks, and puts a nest over one block around the body.
+static void stripMine(NestOp nest, unsigned loop) {
+  ImplicitLocOpBuilder builder(nest.getLoc(), nest);
+  Extents extents = nest.getExtents();
+  Index extent(builder, extents[loop]);
+  Index numBlocks = extent.ceilDiv(innerBlock);
+  extents[loop] = numBlocks.getFoldResult();
+  setExtents(nest, extents);
+
+  Block *body = nest.getBody();
+  Block held;
+  held.getOperations().splice(held.end(), body->getOperations());
+  Value inductionVar = nest.getInductionVars()[loop];
+  auto uses = llvm::to_vector(llvm::make_pointer_range(inductionVar.getUses()));
+  builder.setInsertionPointToStart(body);
+  Index start = numBlocks.is(1) ? Index(builder, 0)
+                                : Index(builder, inductionVar) * innerBlock;
+  bool isEven = extent.getConstant().value_or(1) % innerBlock == 0;
+  Index length =
+      isEven ? Index(builder, innerBlock) : (extent - start).min(innerBlock);
+  buildNest(builder, nest.getLoc(), length.getFoldResult(), /*inits=*/{},
+            [&](ValueRange offset, ValueRange) {
+              Value index = (start + offset[0]).getValue();
+              for (OpOperand *use : uses)
+                use->set(index);
+              Block *inner = builder.getBlock();
+              inner->getOperations().splice(inner->end(), held.getOperations());
+            });
+}
+
+/// Returns how many leading loops of `nest` may then run as tasks.
+static unsigned orderLoops(NestOp nest) {
+  unsigned numLoops = nest.getNumLoops();
+  if (!numLoops || !isLeaf(nest))
+    return numLoops;
+  unsigned inner = chooseInnerLoop(nest);
+  bool isLast = inner + 1 == numLoops;
+  int64_t extent = nest.getStaticExtents()[inner];
+  if (isLast &&
+      (llvm::is_contained(nest.getOrdered(), inner) ||
+       (inner == 0 && matchRowLoop(nest)) ||
+       (ShapedType::isStatic(extent) && extent <= innerBlock && numLoops > 1)))
+    return inner;
+  stripMine(nest, inner);
+  return inner + 1;
+}
+
+namespace {
+struct SchedulePass : autodiff::impl::SchedulePassBase<SchedulePass> {
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    DenseMap<NestOp, SmallVector<CoveringStore>> coveringStores;
+    for (NestOp nest : getOutermostNests(module)) {
+      if (nest.getNumResults()) {
+        nest.emitOpError("must be bufferized first");
+        return signalPassFailure();
+      }
+      if (!nest.getContraction() || failed(lowerContraction(nest)))
+        if (auto stores = takeOverFills(nest); !stores.empty())
+          coveringStores[nest] = std::move(stores);
+    }
+    module.walk([](AllocOp alloc) { lowerFill(alloc); });
+
+    SymbolTable symbols(module);
+    for (auto [number, root] : llvm::enumerate(getOutermostNests(module))) {
+      collapseLoops(root);
+      FailureOr<TaskPlan> plan = planTasks(root);
+      llvm::for_each(coveringStores.lookup(root), assignIfCovering);
+      blockLongRows(root, rowBlock);
+      flattenAccesses(root);
+      SmallVector<NestOp> nests;
+      root.walk([&](NestOp nest) { nests.push_back(nest); });
+      // The root comes last.
+      unsigned numTaskLoops = 0;
+      for (NestOp nest : nests)
+        numTaskLoops = orderLoops(nest);
+      addPrefetches(root);
+      if (failed(plan))
+        continue;
+      plan->numLoops = std::min(plan->numLoops, numTaskLoops);
+      launchTasks(root, *plan, ("task." + Twine(number)).str(), symbols);
+    }
+  }
+};
+} // namespace

@@ -1,0 +1,468 @@
+//===- Tasks.cpp - Cutting a nest into tasks ------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Tasks.h"
+
+#include "autodiff/Kernel/Analysis/Nests.h"
+#include "autodiff/Kernel/Analysis/Variation.h"
+#include "autodiff/Kernel/IR/Hints.h"
+#include "autodiff/Kernel/Transforms/Fills.h"
+#include "autodiff/Kernel/Transforms/Outlining.h"
+#include "autodiff/Support/Index.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/Transforms/RegionUtils.h"
+
+using namespace mlir;
+using namespace mlir::autodiff;
+using namespace mlir::autodiff::kernel;
+using arith::AtomicRMWKind;
+
+/// The operations that make a task worth handing to another thread: a few
+/// microseconds of vector code.
+static constexpr int64_t taskWork = 1 << 18;
+/// Enough to balance many threads, since tasks do not depend on their number.
+static constexpr int64_t maxTasks = 128;
+/// The most rows that one task adds up, which bounds the rounding error.
+static constexpr int64_t maxSummedRows = 1024;
+static constexpr int64_t cacheLineBytes = 64;
+
+//===----------------------------------------------------------------------===//
+// Planning
+//===----------------------------------------------------------------------===//
+
+static bool canRunInTask(NestOp nest, Operation *op) {
+  auto isOutside = [&](Value value) { return isDefinedOutside(nest, value); };
+  if (auto alloc = dyn_cast<AllocOp>(op))
+    return llvm::all_of(alloc.getSizes(), isOutside);
+  if (auto release = dyn_cast<ReleaseOp>(op))
+    return release.getSource().getDefiningOp<AllocOp>() &&
+           !isOutside(release.getSource());
+  return isa<NestOp, CheckOp>(op) || Access::get(op) ||
+         op->hasTrait<OpTrait::HasRecursiveMemoryEffects>() ||
+         isMemoryEffectFree(op);
+}
+
+/// The `indptr` by which `nest` runs over the rows of the first loop of `root`.
+static Value getIndptr(NestOp root, NestOp nest) {
+  std::optional<Access> start = matchRowLoop(nest);
+  if (!start || !root.getNumLoops() ||
+      start->getIndices()[0] != root.getInductionVars()[0] ||
+      !isDefinedOutside(root, start->getBase()))
+    return nullptr;
+  return start->getBase();
+}
+
+static Index readPosition(ImplicitLocOpBuilder &builder, Value indptr,
+                          Index row) {
+  Value position = memref::LoadOp::create(builder, indptr, row.getValue());
+  return {builder,
+          arith::IndexCastOp::create(builder, builder.getIndexType(), position)
+              .getResult()};
+}
+
+/// An access at an index that is looked up takes a step of its own for each
+/// lane, and seldom finds its line in the nearest cache.
+static int64_t estimateAccessWork(NestOp leaf) {
+  constexpr int64_t direct = 4, lookedUp = 48;
+  SmallVector<Access> accesses = getAccesses(leaf);
+  int64_t work = direct * std::ssize(accesses);
+  if (!leaf.getNumLoops())
+    return work;
+  Variations variations(leaf, leaf.getInductionVars().back());
+  for (Access access : accesses)
+    if (!access.getIndices().empty() &&
+        variations[access.getIndices().back()].kind == Variation::Arbitrary)
+      work += lookedUp;
+  return work;
+}
+
+static Index estimateWork(ImplicitLocOpBuilder &builder, NestOp root,
+                          NestOp nest) {
+  Index work(builder, 1);
+  if (isLeaf(nest))
+    work = work + getArithmeticCost(nest) + estimateAccessWork(nest);
+  for (auto inner : nest.getOps<NestOp>())
+    work = work + estimateWork(builder, root, inner) + 64;
+  if (Value indptr = getIndptr(root, nest)) {
+    Index numRows(builder, root.getExtents().front());
+    work = work * (readPosition(builder, indptr, numRows) / numRows.max(1) + 1);
+  }
+  for (OpFoldResult extent : nest.getExtents())
+    if (isa<Attribute>(extent) || isDefinedOutside(root, cast<Value>(extent)))
+      work = work * extent;
+  return work;
+}
+
+/// A condition under which `index` differs between any two points that differ
+/// in `loop`, or null.
+static Value isInjective(ImplicitLocOpBuilder &builder, NestOp nest,
+                         unsigned loop, Value index) {
+  Value inductionVar = nest.getInductionVars()[loop];
+  auto broadcast = index.getDefiningOp<BroadcastIndexOp>();
+  if (broadcast && broadcast.getIndex() == inductionVar &&
+      isDefinedOutside(nest, broadcast.getTo()))
+    return Index(builder, broadcast.getTo()).ne(1);
+  auto variesAsItShould = [&](Value other) {
+    return Variations(nest, other)[index].kind ==
+           (other == inductionVar ? Variation::Constant : Variation::None);
+  };
+  if (index == inductionVar ||
+      (isSimple(nest) &&
+       llvm::all_of(nest.getInductionVars(), variesAsItShould)))
+    return arith::ConstantIntOp::create(builder, 1, 1);
+  return nullptr;
+}
+
+static Value isDisjoint(ImplicitLocOpBuilder &builder, NestOp nest,
+                        unsigned loop, ArrayRef<Access> accesses) {
+  if (loop == 0 && accesses.size() == 1 &&
+      accesses[0].getOp()->hasAttr(kExclusiveAttrName))
+    return arith::ConstantIntOp::create(builder, 1, 1);
+  for (auto [axis, index] : llvm::enumerate(accesses[0].getIndices())) {
+    auto agrees = [&](Access other) {
+      return other.getIndices()[axis] == index;
+    };
+    if (llvm::all_of(accesses, agrees))
+      if (Value condition = isInjective(builder, nest, loop, index))
+        return condition;
+  }
+  return arith::ConstantIntOp::create(builder, 0, 1);
+}
+
+FailureOr<TaskPlan> kernel::planTasks(NestOp nest) {
+  if (nest.walk([&](Operation *op) {
+            return WalkResult(success(canRunInTask(nest, op)));
+          })
+          .wasInterrupted())
+    return failure();
+
+  ImplicitLocOpBuilder builder(nest.getLoc(), nest);
+  TaskPlan plan;
+  plan.work = estimateWork(builder, nest, nest).getFoldResult();
+  nest.walk([&](NestOp inner) {
+    plan.indptr = plan.indptr ? plan.indptr : getIndptr(nest, inner);
+  });
+  plan.numLoops = nest.getNumLoops();
+  for (unsigned loop : nest.getOrdered())
+    plan.numLoops = std::min(plan.numLoops, loop);
+
+  llvm::MapVector<Value, SmallVector<Access>> buffers;
+  for (Access access : getAccesses(nest))
+    if (isDefinedOutside(nest, access.getBase()))
+      buffers[access.getBase()].push_back(access);
+  for (ArrayRef<Access> accesses : llvm::make_second_range(buffers)) {
+    const Access *combining = llvm::find_if(accesses, [](Access access) {
+      return access.getStore() &&
+             access.getStore().getKind() != AtomicRMWKind::assign;
+    });
+    if (combining == accesses.end())
+      continue;
+    TaskPlan::Shared shared{combining->getStore(), {}};
+    for (unsigned loop : llvm::seq(plan.numLoops))
+      shared.isDisjoint.push_back(isDisjoint(builder, nest, loop, accesses));
+    auto countWhile = [&](auto predicate) -> unsigned {
+      return llvm::find_if_not(shared.isDisjoint, predicate) -
+             shared.isDisjoint.begin();
+    };
+
+    bool canCopy = llvm::all_of(accesses, [&](Access access) {
+      return access.getStore() &&
+             access.getStore().getKind() == shared.store.getKind();
+    });
+    if (!canCopy) {
+      plan.numLoops =
+          countWhile([](Value v) { return matchPattern(v, m_One()); });
+      continue;
+    }
+    // Where a few leading loops need no copies, cut only those. The last loop
+    // is cut into blocks so long that copies of the result do not matter.
+    unsigned disjoint =
+        countWhile([](Value v) { return !matchPattern(v, m_Zero()); });
+    ArrayRef<int64_t> leading = nest.getStaticExtents().take_front(disjoint);
+    if (disjoint + isLeaf(nest) < plan.numLoops &&
+        getStaticVolume(leading).value_or(INT64_MAX) >= 4)
+      plan.numLoops = disjoint;
+    plan.shared.push_back(std::move(shared));
+  }
+  return plan;
+}
+
+//===----------------------------------------------------------------------===//
+// Launching
+//===----------------------------------------------------------------------===//
+
+static Index roundUp(Index size, int64_t multiple) {
+  return size.ceilDiv(multiple) * multiple;
+}
+
+/// The first row of `task`, such that all tasks have about as many rows plus
+/// entries.
+static Index findFirstRow(ImplicitLocOpBuilder &builder, Value indptr,
+                          Index numRows, Index task, Index count) {
+  Index goal =
+      (readPosition(builder, indptr, numRows) + numRows).ceilDiv(count) * task;
+  SmallVector<Value> bounds = {Index(builder, 0).getValue(),
+                               numRows.getValue()};
+  auto isOpen = [&](OpBuilder &, Location, ValueRange now) {
+    scf::ConditionOp::create(builder, Index(builder, now[0]).lt(now[1]), now);
+  };
+  auto halve = [&](OpBuilder &, Location, ValueRange now) {
+    Index middle = (Index(builder, now[0]) + now[1]) / 2;
+    Value goesUp = (readPosition(builder, indptr, middle) + middle).lt(goal);
+    scf::YieldOp::create(
+        builder,
+        ValueRange{(middle + 1).where(goesUp, now[0]).getValue(),
+                   Index(builder, now[1]).where(goesUp, middle).getValue()});
+  };
+  return {builder, scf::WhileOp::create(builder, ValueRange(bounds).getTypes(),
+                                        bounds, isOpen, halve)
+                       .getResult(0)};
+}
+
+namespace {
+/// The copies of a shared buffer, one for each task but the first.
+struct Copies {
+  Value buffer;
+  AtomicRMWKind kind;
+  /// Of the buffer, and from one copy to the next. Both are 0 where it turns
+  /// out that no copies are needed.
+  Index size, stride;
+  Value memory = {};
+};
+
+class Launcher {
+public:
+  explicit Launcher(NestOp nest) : nest(nest), builder(nest.getLoc(), nest) {}
+
+  void launch(const TaskPlan &plan, StringRef name, SymbolTable &symbols);
+
+private:
+  void findCopies(const TaskPlan &plan, ArrayRef<OpFoldResult> extents);
+  Index chooseCount(Index work, Index points);
+  /// Turns the nest's own buffers into parts of `scratch`, and sizes that.
+  Index placeInScratch(Value scratch);
+  void redirectToCopies(Index task);
+  void buildPointLoop(ArrayRef<OpFoldResult> extents, Index begin, Index end);
+  void mergeCopies(Index count);
+
+  NestOp nest;
+  ImplicitLocOpBuilder builder;
+  SmallVector<Copies> copies;
+};
+} // namespace
+
+void Launcher::findCopies(const TaskPlan &plan,
+                          ArrayRef<OpFoldResult> extents) {
+  for (TaskPlan::Shared shared : plan.shared) {
+    Value isOwned = arith::ConstantIntOp::create(builder, 1, 1);
+    for (auto [extent, isDisjoint] : llvm::zip(extents, shared.isDisjoint))
+      isOwned = builder.createOrFold<arith::AndIOp>(
+          builder.createOrFold<arith::OrIOp>(Index(builder, extent).le(1),
+                                             isDisjoint),
+          isOwned);
+    Value buffer = shared.store.getDest();
+    Index size =
+        Index(builder, 0).where(isOwned, getExtent(builder, buffer, 0));
+    int64_t perLine =
+        cacheLineBytes / getElementBytes(getElementTypeOrSelf(buffer));
+    if (!size.is(0))
+      copies.push_back(
+          {buffer, shared.store.getKind(), size, roundUp(size, perLine)});
+  }
+}
+
+Index Launcher::chooseCount(Index work, Index points) {
+  Index count = (work / taskWork).min(maxTasks);
+  if (!copies.empty()) {
+    Index copied(builder, 1);
+    for (const Copies &copy : copies)
+      copied = copied + copy.size;
+    // Filling and merging a copy must cost a small part of its task.
+    count = count.max(points / maxSummedRows).min(work / (copied * 256));
+    // So few tasks must share out evenly.
+    count = count - count % 2;
+  }
+  return count.min(points).max(1);
+}
+
+Index Launcher::placeInScratch(Value scratch) {
+  struct Slot {
+    Index offset;
+    int64_t elementBytes;
+    Extents shape;
+    Value user;
+  };
+  SmallVector<Slot, 0> slots;
+  Index bytes(builder, 0);
+  nest.walk([&](Operation *op) {
+    if (auto release = dyn_cast<ReleaseOp>(op)) {
+      for (Slot &slot : slots)
+        if (slot.user == release.getSource() &&
+            slot.user.getParentBlock() == release->getBlock())
+          slot.user = nullptr;
+      return release.erase();
+    }
+    auto alloc = dyn_cast<AllocOp>(op);
+    if (!alloc)
+      return;
+    Type elementType = alloc.getType().getElementType();
+    int64_t elementBytes = getElementBytes(elementType);
+    Extents shape = getExtents(builder, alloc);
+    Slot *slot = llvm::find_if(slots, [&](const Slot &slot) {
+      return !slot.user && slot.elementBytes == elementBytes &&
+             slot.shape == shape;
+    });
+    if (slot == slots.end()) {
+      slot = &slots.emplace_back(Slot{bytes, elementBytes, shape, nullptr});
+      bytes = bytes +
+              roundUp(product(builder, shape) * elementBytes, cacheLineBytes);
+    }
+    ImplicitLocOpBuilder inner(alloc.getLoc(), alloc);
+    slot->user =
+        buildView(inner, alloc.getLoc(), scratch, shape, elementType,
+                  Index(inner, slot->offset.getFoldResult()).getValue());
+    alloc.replaceAllUsesWith(slot->user);
+    alloc.erase();
+  });
+  return bytes;
+}
+
+void Launcher::redirectToCopies(Index task) {
+  for (const Copies &copy : copies) {
+    Location loc = builder.getLoc();
+    Index size = copy.size.where(task.gt(0), 0);
+    Value own =
+        buildView(builder, loc, copy.memory, getExtents(builder, copy.buffer),
+                  Type(), ((task - 1) * copy.stride).getValue());
+    own = builder.createOrFold<memref::CastOp>(copy.buffer.getType(), own);
+    buildFill(
+        builder, own, size.getFoldResult(),
+        buildIdentity(builder, loc, copy.kind, getElementTypeOrSelf(own)));
+    Value target =
+        arith::SelectOp::create(builder, size.gt(0), own, copy.buffer);
+    Value(copy.buffer).replaceUsesWithIf(target, [&](OpOperand &use) {
+      return nest->isAncestor(use.getOwner());
+    });
+  }
+}
+
+/// Runs the rest of the nest at a range of the leading loops' points, whose
+/// indices count up like an odometer.
+void Launcher::buildPointLoop(ArrayRef<OpFoldResult> extents, Index begin,
+                              Index end) {
+  SmallVector<Value> first(extents.size());
+  Index rest = begin;
+  for (size_t loop = extents.size(); loop-- > 1;) {
+    Index extent = Index(builder, extents[loop]).max(1);
+    first[loop] = (rest % extent).getValue();
+    rest = rest / extent;
+  }
+  if (!first.empty())
+    first[0] = rest.getValue();
+
+  auto buildBody = [&](OpBuilder &, Location, Value, ValueRange indices) {
+    nest->moveBefore(builder.getBlock(), builder.getBlock()->end());
+    SmallVector<Value> next(indices);
+    Index carry(builder, 1);
+    for (size_t loop = extents.size(); loop-- > 0;) {
+      eraseLoop(nest, loop, indices[loop]);
+      Index index = carry + indices[loop];
+      if (loop) {
+        Value wraps = index.eq(extents[loop]);
+        index = Index(builder, 0).where(wraps, index);
+        carry = Index(builder, 1).where(wraps, 0);
+      }
+      next[loop] = index.getValue();
+    }
+    scf::YieldOp::create(builder, next);
+  };
+  scf::ForOp::create(builder, begin.getValue(), end.getValue(),
+                     Index(builder, 1).getValue(), first, buildBody);
+}
+
+void Launcher::mergeCopies(Index count) {
+  for (const Copies &copy : copies) {
+    Extents extents = {(count - 1).getFoldResult(), copy.size.getFoldResult()};
+    buildNest(
+        builder, builder.getLoc(), extents, /*inits=*/{},
+        [&](ValueRange indices, ValueRange) {
+          Index position = copy.stride * indices[0] + indices[1];
+          Value element =
+              memref::LoadOp::create(builder, copy.memory, position.getValue());
+          StoreOp::create(builder, copy.kind, element, copy.buffer, indices[1]);
+        });
+    ReleaseOp::create(builder, copy.memory);
+  }
+}
+
+void Launcher::launch(const TaskPlan &plan, StringRef name,
+                      SymbolTable &symbols) {
+  Extents extents = nest.getExtents();
+  extents.truncate(plan.numLoops);
+  findCopies(plan, extents);
+  Index points = product(builder, extents);
+  Index chunk =
+      points.ceilDiv(chooseCount({builder, plan.work}, points)).max(1);
+  Index count = points.ceilDiv(chunk).max(1);
+  if (count.is(1)) {
+    if (!nest.walk([](AllocOp) { return WalkResult::interrupt(); })
+             .wasInterrupted())
+      return;
+    copies.clear();
+  }
+  for (Copies &copy : copies) {
+    Type type = MemRefType::get(ShapedType::kDynamic,
+                                getElementTypeOrSelf(copy.buffer));
+    copy.memory =
+        AllocOp::create(builder, type, ((count - 1) * copy.stride).getValue(),
+                        /*fill=*/Value());
+  }
+
+  // The task is built in place, and then made a function.
+  Location loc = builder.getLoc();
+  auto holder = scf::ExecuteRegionOp::create(builder, TypeRange());
+  Block &body = holder.getRegion().emplaceBlock();
+  Index task(builder, body.addArgument(builder.getIndexType(), loc));
+  Value scratch = body.addArgument(
+      MemRefType::get(ShapedType::kDynamic, builder.getI8Type()), loc);
+  builder.setInsertionPoint(holder);
+  Index scratchBytes = placeInScratch(scratch);
+  builder.setInsertionPointToStart(&body);
+  redirectToCopies(task);
+  auto getStart = [&](Index number) {
+    return plan.indptr && plan.numLoops == 1
+               ? findFirstRow(builder, plan.indptr, points, number, count)
+               : (number * chunk).min(points);
+  };
+  Index begin = getStart(task);
+  buildPointLoop(extents, begin, getStart(task + 1));
+  func::ReturnOp::create(builder);
+
+  SmallVector<Value> captures = isolate(holder.getRegion());
+  auto parent = holder->getParentOfType<func::FuncOp>();
+  auto function = func::FuncOp::create(
+      loc, name,
+      builder.getFunctionType(holder.getRegion().getArgumentTypes(), {}));
+  function.setPrivate();
+  function->setAttr(outlinedAttrName, builder.getUnitAttr());
+  function.getBody().takeBody(holder.getRegion());
+  symbols.insert(function, parent->getIterator());
+
+  builder.setInsertionPoint(holder);
+  LaunchOp::create(builder, function.getName(), count.getValue(),
+                   scratchBytes.getValue(), captures);
+  mergeCopies(count);
+  holder.erase();
+}
+
+void kernel::launchTasks(NestOp nest, const TaskPlan &plan, StringRef name,
+                         SymbolTable &symbols) {
+  Launcher(nest).launch(plan, name, symbols);
+}

@@ -1,0 +1,666 @@
+//===- Vectorizer.cpp - Loops over vectors --------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// A value that does not vary along the loop stays a scalar, and so does an
+// index that varies linearly, as its first lane. Branches become masks. A store
+// that reaches one element from all lanes accumulates in a register.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Vectorizer.h"
+
+#include "autodiff/Kernel/Analysis/Nests.h"
+#include "autodiff/Kernel/Analysis/Variation.h"
+#include "autodiff/Support/Index.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/IR/Matchers.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace mlir::autodiff;
+using namespace mlir::autodiff::kernel;
+using arith::AtomicRMWKind;
+
+//===----------------------------------------------------------------------===//
+// Costs
+//===----------------------------------------------------------------------===//
+
+static bool fitsLanes(Type type) {
+  return isa<IndexType, Float16Type, BFloat16Type, Float32Type, Float64Type>(
+             type) ||
+         (type.isSignlessInteger() &&
+          llvm::is_contained({1, 8, 16, 32, 64}, type.getIntOrFloatBitWidth()));
+}
+
+static bool canVectorize(Operation *op, const Variations &variations) {
+  if (variations.isInvariant(op) || isa<memref::PrefetchOp>(op))
+    return true;
+  if (std::optional<Access> access = Access::get(op)) {
+    if (access->getIndices().size() != 1 ||
+        !fitsLanes(access->getType().getElementType()))
+      return false;
+    // Two lanes must not combine into one element, unless all of them do.
+    StoreOp store = access->getStore();
+    return !store || store.getKind() == AtomicRMWKind::assign ||
+           variations[store.getIndices()[0]].kind < Variation::Linear;
+  }
+  return (isa<CheckOp, BroadcastIndexOp, scf::IfOp, scf::YieldOp>(op) ||
+          OpTrait::hasElementwiseMappableTraits(op)) &&
+         llvm::all_of(op->getOperandTypes(), fitsLanes) &&
+         llvm::all_of(op->getResultTypes(), fitsLanes);
+}
+
+/// The entries in a row of a sparse matrix.
+static constexpr int64_t typicalRow = 10;
+
+double kernel::estimateScalarCost(NestOp nest) {
+  double cost =
+      double(getArithmeticCost(nest) + getAccesses(nest).size() + 1) / 2;
+  // Rows differ in length, so the end of each is a mispredicted branch.
+  constexpr double misprediction = 20;
+  if (nest.getNumLoops() == 1 && matchRowLoop(nest))
+    cost += misprediction / typicalRow;
+  return cost;
+}
+
+double kernel::estimateVectorCost(NestOp nest, unsigned loop) {
+  if (llvm::is_contained(nest.getOrdered(), loop) || !isSimple(nest))
+    return INFINITY;
+  Variations variations(nest, nest.getInductionVars()[loop]);
+  if (nest.getBody()
+          ->walk([&](Operation *op) {
+            return WalkResult(success(canVectorize(op, variations)));
+          })
+          .wasInterrupted())
+    return INFINITY;
+
+  constexpr int64_t lanes = 16, typicalExtent = 256;
+  int64_t perVector = getArithmeticCost(nest) + 1, perLoop = 4;
+  DenseSet<Value> loaded, accumulated;
+  for (Access access : getAccesses(nest)) {
+    if (!access.getStore())
+      loaded.insert(access.getBase());
+    if (variations.isInvariant(access.getOp()))
+      continue;
+    Variation variation = variations[access.getIndices()[0]];
+    if (access.getStore() &&
+        (!variation || variation.kind == Variation::Broadcast))
+      accumulated.insert(access.getBase());
+    if (!variation)
+      perLoop += 12;
+    else if (variation.isContiguous())
+      perVector += 1;
+    else if (access.getStore() || variation.kind == Variation::Arbitrary)
+      perVector += 3 * lanes;
+    else
+      perVector += lanes;
+  }
+  if (llvm::any_of(accumulated, [&](Value v) { return loaded.contains(v); }))
+    return INFINITY;
+  int64_t extent = nest.getStaticExtents()[loop];
+  if (ShapedType::isDynamic(extent))
+    extent = loop == 0 && matchRowLoop(nest) ? typicalRow : typicalExtent;
+  return (double(perVector) * llvm::divideCeil(extent, lanes) + perLoop) /
+         extent;
+}
+
+/// The lanes of a register, for the widest element that the body loads, stores
+/// or computes in floating point. Long loops take two registers at a time, so
+/// that two chains of arithmetic overlap.
+static int64_t chooseLanes(NestOp nest, const Variations &variations,
+                           unsigned vectorBits) {
+  int64_t widest = 4;
+  nest.getBody()->walk([&](Operation *op) {
+    if (variations.isInvariant(op))
+      return;
+    if (std::optional<Access> access = Access::get(op))
+      widest =
+          std::max(widest, getElementBytes(access->getType().getElementType()));
+    if (llvm::any_of(op->getResultTypes(), llvm::IsaPred<Float64Type>))
+      widest = 8;
+  });
+  int64_t lanes = vectorBits / CHAR_BIT / widest;
+  int64_t extent = nest.getStaticExtents().back();
+  if (ShapedType::isDynamic(extent) || extent >= 4 * lanes ||
+      extent == 2 * lanes)
+    return 2 * lanes;
+  return std::min<int64_t>(lanes, llvm::PowerOf2Ceil(extent));
+}
+
+//===----------------------------------------------------------------------===//
+// Code
+//===----------------------------------------------------------------------===//
+
+namespace {
+class Vectorizer {
+public:
+  Vectorizer(OpBuilder &outer, NestOp nest, unsigned vectorBits)
+      : builder(nest.getLoc(), outer), nest(nest),
+        inductionVar(nest.getInductionVars().back()),
+        variations(nest, inductionVar),
+        lanes(chooseLanes(nest, variations, vectorBits)) {}
+
+  void buildLoop();
+
+private:
+  /// The running value of a store to one element, and that element's index or
+  /// -1. Both live on the stack, from where LLVM takes them into registers.
+  struct Accumulator {
+    Value partial, index;
+  };
+
+  void hoistInvariants();
+  void startAccumulator(StoreOp store);
+  void finishAccumulator(StoreOp store, Accumulator accumulator);
+
+  /// Each takes the active lanes, of which there is at least one, or null for
+  /// all of them.
+  void buildBody(Value start, Value mask);
+  void buildOps(Block &block, Value mask);
+  void buildElementwise(Operation *op, Value mask);
+  void build(scf::IfOp op, Value mask);
+  void build(CheckOp op, Value mask);
+  void build(memref::LoadOp op, Value mask);
+  void build(StoreOp op, Value mask);
+  void build(memref::PrefetchOp op);
+  Value load(Access access, Value mask);
+  void store(Access access, Value vector, Value mask);
+
+  /// The buffer of `access`, with `i1` as bytes: vectors would pack them.
+  Value getMemory(Access access);
+  /// The lanes' elements, as a common index and a vector of offsets from it.
+  std::pair<Value, Value> getAddresses(Access access);
+  /// Whether an index of kind `Broadcast` stays where it is.
+  Value isStill(Value index);
+  /// For a short branch on a bound of the loop's index, whether all lanes
+  /// go as the first does. Null for any other.
+  Value doLanesAgree(scf::IfOp op);
+
+  Value getScalar(Value value) { return scalars.lookupOrDefault(value); }
+  Value getVector(Value value);
+  VectorType vectorOf(Type type) { return VectorType::get(lanes, type); }
+  Value splat(Value scalar);
+  Value zeros(Type type);
+  Value laneNumbers(Type type, int64_t step = 1);
+  Value restrict(Value mask, Value condition);
+  Value negate(Value mask);
+  Value reduce(AtomicRMWKind kind, Value vector);
+  Value any(Value mask);
+  Value select(Value mask, Value active, Value inactive);
+
+  using BuildValues = function_ref<SmallVector<Value>()>;
+  ValueRange branch(Value condition, BuildValues buildThen,
+                    BuildValues buildElse);
+  void when(Value condition, function_ref<void()> buildThen);
+
+  ImplicitLocOpBuilder builder;
+  NestOp nest;
+  Value inductionVar;
+  Variations variations;
+  int64_t lanes;
+
+  IRMapping scalars;
+  DenseMap<Value, Value> vectors;
+  DenseSet<Operation *> hoisted;
+  llvm::MapVector<StoreOp, Accumulator> accumulators;
+};
+} // namespace
+
+Value Vectorizer::splat(Value scalar) {
+  VectorType type = vectorOf(scalar.getType());
+  Attribute constant;
+  if (matchPattern(scalar, m_Constant(&constant)) &&
+      isa<IntegerAttr, FloatAttr>(constant))
+    return arith::ConstantOp::create(builder,
+                                     DenseElementsAttr::get(type, constant));
+  return vector::BroadcastOp::create(builder, type, scalar);
+}
+
+Value Vectorizer::zeros(Type type) {
+  return arith::ConstantOp::create(builder,
+                                   builder.getZeroAttr(vectorOf(type)));
+}
+
+Value Vectorizer::laneNumbers(Type type, int64_t step) {
+  SmallVector<Attribute> numbers;
+  for (int64_t lane : llvm::seq(lanes))
+    // Indices wrap, in lanes that are masked off.
+    numbers.push_back(
+        builder.getIntegerAttr(type, int64_t(uint64_t(step) * lane)));
+  return arith::ConstantOp::create(
+      builder, DenseElementsAttr::get(vectorOf(type), numbers));
+}
+
+Value Vectorizer::restrict(Value mask, Value condition) {
+  return mask ? arith::AndIOp::create(builder, mask, condition) : condition;
+}
+
+Value Vectorizer::negate(Value mask) {
+  return arith::XOrIOp::create(
+      builder, mask, splat(arith::ConstantIntOp::create(builder, 1, 1)));
+}
+
+Value Vectorizer::select(Value mask, Value active, Value inactive) {
+  return mask ? arith::SelectOp::create(builder, mask, active, inactive)
+              : active;
+}
+
+Value Vectorizer::any(Value mask) {
+  return vector::ReductionOp::create(builder, vector::CombiningKind::OR, mask);
+}
+
+Value Vectorizer::reduce(AtomicRMWKind kind, Value vector) {
+  for (int64_t half = lanes / 2; half; half /= 2) {
+    auto take = [&](int64_t start) -> Value {
+      return vector::ShuffleOp::create(
+          builder, vector, vector,
+          llvm::to_vector(llvm::seq(start, start + half)));
+    };
+    Value low = take(0);
+    vector = buildCombine(builder, builder.getLoc(), kind, low, take(half));
+  }
+  return vector::ExtractOp::create(builder, vector, int64_t(0));
+}
+
+ValueRange Vectorizer::branch(Value condition, BuildValues buildThen,
+                              BuildValues buildElse) {
+  auto region = [&](BuildValues buildValues) {
+    return [this, buildValues](OpBuilder &, Location) {
+      scf::YieldOp::create(builder, buildValues());
+    };
+  };
+  return scf::IfOp::create(builder, condition, region(buildThen),
+                           region(buildElse))
+      .getResults();
+}
+
+void Vectorizer::when(Value condition, function_ref<void()> buildThen) {
+  scf::IfOp::create(builder, condition, [&](OpBuilder &, Location) {
+    buildThen();
+    scf::YieldOp::create(builder);
+  });
+}
+
+Value Vectorizer::isStill(Value index) {
+  if (variations[index].kind != Variation::Broadcast)
+    return arith::ConstantIntOp::create(builder, 0, 1);
+  Operation *op = index.getDefiningOp();
+  Value inner = isStill(op->getOperand(variations[op->getOperand(0)] ? 0 : 1));
+  auto broadcast = dyn_cast<BroadcastIndexOp>(op);
+  if (!broadcast)
+    return inner;
+  return builder.createOrFold<arith::OrIOp>(
+      Index(builder, getScalar(broadcast.getTo())).eq(1), inner);
+}
+
+Value Vectorizer::getVector(Value value) {
+  Variation variation = variations[value];
+  if (variation.kind >= Variation::Linear)
+    return vectors.at(value);
+  Value first = splat(getScalar(value));
+  if (!variation)
+    return first;
+  if (variation.kind == Variation::Constant)
+    return arith::AddIOp::create(builder, first,
+                                 laneNumbers(value.getType(), variation.step));
+  Value moving =
+      arith::AddIOp::create(builder, first, laneNumbers(value.getType()));
+  return select(isStill(value), first, moving);
+}
+
+Value Vectorizer::getMemory(Access access) {
+  Value base = getScalar(access.getBase());
+  if (!access.getType().getElementType().isInteger(1))
+    return base;
+  return buildView(builder, builder.getLoc(), base, getExtents(builder, base),
+                   builder.getI8Type());
+}
+
+std::pair<Value, Value> Vectorizer::getAddresses(Access access) {
+  Value index = access.getIndices()[0];
+  Variation variation = variations[index];
+  if (variation.kind == Variation::Constant && llvm::isInt<24>(variation.step))
+    return {getScalar(index),
+            laneNumbers(builder.getI32Type(), variation.step)};
+  return {Index(builder, 0).getValue(), getVector(index)};
+}
+
+/// Takes an index of kind `Broadcast` to be moving.
+Value Vectorizer::load(Access access, Value mask) {
+  Value memory = getMemory(access), index = access.getIndices()[0];
+  Type stored = getElementTypeOrSelf(memory);
+  VectorType type = vectorOf(stored);
+  Value vector;
+  if (!variations[index].isContiguous()) {
+    auto [start, offsets] = getAddresses(access);
+    mask = mask ? mask : negate(zeros(builder.getI1Type()));
+    vector = vector::GatherOp::create(builder, type, memory, start, offsets,
+                                      mask, zeros(stored));
+  } else if (mask) {
+    vector = vector::MaskedLoadOp::create(
+        builder, type, memory, getScalar(index), mask, zeros(stored));
+  } else {
+    vector = vector::LoadOp::create(builder, type, memory, getScalar(index));
+  }
+  Type wanted = access.getType().getElementType();
+  return wanted == stored
+             ? vector
+             : arith::TruncIOp::create(builder, vectorOf(wanted), vector);
+}
+
+void Vectorizer::store(Access access, Value vector, Value mask) {
+  Value memory = getMemory(access), index = access.getIndices()[0];
+  VectorType type = vectorOf(getElementTypeOrSelf(memory));
+  if (vector.getType() != type)
+    vector = arith::ExtUIOp::create(builder, type, vector);
+  if (!variations[index].isContiguous()) {
+    auto [start, offsets] = getAddresses(access);
+    mask = mask ? mask : negate(zeros(builder.getI1Type()));
+    vector::ScatterOp::create(builder, Type(), memory, start, offsets, mask,
+                              vector);
+  } else if (mask) {
+    vector::MaskedStoreOp::create(builder, memory, getScalar(index), mask,
+                                  vector);
+  } else {
+    vector::StoreOp::create(builder, vector, memory, getScalar(index));
+  }
+}
+
+void Vectorizer::build(memref::LoadOp op, Value mask) {
+  Value index = op.getIndices()[0];
+  auto moving = [&] { return SmallVector{load(*Access::get(op), mask)}; };
+  auto still = [&] {
+    return SmallVector{splat(memref::LoadOp::create(
+        builder, getScalar(op.getMemRef()), getScalar(index)))};
+  };
+  Value vector = variations[index].kind == Variation::Broadcast
+                     ? branch(isStill(index), still, moving)[0]
+                     : moving()[0];
+  vectors[op] = vector;
+}
+
+void Vectorizer::build(StoreOp op, Value mask) {
+  Access access = *Access::get(op);
+  Value index = op.getIndices()[0], vector = getVector(op.getValue());
+  auto combine = [&](Value old) {
+    return buildCombine(builder, op.getLoc(), op.getKind(), old, vector);
+  };
+  auto moving = [&] {
+    bool assigns = op.getKind() == AtomicRMWKind::assign;
+    store(access, assigns ? vector : combine(load(access, mask)), mask);
+    return SmallVector<Value>();
+  };
+  auto still = [&] {
+    if (op.getKind() == AtomicRMWKind::assign) {
+      // Only one lane can be active.
+      Value active = mask ? mask : negate(zeros(builder.getI1Type()));
+      Value lane = reduce(AtomicRMWKind::maxs,
+                          select(active, laneNumbers(builder.getIndexType()),
+                                 zeros(builder.getIndexType())));
+      memref::StoreOp::create(builder,
+                              vector::ExtractOp::create(builder, vector, lane),
+                              getScalar(op.getDest()), getScalar(index));
+      return SmallVector<Value>();
+    }
+    auto [partial, slot] = accumulators[op];
+    Value old = memref::LoadOp::create(builder, partial, ValueRange());
+    memref::StoreOp::create(builder, select(mask, combine(old), old), partial,
+                            ValueRange());
+    memref::StoreOp::create(builder, getScalar(index), slot, ValueRange());
+    return SmallVector<Value>();
+  };
+  if (!variations[index])
+    still();
+  else if (variations[index].kind == Variation::Broadcast)
+    branch(isStill(index), still, moving);
+  else
+    moving();
+}
+
+void Vectorizer::build(memref::PrefetchOp op) {
+  if (!variations[op.getIndices()[0]].isContiguous())
+    return;
+  constexpr int64_t cacheLineBytes = 64;
+  int64_t perLine =
+      cacheLineBytes / getElementBytes(op.getMemRefType().getElementType());
+  for (int64_t lane = 0; lane < lanes; lane += perLine) {
+    Value index =
+        (Index(builder, getScalar(op.getIndices()[0])) + lane).getValue();
+    cast<memref::PrefetchOp>(builder.clone(*op, scalars))
+        .getIndicesMutable()
+        .assign(index);
+  }
+}
+
+void Vectorizer::build(CheckOp op, Value mask) {
+  Value failing = restrict(mask, negate(getVector(op.getCondition())));
+  when(any(failing), [&] {
+    Type i8 = builder.getI8Type();
+    Value first = reduce(
+        AtomicRMWKind::minu,
+        select(failing, laneNumbers(i8),
+               splat(arith::ConstantIntOp::create(builder, i8, lanes - 1))));
+    Value lane =
+        arith::IndexCastUIOp::create(builder, builder.getIndexType(), first);
+    SmallVector<Value> values;
+    for (Value value : op.getValues())
+      values.push_back(
+          vector::ExtractOp::create(builder, getVector(value), lane));
+    CheckOp::create(builder, arith::ConstantIntOp::create(builder, 0, 1),
+                    op.getMessage(), values);
+  });
+}
+
+Value Vectorizer::doLanesAgree(scf::IfOp op) {
+  // In a longer body, masks cost less than a second copy of it.
+  constexpr size_t maxOps = 24;
+  auto bound = op.getCondition().getDefiningOp<arith::CmpIOp>();
+  if (!bound || variations[bound.getLhs()].step != 1 ||
+      variations[bound.getRhs()] || countOps(op) > maxOps)
+    return nullptr;
+  arith::CmpIPredicate predicate = bound.getPredicate();
+  bool isRange = predicate == arith::CmpIPredicate::ult;
+  if (!isRange && predicate != arith::CmpIPredicate::slt)
+    return nullptr;
+  auto holdsIn = [&](int64_t lane) -> Value {
+    Index index = Index(builder, getScalar(bound.getLhs())) + lane;
+    return arith::CmpIOp::create(builder, predicate, index.getValue(),
+                                 getScalar(bound.getRhs()));
+  };
+  Value first = holdsIn(0), last = holdsIn(lanes - 1);
+  scalars.map(bound.getResult(), first);
+  // A range may lie between the first lane and the last.
+  if (isRange)
+    return arith::AndIOp::create(builder, first, last);
+  return arith::CmpIOp::create(builder, arith::CmpIPredicate::eq, first, last);
+}
+
+void Vectorizer::build(scf::IfOp op, Value mask) {
+  auto buildSide = [&](Block *block, Value active) -> SmallVector<Value> {
+    if (!block)
+      return {};
+    buildOps(*block, active);
+    return llvm::map_to_vector(block->getTerminator()->getOperands(),
+                               [&](Value value) { return getVector(value); });
+  };
+  auto buildUniform = [&]() -> SmallVector<Value> {
+    return branch(
+        getScalar(op.getCondition()),
+        [&] { return buildSide(op.thenBlock(), mask); },
+        [&] { return buildSide(op.elseBlock(), mask); });
+  };
+  auto buildMasked = [&](Block *block, Value active) -> SmallVector<Value> {
+    if (!block || llvm::hasSingleElement(*block))
+      return buildSide(block, active);
+    return branch(
+        any(active), [&] { return buildSide(block, active); },
+        [&] {
+          return llvm::map_to_vector(op.getResultTypes(),
+                                     [&](Type type) { return zeros(type); });
+        });
+  };
+  auto buildDivergent = [&] {
+    Value condition = getVector(op.getCondition());
+    SmallVector<Value> results =
+        buildMasked(op.thenBlock(), restrict(mask, condition));
+    SmallVector<Value> others =
+        buildMasked(op.elseBlock(), restrict(mask, negate(condition)));
+    for (auto [result, other] : llvm::zip_equal(results, others))
+      result = select(condition, result, other);
+    return results;
+  };
+
+  SmallVector<Value> results;
+  if (!variations[op.getCondition()])
+    results = buildUniform();
+  else if (Value agree = doLanesAgree(op))
+    results = branch(agree, buildUniform, buildDivergent);
+  else
+    results = buildDivergent();
+  for (auto [result, vector] : llvm::zip_equal(op.getResults(), results))
+    vectors[result] = vector;
+}
+
+void Vectorizer::buildElementwise(Operation *op, Value mask) {
+  SmallVector<Value> operands = llvm::map_to_vector(
+      op->getOperands(), [&](Value operand) { return getVector(operand); });
+  if (auto broadcast = dyn_cast<BroadcastIndexOp>(op)) {
+    Value one = splat(Index(builder, 1).getValue());
+    Value isOne = arith::CmpIOp::create(builder, arith::CmpIPredicate::eq,
+                                        operands[2], one);
+    vectors[broadcast] = select(isOne, zeros(broadcast.getType()), operands[0]);
+    return;
+  }
+  // An idle lane must not divide by zero.
+  if (mask && !isSpeculatable(op) && operands.size() == 2 &&
+      op->getOperand(1).getType().isIntOrIndex()) {
+    Value one = arith::ConstantOp::create(
+        builder, builder.getOneAttr(operands[1].getType()));
+    operands[1] = select(mask, operands[1], one);
+  }
+  Operation *copy = builder.clone(*op);
+  copy->setOperands(operands);
+  for (auto [result, vector] :
+       llvm::zip(op->getResults(), copy->getResults())) {
+    vector.setType(vectorOf(result.getType()));
+    vectors[result] = vector;
+  }
+}
+
+void Vectorizer::buildOps(Block &block, Value mask) {
+  for (Operation &op : block) {
+    if (hoisted.contains(&op) || isa<scf::YieldOp>(op))
+      continue;
+    builder.setLoc(op.getLoc());
+    if (variations.isInvariant(&op) ||
+        (op.getNumResults() == 1 &&
+         variations[op.getResult(0)].kind < Variation::Linear))
+      builder.clone(op, scalars);
+    else if (auto branch = dyn_cast<scf::IfOp>(op))
+      build(branch, mask);
+    else if (auto check = dyn_cast<CheckOp>(op))
+      build(check, mask);
+    else if (auto load = dyn_cast<memref::LoadOp>(op))
+      build(load, mask);
+    else if (auto store = dyn_cast<StoreOp>(op))
+      build(store, mask);
+    else if (auto prefetch = dyn_cast<memref::PrefetchOp>(op))
+      build(prefetch);
+    else
+      buildElementwise(&op, mask);
+  }
+}
+
+void Vectorizer::buildBody(Value start, Value mask) {
+  scalars.map(inductionVar, start);
+  buildOps(*nest.getBody(), mask);
+}
+
+void Vectorizer::hoistInvariants() {
+  for (Operation &op : *nest.getBody()) {
+    if (variations.isInvariant(&op)) {
+      builder.clone(op, scalars);
+      hoisted.insert(&op);
+    } else if (isa<CheckOp>(op)) {
+      // What follows may rely on it.
+      return;
+    }
+  }
+}
+
+void Vectorizer::startAccumulator(StoreOp store) {
+  Type type = store.getValue().getType();
+  auto entry = ImplicitLocOpBuilder::atBlockBegin(
+      store.getLoc(), &nest->getParentOfType<func::FuncOp>().front());
+  Value partial =
+      memref::AllocaOp::create(entry, MemRefType::get({}, vectorOf(type)));
+  Value index = memref::AllocaOp::create(
+      entry, MemRefType::get({}, entry.getIndexType()));
+  accumulators[store] = {partial, index};
+  Value identity =
+      buildIdentity(builder, store.getLoc(), store.getKind(), type);
+  memref::StoreOp::create(builder, splat(identity), partial, ValueRange());
+  memref::StoreOp::create(builder, Index(builder, -1).getValue(), index,
+                          ValueRange());
+}
+
+void Vectorizer::finishAccumulator(StoreOp store, Accumulator accumulator) {
+  Value index =
+      memref::LoadOp::create(builder, accumulator.index, ValueRange());
+  when(Index(builder, index).ge(0), [&] {
+    Value partial =
+        memref::LoadOp::create(builder, accumulator.partial, ValueRange());
+    StoreOp::create(builder, store.getKind(), reduce(store.getKind(), partial),
+                    store.getDest(), index);
+  });
+}
+
+void Vectorizer::buildLoop() {
+  Index extent(builder, nest.getExtents().back());
+  auto loop = [&](Index begin, Index end, bool isMasked) {
+    if (begin.getFoldResult() == end.getFoldResult())
+      return;
+    OpBuilder::InsertionGuard guard(builder);
+    auto loop = scf::ForOp::create(builder, begin.getValue(), end.getValue(),
+                                   Index(builder, lanes).getValue());
+    builder.setInsertionPointToStart(loop.getBody());
+    Value mask;
+    if (isMasked) {
+      Type i32 = builder.getI32Type();
+      Value left = (extent - loop.getInductionVar()).min(lanes).getValue();
+      Value bound = splat(arith::IndexCastOp::create(builder, i32, left));
+      mask = arith::CmpIOp::create(builder, arith::CmpIPredicate::slt,
+                                   laneNumbers(i32), bound);
+    }
+    buildBody(loop.getInductionVar(), mask);
+  };
+
+  when(extent.gt(0), [&] {
+    hoistInvariants();
+    nest.walk([&](StoreOp store) {
+      Variation variation = variations[store.getIndices()[0]];
+      if (store.getKind() != AtomicRMWKind::assign &&
+          (!variation || variation.kind == Variation::Broadcast))
+        startAccumulator(store);
+    });
+    // Masks are for the tail alone: with them, Zen 5 streams at half the speed.
+    Index whole = extent - extent % lanes;
+    loop(Index(builder, 0), whole, /*isMasked=*/false);
+    loop(whole, extent, /*isMasked=*/true);
+    for (auto [store, accumulator] : accumulators)
+      finishAccumulator(store, accumulator);
+  });
+}
+
+void kernel::buildVectorLoop(OpBuilder &builder, NestOp nest,
+                             unsigned vectorBits) {
+  Vectorizer(builder, nest, vectorBits).buildLoop();
+}

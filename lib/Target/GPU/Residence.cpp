@@ -1,0 +1,82 @@
+//===- Residence.cpp - Finds the tables that stay on the host -------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// A tape notes extents, trip counts and choices in tables of indices or flags.
+// The host writes them and reads them back, so on the device each entry would
+// cost a launch and a copy.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Kernel.h"
+#include "autodiff/Kernel/Analysis/Nests.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "llvm/ADT/EquivalenceClasses.h"
+
+using namespace mlir;
+using namespace mlir::autodiff::kernel;
+namespace kernel = mlir::autodiff::kernel;
+
+/// The buffers that `op` uses or makes, those of a nest's body included.
+static SmallVector<Value> getBuffers(Operation *op) {
+  SmallVector<Value> values(op->getResults());
+  if (isa<NestOp>(op))
+    op->walk([&](Operation *inner) {
+      llvm::append_range(values, inner->getOperands());
+    });
+  else
+    llvm::append_range(values, op->getOperands());
+  llvm::erase_if(values,
+                 [](Value value) { return !isa<MemRefType>(value.getType()); });
+  return values;
+}
+
+void kernel::markHostTables(ArrayRef<Operation *> ops) {
+  // Buffers that may be one another, or that meet in a nest, live together.
+  llvm::EquivalenceClasses<Value> groups;
+  SmallVector<Value> mustMove, read;
+  for (Operation *op : ops) {
+    if (auto branch = dyn_cast<RegionBranchOpInterface>(op)) {
+      RegionBranchSuccessorMapping flows;
+      branch.getSuccessorOperandInputMapping(flows);
+      for (const auto &[operand, inputs] : flows)
+        for (Value input : inputs)
+          groups.unionSets(operand->get(), input);
+      continue;
+    }
+    if (auto function = dyn_cast<func::FuncOp>(op);
+        function && !function.isExternal())
+      llvm::append_range(mustMove, function.getArguments());
+    if (op->hasTrait<OpTrait::IsTerminator>() &&
+        isa<RegionBranchOpInterface>(op->getParentOp()))
+      continue;
+    SmallVector<Value> buffers = getBuffers(op);
+    for (Value buffer : buffers) {
+      groups.unionSets(buffers.front(), buffer);
+      Type type = getElementTypeOrSelf(buffer);
+      if (!(type.isIndex() || type.isInteger(1)) ||
+          !isa<AllocOp, MakeUniqueOp, NestOp, ReleaseOp, RetainOp, ViewOp,
+               memref::CastOp, memref::DimOp, memref::LoadOp>(op))
+        mustMove.push_back(buffer);
+      if (isa<memref::LoadOp>(op))
+        read.push_back(buffer);
+    }
+  }
+
+  DenseSet<Value> onHost;
+  for (Value buffer : read)
+    onHost.insert(groups.getLeaderValue(buffer));
+  for (Value buffer : mustMove)
+    onHost.erase(groups.getOrInsertLeaderValue(buffer));
+  for (Operation *op : ops) {
+    if (!isa<AllocOp, MakeUniqueOp, NestOp, memref::LoadOp>(op))
+      continue;
+    if (SmallVector<Value> buffers = getBuffers(op);
+        !buffers.empty() &&
+        onHost.contains(groups.getLeaderValue(buffers.front())))
+      op->setAttr(hostAttrName, UnitAttr::get(op->getContext()));
+  }
+}

@@ -1,0 +1,241 @@
+//===- Schedule.cpp - Buffers and nests on the device ---------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Every tensor lives on the device, from an entry's start to its end. The host
+// runs control flow, and launches kernels on one stream.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Kernel.h"
+#include "autodiff/Kernel/Analysis/Nests.h"
+#include "autodiff/Kernel/Transforms/Fills.h"
+#include "autodiff/Kernel/Transforms/Guards.h"
+#include "autodiff/Kernel/Transforms/Outlining.h"
+#include "autodiff/Target/GPU/Passes.h"
+#include "autodiff/Target/Host/Contractions.h"
+#include "autodiff/Target/Host/Entries.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
+#include "mlir/IR/Matchers.h"
+
+namespace mlir::autodiff {
+#define GEN_PASS_DEF_SCHEDULEDEVICEPASS
+#include "autodiff/Target/GPU/Passes.h.inc"
+} // namespace mlir::autodiff
+
+using namespace mlir;
+using namespace mlir::autodiff;
+using namespace mlir::autodiff::kernel;
+
+//===----------------------------------------------------------------------===//
+// Copies
+//===----------------------------------------------------------------------===//
+
+static void callRuntime(ImplicitLocOpBuilder &builder, StringRef name,
+                        ValueRange inputs = {}) {
+  LibraryOp::create(builder, TypeRange(), name, inputs, /*sizes=*/ValueRange(),
+                    /*outputs=*/ValueRange(), /*communicates=*/true);
+}
+
+static Value getBytes(ImplicitLocOpBuilder &builder, Value buffer) {
+  return (product(builder, getExtents(builder, buffer)) *
+          getElementBytes(getElementTypeOrSelf(buffer)))
+      .getValue();
+}
+
+static Value allocateLike(ImplicitLocOpBuilder &builder, Value buffer,
+                          bool onDevice) {
+  auto type = cast<MemRefType>(buffer.getType());
+  return AllocOp::create(builder, type, getDynamicSizes(builder, buffer, type),
+                         /*fill=*/Value(), onDevice);
+}
+
+static void copy(ImplicitLocOpBuilder &builder, Value from, Value to,
+                 bool toDevice) {
+  callRuntime(builder,
+              toDevice ? "autodiffRtDeviceWrite" : "autodiffRtDeviceRead",
+              {from, to, getBytes(builder, to)});
+}
+
+static Value transfer(ImplicitLocOpBuilder &builder, Value buffer,
+                      bool toDevice) {
+  Value moved = allocateLike(builder, buffer, toDevice);
+  copy(builder, buffer, moved, toDevice);
+  return moved;
+}
+
+/// Makes the users of `buffer`, which is on the host, use a copy.
+static void upload(ImplicitLocOpBuilder &builder, Value buffer) {
+  auto uses = llvm::to_vector(llvm::make_pointer_range(buffer.getUses()));
+  Value moved = transfer(builder, buffer, /*toDevice=*/true);
+  for (OpOperand *use : uses)
+    if (!isa<memref::DimOp>(use->getOwner()))
+      use->set(moved);
+}
+
+static void wrapEntry(func::FuncOp entry) {
+  auto builder =
+      ImplicitLocOpBuilder::atBlockBegin(entry.getLoc(), &entry.front());
+  // Extents are asked for at the very start, among counts of references.
+  for (Operation &op : llvm::make_early_inc_range(entry.front())) {
+    auto dim = dyn_cast<memref::DimOp>(op);
+    if (!isa<arith::ConstantOp>(op) &&
+        !(dim && isa<BlockArgument>(dim.getSource()) && dim.getConstantIndex()))
+      continue;
+    if (&op == &*builder.getInsertionPoint())
+      builder.setInsertionPointAfter(&op);
+    else
+      op.moveBefore(&*builder.getInsertionPoint());
+  }
+  for (Value argument : entry.getArguments())
+    upload(builder, argument);
+  callRuntime(builder, "autodiffRtDeviceBegin");
+  Operation *exit = entry.front().getTerminator();
+  builder.setInsertionPoint(exit);
+  callRuntime(builder, "autodiffRtDeviceEnd");
+  for (OpOperand &result : exit->getOpOperands()) {
+    Value moved = transfer(builder, result.get(), /*toDevice=*/false);
+    ReleaseOp::create(builder, result.get());
+    result.set(moved);
+  }
+}
+
+static void readOnHost(memref::LoadOp load) {
+  ImplicitLocOpBuilder builder(load.getLoc(), load);
+  auto entry = ImplicitLocOpBuilder::atBlockBegin(
+      load.getLoc(), &load->getParentOfType<func::FuncOp>().front());
+  Value cell =
+      memref::AllocaOp::create(entry, MemRefType::get({}, load.getType()));
+  Index offset(builder, 0);
+  for (auto [index, extent] : llvm::zip_equal(
+           load.getIndices(), getExtents(builder, load.getMemRef())))
+    offset = offset * extent + index;
+  copy(builder,
+       buildView(builder, load.getLoc(), load.getMemRef(), {}, Type(),
+                 offset.getValue()),
+       cell, /*toDevice=*/false);
+  load->setOperands(cell);
+}
+
+static void runOnHost(LibraryOp op) {
+  emitRemark(op.getLoc())
+      << "this runs on the host, and its operands are copied there and back ("
+      << op.getCallee() << ")";
+  ImplicitLocOpBuilder before(op.getLoc(), op),
+      after(op.getLoc(), op->getNextNode());
+  for (OpOperand &operand : op->getOpOperands()) {
+    Value buffer = operand.get();
+    if (!isa<MemRefType>(buffer.getType()))
+      continue;
+    bool isOutput = operand.getOperandNumber() >= op.getInputs().size();
+    operand.set(isOutput ? allocateLike(before, buffer, /*onDevice=*/false)
+                         : transfer(before, buffer, /*toDevice=*/false));
+    if (isOutput)
+      copy(after, operand.get(), buffer, /*toDevice=*/true);
+    ReleaseOp::create(after, operand.get());
+  }
+}
+
+static void placeOnDevice(Operation *op) {
+  ImplicitLocOpBuilder builder(op->getLoc(), op->getContext());
+  if (op->hasAttr(hostAttrName))
+    return;
+  if (auto alloc = dyn_cast<AllocOp>(op)) {
+    alloc.setDevice(true);
+  } else if (auto unique = dyn_cast<MakeUniqueOp>(op)) {
+    unique.setDevice(true);
+  } else if (auto load = dyn_cast<memref::LoadOp>(op)) {
+    readOnHost(load);
+  } else if (auto library = dyn_cast<LibraryOp>(op)) {
+    runOnHost(library);
+  } else if (auto constant = dyn_cast<ViewOp>(op);
+             constant && constant.getBorrowed()) {
+    builder.setInsertionPointAfter(op);
+    upload(builder, constant);
+  }
+}
+
+//===----------------------------------------------------------------------===//
+// Kernels
+//===----------------------------------------------------------------------===//
+
+static void clear(ImplicitLocOpBuilder &builder, Value buffer) {
+  callRuntime(builder, "autodiffRtDeviceClear",
+              {buffer, getBytes(builder, buffer)});
+}
+
+/// Whether no two points that differ in the result's loops meet in an element.
+static bool isInjective(NestOp nest) {
+  OperandRange indices = matchContraction(nest)->c.getIndices();
+  return llvm::all_of(indices, [&](Value index) {
+    return isa<BlockArgument>(index) || isDefinedOutside(nest, index);
+  });
+}
+
+static LogicalResult launchAll(ModuleOp module, SymbolTable &kernels) {
+  auto getNests = [&] {
+    return llvm::filter_to_vector(getOutermostNests(module), [](NestOp nest) {
+      return !nest->hasAttr(hostAttrName);
+    });
+  };
+  for (NestOp nest : getNests()) {
+    if (!nest.getContraction() || !matchContraction(nest)) {
+      llvm::for_each(takeOverFills(nest), assignIfCovering);
+      continue;
+    }
+    bool injective = isInjective(nest);
+    ContractOp op = *lowerContraction(nest);
+    if (ImplicitLocOpBuilder builder(op.getLoc(), op);
+        getConstantIntValue(op.getFreshCount()) != -1)
+      clear(builder, op.getC());
+    if (failed(launchGemm(op, injective, kernels)))
+      return failure();
+  }
+  module.walk([](AllocOp alloc) {
+    if (alloc->hasAttr(hostAttrName))
+      return;
+    Value fill = alloc.getFill();
+    if (!alloc.getDevice() || !fill ||
+        !(matchPattern(fill, m_PosZeroFloat()) || matchPattern(fill, m_Zero())))
+      return lowerFill(alloc);
+    ImplicitLocOpBuilder builder(alloc.getLoc(), alloc->getNextNode());
+    clear(builder, alloc);
+    alloc.getFillMutable().clear();
+  });
+  return success(llvm::all_of(getNests(), [&](NestOp nest) {
+    return succeeded(launchNest(nest, kernels));
+  }));
+}
+
+namespace {
+struct ScheduleDevicePass
+    : autodiff::impl::ScheduleDevicePassBase<ScheduleDevicePass> {
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    llvm::for_each(getOutermostNests(module), guardDivisions);
+    SmallVector<Operation *> onHost;
+    module.walk<WalkOrder::PreOrder>([&](Operation *op) {
+      onHost.push_back(op);
+      return isa<NestOp>(op) ? WalkResult::skip() : WalkResult::advance();
+    });
+    markHostTables(onHost);
+    llvm::for_each(onHost, placeOnDevice);
+    for (auto function : module.getOps<func::FuncOp>())
+      if (function->hasAttr(exportAttrName))
+        wrapEntry(function);
+
+    auto builder =
+        ImplicitLocOpBuilder::atBlockEnd(module.getLoc(), module.getBody());
+    module->setAttr(gpu::GPUDialect::getContainerModuleAttrName(),
+                    builder.getUnitAttr());
+    SymbolTable kernels(gpu::GPUModuleOp::create(builder, deviceModuleName));
+    if (failed(launchAll(module, kernels)))
+      return signalPassFailure();
+    module.walk([](Operation *op) { op->removeAttr(hostAttrName); });
+  }
+};
+} // namespace

@@ -1,0 +1,13 @@
+add_autodiff_layer(AutodiffTargetHost
+  Contractions.cpp
+  ExportEntries.cpp
+  Frame.cpp
+  LowerToLLVM.cpp
+  Polls.cpp
+  Profile.cpp
+  RuntimeCalls.cpp
+  ShareKernels.cpp
+  SplitBlocks.cpp
+
+  DEPENDS Kernel/Transforms Runtime
+)

@@ -1,0 +1,185 @@
+//===- LowerToLLVM.cpp - The last step ------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "autodiff/Kernel/IR/KernelOps.h"
+#include "autodiff/Kernel/Transforms/Guards.h"
+#include "autodiff/Kernel/Transforms/Outlining.h"
+#include "autodiff/Target/Host/Entries.h"
+#include "autodiff/Target/Host/Passes.h"
+#include "autodiff/Target/Host/RuntimeCalls.h"
+#include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
+#include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
+#include "mlir/Conversion/ComplexToLLVM/ComplexToLLVM.h"
+#include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
+#include "mlir/Conversion/FuncToLLVM/ConvertFuncToLLVM.h"
+#include "mlir/Conversion/IndexToLLVM/IndexToLLVM.h"
+#include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
+#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
+#include "mlir/Conversion/MemRefToLLVM/MemRefToLLVM.h"
+#include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
+#include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
+#include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/Dialect/Vector/Transforms/LoweringPatterns.h"
+#include "mlir/Transforms/DialectConversion.h"
+
+namespace mlir::autodiff {
+#define GEN_PASS_DEF_LOWERTOLLVMPASS
+#include "autodiff/Target/Host/Passes.h.inc"
+} // namespace mlir::autodiff
+
+using namespace mlir;
+using namespace mlir::autodiff;
+using namespace mlir::autodiff::kernel;
+
+/// Makes `function` return after each call that fails. Nothing is released: the
+/// runtime frees all that a failed call held.
+static void addFailureExits(LLVM::LLVMFuncOp function, RuntimeCalls &runtime,
+                            const DenseSet<StringRef> &fallible) {
+  SmallVector<LLVM::CallOp> calls;
+  function.walk([&](LLVM::CallOp call) {
+    if (fallible.contains(call.getCallee().value_or("")))
+      calls.push_back(call);
+  });
+  if (calls.empty())
+    return;
+
+  ImplicitLocOpBuilder builder(function.getLoc(), function.getContext());
+  Block *exit =
+      builder.createBlock(&function.getBody(), function.getBody().end());
+  SmallVector<Value> results;
+  for (Type type : function.getResultTypes())
+    results.push_back(LLVM::PoisonOp::create(builder, type));
+  LLVM::ReturnOp::create(builder, results);
+
+  // From the last, so that a split moves few ops.
+  for (LLVM::CallOp call : llvm::reverse(calls)) {
+    Block *before = call->getBlock();
+    Block *after = before->splitBlock(call->getNextNode());
+    builder.setLoc(call.getLoc());
+    builder.setInsertionPointToEnd(before);
+    StringRef callee = *call.getCallee();
+    if (callee == "autodiffRtFail") {
+      LLVM::BrOp::create(builder, exit);
+      after->erase();
+      continue;
+    }
+    Value hasFailed;
+    if (callee == "autodiffRtAllocate" || callee == "autodiffRtMakeUnique") {
+      Value null = LLVM::ZeroOp::create(builder, call.getResult().getType());
+      hasFailed = LLVM::ICmpOp::create(builder, LLVM::ICmpPredicate::eq,
+                                       call.getResult(), null);
+    } else {
+      Value flag =
+          runtime.call(builder, "autodiffRtFailed", {}, builder.getI8Type())
+              .getResult();
+      hasFailed = LLVM::TruncOp::create(builder, builder.getI1Type(), flag);
+    }
+    LLVM::CondBrOp::create(builder, hasFailed, exit, after)
+        .setBranchWeights(ArrayRef<int32_t>{1, 2000});
+  }
+}
+
+LogicalResult kernel::convertToLLVM(Operation *module,
+                                    const LLVMTypeConverter &converter,
+                                    RuntimeCalls &runtime,
+                                    RewritePatternSet &&patterns) {
+  replaceAssertions(module);
+  populateKernelToLLVMPatterns(converter, runtime, patterns);
+  arith::populateCeilFloorDivExpandOpsPatterns(patterns);
+  arith::populateArithToLLVMConversionPatterns(converter, patterns);
+  cf::populateControlFlowToLLVMConversionPatterns(converter, patterns);
+  index::populateIndexToLLVMConversionPatterns(converter, patterns);
+  ub::populateUBToLLVMConversionPatterns(converter, patterns);
+  populateComplexToLLVMConversionPatterns(converter, patterns);
+  populateFinalizeMemRefToLLVMConversionPatterns(converter, patterns);
+  SymbolTableCollection symbols;
+  populateFuncToLLVMConversionPatterns(converter, patterns, &symbols);
+  populateMathToLLVMConversionPatterns(converter, patterns);
+  populateVectorToLLVMConversionPatterns(converter, patterns);
+
+  LLVMConversionTarget target(*module->getContext());
+  target.addLegalDialect<NVVM::NVVMDialect>();
+  ConversionConfig config;
+  config.allowPatternRollback = false;
+  config.foldingMode = DialectConversionFoldingMode::AfterPatterns;
+  if (failed(
+          applyPartialConversion(module, target, std::move(patterns), config)))
+    return failure();
+
+  SmallVector<UnrealizedConversionCastOp> casts;
+  module->walk([&](UnrealizedConversionCastOp op) { casts.push_back(op); });
+  reconcileUnrealizedCasts(casts);
+  WalkResult result = module->walk([](Operation *op) -> WalkResult {
+    if (isa<ModuleOp, gpu::BinaryOp, gpu::GPUModuleOp,
+            UnrealizedConversionCastOp>(op) ||
+        isa_and_present<LLVM::LLVMDialect, NVVM::NVVMDialect>(op->getDialect()))
+      return WalkResult::advance();
+    return op->emitOpError("cannot be compiled: it has no lowering to LLVM");
+  });
+  return failure(result.wasInterrupted());
+}
+
+namespace {
+struct LowerToLLVMPass : autodiff::impl::LowerToLLVMPassBase<LowerToLLVMPass> {
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    DenseSet<StringRef> fallible = {
+        "autodiffRtAllocate",     "autodiffRtContract",
+        "autodiffRtFail",         "autodiffRtLaunch",
+        "autodiffRtMakeUnique",   "autodiffRtDeviceAllocate",
+        "autodiffRtDeviceLaunch", "autodiffRtDeviceMakeUnique"};
+    SmallVector<std::tuple<StringRef, StringRef, FunctionType>> entries;
+    SmallVector<StringRef> defined;
+    DenseSet<StringRef> glue;
+    for (auto function : module.getOps<func::FuncOp>()) {
+      if (function.isExternal())
+        continue;
+      defined.push_back(function.getName());
+      if (function->hasAttr(glueAttrName))
+        glue.insert(function.getName());
+      guardDivisions(function);
+      if (auto name = function->getAttrOfType<StringAttr>(exportAttrName))
+        entries.emplace_back(name, function.getName(),
+                             function.getFunctionType());
+      function->setDiscardableAttrs(ArrayRef<NamedAttribute>());
+    }
+    fallible.insert_range(defined);
+    module.walk([&](LibraryOp op) { fallible.insert(op.getCallee()); });
+
+    if (module.lookupSymbol<gpu::BinaryOp>(deviceModuleName)) {
+      auto builder =
+          ImplicitLocOpBuilder::atBlockBegin(module.getLoc(), module.getBody());
+      LLVM::GlobalOp::create(builder, builder.getI8Type(), /*isConstant=*/true,
+                             LLVM::Linkage::External, deviceImageName,
+                             Attribute());
+    }
+
+    LLVMTypeConverter converter(&getContext());
+    RuntimeCalls runtime(module);
+    if (failed(convertToLLVM(module, converter, runtime,
+                             RewritePatternSet(&getContext()))))
+      return signalPassFailure();
+
+    SymbolTable symbols(module);
+    for (StringRef name : defined) {
+      auto function = symbols.lookup<LLVM::LLVMFuncOp>(name);
+      function.setLinkage(LLVM::Linkage::Internal);
+      if (glue.contains(name)) {
+        function.setOptimizeNone(true);
+        function.setNoInline(true);
+      }
+      addFailureExits(function, runtime, fallible);
+    }
+    for (auto [name, wrapper, type] : entries)
+      buildEntry(converter, runtime, name,
+                 symbols.lookup<LLVM::LLVMFuncOp>(wrapper), type);
+  }
+};
+} // namespace

@@ -1,0 +1,84 @@
+//===- Polls.cpp - Places where a long call can stop ----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "autodiff/Kernel/Analysis/Nests.h"
+#include "autodiff/Kernel/IR/Builders.h"
+#include "autodiff/Target/Host/Passes.h"
+#include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+namespace mlir::autodiff {
+#define GEN_PASS_DEF_INSERTPOLLSPASS
+#include "autodiff/Target/Host/Passes.h.inc"
+} // namespace mlir::autodiff
+
+using namespace mlir;
+using namespace mlir::autodiff::kernel;
+
+static void buildPoll(OpBuilder &builder, Location loc) {
+  LibraryOp::create(builder, loc, TypeRange(), "autodiffRtPoll",
+                    /*inputs=*/ValueRange(), /*sizes=*/ValueRange(),
+                    /*outputs=*/ValueRange(), /*communicates=*/true);
+}
+
+static void pollAtStart(Operation *op) {
+  auto builder = OpBuilder::atBlockBegin(&op->getRegion(0).front());
+  buildPoll(builder, op->getLoc());
+}
+
+/// A poll would cost more than a step of scalar work, so most steps skip it.
+static void pollNowAndThen(scf::ForOp loop) {
+  constexpr int64_t kPeriod = 1 << 12;
+  Value counter = loop.getInductionVar();
+  std::optional<APInt> count = loop.getStaticTripCount();
+  bool isInnermost =
+      !loop.getBody()
+           ->walk([](scf::ForOp) { return WalkResult::interrupt(); })
+           .wasInterrupted();
+  if (isInnermost && count && count->ule(kPeriod))
+    return;
+  auto builder =
+      ImplicitLocOpBuilder::atBlockBegin(loop.getLoc(), loop.getBody());
+  auto constant = [&](int64_t value) -> Value {
+    return arith::ConstantOp::create(
+        builder, builder.getIntegerAttr(counter.getType(), value));
+  };
+  if (counter.getType().isInteger() &&
+      counter.getType().getIntOrFloatBitWidth() < 16)
+    return buildPoll(builder, loop.getLoc());
+  Value phase = arith::AndIOp::create(
+      builder, arith::SubIOp::create(builder, counter, loop.getLowerBound()),
+      constant(kPeriod - 1));
+  Value isDue = arith::CmpIOp::create(builder, arith::CmpIPredicate::eq, phase,
+                                      constant(0));
+  pollAtStart(scf::IfOp::create(builder, isDue, /*withElseRegion=*/false));
+}
+
+namespace {
+struct InsertPollsPass : autodiff::impl::InsertPollsPassBase<InsertPollsPass> {
+  void runOnOperation() override {
+    DenseSet<StringRef> called;
+    SetVector<func::FuncOp> callers;
+    for (auto function : getOperation().getOps<func::FuncOp>()) {
+      function.walk([&](func::CallOp call) {
+        called.insert(call.getCallee());
+        callers.insert(function);
+      });
+      function.walk([&](Operation *op) {
+        if (!isa<scf::ForOp, scf::WhileOp>(op) || op->getParentOfType<NestOp>())
+          return;
+        if (auto loop = dyn_cast<scf::ForOp>(op))
+          return pollNowAndThen(loop);
+        pollAtStart(op);
+      });
+    }
+    for (func::FuncOp function : callers)
+      if (called.contains(function.getName()))
+        pollAtStart(function);
+  }
+};
+} // namespace

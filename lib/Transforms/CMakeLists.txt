@@ -1,0 +1,11 @@
+add_autodiff_layer(AutodiffTransforms
+  DeadCode.cpp
+  Decompose.cpp
+  EqualExtents.cpp
+  FoldViews.cpp
+  HoistReads.cpp
+  Ranks.cpp
+  SharedPatterns.cpp
+
+  DEPENDS Analysis
+)
