@@ -12,7 +12,8 @@ supported = {
     for row in re.findall(r"^\| (?:By|Needs none).*", table, re.M)
     for name in re.findall(r"`(\S+)`", row)
 }
-rows = re.findall(r"^\| `.*? \| (.*) \|$", page.partition("\n## ")[0], re.M)
+section = page.partition("\n## Op names\n")[2].partition("\n## ")[0]
+rows = re.findall(r"^\| `.*? \| (.*) \|$", section, re.M)
 named = [name if "." in name else f"autodiff.{name}" for row in rows for name in re.findall(r"`(\S+)`", row)]
 assert len(rows) > 50 and set(named) <= supported, set(named) - supported
 # Every op on sequences has a name of its own there, so the table must have them all.
