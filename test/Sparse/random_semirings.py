@@ -10,6 +10,7 @@ import argparse
 import itertools
 import math
 import random
+import signal
 from collections import Counter
 from dataclasses import replace
 
@@ -17,7 +18,7 @@ import numpy as np
 import semirings as s
 import stock
 from batch import Batch
-from harness import RunError, assert_all_close
+from harness import assert_all_close
 
 MAPS = ["i->i", "ij->ij", "ij->ji", "i,i->i", "ij,ij->ij", "ij,ij->ij", "ij,j->ij", "ij,ij,ij->ij"]
 REDUCTIONS = ["i->", "ij->i", "ij->j", "ij->", "ijk->ik", "ij,j->i", "ij,i->j", "ij,ij->i", "ik,kj->ij", "ik,kj->ij"]
@@ -103,8 +104,12 @@ def compare_with_sparsifier(seed, kernel, values):
     source = replace(kernel, dynamic=False).emit().replace("@f(", "@main(")
     try:
         results = stock.sparsify(source, values)
-    except RunError:
-        return "the sparsifier fails"
+    except stock.ToolError as error:
+        if error.tool == "mlir-opt" and "error: failed to legalize" in error.stderr:
+            return "the sparsifier cannot legalize"
+        if error.tool == "mlir-opt" and error.status == -signal.SIGSEGV:
+            return "the sparsifier crashes"
+        raise
     assert_all_close(results, kernel.evaluate(*values), what=f"{source}\nseed {seed}: the sparsifier's result")
     return "agree with the sparsifier"
 

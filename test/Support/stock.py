@@ -34,6 +34,15 @@ DTYPES = {
 }  # fmt: skip
 
 
+class ToolError(RunError):
+    """A tool failed. A test that expects this checks which tool it was, and what it said."""
+
+    def __init__(self, tool, process):
+        self.tool, self.status = tool, process.returncode
+        self.stdout, self.stderr = process.stdout, process.stderr
+        super().__init__(f"{tool}: exit status {self.status}\n{(self.stderr + self.stdout)[:3000]}")
+
+
 def _split(mlir_type):
     """The rank, or None for a scalar, and the element type."""
     found = re.fullmatch(r"tensor<((?:[\d?]+x)*)(.*)>", mlir_type)
@@ -98,10 +107,11 @@ def _read(numbers, mlir_type):
 
 
 def _pipe(command, text):
-    process = subprocess.run(command, input=text, capture_output=True, text=True, check=False)
+    # A failed `cf.assert` prints its message and aborts, which would lose it in a buffer.
+    unbuffered = ["stdbuf", "-oL"] if command[0] == "mlir-runner" else []
+    process = subprocess.run([*unbuffered, *command], input=text, capture_output=True, text=True, check=False)
     if process.returncode != 0:
-        said = (process.stderr + process.stdout)[:3000]
-        raise RunError(f"{command[0]}: exit status {process.returncode}\n{said}")
+        raise ToolError(command[0], process)
     return process.stdout
 
 

@@ -1,10 +1,11 @@
 # RUN: %python %s
 """Values and gradients from LLVM's own tools, given the output of --convert-autodiff-to-linalg."""
 
+import signal
+
 import numpy as np
 import stock
 from batch import Batch, op
-from harness import RunError
 
 rng = np.random.default_rng(0)
 x, w, row = rng.normal(size=(3, 4)), rng.normal(size=(4, 2)), rng.normal(size=4)
@@ -57,7 +58,8 @@ try:
         }""",
         [row, row[:3]],
     )
-except RunError as error:
-    assert str(error).startswith("mlir-runner"), error
+except stock.ToolError as error:
+    assert (error.tool, error.status) == ("mlir-runner", -signal.SIGABRT), error
+    assert error.stdout == "'autodiff.add' op cannot broadcast shapes [?] and [?]\n", error
 else:
     raise AssertionError("shapes that do not broadcast pass the assertion")
