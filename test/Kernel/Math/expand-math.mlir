@@ -2,7 +2,10 @@
 // RUN: %{expand}='triple=x86_64 vector-bits=512' | FileCheck %s --check-prefixes=CHECK,INLINE,AVX512
 // RUN: %{expand}='triple=aarch64' | FileCheck %s --check-prefixes=CHECK,INLINE,LIBM --implicit-check-not=x86
 // RUN: %{expand}='triple=x86_64 vector-bits=512 tuned=false' | FileCheck %s --check-prefixes=CHECK,PLAIN,LIBM
+// RUN: not autodiff-opt %s --split-input-file --ad-expand-math='triple=aarch64 prefix=__nv_' 2>/dev/null \
+// RUN:   | FileCheck %s --check-prefix=PREFIX
 
+// A common function becomes a polynomial when tuned, and otherwise one call for each lane.
 // CHECK-LABEL: func @inline
 // INLINE-NOT:  func.call
 // INLINE:      math.fma {{.*}} : vector<16xf32>
@@ -17,6 +20,7 @@ func.func @inline(%x: vector<16xf32>) -> vector<16xf32> {
 
 // -----
 
+// A rarer function goes to libmvec on x86-64, and to libm elsewhere.
 // CHECK-LABEL:    func @library
 // AVX512-COUNT-2: call @_ZGVeN8vv_atan2(
 // LIBM-COUNT-16:  call @atan2(
@@ -29,6 +33,8 @@ func.func @library(%y: vector<16xf64>, %x: vector<16xf64>) -> vector<16xf64> {
 
 // -----
 
+// Half precision is computed in f32. `prefix` changes the name of the function that is called.
+// PREFIX:      call @__nv_cbrtf(
 // CHECK-LABEL: func @narrow
 // CHECK:       %[[WIDE:.*]] = arith.extf %{{.*}} : bf16 to f32
 // CHECK:       %[[R:.*]] = call @cbrtf(%[[WIDE]])
@@ -36,6 +42,16 @@ func.func @library(%y: vector<16xf64>, %x: vector<16xf64>) -> vector<16xf64> {
 func.func @narrow(%x: bf16) -> bf16 {
   %r = math.cbrt %x : bf16
   return %r : bf16
+}
+
+// -----
+
+// LLVM lowers a square root accurately, so it stays.
+// CHECK-LABEL: func @native
+// CHECK-NEXT:  math.sqrt %arg0 : f32
+func.func @native(%x: f32) -> f32 {
+  %r = math.sqrt %x : f32
+  return %r : f32
 }
 
 // -----
