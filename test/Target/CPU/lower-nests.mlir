@@ -1,0 +1,83 @@
+// DEFINE: %{lower} = autodiff-opt %s --split-input-file --verify-diagnostics --ad-lower-nests
+// RUN: %{lower} | FileCheck %s --check-prefixes=CHECK,SCALAR --implicit-check-not=ad_kernel.
+// RUN: %{lower}=vector-bits=256 | FileCheck %s --check-prefixes=CHECK,VECTOR --implicit-check-not=ad_kernel.
+
+// A map becomes a loop. With vectors, a masked step handles what is left at the end.
+// CHECK-LABEL: @map
+// SCALAR: scf.for %[[I:.*]] = %c0 to %arg2 step %c1
+// SCALAR-NEXT: %[[V:.*]] = memref.load %arg0[%[[I]]]
+// SCALAR-NEXT: %[[R:.*]] = arith.negf %[[V]] : f32
+// SCALAR-NEXT: memref.store %[[R]], %arg1[%[[I]]]
+// VECTOR: scf.for
+// VECTOR: %[[V:.*]] = vector.load %arg0
+// VECTOR: %[[R:.*]] = arith.negf %[[V]] : vector<{{[0-9]+}}xf32>
+// VECTOR: vector.store %[[R]], %arg1
+// VECTOR: vector.maskedload %arg0
+// VECTOR: vector.maskedstore %arg1
+func.func @map(%x: memref<?xf32>, %y: memref<?xf32>, %n: index) {
+  ad_kernel.nest (%i) in (%n) {
+    %v = memref.load %x[%i] : memref<?xf32>
+    %r = arith.negf %v : f32
+    ad_kernel.store assign %r, %y[%i] : memref<?xf32>
+  }
+  return
+}
+
+// A combining store becomes a load, an op and a store. Vectors sum each lane, and update the total once.
+// CHECK-LABEL: @sum
+// SCALAR: %[[V:.*]] = memref.load %arg0
+// SCALAR-NEXT: %[[OLD:.*]] = memref.load %arg1[%{{.*}}]
+// SCALAR-NEXT: %[[NEW:.*]] = arith.addf %[[OLD]], %[[V]]
+// SCALAR-NEXT: memref.store %[[NEW]], %arg1[%{{.*}}]
+// VECTOR: scf.for
+// VECTOR-NEXT: %[[V:.*]] = vector.load %arg0
+// VECTOR: arith.addf %{{.*}}, %[[V]] : vector<
+// VECTOR-NOT: %arg1
+// VECTOR: %[[SUM:.*]] = vector.extract
+// VECTOR-NEXT: %[[OLD:.*]] = memref.load %arg1
+// VECTOR-NEXT: %[[NEW:.*]] = arith.addf %[[OLD]], %[[SUM]]
+// VECTOR-NEXT: memref.store %[[NEW]], %arg1
+func.func @sum(%x: memref<1024xf32>, %total: memref<1xf32>) {
+  %c0 = arith.constant 0 : index
+  ad_kernel.nest (%i) in (1024) {
+    %v = memref.load %x[%i] : memref<1024xf32>
+    ad_kernel.store addf %v, %total[%c0] : memref<1xf32>
+  }
+  return
+}
+
+// A recurrence stays scalar. Tuned code passes its state in a register.
+// CHECK-LABEL: @recurrence
+// CHECK-NOT: vector
+// VECTOR: scf.for {{.*}} iter_args(%[[STATE:.*]] = %{{.*}}) -> (f32)
+// VECTOR-NEXT: %[[NEXT:.*]] = math.cos %[[STATE]]
+// VECTOR: scf.yield %[[NEXT]]
+// CHECK-NOT: vector
+func.func @recurrence(%state: memref<1xf32>, %n: index) {
+  %c0 = arith.constant 0 : index
+  ad_kernel.nest (%i) in (%n) attributes {ordered = array<i64: 0>} {
+    %old = memref.load %state[%c0] : memref<1xf32>
+    %new = math.cos %old : f32
+    ad_kernel.store assign %new, %state[%c0] : memref<1xf32>
+  }
+  return
+}
+
+// An index into an axis of extent 1 stays at 0.
+// CHECK-LABEL: @broadcast
+// CHECK: %[[IS_ONE:.*]] = arith.cmpi eq, %arg2, %c1
+// CHECK: arith.select %[[IS_ONE]], %c0, %arg0
+func.func @broadcast(%i: index, %from: index, %to: index) -> index {
+  %r = ad_kernel.broadcast_index %i from %from to %to
+  return %r : index
+}
+
+// -----
+
+func.func @on_tensors(%init: tensor<8xf32>, %v: f32) -> tensor<8xf32> {
+  // expected-error @below {{must be bufferized first}}
+  %r = ad_kernel.nest (%i) in (8) outs(%d = %init : tensor<8xf32>) {
+    ad_kernel.store assign %v, %d[%i] : memref<8xf32>
+  }
+  return %r : tensor<8xf32>
+}

@@ -1,0 +1,81 @@
+// RUN: autodiff-opt %s --split-input-file --verify-diagnostics --ad-schedule | FileCheck %s
+
+// A contraction becomes one call of the GEMM. Each loop gives its extent and its
+// strides in a, b and c. The GEMM takes over the zero fill of all 128 elements.
+// CHECK-LABEL: @product
+// CHECK: %[[C:.*]] = ad_kernel.alloc[] : memref<8x16xf32>
+// CHECK: ad_kernel.contract %arg0, %arg1 into %[[C]] fresh %c128{{[_0-9]*}} loops(
+// CHECK-SAME: %c8{{(_[0-9]+)?}}, %c32{{(_[0-9]+)?}}, %c0{{(_[0-9]+)?}}, %c16{{(_[0-9]+)?}},
+// CHECK-SAME: %c32{{(_[0-9]+)?}}, %c1{{(_[0-9]+)?}}, %c16{{(_[0-9]+)?}}, %c0{{(_[0-9]+)?}},
+// CHECK-SAME: %c16{{(_[0-9]+)?}}, %c0{{(_[0-9]+)?}}, %c1{{(_[0-9]+)?}}, %c1{{(_[0-9]+)?}})
+// CHECK-NOT: ad_kernel.nest
+// CHECK: return %[[C]]
+func.func @product(%a: memref<8x32xf32>, %b: memref<32x16xf32>) -> memref<8x16xf32> {
+  %zero = arith.constant 0.0 : f32
+  %c = ad_kernel.alloc[] fill(%zero : f32) : memref<8x16xf32>
+  ad_kernel.nest (%i, %k, %j) in (8, 32, 16) attributes {contraction} {
+    %u = memref.load %a[%i, %k] : memref<8x32xf32>
+    %v = memref.load %b[%k, %j] : memref<32x16xf32>
+    %p = arith.mulf %u, %v : f32
+    ad_kernel.store addf %p, %c[%i, %j] : memref<8x16xf32>
+  }
+  return %c : memref<8x16xf32>
+}
+
+// -----
+
+// A large map is cut into tasks. Its two loops collapse, and run in blocks of 4096.
+// CHECK: func.func private @[[TASK:task.[0-9]+]](%{{.*}}: index, %{{.*}}: memref<?xi8>,
+// CHECK: ad_kernel.nest (%{{[^,]*}}) in (4096)
+// CHECK: math.sin
+// CHECK: func.func @large
+// CHECK-NOT: ad_kernel.nest
+// CHECK: ad_kernel.launch %{{.*}} x @[[TASK]](
+func.func @large(%x: memref<1024x1024xf32>, %y: memref<1024x1024xf32>) {
+  ad_kernel.nest (%i, %j) in (1024, 1024) {
+    %v = memref.load %x[%i, %j] : memref<1024x1024xf32>
+    %sin = math.sin %v : f32
+    ad_kernel.store assign %sin, %y[%i, %j] : memref<1024x1024xf32>
+  }
+  return
+}
+
+// -----
+
+// Each task sums into an element of its own, and the caller adds those up afterwards.
+// CHECK-LABEL: func.func @sum
+// CHECK: %[[PARTS:.*]] = ad_kernel.alloc
+// CHECK: ad_kernel.launch {{.*}}%[[PARTS]]
+// CHECK: ad_kernel.store addf
+// CHECK: ad_kernel.release %[[PARTS]]
+func.func @sum(%x: memref<4194304xf32>, %total: memref<f32>) {
+  ad_kernel.nest (%i) in (4194304) {
+    %v = memref.load %x[%i] : memref<4194304xf32>
+    ad_kernel.store addf %v, %total[] : memref<f32>
+  }
+  return
+}
+
+// -----
+
+// An ordered loop is not cut, however long it is.
+// CHECK-LABEL: func.func @ordered
+// CHECK-NOT: ad_kernel.launch
+// CHECK: in (4194304) attributes {ordered = array<i64: 0>}
+func.func @ordered(%x: memref<4194304xf32>, %last: memref<f32>) {
+  ad_kernel.nest (%i) in (4194304) attributes {ordered = array<i64: 0>} {
+    %v = memref.load %x[%i] : memref<4194304xf32>
+    ad_kernel.store assign %v, %last[] : memref<f32>
+  }
+  return
+}
+
+// -----
+
+func.func @on_tensors(%init: tensor<8xf32>, %v: f32) -> tensor<8xf32> {
+  // expected-error @below {{must be bufferized first}}
+  %r = ad_kernel.nest (%i) in (8) outs(%d = %init : tensor<8xf32>) {
+    ad_kernel.store assign %v, %d[%i] : memref<8xf32>
+  }
+  return %r : tensor<8xf32>
+}
