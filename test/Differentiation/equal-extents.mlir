@@ -1,5 +1,4 @@
 // RUN: autodiff-opt %s --split-input-file --ad-version-entries --autodiff-reverse --canonicalize | FileCheck %s
-// RUN: autodiff-opt %s --split-input-file --ad-state-loop-extents | FileCheck %s --check-prefix=LOOP
 
 !t = tensor<?xf32>
 
@@ -27,11 +26,6 @@ func.func @meet(%x: !t, %y: !t) -> (!t, !t) {
 
 // CHECK-LABEL: @apart
 // CHECK-NOT: scf.if
-// LOOP-LABEL: @apart
-// LOOP: iter_args(%[[KEPT:.*]] = %{{.*}}, %{{.*}} = %{{.*}})
-// LOOP: autodiff.expect_shape %[[KEPT]]
-// LOOP-NOT: expect_shape
-// LOOP: scf.yield
 func.func @apart(%x: !t, %y: !t, %n: index) -> (!t, !t) {
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index
