@@ -12,9 +12,23 @@ include "mlir/Pass/PassBase.td"
 def ConvertAutodiffToKernelPass : Pass<"convert-autodiff-to-kernel"> {
   let summary = "Turns the `autodiff` dialect's ops into loop nests";
   let description = [{
-    Requests must have been expanded. What an op's types leave open, such as
-    whether two `?` extents broadcast, becomes an `ad_kernel.check`. Extents
-    that are equal by construction, or by such a check, become one SSA value.
+    Run this pass after `autodiff-reverse` and `autodiff-decompose`. What an
+    op's types leave open, such as whether two `?` extents broadcast, becomes an
+    `ad_kernel.check`. Extents that are equal by construction, or by such a
+    check, become one SSA value. Sparse tensors and sequences are split into
+    dense tensors.
+
+    ```mlir
+    // Before
+    %r = autodiff.exp %x : tensor<8xf32>
+
+    // After
+    %r = ad_kernel.nest (%i) in (8) outs(%d = %empty : tensor<8xf32>) {
+      %v = tensor.extract %x[%i] : tensor<8xf32>
+      %exp = math.exp %v : f32
+      ad_kernel.store assign %exp, %d[%i] : memref<8xf32>
+    }
+    ```
   }];
   let dependentDialects = ["::mlir::autodiff::kernel::KernelDialect",
                            "::mlir::complex::ComplexDialect",
@@ -38,7 +52,26 @@ def ConvertAutodiffToKernelPass : Pass<"convert-autodiff-to-kernel"> {
 }
 
 def FlattenEntriesPass : Pass<"ad-flatten-entries", "::mlir::ModuleOp"> {
-  let summary = "Makes entries take and return sparse tensors as their parts";
+  let summary = "Makes entries take and return sparse tensors and sequences as dense tensors";
+  let description = [{
+    The host passes only dense arrays. So an entry takes a sparse tensor as its
+    index arrays, its values and its shape, and a sequence as its stacked items.
+    It puts them together, and calls a private function that has the old body.
+    Results are taken apart in the same way.
+
+    ```mlir
+    // Before
+    func.func @f(%s: !autodiff.seq<tensor<2xf32>>) { ... }
+
+    // After
+    func.func private @f.whole(%s: !autodiff.seq<tensor<2xf32>>) { ... }
+    func.func @f(%items: tensor<?x2xf32>) {
+      %s = autodiff.tensor_to_seq %items : tensor<?x2xf32>
+      call @f.whole(%s) : (!autodiff.seq<tensor<2xf32>>) -> ()
+      return
+    }
+    ```
+  }];
   let options = [
     ListOption<"entries", "entry", "std::string",
                "The functions to change (default: the public ones)">,
@@ -51,11 +84,23 @@ def FlattenEntriesPass : Pass<"ad-flatten-entries", "::mlir::ModuleOp"> {
 def ConvertUpstreamToKernelPass : Pass<"convert-upstream-to-kernel"> {
   let summary = "Turns upstream's ops on tensors into loop nests";
   let description = [{
-    Converts `linalg`, `tensor`, elementwise ops on tensors, `scf.forall`,
-    affine index arithmetic, `dense_resource` constants and read-only
-    `ml_program` globals into the few ops that the back end accepts. What
-    upstream leaves undefined, such as a slice out of range, becomes an
+    This pass converts `linalg`, `tensor`, elementwise ops on tensors,
+    `scf.forall`, affine index arithmetic, `dense_resource` constants and
+    read-only `ml_program` globals into the few ops that the back end accepts.
+    What upstream leaves undefined, such as a slice out of range, becomes an
     `ad_kernel.check`. Existing nests and `autodiff` ops are left alone.
+
+    ```mlir
+    // Before
+    %r = linalg.transpose ins(%x : tensor<2x3xf32>) outs(%init : tensor<3x2xf32>)
+        permutation = [1, 0]
+
+    // After
+    %r = ad_kernel.nest (%i, %j) in (3, 2) outs(%d = ... : tensor<3x2xf32>) {
+      %v = tensor.extract %x[%j, %i] : tensor<2x3xf32>
+      ad_kernel.store assign %v, %d[%i, %j] : memref<3x2xf32>
+    }
+    ```
   }];
   let dependentDialects = ["::mlir::autodiff::kernel::KernelDialect",
                            "::mlir::affine::AffineDialect",
@@ -67,8 +112,25 @@ def ConvertUpstreamToKernelPass : Pass<"convert-upstream-to-kernel"> {
 def ConvertKernelToLinalgPass : Pass<"convert-kernel-to-linalg"> {
   let summary = "Turns the `ad_kernel` dialect into upstream's ops";
   let description = [{
-    A nest becomes a `linalg` op where one can express it, and otherwise
-    `scf.for` loops. A check becomes `cf.assert`.
+    This pass prepares a module for another back end. A nest on tensors becomes
+    a `linalg` op. If it is ordered, or stores at indices that are not affine,
+    it becomes `scf.for` loops instead. A check becomes `cf.assert`.
+
+    ```mlir
+    // Before
+    %r = ad_kernel.nest (%i, %j) in (4, 8) outs(%d = %init : tensor<4xf32>) {
+      %v = tensor.extract %x[%i, %j] : tensor<4x8xf32>
+      ad_kernel.store addf %v, %d[%i] : memref<4xf32>
+    }
+
+    // After
+    %r = linalg.generic {..., iterator_types = ["parallel", "reduction"]}
+        ins(%x : tensor<4x8xf32>) outs(%init : tensor<4xf32>) {
+    ^bb0(%v: f32, %old: f32):
+      %new = arith.addf %old, %v : f32
+      linalg.yield %new : f32
+    } -> tensor<4xf32>
+    ```
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect",
                            "::mlir::bufferization::BufferizationDialect",

@@ -10,10 +10,12 @@
 include "autodiff/Transforms/PassBase.td"
 
 def ReversePass : TensorPass<"autodiff-reverse", "::mlir::ModuleOp"> {
-  let summary = "Replace each request for a derivative by its bprop subgraph";
+  let summary = "Replaces each request for a derivative by its bprop subgraph";
   let description = [{
-    Expands `autodiff.grad`, `autodiff.vjp` and `autodiff.jvp`, innermost
-    first. With `entry=f` it also adds the derivative of `@f`:
+    This pass expands the requests `autodiff.grad`, `autodiff.vjp` and
+    `autodiff.jvp`, innermost first. A request becomes the function's own ops,
+    and then the ops of their derivative rules in reverse order. With `entry=f`
+    the pass also adds the derivative of `@f`:
 
     | `mode` | Adds | Takes | Returns |
     |---|---|---|---|
@@ -22,6 +24,18 @@ def ReversePass : TensorPass<"autodiff-reverse", "::mlir::ModuleOp"> {
     | `jvp` | `@f_jvp` | arguments, tangents | results, tangents |
     | `split` | `@f_forward` | arguments | results, residuals |
     | | `@f_backward` | residuals, cotangents | gradients |
+
+    In this example `@f` multiplies its two arguments.
+
+    ```mlir
+    // Before
+    %out, %dx = autodiff.vjp @f(%x, %y, %dout), wrt = [0]
+        : (f64, f64, f64) -> (f64, f64)
+
+    // After
+    %out = autodiff.mul %x, %y : f64
+    %dx = arith.mulf %dout, %y : f64
+    ```
   }];
   let options = [
     Option<"entry", "entry", "std::string", "",

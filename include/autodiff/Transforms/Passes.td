@@ -10,18 +10,47 @@
 include "autodiff/Transforms/PassBase.td"
 
 def DecomposePass : TensorPass<"autodiff-decompose"> {
-  let summary = "Replace composite ops by the ops that they stand for";
+  let summary = "Replaces composite ops by the ops that define them";
   let description = [{
-    Also turns upstream's ops on sparse tensors into this dialect's. Run it
-    once no request is left.
+    A composite op has no lowering of its own, and is defined by other ops. This
+    pass replaces such ops until none is left. It also turns upstream's ops on
+    sparse tensors into this dialect's. Run it after every request for a
+    derivative has been expanded.
+
+    ```mlir
+    // Before
+    %r = autodiff.trace %a : tensor<3x3xf64>
+
+    // After
+    %diagonal = autodiff.diagonal %a : tensor<3x3xf64>
+    %r = autodiff.reduce_sum %diagonal, axes = [-1] : tensor<3xf64>
+    ```
   }];
 }
 
 def VersionEntriesPass : TensorPass<"ad-version-entries", "::mlir::ModuleOp"> {
-  let summary = "Gives entries a second body, for when no `?` is broadcast";
+  let summary = "Specializes entries for the case that no dynamic extent is broadcast";
   let description = [{
-    Finds the extents of an entry's arguments that meet in a broadcast, and
-    branches on whether all are equal. Run it before `autodiff-reverse`.
+    Two `?` extents that meet in a broadcast may differ at run time. That costs
+    the gradient a sum, and keeps loops from fusing. This pass finds such
+    extents of an entry's arguments, and branches on whether all are equal. The
+    first branch states that they are, and the second keeps the original body.
+    Run it before `autodiff-reverse`.
+
+    ```mlir
+    // Before
+    %r = autodiff.mul %x, %y : tensor<?xf32>
+
+    // After
+    %r = scf.if %extents_are_equal -> tensor<?xf32> {
+      %z = autodiff.expect_shape %y, %shape_of_x, ...
+      %0 = autodiff.mul %x, %z : tensor<?xf32>
+      scf.yield %0 : tensor<?xf32>
+    } else {
+      %0 = autodiff.mul %x, %y : tensor<?xf32>
+      scf.yield %0 : tensor<?xf32>
+    }
+    ```
   }];
   let options = [
     ListOption<"entries", "entry", "std::string",
@@ -32,21 +61,44 @@ def VersionEntriesPass : TensorPass<"ad-version-entries", "::mlir::ModuleOp"> {
 def HoistReadsPass : TensorPass<"ad-hoist-reads", "::mlir::ModuleOp"> {
   let summary = "Reads parts of a tensor or a sequence before a loop updates it";
   let description = [{
-    An update runs in place only if nothing reads its operand afterwards. Here
-    every trip would copy `%s`:
+    An update runs in place only if nothing reads its operand afterwards.
+    Otherwise a loop would copy the tensor on every trip. This pass moves such a
+    read above the update, with the ops that compute and check its indices. It
+    also reads the items of a sequence's slice from the sequence itself.
 
     ```mlir
-    %t = tensor.insert %a into %s[%i] : tensor<?xf32>
-    %b = tensor.extract %s[%j] : tensor<?xf32>
-    ```
+    // Before
+    %t = tensor.insert %v into %s[%i] : tensor<?xf32>
+    %next = arith.addi %i, %c1 : index
+    %old = tensor.extract %s[%next] : tensor<?xf32>
 
-    The pass moves the second op above the first, with the ops that compute
-    `%j`. It also reads the items of a sequence's slice from the sequence.
+    // After
+    %next = arith.addi %i, %c1 : index
+    %old = tensor.extract %s[%next] : tensor<?xf32>
+    %t = tensor.insert %v into %s[%i] : tensor<?xf32>
+    ```
   }];
 }
 
 def StateLoopExtentsPass : TensorPass<"ad-state-loop-extents", "::mlir::ModuleOp"> {
-  let summary = "States the extents that a loop's carried tensors keep";
+  let summary = "States the loop-invariant extents of loop-carried tensors";
+  let description = [{
+    The type of a carried tensor does not show that its `?` extents are the same
+    on every trip. Where this pass can prove that, it says so with
+    `autodiff.expect_shape`, in the body and after the loop. Lowering then needs
+    no run-time broadcast between that tensor and others of the same extent.
+
+    ```mlir
+    // Before
+    %r = scf.for %i = ... iter_args(%s = %x) -> tensor<?xf32> {
+      %next = autodiff.mul %s, %x : tensor<?xf32>
+
+    // After
+    %r = scf.for %i = ... iter_args(%s = %x) -> tensor<?xf32> {
+      %stated = autodiff.expect_shape %s, %shape_of_x, ...
+      %next = autodiff.mul %stated, %x : tensor<?xf32>
+    ```
+  }];
 }
 
 #endif // AUTODIFF_TRANSFORMS_PASSES_TD

@@ -10,11 +10,24 @@
 include "autodiff/Kernel/IR/PassBase.td"
 
 def CountReferencesPass : KernelPass<"count-references"> {
-  let summary = "Makes the lifetimes of tensors explicit";
+  let summary = "Inserts reference counting for tensors";
   let description = [{
-    Each tensor holds one reference, which its last use takes over or releases.
-    A function owns its arguments. Whatever updates a tensor in place first
-    makes it unique.
+    Each tensor value holds one reference, which its last use takes over or
+    releases. A function owns its arguments. An op that updates a tensor in
+    place first calls `make_unique`, which copies at run time only if another
+    reference exists. Control flow around tensors must be structured.
+
+    ```mlir
+    // Before
+    %new = tensor.insert %v into %x[%i] : tensor<8xf32>
+    return %x, %new : tensor<8xf32>, tensor<8xf32>
+
+    // After
+    ad_kernel.retain %x : tensor<8xf32>
+    %own = ad_kernel.make_unique %x : tensor<8xf32>
+    %new = tensor.insert %v into %own[%i] : tensor<8xf32>
+    return %x, %new : tensor<8xf32>, tensor<8xf32>
+    ```
   }];
   let options = [
     Option<"reuse", "reuse", "bool", "true", "Let maps overwrite inputs that they use last">
@@ -22,7 +35,29 @@ def CountReferencesPass : KernelPass<"count-references"> {
 }
 
 def BufferizePass : KernelPass<"bufferize", "::mlir::ModuleOp"> {
-  let summary = "Turns counted tensors into buffers";
+  let summary = "Turns reference-counted tensors into memrefs";
+  let description = [{
+    Run this pass after `ad-count-references`, which has made every update safe
+    to do in place. A new tensor becomes an allocation, a reshape a view, and a
+    constant a global. A nest loses its results and stores into the buffers of
+    its inits. An op on tensors that has no such form is an error.
+
+    ```mlir
+    // Before
+    %init = tensor.splat %zero : tensor<f32>
+    %sum = ad_kernel.nest (%i) in (%n) outs(%d = %init : tensor<f32>) {
+      %v = tensor.extract %x[%i] : tensor<?xf32>
+      ad_kernel.store addf %v, %d[] : memref<f32>
+    }
+
+    // After
+    %sum = ad_kernel.alloc[] fill(%zero : f32) : memref<f32>
+    ad_kernel.nest (%i) in (%n) {
+      %v = memref.load %x[%i] : memref<?xf32>
+      ad_kernel.store addf %v, %sum[] : memref<f32>
+    }
+    ```
+  }];
 }
 
 #endif // AUTODIFF_KERNEL_BUFFERS_PASSES_TD

@@ -12,13 +12,23 @@ include "mlir/Pass/PassBase.td"
 def ExpandMathPass : Pass<"ad-expand-math"> {
   let summary = "Expands `math` ops into polynomials and library calls";
   let description = [{
-    Takes `math` ops and `arith.remf` on scalars and 1-D vectors, and leaves
-    only those that `--convert-math-to-llvm` lowers accurately, such as
+    This pass takes `math` ops and `arith.remf` on scalars and 1-D vectors. It
+    leaves only those that `--convert-math-to-llvm` lowers accurately, such as
     `math.sqrt` and `math.fma`. `f16` and `bf16` are computed in `f32`.
 
-    When tuned, the common functions become inline code that gives the same
-    bits for scalars and vectors. Vectors of the others go to glibc's libmvec
-    on x86-64. Everything else calls libm, one lane at a time.
+    With `tuned`, the common functions become inline polynomials, which give the
+    same bits for scalars and vectors. On x86-64, vectors of the other functions
+    go to glibc's libmvec. Everything else calls libm, one lane at a time.
+
+    ```mlir
+    // Before
+    %r = math.cbrt %x : bf16
+
+    // After
+    %wide = arith.extf %x : bf16 to f32
+    %root = call @cbrtf(%wide) : (f32) -> f32
+    %r = arith.truncf %root : f32 to bf16
+    ```
   }];
   let options = [
     Option<"tuned", "tuned", "bool", "true",

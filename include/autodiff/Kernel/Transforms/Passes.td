@@ -12,35 +12,137 @@ include "autodiff/Kernel/IR/PassBase.td"
 def SimplifyPass : KernelPass<"simplify"> {
   let summary = "Folds, shares and hoists ops, and normalizes nests";
   let description = [{
-    One sweep, in time linear in the program. Afterwards equal extents are one
-    value, a nest has no loop of extent 1 and no unused result, and a nest
-    without loops has become scalar code.
+    This pass does constant folding, common subexpression elimination,
+    loop-invariant code motion and dead code elimination in one sweep, in time
+    linear in the program. Afterwards equal extents are one value, and a nest
+    has no loop of extent 1 and no unused result. A nest that makes one element
+    has become scalar code.
+
+    ```mlir
+    // Before
+    %r = ad_kernel.nest (%i, %j) in (1, 8) outs(%d = %empty : tensor<8xf32>) {
+      %v = tensor.extract %x[%i, %j] : tensor<1x8xf32>
+      ad_kernel.store assign %v, %d[%j] : memref<8xf32>
+    }
+
+    // After
+    %r = ad_kernel.nest (%j) in (8) outs(%d = %empty : tensor<8xf32>) {
+      %v = tensor.extract %x[%c0, %j] : tensor<1x8xf32>
+      ad_kernel.store assign %v, %d[%j] : memref<8xf32>
+    }
+    ```
   }];
 }
 
 def InlineMapsPass : KernelPass<"inline-maps"> {
-  let summary = "Computes elements where they are read";
+  let summary = "Fuses elementwise producers into the nests that read them";
   let description = [{
-    A map is a nest that assigns each element of its result once. It is
-    substituted into its readers if it only moves elements, is cheap, or is
-    then evaluated no more often. Nests that are worth a call to the GEMM are
-    marked, and take in only strided views.
+    A map is a nest that assigns each element of its result once. This pass
+    computes a map's elements where they are read, so that its tensor is never
+    stored. It does so if the map only moves elements, is cheap, or is then
+    evaluated no more often.
 
-    In a loop, a cheap map of which few elements are read is substituted into
-    scalar code and through reshapes too, so that a view costs nothing.
+    A contraction that is worth a call to the GEMM gets the attribute
+    `contraction`. It takes in only strided views, such as a transpose. A cheap
+    map of which few elements are read is also inlined into scalar code and
+    through reshapes, so that a view in a loop costs nothing.
+
+    ```mlir
+    // Before
+    %map = ad_kernel.nest (%i) in (64) outs(%d = %empty : tensor<64xf32>) {
+      %v = tensor.extract %x[%i] : tensor<64xf32>
+      %exp = math.exp %v : f32
+      ad_kernel.store assign %exp, %d[%i] : memref<64xf32>
+    }
+    %sum = ad_kernel.nest (%i) in (64) outs(%d = %init : tensor<f32>) {
+      %v = tensor.extract %map[%i] : tensor<64xf32>
+      ad_kernel.store addf %v, %d[] : memref<f32>
+    }
+
+    // After
+    %sum = ad_kernel.nest (%i) in (64) outs(%d = %init : tensor<f32>) {
+      %v = tensor.extract %x[%i] : tensor<64xf32>
+      %exp = math.exp %v : f32
+      ad_kernel.store addf %exp, %d[] : memref<f32>
+    }
+    ```
   }];
 }
 
 def TransposeShortAxesPass : KernelPass<"transpose-short-axes"> {
-  let summary = "Transposes much-used tensors whose last axes fill no vector";
+  let summary = "Transposes reused tensors whose last axes are too short to vectorize";
+  let description = [{
+    A last axis of two or three elements fills no vector, and it makes accesses
+    along the axis before it strided. If a nest traverses such a tensor many
+    times, this pass gives it a transposed copy, in which the long axis is
+    contiguous. A result is accumulated transposed, and then transposed back.
+
+    ```mlir
+    // Before
+    %r = ad_kernel.nest (%i, %j, %k) in (100, 64, 3) outs(...) {
+      %v = tensor.extract %points[%j, %k] : tensor<64x3xf32>
+      ...
+    }
+
+    // After
+    %copy = ad_kernel.nest (%k, %j) in (3, 64) outs(...) { ... }
+    %r = ad_kernel.nest (%i, %j, %k) in (100, 64, 3) outs(...) {
+      %v = tensor.extract %copy[%k, %j] : tensor<3x64xf32>
+      ...
+    }
+    ```
+  }];
 }
 
 def GuardVolumesPass : KernelPass<"guard-volumes"> {
-  let summary = "Fails the call where the count of a nest's points would overflow";
+  let summary = "Checks that the iteration count of a nest cannot overflow";
+  let description = [{
+    Later passes multiply a nest's extents. If some tensor has an element for
+    each iteration, then memory bounds that product. Otherwise this pass inserts
+    a check that it is below 2^56.
+
+    ```mlir
+    // Before
+    %r = ad_kernel.nest (%i, %j) in (%m, %n) outs(%d = %init : tensor<f32>) {
+      ad_kernel.store addf %v, %d[] : memref<f32>
+    }
+
+    // After
+    %fits = arith.cmpf ult, %m_times_n, %limit : f64
+    ad_kernel.check %fits, "a loop nest of shape ... is too large"(%m, %n)
+    %r = ad_kernel.nest (%i, %j) in (%m, %n) ...
+    ```
+  }];
 }
 
 def WidenSumsPass : KernelPass<"widen-sums"> {
-  let summary = "Accumulates in a wider type where rounding would build up";
+  let summary = "Accumulates in a wider type where rounding errors would build up";
+  let description = [{
+    Sums and products in half precision accumulate in `f32`. A sum in `f32`
+    accumulates in `f64` if it would add more than 4096 terms one after another.
+    A long scatter gets both versions, and a sample of its indices chooses
+    between them at run time.
+
+    With `blocked=false`, no later pass cuts sums into blocks. Then short sums
+    in `f32` are widened too, and a long sum in `f64` uses compensated
+    summation.
+
+    ```mlir
+    // Before
+    %r = ad_kernel.nest (%i) in (8) outs(%d = %init : tensor<f16>) {
+      %v = tensor.extract %x[%i] : tensor<8xf16>
+      ad_kernel.store addf %v, %d[] : memref<f16>
+    }
+
+    // After
+    %sum = ad_kernel.nest (%i) in (8) outs(%d = %wide_init : tensor<f32>) {
+      %v = tensor.extract %x[%i] : tensor<8xf16>
+      %term = arith.extf %v : f16 to f32
+      ad_kernel.store addf %term, %d[] : memref<f32>
+    }
+    %r = ... // %sum, rounded to f16
+    ```
+  }];
   let options = [
     Option<"blocked", "blocked", "bool", "true",
            "Whether `ad-schedule` will cut sums into blocks">
@@ -48,18 +150,79 @@ def WidenSumsPass : KernelPass<"widen-sums"> {
 }
 
 def ShrinkResidualsPass : KernelPass<"shrink-residuals"> {
-  let summary = "Keeps one tensor for a later nest, in place of those it is made of";
+  let summary = "Saves one tensor for the backward pass in place of several";
+  let description = [{
+    A residual is a tensor that the forward pass saves for the backward pass. If
+    several stay live across a contraction only to be combined elementwise, this
+    pass combines them before the contraction. An activation function thus saves
+    its derivative, and not each input of that. The pass also does so at equal
+    memory, if a function such as `erfc` is then computed only once.
+
+    The new read has the attribute `ad_kernel.residual`, which keeps `ad-fuse`
+    from undoing the change.
+
+    ```mlir
+    // Before
+    %sines, %cosines = ad_kernel.nest ...
+    %product = ad_kernel.nest ... attributes {contraction} { ... }
+    %r = ad_kernel.nest ... { ... } // sines[i, j] * cosines[i, j] * product[i, j]
+
+    // After
+    %sines, %cosines = ad_kernel.nest ...
+    %kept = ad_kernel.nest ... { ... } // sines[i, j] * cosines[i, j]
+    %product = ad_kernel.nest ... attributes {contraction} { ... }
+    %r = ad_kernel.nest ... { ... } // kept[i, j] * product[i, j]
+    ```
+  }];
 }
 
 def FreeEarlyPass : KernelPass<"free-early"> {
-  let summary = "Moves up the nests that free more memory than they take";
+  let summary = "Reorders nests to lower the peak of memory";
+  let description = [{
+    A nest that is the last reader of a large tensor runs as soon as its
+    operands exist, if it then frees at least 64 KiB more than it allocates. It
+    never moves above an op with side effects, such as a check.
+
+    ```mlir
+    // Before
+    %first = ad_kernel.nest ... outs(%d = %empty : tensor<65536xf32>) { ... }
+    %second = ad_kernel.nest ... outs(%d = %empty : tensor<65536xf32>) { ... }
+    %sum = ad_kernel.nest ... { ... } // reads %first
+
+    // After
+    %first = ad_kernel.nest ... outs(%d = %empty : tensor<65536xf32>) { ... }
+    %sum = ad_kernel.nest ... { ... } // reads %first
+    %second = ad_kernel.nest ... outs(%d = %empty : tensor<65536xf32>) { ... }
+    ```
+  }];
 }
 
 def FusePass : KernelPass<"fuse"> {
   let summary = "Merges nests that share their leading loops";
   let description = [{
-    A group of nests becomes one nest over the shared loops, whose body holds
-    the rest of each. Tensors that pass between them shrink to one row.
+    This pass fuses producers with their consumers, and nests that read the same
+    tensor. A group of nests becomes one nest over the shared loops, whose body
+    holds the remaining loops of each. A tensor that passes between them shrinks
+    to one row, which stays in the cache. Contractions and ordered nests are not
+    fused.
+
+    ```mlir
+    // Before
+    %sums = ad_kernel.nest (%i, %j) in (64, 32) outs(%d = %zeros : tensor<64xf32>) { ... }
+    %r = ad_kernel.nest (%i, %j) in (64, 32) outs(...) {
+      %sum = tensor.extract %sums[%i] : tensor<64xf32>
+      ...
+    }
+
+    // After
+    %r = ad_kernel.nest (%i) in (64) outs(...) {
+      %row = ad_kernel.nest (%j) in (32) outs(%d = %zero : tensor<f32>) { ... }
+      ad_kernel.nest (%j) in (32) {
+        %sum = tensor.extract %row[] : tensor<f32>
+        ...
+      }
+    }
+    ```
   }];
 }
 

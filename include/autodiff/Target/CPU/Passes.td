@@ -10,16 +10,55 @@
 include "autodiff/Kernel/IR/PassBase.td"
 
 def SchedulePass : KernelPass<"schedule", "::mlir::ModuleOp"> {
-  let summary = "Gives nests to the GEMM, or cuts them into tasks";
+  let summary = "Turns nests into GEMM calls or parallel tasks for the CPU";
   let description = [{
-    Afterwards every access in a nest has one index, and the loop that is best
-    to vectorize is innermost. The cut depends on shapes alone, so results do
-    not depend on the number of threads.
+    A nest that is marked as a contraction becomes a call of the runtime's GEMM.
+    Any other large nest is outlined into a function that runs as parallel
+    tasks. Each task of a reduction has its own partial result, and those are
+    combined in order. The partition depends on shapes alone, so results do not
+    depend on the number of threads.
+
+    Afterwards every access in a nest has one linear index, and the loop that is
+    best to vectorize is innermost. The nests must be bufferized.
+
+    ```mlir
+    // Before
+    ad_kernel.nest (%i, %j) in (1024, 1024) { ... }
+
+    // After
+    func.func private @task.0(%task: index, %scratch: memref<?xi8>, ...) {
+      ...
+      ad_kernel.nest (%i) in (4096) { ... }
+    }
+    ad_kernel.launch %count x @task.0(...) scratch %bytes
+    ```
   }];
 }
 
 def LowerNestsPass : KernelPass<"lower-nests", ""> {
   let summary = "Turns nests into loops over scalars or vectors";
+  let description = [{
+    A nest on buffers becomes `scf.for` loops. With `vector-bits`, the innermost
+    loop is vectorized if the cost model favours that, and masked loads and
+    stores handle its remainder. Only accesses with one index, as `ad-schedule`
+    leaves them, are vectorized.
+
+    ```mlir
+    // Before
+    ad_kernel.nest (%i) in (%n) {
+      %v = memref.load %x[%i] : memref<?xf32>
+      %r = arith.negf %v : f32
+      ad_kernel.store assign %r, %y[%i] : memref<?xf32>
+    }
+
+    // After
+    scf.for %i = %c0 to %n step %c1 {
+      %v = memref.load %x[%i] : memref<?xf32>
+      %r = arith.negf %v : f32
+      memref.store %r, %y[%i] : memref<?xf32>
+    }
+    ```
+  }];
   let options = [
     Option<"vectorBits", "vector-bits", "unsigned", "0",
            "The width of a vector register, or 0 for scalar code">

@@ -10,15 +10,50 @@
 include "autodiff/Kernel/IR/PassBase.td"
 
 def KeepScalarsOnDevicePass : KernelPass<"keep-scalars-on-device"> {
-  let summary = "Moves work on elements of tensors into the nests that use it";
+  let summary = "Moves scalar work on tensor elements into the nests that use it";
   let description = [{
-    The host then reads from the device only what steers it: conditions, bounds,
-    extents, and the scalars of calls.
+    On a GPU, each element that the host reads costs a copy and a
+    synchronization. This pass rematerializes scalar code inside the nests that
+    use it, and makes loops and branches carry such floats in tensors of rank 0.
+    The host then reads only what steers it: conditions, bounds, extents, and
+    the scalar arguments of calls.
+
+    ```mlir
+    // Before
+    %v = tensor.extract %scale[] : tensor<f32>
+    %root = math.sqrt %v : f32
+    %r = ad_kernel.nest (%i) in (8) outs(%d = %x : tensor<8xf32>) {
+      ad_kernel.store mulf %root, %d[%i] : memref<8xf32>
+    }
+
+    // After
+    %r = ad_kernel.nest (%i) in (8) outs(%d = %x : tensor<8xf32>) {
+      %v = tensor.extract %scale[] : tensor<f32>
+      %root = math.sqrt %v : f32
+      ad_kernel.store mulf %root, %d[%i] : memref<8xf32>
+    }
+    ```
   }];
 }
 
 def ScheduleDevicePass : KernelPass<"schedule-device", "::mlir::ModuleOp"> {
   let summary = "Puts buffers on the device, and turns nests into kernels";
+  let description = [{
+    Buffers are allocated on the GPU, and each outermost nest becomes a kernel
+    and its launch. An entry copies its arguments to the device and its results
+    back. Tables of indices that only the host reads stay on the host. A call of
+    the runtime's library runs on host copies, and a remark says so.
+
+    ```mlir
+    // Before
+    %y = ad_kernel.alloc[] : memref<1024xf32>
+    ad_kernel.nest (%i) in (1024) { ... }
+
+    // After
+    %y = ad_kernel.alloc[] {device} : memref<1024xf32>
+    gpu.launch_func @kernels::@... blocks in (...) threads in (...) args(...)
+    ```
+  }];
   let dependentDialects = ["::mlir::gpu::GPUDialect", "::mlir::LLVM::LLVMDialect",
                            "::mlir::math::MathDialect", "::mlir::NVVM::NVVMDialect",
                            "::mlir::ub::UBDialect"];
@@ -26,6 +61,25 @@ def ScheduleDevicePass : KernelPass<"schedule-device", "::mlir::ModuleOp"> {
 
 def LowerToNVVMPass : Pass<"ad-lower-to-nvvm", "::mlir::gpu::GPUModuleOp"> {
   let summary = "Converts kernels to the LLVM and NVVM dialects";
+  let description = [{
+    This pass converts the kernels of a `gpu.module`, whose nests must be loops
+    already. A kernel takes each memref as a bare pointer. Math ops that LLVM
+    has intrinsics for use those, and not libdevice.
+
+    ```mlir
+    // Before
+    gpu.func @roots(%x: memref<32xf32>) kernel {
+      %i = gpu.thread_id x
+      ...
+      %root = math.sqrt %v : f32
+
+    // After
+    llvm.func @roots(%x: !llvm.ptr) attributes {gpu.kernel, nvvm.kernel} {
+      %i = nvvm.read.ptx.sreg.tid.x : i32
+      ...
+      %root = llvm.intr.sqrt(%v) : (f32) -> f32
+    ```
+  }];
   let dependentDialects = ["::mlir::LLVM::LLVMDialect", "::mlir::NVVM::NVVMDialect"];
 }
 

@@ -12,8 +12,25 @@ include "autodiff/Kernel/IR/PassBase.td"
 def ExportEntriesPass : KernelPass<"export-entries", "::mlir::ModuleOp"> {
   let summary = "Wraps the functions that the host may call";
   let description = [{
-    Each entry gets a public wrapper that takes and returns only tensors. The
-    other functions become private, under names that no C function has.
+    An entry is a function that the host may call. Each gets a public wrapper
+    that takes and returns only tensors, so a scalar passes as a tensor of rank
+    0. Every function with a body becomes private, under a name that no C
+    function can have.
+
+    ```mlir
+    // Before
+    func.func @f(%x: f32) -> f32 { ... }
+
+    // After
+    func.func private @local.f(%x: f32) -> f32 { ... }
+    func.func @entry.f(%t: tensor<f32>) -> tensor<f32>
+        attributes {ad_kernel.export = "autodiff_f"} {
+      %x = tensor.extract %t[] : tensor<f32>
+      %y = call @local.f(%x) : (f32) -> f32
+      %r = tensor.from_elements %y : tensor<f32>
+      return %r : tensor<f32>
+    }
+    ```
   }];
   let options = [
     ListOption<"entries", "entry", "std::string",
@@ -23,17 +40,69 @@ def ExportEntriesPass : KernelPass<"export-entries", "::mlir::ModuleOp"> {
 
 def InsertPollsPass : KernelPass<"insert-polls", "::mlir::ModuleOp"> {
   let summary = "Lets loops be interrupted, and recursion stop at a full stack";
+  let description = [{
+    A poll is a call of the runtime that fails if the host has asked for an
+    interruption, or if the stack is nearly full. An `scf.while` polls on every
+    trip, and an `scf.for` once in 4096. A function that both calls and is
+    called polls when it starts. Short innermost loops, and loops inside nests,
+    do not poll.
+
+    ```mlir
+    // Before
+    scf.while : () -> () {
+      scf.condition(%go)
+    } do { ... }
+
+    // After
+    scf.while : () -> () {
+      ad_kernel.library "autodiffRtPoll"() {communicates}
+      scf.condition(%go)
+    } do { ... }
+    ```
+  }];
 }
 
 def ProfilePass : KernelPass<"profile", "::mlir::ModuleOp"> {
-  let summary = "Tells the context's observer when each kernel ends";
+  let summary = "Reports the end of each kernel to the profiler";
+  let description = [{
+    A kernel here is an outermost nest, a call of the runtime's library, or a
+    copy that `make_unique` makes. After each, this pass inserts a call that
+    gives the context's observer the kernel's number and an estimate of the
+    bytes that it used.
+
+    ```mlir
+    // Before
+    ad_kernel.nest (%i) in (4) { ... } // reads 32 bytes and writes 32
+
+    // After
+    ad_kernel.nest (%i) in (4) { ... } // reads 32 bytes and writes 32
+    ad_kernel.library "autodiffRtEndKernel"(%c0, %c64 : index, index) {communicates}
+    ```
+  }];
 }
 
 def SplitBlocksPass : KernelPass<"split-blocks", "::mlir::ModuleOp"> {
-  let summary = "Cuts long blocks into functions, which compile in linear time";
+  let summary = "Outlines parts of long blocks, to keep compile time linear";
   let description = [{
-    The pieces pass values in a frame in memory. So does a loop or a branch that
-    would otherwise keep many live at once.
+    LLVM takes time quadratic in the size of a function. In a block that is
+    longer than `max-size`, this pass first outlines each nest. If the block is
+    still long, it is cut into functions that pass values in a frame, which is a
+    buffer of spill slots. A loop or a branch that would keep more than
+    `max-carried` words live keeps them in the frame too.
+
+    ```mlir
+    // Before
+    %0 = math.sin %x : f32
+    %1 = math.cos %0 : f32
+    ...
+
+    // After
+    %frame = ad_kernel.alloc[%bytes] : memref<?xi8>
+    ... // stores %x in the frame
+    call @piece.0(%frame) : (memref<?xi8>) -> ()
+    call @piece.1(%frame) : (memref<?xi8>) -> ()
+    ...
+    ```
   }];
   let options = [
     Option<"maxSize", "max-size", "unsigned", "2000",
@@ -44,13 +113,44 @@ def SplitBlocksPass : KernelPass<"split-blocks", "::mlir::ModuleOp"> {
 }
 
 def ShareKernelsPass : KernelPass<"share-kernels", "::mlir::ModuleOp"> {
-  let summary = "Keeps one of each set of equal tasks and outlined nests";
+  let summary = "Deduplicates equal tasks and outlined nests";
+  let description = [{
+    Of the outlined functions that have equal bodies, this pass keeps the first,
+    so that it is compiled once. Two functions that can fail at different source
+    locations both stay, since an error must name the right op. The program's
+    own functions are never merged.
+
+    ```mlir
+    // Before
+    ad_kernel.launch %count x @first(%x : memref<8xindex>) scratch %bytes
+    ad_kernel.launch %count x @second(%x : memref<8xindex>) scratch %bytes
+
+    // After
+    ad_kernel.launch %count x @first(%x : memref<8xindex>) scratch %bytes
+    ad_kernel.launch %count x @first(%x : memref<8xindex>) scratch %bytes
+    ```
+  }];
 }
 
 def LowerToLLVMPass : Pass<"ad-lower-to-llvm", "::mlir::ModuleOp"> {
   let summary = "Converts loops, buffers and entries to the LLVM dialect";
   let description = [{
-    A function returns as soon as the call has failed.
+    Allocations, launches and failed checks become calls of the runtime, and
+    each exported function gets an entry with the runtime's C signature. Integer
+    divisions are checked. After anything that may fail the call, a function
+    tests for that and returns at once. The runtime then frees what the call
+    held.
+
+    ```mlir
+    // Before
+    ad_kernel.check %ok, "too small"
+
+    // After
+      llvm.cond_br %ok, ^passed, ^failed
+    ^failed:
+      llvm.call @autodiffRtFail(...)
+      llvm.br ^exit
+    ```
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect",
                            "::mlir::LLVM::LLVMDialect"];
