@@ -153,3 +153,36 @@ func.func @contract_of_mixed_types(%a: memref<f32>, %c: memref<f64>, %n: index) 
   ad_kernel.contract %a, %a into %c fresh %n loops() : memref<f32>, memref<f32>, memref<f64>
   return
 }
+
+// -----
+
+func.func @contract_without_strides(%a: memref<f32>, %n: index) {
+  // expected-error @below {{expects an extent and three strides for each loop}}
+  ad_kernel.contract %a, %a into %a fresh %n loops(%n) : memref<f32>, memref<f32>, memref<f32>
+  return
+}
+
+// -----
+
+func.func @negative_extent() {
+  // expected-error @below {{has the negative extent -3}}
+  ad_kernel.nest (%i) in (-3) {
+  }
+  return
+}
+
+// -----
+
+func.func @library_without_size() {
+  // expected-error @below {{expects one size for each dynamic extent}}
+  %0 = ad_kernel.library "f"() -> tensor<?xf32>
+  return
+}
+
+// -----
+
+func.func @launch_of_nothing(%n: index) {
+  // expected-error @below {{names the task @missing, which does not exist}}
+  ad_kernel.launch %n x @missing() scratch %n
+  return
+}

@@ -164,7 +164,9 @@ static LogicalResult convert(ImplicitLocOpBuilder &b, LibraryOp op) {
 }
 
 static LogicalResult convert(ImplicitLocOpBuilder &, NestOp op) {
-  if (op.getNumResults() != op.getInits().size())
+  // Only a nest on buffers has no result, unless it stands inside another.
+  if (op.getNumResults() == 0 && !op->getParentOfType<NestOp>() &&
+      !op.getOps<StoreOp>().empty())
     return op.emitOpError("on memrefs cannot be converted to linalg");
   if (llvm::any_of(op.getExtents(), isZeroInteger))
     return replace(op, op.getInits());

@@ -128,6 +128,9 @@ LogicalResult NestOp::verify() {
                                             getStaticExtents(),
                                             getDynamicExtents())))
     return failure();
+  for (int64_t extent : getStaticExtents())
+    if (ShapedType::isStatic(extent) && extent < 0)
+      return emitOpError("has the negative extent ") << extent;
   SmallVector<Type> expected(getNumLoops(), IndexType::get(getContext()));
   llvm::append_range(
       expected, llvm::map_range(getInits().getTypes(), getDestinationType));
@@ -236,9 +239,31 @@ LogicalResult AllocOp::verify() {
 
 LogicalResult ViewOp::verify() { return verifySizes(*this); }
 
+LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
+  if (!symbols.lookupNearestSymbolFrom(*this, getTaskAttr()))
+    return emitOpError("names the task ")
+           << getTaskAttr() << ", which does not exist";
+  return success();
+}
+
+LogicalResult ContractOp::verify() {
+  if (getLoops().size() % 4 != 0)
+    return emitOpError("expects an extent and three strides for each loop");
+  return success();
+}
+
 //===----------------------------------------------------------------------===//
 // LibraryOp
 //===----------------------------------------------------------------------===//
+
+LogicalResult LibraryOp::verify() {
+  size_t count = 0;
+  for (Type type : getResultTypes())
+    count += cast<ShapedType>(type).getNumDynamicDims();
+  if (getSizes().size() != count)
+    return emitOpError("expects one size for each dynamic extent");
+  return success();
+}
 
 ValueRange LibraryOp::getSizesOf(unsigned result) {
   auto count = [](Type type) {

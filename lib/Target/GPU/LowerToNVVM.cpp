@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "autodiff/Kernel/IR/KernelOps.h"
 #include "autodiff/Target/GPU/Passes.h"
 #include "autodiff/Target/Host/RuntimeCalls.h"
 #include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"

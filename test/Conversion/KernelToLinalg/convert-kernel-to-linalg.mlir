@@ -77,3 +77,13 @@ func.func @escaping_destination(%init: tensor<8xf32>) -> tensor<8xf32> {
   }
   return %r : tensor<8xf32>
 }
+
+// -----
+
+func.func @on_buffers(%x: memref<8xf32>, %v: f32) {
+  // expected-error @below {{on memrefs cannot be converted to linalg}}
+  ad_kernel.nest (%i) in (8) {
+    ad_kernel.store assign %v, %x[%i] : memref<8xf32>
+  }
+  return
+}

@@ -83,3 +83,13 @@ func.func @unlowered() {
   }
   return
 }
+
+// -----
+
+// A division gets a check although the input has no op of `ad_kernel`.
+// CHECK-LABEL: llvm.func internal @divide
+// CHECK:         llvm.call @autodiffRtFail
+func.func @divide(%x: i32, %y: i32) -> i32 {
+  %r = arith.divui %x, %y : i32
+  return %r : i32
+}

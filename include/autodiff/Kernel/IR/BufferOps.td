@@ -71,7 +71,8 @@ def Kernel_ViewOp : Kernel_Op<"view", [AttrSizedOperandSegments, Pure]> {
   let hasVerifier = 1;
 }
 
-def Kernel_LaunchOp : Kernel_Op<"launch"> {
+def Kernel_LaunchOp : Kernel_Op<"launch", [
+    DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
   let summary = "Runs tasks on the context's threads, and waits";
   let description = [{
     Calls `task` for each index below `count`, with that index, `scratch_bytes`
@@ -99,6 +100,7 @@ def Kernel_ContractOp : Kernel_Op<"contract", [
     $a `,` $b `into` $c `fresh` $fresh_count `loops` `(` $loops `)` attr-dict
     `:` type($a) `,` type($b) `,` type($c)
   }];
+  let hasVerifier = 1;
 }
 
 #endif // AUTODIFF_KERNEL_IR_BUFFEROPS_TD

@@ -8,6 +8,7 @@
 #define AUTODIFF_KERNEL_IR_KERNELOPS_TD
 
 include "autodiff/Support/Interfaces.td"
+include "mlir/IR/SymbolInterfaces.td"
 include "mlir/Dialect/Arith/IR/ArithBase.td"
 include "mlir/IR/OpAsmInterface.td"
 include "mlir/IR/OpBase.td"
@@ -164,6 +165,7 @@ def Kernel_LibraryOp : Kernel_Op<"library", [
     (`outs` `(` $outputs^ `:` type($outputs) `)`)?
     (`[` $sizes^ `]`)? attr-dict (`->` type($results)^)?
   }];
+  let hasVerifier = 1;
 }
 
 include "autodiff/Kernel/IR/BufferOps.td"

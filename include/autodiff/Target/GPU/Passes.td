@@ -54,7 +54,8 @@ def ScheduleDevicePass : KernelPass<"schedule-device", "::mlir::ModuleOp"> {
     gpu.launch_func @kernels::@... blocks in (...) threads in (...) args(...)
     ```
   }];
-  let dependentDialects = ["::mlir::gpu::GPUDialect", "::mlir::LLVM::LLVMDialect",
+  let dependentDialects = ["::mlir::autodiff::kernel::KernelDialect",
+                           "::mlir::gpu::GPUDialect", "::mlir::LLVM::LLVMDialect",
                            "::mlir::math::MathDialect", "::mlir::NVVM::NVVMDialect",
                            "::mlir::ub::UBDialect"];
 }
@@ -80,7 +81,8 @@ def LowerToNVVMPass : Pass<"ad-lower-to-nvvm", "::mlir::gpu::GPUModuleOp"> {
       %root = llvm.intr.sqrt(%v) : (f32) -> f32
     ```
   }];
-  let dependentDialects = ["::mlir::LLVM::LLVMDialect", "::mlir::NVVM::NVVMDialect"];
+  let dependentDialects = ["::mlir::autodiff::kernel::KernelDialect",
+                           "::mlir::LLVM::LLVMDialect", "::mlir::NVVM::NVVMDialect"];
 }
 
 #endif // AUTODIFF_TARGET_GPU_PASSES_TD
