@@ -50,12 +50,13 @@ bool autodiff::isLarge(Value value) {
 }
 
 bool autodiff::isViewOp(Operation *op) {
-  return isa_and_present<BroadcastToOp, ExpandDimsOp, ExpectShapeOp, ReshapeOp,
-                         ReverseOp, RollOp, SeqSliceOp, SeqToTensorOp, SliceOp,
-                         SqueezeOp, TensorToSeqOp, TileOp, TransposeOp,
-                         linalg::TransposeOp, tensor::CastOp,
-                         tensor::CollapseShapeOp, tensor::ExpandShapeOp,
-                         tensor::ExtractSliceOp, tensor::ReshapeOp>(op) &&
+  return isa_and_present<
+             BroadcastToOp, ExpandDimsOp, ExpectShapeOp, ReshapeOp, ReverseOp,
+             RollOp, SeqSliceOp, SeqToTensorOp, SliceOp, SqueezeOp,
+             TensorToSeqOp, TileOp, TransposeOp, linalg::BroadcastOp,
+             linalg::TransposeOp, tensor::CastOp, tensor::CollapseShapeOp,
+             tensor::ExpandShapeOp, tensor::ExtractSliceOp, tensor::ReshapeOp>(
+             op) &&
          isDenseOrSequence(op->getOperand(0).getType()) &&
          isDenseOrSequence(op->getResult(0).getType());
 }

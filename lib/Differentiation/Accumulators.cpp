@@ -9,6 +9,7 @@
 #include "Precision.h"
 #include "Program.h"
 #include "autodiff/Analysis/Channels.h"
+#include "autodiff/Analysis/PartialReads.h"
 #include "autodiff/IR/Aggregates.h"
 #include "autodiff/IR/Ops.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -33,13 +34,23 @@ static bool handsOn(OpOperand &use) {
   Operation *op = use.getOwner();
   if (isa<tensor::InsertOp, tensor::InsertSliceOp>(op))
     return cast<DestinationStyleOpInterface>(op).isDpsInit(&use);
-  return isAddition(op) ||
+  if (isa<WithValuesOp>(op))
+    return use.getOperandNumber() == 1;
+  return isAddition(op) || isa<SeqSetOp>(op) ||
          (use.getOperandNumber() == 0 &&
           isa<DiagonalOp, ExpandDimsOp, ExpectShapeOp, GatherNdOp, GatherOp,
-              IndexAddOp, ReshapeOp, ScatterNdOp, SetDiagonalOp, SliceOp,
-              SqueezeOp, TransposeOp, tensor::CastOp, tensor::CollapseShapeOp,
+              IndexAddOp, ReshapeOp, ScatterNdOp, SeqGetOp, SeqToTensorOp,
+              SetDiagonalOp, SliceOp, SparseValuesOp, TensorToSeqOp, SqueezeOp,
+              TransposeOp, tensor::CastOp, tensor::CollapseShapeOp,
               tensor::ExpandShapeOp, tensor::ExtractOp, tensor::ExtractSliceOp,
               tensor::ReshapeOp>(op));
+}
+
+/// Whether the owner of `use` reads none of the operand's numbers.
+static bool readsStructure(OpOperand &use) {
+  Operation *op = use.getOwner();
+  return isShapeQuery(op) ||
+         (isa<WithValuesOp>(op) && use.getOperandNumber() == 0);
 }
 
 /// The result of a `linalg` op or a call that is the operand of `use` plus a
@@ -117,7 +128,8 @@ void Accumulator::separateDenseSums(Value value) {
   for (OpOperand *use :
        llvm::to_vector(llvm::make_pointer_range(value.getUses()))) {
     Operation *op = use->getOwner();
-    Value sum = options.isPlainSum || !isa<func::CallOp>(op)
+    Value sum = !isAggregate(value.getType()) &&
+                        (options.isPlainSum || !isa<func::CallOp>(op))
                     ? getDenseSum(*use, program)
                     : nullptr;
     if (!sum)
@@ -150,10 +162,12 @@ LogicalResult Accumulator::follow(OpOperand &use) {
   if (handsOn(use)) {
     values.insert(op->getResult(0));
     for (OpOperand &operand : op->getOpOperands())
-      if (getPrecision(operand.get().getType()))
+      if (getPrecision(operand.get().getType()) && !readsStructure(operand))
         wideUses.insert(&operand);
     return success();
   }
+  if (isAggregate(use.get().getType()))
+    return success(readsStructure(use));
   // A rounded copy costs nothing beside an op that reads every element.
   return success(
       !isa<TensorType>(use.get().getType()) ||
@@ -175,7 +189,7 @@ LogicalResult Accumulator::collect(Value start) {
     Operation *op = value.getDefiningOp();
     adds |= op && (isAddition(op) || isa<IndexAddOp>(op));
     isUpdatedInPlace |=
-        isa_and_present<IndexAddOp, ScatterNdOp, SetDiagonalOp,
+        isa_and_present<IndexAddOp, ScatterNdOp, SeqSetOp, SetDiagonalOp,
                         tensor::InsertOp, tensor::InsertSliceOp>(op);
   }
   return success(adds && !(options.onlyIfDense && isUpdatedInPlace));
@@ -190,21 +204,20 @@ Type Accumulator::getWideType(Type elementType) const {
 /// Converts the operand of `use` in front of its owner.
 static void convertOperand(OpOperand &use, Type elementType) {
   ImplicitLocOpBuilder builder(use.getOwner()->getLoc(), use.getOwner());
-  use.set(convert({builder, use.get()}, elementType));
+  use.set(convertNumbers(builder, use.get(), elementType));
 }
 
 void Accumulator::widen() {
   for (Value value : values) {
-    Type narrow = getElementTypeOrSelf(value);
+    Type narrow = getNumberType(value.getType());
     value.setType(withElementType(value.getType(), getWideType(narrow)));
     for (OpOperand *use :
          llvm::to_vector(llvm::make_pointer_range(value.getUses())))
-      if (!wideUses.contains(use) &&
-          !isa<ShapeOfOp, tensor::DimOp>(use->getOwner()))
+      if (!wideUses.contains(use) && !readsStructure(*use))
         convertOperand(*use, narrow);
   }
   for (OpOperand *use : wideUses)
-    convertOperand(*use, getWideType(getElementTypeOrSelf(use->get())));
+    convertOperand(*use, getWideType(getNumberType(use->get().getType())));
   for (Operation *op : conversions) {
     ImplicitLocOpBuilder builder(op->getLoc(), op);
     Type type = op->getResult(0).getType();

@@ -16,7 +16,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
-#include "mlir/Transforms/RegionUtils.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace mlir::autodiff;
@@ -54,24 +54,59 @@ buildBranch(ImplicitLocOpBuilder &builder, Operation *op, TypeRange types,
   return branch->getResults();
 }
 
-/// For each value that just one side of an `scf.if` captures, the condition
-/// under which that side runs.
-static DenseMap<Value, Value> buildReadConditions(ImplicitLocOpBuilder &builder,
-                                                  Operation *op) {
-  DenseMap<Value, Value> conditions;
-  auto branch = dyn_cast<scf::IfOp>(op);
-  if (!branch)
-    return conditions;
-  Val holds(builder, branch.getCondition()), fails = ~holds;
-  visitUsedValuesDefinedAbove(branch.getThenRegion(), [&](OpOperand *use) {
-    conditions[use->get()] = holds;
+SmallVector<Value> autodiff::takeSeeds(Operation *op, ValueRange inputs,
+                                       function_ref<bool(Value)> continuesSum,
+                                       SplitOptions &options,
+                                       Cotangents &cotangents) {
+  SmallVector<Value> seeds, conditions;
+  auto recordCondition = [&](Value value) {
+    if (Value condition = cotangents.getCondition(value)) {
+      options.conditionalSeeds.push_back(seeds.size());
+      conditions.push_back(condition);
+    }
+  };
+  for (OpResult result : op->getResults()) {
+    if (!cotangents.has(result))
+      continue;
+    options.seeded.push_back(result.getResultNumber());
+    recordCondition(result);
+    seeds.push_back(cotangents.get(result));
+  }
+  for (auto [i, input] : llvm::enumerate(inputs)) {
+    if (!cotangents.has(input) || !continuesSum(input))
+      continue;
+    options.running.push_back(i);
+    recordCondition(input);
+    seeds.push_back(cotangents.take(input));
+  }
+  return join({seeds, conditions});
+}
+
+/// Simplifies `conditions`, which are results of one branch. One that always
+/// holds becomes null. Those that follow an `scf.if` become two shared values,
+/// so that the rules under them can share a branch.
+static SmallVector<Value> simplifyConditions(ImplicitLocOpBuilder &builder,
+                                             ValueRange conditions) {
+  Value negation;
+  return llvm::map_to_vector(conditions, [&](Value condition) -> Value {
+    auto result = cast<OpResult>(condition);
+    auto yielded = llvm::map_to_vector(
+        result.getOwner()->getRegions(), [&](Region &region) {
+          return region.front().back().getOperand(result.getResultNumber());
+        });
+    auto holds = [](Value x) { return matchPattern(x, m_One()); };
+    auto fails = [](Value x) { return matchPattern(x, m_Zero()); };
+    if (llvm::all_of(yielded, holds))
+      return nullptr;
+    auto branch = dyn_cast<scf::IfOp>(result.getOwner());
+    if (branch && holds(yielded[0]) && fails(yielded[1]))
+      return branch.getCondition();
+    if (!branch || !fails(yielded[0]) || !holds(yielded[1]))
+      return condition;
+    if (!negation)
+      negation = ~Val(builder, branch.getCondition());
+    return negation;
   });
-  visitUsedValuesDefinedAbove(branch.getElseRegion(), [&](OpOperand *use) {
-    Value &condition = conditions.try_emplace(use->get(), fails).first->second;
-    if (condition == holds.getValue())
-      condition = nullptr;
-  });
-  return conditions;
 }
 
 static LogicalResult reverseBranch(Operation *op, Pullback &pullback) {
@@ -81,19 +116,10 @@ static LogicalResult reverseBranch(Operation *op, Pullback &pullback) {
   SmallVector<Value> captures = sweep.activity.getActiveCaptures(op);
   options.activeCaptures = captures;
 
-  SmallVector<Value> cotangents;
-  for (OpResult result : op->getResults()) {
-    if (!pullback.hasCotangent(result))
-      continue;
-    options.seeded.push_back(result.getResultNumber());
-    cotangents.push_back(pullback.getCotangent(result));
-  }
-  for (auto [i, capture] : llvm::enumerate(captures)) {
-    if (Value sum = pullback.takeCotangent(capture)) {
-      options.running.push_back(i);
-      cotangents.push_back(sum);
-    }
-  }
+  options.conditionalArguments =
+      llvm::to_vector(llvm::seq<unsigned>(captures.size()));
+  SmallVector<Value> cotangents = takeSeeds(
+      op, captures, [](Value) { return true; }, options, sweep.cotangents);
 
   std::vector<SplitBlock> splits;
   SmallVector<Type> types(op->getResultTypes());
@@ -124,17 +150,17 @@ static LogicalResult reverseBranch(Operation *op, Pullback &pullback) {
     sweep.replaceForward(op, results.take_front(op->getNumResults()));
   }
 
-  ValueRange sums =
-      buildBranch(builder, op, ValueRange(captures), [&](unsigned i) {
-        return splits[i].buildBackward(
-            builder, results.slice(starts[i], splits[i].getResiduals().size()),
-            cotangents);
-      });
-  DenseMap<Value, Value> conditions = buildReadConditions(builder, op);
-  for (unsigned position : options.running)
-    conditions.erase(captures[position]);
-  for (auto [capture, sum] : llvm::zip_equal(captures, sums))
-    sweep.cotangents.addIf(conditions.lookup(capture), capture, sum);
+  SmallVector<Type> sumTypes(ValueRange(captures).getTypes());
+  sumTypes.append(captures.size(), builder.getI1Type());
+  ValueRange sums = buildBranch(builder, op, sumTypes, [&](unsigned i) {
+    return splits[i].buildBackward(
+        builder, results.slice(starts[i], splits[i].getResiduals().size()),
+        cotangents);
+  });
+  for (auto [capture, sum, condition] :
+       llvm::zip(captures, sums,
+                 simplifyConditions(builder, sums.take_back(captures.size()))))
+    sweep.cotangents.addIf(condition, capture, sum);
   return success();
 }
 

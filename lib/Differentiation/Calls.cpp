@@ -145,7 +145,7 @@ static LogicalResult reverseCall(func::CallOp call, Pullback &pullback) {
     return callCustomRule(call, program.lookup(rule), pullback);
 
   SplitOptions options;
-  SmallVector<Value> active, cotangents;
+  SmallVector<Value> active;
   for (auto [i, operand] : llvm::enumerate(call.getOperands())) {
     if (pullback.isActive(operand)) {
       options.activeArguments.push_back(i);
@@ -156,19 +156,18 @@ static LogicalResult reverseCall(func::CallOp call, Pullback &pullback) {
     return success();
   if (!callee.getBody().hasOneBlock())
     return reportOpaque(call, callee, sweep);
-  for (OpResult result : call.getResults()) {
-    if (pullback.hasCotangent(result)) {
-      options.seeded.push_back(result.getResultNumber());
-      cotangents.push_back(pullback.getCotangent(result));
-    }
-  }
   // A callee that touches a few elements then adds to their sum in place.
-  for (auto [i, operand] : llvm::enumerate(active)) {
-    if (isa<TensorType>(operand.getType()) && pullback.hasCotangent(operand)) {
-      options.running.push_back(i);
-      cotangents.push_back(pullback.takeCotangent(operand));
-    }
-  }
+  SmallVector<Value> cotangents = takeSeeds(
+      call, active,
+      [](Value operand) {
+        return isa<SequenceType, TensorType>(operand.getType());
+      },
+      options, sweep.cotangents);
+  if (program.isRecursive(callee))
+    cotangents.pop_back_n(std::exchange(options.conditionalSeeds, {}).size());
+  if (!options.conditionalSeeds.empty())
+    options.conditionalArguments =
+        llvm::to_vector(llvm::seq<unsigned>(active.size()));
 
   // In a loop, a recomputed callee saves the few elements that it reads from
   // the loop's state, and not all of that.
@@ -187,9 +186,10 @@ static LogicalResult reverseCall(func::CallOp call, Pullback &pullback) {
       program.isRecursive(callee)
           ? callRecursiveSplit(sweep, call, *split, cotangents)
           : callSplit(sweep, call, *split, cotangents);
-  for (auto [operand, gradient] :
-       llvm::zip_equal(active, backward.getResults()))
-    pullback.accumulate(operand, gradient);
+  ValueRange conditions = backward.getResults().drop_front(active.size());
+  for (auto [i, operand] : llvm::enumerate(active))
+    sweep.cotangents.addIf(conditions.empty() ? nullptr : conditions[i],
+                           operand, backward.getResult(i));
   return success();
 }
 

@@ -129,11 +129,10 @@ SmallVector<Value> CarriedCotangents::widenSums(ValueRange finals,
   size_t numStates = entering.positions.size();
   for (auto [i, type] : llvm::enumerate(
            ArrayRef(types).take_front(numStates + captures.size()))) {
-    if (isAggregate(type))
-      continue;
     // The cotangent of a tensor of state is no plain sum, and `f64` would
     // double the traffic of all the loop's work on it.
-    bool isCapture = i >= numStates, isSingle = getRank(finals[i]) == 0;
+    bool isCapture = i >= numStates,
+         isSingle = !isAggregate(type) && getRank(finals[i]) == 0;
     unsigned precision = isLong && (isCapture || isSingle) ? 64 : 32;
     if (getPrecision(finals[i].getType()) >= precision)
       continue;
@@ -146,7 +145,7 @@ SmallVector<Value> CarriedCotangents::widenSums(ValueRange finals,
                      sweep.request.program);
   }
   for (auto [result, type] : llvm::zip_equal(results, types))
-    result = convert({sweep.builder, result}, getElementTypeOrSelf(type));
+    result = convertNumbers(sweep.builder, result, getNumberType(type));
   return results;
 }
 

@@ -19,6 +19,13 @@ namespace mlir::autodiff {
 void attachBranchRules(MLIRContext &context);
 void attachLoopRules(MLIRContext &context);
 
+/// Takes the cotangents that the backward half of `op` starts from, and records
+/// them in `options`: those of its results, the running sums of those `inputs`
+/// that `continuesSum`, and then the conditions of both.
+SmallVector<Value> takeSeeds(Operation *op, ValueRange inputs,
+                             function_ref<bool(Value)> continuesSum,
+                             SplitOptions &options, Cotangents &cotangents);
+
 /// The trips of an `scf.for`, numbered from 0.
 class Trips {
 public:

@@ -14,7 +14,7 @@
 namespace mlir::autodiff {
 
 /// A contribution to the cotangent of some `x`, with its broadcasting undone
-/// only on paper: `sum_to_shape(broadcast_to(value, frame), shape_of(x))`.
+/// only symbolically: `sum_to_shape(broadcast_to(value, frame), shape_of(x))`.
 ///
 /// An elementwise rule is linear, so it may work on `value` and hand the frame
 /// on. A sum that only run-time extents can decide thus sinks to the first op

@@ -7,6 +7,7 @@
 #include "Linearity.h"
 
 #include "Precision.h"
+#include "autodiff/Analysis/PartialReads.h"
 #include "autodiff/IR/Ops.h"
 #include "autodiff/Transforms/DeadCode.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -56,16 +57,30 @@ static bool isZeroOrOpaque(Operation *op) {
            isa<ComplexType>(getElementTypeOrSelf(op->getResult(0)))));
 }
 
+/// The operands that `op` adds up, chooses from or puts side by side.
+static ValueRange getTerms(Operation *op) {
+  if (isa<SelectOp, arith::SelectOp>(op))
+    return op->getOperands().drop_front();
+  if (isa<AddOp, ComplexOp, ConcatOp, PadOp, SubOp, arith::AddFOp,
+          arith::SubFOp, complex::AddOp, complex::CreateOp, complex::SubOp,
+          tensor::ConcatOp, tensor::FromElementsOp>(op))
+    return op->getOperands();
+  return {};
+}
+
 Linearity::Linearity(Block &block, ValueRange cotangents)
     : activity(getBodyOps(block), cotangents, {}) {
   block.walk<WalkOrder::PreOrder>([&](Operation *op) {
     for (Region &region : op->getRegions())
       for (Block &inner : region)
         mayBeZero.insert_range(inner.getArguments());
-    if (isZeroOrOpaque(op) || llvm::any_of(op->getOperands(), [&](Value x) {
-          return !getElementTypeOrSelf(x).isIntOrIndex() &&
-                 mayBeZero.contains(x);
-        }))
+    auto vanishes = [&](Value x) {
+      return !getElementTypeOrSelf(x).isIntOrIndex() && mayBeZero.contains(x);
+    };
+    ValueRange terms = getTerms(op);
+    if (isZeroOrOpaque(op) ||
+        (terms.empty() ? llvm::any_of(op->getOperands(), vanishes)
+                       : llvm::all_of(terms, vanishes)))
       mayBeZero.insert_range(op->getResults());
   });
 }
@@ -87,31 +102,73 @@ bool Linearity::isLinear(Operation *op) const {
   ValueRange operands = op->getOperands();
   if (countVaried(operands) == 0 || isGuard(op))
     return true;
-  if (isa<AddOp, SubOp, arith::AddFOp, arith::SubFOp, complex::AddOp,
-          complex::SubOp>(op))
-    return !isOffset(operands[0]) && !isOffset(operands[1]);
-  if (isa<CrossOp, GerOp, MatmulOp, MatmulToShapeOp, MulNoNanOp, MulOp,
-          arith::MulFOp, complex::MulOp, math::FmaOp>(op))
-    return countVaried(operands.take_front(2)) <= 1;
-  if (isa<DivNoNanOp, DivOp, arith::DivFOp, complex::DivOp>(op))
-    return !activity.isVaried(operands[1]);
+  if (ValueRange terms = getTerms(op); !terms.empty())
+    return llvm::none_of(terms, [&](Value x) { return isOffset(x); });
+  // Each term is a cotangent times a factor, or zero.
+  auto isMultiplyAdd = [&](ValueRange factors, Value addend) {
+    size_t count = countVaried(factors);
+    return !isOffset(addend) &&
+           (count == 1 || (count == 0 && !llvm::all_of(factors, [&](Value x) {
+                             return isOffset(x);
+                           })));
+  };
+  if (isa<math::FmaOp>(op))
+    return isMultiplyAdd(operands.take_front(2), operands[2]);
+  if (isa<AddcdivOp, AddcmulOp>(op))
+    return isMultiplyAdd(operands.drop_front(), operands[0]) &&
+           (isa<AddcmulOp>(op) || !activity.isVaried(operands[2]));
+  if (isa<LerpOp>(op))
+    return !activity.isVaried(operands[2]) && !isOffset(operands[0]) &&
+           !isOffset(operands[1]);
   if (auto ratio = dyn_cast<RatioOp>(op))
     return countVaried(operands) == 1 &&
            countVaried(operands.take_back(ratio.getDivisors())) == 0;
-  if (isa<CholeskySolveOp, LstsqOp, SolveOp, TriangularSolveOp>(op))
-    return !activity.isVaried(operands[0]);
-  if (op->hasTrait<BroadcastingElementwise>() ||
-      op->hasTrait<OpTrait::Elementwise>())
-    return isa<AddcdivOp, AddcmulOp, AssignOp, CastOp, ComplexOp, ConjOp,
-               ImagOp, LerpOp, NegOp, OnesLikeOp, RealOp, SelectOp, ZerosLikeOp,
-               arith::ExtFOp, arith::NegFOp, arith::SelectOp, arith::TruncFOp,
-               complex::ConjOp, complex::CreateOp, complex::ImOp,
-               complex::NegOp, complex::ReOp>(op);
-  return !isa<ArgmaxOp, ArgsortOp, CdistOp, CholeskyOp, CumulativeLogsumexpOp,
-              DetOp, EuclideanNormOp, InverseOp, LogSoftmaxOp, LogsumexpOp,
-              LpNormOp, MedianOp, ReduceMaxOp, ReduceMinOp, ReduceProdOp,
-              ReduceStdOp, RenormOp, ScaleGradientOp, SlogdetOp, SoftmaxOp,
-              SortOp, StopGradientOp>(op);
+
+  // These are linear in one operand while the others are fixed.
+  if (isa<CrossOp, GerOp, MatmulOp, MatmulToShapeOp, MulNoNanOp, MulOp,
+          SparseMatmulOp, SparseMulOp, arith::MulFOp, complex::MulOp>(op))
+    return countVaried(operands) == 1;
+  if (isa<SddmmOp>(op))
+    return countVaried(operands.drop_front()) <= 1;
+  if (isa<CholeskySolveOp, DivNoNanOp, DivOp, PolarOp, SparseDivOp, XlogyOp,
+          arith::DivFOp, complex::DivOp>(op))
+    return countVaried(operands.drop_front()) == 0;
+  if (isa<CholeskyCotangentOp, LinearScanOp, LstsqOp, SolveOp,
+          TriangularSolveOp>(op))
+    return countVaried(operands) == 1 && activity.isVaried(operands[1]);
+  if (isa<TridiagonalMatmulOp, TridiagonalSolveOp>(op))
+    return countVaried(operands.drop_back()) == 0;
+
+  if (isa<AutodiffDialect>(op->getDialect()))
+    return isViewOp(op) || isShapeQuery(op) ||
+           isa<AllReduceOp, AssignOp, BandPartOp, CastOp, ConjOp, CumsumOp,
+               DenseToSparseOp, DiagonalOp, FftOp, GatherNdOp, GatherOp, IfftOp,
+               ImagOp, IndexAddOp, IrfftOp, MakeCooOp, MakeCsrOp, NegOp,
+               OnesLikeOp, RealOp, ReduceMeanOp, ReduceSumOp, RfftOp,
+               ScatterNdOp, SeqAppendOp, SeqConcatOp, SeqGetOp, SeqInsertOp,
+               SeqMakeOp, SeqRepeatOp, SeqSetOp, SetDiagonalOp, SparseAddOp,
+               SparseCoordinatesOp, SparseDenseAddOp, SparseFindOp,
+               SparseIndicesOp, SparseIndptrOp, SparseReduceSumOp,
+               SparseSampleOp, SparseSumToShapeOp, SparseToDenseOp,
+               SparseValuesOp, SumToShapeOp, TakeAlongAxisOp, TraceOp,
+               WithValuesOp, ZerosLikeOp>(op);
+  // Upstream's other ops only move elements, or have a body that is judged too.
+  return !op->hasTrait<OpTrait::Elementwise>() ||
+         isa<arith::ExtFOp, arith::NegFOp, arith::TruncFOp, complex::ConjOp,
+             complex::ImOp, complex::NegOp, complex::ReOp>(op);
+}
+
+/// Inlines every call in `block` whose callee can be seen and is not recursive.
+static void inlineAllCalls(Program &program, Block &block) {
+  // Each round goes one level deeper in a finite tree of calls.
+  for (bool changed = true; std::exchange(changed, false);)
+    block.walk([&](func::CallOp call) {
+      func::FuncOp callee = program.lookup(call.getCalleeAttr());
+      if (!callee.getBody().hasOneBlock() || program.isRecursive(callee))
+        return;
+      program.inlineCall(call, /*marksCallSite=*/true);
+      changed = true;
+    });
 }
 
 LogicalResult autodiff::verifyLinear(const Request &request, func::FuncOp rule,
@@ -134,7 +191,7 @@ LogicalResult autodiff::verifyLinear(const Request &request, func::FuncOp rule,
       builder, llvm::map_to_vector(positions, [&](unsigned position) {
         return mapping.lookup(exit->getOperand(position));
       }));
-  request.program.inlineCalls(*copy);
+  inlineAllCalls(request.program, *copy);
   Effects().strip({copy->begin(), yield->getIterator()});
   eraseDeadCode(*copy);
 

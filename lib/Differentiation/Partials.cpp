@@ -96,7 +96,9 @@ void Multiplier::takeAdjoint(Type type) {
 }
 
 Val Multiplier::multiply(Val dout) const {
-  if (terms.size() > 1 && !isMonotonic) {
+  // `ratio` does not take `f80` and `f128`, whose range is ample.
+  if (terms.size() > 1 && !isMonotonic &&
+      isElementType(dout.getElementType())) {
     SmallVector<Value> operands = {dout};
     llvm::append_range(operands, terms);
     return dout.create<RatioOp>(

@@ -12,24 +12,47 @@
 
 #include "Precision.h"
 
-#include "autodiff/Differentiation/Pullback.h"
+#include "Sweep.h"
+#include "autodiff/Analysis/PartialReads.h"
+#include "autodiff/IR/Aggregates.h"
 #include "autodiff/IR/Ops.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
 using namespace mlir::autodiff;
 
+Type autodiff::getNumberType(Type type) {
+  auto sequence = dyn_cast<SequenceType>(type);
+  return getElementTypeOrSelf(sequence ? sequence.getItemType() : type);
+}
+
 unsigned autodiff::getPrecision(Type type) {
-  type = getElementTypeOrSelf(type);
+  type = getNumberType(type);
   if (auto complex = dyn_cast<ComplexType>(type))
     type = complex.getElementType();
   return isa<FloatType>(type) ? type.getIntOrFloatBitWidth() : 0;
 }
 
 Type autodiff::withElementType(Type type, Type elementType) {
+  if (auto sequence = dyn_cast<SequenceType>(type))
+    return SequenceType::get(type.getContext(),
+                             sequence.getItemType().clone(elementType));
   auto shaped = dyn_cast<ShapedType>(type);
   return shaped ? shaped.clone(elementType) : elementType;
+}
+
+Value autodiff::convertNumbers(ImplicitLocOpBuilder &builder, Value value,
+                               Type elementType) {
+  if (getNumberType(value.getType()) == elementType)
+    return value;
+  if (!isAggregate(value.getType()))
+    return convert({builder, value}, elementType);
+  Value payload = convert({builder, getPayload(builder, value)}, elementType);
+  if (isa<SequenceType>(value.getType()))
+    return TensorToSeqOp::create(builder, payload);
+  return withPayload(builder, value, payload);
 }
 
 /// A copy of `op` at `operands`, whose 16-bit results are `f32`.
@@ -85,4 +108,46 @@ Val autodiff::widenCotangent(Val cotangent) {
     wide = cloneInSinglePrecision(builder, op, operands)->getResult(0);
   }
   return cotangent.wrap(wide);
+}
+
+bool autodiff::needsWideCopy(Operation *op) {
+  // `bf16` has the range of `f32`.
+  if (op->getNumResults() != 1 || op->getNumRegions() != 0 ||
+      !getElementTypeOrSelf(op->getResult(0)).isF16() || isRearrangement(op))
+    return false;
+  return isa<ConcatOp, MatmulOp, MatmulToShapeOp, PadOp, tensor::ConcatOp>(
+             op) ||
+         ((isViewOp(op) || isa<GatherOp, TakeAlongAxisOp>(op)) &&
+          !isPartialRead(op) && !isAggregate(op->getOperand(0).getType()));
+}
+
+LogicalResult autodiff::backpropagateWideCopy(Operation *op,
+                                              Pullback &pullback) {
+  ImplicitLocOpBuilder &builder = pullback.getBuilder();
+  ExtentAnalysis &extents = pullback.getSweep().extents;
+  SmallVector<Value> operands;
+  SmallVector<bool> active;
+  for (Value operand : op->getOperands()) {
+    operands.push_back(widen(pullback(operand)));
+    extents.set(operands.back(), extents.get(operand));
+    active.push_back(pullback.isActive(operand));
+  }
+  Value seed = widenCotangent(pullback.getCotangent());
+
+  Scratch scratch(builder);
+  Block *block = scratch.addBlock(ValueRange(operands));
+  auto inside = OpBuilder::atBlockEnd(block);
+  scf::YieldOp::create(
+      inside, op->getLoc(),
+      cloneInSinglePrecision(inside, op, block->getArguments())->getResults());
+  FailureOr<BlockPullback> found =
+      pullback.differentiateBlock(*block, operands, active, seed);
+  if (failed(found))
+    return failure();
+  for (auto [operand, cotangent] :
+       llvm::zip_equal(op->getOperands(), found->argumentCotangents))
+    if (cotangent)
+      pullback.accumulate(operand,
+                          convert(pullback(cotangent), builder.getF16Type()));
+  return success();
 }

@@ -127,6 +127,9 @@ FunctionType autodiff::getCotangentTypes(func::FuncOp function,
     inputs.push_back(function.getResultTypes()[position]);
   for (unsigned position : options.running)
     inputs.push_back(results[position]);
+  Type flag = IntegerType::get(function.getContext(), 1);
+  inputs.append(options.conditionalSeeds.size(), flag);
+  results.append(options.conditionalArguments.size(), flag);
   return FunctionType::get(function.getContext(), inputs, results);
 }
 
@@ -192,8 +195,8 @@ FailureOr<SplitFunction> Program::getSplit(const Request &request,
                                            SplitOptions options) {
   auto [entry, isNew] = splits.try_emplace(
       {function, options.activeArguments, options.seeded, options.running,
-       options.tapedArguments, options.repeats, request.strongZero,
-       request.isTransposed});
+       options.conditionalSeeds, options.tapedArguments, options.repeats,
+       request.strongZero, request.isTransposed});
   SplitFunction &split = entry->second;
   if (!isNew)
     return split;

@@ -19,8 +19,8 @@ struct SplitFunction {
   /// Takes the arguments, and returns the results and then residuals. It is
   /// the function itself if there are none.
   func::FuncOp forward;
-  /// Takes the arguments at `passedArguments`, the residuals, the seeds and the
-  /// running sums. Returns the cotangents of the active arguments.
+  /// Takes the arguments at `passedArguments`, the residuals, and then what
+  /// `SplitBlock::buildBackward` does. Returns what that does.
   func::FuncOp backward;
   SmallVector<unsigned> passedArguments;
 };
@@ -58,9 +58,9 @@ public:
 private:
   ArrayRef<func::FuncOp> getCallees(func::FuncOp function);
 
-  using SplitKey = std::tuple<Operation *, SmallVector<unsigned>,
-                              SmallVector<unsigned>, SmallVector<unsigned>,
-                              SmallVector<unsigned>, bool, bool, bool>;
+  using Positions = SmallVector<unsigned>;
+  using SplitKey = std::tuple<Operation *, Positions, Positions, Positions,
+                              Positions, Positions, bool, bool, bool>;
 
   SymbolTable symbols;
   SmallVector<func::FuncOp> declared;

@@ -29,10 +29,11 @@ struct SplitOptions {
   /// The positions, among the active arguments and then the captures, of those
   /// whose cotangent continues a sum.
   SmallVector<unsigned> running;
-  /// The positions, among the seeds, of those that have a condition.
+  /// The positions, among the seeds and then the running sums, of those that
+  /// have a condition.
   SmallVector<unsigned> conditionalSeeds;
-  /// The positions, among the active arguments, of those whose cotangent's
-  /// condition is wanted.
+  /// The positions, among the active arguments and then the captures, of those
+  /// whose cotangent's condition is wanted.
   SmallVector<unsigned> conditionalArguments;
   /// What is known of the arguments' shapes. It may be empty.
   SmallVector<PartialShape> argumentShapes;

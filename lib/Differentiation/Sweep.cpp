@@ -7,6 +7,7 @@
 #include "Sweep.h"
 
 #include "Conditional.h"
+#include "Precision.h"
 #include "Program.h"
 #include "autodiff/Analysis/Channels.h"
 #include "autodiff/Differentiation/Interfaces.h"
@@ -132,6 +133,9 @@ static bool hasCotangentType(Operation *op, Type type) {
   if (isAggregate(type))
     return isa<AutodiffDialect>(op->getDialect()) || hasChannels(op) ||
            isa<CallOpInterface>(op);
+  if (auto complex = dyn_cast<ComplexType>(getElementTypeOrSelf(type));
+      complex && getPrecision(complex) < 32)
+    return false;
   auto tensor = dyn_cast<RankedTensorType>(type);
   return isDifferentiable(type) && !(tensor && tensor.getEncoding());
 }
@@ -156,6 +160,9 @@ LogicalResult Sweep::backpropagate(Operation *op) {
   }
   OpBuilder::InsertionGuard guard(builder);
   Pullback pullback(*this, op);
+  if (needsWideCopy(op) &&
+      (isa<MatmulOp, MatmulToShapeOp>(op) || !isPerTrip(op->getResult(0))))
+    return backpropagateWideCopy(op, pullback);
   return rule.backpropagate(pullback);
 }
 

@@ -123,13 +123,18 @@ static void reverseProduct(const Reduction &product) {
   Index numRows = autodiff::product(
       builder, ArrayRef(extents).drop_back(product.axes.size()));
   Index numColumns = autodiff::product(builder, product.buildReducedExtents());
-  Val rows = reshape(transpose(widen(product.x), order), {numRows, numColumns});
+  // The product of the others may leave a range that holds the gradient.
+  Type wide = builder.getF64Type();
+  if (product.x.isComplex())
+    wide = ComplexType::get(wide);
+  Val rows = reshape(transpose(convert(product.x, wide), order),
+                     {numRows, numColumns});
   Val others = rows.create<OnesLikeOp>(rows);
   for (bool backward : {false, true})
     others =
         pullback(multiplyByScan(others, rows, numRows, numColumns, backward));
   others = transpose(reshape(others, extents), invertPermutationVector(order));
-  product.finish(product.dout * conj(others));
+  product.finish(convert(product.dout, wide) * conj(others));
 }
 
 template <typename OpT, void (*Reverse)(const Reduction &)>

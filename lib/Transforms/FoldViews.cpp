@@ -145,13 +145,18 @@ static Type withIntegers(Type type) {
 static Value cloneOnIntegers(ImplicitLocOpBuilder &builder, Operation *op,
                              Value source) {
   Type type = withIntegers(op->getResult(0).getType());
-  if (auto transpose = dyn_cast<linalg::TransposeOp>(op)) {
+  if (isa<linalg::BroadcastOp, linalg::TransposeOp>(op)) {
     Value init = tensor::EmptyOp::create(
         builder,
-        tensor::getMixedSizes(builder, op->getLoc(), transpose.getInit()),
+        tensor::getMixedSizes(builder, op->getLoc(), op->getOperand(1)),
         builder.getI64Type());
-    return linalg::TransposeOp::create(builder, op->getLoc(), source, init,
-                                       transpose.getPermutation())
+    if (auto transpose = dyn_cast<linalg::TransposeOp>(op))
+      return linalg::TransposeOp::create(builder, op->getLoc(), source, init,
+                                         transpose.getPermutation())
+          ->getResult(0);
+    return linalg::BroadcastOp::create(
+               builder, op->getLoc(), source, init,
+               cast<linalg::BroadcastOp>(op).getDimensions())
         ->getResult(0);
   }
   Operation *copy = builder.clone(*op);

@@ -91,3 +91,52 @@ func.func @guarded_tangent(%x: f64) -> f64 {
   %y, %dy = autodiff.jvp @sine(%x, %x), wrt = [0] : (f64, f64) -> (f64, f64)
   return %dy : f64
 }
+
+// -----
+
+// A helper is judged too, although it is never inlined.
+func.func private @id(%x: f64) -> f64 attributes {autodiff.bprop = @indirect}
+func.func private @helper(%x: f64) -> f64 attributes {no_inline} {
+  // expected-error @below {{this 'autodiff.lerp' is not}}
+  %y = autodiff.lerp %x, %x, %x : f64
+  return %y : f64
+}
+func.func private @indirect(%x: f64, %out: f64, %dout: f64) -> f64 {
+  %dx = call @helper(%dout) : (f64) -> f64
+  return %dx : f64
+}
+func.func @main(%x: f64) -> f64 {
+  // expected-note @below {{requested here}}
+  %y, %dy = autodiff.jvp @id(%x, %x), wrt = [0] : (f64, f64) -> (f64, f64)
+  return %dy : f64
+}
+
+// -----
+
+// An op that is not known to be linear is refused.
+!matrix = tensor<2x2xf64>
+func.func private @id(%x: !matrix) -> !matrix attributes {autodiff.bprop = @powered}
+func.func private @powered(%x: !matrix, %out: !matrix, %dout: !matrix) -> !matrix {
+  // expected-error @below {{this 'autodiff.matrix_power' is not}}
+  %dx = autodiff.matrix_power %dout, n = 2 : !matrix
+  return %dx : !matrix
+}
+func.func @main(%x: !matrix) -> !matrix {
+  // expected-note @below {{requested here}}
+  %y, %dy = autodiff.jvp @id(%x, %x), wrt = [0] : (!matrix, !matrix) -> (!matrix, !matrix)
+  return %dy : !matrix
+}
+
+// -----
+
+// CHECK-LABEL: func.func @linear_in_one_operand
+func.func private @id(%x: f64) -> f64 attributes {autodiff.bprop = @scaled}
+func.func private @scaled(%x: f64, %out: f64, %dout: f64) -> f64 {
+  %product = autodiff.xlogy %dout, %x : f64
+  %dx = math.fma %dout, %x, %product : f64
+  return %dx : f64
+}
+func.func @linear_in_one_operand(%x: f64) -> f64 {
+  %y, %dy = autodiff.jvp @id(%x, %x), wrt = [0] : (f64, f64) -> (f64, f64)
+  return %dy : f64
+}

@@ -20,6 +20,13 @@ func.func private @peek(%s: !matrix, %i: index) -> f64 attributes {autodiff.reco
   %r = math.sin %e : f64
   return %r : f64
 }
+func.func private @look(%q: !list, %i: index) -> f64 attributes {autodiff.recompute} {
+  %c0 = arith.constant 0 : index
+  %item = autodiff.seq_get %q, %i : !list, index
+  %e = tensor.extract %item[%c0] : !row
+  %r = math.sin %e : f64
+  return %r : f64
+}
 func.func private @grow(%s: !matrix, %q: !list, %i: index) -> (f64, !list) attributes {autodiff.recompute} {
   %e = func.call @peek(%s, %i) : (!matrix, index) -> f64
   %item = autodiff.seq_get %q, %i : !list, index
@@ -114,6 +121,16 @@ CASES = {
         %column = autodiff.gather %rolled, %at, axis = 1 : !matrix, tensor<i64>
         {total("%column", "!row")}""",
         lambda s, q, i: s[i - 1].sum(),
+    ),
+    "linalg.broadcast": (
+        """%empty = tensor.empty(%n, %width) : tensor<?x?x2xf64>
+        %twice = linalg.broadcast ins(%s : !matrix) outs(%empty : tensor<?x?x2xf64>) dimensions = [2]
+        %e = tensor.extract %twice[%p, %c0, %c1] : tensor<?x?x2xf64>""",
+        lambda s, q, i: s[i - 1, 0],
+    ),
+    "a recomputed function reads a sequence that the loop does not carry": (
+        "%e = func.call @look(%items, %p) : (!list, index) -> f64",
+        lambda s, q, i: np.sin(q[i - 1][0]),
     ),
     "a slice at constant bounds": (
         f"""{TRANSPOSE}

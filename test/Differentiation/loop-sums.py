@@ -6,6 +6,7 @@ from floats import FORMATS
 from harness import expect
 
 TEMPLATE = """!t = tensor<2xE>
+!csr = tensor<2x2xE, #sparse_tensor.encoding<{map = (i, j) -> (i : dense, j : compressed)}>>
 func.func private @scaled(%w: !t, %x: !t) -> !t attributes {no_inline} {
   %r = autodiff.mul %w, %x : !t
   return %r : !t
@@ -14,6 +15,10 @@ func.func private @f(%w: !t, %x: !t, %n: index) -> !t {
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index
   %zeros = autodiff.zeros_like %w : !t
+  %two = arith.constant dense<2> : tensor<2xi64>
+  %places = arith.constant dense<[[0, 0], [1, 1]]> : tensor<2x2xi64>
+  %sparse = autodiff.make_coo %places, %w, %two : tensor<2x2xi64>, !t, tensor<2xi64> -> !csr
+  %list = autodiff.seq_make %w : !t
   LOOP
   return %r : !t
 }
@@ -44,6 +49,9 @@ BODIES = [
     PRODUCT,
     "%term = func.call @scaled(%w, %x) : (!t, !t) -> !t",
     "%term = linalg.mul ins(%w, %x : !t, !t) outs(%zeros : !t) -> !t",
+    "%term = autodiff.sparse_matmul %sparse, %x : !csr, !t",
+    """%item = autodiff.seq_get %list, %c0 : !autodiff.seq<!t>, index
+    %term = autodiff.mul %item, %x : !t""",
     """%at = arith.constant dense<[1, 0]> : tensor<2xi64>
     %picked = autodiff.gather %w, %at : !t, tensor<2xi64>
     %term = autodiff.mul %picked, %x : !t""",
@@ -64,5 +72,5 @@ for name, trips, loops in ("bf16", 1000, LOOPS), ("f16", 5000, LOOPS[:1]), ("f32
     form = FORMATS[name]
     x = form.round([0.1, 0.1])
     for loop in loops:
-        source = TEMPLATE.replace("LOOP", loop).replace("xE>", f"x{name}>")
+        source = TEMPLATE.replace("LOOP", loop).replace("xE", f"x{name}")
         expect(source, [np.zeros_like(x), x, trips], [x.astype(float) * trips], rtol=form.eps, atol=0)

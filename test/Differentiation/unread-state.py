@@ -35,6 +35,26 @@ def lagging(x, count):
     return total
 
 
+STEP = LAGGING[LAGGING.index("%next =") : LAGGING.index("    scf.yield")]
+IN_BRANCH = LAGGING.replace("ATTRIBUTES", "").replace(
+    f"{STEP}    scf.yield %next, %new",
+    f"""%runs = arith.cmpi sgt, %b, %i : index
+    %step:2 = scf.if %runs -> ($T0, $T0) {{
+      {STEP} scf.yield %next, %new : $T0, $T0
+    }} else {{
+      scf.yield %sum, %root : $T0, $T0
+    }}
+    scf.yield %step#0, %step#1""",
+)
+CALL = "%next, %new = func.call @step(%sum, %root, %i, %b) : ($T0, $T0, index, index) -> ($T0, $T0)\n"
+IN_CALL = f"""func.func @step(%sum: $T0, %root: $T0, %i: index, %b: index) -> ($T0, $T0) attributes {{KIND}} {{
+  {CONSTANTS}
+  {STEP} return %next, %new : $T0, $T0
+}}
+func.func @f(%a: $T0, %b: index) -> $T0 {{
+  {LAGGING.replace("ATTRIBUTES", "").replace(STEP, CALL)}
+}}"""
+
 # The norm of the last step, which is 0, only ends the loop.
 CONVERGING = f"""{CONSTANTS}
   %r:2 = scf.while (%v = %one) : (f64) -> (f64, f64) {{
@@ -78,6 +98,8 @@ with Batch() as batch:
     for attributes in "", "{autodiff.checkpoints = 2}":
         for trips in 0, 1, 4:
             batch.gradients(LAGGING.replace("ATTRIBUTES", attributes), [x, trips], lagging, order=2, jvp=True)
+    for source in IN_BRANCH, IN_CALL.replace("KIND", "no_inline"), IN_CALL.replace("KIND", "autodiff.recompute"):
+        batch.gradients(source, [x, 3], lagging, jvp=True)
     batch.gradients(CONVERGING, [np.float64(3)], np.sin, order=2, jvp=True)
     batch.gradients(UNTAKEN, [x, np.False_], lambda x, _: np.sin(x), order=2, jvp=True)
     batch.gradients(NO_TRIPS, [x, 0], lambda x, _: np.sin(x), order=2, jvp=True)

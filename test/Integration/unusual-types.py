@@ -62,6 +62,16 @@ def test_wide_sums():
         expect(reduce(element, op), [x, x], [float(x @ x)])
 
 
+def test_gradients_through_narrow_complex_numbers():
+    source = """func.func @f(%x: f16) -> f16 {
+      %z = complex.create %x, %x : complex<f16>
+      %square = complex.mul %z, %z : complex<f16>
+      %r = complex.im %square : complex<f16>
+      return %r : f16
+    }"""
+    refuses(r"<stdin>:4:\d+: error: .*complex<f16>.*no gradient", "autodiff-opt", "--autodiff-reverse=entry=f", input=source)
+
+
 def test_gradients_through_wide_floats():
     """Their rules use this dialect's ops, which only the verifier refuses."""
     x, y = np.array([1.0, 5, 2]), np.array([3.0, 4, 6])
@@ -69,6 +79,15 @@ def test_gradients_through_wide_floats():
     expect(reduce("f128", "addf"), [x, y], [35.0, y, x], flags=["--grad"])
     expect(reduce("f80", "maximumf"), [x, y], [20.0, [0.0, 4, 0], [0.0, 5, 0]], flags=["--grad"])
     os.environ["AUTODIFF_VERIFY_EACH"] = verifies
+    for wide in "f80", "f128":
+        source = f"""func.func @f(%x: f64, %y: f64) -> f64 {{
+          %a = arith.extf %x : f64 to {wide}
+          %b = arith.extf %y : f64 to {wide}
+          %quotient = arith.divf %a, %b : {wide}
+          %r = arith.truncf %quotient : {wide} to f64
+          return %r : f64
+        }}"""
+        expect(source, [6.0, 2.0], [3.0, 0.5, -1.5], flags=["--grad"])
     refuses(r"<stdin>:\d+:\d+: error: .*f128", "autodiff-opt", "--autodiff-reverse=entry=f", input=reduce("f128", "addf"))
 
 

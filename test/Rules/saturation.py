@@ -55,6 +55,17 @@ NORMALIZED = """%squares = autodiff.square %x : !t
   %mean = autodiff.reduce_mean %squares : !t
   %scale = autodiff.rsqrt %mean : tensor<!e>
   %y = autodiff.mul %x, %scale : !t, tensor<!e>"""
+ROW = "%row = autodiff.expand_dims %x, axis = 0 : !t\n%zero = arith.constant dense<0.0> : tensor<1xf16>\n"
+SUMS_OF_SQUARES = [
+    ROW + "%sum = autodiff.matmul %row, %x : tensor<1x2xf16>, !t",
+    ROW + "%sum = linalg.matvec ins(%row, %x : tensor<1x2xf16>, !t) outs(%zero : tensor<1xf16>) -> tensor<1xf16>",
+    ROW + """%squares = linalg.square ins(%row : tensor<1x2xf16>) outs(%row : tensor<1x2xf16>) -> tensor<1x2xf16>
+    %sum = linalg.reduce { arith.addf } ins(%squares : tensor<1x2xf16>) outs(%zero : tensor<1xf16>) dimensions = [1]""",
+    """%squares = autodiff.square %x : !t
+    %first = autodiff.slice %squares, axis = 0, stop = 1 : !t
+    %second = autodiff.slice %squares, axis = 0, start = 1 : !t
+    %sum = autodiff.add %first, %second : tensor<1xf16>""",
+]
 # The slope of each half overflows, and that of the whole does not.
 LOG_OF_RECIPROCAL = "%r = autodiff.reciprocal %x : !t\n%y = autodiff.log %r : !t"
 
@@ -95,6 +106,13 @@ with Batch() as batch:
     # The cube of the scale overflows. The squares and the scale are rounded to the type.
     expect_gradient(batch, "f16", NORMALIZED, [2.0**-6] * 4, [1, 0, 0, 0], normalize)
     expect_gradient(batch, "f32", NORMALIZED, [2.0**-50] * 4, [1, 0, 0, 0], normalize)
+
+    # The cotangent of the squares, -5e5, does not fit f16. It passes through each of these.
+    for between in SUMS_OF_SQUARES:
+        body = f"{between}\n%y = autodiff.rsqrt %sum : tensor<1xf16>"
+        expect_gradient(batch, "f16", body, [2.0**-7] * 2, [1], lambda x: [1 / mp.sqrt(mp.fdot(x, x))])
+    product = "%product = autodiff.reduce_prod %x, keep_dims : !t\n%y = autodiff.log %product : tensor<1xf32>"
+    expect_gradient(batch, "f32", product, [1e-25, 1e25, 1e25], [1], lambda x: [mp.log(mp.fprod(x))])
 
     for order in 1, 2, 3:
         for exponent in 1.0, 2.0, 3.0:

@@ -33,7 +33,8 @@ static bool updatesOperands(Operation *op) {
 }
 
 /// Makes a fresh tensor just before each op that takes it over: that is cheaper
-/// than a copy, and holds memory for less long.
+/// than a copy, and holds memory for less long. A call in a loop is left out,
+/// since it may read only a few elements.
 static void privatizeFreshTensors(Operation *root) {
   SmallVector<Operation *> fresh;
   root->walk([&](Operation *op) {
@@ -41,9 +42,14 @@ static void privatizeFreshTensors(Operation *root) {
       fresh.push_back(op);
   });
   for (Operation *op : fresh) {
-    for (OpOperand &use : llvm::make_early_inc_range(op->getUses()))
-      if (isConsuming(use))
-        use.set(OpBuilder(use.getOwner()).clone(*op)->getResult(0));
+    for (OpOperand &use : llvm::make_early_inc_range(op->getUses())) {
+      Operation *user = use.getOwner();
+      bool isRepeatedCall = isa<func::CallOp>(user) &&
+                            user->getParentOfType<LoopLikeOpInterface>() !=
+                                op->getParentOfType<LoopLikeOpInterface>();
+      if (isConsuming(use) && !isRepeatedCall)
+        use.set(OpBuilder(user).clone(*op)->getResult(0));
+    }
     if (op->use_empty())
       op->erase();
   }

@@ -48,10 +48,11 @@ private:
   Val readAt(Value tensor, OpOperand &operand) {
     return {draft, generic.read(tensor, getMap(operand))};
   }
-  Value buildEmptyLike(Value tensor) {
-    Value empty = tensor::EmptyOp::create(b, buildExtents(pullback, tensor),
-                                          getElementTypeOrSelf(tensor));
-    return b.createOrFold<tensor::CastOp>(tensor.getType(), empty);
+  Value buildEmptyLike(Value tensor, Type elementType) {
+    Value empty =
+        tensor::EmptyOp::create(b, buildExtents(pullback, tensor), elementType);
+    return b.createOrFold<tensor::CastOp>(
+        cast<ShapedType>(tensor.getType()).clone(elementType), empty);
   }
   void addAt(OpOperand &operand, Value cotangent);
   Val buildIsWritten(OpOperand &init);
@@ -67,13 +68,27 @@ private:
 };
 } // namespace
 
+/// `cotangent`, in `f32` if its type is `f16`, whose range may not hold it.
+static Val widenRange(Val cotangent) {
+  return cotangent.getElementType().isF16() ? widenCotangent(cotangent)
+                                            : cotangent;
+}
+
 /// Adds `cotangent`, of the draft, to that of each element of `operand`.
 void Adjoint::addAt(OpOperand &operand, Value cotangent) {
   Value value = operand.get();
   if (!pullback.isActive(value))
     return;
   if (op.isScalar(&operand))
-    return pullback.accumulate(value, generic.buildTotal(cotangent));
+    return pullback.accumulate(
+        value,
+        convert(pullback(generic.buildTotal(cotangent)), value.getType()));
+  if (Type type = getElementTypeOrSelf(value); type.isF16()) {
+    Value zeros = widen(pullback.buildZeros(value));
+    Value sums = generic.build({widenCotangent({draft, cotangent}), zeros,
+                                getMap(operand), AtomicRMWKind::addf});
+    return pullback.accumulate(value, convert(pullback(sums), type));
+  }
   pullback.update(value, [&](Value running) {
     return generic.build(
         {cotangent, running, getMap(operand), AtomicRMWKind::addf});
@@ -162,9 +177,14 @@ void Adjoint::ofExtremum(const Extremum &extremum) {
 void Adjoint::ofContraction(unsigned output, ArrayRef<Factor> factors) {
   OpOperand &init = *op.getDpsInitOperand(output);
   Value dout = pullback.getCotangent(op->getResult(output));
-  Val seed = readAt(dout, init);
-  addAt(*factors[0].input, seed * seed.wrap(elements.lookup(factors[1].value)));
-  addAt(*factors[1].input, seed.wrap(elements.lookup(factors[0].value)) * seed);
+  Val seed = readAt(widenRange(pullback(dout)), init);
+  auto read = [&](const Factor &factor) {
+    if (seed.getType() == factor.value.getType() || op.isScalar(factor.input))
+      return convert(seed.wrap(elements.lookup(factor.value)), seed.getType());
+    return readAt(widen(pullback(factor.input->get())), *factor.input);
+  };
+  addAt(*factors[0].input, seed * read(factors[1]));
+  addAt(*factors[1].input, read(factors[0]) * seed);
   pullback.accumulate(init.get(), dout);
 }
 
@@ -189,7 +209,8 @@ LogicalResult Adjoint::ofPointwise(const BodySlice &slice) {
     OpOperand &init = *op.getDpsInitOperand(output);
     if (pullback.hasCotangent(op->getResult(output))) {
       douts[output] = pullback.getCotangent(op->getResult(output));
-      seeds[output] = readAt(douts[output], init);
+      seeds[output] = convert(readAt(widenRange(pullback(douts[output])), init),
+                              getElementTypeOrSelf(douts[output]));
     }
     if (isSum(slice, output))
       active[init.getOperandNumber()] = false;
@@ -222,12 +243,15 @@ LogicalResult Adjoint::ofPointwise(const BodySlice &slice) {
       continue;
     }
     readOnce.push_back(operand.get());
-    maps.push_back({cotangent, buildEmptyLike(operand.get()), getMap(operand)});
+    Val wide = widenRange({draft, cotangent});
+    maps.push_back(
+        {wide, buildEmptyLike(operand.get(), wide.getType()), getMap(operand)});
   }
   if (!maps.empty())
     for (auto [operand, cotangent] :
          llvm::zip_equal(readOnce, generic.build(maps)))
-      pullback.accumulate(operand, cotangent);
+      pullback.accumulate(
+          operand, convert(pullback(cotangent), getElementTypeOrSelf(operand)));
 
   // What is left of an init gets the cotangent of its result.
   for (auto [output, init, dout] :

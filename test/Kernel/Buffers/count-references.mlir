@@ -56,6 +56,7 @@ func.func @branch(%c: i1, %x: tensor<f32>, %y: tensor<f32>) -> tensor<f32> {
 // REUSE: ad_kernel.nest (%[[I:.*]]) in (8) outs(%[[D:.*]] = %[[FIRST]] :
 // REUSE-NEXT: memref.load %[[D]][%[[I]]]
 // REUSE-NOT: ad_kernel.release
+// REUSE: return
 // FRESH: %[[EMPTY:.*]] = tensor.empty
 // FRESH-NEXT: outs(%{{.*}} = %[[EMPTY]] :
 // FRESH: ad_kernel.release %[[FIRST]]
@@ -79,4 +80,23 @@ func.func @unstructured(%x: tensor<f32>) -> tensor<f32> {
   cf.br ^exit
 ^exit:
   return %x : tensor<f32>
+}
+
+// -----
+
+// A call in a loop may only read its argument, so a splat is not made again for each trip.
+func.func private @read(%x: tensor<?xf32>) {
+  return
+}
+// CHECK-LABEL: @splat_for_calls
+// CHECK:         tensor.splat
+// CHECK:         scf.for
+// CHECK-NOT:       tensor.splat
+// CHECK:           call @read
+func.func @splat_for_calls(%v: f32, %n: index) {
+  %x = tensor.splat %v[%n] : tensor<?xf32>
+  scf.for %i = %n to %n step %n {
+    func.call @read(%x) : (tensor<?xf32>) -> ()
+  }
+  return
 }

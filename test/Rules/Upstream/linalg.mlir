@@ -32,7 +32,7 @@ func.func @f(%x: tensor<2x3x9xf32>, %w: tensor<4x3x3xf32>) -> tensor<2x4x4xf32> 
 // CHECK-NEXT: ^bb0
 // CHECK-NEXT: arith.mulf {{.*}} : f32
 // CHECK-NEXT: arith.addf
-// CHECK-COUNT-2: arith.truncf
+// CHECK-COUNT-2: autodiff.cast {{.*}} to f16
 func.func @f(%a: tensor<3x4xf16>, %b: tensor<4x2xf16>, %c: tensor<3x2xf32>) -> tensor<3x2xf32> {
   %r = linalg.matmul ins(%a, %b : tensor<3x4xf16>, tensor<4x2xf16>) outs(%c : tensor<3x2xf32>) -> tensor<3x2xf32>
   return %r : tensor<3x2xf32>

@@ -5,7 +5,7 @@
 //===----------------------------------------------------------------------===//
 //
 // These have no branches, and treat NaN, infinities, signed zeros and denormals
-// as C's functions do. docs/accuracy.md gives their errors.
+// as C's functions do. test/Kernel/Math/accuracy.py bounds their errors.
 //
 //===----------------------------------------------------------------------===//
 
