@@ -169,9 +169,7 @@ Error autodiff::writeNpz(const Parameter &parameter, ArrayRef<Array> parts,
     error = llvm::joinErrors(
         std::move(error),
         add("_is_array", Array({&yes, nullptr, AutodiffI1, 0, {}})));
-    if (!error)
-      writeZip(members, os);
-    return error;
+    return error ? std::move(error) : writeZip(members, os);
   };
   int64_t rank = parts.back().size();
   if (parameter.kind == Parameter::Csr && rank == 2) {

@@ -21,8 +21,8 @@ bool isZip(StringRef contents);
 llvm::Expected<llvm::StringMap<std::string>> readZip(StringRef contents);
 
 /// Writes named members, uncompressed.
-void writeZip(ArrayRef<std::pair<std::string, std::string>> members,
-              raw_ostream &os);
+llvm::Error writeZip(ArrayRef<std::pair<std::string, std::string>> members,
+                     raw_ostream &os);
 
 } // namespace mlir::autodiff
 

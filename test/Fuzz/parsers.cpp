@@ -59,7 +59,7 @@ static std::string pack(StringRef contents) {
     members.emplace_back(member.split('=').first, member.split('=').second);
   std::string archive;
   llvm::raw_string_ostream os(archive);
-  writeZip(members, os);
+  llvm::cantFail(writeZip(members, os));
   return archive;
 }
 
