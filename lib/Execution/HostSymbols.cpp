@@ -6,10 +6,9 @@
 
 #include "HostSymbols.h"
 
-#include "autodiff/Runtime/Device.h"
-#include "autodiff/Runtime/Library.h"
 #include "autodiff/Runtime/Support.h"
 #include "autodiff/Support/Errors.h"
+#include "autodiff/Target/Host/Routines.h"
 #include "llvm/ADT/SmallString.h"
 #include "llvm/ADT/bit.h"
 #include "llvm/Support/FileSystem.h"
@@ -21,51 +20,16 @@ using namespace mlir;
 using namespace mlir::autodiff;
 
 static void *findInRuntime(StringRef name) {
-#define ENTRY(function)                                                        \
-  {                                                                            \
-    #function, reinterpret_cast<void *>(&(function))                           \
-  }
+  if (const kernel::Routine *routine = kernel::findRoutine(name))
+    return routine->address;
+  // LLVM calls these by itself, and an older libgcc lacks them.
   static const std::pair<StringRef, void *> table[] = {
-      ENTRY(autodiffRtAllReduce),
-      ENTRY(autodiffRtAllocate),
-      ENTRY(autodiffRtCholesky),
-      ENTRY(autodiffRtCholeskyCotangent),
-      ENTRY(autodiffRtCofactors),
-      ENTRY(autodiffRtContract),
-      ENTRY(autodiffRtDeviceAllocate),
-      ENTRY(autodiffRtDeviceBegin),
-      ENTRY(autodiffRtDeviceClear),
-      ENTRY(autodiffRtDeviceEnd),
-      ENTRY(autodiffRtDeviceLaunch),
-      ENTRY(autodiffRtDeviceMakeUnique),
-      ENTRY(autodiffRtDeviceRead),
-      ENTRY(autodiffRtDeviceWrite),
-      ENTRY(autodiffRtEndKernel),
-      ENTRY(autodiffRtFail),
-      ENTRY(autodiffRtFailed),
-      ENTRY(autodiffRtFourier),
-      ENTRY(autodiffRtInvoke),
-      ENTRY(autodiffRtLaunch),
-      ENTRY(autodiffRtLocate),
-      ENTRY(autodiffRtLu),
-      ENTRY(autodiffRtLuSolve),
-      ENTRY(autodiffRtMakeUnique),
-      ENTRY(autodiffRtPoll),
-      ENTRY(autodiffRtQrReduce),
-      ENTRY(autodiffRtRankPlaces),
-      ENTRY(autodiffRtRelease),
-      ENTRY(autodiffRtRetain),
-      ENTRY(autodiffRtSortRows),
-      ENTRY(autodiffRtTransposePattern),
-      ENTRY(autodiffRtTriangularSolve),
-      ENTRY(autodiffRtTridiagonalSolve),
 #ifdef __x86_64__
       {"__trunctfbf2", reinterpret_cast<void *>(&autodiffRtQuadToBFloat)},
       {"__truncxfbf2", reinterpret_cast<void *>(&autodiffRtExtendedToBFloat)},
 #endif
       {"__truncdfbf2", reinterpret_cast<void *>(&autodiffRtDoubleToBFloat)},
       {"__truncsfbf2", reinterpret_cast<void *>(&autodiffRtFloatToBFloat)}};
-#undef ENTRY
   for (auto [candidate, address] : table)
     if (candidate == name)
       return address;

@@ -5,6 +5,7 @@ add_autodiff_layer(AutodiffTargetHost
   LowerToLLVM.cpp
   Polls.cpp
   Profile.cpp
+  Routines.cpp
   RuntimeCalls.cpp
   ShareKernels.cpp
   SplitBlocks.cpp

@@ -9,6 +9,7 @@
 #include "autodiff/Kernel/Transforms/Outlining.h"
 #include "autodiff/Target/Host/Entries.h"
 #include "autodiff/Target/Host/Passes.h"
+#include "autodiff/Target/Host/Routines.h"
 #include "autodiff/Target/Host/RuntimeCalls.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
@@ -41,10 +42,12 @@ using namespace mlir::autodiff::kernel;
 /// Makes `function` return after each call that fails. Nothing is released: the
 /// runtime frees all that a failed call held.
 static void addFailureExits(LLVM::LLVMFuncOp function, RuntimeCalls &runtime,
-                            const DenseSet<StringRef> &fallible) {
+                            const DenseSet<StringRef> &defined) {
   SmallVector<LLVM::CallOp> calls;
   function.walk([&](LLVM::CallOp call) {
-    if (fallible.contains(call.getCallee().value_or("")))
+    StringRef callee = call.getCallee().value_or("");
+    const Routine *routine = findRoutine(callee);
+    if (routine ? routine->mayFail : defined.contains(callee))
       calls.push_back(call);
   });
   if (calls.empty())
@@ -76,9 +79,7 @@ static void addFailureExits(LLVM::LLVMFuncOp function, RuntimeCalls &runtime,
       hasFailed = LLVM::ICmpOp::create(builder, LLVM::ICmpPredicate::eq,
                                        call.getResult(), null);
     } else {
-      Value flag =
-          runtime.call(builder, "autodiffRtFailed", {}, builder.getI8Type())
-              .getResult();
+      Value flag = runtime.call(builder, "autodiffRtFailed", {}).getResult();
       hasFailed = LLVM::TruncOp::create(builder, builder.getI1Type(), flag);
     }
     LLVM::CondBrOp::create(builder, hasFailed, exit, after)
@@ -126,15 +127,31 @@ LogicalResult kernel::convertToLLVM(Operation *module,
   return failure(result.wasInterrupted());
 }
 
+/// Checks that `op` calls a routine of the runtime as its declaration says.
+static WalkResult verifyRoutine(LibraryOp op) {
+  const Routine *routine = findRoutine(op.getCallee());
+  if (!routine)
+    return op.emitOpError("calls '")
+           << op.getCallee() << "', which is no routine of the runtime";
+  auto passed =
+      llvm::map_to_vector(op->getOperandTypes(), [&](Type type) -> Type {
+        if (isa<MemRefType>(type))
+          return LLVM::LLVMPointerType::get(op.getContext());
+        return type.isIndex() ? IntegerType::get(op.getContext(), 64) : type;
+      });
+  LLVM::LLVMFunctionType type = routine->getType(op.getContext());
+  if (!llvm::equal(passed, type.getParams()))
+    return op.emitOpError("does not match '")
+           << op.getCallee() << "', whose type is " << type;
+  return WalkResult::advance();
+}
+
 namespace {
 struct LowerToLLVMPass : autodiff::impl::LowerToLLVMPassBase<LowerToLLVMPass> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    DenseSet<StringRef> fallible = {
-        "autodiffRtAllocate",     "autodiffRtContract",
-        "autodiffRtFail",         "autodiffRtLaunch",
-        "autodiffRtMakeUnique",   "autodiffRtDeviceAllocate",
-        "autodiffRtDeviceLaunch", "autodiffRtDeviceMakeUnique"};
+    if (module.walk(verifyRoutine).wasInterrupted())
+      return signalPassFailure();
     SmallVector<std::tuple<StringRef, StringRef, FunctionType>> entries;
     SmallVector<StringRef> defined;
     DenseSet<StringRef> glue;
@@ -150,8 +167,6 @@ struct LowerToLLVMPass : autodiff::impl::LowerToLLVMPassBase<LowerToLLVMPass> {
                              function.getFunctionType());
       function->setDiscardableAttrs(ArrayRef<NamedAttribute>());
     }
-    fallible.insert_range(defined);
-    module.walk([&](LibraryOp op) { fallible.insert(op.getCallee()); });
 
     if (module.lookupSymbol<gpu::BinaryOp>(deviceModuleName)) {
       auto builder =
@@ -168,6 +183,7 @@ struct LowerToLLVMPass : autodiff::impl::LowerToLLVMPassBase<LowerToLLVMPass> {
       return signalPassFailure();
 
     SymbolTable symbols(module);
+    DenseSet<StringRef> isDefined(llvm::from_range, defined);
     for (StringRef name : defined) {
       auto function = symbols.lookup<LLVM::LLVMFuncOp>(name);
       function.setLinkage(LLVM::Linkage::Internal);
@@ -175,7 +191,7 @@ struct LowerToLLVMPass : autodiff::impl::LowerToLLVMPassBase<LowerToLLVMPass> {
         function.setOptimizeNone(true);
         function.setNoInline(true);
       }
-      addFailureExits(function, runtime, fallible);
+      addFailureExits(function, runtime, isDefined);
     }
     for (auto [name, wrapper, type] : entries)
       buildEntry(converter, runtime, name,

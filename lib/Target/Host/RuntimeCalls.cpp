@@ -8,6 +8,7 @@
 
 #include "autodiff/Kernel/Analysis/Nests.h"
 #include "autodiff/Target/Host/Entries.h"
+#include "autodiff/Target/Host/Routines.h"
 #include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"
 #include "mlir/Conversion/LLVMCommon/Pattern.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -30,15 +31,14 @@ Value kernel::buildInteger(ImplicitLocOpBuilder &builder, int64_t value,
 }
 
 LLVM::CallOp RuntimeCalls::call(ImplicitLocOpBuilder &builder, StringRef name,
-                                ValueRange arguments, Type resultType) {
+                                ValueRange arguments) {
   LLVM::LLVMFuncOp &function = functions[name];
   if (!function) {
+    const Routine *routine = findRoutine(name);
+    assert(routine && "the routine is missing from the table");
     ImplicitLocOpBuilder top = atModuleStart(module.getLoc());
-    function = LLVM::LLVMFuncOp::create(
-        top, name,
-        LLVM::LLVMFunctionType::get(
-            resultType ? resultType : top.getType<LLVM::LLVMVoidType>(),
-            llvm::to_vector(arguments.getTypes())));
+    function =
+        LLVM::LLVMFuncOp::create(top, name, routine->getType(top.getContext()));
   }
   return LLVM::CallOp::create(builder, function, arguments);
 }
@@ -220,8 +220,7 @@ Value Lowering::lower(AllocOp op, AllocOp::Adaptor operands) {
                                : "autodiffRtAllocate",
                 {runtime.getLocation(builder),
                  buildInteger(builder, getElementBytes(type.getElementType())),
-                 shape, buildInteger(builder, type.getRank())},
-                getPointerType(builder))
+                 shape, buildInteger(builder, type.getRank())})
           .getResult();
   return buildDescriptor(builder, converter, type, block,
                          getAddress(block, op.getDevice()),
@@ -251,8 +250,7 @@ Value Lowering::lower(MakeUniqueOp op, MakeUniqueOp::Adaptor operands) {
                           op.getDevice() ? "autodiffRtDeviceMakeUnique"
                                          : "autodiffRtMakeUnique",
                           {runtime.getLocation(builder), getOwner(buffer),
-                           getData(buffer), bytes},
-                          getPointerType(builder))
+                           getData(buffer), bytes})
                     .getResult();
   buffer.setAllocatedPtr(builder, loc, block);
   buffer.setAlignedPtr(builder, loc, getAddress(block, op.getDevice()));
@@ -464,7 +462,6 @@ void kernel::buildEntry(const LLVMTypeConverter &converter,
       builder, "autodiffRtInvoke",
       {entry.getArgument(0), LLVM::AddressOfOp::create(builder, body),
        runtime.getLocation(builder), runtime.getArray(builder, signature),
-       entry.getArgument(1), entry.getArgument(2)},
-      status);
+       entry.getArgument(1), entry.getArgument(2)});
   LLVM::ReturnOp::create(builder, call.getResult());
 }

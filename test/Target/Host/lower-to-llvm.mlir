@@ -93,3 +93,19 @@ func.func @divide(%x: i32, %y: i32) -> i32 {
   %r = arith.divui %x, %y : i32
   return %r : i32
 }
+
+// -----
+
+func.func @unknown_routine() {
+  // expected-error @below {{calls 'sort', which is no routine of the runtime}}
+  ad_kernel.library "sort"() {communicates}
+  return
+}
+
+// -----
+
+func.func @wrong_arguments(%n: index) {
+  // expected-error @below {{does not match 'autodiffRtEndKernel', whose type is '!llvm.func<void (i64, i64)>'}}
+  ad_kernel.library "autodiffRtEndKernel"(%n : index) {communicates}
+  return
+}

@@ -19,9 +19,9 @@ class RuntimeCalls {
 public:
   explicit RuntimeCalls(ModuleOp module) : module(module) {}
 
-  /// Calls the function of `Runtime/Support.h` that is called `name`.
+  /// Calls the routine `name`, which must be in the table of `Routines.h`.
   LLVM::CallOp call(ImplicitLocOpBuilder &builder, StringRef name,
-                    ValueRange arguments, Type resultType = {});
+                    ValueRange arguments);
 
   /// The address of a C string.
   Value getString(ImplicitLocOpBuilder &builder, const Twine &text);

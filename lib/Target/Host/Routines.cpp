@@ -1,0 +1,83 @@
+//===- Routines.cpp - The table of the runtime's routines -----------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "autodiff/Target/Host/Routines.h"
+
+#include "autodiff/Runtime/Device.h"
+#include "autodiff/Runtime/Library.h"
+#include "autodiff/Runtime/Support.h"
+#include "mlir/IR/BuiltinTypes.h"
+
+using namespace mlir;
+using namespace mlir::autodiff::kernel;
+
+/// Returns the type that stands for the C type `T` in the LLVM dialect.
+template <typename T>
+static Type translateType(MLIRContext *context) {
+  if constexpr (std::is_void_v<T>) {
+    return LLVM::LLVMVoidType::get(context);
+  } else if constexpr (std::is_pointer_v<T>) {
+    return LLVM::LLVMPointerType::get(context);
+  } else {
+    static_assert(std::is_integral_v<T> || std::is_enum_v<T>);
+    return IntegerType::get(context, CHAR_BIT * sizeof(T));
+  }
+}
+
+template <typename Result, typename... Parameters>
+static Routine describe(StringRef name, Result (*function)(Parameters...),
+                        bool mayFail) {
+  auto getType = [](MLIRContext *context) {
+    return LLVM::LLVMFunctionType::get(translateType<Result>(context),
+                                       {translateType<Parameters>(context)...});
+  };
+  return {name, reinterpret_cast<void *>(function), getType, mayFail};
+}
+
+const Routine *mlir::autodiff::kernel::findRoutine(StringRef name) {
+#define FALLIBLE(function) describe(#function, function, /*mayFail=*/true)
+#define INFALLIBLE(function) describe(#function, function, /*mayFail=*/false)
+  static const Routine routines[] = {
+      FALLIBLE(autodiffRtAllReduce),
+      FALLIBLE(autodiffRtAllocate),
+      FALLIBLE(autodiffRtCholesky),
+      FALLIBLE(autodiffRtCholeskyCotangent),
+      FALLIBLE(autodiffRtCofactors),
+      FALLIBLE(autodiffRtContract),
+      FALLIBLE(autodiffRtDeviceAllocate),
+      FALLIBLE(autodiffRtDeviceBegin),
+      FALLIBLE(autodiffRtDeviceClear),
+      FALLIBLE(autodiffRtDeviceEnd),
+      FALLIBLE(autodiffRtDeviceLaunch),
+      FALLIBLE(autodiffRtDeviceMakeUnique),
+      FALLIBLE(autodiffRtDeviceRead),
+      FALLIBLE(autodiffRtDeviceWrite),
+      FALLIBLE(autodiffRtEndKernel),
+      FALLIBLE(autodiffRtFail),
+      INFALLIBLE(autodiffRtFailed),
+      FALLIBLE(autodiffRtFourier),
+      INFALLIBLE(autodiffRtInvoke),
+      FALLIBLE(autodiffRtLaunch),
+      INFALLIBLE(autodiffRtLocate),
+      FALLIBLE(autodiffRtLu),
+      FALLIBLE(autodiffRtLuSolve),
+      FALLIBLE(autodiffRtMakeUnique),
+      FALLIBLE(autodiffRtPoll),
+      FALLIBLE(autodiffRtQrReduce),
+      FALLIBLE(autodiffRtRankPlaces),
+      INFALLIBLE(autodiffRtRelease),
+      INFALLIBLE(autodiffRtRetain),
+      FALLIBLE(autodiffRtSortRows),
+      FALLIBLE(autodiffRtTransposePattern),
+      FALLIBLE(autodiffRtTriangularSolve),
+      FALLIBLE(autodiffRtTridiagonalSolve),
+  };
+#undef FALLIBLE
+#undef INFALLIBLE
+  const Routine *found = llvm::find_if(
+      routines, [&](const Routine &routine) { return routine.name == name; });
+  return found == std::end(routines) ? nullptr : found;
+}
