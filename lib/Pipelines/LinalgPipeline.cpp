@@ -24,6 +24,6 @@ void autodiff::buildLinalgPipeline(OpPassManager &manager) {
   manager.addPass(
       createConvertAutodiffToKernelPass({SparseProducts::Upstream}));
   manager.addPass(createConvertKernelToLinalgPass());
-  manager.addPass(createSoundCanonicalizerPass());
+  manager.addPass(createCanonicalizePass());
   manager.addPass(createCSEPass());
 }

@@ -20,20 +20,9 @@
 #include "mlir/Dialect/Linalg/Passes.h"
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
 #include "mlir/Pass/PassManager.h"
-#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "mlir/Transforms/Passes.h"
 
 using namespace mlir;
-
-std::unique_ptr<Pass> autodiff::createSoundCanonicalizerPass() {
-  // By default the driver limits its rounds, but not the rewrites of a round,
-  // so two patterns that undo each other would never let it end.
-  constexpr int64_t kMostRewrites = 1 << 22;
-  return createCanonicalizerPass(
-      GreedyRewriteConfig().setMaxNumRewrites(kMostRewrites),
-      /*disabledPatterns=*/{"(anonymous namespace)::ConvertTrivialIfToSelect",
-                            "(anonymous namespace)::ForOpTensorCastFolder"});
-}
 
 void autodiff::addConversionToNests(
     OpPassManager &manager, ArrayRef<std::string> entries, bool tuned,
@@ -48,7 +37,7 @@ void autodiff::addConversionToNests(
   manager.addPass(createInlinerPass({}, [](OpPassManager &) {}));
   manager.addPass(createSymbolDCEPass());
   manager.addPass(createDecomposePass());
-  manager.addPass(createSoundCanonicalizerPass());
+  manager.addPass(createCanonicalizePass());
   manager.addPass(createCSEPass());
   manager.addPass(createHoistReadsPass());
   if (tuned)

@@ -12,10 +12,6 @@
 
 namespace mlir::autodiff {
 
-/// Upstream's canonicalizer, without the patterns that assume that a tensor
-/// keeps its shape through a loop or a branch.
-std::unique_ptr<Pass> createSoundCanonicalizerPass();
-
 /// From requests to nests on tensors, with wrappers for `entries`.
 void addConversionToNests(OpPassManager &manager, ArrayRef<std::string> entries,
                           bool tuned,

@@ -1,4 +1,5 @@
 add_autodiff_layer(AutodiffTransforms
+  Canonicalize.cpp
   DeadCode.cpp
   Decompose.cpp
   EqualExtents.cpp

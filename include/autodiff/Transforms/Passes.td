@@ -9,6 +9,25 @@
 
 include "autodiff/Transforms/PassBase.td"
 
+def CanonicalizePass : Pass<"ad-canonicalize"> {
+  let summary = "Canonicalizes, but lets a tensor change its shape in a loop or a branch";
+  let description = [{
+    Applies the same patterns as `--canonicalize`. Some of upstream's patterns
+    assume that a tensor keeps its shape through `scf.for` and `scf.if`. The pass
+    applies no pattern to an op for which that assumption would matter.
+
+    ```mlir
+    // `--canonicalize` makes this an `arith.select`, which needs equal shapes.
+    // This pass leaves it.
+    %r = scf.if %c -> tensor<?xf32> {
+      scf.yield %short : tensor<?xf32>
+    } else {
+      scf.yield %long : tensor<?xf32>
+    }
+    ```
+  }];
+}
+
 def DecomposePass : TensorPass<"autodiff-decompose"> {
   let summary = "Replaces composite ops by the ops that define them";
   let description = [{

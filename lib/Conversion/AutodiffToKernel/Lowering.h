@@ -48,6 +48,10 @@ public:
   Lowering(Operation *op, KnownExtents &known, Shared &shared)
       : ImplicitLocOpBuilder(op->getLoc(), op), shared(shared), op(op),
         known(known) {}
+  /// Builds where `other` does, but its checks blame `op`.
+  Lowering(Lowering &other, Operation *op)
+      : ImplicitLocOpBuilder(op->getLoc(), other), shared(other.shared), op(op),
+        known(other.known) {}
 
   Shared &shared;
 

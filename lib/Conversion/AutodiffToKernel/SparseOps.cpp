@@ -264,9 +264,8 @@ static SddmmOp findCompanion(SparseMatmulOp op) {
   for (Operation *user : op.getB().getUsers()) {
     auto later = dyn_cast<SddmmOp>(user);
     if (!later || later->getBlock() != op->getBlock() ||
-        later->isBeforeInBlock(op) || later.getLoc() != op.getLoc() ||
-        later.getLike() != op.getA() || op.getAdjointB() ||
-        later.getAdjointA() || !later.getAdjointB() ||
+        later->isBeforeInBlock(op) || later.getLike() != op.getA() ||
+        op.getAdjointB() || later.getAdjointA() || !later.getAdjointB() ||
         (op.getAdjointA() ? later.getA() : later.getB()) != op.getB() ||
         getElementTypeOrSelf(later) != getElementTypeOrSelf(op))
       continue;
@@ -362,7 +361,8 @@ Value SparseProduct::sumTerms() {
 Value SparseProduct::gather(const Rows &rows, SddmmOp companion) {
   SmallVector<Value> inits = {zeros};
   if (companion) {
-    checkSddmm(b, companion, a);
+    Lowering onBehalf(b, companion);
+    checkSddmm(onBehalf, companion, a);
     inits.push_back(b.splat(a.getValuesShape(), Scalar(b, type, 0)));
   }
   auto addEntry = [&](Value row, ValueRange dests, Value entry,
