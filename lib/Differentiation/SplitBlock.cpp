@@ -16,9 +16,16 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Transforms/RegionUtils.h"
+#include "llvm/ADT/Statistic.h"
+#include "llvm/Support/DebugLog.h"
+
+#define DEBUG_TYPE "autodiff-reverse"
 
 using namespace mlir;
 using namespace mlir::autodiff;
+
+STATISTIC(numResiduals, "Values that a forward half saves");
+STATISTIC(numRecomputed, "Ops that a backward half computes again");
 
 static SmallVector<Value> lookup(const IRMapping &mapping, ValueRange values) {
   return llvm::map_to_vector(
@@ -285,6 +292,19 @@ LogicalResult SplitBlock::chooseResiduals(const Request &request, Sweep *parent,
       recomputed.push_back(&op);
   llvm::erase_if(residuals,
                  [&](Value x) { return repeated.contains(x.getDefiningOp()); });
+
+  numResiduals += residuals.size();
+  numRecomputed += recomputed.size();
+  for (Value residual : residuals)
+    LDBG() << "saved a " << residual.getType() << " from " << residual.getLoc()
+           << ": "
+           << (cut ? "it is on the cheapest cut, with an estimated size of " +
+                         std::to_string(estimateSize(residual))
+                   : "the backward half reads it, and nothing is recomputed");
+  for (Operation *op : recomputed)
+    LDBG() << "recomputed '" << op->getName() << "' at " << op->getLoc() << ": "
+           << (costsNothing(op) ? "it costs nothing"
+                                : "saving its inputs takes no more memory");
   return success();
 }
 
@@ -309,3 +329,5 @@ SmallVector<Value> SplitBlock::buildBackward(OpBuilder &builder,
     effects.strip(builder.clone(*op, mapping));
   return cloneBody(builder, *backward, cotangents, mapping);
 }
+
+#undef DEBUG_TYPE

@@ -7,7 +7,10 @@
 #include "Tool.h"
 
 #include "autodiff/Execution/SourceModule.h"
+#include "llvm/ADT/SmallVectorExtras.h"
+#include "llvm/ADT/Statistic.h"
 #include "llvm/Support/CommandLine.h"
+#include "llvm/Support/Debug.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Signals.h"
 #include "llvm/Support/WithColor.h"
@@ -117,6 +120,13 @@ int autodiff::runTool(int argc, char **argv, StringRef overview,
   installHandlers();
   growStack();
 
+  // A build of LLVM without assertions lacks this option, but has what it sets.
+  std::optional<llvm::cl::list<std::string>> debugTypes;
+  if (!llvm::cl::getRegisteredOptions().contains("debug-only"))
+    debugTypes.emplace("debug-only", llvm::cl::CommaSeparated, llvm::cl::Hidden,
+                       llvm::cl::value_desc("PASS"),
+                       llvm::cl::desc("Explain the choices of these passes"));
+
   // An option with a bad value prints to standard error by itself, after the
   // program's name and a colon. This name makes that line an error's.
   SmallVector<const char *> arguments(argv, argv + argc);
@@ -138,7 +148,19 @@ int autodiff::runTool(int argc, char **argv, StringRef overview,
     return EXIT_FAILURE;
   }
 
+  if (debugTypes && !debugTypes->empty()) {
+    auto names = llvm::map_to_vector(
+        *debugTypes, [](const std::string &type) { return type.c_str(); });
+    llvm::setCurrentDebugTypes(names.data(), names.size());
+    llvm::DebugFlag = true;
+  }
+
   LogicalResult result = body();
+  // Such a build also collects `--stats`, but does not print them.
+  if (debugTypes && llvm::AreStatisticsEnabled()) {
+    llvm::PrintStatistics(llvm::errs());
+    llvm::ResetStatistics();
+  }
   llvm::outs().flush();
   if (std::error_code code = llvm::outs().error(); code && succeeded(result))
     result = reportError("cannot write to standard output: " + code.message());

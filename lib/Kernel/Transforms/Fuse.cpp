@@ -21,6 +21,10 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "llvm/ADT/Statistic.h"
+#include "llvm/Support/DebugLog.h"
+
+#define DEBUG_TYPE "ad-fuse"
 
 namespace mlir::autodiff {
 #define GEN_PASS_DEF_FUSEPASS
@@ -31,15 +35,19 @@ using namespace mlir;
 using namespace mlir::autodiff;
 using namespace mlir::autodiff::kernel;
 
-/// The ops of the nests of one cluster.
+STATISTIC(numFusions, "Pairs of clusters that were fused");
+STATISTIC(numRefusedFusions, "Pairs of clusters that were kept apart");
+
+/// The most ops that the nests of one cluster may hold together.
 static constexpr size_t maxClusterSize = 1000;
-/// Rows enough to share among threads.
+/// The fewest rows that are worth sharing among threads.
 static constexpr double minRows = 16;
-/// Points of a nest that one thread runs.
+/// A nest of at most this many points runs on one thread anyway.
 static constexpr double smallVolume = 1 << 14;
 /// Rows shorter than this run faster with vectors across rows.
 static constexpr double minRowLength = 8;
-/// Rows shorter than this are read again sooner than a scalar `exp` is done.
+/// For a row shorter than this, a scalar `exp` costs more than a second pass
+/// over the row.
 static constexpr double minCostlyRowLength = 128;
 
 //===----------------------------------------------------------------------===//
@@ -82,8 +90,10 @@ static unsigned countAlignedLoops(NestOp nest, Access access,
   return count;
 }
 
-/// The loops that `nest` may share with others. Where it cannot use vectors, or
-/// needs a large copy for each task, so would they.
+/// Returns how many leading loops `nest` may share with other nests. A nest
+/// that cannot be vectorized shares none, since it would make the whole cluster
+/// scalar. A scatter shares only the loops that index its result, or each task
+/// would need its own copy of that result.
 static unsigned getMaxDepth(NestOp nest) {
   if (!nest.getOrdered().empty() || nest.getContraction() ||
       !isSimpleByRows(nest))
@@ -118,10 +128,10 @@ static unsigned getMaxDepth(NestOp nest) {
 namespace {
 /// What decides whether a cluster of nests may grow.
 struct Group {
-  /// The loops that all share.
+  /// The extents of the leading loops that all its nests share.
   Extents loops;
   size_t size = 0;
-  /// The most loops, and the most points, that any has.
+  /// The most loops, and the most points, that one of its nests has.
   unsigned maxLoops = 0;
   double maxVolume = 0;
   /// The fewest loops of a nest with costly arithmetic.
@@ -155,8 +165,12 @@ private:
 
 void Fuser::addGroup(NestOp nest) {
   unsigned depth = getMaxDepth(nest);
-  if (!depth)
+  if (!depth) {
+    LDBG() << "kept " << nest.getLoc()
+           << " alone: it is ordered, a contraction, a scatter, or cannot be "
+              "vectorized";
     return;
+  }
   fusable.insert(nest);
   Group &group = groups[graph.getCluster(nest)];
   group.loops = nest.getExtents();
@@ -268,12 +282,26 @@ void Fuser::tryMerging(Operation *first, Operation *second) {
       std::min(left.minCostlyLoops, right.minCostlyLoops)};
   merged.loops.truncate(
       std::min<size_t>(merged.loops.size(), ClusterGraph::getDepth(a, b)));
-  if (merged.loops.empty() || merged.size > maxClusterSize ||
-      (merged.loops.size() < merged.maxLoops &&
-       !hasGoodRows(merged, !first->getParentOfType<NestOp>())))
-    return;
-  if (Cluster *cluster = graph.merge(a, b))
-    groups[cluster] = std::move(merged);
+  auto refuse = [&](StringRef reason) {
+    ++numRefusedFusions;
+    LDBG() << "kept " << first->getLoc() << " and " << second->getLoc()
+           << " apart: " << reason;
+  };
+  if (merged.loops.empty())
+    return refuse("they can share no leading loop");
+  if (merged.size > maxClusterSize)
+    return refuse("the fused nest would have too much code");
+  if (merged.loops.size() < merged.maxLoops &&
+      !hasGoodRows(merged, !first->getParentOfType<NestOp>()))
+    return refuse("the rows would be too few for threads, or too short for "
+                  "vectors");
+  Cluster *cluster = graph.merge(a, b);
+  if (!cluster)
+    return refuse("another op must run between them");
+  ++numFusions;
+  LDBG() << "fused " << first->getLoc() << " and " << second->getLoc()
+         << " over " << merged.loops.size() << " loops";
+  groups[cluster] = std::move(merged);
 }
 
 void Fuser::mergeReadersOfOneTensor() {
@@ -475,7 +503,8 @@ NestOp Merger::build() {
 }
 
 static void fuse(Block &block) {
-  // No `tensor.dim` may appear once the graph stands.
+  // Asking for an extent may create a `tensor.dim`, which the dependence graph
+  // must include. So all extents are asked for first.
   OpBuilder builder(block.getParentOp());
   for (auto nest : block.getOps<NestOp>())
     for (Value init : nest.getInits())
@@ -526,3 +555,5 @@ struct FusePass : autodiff::impl::FusePassBase<FusePass> {
   }
 };
 } // namespace
+
+#undef DEBUG_TYPE
