@@ -1,4 +1,4 @@
-//===- Nests.cpp - Questions about nests, and small edits -----------------===//
+//===- Nests.cpp - Queries and small edits on nests -----------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -210,7 +210,7 @@ size_t kernel::countOps(Operation *root) {
   return count;
 }
 
-/// The cost of an op that is a polynomial or a call.
+/// The cost of an op that expands to a polynomial or a library call.
 static constexpr int64_t functionCost = 20;
 
 static int64_t getOwnCost(Operation *op) {
@@ -314,6 +314,7 @@ void kernel::setExtents(NestOp nest, ArrayRef<OpFoldResult> extents) {
 }
 
 void kernel::eraseLoop(NestOp nest, unsigned loop, Value index) {
+  assert(loop < nest.getNumLoops() && "expected a loop, not a destination");
   Extents extents = nest.getExtents();
   extents.erase(extents.begin() + loop);
   setExtents(nest, extents);
@@ -332,6 +333,9 @@ void kernel::eraseLoop(NestOp nest, unsigned loop, Value index) {
 
 NestOp kernel::moveBodyToNewNest(OpBuilder &builder, NestOp nest,
                                  ValueRange inits) {
+  assert(nest.getBody()->getNumArguments() ==
+             nest.getNumLoops() + inits.size() &&
+         "the body must have one destination for each new init");
   auto moved = NestOp::create(builder, nest.getLoc(), nest.getExtents(), inits,
                               nest.getOrdered());
   moved.setContraction(nest.getContraction());

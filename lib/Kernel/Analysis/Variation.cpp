@@ -24,7 +24,8 @@ static Variation add(Variation a, Variation b) {
   return {std::max({a.kind, b.kind, Variation::Linear})};
 }
 
-/// `a` times a `factor` that is the same in the whole nest.
+/// The variation of `a` times `factor`, which is invariant in the nest. An
+/// empty `factor` is one that is not known at compile time.
 static Variation multiply(Variation a, std::optional<int64_t> factor) {
   if (!a || factor == 1)
     return a;

@@ -1,4 +1,4 @@
-//===- Bufferize.cpp - From counted tensors to buffers --------------------===//
+//===- Bufferize.cpp - From reference-counted tensors to buffers ----------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -40,7 +40,7 @@ static bool isSupported(Type type) {
              tensor.getElementType());
 }
 
-/// Fails at the first op that has tensors and no form on buffers.
+/// Reports an error if `op` uses tensors and has no equivalent on buffers.
 static LogicalResult verifySupported(Operation *op) {
   SmallVector<Type> types(op->getOperandTypes());
   llvm::append_range(types, op->getResultTypes());
@@ -67,8 +67,9 @@ static LogicalResult verifySupported(Operation *op) {
 }
 
 namespace {
-/// Visits each op after the definitions of its operands, which are then
-/// buffers. Until an op is replaced its typed accessors do not work.
+/// Rewrites ops in place, in program order, so an op's operands are already
+/// buffers when it is visited. Its typed accessors, which expect tensors, must
+/// therefore not be used.
 class Bufferizer {
 public:
   explicit Bufferizer(ModuleOp module)
@@ -124,7 +125,7 @@ Value Bufferizer::buildReplacement(Operation *op) {
   if (isa<tensor::DimOp>(op))
     return memref::DimOp::create(builder, operands[0], operands[1]);
   if (isa<bufferization::ToBufferOp>(op)) {
-    // The call frees the copy when it ends.
+    // The copy is never released: the runtime frees it when the entry returns.
     Value copy =
         buildCopy(operands[0], cast<MemRefType>(operands[0].getType()));
     return builder.createOrFold<memref::CastOp>(resultType, copy);
@@ -181,8 +182,8 @@ Value Bufferizer::buildReplacement(Operation *op) {
       .Default(Value());
 }
 
-/// As upstream's convention has it, a function defined elsewhere returns memory
-/// from `malloc`.
+/// By upstream's convention, an external function returns memory from `malloc`.
+/// Such memory has no reference count, so each result is copied and freed.
 void Bufferizer::copyExternalResults(func::CallOp call) {
   builder.setInsertionPointAfter(call);
   for (Value result : call.getResults()) {

@@ -4,9 +4,10 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// Whether an update may happen in place is decided at run time, by the count.
-// So it is as cheap across calls, branches and loops as within a block, and no
-// analysis has to fall back on a copy.
+// This pass inserts retains and releases of tensors. The reference count then
+// decides at run time whether an update may happen in place. That works across
+// calls, branches and loops as it does within a block, so no analysis has to
+// fall back on a copy.
 //
 //===----------------------------------------------------------------------===//
 
@@ -32,9 +33,9 @@ static bool updatesOperands(Operation *op) {
   return isa<NestOp, tensor::InsertOp>(op);
 }
 
-/// Makes a fresh tensor just before each op that takes it over: that is cheaper
-/// than a copy, and holds memory for less long. A call in a loop is left out,
-/// since it may read only a few elements.
+/// Rematerializes each fresh tensor just before every op that consumes it. That
+/// is cheaper than a copy, and shortens the buffer's lifetime. A call in a loop
+/// is skipped, since it may read only a few elements.
 static void privatizeFreshTensors(Operation *root) {
   SmallVector<Operation *> fresh;
   root->walk([&](Operation *op) {
@@ -55,8 +56,8 @@ static void privatizeFreshTensors(Operation *root) {
   }
 }
 
-/// Whether `tensor` is sure, or likely, to have one reference, and `nest` is
-/// the last to need it.
+/// Whether `nest` is the last user of `tensor`, and the tensor certainly or
+/// probably has a single reference.
 static bool diesIn(Value tensor, NestOp nest) {
   Block *block = nest->getBlock();
   if (tensor.getParentBlock() != block ||
@@ -71,8 +72,9 @@ static bool diesIn(Value tensor, NestOp nest) {
   });
 }
 
-/// Lets a map overwrite an input that it reads only where it writes. That saves
-/// memory, and fetching the result's cache lines.
+/// Lets a map write its result over an input that dies in it, if it reads each
+/// element only where it writes. That saves a buffer, and the fetching of that
+/// buffer's cache lines.
 static void reuseDyingInputs(NestOp nest) {
   if (!isSimple(nest) || nest->getParentOfType<NestOp>())
     return;
@@ -114,19 +116,21 @@ static void reuseDyingInputs(NestOp nest) {
 }
 
 namespace {
-/// How an op, with all that it holds, uses a tensor from outside it.
+/// How an op, including its regions, uses a tensor that is defined outside it.
 struct Use {
   SmallVector<OpOperand *, 1> consuming;
   bool isRead = false;
-  /// Whether the op's block owns the tensor, and needs it no more.
+  /// Whether the op's block owns the tensor, and this op is its last user.
   bool isLast = false;
 };
 using Uses = llvm::SmallMapVector<Value, Use, 4>;
 
-class Counter {
+class ReferenceCounter {
 public:
-  /// `block` owns `handed`, its arguments and what it defines.
-  void count(Block &block, ArrayRef<Value> handed);
+  /// Inserts the retains and releases of `block`. The block owns one reference
+  /// to each of its arguments, its ops' results, and the tensors in
+  /// `inherited`.
+  void count(Block &block, ArrayRef<Value> inherited);
 
 private:
   void count(Operation *op, Uses &uses);
@@ -140,7 +144,8 @@ private:
 static Uses getUses(Operation *root) {
   Uses uses;
   root->walk([&](Operation *op) {
-    // A buffer's extents outlive its memory.
+    // A `dim` does not keep a buffer alive, since its extents stay readable
+    // after its memory is released.
     if (isa<tensor::DimOp>(op))
       return;
     for (OpOperand &operand : op->getOpOperands()) {
@@ -156,13 +161,14 @@ static Uses getUses(Operation *root) {
   return uses;
 }
 
-void Counter::consume(OpOperand &use, bool takesOver) {
+void ReferenceCounter::consume(OpOperand &use, bool takesOver) {
   Operation *op = use.getOwner();
   Value tensor = use.get();
   ImplicitLocOpBuilder builder(op->getLoc(), op);
   if (takesOver && unique.contains(tensor))
     return;
-  // Tasks count no references.
+  // A nest may run in parallel tasks, which do not update reference counts. An
+  // update inside one therefore works on an explicit copy.
   if (updatesOperands(op) && op->getParentOfType<NestOp>()) {
     Value copy = builder.createOrFold<tensor::CastOp>(
         tensor.getType(),
@@ -182,7 +188,7 @@ void Counter::consume(OpOperand &use, bool takesOver) {
     use.set(MakeUniqueOp::create(builder, tensor));
 }
 
-void Counter::count(Operation *op, Uses &uses) {
+void ReferenceCounter::count(Operation *op, Uses &uses) {
   ImplicitLocOpBuilder after(op->getLoc(), op->getContext());
   after.setInsertionPointAfter(op);
   if (isa<arith::SelectOp>(op) && isTensor(op->getResult(0))) {
@@ -191,23 +197,24 @@ void Counter::count(Operation *op, Uses &uses) {
       unique.erase(operand);
   }
 
-  // Exactly one branch runs, so each may own what dies here.
+  // Exactly one region of a branch runs, so each region can take ownership of
+  // the tensors whose last use is the branch.
   bool isBranch = isa<scf::IfOp, scf::IndexSwitchOp>(op) &&
                   llvm::none_of(op->getRegions(),
                                 [](Region &region) { return region.empty(); });
-  SmallVector<Value> handed;
+  SmallVector<Value> inherited;
   for (auto &[tensor, use] : uses) {
     bool takesOver = use.isLast && !use.isRead;
     for (OpOperand *operand : use.consuming)
       consume(*operand, takesOver && operand == use.consuming.back());
     if (use.isLast && isBranch)
-      handed.push_back(tensor);
+      inherited.push_back(tensor);
     else if (use.isLast && use.isRead)
       ReleaseOp::create(after, tensor);
   }
   for (Region &region : op->getRegions())
     for (Block &block : region)
-      count(block, handed);
+      count(block, inherited);
 
   if (updatesOperands(op) ||
       isa<tensor::EmptyOp, tensor::SplatOp, tensor::FromElementsOp, LibraryOp>(
@@ -215,15 +222,15 @@ void Counter::count(Operation *op, Uses &uses) {
     unique.insert_range(op->getResults());
 }
 
-void Counter::count(Block &block, ArrayRef<Value> handed) {
-  DenseSet<Value> isHanded(handed.begin(), handed.end()), isUsedLater;
+void ReferenceCounter::count(Block &block, ArrayRef<Value> inherited) {
+  DenseSet<Value> isInherited(inherited.begin(), inherited.end()), isUsedLater;
   SmallVector<std::pair<Operation *, Uses>, 0> steps;
   for (Operation &op : llvm::reverse(block)) {
     Uses &uses = steps.emplace_back(&op, getUses(&op)).second;
     for (auto &[tensor, use] : uses)
       use.isLast =
           isUsedLater.insert(tensor).second &&
-          (tensor.getParentBlock() == &block || isHanded.contains(tensor));
+          (tensor.getParentBlock() == &block || isInherited.contains(tensor));
   }
 
   OpBuilder builder(block.getParentOp()->getContext());
@@ -234,7 +241,7 @@ void Counter::count(Block &block, ArrayRef<Value> handed) {
   };
   builder.setInsertionPointToStart(&block);
   releaseUnused(block.getArguments());
-  releaseUnused(handed);
+  releaseUnused(inherited);
   for (auto &[op, uses] : llvm::reverse(steps)) {
     builder.setInsertionPointAfter(op);
     count(op, uses);
@@ -268,7 +275,7 @@ struct CountReferencesPass
       function.walk(reuseDyingInputs);
     privatizeFreshTensors(function);
     for (Block &block : function.getBody())
-      Counter().count(block, /*handed=*/{});
+      ReferenceCounter().count(block, /*inherited=*/{});
   }
 };
 } // namespace

@@ -18,8 +18,9 @@ using namespace mlir::autodiff;
 using namespace mlir::autodiff::kernel;
 using arith::AtomicRMWKind;
 
-/// The one `dim` op of this axis. All of them stand right after the value's
-/// definition, each behind its constant, and so dominate every use.
+/// Returns the unique `dim` op for this axis, and creates it if needed. All
+/// such ops directly follow the value's definition, each after its constant, so
+/// they dominate every use.
 template <typename DimOp>
 static Value getOrCreateDim(OpBuilder &builder, Value shaped, unsigned axis) {
   OpBuilder::InsertionGuard guard(builder);
@@ -49,7 +50,7 @@ static Value getShapeSource(OpResult result) {
       .Default(Value());
 }
 
-/// The dynamic extents of the result of `op`, if they are among its operands.
+/// The dynamic extents of `result`, if its op has them as operands.
 static ValueRange getSizes(OpResult result) {
   return TypeSwitch<Operation *, ValueRange>(result.getOwner())
       .Case(

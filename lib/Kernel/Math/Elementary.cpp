@@ -33,7 +33,7 @@ static Real subtractMultiple(Real x, Real n, Table parts) {
 // Exponentials
 //===----------------------------------------------------------------------===//
 
-/// These two take an `r` of at most log(2) / 2.
+/// `expNearZero` and `expm1NearZero` require `abs(r) <= log(2) / 2`.
 static Real expNearZero(Real r) {
   return fma(fma(evaluate(kExpm1, r), r, 1), r, 1);
 }
@@ -43,7 +43,7 @@ static Real expm1NearZero(Real r) {
   return fma(r * r, polynomial, r);
 }
 
-/// exp(x) rounds to 0 below the first, and overflows at the second.
+/// exp(x) rounds to 0 below `getUnderflow`, and overflows at `getOverflow`.
 static double getUnderflow(Real x) { return x.pick(-104.0, -745.2); }
 static double getOverflow(Real x) { return x.pick(88.8, 709.8); }
 
@@ -64,10 +64,12 @@ Real approx::expm1(Real x) {
   Real bounded = atLeast(atMost(x, getOverflow(x)), -40);
   Whole n = roundProduct(bounded, numbers::log2e);
   Real small = expm1NearZero(subtractMultiple(bounded, n.value, kLog2Parts));
-  // 2^n can overflow where the result does not.
+  // 2^n can overflow where the result does not, so compute half of the result
+  // and double it.
   Real half = powerOfTwo({n.value - 1, n.shifted - 1});
   Real result = fma(half, small, half - 0.5) * 2;
-  // Halving would round a denormal, and the sum would lose the sign of zero.
+  // A tiny `x` is returned as it is, since halving would round a denormal and
+  // the sum would lose the sign of zero.
   return select(abs(x) < 0x1p-60, x, result);
 }
 
@@ -81,8 +83,8 @@ static Real expm1Moderate(Real x) {
   return fma(power, small, power - 1);
 }
 
-/// It starts as `exp(-abs(x))` does, so that it shares most of its work with
-/// its derivative.
+/// The first steps are those of `exp(-abs(x))`, from which the derivative is
+/// computed, so the two can share most of their work.
 Real approx::tanh(Real x) {
   Real negated = -abs(x);
   Whole n = roundProduct(negated, numbers::log2e);
@@ -115,7 +117,8 @@ Real approx::log2(Real x) {
 }
 
 Real approx::log1p(Real x) {
-  // Where rounding 1 + x would matter, no reduction is needed.
+  // Rounding 1 + x matters only when its exponent is 0, and then `x` itself
+  // needs no reduction.
   auto [fraction, exponent] = decompose(x + 1);
   Value isSmall = isEqual(exponent, 0);
   Real small = log1pNearZero(select(isSmall, x, fraction - 1));
@@ -127,13 +130,14 @@ Real approx::log1p(Real x) {
 //===----------------------------------------------------------------------===//
 
 namespace {
-/// A sum that is not rounded.
+/// The unevaluated sum `high + low`, which has more precision than one float.
 struct Pair {
   Real high, low;
 };
 } // namespace
 
-/// The logarithm of an `m` from 3/4 to 3/2, with eleven more bits than it has.
+/// The logarithm of an `m` from 3/4 to 3/2, with eleven more bits of precision
+/// than its type.
 static Pair logPrecisely(Real m) {
   // log(m) = 2 s + 2 s^3 / 3 + ..., where s = (m - 1) / (m + 1).
   Real f = m - 1, d = m + 1, dLow = m - (d - 1);
@@ -151,7 +155,8 @@ static Pair logPrecisely(Real m) {
   return {high, fma(cube, rest, low)};
 }
 
-/// exp(y log(a)), which multiplies the logarithm's error by up to a thousand.
+/// Computes `a^y` as exp(y log(a)). That magnifies the logarithm's error by up
+/// to a thousand, so the logarithm has extra precision.
 static Real raisePositive(Real a, Real y) {
   auto [fraction, exponent] = decompose(a);
   auto [high, low] = logPrecisely(fraction);
@@ -187,7 +192,8 @@ Real approx::pow(Real x, Real y) {
 //===----------------------------------------------------------------------===//
 
 Real approx::erf(Real x) {
-  // log(erfc(a)) is nearly quadratic, so one fit serves small and large alike.
+  // log(erfc(a)) is nearly quadratic, so one polynomial fits both small and
+  // large arguments.
   Real a = atMost(abs(x), x.pick(4, 6));
   Real logErfc = -fma(evaluate(kErf, a), a, a);
   return copySign(expm1Moderate(logErfc), x);

@@ -33,7 +33,8 @@ using namespace mlir;
 using namespace mlir::autodiff;
 using namespace mlir::autodiff::approx;
 
-/// Whether `--convert-math-to-llvm` does well by the op as it is.
+/// Whether `--convert-math-to-llvm` already lowers `op` well, so that it needs
+/// no expansion.
 static bool isLoweredUpstream(Operation *op) {
   return isa<math::AbsFOp, math::AbsIOp, math::CeilOp, math::CopySignOp,
              math::CountLeadingZerosOp, math::CountTrailingZerosOp,
@@ -103,7 +104,7 @@ static Value isOdd(ImplicitLocOpBuilder &builder, Value n) {
   return arith::TruncIOp::create(builder, type, n);
 }
 
-/// Squares and multiplies. A negative power rounds toward zero.
+/// Computes `x^y` by repeated squaring. A negative power rounds toward zero.
 static Value expandIntegerPower(ImplicitLocOpBuilder &builder, Value x,
                                 Value y) {
   using Predicate = arith::CmpIPredicate;
@@ -127,7 +128,8 @@ static Value expandIntegerPower(ImplicitLocOpBuilder &builder, Value x,
                                 arith::MulIOp::create(builder, square, square),
                                 arith::ShRUIOp::create(builder, bits, one)});
       });
-  // The loop is right about 1 and -1 even for a negative power.
+  // A negative power gives 0, except of 1 and -1, for which the loop's result
+  // is correct.
   Value isNegative = arith::CmpIOp::create(builder, Predicate::slt, y, zero);
   Value isNotUnit = arith::CmpIOp::create(
       builder, Predicate::ne, math::AbsIOp::create(builder, x), one);
@@ -142,7 +144,7 @@ static Value expandIntegerPower(ImplicitLocOpBuilder &builder, Value x,
 
 namespace {
 struct Target {
-  /// Whether polynomials are faster than the library.
+  /// Whether to inline polynomials, because they are faster than library calls.
   bool inlines;
   bool hasAvx512;
 };
@@ -190,8 +192,9 @@ Value Expander::narrow(Real x) {
   return convert(x, cast<FloatType>(getElementTypeOrSelf(op->getResult(0))));
 }
 
-/// Leaves to the library the rare angles whose reduction needs hundreds of bits
-/// of pi. No lane's result depends on its neighbours.
+/// Replaces `result` by a library call in the rare lanes whose angle needs
+/// hundreds of bits of pi to reduce. The other lanes keep `result`, so no lane
+/// depends on its neighbours.
 Real Expander::guardAngle(StringRef name, Real x, Real result) {
   Value isHuge = isHugeAngle(x);
   Value isRare = holdsInAnyLane(builder, isHuge);
@@ -228,7 +231,7 @@ Real Expander::apply(StringRef name, Real x) {
   return name == "sin" || name == "cos" ? guardAngle(name, x, result) : result;
 }
 
-/// `math.powf` and `math.fpowi`.
+/// Expands `math.powf` or `math.fpowi`.
 Real Expander::raise(Real x) {
   Value y = op->getOperand(1);
   APFloat real(0.0);
@@ -244,7 +247,8 @@ Real Expander::raise(Real x) {
   if (isa<math::PowFOp>(op))
     return pow(x, getOperand(1));
 
-  // A large integer loses its parity as a float.
+  // A large integer exponent loses its parity when converted to a float, so the
+  // sign is computed from the integer.
   if (getElementTypeOrSelf(y).isIndex())
     y = arith::IndexCastOp::create(
         builder, withElement(y.getType(), builder.getI64Type()), y);
@@ -300,8 +304,8 @@ SmallVector<Value> Expander::expand() {
   return {narrow(expandValue(x))};
 }
 
-/// Moves `exp(-abs(x))` up to `tanh(x)`. Their expansions start alike, and what
-/// they share would otherwise occupy registers between them.
+/// Moves `exp(-abs(x))` to just after `tanh(x)`. Their expansions share their
+/// first steps, whose results would otherwise stay in registers in between.
 static void moveUpToTanh(math::ExpOp exp) {
   auto negation = exp.getOperand().getDefiningOp<arith::NegFOp>();
   auto size =

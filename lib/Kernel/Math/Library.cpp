@@ -53,12 +53,14 @@ Value Library::call(ImplicitLocOpBuilder &builder, StringRef name,
                     ValueRange operands) {
   unsigned elementBits =
       getElementTypeOrSelf(operands[0]).getIntOrFloatBitWidth();
+  assert((elementBits == 32 || elementBits == 64) &&
+         "narrow floats must be extended before a library call");
   std::string symbol = (prefix + name + (elementBits == 32 ? "f" : "")).str();
   auto type = dyn_cast<VectorType>(operands[0].getType());
   if (!type)
     return callSymbol(builder, symbol, operands);
 
-  // libmvec has every function that an op needs but this one.
+  // libmvec has every function that an op needs, except `fmod`.
   if (!vectorBits || name == "fmod") {
     auto callLane = [&](int64_t lane) {
       auto scalars = llvm::map_to_vector(operands, [&](Value operand) -> Value {

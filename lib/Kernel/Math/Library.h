@@ -16,17 +16,18 @@ namespace mlir::autodiff::approx {
 /// Calls C's mathematical functions, and declares them in a module.
 class Library {
 public:
-  /// `vectorBits` is the widest of x86-64's vectors that libmvec may be given,
-  /// or 0 to use libm alone.
+  /// `vectorBits` is the widest x86-64 vector to pass to libmvec, or 0 to use
+  /// libm alone.
   Library(Operation *module, unsigned vectorBits, StringRef prefix)
       : symbols(module), vectorBits(vectorBits), prefix(prefix) {}
 
-  /// Applies the function that C calls `name` in double precision to operands
-  /// of one type: `f32`, `f64`, or a vector of them.
+  /// Calls the C function whose `double` version is named `name`. The operands
+  /// all have one type: `f32`, `f64`, or a vector of either.
   Value call(ImplicitLocOpBuilder &builder, StringRef name,
              ValueRange operands);
 
-  /// Whether a name was taken by something else, which has been reported.
+  /// Whether a declaration failed because its name was taken. The error has
+  /// already been reported.
   bool hasFailed() const { return isFailure; }
 
 private:

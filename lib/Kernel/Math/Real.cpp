@@ -92,7 +92,8 @@ static Real horner(ArrayRef<double> coefficients, size_t step, Real x) {
 
 Real approx::evaluate(Table polynomial, Real x) {
   // A long chain of dependent ops fills the processor's scheduler, so the high
-  // terms run as two chains. The low ones, which decide the error, do not.
+  // terms are split into two independent chains. The low terms dominate the
+  // rounding error, and stay in one chain.
   constexpr size_t kLongest = 10, kLowTerms = 3;
   ArrayRef<double> coefficients = x.pick(polynomial);
   if (coefficients.size() <= kLongest)
@@ -218,8 +219,9 @@ private:
 static int getFractionBits(Real x) { return x.pick(23, 52); }
 static int getBias(Real x) { return x.pick(127, 1023); }
 
-/// Adding this rounds to an integer, and leaves that plus twice the bias in the
-/// low bits: the sum of the exponent fields of two factors of 2^n.
+/// Adding this constant rounds a float to an integer `n`, and leaves `n + 2 *
+/// bias` in the low bits. That is the sum of the exponent fields of two floats
+/// whose product is 2^n.
 static double getShift(Real x) {
   return std::ldexp(1.5, getFractionBits(x)) + 2 * getBias(x);
 }
@@ -262,7 +264,8 @@ Real approx::scale(Real x, Whole n, Value isZero) {
 
 Decomposed approx::decompose(Real x) {
   if (usesAvx512(x)) {
-    // From 3/4 up to 3/2, without a sign, and NaN if negative.
+    // The immediate selects a fraction from 3/4 up to 3/2 that has no sign, and
+    // NaN for a negative `x`.
     Real fraction = callAvx512("getmant", x, 0b1111);
     Real exponent = callAvx512("getexp", x);
     return {fraction, exponent - callAvx512("getexp", fraction)};
@@ -272,13 +275,15 @@ Decomposed approx::decompose(Real x) {
   int64_t unit = int64_t(1) << fractionBits;
   Value isDenormal = x < std::ldexp(1.0, 1 - getBias(x));
   Real normal = select(isDenormal, x * double(unit), x);
-  // Adding a half carries into the exponent from 3/2 on.
+  // Adding a half to the significand carries into the exponent if the
+  // significand is at least 3/2.
   Bits bits = Bits(normal) + unit / 2;
   Real fraction =
       ((bits & (unit - 1)) + (getBias(x) * unit - unit / 2)).toReal();
 
-  // Not every processor converts vectors of 64-bit integers. In the low bits of
-  // `unit`, as a float, they need no conversion.
+  // Not every processor can convert vectors of 64-bit integers to floats.
+  // Placing the exponent field in the low bits of the float `unit` avoids the
+  // conversion.
   Bits field = (bits >> fractionBits) | (getBias(x) + fractionBits) * unit;
   auto offset = double(unit + getBias(x));
   Real exponent = field.toReal() -

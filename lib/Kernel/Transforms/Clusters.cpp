@@ -18,7 +18,8 @@
 using namespace mlir;
 using namespace mlir::autodiff::kernel;
 
-/// Keeps the time for all merges linear in the size of the block.
+/// Bounds each search, so that all merges together take time linear in the size
+/// of the block.
 static constexpr size_t maxVisited = 1000;
 
 using Edges = decltype(Cluster::before);
@@ -54,8 +55,9 @@ static void sortByPosition(MutableArrayRef<Cluster *> clusters) {
              [](Cluster *a, Cluster *b) { return a->position < b->position; });
 }
 
-/// The clusters between `start` and `end` that `edges` lead to from `start`, in
-/// order. Fails if one of them leads on to `end`.
+/// Returns the clusters between `start` and `end` that are reachable from
+/// `start` along `edges`, in order. Fails if one of them has an edge to `end`,
+/// since the merge would make a cycle, or if there are too many.
 static FailureOr<SmallVector<Cluster *>>
 findBetween(Cluster *start, Cluster *end, Edges Cluster::*edges) {
   auto [low, high] = std::minmax(start->position, end->position);
@@ -77,6 +79,8 @@ findBetween(Cluster *start, Cluster *end, Edges Cluster::*edges) {
 Cluster *ClusterGraph::merge(Cluster *a, Cluster *b) {
   if (a->position > b->position)
     std::swap(a, b);
+  assert(!a->ops.empty() && !b->ops.empty() &&
+         "a cluster that was merged away must not be used");
   auto late = findBetween(a, b, &Cluster::after);
   if (failed(late))
     return nullptr;
@@ -84,7 +88,8 @@ Cluster *ClusterGraph::merge(Cluster *a, Cluster *b) {
   if (failed(early))
     return nullptr;
 
-  // What `b` waits for moves up, and what waits for `a` moves down.
+  // The predecessors of `b` move before the merged cluster, and the successors
+  // of `a` move after it.
   SmallVector<size_t> positions = {a->position, b->position};
   for (Cluster *cluster : llvm::concat<Cluster *>(*early, *late))
     positions.push_back(cluster->position);

@@ -18,10 +18,10 @@ namespace mlir::autodiff::kernel {
 struct Cluster {
   /// In no particular order.
   SmallVector<Operation *, 1> ops;
-  /// The clusters that must run before and after this one, each with the most
-  /// loops that it could share with this one.
+  /// The predecessors and successors in the dependence graph. Each maps to the
+  /// most leading loops that it may share with this cluster.
   llvm::SmallDenseMap<Cluster *, unsigned, 4> before, after;
-  /// Where the cluster stands in an order that respects those.
+  /// The cluster's position in a topological order of the graph.
   size_t position;
 };
 
@@ -32,15 +32,16 @@ public:
 
   Cluster *getCluster(Operation *op) const { return clusterOf.lookup(op); }
 
-  /// Makes `later`, which follows in the block, wait for `earlier` in all but
-  /// the first `depth` loops.
+  /// Records that `later` depends on `earlier`, which precedes it in the block.
+  /// If the two are merged, they may share at most `depth` leading loops.
   void addDependence(Operation *earlier, Operation *later, unsigned depth);
 
   /// The most loops that the dependences between two clusters let them share.
   static unsigned getDepth(Cluster *a, Cluster *b);
 
-  /// Merges two clusters, unless a third has to run between them, or it would
-  /// take too long to tell. Returns the merged cluster or null.
+  /// Merges two clusters and returns the result. Returns null if a third
+  /// cluster must run between them, or if the search for one exceeds its
+  /// budget.
   Cluster *merge(Cluster *a, Cluster *b);
 
   /// The clusters, in an order in which they can run.

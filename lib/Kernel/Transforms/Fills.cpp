@@ -1,4 +1,4 @@
-//===- Fills.cpp - The first values of new buffers ------------------------===//
+//===- Fills.cpp - The initial values of new buffers ----------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -26,9 +26,11 @@ NestOp kernel::buildFill(ImplicitLocOpBuilder &builder, Value buffer,
                    });
 }
 
-/// Moves the fill of `alloc` to the builder, and skips it if `isNeedless`.
+/// Replaces the fill of `alloc` by a nest at the builder's insertion point. The
+/// nest has no iterations if `isNeedless` holds at run time.
 static void moveFill(ImplicitLocOpBuilder &builder, AllocOp alloc,
                      Value isNeedless = {}) {
+  assert(alloc.getFill() && "a fill must be lowered only once");
   Index size = product(builder, getExtents(builder, alloc));
   Value flat = buildView(builder, alloc.getLoc(), alloc, size.getFoldResult());
   if (isNeedless)
@@ -58,8 +60,9 @@ bool kernel::isFilledFor(AllocOp alloc, NestOp nest) {
   return true;
 }
 
-/// Whether `store` reaches each element once when `nest` runs, or null if it
-/// is known not to.
+/// Builds the run-time condition under which `store` writes each element
+/// exactly once in `nest`. Returns null if that is known to be false, or cannot
+/// be shown.
 static Value buildCoverage(ImplicitLocOpBuilder &builder, NestOp nest,
                            StoreOp store) {
   DenseMap<Value, OpFoldResult> loops;

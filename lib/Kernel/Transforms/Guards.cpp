@@ -62,7 +62,8 @@ void kernel::guardDivisions(Operation *root) { root->walk(guardDivision); }
 
 static void guardVolume(NestOp nest) {
   constexpr double mostPoints = 0x1p56;
-  // Memory bounds a nest that has an element of some tensor for each point.
+  // A nest that accesses a different element in every iteration needs no check,
+  // since the size of memory bounds its iteration count.
   auto hasAllLoops = [&](Access access) {
     return llvm::all_of(nest.getInductionVars(), [&](Value inductionVar) {
       return llvm::is_contained(access.getIndices(), inductionVar);
@@ -85,7 +86,8 @@ static void guardVolume(NestOp nest) {
                                   builder.getI64Type(), extents.back()));
     points = builder.createOrFold<arith::MulFOp>(points, factor);
   }
-  // Infinity times an extent of 0 is NaN, and passes.
+  // The product is NaN if it overflows and then meets an extent of 0. Such a
+  // nest is empty, so the unordered comparison lets it pass.
   Value fits = builder.createOrFold<arith::CmpFOp>(
       arith::CmpFPredicate::ULT, points, constant(mostPoints));
   SmallVector<StringRef> blanks(extents.size(), "{}");

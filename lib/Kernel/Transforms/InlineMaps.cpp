@@ -28,11 +28,11 @@ using namespace mlir::autodiff::kernel;
 static constexpr size_t maxBodySize = 400;
 /// Arithmetic that costs less than storing its result and loading it again.
 static constexpr int64_t maxRepeatedCost = 3;
-/// The same, for a map of which only a few elements are read.
+/// The cost limit for inlining a map of which only a few elements are read.
 static constexpr int64_t maxPartialCost = 8;
 /// The largest share of a tensor that counts as a few of its elements.
 static constexpr double maxPartialShare = 1.0 / 16;
-/// Multiplications of one matrix product below which a call does not pay.
+/// A matrix product with fewer multiplications is not worth a GEMM call.
 static constexpr int64_t minContractionWork = 512;
 
 //===----------------------------------------------------------------------===//
@@ -51,14 +51,14 @@ static bool isWorthGemm(NestOp nest) {
   for (auto [inductionVar, extent] :
        llvm::zip_equal(nest.getInductionVars(), nest.getStaticExtents())) {
     Variations variations(nest, inductionVar);
-    llvm::SmallBitVector isStill(3);
+    llvm::SmallBitVector isInvariant(3);
     for (auto [position, access] : llvm::enumerate(operands))
-      isStill[position] = llvm::none_of(access.getIndices(), [&](Value index) {
-        return bool(variations[index]);
-      });
-    if (isStill.count() != 1)
+      isInvariant[position] =
+          llvm::none_of(access.getIndices(),
+                        [&](Value index) { return bool(variations[index]); });
+    if (isInvariant.count() != 1)
       continue;
-    isReused |= isStill;
+    isReused |= isInvariant;
     work.push_back(extent);
   }
   return isReused.all() &&
@@ -69,8 +69,9 @@ static bool isWorthGemm(NestOp nest) {
 // Maps
 //===----------------------------------------------------------------------===//
 
-/// The tensors that an op may overwrite, and would have to copy, at a cost out
-/// of all proportion, if they were read later than they are.
+/// Finds the tensors that some op may update in place. Moving a read of one
+/// past the update would force a copy, which could cost far more than the
+/// update.
 static DenseSet<Value> findUpdatedTensors(Operation *root) {
   DenseSet<Value> updated;
   root->walk([&](Operation *user) {
@@ -100,8 +101,9 @@ static bool areEqualIndices(Value a, Value b, unsigned depth = 4) {
                         OperationEquivalence::IgnoreLocations));
 }
 
-/// Whether each loop of `nest` has an index of `access` to itself, so that no
-/// two points reach one element, but for broadcasting at run time.
+/// Whether each loop of `nest` drives its own index of `access`. No two
+/// iterations then read the same element, unless an axis is broadcast at run
+/// time.
 static bool readsEachElementOnce(NestOp nest, Access access) {
   llvm::SmallBitVector isTaken(access.getIndices().size());
   for (Value inductionVar : nest.getInductionVars()) {
@@ -136,9 +138,9 @@ static bool isUpdatedBetween(Value tensor, NestOp map, Operation *read) {
   });
 }
 
-/// A guess at the share of its tensor that `read` reaches in one run of the
-/// nest around it. With `expectsSlice`, a loop is taken to be short if its
-/// extent is unknown and not one of the tensor's.
+/// Estimates the fraction of its tensor that `read` accesses in one run of the
+/// enclosing nest. With `expectsSlice`, a loop is assumed to be short if its
+/// extent is dynamic and not one of the tensor's.
 static double estimateShare(tensor::ExtractOp read, bool expectsSlice) {
   auto nest = read->getParentOfType<NestOp>();
   if (!nest)
@@ -165,7 +167,7 @@ static double estimateShare(tensor::ExtractOp read, bool expectsSlice) {
   return estimateVolume(loops) / std::max(estimateVolume(whole), 1.0);
 }
 
-/// Makes `read` reach its element in the tensor that its own is a view of.
+/// Rewrites `read` to read the same element from the source of its view.
 static void readThroughViews(tensor::ExtractOp read) {
   Value view = read.getTensor(), source = skipViews(view);
   ImplicitLocOpBuilder builder(read.getLoc(), read);
@@ -190,6 +192,7 @@ static void readThroughViews(tensor::ExtractOp read) {
 /// Erases the views of `tensor`, which have no other users.
 static void eraseViews(Value tensor) {
   for (Operation *view : llvm::to_vector(tensor.getUsers())) {
+    assert(isView(view) && "all reads must have been inlined");
     eraseViews(view->getResult(0));
     view->erase();
   }
@@ -207,8 +210,9 @@ public:
   /// be scalar code, lie in inner blocks, or go through reshapes.
   LogicalResult tryInliningPartly(const DenseSet<Value> &updated);
 
-  /// Where all readers broadcast an axis at run time to one extent, computes
-  /// the map over that extent, so that it can be fused with them.
+  /// If all readers broadcast an axis of the map to the same extent at run
+  /// time, makes the map compute over that extent, so that it can fuse with
+  /// them.
   void widen();
 
 private:
@@ -222,9 +226,9 @@ private:
   StoreOp store;
   SmallVector<Access> sources;
   SmallVector<tensor::ExtractOp> reads;
-  /// The nests beside this one that hold the reads.
+  /// The nests in the map's block that contain `reads`.
   SetVector<NestOp> readers;
-  /// Whether the tensor is needed for more than those reads.
+  /// Whether the map's result has uses other than `reads`.
   bool escapes = false;
 };
 } // namespace
@@ -267,7 +271,7 @@ bool Map::isCheap() {
         }) < nest.getNumLoops())
       continue;
     large.insert(source.getBase());
-    // Of the two sides of a branch only one is read.
+    // A read inside a branch is not counted, since only one side runs.
     numLargeReads += source.getOp()->getParentOp() == nest;
   }
   return large.size() <= 1 && numLargeReads <= 1 &&
@@ -275,7 +279,8 @@ bool Map::isCheap() {
          nest.getOps<CheckOp>().empty();
 }
 
-/// Makes the reads of the only reader one, if they are of the same element.
+/// Merges all reads into one, if they are in one block and read the same
+/// element. Returns whether it did.
 bool Map::mergeReads() {
   tensor::ExtractOp first = reads.front();
   for (tensor::ExtractOp read : llvm::drop_begin(reads)) {
@@ -306,7 +311,8 @@ void Map::inlineAt(tensor::ExtractOp read) {
   for (Operation &op : *nest.getBody())
     if (&op != store)
       builder.clone(op, mapping)->walk([](BroadcastIndexOp copy) {
-        // A broadcast of a broadcast would hide that two indices are equal.
+        // Fold a broadcast of a broadcast, which would hide that two indices
+        // are equal.
         SmallVector<OpFoldResult> unused;
         std::ignore = copy->fold(unused);
       });
@@ -343,11 +349,13 @@ LogicalResult Map::tryInlining(const DenseSet<Value> &updated) {
 
 bool Map::isWorthInliningPartly(ArrayRef<tensor::ExtractOp> allReads) {
   bool repeats = isInLoop(nest), isFree = sources.empty() || isStridedView();
-  // The reverse pass finds where a read leads by taking views of coordinates.
+  // The reverse pass applies views to a tensor of coordinates, to find which
+  // element of a view's source is read. Such a tensor should never be stored.
   bool holdsCoordinates = isFree && store.getValue().getType().isInteger(64);
   if (repeats && holdsCoordinates)
     return true;
-  // A map that runs once may be there to spare a loop work.
+  // A map outside any loop may have been hoisted to save work in one, so it is
+  // inlined only if it costs nothing.
   if (!repeats &&
       (!isFree || (!holdsCoordinates && llvm::any_of(allReads, isInLoop))))
     return false;
@@ -363,7 +371,8 @@ bool Map::isWorthInliningPartly(ArrayRef<tensor::ExtractOp> allReads) {
 }
 
 LogicalResult Map::tryInliningPartly(const DenseSet<Value> &updated) {
-  // A chain of maps that each read twice must not multiply its reads for ever.
+  // In a chain of maps that each read their input twice, inlining doubles the
+  // reads at every step. This limit stops that growth.
   constexpr size_t maxMultipliedReads = 16;
   auto isCheck = [](CheckOp) { return WalkResult::interrupt(); };
   if (getStaticVolume(nest.getStaticExtents()).value_or(INT64_MAX) <= 64 ||
@@ -457,8 +466,8 @@ struct InlineMapsPass : autodiff::impl::InlineMapsPassBase<InlineMapsPass> {
       nests.push_back(nest);
     });
     DenseSet<Value> updated = findUpdatedTensors(getOperation());
-    // Readers come first, so that each map is copied once, and only to where
-    // it will stay.
+    // Visiting readers before their producers copies each map once, directly to
+    // its final place.
     for (NestOp nest : llvm::reverse(nests)) {
       StoreOp store = matchMap(nest);
       if (!store)

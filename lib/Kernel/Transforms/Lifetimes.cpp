@@ -1,12 +1,12 @@
-//===- Lifetimes.cpp - Holding large tensors for less long ----------------===//
+//===- Lifetimes.cpp - Shortening the lifetimes of large tensors ----------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
 //
-// A gradient's peak comes where the backward half starts, and is made of what
-// the forward half saved. Both passes move work up, to where it frees more than
-// it takes.
+// A gradient's memory use peaks where the backward code starts, when all
+// residuals are live. `ad-shrink-residuals` and `ad-free-early` both move work
+// earlier, if it then frees more memory than it allocates.
 //
 //===----------------------------------------------------------------------===//
 
@@ -30,7 +30,7 @@ using namespace mlir;
 using namespace mlir::autodiff;
 using namespace mlir::autodiff::kernel;
 
-/// Less than this is not worth a change of order.
+/// A smaller saving is not worth reordering ops for.
 static constexpr double minSavedBytes = 64 << 10;
 
 static double estimateBytes(Value tensor) {
@@ -40,8 +40,8 @@ static double estimateBytes(Value tensor) {
 }
 
 namespace {
-/// Where the ops of a block stood, and when its nests' results die. Position 0
-/// is before all.
+/// A snapshot of the positions of a block's ops, and of the last uses of its
+/// nests' results. Position 0 is before the first op.
 class Lifetimes {
 public:
   explicit Lifetimes(Block &block);
@@ -49,15 +49,16 @@ public:
   size_t getPosition(Operation *op) const { return positions.lookup(op); }
   Operation *getOp(size_t position) const { return ops[position]; }
 
-  /// The position after which `value` exists. One that is new or has moved
-  /// counts as last.
-  size_t getBirth(Value value) const;
+  /// The position of the op that defines `value`. An op that was created or
+  /// moved after the snapshot counts as last.
+  size_t getDefPosition(Value value) const;
 
-  /// If `user` is the last to need the memory of `tensor`: the position of the
-  /// last op before it that does.
-  std::optional<size_t> getPreviousNeed(Value tensor, Operation *user) const;
+  /// If `user` is the last user of the memory of `tensor`, returns the position
+  /// of the previous user, or of the definition if there is none.
+  std::optional<size_t> getPreviousUse(Value tensor, Operation *user) const;
 
-  /// The last op before `op` that is a contraction, or that has effects.
+  /// The position of the last contraction before `op`, and that of the last op
+  /// with side effects.
   size_t getLastContraction(Operation *op) const {
     return lastContractions[getPosition(op)];
   }
@@ -68,7 +69,7 @@ public:
   void forget(Operation *moved) { positions.erase(moved); }
 
 private:
-  struct Needs {
+  struct LastUses {
     size_t previous, last;
   };
 
@@ -76,7 +77,7 @@ private:
   SmallVector<Operation *> ops = {nullptr};
   SmallVector<size_t> lastContractions = {0, 0}, lastEffects = {0, 0};
   DenseMap<Operation *, size_t> positions;
-  DenseMap<Value, Needs> needs;
+  DenseMap<Value, LastUses> lastUses;
 };
 } // namespace
 
@@ -88,15 +89,15 @@ Lifetimes::Lifetimes(Block &block) : block(block) {
       if (isView(inner) || isa<tensor::DimOp>(inner))
         return;
       for (Value operand : inner->getOperands()) {
-        auto found = needs.find(skipViews(operand));
-        if (found != needs.end() && found->second.last != position)
+        auto found = lastUses.find(skipViews(operand));
+        if (found != lastUses.end() && found->second.last != position)
           found->second = {found->second.last, position};
       }
     });
     auto nest = dyn_cast<NestOp>(op);
     if (nest)
       for (Value result : op.getResults())
-        needs[result] = {position, position};
+        lastUses[result] = {position, position};
     lastContractions.push_back(
         nest && nest.getContraction() ? position : lastContractions.back());
     lastEffects.push_back(isMemoryEffectFree(&op) ? lastEffects.back()
@@ -104,17 +105,17 @@ Lifetimes::Lifetimes(Block &block) : block(block) {
   }
 }
 
-size_t Lifetimes::getBirth(Value value) const {
+size_t Lifetimes::getDefPosition(Value value) const {
   Operation *op = value.getDefiningOp();
   if (!op || op->getBlock() != &block)
     return 0;
   return positions.lookup_or(op, ops.size());
 }
 
-std::optional<size_t> Lifetimes::getPreviousNeed(Value tensor,
-                                                 Operation *user) const {
-  auto found = needs.find(skipViews(tensor));
-  if (found == needs.end() || found->second.last != getPosition(user))
+std::optional<size_t> Lifetimes::getPreviousUse(Value tensor,
+                                                Operation *user) const {
+  auto found = lastUses.find(skipViews(tensor));
+  if (found == lastUses.end() || found->second.last != getPosition(user))
     return std::nullopt;
   return found->second.previous;
 }
@@ -136,10 +137,11 @@ forEachOutermostNest(Operation *root,
 // Residuals
 //===----------------------------------------------------------------------===//
 
-/// Where `nest` combines several tensors that were kept across a contraction
-/// only for it, keeps their combination instead. An activation then saves its
-/// derivative, and not each thing that goes into that. At equal memory it still
-/// pays if a function such as `erfc` is then computed once.
+/// If `nest` combines several residuals that stay live across a contraction
+/// only for its sake, computes the combination earlier and saves that instead.
+/// An activation function then saves its derivative instead of the derivative's
+/// inputs. This pays even at equal memory if a function such as `erfc` is then
+/// computed only once.
 static void shrinkResiduals(NestOp nest, Lifetimes &lifetimes) {
   if (nest.getContraction() || !isSimple(nest))
     return;
@@ -149,28 +151,29 @@ static void shrinkResiduals(NestOp nest, Lifetimes &lifetimes) {
   size_t place = 0;
   for (auto read : nest.getOps<tensor::ExtractOp>()) {
     Value tensor = read.getTensor();
-    std::optional<size_t> need = lifetimes.getPreviousNeed(tensor, nest);
+    std::optional<size_t> previousUse = lifetimes.getPreviousUse(tensor, nest);
     auto isHere = [&](Operation *user) { return nest->isAncestor(user); };
-    if (!need || lifetimes.getBirth(tensor) > *need ||
-        *need >= lifetimes.getLastContraction(nest) ||
+    if (!previousUse || lifetimes.getDefPosition(tensor) > *previousUse ||
+        *previousUse >= lifetimes.getLastContraction(nest) ||
         !llvm::equal(read.getIndices(), nest.getInductionVars()) ||
         getExtents(builder, tensor) != loops ||
         llvm::count_if(tensor.getUsers(), isHere) != 1)
       continue;
-    lastReads.emplace_back(read, *need);
-    // The new nest must fuse with that one, or it would only add traffic.
-    auto other = dyn_cast<NestOp>(lifetimes.getOp(*need));
+    lastReads.emplace_back(read, *previousUse);
+    // The new map must be able to fuse with the residual's previous user, or it
+    // would only add memory traffic.
+    auto other = dyn_cast<NestOp>(lifetimes.getOp(*previousUse));
     if (other && !other.getContraction() && isSimple(other) &&
         other.getExtents() == loops)
-      place = std::max(place, *need);
+      place = std::max(place, *previousUse);
   }
   if (!place)
     return;
   auto neighbor = cast<NestOp>(lifetimes.getOp(place));
   SetVector<Operation *> early;
   double freedBytes = 0;
-  for (auto [read, need] : lastReads) {
-    if (need > place)
+  for (auto [read, previousUse] : lastReads) {
+    if (previousUse > place)
       continue;
     early.insert(read);
     freedBytes += estimateBytes(read.getTensor());
@@ -178,7 +181,7 @@ static void shrinkResiduals(NestOp nest, Lifetimes &lifetimes) {
 
   auto isEarly = [&](Value value) {
     return isDefinedOutside(nest, value)
-               ? lifetimes.getBirth(value) <= place
+               ? lifetimes.getDefPosition(value) <= place
                : early.contains(value.getDefiningOp());
   };
   for (Operation &op : *nest.getBody())
@@ -237,14 +240,16 @@ struct ShrinkResidualsPass
 // Order
 //===----------------------------------------------------------------------===//
 
-/// Runs `nest` as soon as it can, if it then frees more than it makes.
+/// Moves `nest` as early as its operands allow, if it then frees more memory
+/// than it allocates.
 static void freeEarly(NestOp nest, Lifetimes &lifetimes) {
   if (!llvm::all_of(nest.getInits(), isFresh) || !isMemoryEffectFree(nest))
     return;
   SetVector<Value> used;
   getUsedValuesDefinedAbove(nest.getRegion(), used);
   used.insert_range(nest->getOperands());
-  // These cost nothing, and are made again at the new place.
+  // Fresh tensors and views cost nothing, so they are rematerialized at the new
+  // position.
   auto isFree = [&](Value value) {
     return value.getParentBlock() == nest->getBlock() &&
            (isFresh(value) || isView(value.getDefiningOp()));
@@ -254,7 +259,7 @@ static void freeEarly(NestOp nest, Lifetimes &lifetimes) {
     if (isFree(used[i]))
       used.insert_range(used[i].getDefiningOp()->getOperands());
     else
-      place = std::max(place, lifetimes.getBirth(used[i]));
+      place = std::max(place, lifetimes.getDefPosition(used[i]));
   }
   if (!place || place + 1 >= lifetimes.getPosition(nest) ||
       !lifetimes.getPosition(lifetimes.getOp(place)))
@@ -263,7 +268,7 @@ static void freeEarly(NestOp nest, Lifetimes &lifetimes) {
   double savedBytes = 0;
   for (Value value : used)
     if (!isFree(value) &&
-        lifetimes.getPreviousNeed(value, nest).value_or(SIZE_MAX) <= place)
+        lifetimes.getPreviousUse(value, nest).value_or(SIZE_MAX) <= place)
       savedBytes += estimateBytes(value);
   for (Value result : nest.getResults())
     savedBytes -= estimateBytes(result);

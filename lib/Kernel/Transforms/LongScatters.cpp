@@ -1,4 +1,4 @@
-//===- LongScatters.cpp - Scatters that add many terms to one element -----===//
+//===- LongScatters.cpp - Versioning of long scatters ---------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -18,11 +18,11 @@ using namespace mlir::autodiff;
 using namespace mlir::autodiff::kernel;
 using arith::AtomicRMWKind;
 
-/// One point in this many is sampled.
+/// One iteration in this many is sampled.
 static constexpr int64_t samplingStride = 256;
 
-/// The loops along which `store` may return to an element. Empty unless it
-/// looks up an index along one of them.
+/// The loops along which `store` may write the same element again. The list is
+/// empty unless an index is data-dependent along one of them.
 static SmallVector<unsigned> getRevisitingLoops(NestOp nest, StoreOp store) {
   SmallVector<unsigned> loops;
   bool looksUp = false;
@@ -40,8 +40,7 @@ static SmallVector<unsigned> getRevisitingLoops(NestOp nest, StoreOp store) {
   return looksUp ? loops : SmallVector<unsigned>();
 }
 
-/// A number below `bound` in which no pattern of `x` shows, by Knuth's
-/// multiplicative hash.
+/// A pseudo-random number below `bound`, by Knuth's multiplicative hash of `x`.
 static Index hash(ImplicitLocOpBuilder &builder, Index x, Index bound) {
   Value high = arith::ShRUIOp::create(
       builder, (x * static_cast<int64_t>(0x9E3779B97F4A7C15)).getValue(),
@@ -49,8 +48,9 @@ static Index hash(ImplicitLocOpBuilder &builder, Index x, Index bound) {
   return Index(builder, high) % bound;
 }
 
-/// The most terms that one element gets, estimated from a sample of the points
-/// of `loops`. Elements share counters, which can only raise the estimate.
+/// Estimates the most terms that one element gets, from a sample of the
+/// iterations of `loops`. Elements are hashed to counters, and a collision can
+/// only raise the estimate.
 static Index estimateLongestRun(ImplicitLocOpBuilder &builder, NestOp nest,
                                 StoreOp store, ArrayRef<unsigned> loops,
                                 Index numPoints) {
@@ -100,6 +100,8 @@ static Index estimateLongestRun(ImplicitLocOpBuilder &builder, NestOp nest,
 
 NestOp kernel::versionLongScatter(NestOp nest, StoreOp store,
                                   int64_t longestRun) {
+  assert(longestRun >= samplingStride &&
+         "a long scatter must yield at least one sample");
   if (nest.getNumResults() != 1 || !store.getDest().hasOneUse() ||
       store->getParentOp() != nest || nest->getParentOfType<NestOp>())
     return nullptr;

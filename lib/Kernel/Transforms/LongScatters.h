@@ -1,4 +1,4 @@
-//===- LongScatters.h - Scatters that add many terms to one element *- C++
+//===- LongScatters.h - Versioning of long scatters -------------*- C++ -*-===//
 //-*-===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
@@ -12,11 +12,10 @@
 
 namespace mlir::autodiff::kernel {
 
-/// Puts `nest` in a branch on whether one element may get more than
-/// `longestRun` terms from `store`, which only the indices that it looks up can
-/// tell. Returns a copy of the nest on the side for which that is so. Returns
-/// null, and changes nothing, if `store` looks up no index or has too few
-/// terms.
+/// Versions `nest` on a run-time estimate of whether `store` adds more than
+/// `longestRun` terms to one element, which depends on indices that it loads.
+/// Erases `nest` and returns the copy that runs if so. Returns null and changes
+/// nothing if `store` loads no index or has too few terms.
 NestOp versionLongScatter(NestOp nest, StoreOp store, int64_t longestRun);
 
 } // namespace mlir::autodiff::kernel

@@ -1,4 +1,4 @@
-//===- Outlining.cpp - Readying a nest to be a function -------------------===//
+//===- Outlining.cpp - Preparing a nest for outlining ---------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -27,8 +27,8 @@ SmallVector<NestOp> kernel::getOutermostNests(Operation *root) {
   return nests;
 }
 
-/// Whether `loop` and the next one serve only to index adjacent axes, the
-/// second of them in full.
+/// Whether `loop` and the next loop are used only to index adjacent axes, and
+/// the inner one covers its whole axis.
 static bool canCollapse(OpBuilder &builder, NestOp nest, unsigned loop) {
   Value outer = nest.getInductionVars()[loop];
   Value inner = nest.getInductionVars()[loop + 1];

@@ -1,12 +1,13 @@
-//===- ShortAxes.cpp - Vectors across points, not coordinates -------------===//
+//===- ShortAxes.cpp - Transposing short trailing axes --------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
 //
-// A last axis of two or three coordinates fills no vector, and makes the axis
-// before it strided. Where a nest goes over such a tensor many times, as one
-// over all pairs does, a transposed copy costs little and mends both.
+// A last axis of extent two or three is too short to vectorize, and makes
+// accesses along the previous axis strided. If a nest reads such a tensor many
+// times, as a loop over all pairs of particles does, a transposed copy is cheap
+// and solves both problems.
 //
 //===----------------------------------------------------------------------===//
 
@@ -45,7 +46,8 @@ static SmallVector<T> moveToEnd(SmallVector<T> values, size_t position) {
   return values;
 }
 
-/// `tensor` with `axis` moved to the end, or back from there.
+/// Transposes `tensor` to make `axis` the last axis. With `isBack`, applies the
+/// inverse permutation.
 static Value buildTransposed(OpBuilder &builder, Location loc, Value tensor,
                              size_t axis, bool isBack) {
   Extents shape = getExtents(builder, tensor);
@@ -64,8 +66,8 @@ static Value buildTransposed(OpBuilder &builder, Location loc, Value tensor,
                   });
 }
 
-/// Whether `access` goes over all of its tensor. A copy could dwarf the work on
-/// a mere part.
+/// Whether `access` covers its whole tensor. If it covers only a part, copying
+/// the tensor could cost far more than the nest.
 static bool reachesAll(NestOp nest, Access access) {
   Value tensor = access.getBase();
   if (access.getStore()) {

@@ -26,7 +26,7 @@ using arith::AtomicRMWKind;
 /// The most terms to add one after another in single precision.
 static constexpr int64_t longestRun = 4096;
 
-/// For each loop, whether all its iterations reach the same element.
+/// For each loop, whether all its iterations store to the same element.
 static SmallVector<bool> getReducedLoops(NestOp nest, StoreOp store) {
   return llvm::map_to_vector(nest.getInductionVars(), [&](Value inductionVar) {
     Variations variations(nest, inductionVar);
@@ -35,13 +35,13 @@ static SmallVector<bool> getReducedLoops(NestOp nest, StoreOp store) {
   });
 }
 
-/// `f64`, or complex numbers of it if `type` is complex.
+/// `f64`, or `complex<f64>` if `type` is complex.
 static Type getDoubleType(Type type) {
   Type wide = Float64Type::get(type.getContext());
   return isa<ComplexType>(type) ? ComplexType::get(wide) : wide;
 }
 
-/// The type in which `store` should accumulate, or null for its own.
+/// The wider type in which `store` should accumulate, or null to keep its type.
 static Type chooseAccumulator(NestOp nest, StoreOp store, Value init,
                               bool blocked) {
   Builder builder(nest);
@@ -53,7 +53,8 @@ static Type chooseAccumulator(NestOp nest, StoreOp store, Value init,
       real.getIntOrFloatBitWidth() > 32)
     return nullptr;
 
-  // Converting all of another init would make a small update a large one.
+  // Widening converts the whole init. Unless the init is fresh, that would make
+  // a small update as costly as a copy of the tensor.
   SmallVector<bool> isReduced = getReducedLoops(nest, store);
   if (!isFresh(init) && !llvm::is_contained(isReduced, true))
     return nullptr;
@@ -67,7 +68,8 @@ static Type chooseAccumulator(NestOp nest, StoreOp store, Value init,
   if (nest.getContraction())
     return nullptr;
 
-  // Tasks cut the leading loops of a sum, and vectors the last one.
+  // Tasks already split the leading loops of a real sum into blocks, and vector
+  // lanes split the last loop. Only the other reduced loops add terms serially.
   SmallVector<int64_t> run;
   bool isLeading = true;
   for (auto [loop, extent] : llvm::enumerate(nest.getStaticExtents())) {
@@ -157,8 +159,9 @@ static Value buildRoundingError(ImplicitLocOpBuilder &builder, Value a,
                                subtract(b, part));
 }
 
-/// No type is wider than `f64`, so such a sum that runs in one piece keeps its
-/// rounding errors in a second result, and adds them at the end.
+/// Applies compensated summation to a long, unblocked `f64` sum, since there is
+/// no wider type. A second result accumulates the rounding errors, which are
+/// added at the end.
 static void compensateSum(NestOp nest) {
   if (!nest.getDestinations()[0].hasOneUse())
     return;
@@ -195,7 +198,7 @@ static void compensateSum(NestOp nest) {
       [&](ValueRange at) {
         Value sum = tensor::ExtractOp::create(builder, both.getResult(0), at);
         Value error = tensor::ExtractOp::create(builder, both.getResult(1), at);
-        // The error of a sum that is not finite is NaN.
+        // If the sum is not finite, its error is NaN and must not be added.
         Value matters = arith::CmpFOp::create(
             builder, arith::CmpFPredicate::ONE, error, zero);
         return arith::SelectOp::create(

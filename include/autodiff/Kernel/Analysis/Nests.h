@@ -1,4 +1,4 @@
-//===- Nests.h - Questions about nests, and small edits ---------*- C++ -*-===//
+//===- Nests.h - Queries and small edits on nests ---------------*- C++ -*-===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -24,7 +24,7 @@ public:
   }
   ShapedType getType() const { return cast<ShapedType>(getBase().getType()); }
 
-  /// Makes the op reach another element.
+  /// Replaces the tensor or buffer that the op accesses, and its indices.
   void redirect(Value base, ValueRange indices) const;
 
 private:
@@ -46,18 +46,19 @@ bool isLeaf(NestOp nest);
 /// elements of row-major arrays. It may branch, but holds no loop.
 bool isSimple(NestOp nest);
 
-/// The `indptr` whose rows give `nest` its first extent, and the row, if the
-/// nest runs over the entries of one.
+/// Matches a nest whose first loop runs over the entries of one sparse row, so
+/// that its extent is `indptr[row + 1] - indptr[row]`. Returns the access
+/// `indptr[row]`.
 std::optional<Access> matchRowLoop(NestOp nest);
 
-/// Whether `nest` would be simple, but for simple nests over the entries of a
-/// row.
+/// Like `isSimple`, but also allows inner nests that match `matchRowLoop`.
 bool isSimpleByRows(NestOp nest);
 
-/// Whether `tensor` costs nothing to make again.
+/// Whether `tensor` is a `tensor.empty` or a `tensor.splat`. Such a tensor is
+/// called fresh, and is cheaper to rematerialize than to copy.
 bool isFresh(Value tensor);
 
-/// Whether `op` gives the memory of its operand another type.
+/// Whether `op` is a reshape or a cast, whose result aliases its operand.
 bool isView(Operation *op);
 /// The tensor of which `tensor` is a view, or itself.
 Value skipViews(Value tensor);
@@ -69,11 +70,12 @@ SmallVector<OpOperand *> getAliasUses(Value tensor);
 /// update it in place. Other uses only read.
 bool isConsuming(OpOperand &use);
 
-/// The store that alone writes the result `position` of `nest`, if it reaches
-/// each element exactly once.
+/// Returns the only store to the result `position` of `nest`, if that store
+/// writes each element exactly once. Returns null otherwise.
 StoreOp getCoveringStore(NestOp nest, unsigned position);
 
-/// The one store of `nest`, if it assigns each element of its only result.
+/// If `nest` is a map, which assigns each element of its only result once,
+/// returns its store. Returns null otherwise.
 StoreOp matchMap(NestOp nest);
 
 /// A nest that adds `a * b` to `c`, at indices linear in its loops.
@@ -82,26 +84,28 @@ struct Contraction {
 };
 std::optional<Contraction> matchContraction(NestOp nest);
 
-/// The ops within `root`, and itself.
+/// The number of ops in `root`, including `root` itself.
 size_t countOps(Operation *root);
 
-/// The same, but a function such as `exp` counts for the code that it becomes.
+/// Like `countOps`, but a function such as `exp` counts as the ops that it
+/// expands to.
 size_t estimateCodeSize(Operation *root);
 
-/// Roughly the instructions that one point of the op's body takes, apart from
-/// accesses and index arithmetic, and with inner loops run once.
+/// Estimates the instructions in one iteration of the body of `op`. Accesses
+/// and index arithmetic are free, and inner loops count as running once.
 int64_t getArithmeticCost(Operation *op);
 
-/// The number of points of a box, if it is known.
+/// The product of `extents`, if all are static and it does not overflow.
 std::optional<int64_t> getStaticVolume(ArrayRef<int64_t> extents);
 
-/// The same, with a typical number for each extent that is not known.
+/// The product of `extents`, assuming a typical size for each dynamic one.
 double estimateVolume(ArrayRef<int64_t> extents);
 
 /// The distance in bytes between elements of a buffer.
 int64_t getElementBytes(Type elementType);
 
-/// `getExtent`, but also through a loop that leaves the extent as it is.
+/// Like `getExtent`, but also looks through an `scf.for` that carries the
+/// tensor without changing that extent.
 OpFoldResult traceExtent(OpBuilder &builder, Value tensor, unsigned axis);
 
 /// The extents of `shaped` along the axes that are dynamic in `type`.
@@ -116,9 +120,9 @@ void setExtents(NestOp nest, ArrayRef<OpFoldResult> extents);
 /// Removes a loop, leaving `index` in place of its induction variable.
 void eraseLoop(NestOp nest, unsigned loop, Value index);
 
-/// A nest over the same loops with other inits, which takes the body of `nest`.
-/// The caller has already given the body matching destinations, and has still
-/// to replace the old results and erase the old op.
+/// Creates a nest with the loops of `nest` and the given `inits`, and moves the
+/// body into it. The body's destination arguments must already match `inits`.
+/// The caller must then replace the old results and erase `nest`.
 NestOp moveBodyToNewNest(OpBuilder &builder, NestOp nest, ValueRange inits);
 
 } // namespace mlir::autodiff::kernel

@@ -15,11 +15,13 @@ namespace mlir::autodiff::kernel {
 struct Variation {
   enum Kind : uint8_t {
     None,
-    /// By `step`, which is not 0.
+    /// The value is an index that changes by the nonzero constant `step`.
     Constant,
-    /// By 1, or by 0 if an axis turns out to be broadcast.
+    /// The value is an index that changes by 1, or by 0 if its axis is
+    /// broadcast at run time.
     Broadcast,
-    /// By a step that is the same in the whole nest.
+    /// The value is an index that changes by an unknown step, which is the same
+    /// throughout the nest.
     Linear,
     Arbitrary,
   };
@@ -30,8 +32,8 @@ struct Variation {
   bool isContiguous() const { return kind == Broadcast || step == 1; }
 };
 
-/// The variation of each value in a nest along one of its loops. A load varies
-/// as far as its indices do.
+/// Classifies how each value in a nest varies along one of its loops. A load
+/// counts as varying only if its operands do: stores are not considered.
 class Variations {
 public:
   Variations(NestOp nest, Value inductionVar);

@@ -26,11 +26,12 @@ Extents getExtents(OpBuilder &builder, Value shaped);
 Value buildEmpty(OpBuilder &builder, Location loc, ArrayRef<OpFoldResult> shape,
                  Type elementType);
 
-/// `tensor` under `shape`, which has as many elements.
+/// Reshapes `tensor` to `shape`, which must have as many elements.
 Value buildReshape(OpBuilder &builder, Location loc, Value tensor,
                    ArrayRef<OpFoldResult> shape);
 
-/// The memory of `buffer` from `offset` on, by default as the same elements.
+/// A view of the memory of `buffer` that starts at `offset`. The element type
+/// defaults to that of `buffer`.
 Value buildView(OpBuilder &builder, Location loc, Value buffer,
                 ArrayRef<OpFoldResult> shape, Type elementType = {},
                 Value offset = {});
@@ -47,7 +48,8 @@ Value buildMap(OpBuilder &builder, Location loc, ArrayRef<OpFoldResult> shape,
                Type elementType,
                function_ref<Value(ValueRange indices)> buildElement);
 
-/// The index into an axis of extent `to` that broadcasts to `from`.
+/// Maps `index`, which runs over the extent `from`, to an index into an axis of
+/// extent `to`. The result is 0 if `to` is 1, and `index` otherwise.
 Value buildBroadcastIndex(OpBuilder &builder, Location loc, Value index,
                           OpFoldResult from, OpFoldResult to);
 

@@ -12,12 +12,14 @@
 
 namespace mlir::autodiff::kernel {
 
-/// On a store: points that differ in the first loop of the outermost nest never
-/// reach one element, though its indices do not show that.
+/// On a store, promises that different iterations of the first loop of the
+/// outermost nest never write the same element, even though the indices do not
+/// prove it.
 inline constexpr StringLiteral kExclusiveAttrName = "ad_kernel.exclusive";
 
-/// On a read: the tensor is kept in place of a larger one, so the nest that
-/// makes it must not fuse with the reader.
+/// On a read, marks the tensor as a residual that is saved instead of a larger
+/// one. Its producer must not fuse with the reader, which would undo the
+/// saving.
 inline constexpr StringLiteral kResidualAttrName = "ad_kernel.residual";
 
 } // namespace mlir::autodiff::kernel

@@ -26,7 +26,8 @@ Real tanh(Real x);
 Real erf(Real x);
 Real erfc(Real x);
 
-/// These two are wrong where `isHugeAngle` holds.
+/// `sin` and `cos` are inaccurate where `isHugeAngle` holds, so the caller must
+/// handle those arguments.
 Real sin(Real x);
 Real cos(Real x);
 Value isHugeAngle(Real x);

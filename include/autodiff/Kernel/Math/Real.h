@@ -26,7 +26,7 @@ public:
   bool hasAvx512 = false;
 };
 
-/// Numbers that differ between the two precisions.
+/// A list of constants, in one version for each precision.
 struct Table {
   ArrayRef<double> f32, f64;
 };
@@ -64,7 +64,8 @@ private:
   Value value;
 };
 
-/// A `Real`, or a number that stands for a constant of its neighbour's type.
+/// An operand of arithmetic on `Real`s: either a `Real`, or a number that
+/// becomes a constant of the other operand's type.
 class Operand {
 public:
   Operand(Real real) : value(real) {}
@@ -95,19 +96,20 @@ Value operator>(Real x, Operand y);
 Value isEqual(Real x, Operand y);
 Real select(Value condition, Operand x, Real y);
 
-/// These keep a NaN, and are one instruction on x86.
+/// These clamps propagate a NaN, and each is one instruction on x86.
 inline Real atMost(Real x, double most) { return select(x > most, most, x); }
 inline Real atLeast(Real x, double least) {
   return select(x < least, least, x);
 }
 
-/// A polynomial, given from its highest degree down.
+/// Evaluates `polynomial`, whose coefficients start at the highest degree.
 Real evaluate(Table polynomial, Real x);
 
 /// An integer below 2^22 (2^51 in `f64`), as a float.
 struct Whole {
   Real value;
-  /// The same plus a constant, which leaves it in the low bits.
+  /// `value` plus a large constant, which places the integer in the low bits of
+  /// the significand.
   Real shifted;
 };
 
@@ -117,15 +119,15 @@ Whole round(Real x);
 
 /// `x`, with its sign changed where `n` is odd.
 Real negateIfOdd(Real x, Whole n);
-/// `x`, with its sign changed where that of `other` is set.
+/// `x`, negated where the sign bit of `other` is set.
 Real multiplySign(Real x, Real other);
 
 /// 2^n, which must be a normal number.
 Real powerOfTwo(Whole n);
 
-/// `x * 2^n`, rounded once, for `x` and `n` whose product is at most a little
-/// outside the type's range. Gives 0 where `isZero`, whatever they hold, and
-/// without the hundred cycles that an underflow can take.
+/// `x * 2^n`, rounded once. The product may be at most a little outside the
+/// type's range. Where `isZero` holds, the result is 0 for any `x` and `n`,
+/// which avoids the hundred cycles that an underflow can take.
 Real scale(Real x, Whole n, Value isZero);
 
 /// `fraction * 2^exponent`, with a fraction from 3/4 up to 3/2. The exponent of

@@ -1,4 +1,4 @@
-//===- Fills.h - The first values of new buffers ----------------*- C++ -*-===//
+//===- Fills.h - The initial values of new buffers --------------*- C++ -*-===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -22,18 +22,21 @@ void lowerFill(AllocOp alloc);
 /// `nest` uses the buffer in one op only.
 bool isFilledFor(AllocOp alloc, NestOp nest);
 
-/// A combining store into a filled buffer. If `condition` holds at run time it
-/// reaches each element once, and so can assign them with no fill.
+/// A combining store into a buffer that is filled with `fill`. If `condition`
+/// holds at run time, the store writes each element exactly once. It can then
+/// assign the elements, and the buffer needs no fill.
 struct CoveringStore {
   StoreOp store;
   Value fill, condition;
 };
 
-/// Finds such stores in `nest`, and replaces their buffers' fills by nests that
-/// do nothing where the condition holds.
+/// Finds the covering stores of `nest`, and replaces the fill of each one's
+/// buffer by a nest that is skipped when the condition holds. The caller must
+/// then call `assignIfCovering` on each.
 SmallVector<CoveringStore> takeOverFills(NestOp nest);
 
-/// Makes the store assign where its condition holds.
+/// Puts the store in a branch on its condition, with a version that assigns on
+/// the side where the condition holds.
 void assignIfCovering(const CoveringStore &covering);
 
 } // namespace mlir::autodiff::kernel

@@ -11,8 +11,9 @@
 
 namespace mlir::autodiff::kernel {
 
-/// Fails the call where an integer division is by zero, or overflows. Upstream
-/// leaves both undefined, and the processor would end the host for them.
+/// Inserts a run-time check for division by zero and for overflow before each
+/// integer division. Upstream leaves both undefined, and the processor's trap
+/// would end the host process.
 void guardDivisions(Operation *root);
 
 } // namespace mlir::autodiff::kernel

@@ -1,4 +1,4 @@
-//===- Outlining.h - Readying a nest to be a function -----------*- C++ -*-===//
+//===- Outlining.h - Preparing a nest for outlining -------------*- C++ -*-===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -11,8 +11,8 @@
 
 namespace mlir::autodiff::kernel {
 
-/// Marks a function that was cut out of another. Only calls and launches name
-/// it.
+/// Marks a function that was outlined from another. Only calls and launches
+/// refer to it.
 inline constexpr llvm::StringLiteral outlinedAttrName = "ad_kernel.outlined";
 
 /// Marks a function that only starts kernels, and is not worth optimizing.
@@ -24,14 +24,16 @@ SmallVector<NestOp> getOutermostNests(Operation *root);
 /// its axis, so the accesses have to be flattened.
 void collapseLoops(NestOp root);
 
-/// Gives each access of a row-major buffer one index, into a flat view.
+/// Rewrites each access of a row-major buffer to use a single index into a 1-D
+/// view.
 void flattenAccesses(NestOp root);
 
-/// Gives `region` its own constants, and a further argument for each other
-/// value from outside. Returns those values.
+/// Isolates `region` from above: clones the constants that it uses, and adds a
+/// block argument for each other captured value. Returns the captured values.
 SmallVector<Value> isolate(Region &region);
 
-/// Makes each `cf.assert` a check. Upstream's lowering would abort the host.
+/// Replaces each `cf.assert` by an `ad_kernel.check`, since upstream's lowering
+/// would abort the host.
 void replaceAssertions(Operation *root);
 
 } // namespace mlir::autodiff::kernel
