@@ -28,7 +28,7 @@ static SmallVector<StoreOp> findRowSums(NestOp row) {
   });
 }
 
-/// Copies what `value` is computed from within `nest`.
+/// Clones the ops inside `nest` that `value` depends on, and returns its copy.
 static Value cloneSlice(OpBuilder &builder, NestOp nest, Value value,
                         IRMapping &mapping) {
   if (mapping.contains(value) || isDefinedOutside(nest, value))
@@ -43,8 +43,9 @@ static Value cloneSlice(OpBuilder &builder, NestOp nest, Value value,
   return mapping.lookup(value);
 }
 
-/// Runs `count` entries of `row` from `start` on. Each of `sums` first adds
-/// them up in a buffer with an element for each point of the row's other loops.
+/// Builds the loop over `count` entries of `row`, starting at `start`. Each of
+/// `sums` accumulates into a temporary buffer, which has an element for each
+/// iteration of the row's other loops, and is then added to the destination.
 static void buildBlock(ImplicitLocOpBuilder &builder, NestOp row,
                        ArrayRef<StoreOp> sums, Index start, Index count) {
   Location loc = builder.getLoc();

@@ -11,9 +11,9 @@
 
 namespace mlir::autodiff::kernel {
 
-/// Gives each sum over a sparse row within `root`, a nest on buffers, a second
-/// version for a row of more than `blockSize` entries. That sums each block of
-/// so many entries on its own, which bounds the rounding error.
+/// Versions each sum over a sparse row in the bufferized nest `root`. A row of
+/// more than `blockSize` entries is summed in blocks of that size, which bounds
+/// the rounding error.
 void blockLongRows(NestOp root, int64_t blockSize);
 
 } // namespace mlir::autodiff::kernel

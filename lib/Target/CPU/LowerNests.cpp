@@ -25,12 +25,12 @@ using namespace mlir;
 using namespace mlir::autodiff;
 using namespace mlir::autodiff::kernel;
 
-/// Hands on in a register what each trip of `loop` stores for the next to load,
-/// as a scan does.
+/// Forwards the value that `store` writes in one iteration of `loop` to `load`
+/// in the next, through an iteration argument. A scan has this pattern.
 static scf::ForOp forwardCarry(scf::ForOp loop, memref::LoadOp load,
                                StoreOp store) {
   ImplicitLocOpBuilder builder(load.getLoc(), loop);
-  // Without a trip, the element may not exist.
+  // If the loop has no iterations, the element may not exist.
   auto first = scf::IfOp::create(
       builder, Index(builder, loop.getUpperBound()).gt(0),
       [&](OpBuilder &inner, Location loc) {
@@ -49,7 +49,7 @@ static scf::ForOp forwardCarry(scf::ForOp loop, memref::LoadOp load,
       }));
 }
 
-/// Keeps in a register each element that all trips of `loop` update.
+/// Keeps in a register each element that every iteration of `loop` updates.
 static void carryAccumulators(scf::ForOp loop) {
   DenseMap<Value, SmallVector<Operation *, 2>> accesses;
   loop.walk([&](Operation *op) {
@@ -73,8 +73,8 @@ static void carryAccumulators(scf::ForOp loop) {
       continue;
     IRRewriter rewriter(loop);
     Location loc = store.getLoc();
-    // Nothing cuts the loop into blocks, so a sum in single precision is
-    // widened.
+    // This loop is not summed in blocks, so an `f32` sum accumulates in `f64`
+    // to limit its rounding error.
     Type type = store.getValue().getType();
     Type wide = kind == arith::AtomicRMWKind::addf && type.isF32()
                     ? rewriter.getF64Type()
@@ -91,7 +91,7 @@ static void carryAccumulators(scf::ForOp loop) {
               buildCombine(builder, loc, kind, partial[0],
                            convert(builder, store.getValue(), wide))};
         }));
-    // Without a trip, the element may not exist.
+    // If the loop has no iterations, the element may not exist.
     ImplicitLocOpBuilder after(loc, loc.getContext());
     after.setInsertionPointAfter(loop);
     auto ran =

@@ -1,4 +1,4 @@
-//===- Prefetches.cpp - Fetching rows that an index array names -----------===//
+//===- Prefetches.cpp - Prefetching for indirect loads --------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -15,7 +15,7 @@
 using namespace mlir;
 using namespace mlir::autodiff::kernel;
 
-/// Iterations enough to cover the latency of memory.
+/// How many iterations ahead to prefetch, to hide the latency of memory.
 static constexpr int64_t distance = 24;
 /// A smaller buffer stays in the cache.
 static constexpr int64_t minBytes = 256 << 10;
@@ -23,7 +23,8 @@ static constexpr int64_t minBytes = 256 << 10;
 namespace {
 /// Computes a value as it will be some iterations of a loop later.
 struct Lookahead {
-  /// Whether that is harmless beyond the loop's end, and reads an array.
+  /// Whether `value` can safely be computed for iterations past the loop's end.
+  /// Sets `looksUp` if the computation loads from an array.
   bool isPossible(Value value, bool &looksUp) const;
   Value build(ImplicitLocOpBuilder &builder, Value value);
 
@@ -75,7 +76,8 @@ static void addPrefetch(memref::LoadOp load, NestOp leaf) {
            minBytes))
     return;
   Value index = load.getIndices()[0], inner = leaf.getInductionVars().back();
-  // The end of each row is a mispredicted branch, past which no load starts.
+  // A gather in a sparse row is prefetched because the row ends in a
+  // mispredicted branch, past which the processor starts no load.
   Variation variation = Variations(leaf, inner)[index];
   bool isOverRow = leaf.getNumLoops() == 1 && matchRowLoop(leaf);
   if (isOverRow ? variation.kind != Variation::Arbitrary : variation.step != 1)

@@ -1,4 +1,4 @@
-//===- Prefetches.h - Fetching rows that an index array names ---*- C++ -*-===//
+//===- Prefetches.h - Prefetching for indirect loads ------------*- C++ -*-===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -11,9 +11,9 @@
 
 namespace mlir::autodiff::kernel {
 
-/// Where an innermost loop of `root` reads at a place that it, or an outer
-/// loop, looks up, asks for the place of a later iteration. Accesses have one
-/// index.
+/// Prefetches for each load in an innermost loop of `root` whose address comes
+/// from an index array, which that loop or an outer one reads. The prefetch is
+/// for a later iteration. All accesses must have been flattened to one index.
 void addPrefetches(NestOp root);
 
 } // namespace mlir::autodiff::kernel

@@ -1,4 +1,4 @@
-//===- Schedule.cpp - The order and the cut of each nest ------------------===//
+//===- Schedule.cpp - Loop order and tasks for each nest ------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -27,16 +27,18 @@ using namespace mlir;
 using namespace mlir::autodiff;
 using namespace mlir::autodiff::kernel;
 
-/// The longest run of the innermost loop. It bounds the terms of a running sum,
-/// and lets one long loop make many tasks.
+/// The block size for strip-mining the innermost loop. It bounds the number of
+/// terms in a running sum, and lets one long loop be split into many tasks.
 static constexpr int64_t innerBlock = 4096;
-/// The same for a sparse row, whose terms may not be spread over vector lanes.
+/// The block size for a sparse row. It is smaller, since a row's terms may not
+/// be spread over vector lanes.
 static constexpr int64_t rowBlock = 1024;
 
 /// The loop that is best to have innermost.
 static unsigned chooseInnerLoop(NestOp nest) {
   unsigned best = nest.getNumLoops() - 1;
-  // The present order is the one that memory favours, which estimates miss.
+  // The current order has the best locality, which the estimates ignore, so
+  // another loop must be clearly cheaper to replace the last one.
   double bestCost =
       std::min(estimateVectorCost(nest, best), estimateScalarCost(nest)) / 1.5;
   for (unsigned loop : llvm::reverse(llvm::seq(best))) {
@@ -47,7 +49,8 @@ static unsigned chooseInnerLoop(NestOp nest) {
   return best;
 }
 
-/// Makes `loop` count blocks, and puts a nest over one block around the body.
+/// Strip-mines `loop`: it then counts blocks, and a new innermost nest runs
+/// over the iterations of one block.
 static void stripMine(NestOp nest, unsigned loop) {
   ImplicitLocOpBuilder builder(nest.getLoc(), nest);
   Extents extents = nest.getExtents();
@@ -77,7 +80,8 @@ static void stripMine(NestOp nest, unsigned loop) {
             });
 }
 
-/// Returns how many leading loops of `nest` may then run as tasks.
+/// Makes the best loop of a leaf nest innermost, by strip-mining it if needed.
+/// Returns how many leading loops of `nest` may then be split into tasks.
 static unsigned orderLoops(NestOp nest) {
   unsigned numLoops = nest.getNumLoops();
   if (!numLoops || !isLeaf(nest))
@@ -119,7 +123,7 @@ struct SchedulePass : autodiff::impl::SchedulePassBase<SchedulePass> {
       flattenAccesses(root);
       SmallVector<NestOp> nests;
       root.walk([&](NestOp nest) { nests.push_back(nest); });
-      // The root comes last.
+      // The walk is post-order, so the count that remains is the root's.
       unsigned numTaskLoops = 0;
       for (NestOp nest : nests)
         numTaskLoops = orderLoops(nest);

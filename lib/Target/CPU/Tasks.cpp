@@ -24,10 +24,11 @@ using namespace mlir::autodiff;
 using namespace mlir::autodiff::kernel;
 using arith::AtomicRMWKind;
 
-/// The operations that make a task worth handing to another thread: a few
-/// microseconds of vector code.
+/// The number of scalar operations that makes a task worth handing to another
+/// thread. It amounts to a few microseconds of vector code.
 static constexpr int64_t taskWork = 1 << 18;
-/// Enough to balance many threads, since tasks do not depend on their number.
+/// The number of tasks must not depend on the number of threads, so this limit
+/// is high enough to balance the load over many.
 static constexpr int64_t maxTasks = 128;
 /// The most rows that one task adds up, which bounds the rounding error.
 static constexpr int64_t maxSummedRows = 1024;
@@ -49,7 +50,8 @@ static bool canRunInTask(NestOp nest, Operation *op) {
          isMemoryEffectFree(op);
 }
 
-/// The `indptr` by which `nest` runs over the rows of the first loop of `root`.
+/// If `nest` loops over the entries of the sparse row that the first loop of
+/// `root` selects, returns the `indptr`. Returns null otherwise.
 static Value getIndptr(NestOp root, NestOp nest) {
   std::optional<Access> start = matchRowLoop(nest);
   if (!start || !root.getNumLoops() ||
@@ -67,8 +69,8 @@ static Index readPosition(ImplicitLocOpBuilder &builder, Value indptr,
               .getResult()};
 }
 
-/// An access at an index that is looked up takes a step of its own for each
-/// lane, and seldom finds its line in the nearest cache.
+/// Estimates the cost of one iteration's accesses. An indirect access costs far
+/// more, since it takes a step for each lane and seldom hits the L1 cache.
 static int64_t estimateAccessWork(NestOp leaf) {
   constexpr int64_t direct = 4, lookedUp = 48;
   SmallVector<Access> accesses = getAccesses(leaf);
@@ -100,8 +102,8 @@ static Index estimateWork(ImplicitLocOpBuilder &builder, NestOp root,
   return work;
 }
 
-/// A condition under which `index` differs between any two points that differ
-/// in `loop`, or null.
+/// Builds a condition under which `index` is different in different iterations
+/// of `loop`. Returns null if none is known.
 static Value isInjective(ImplicitLocOpBuilder &builder, NestOp nest,
                          unsigned loop, Value index) {
   Value inductionVar = nest.getInductionVars()[loop];
@@ -181,8 +183,9 @@ FailureOr<TaskPlan> kernel::planTasks(NestOp nest) {
           countWhile([](Value v) { return matchPattern(v, m_One()); });
       continue;
     }
-    // Where a few leading loops need no copies, cut only those. The last loop
-    // is cut into blocks so long that copies of the result do not matter.
+    // If the first few loops write disjoint elements, split only those, so that
+    // no private copies are needed. A leaf's last loop is ignored: its blocks
+    // are so long that the cost of copies does not matter.
     unsigned disjoint =
         countWhile([](Value v) { return !matchPattern(v, m_Zero()); });
     ArrayRef<int64_t> leading = nest.getStaticExtents().take_front(disjoint);
@@ -202,8 +205,8 @@ static Index roundUp(Index size, int64_t multiple) {
   return size.ceilDiv(multiple) * multiple;
 }
 
-/// The first row of `task`, such that all tasks have about as many rows plus
-/// entries.
+/// Finds the first row of `task` by binary search, so that each of the `count`
+/// tasks gets about the same number of rows plus entries.
 static Index findFirstRow(ImplicitLocOpBuilder &builder, Value indptr,
                           Index numRows, Index task, Index count) {
   Index goal =
@@ -227,12 +230,12 @@ static Index findFirstRow(ImplicitLocOpBuilder &builder, Value indptr,
 }
 
 namespace {
-/// The copies of a shared buffer, one for each task but the first.
+/// The private copies of a shared buffer, one for each task but the first.
 struct Copies {
   Value buffer;
   AtomicRMWKind kind;
-  /// Of the buffer, and from one copy to the next. Both are 0 where it turns
-  /// out that no copies are needed.
+  /// The buffer's length, and the distance from one copy to the next. Both are
+  /// 0 at run time if no copies are needed.
   Index size, stride;
   Value memory = {};
 };
@@ -246,7 +249,8 @@ public:
 private:
   void findCopies(const TaskPlan &plan, ArrayRef<OpFoldResult> extents);
   Index chooseCount(Index work, Index points);
-  /// Turns the nest's own buffers into parts of `scratch`, and sizes that.
+  /// Replaces the buffers that the nest allocates by views of `scratch`.
+  /// Returns the bytes that `scratch` needs.
   Index placeInScratch(Value scratch);
   void redirectToCopies(Index task);
   void buildPointLoop(ArrayRef<OpFoldResult> extents, Index begin, Index end);
@@ -284,9 +288,10 @@ Index Launcher::chooseCount(Index work, Index points) {
     Index copied(builder, 1);
     for (const Copies &copy : copies)
       copied = copied + copy.size;
-    // Filling and merging a copy must cost a small part of its task.
+    // Filling and merging a private copy must be a small part of a task's work.
     count = count.max(points / maxSummedRows).min(work / (copied * 256));
-    // So few tasks must share out evenly.
+    // That may leave few tasks, and an even number balances better over
+    // threads.
     count = count - count % 2;
   }
   return count.min(points).max(1);
@@ -353,8 +358,8 @@ void Launcher::redirectToCopies(Index task) {
   }
 }
 
-/// Runs the rest of the nest at a range of the leading loops' points, whose
-/// indices count up like an odometer.
+/// Replaces the leading loops by one loop over their linearized iterations from
+/// `begin` to `end`. The original induction variables advance like an odometer.
 void Launcher::buildPointLoop(ArrayRef<OpFoldResult> extents, Index begin,
                               Index end) {
   SmallVector<Value> first(extents.size());
@@ -405,6 +410,8 @@ void Launcher::mergeCopies(Index count) {
 void Launcher::launch(const TaskPlan &plan, StringRef name,
                       SymbolTable &symbols) {
   Extents extents = nest.getExtents();
+  assert(plan.numLoops <= extents.size() &&
+         "the nest must not lose loops after it is planned");
   extents.truncate(plan.numLoops);
   findCopies(plan, extents);
   Index points = product(builder, extents);

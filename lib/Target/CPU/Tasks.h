@@ -12,20 +12,21 @@
 
 namespace mlir::autodiff::kernel {
 
-/// What tasks need to know of a nest that a later change to it obscures.
+/// What `launchTasks` needs to know about a nest. It is computed beforehand,
+/// because flattening and strip-mining obscure it.
 struct TaskPlan {
-  /// A buffer into which different points may combine at one element.
+  /// A buffer in which different iterations may update the same element.
   struct Shared {
-    /// One of the stores, all of which are of one kind.
+    /// One of the buffer's stores, which all have the same combining kind.
     StoreOp store;
     /// For each loop, a run-time condition under which different iterations
     /// reach different elements.
     SmallVector<Value> isDisjoint;
   };
   SmallVector<Shared> shared;
-  /// The leading loops that may be cut.
+  /// How many leading loops may be split into tasks.
   unsigned numLoops = 0;
-  /// Roughly the scalar operations of the whole nest.
+  /// An estimate of the number of scalar operations in the whole nest.
   OpFoldResult work;
   /// The `indptr` whose rows the first loop runs over, if there is one.
   Value indptr;
@@ -34,10 +35,11 @@ struct TaskPlan {
 /// Fails if the nest has effects that only the calling thread may have.
 FailureOr<TaskPlan> planTasks(NestOp nest);
 
-/// Replaces `nest`, whose accesses have one index, by a launch, unless it is
-/// known to be small. Each task runs a fixed range of the leading loops'
-/// points. Where tasks share a buffer, all but the first combine into copies of
-/// their own, which are then merged in order.
+/// Replaces `nest` by a launch of parallel tasks, unless it is known to be
+/// small. Its accesses must have been flattened to one index. Each task runs a
+/// fixed range of the iterations of the leading loops. If tasks share a buffer,
+/// all but the first accumulate into private copies, which are then merged in
+/// order.
 void launchTasks(NestOp nest, const TaskPlan &plan, StringRef name,
                  SymbolTable &symbols);
 

@@ -4,9 +4,9 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// A value that does not vary along the loop stays a scalar, and so does an
-// index that varies linearly, as its first lane. Branches become masks. A store
-// that reaches one element from all lanes accumulates in a register.
+// A value that is uniform across lanes stays a scalar. An index with a constant
+// step is represented by its first lane. Divergent branches become masks. A
+// combining store to a uniform address accumulates in a vector register.
 //
 //===----------------------------------------------------------------------===//
 
@@ -47,7 +47,8 @@ static bool canVectorize(Operation *op, const Variations &variations) {
     if (access->getIndices().size() != 1 ||
         !fitsLanes(access->getType().getElementType()))
       return false;
-    // Two lanes must not combine into one element, unless all of them do.
+    // A combining store needs its lanes to write either distinct elements or
+    // all the same one.
     StoreOp store = access->getStore();
     return !store || store.getKind() == AtomicRMWKind::assign ||
            variations[store.getIndices()[0]].kind < Variation::Linear;
@@ -58,7 +59,7 @@ static bool canVectorize(Operation *op, const Variations &variations) {
          llvm::all_of(op->getResultTypes(), fitsLanes);
 }
 
-/// The entries in a row of a sparse matrix.
+/// The assumed number of entries in a row of a sparse matrix.
 static constexpr int64_t typicalRow = 10;
 
 double kernel::estimateScalarCost(NestOp nest) {
@@ -112,9 +113,9 @@ double kernel::estimateVectorCost(NestOp nest, unsigned loop) {
          extent;
 }
 
-/// The lanes of a register, for the widest element that the body loads, stores
-/// or computes in floating point. Long loops take two registers at a time, so
-/// that two chains of arithmetic overlap.
+/// Chooses the number of lanes that fill a register with the widest element
+/// that the body loads, stores or computes in floating point. Long loops use
+/// two registers at a time, so that two chains of arithmetic overlap.
 static int64_t chooseLanes(NestOp nest, const Variations &variations,
                            unsigned vectorBits) {
   int64_t widest = 4;
@@ -151,8 +152,9 @@ public:
   void buildLoop();
 
 private:
-  /// The running value of a store to one element, and that element's index or
-  /// -1. Both live on the stack, from where LLVM takes them into registers.
+  /// The partial result of a combining store to a uniform address, and that
+  /// address's index, which is -1 until the store has run. Both are stack
+  /// slots, which LLVM promotes to registers.
   struct Accumulator {
     Value partial, index;
   };
@@ -161,8 +163,8 @@ private:
   void startAccumulator(StoreOp store);
   void finishAccumulator(StoreOp store, Accumulator accumulator);
 
-  /// Each takes the active lanes, of which there is at least one, or null for
-  /// all of them.
+  /// In these methods, `mask` selects the active lanes, of which there is at
+  /// least one. A null mask means that all lanes are active.
   void buildBody(Value start, Value mask);
   void buildOps(Block &block, Value mask);
   void buildElementwise(Operation *op, Value mask);
@@ -174,14 +176,18 @@ private:
   Value load(Access access, Value mask);
   void store(Access access, Value vector, Value mask);
 
-  /// The buffer of `access`, with `i1` as bytes: vectors would pack them.
+  /// The buffer of `access`. One of `i1` is viewed as `i8`, since a vector of
+  /// `i1` would be packed into bits.
   Value getMemory(Access access);
-  /// The lanes' elements, as a common index and a vector of offsets from it.
+  /// The addresses for a gather or a scatter, as a base index and a vector of
+  /// offsets.
   std::pair<Value, Value> getAddresses(Access access);
-  /// Whether an index of kind `Broadcast` stays where it is.
-  Value isStill(Value index);
-  /// For a short branch on a bound of the loop's index, whether all lanes
-  /// go as the first does. Null for any other.
+  /// Builds the run-time test of whether an index of kind `Broadcast` is the
+  /// same in all lanes.
+  Value isUniform(Value index);
+  /// For a short branch that compares an index with a bound, builds a test that
+  /// all lanes take the same side as the first. Returns null for any other
+  /// branch.
   Value doLanesAgree(scf::IfOp op);
 
   Value getScalar(Value value) { return scalars.lookupOrDefault(value); }
@@ -232,7 +238,7 @@ Value Vectorizer::zeros(Type type) {
 Value Vectorizer::laneNumbers(Type type, int64_t step) {
   SmallVector<Attribute> numbers;
   for (int64_t lane : llvm::seq(lanes))
-    // Indices wrap, in lanes that are masked off.
+    // The product may wrap, but only in lanes that are masked off.
     numbers.push_back(
         builder.getIntegerAttr(type, int64_t(uint64_t(step) * lane)));
   return arith::ConstantOp::create(
@@ -289,11 +295,12 @@ void Vectorizer::when(Value condition, function_ref<void()> buildThen) {
   });
 }
 
-Value Vectorizer::isStill(Value index) {
+Value Vectorizer::isUniform(Value index) {
   if (variations[index].kind != Variation::Broadcast)
     return arith::ConstantIntOp::create(builder, 0, 1);
   Operation *op = index.getDefiningOp();
-  Value inner = isStill(op->getOperand(variations[op->getOperand(0)] ? 0 : 1));
+  Value inner =
+      isUniform(op->getOperand(variations[op->getOperand(0)] ? 0 : 1));
   auto broadcast = dyn_cast<BroadcastIndexOp>(op);
   if (!broadcast)
     return inner;
@@ -311,9 +318,9 @@ Value Vectorizer::getVector(Value value) {
   if (variation.kind == Variation::Constant)
     return arith::AddIOp::create(builder, first,
                                  laneNumbers(value.getType(), variation.step));
-  Value moving =
+  Value varying =
       arith::AddIOp::create(builder, first, laneNumbers(value.getType()));
-  return select(isStill(value), first, moving);
+  return select(isUniform(value), first, varying);
 }
 
 Value Vectorizer::getMemory(Access access) {
@@ -333,7 +340,8 @@ std::pair<Value, Value> Vectorizer::getAddresses(Access access) {
   return {Index(builder, 0).getValue(), getVector(index)};
 }
 
-/// Takes an index of kind `Broadcast` to be moving.
+/// An index of kind `Broadcast` is treated as contiguous. The caller handles
+/// the case in which it is uniform.
 Value Vectorizer::load(Access access, Value mask) {
   Value memory = getMemory(access), index = access.getIndices()[0];
   Type stored = getElementTypeOrSelf(memory);
@@ -376,14 +384,14 @@ void Vectorizer::store(Access access, Value vector, Value mask) {
 
 void Vectorizer::build(memref::LoadOp op, Value mask) {
   Value index = op.getIndices()[0];
-  auto moving = [&] { return SmallVector{load(*Access::get(op), mask)}; };
-  auto still = [&] {
+  auto varying = [&] { return SmallVector{load(*Access::get(op), mask)}; };
+  auto uniform = [&] {
     return SmallVector{splat(memref::LoadOp::create(
         builder, getScalar(op.getMemRef()), getScalar(index)))};
   };
   Value vector = variations[index].kind == Variation::Broadcast
-                     ? branch(isStill(index), still, moving)[0]
-                     : moving()[0];
+                     ? branch(isUniform(index), uniform, varying)[0]
+                     : varying()[0];
   vectors[op] = vector;
 }
 
@@ -393,14 +401,14 @@ void Vectorizer::build(StoreOp op, Value mask) {
   auto combine = [&](Value old) {
     return buildCombine(builder, op.getLoc(), op.getKind(), old, vector);
   };
-  auto moving = [&] {
+  auto varying = [&] {
     bool assigns = op.getKind() == AtomicRMWKind::assign;
     store(access, assigns ? vector : combine(load(access, mask)), mask);
     return SmallVector<Value>();
   };
-  auto still = [&] {
+  auto uniform = [&] {
     if (op.getKind() == AtomicRMWKind::assign) {
-      // Only one lane can be active.
+      // At most one iteration assigns this element, so only one lane is active.
       Value active = mask ? mask : negate(zeros(builder.getI1Type()));
       Value lane = reduce(AtomicRMWKind::maxs,
                           select(active, laneNumbers(builder.getIndexType()),
@@ -418,11 +426,11 @@ void Vectorizer::build(StoreOp op, Value mask) {
     return SmallVector<Value>();
   };
   if (!variations[index])
-    still();
+    uniform();
   else if (variations[index].kind == Variation::Broadcast)
-    branch(isStill(index), still, moving);
+    branch(isUniform(index), uniform, varying);
   else
-    moving();
+    varying();
 }
 
 void Vectorizer::build(memref::PrefetchOp op) {
@@ -477,7 +485,9 @@ Value Vectorizer::doLanesAgree(scf::IfOp op) {
   };
   Value first = holdsIn(0), last = holdsIn(lanes - 1);
   scalars.map(bound.getResult(), first);
-  // A range may lie between the first lane and the last.
+  // An unsigned comparison tests a range, which may lie wholly between the
+  // first lane and the last. The lanes are known to agree only if both are
+  // inside it.
   if (isRange)
     return arith::AndIOp::create(builder, first, last);
   return arith::CmpIOp::create(builder, arith::CmpIPredicate::eq, first, last);
@@ -539,7 +549,7 @@ void Vectorizer::buildElementwise(Operation *op, Value mask) {
     vectors[broadcast] = select(isOne, zeros(broadcast.getType()), operands[0]);
     return;
   }
-  // An idle lane must not divide by zero.
+  // An inactive lane must not divide by zero, so its divisor becomes 1.
   if (mask && !isSpeculatable(op) && operands.size() == 2 &&
       op->getOperand(1).getType().isIntOrIndex()) {
     Value one = arith::ConstantOp::create(
@@ -590,7 +600,8 @@ void Vectorizer::hoistInvariants() {
       builder.clone(op, scalars);
       hoisted.insert(&op);
     } else if (isa<CheckOp>(op)) {
-      // What follows may rely on it.
+      // The ops after a check that is not hoisted may be safe only once it
+      // passes.
       return;
     }
   }
@@ -651,7 +662,8 @@ void Vectorizer::buildLoop() {
           (!variation || variation.kind == Variation::Broadcast))
         startAccumulator(store);
     });
-    // Masks are for the tail alone: with them, Zen 5 streams at half the speed.
+    // Only the remainder loop is masked, since masked accesses stream at half
+    // the speed on Zen 5.
     Index whole = extent - extent % lanes;
     loop(Index(builder, 0), whole, /*isMasked=*/false);
     loop(whole, extent, /*isMasked=*/true);
@@ -662,5 +674,8 @@ void Vectorizer::buildLoop() {
 
 void kernel::buildVectorLoop(OpBuilder &builder, NestOp nest,
                              unsigned vectorBits) {
+  assert(nest.getNumLoops() &&
+         !llvm::is_contained(nest.getOrdered(), nest.getNumLoops() - 1) &&
+         "the last loop must exist and be unordered");
   Vectorizer(builder, nest, vectorBits).buildLoop();
 }

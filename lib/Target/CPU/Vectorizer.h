@@ -11,13 +11,14 @@
 
 namespace mlir::autodiff::kernel {
 
-/// Estimates of the time that one point of `nest` takes, in instructions: as
-/// scalar code, and with `loop` innermost and in vectors. The second is
-/// infinite where that cannot be done.
+/// These estimate the cost of one iteration of `nest`, in instructions: as
+/// scalar code, and vectorized with `loop` innermost. The vector cost is
+/// infinite if `loop` cannot be vectorized.
 double estimateScalarCost(NestOp nest);
 double estimateVectorCost(NestOp nest, unsigned loop);
 
-/// Builds the last loop of `nest` over vectors, leaving `nest` as it is.
+/// Builds a vectorized version of the last loop of `nest`, and leaves `nest`
+/// unchanged.
 void buildVectorLoop(OpBuilder &builder, NestOp nest, unsigned vectorBits);
 
 } // namespace mlir::autodiff::kernel

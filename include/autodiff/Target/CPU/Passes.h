@@ -1,4 +1,4 @@
-//===- Passes.h - Schedules for processors ----------------------*- C++ -*-===//
+//===- Passes.h - Passes of the CPU back end --------------------*- C++ -*-===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
