@@ -19,7 +19,8 @@ static Type getBitsType(Type type) {
   return IntegerType::get(type.getContext(), CHAR_BIT * getElementBytes(type));
 }
 
-/// A real `value` as the integer that memory holds, and back.
+/// These convert between a real `value` and an integer with the same
+/// representation in memory.
 static Value toBits(ImplicitLocOpBuilder &builder, Value value) {
   Type type = value.getType(), bits = getBitsType(type);
   if (type.isIndex())
@@ -77,7 +78,8 @@ void kernel::buildAtomic(ImplicitLocOpBuilder &builder, AtomicRMWKind kind,
       toBits(inner, buildCombine(inner, inner.getLoc(), kind, old, value)));
 }
 
-/// The `value` of the lane `distance` away. Beyond the warp, the lane's own.
+/// Returns the `value` of the lane that is `distance` away, or the lane's own
+/// if that is outside the warp.
 static Value shuffle(ImplicitLocOpBuilder &builder, Value value,
                      int32_t distance, gpu::ShuffleMode mode) {
   Type type = value.getType(), i32 = builder.getI32Type();
@@ -125,6 +127,8 @@ Combiner::Combiner(Kernel &kernel, StoreOp store, int64_t stride)
       stride(stride) {
   ImplicitLocOpBuilder &builder = kernel.builder;
   Type type = store.getValue().getType();
+  assert(llvm::isPowerOf2_64(stride) && stride <= warpSize &&
+         "the stride must divide a warp");
   for (auto [value, index] :
        {std::pair(&term, &termIndex), std::pair(&total, &totalIndex)}) {
     kernel.set(*value = kernel.allocatePrivate(type),
@@ -166,7 +170,8 @@ void Combiner::mergeLanes() {
                                              gpu::ShuffleMode::UP)));
   Value followers = ballot(builder, continues);
   kernel.when(isNonzero(builder, followers), [&] {
-    // A lane takes from one further on if all between them continue its run.
+    // A run is a series of lanes that update the same element. This segmented
+    // reduction adds a later lane's value only if that lane is in the same run.
     Type i64 = builder.getI64Type();
     Value after = arith::ShRUIOp::create(
         builder, arith::ExtUIOp::create(builder, i64, followers),

@@ -4,9 +4,9 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// The loops of a contraction make four groups: batch, rows, columns and depth.
-// Each group counts as one loop, whose index is taken apart to find an
-// operand's element. So one kernel serves transposes, batches and convolutions.
+// The loops of a contraction fall into four groups: batch, rows, columns and
+// depth. Each group runs as one loop, whose index is delinearized to address an
+// operand. One kernel therefore handles transposes, batches and convolutions.
 //
 //===----------------------------------------------------------------------===//
 
@@ -17,21 +17,23 @@ using namespace mlir;
 using namespace mlir::autodiff;
 using namespace mlir::autodiff::kernel;
 
-/// A block makes a square of the result, and each thread a smaller square in
-/// its registers, from slabs of `tileDepth`.
+/// A block computes a square tile of the result, and each thread a register
+/// tile of side `threadSide`. The operands are staged in shared memory, in
+/// slabs of depth `tileDepth`.
 static constexpr int64_t tileSide = 64, threadSide = 4, tileDepth = 16;
 static constexpr int64_t threadsPerSide = tileSide / threadSide;
-/// Keeps the columns of a slab in different banks.
+/// Slab rows are padded by one element to avoid bank conflicts.
 static constexpr int64_t slabStride = tileSide + 1;
-/// With fewer blocks than this, the depth is split too.
+/// With fewer than `minBlocks` blocks, the depth is also split over blocks, in
+/// parts of at least `minDepth`.
 static constexpr int64_t minBlocks = 256, minDepth = 256;
 
 namespace {
 enum Operand : uint8_t { A, B, C };
 
-/// Loops that count as one.
+/// Loops that run as one linearized loop.
 struct LoopGroup {
-  /// The offset in `operand` of the point that has `number`.
+  /// The offset into `operand` at the linearized iteration `number`.
   Index getOffset(ImplicitLocOpBuilder &builder, Index number,
                   Operand operand) const {
     Index offset(builder, 0);
@@ -100,7 +102,8 @@ LogicalResult kernel::launchGemm(ContractOp op, bool isInjective,
                          numColumns, thread % threadsPerSide}};
 
   auto fillSlab = [&](const Side &side, Index start) {
-    // Neighbouring threads read along whichever way is contiguous.
+    // Neighbouring threads read along the contiguous axis, so that their loads
+    // coalesce.
     bool alongDepth = !depth.extents.empty() &&
                       isOneInteger(depth.strides[side.operand].back());
     for (int64_t round : llvm::seq(tileDepth * tileSide / kernel.numThreads)) {

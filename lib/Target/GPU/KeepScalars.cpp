@@ -3,6 +3,12 @@
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
+//
+// Reading a tensor element on the host costs a copy from the device. This pass
+// therefore moves scalar code on such elements into the nests that use it, and
+// makes loops and branches pass those scalars as tensors of rank 0.
+//
+//===----------------------------------------------------------------------===//
 
 #include "Kernel.h"
 #include "autodiff/Kernel/Analysis/Nests.h"
@@ -25,12 +31,13 @@ using namespace mlir;
 using namespace mlir::autodiff::kernel;
 
 namespace {
-class Keeper {
+class ScalarSinker {
 public:
   void run(func::FuncOp function);
 
 private:
-  /// Whether the host would have to read the device to know the number `value`.
+  /// Whether `value` is a scalar that the host could compute only by reading
+  /// device memory.
   bool isResident(Value value);
   bool boxCarried(scf::ForOp loop);
   bool boxResults(scf::IfOp branch);
@@ -42,8 +49,9 @@ private:
 };
 } // namespace
 
-/// Indices stay as they are, since extents are known by them.
-bool Keeper::isResident(Value value) {
+/// An `index` never counts as resident: fusion identifies extents by their SSA
+/// values, so those must not be cloned.
+bool ScalarSinker::isResident(Value value) {
   Operation *op = value.getDefiningOp();
   if (!op || op->getNumRegions() || !isMemoryEffectFree(op) ||
       isa<ShapedType, IndexType>(value.getType()))
@@ -56,9 +64,10 @@ bool Keeper::isResident(Value value) {
   return resident[value] = result;
 }
 
-/// If one of `inputs` is a resident float, passes them to `values` in a tensor.
-/// Returns whether it did.
-bool Keeper::box(ArrayRef<OpOperand *> inputs, ValueRange values) {
+/// If one of `inputs` is a resident float or complex number, boxes all of them
+/// in tensors of rank 0, and makes `values` receive the tensors. Returns
+/// whether it did.
+bool ScalarSinker::box(ArrayRef<OpOperand *> inputs, ValueRange values) {
   if (!isa<FloatType, ComplexType>(values.front().getType()) ||
       llvm::none_of(inputs,
                     [&](OpOperand *use) { return isResident(use->get()); }))
@@ -79,7 +88,7 @@ bool Keeper::box(ArrayRef<OpOperand *> inputs, ValueRange values) {
   return true;
 }
 
-bool Keeper::boxCarried(scf::ForOp loop) {
+bool ScalarSinker::boxCarried(scf::ForOp loop) {
   bool changed = false;
   for (auto [init, argument, yielded, result] :
        llvm::zip_equal(loop.getInitArgsMutable(), loop.getRegionIterArgs(),
@@ -89,7 +98,7 @@ bool Keeper::boxCarried(scf::ForOp loop) {
   return changed;
 }
 
-bool Keeper::boxResults(scf::IfOp branch) {
+bool ScalarSinker::boxResults(scf::IfOp branch) {
   bool changed = false;
   for (OpResult result : branch.getResults()) {
     unsigned position = result.getResultNumber();
@@ -100,7 +109,7 @@ bool Keeper::boxResults(scf::IfOp branch) {
   return changed;
 }
 
-void Keeper::replaceByNest(Operation *op) {
+void ScalarSinker::replaceByNest(Operation *op) {
   ImplicitLocOpBuilder builder(op->getLoc(), op);
   Value result = op->getResult(0), replacement;
   auto assign = [&](Value value, Value dest, ValueRange indices) {
@@ -140,7 +149,7 @@ void Keeper::replaceByNest(Operation *op) {
   op->erase();
 }
 
-Value Keeper::sink(OpBuilder &builder, Value value, IRMapping &copies) {
+Value ScalarSinker::sink(OpBuilder &builder, Value value, IRMapping &copies) {
   if (!copies.contains(value) && isResident(value)) {
     for (Value operand : value.getDefiningOp()->getOperands())
       sink(builder, operand, copies);
@@ -149,9 +158,11 @@ Value Keeper::sink(OpBuilder &builder, Value value, IRMapping &copies) {
   return copies.lookupOrDefault(value);
 }
 
-void Keeper::run(func::FuncOp function) {
+void ScalarSinker::run(func::FuncOp function) {
   auto isOnHost = [](Operation *op) { return !op->getParentOfType<NestOp>(); };
-  // Each round but the last leaves fewer scalars in loops and branches.
+  // Boxing one value can make another resident, so repeat until nothing
+  // changes. That terminates, since each round leaves fewer scalars in loops
+  // and branches.
   for (bool changed = true; std::exchange(changed, false);)
     function.walk([&](Operation *op) {
       if (auto loop = dyn_cast<scf::ForOp>(op))
@@ -181,7 +192,8 @@ void Keeper::run(func::FuncOp function) {
   });
 }
 
-/// Users' own buffers stay on the host, so they may not meet tensors.
+/// Marks the ops on the source program's own memrefs, which stay on the host.
+/// Reports an error where host memory would mix with tensors.
 static LogicalResult markHostMemory(Operation *op) {
   auto has = [&](auto isKind) {
     return llvm::any_of(op->getOperandTypes(), isKind) ||
@@ -222,7 +234,7 @@ struct KeepScalarsOnDevicePass
             .walk([](Operation *op) { return WalkResult(markHostMemory(op)); })
             .wasInterrupted())
       return signalPassFailure();
-    Keeper().run(getOperation());
+    ScalarSinker().run(getOperation());
   }
 };
 } // namespace

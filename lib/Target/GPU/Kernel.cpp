@@ -20,12 +20,15 @@ using namespace mlir::autodiff;
 using namespace mlir::autodiff::kernel;
 using arith::AtomicRMWKind;
 
-/// A buffer of static type is passed as a bare pointer. No buffer is longer.
+/// Only a buffer of static type can be passed as a bare pointer, so each is
+/// viewed with this length, which no real buffer exceeds.
 static constexpr int64_t anyLength = int64_t(1) << 48;
 
 Kernel::Kernel(Operation *anchor, int64_t numThreads)
     : host(anchor->getLoc(), anchor), builder(host), numThreads(numThreads),
       holder(scf::ExecuteRegionOp::create(host, TypeRange())) {
+  assert(numThreads % warpSize == 0 && numThreads <= blockSize &&
+         "shuffles need whole warps, and shared memory is sized for blockSize");
   host.setInsertionPoint(holder);
   Type i64 = host.getI64Type();
   builder.createBlock(&holder.getRegion(), {},
@@ -96,9 +99,10 @@ SmallVector<Value> kernel::delinearize(Index number,
   return place;
 }
 
-/// A thread that fails a check leaves its results unwritten, and such integers
-/// must not become addresses. So a kernel that loads any does nothing after an
-/// earlier one has failed, and stops at a barrier if its own block has.
+/// A thread that fails a check leaves its results unwritten, and uninitialized
+/// integers must not be used as addresses. A kernel that loads integers
+/// therefore exits at once if an earlier launch has failed, and at the next
+/// barrier if its own block has.
 void Kernel::stopAfterFailures() {
   auto loadsInteger = [](memref::LoadOp load) {
     Type type = load.getType();
@@ -159,8 +163,9 @@ void Kernel::stopAfterFailures() {
   }
 }
 
-/// A thread that fails a check takes the record's lock, writes there if it is
-/// the first so far, and exits. Barriers and shuffles do not wait for it then.
+/// Lowers each check: a failing thread locks the failure record, fills it in if
+/// its failure is the earliest so far, and exits. Barriers and shuffles do not
+/// wait for a thread that has exited. Returns the text for `checksAttrName`.
 std::string Kernel::lowerChecks() {
   Value record = holder.getRegion().getArgument(0),
         number = holder.getRegion().getArgument(1);
@@ -253,7 +258,8 @@ LogicalResult Kernel::launch(Index numBlocks, SymbolTable &module) {
   builder.setInsertionPointToEnd(&region.front());
   gpu::ReturnOp::create(builder);
 
-  // The host answers questions about shapes, and passes only addresses.
+  // Buffers are passed as bare pointers, so their extents are computed on the
+  // host.
   holder.walk([&](memref::DimOp op) {
     if (std::optional<int64_t> axis = op.getConstantIndex();
         axis && op.getSource().getParentRegion()->isProperAncestor(&region)) {
@@ -271,7 +277,8 @@ LogicalResult Kernel::launch(Index numBlocks, SymbolTable &module) {
           buildView(host, host.getLoc(), value, {host.getIndexAttr(anyLength)}),
           region);
   SmallVector<Value> operands = isolate(region);
-  // Of the 4096 bytes that parameters may take, each takes at most 16.
+  // A kernel's parameters may take 4096 bytes in all, and each takes at most
+  // 16.
   if (region.getNumArguments() > 256)
     return emitError(host.getLoc(), "this needs a kernel with over 256 "
                                     "arguments; compile it without fusion");

@@ -19,20 +19,21 @@ constexpr StringLiteral hostAttrName = "ad_kernel.host";
 
 constexpr int64_t warpSize = 32, blockSize = 256;
 
-/// A kernel is built in place, where it may use the host's values, and then
-/// moved out. Its first two arguments are the runtime's record of a failure,
-/// and the launch's number.
+/// Builds one GPU kernel. The body is built in place, where it may use host
+/// values, and `launch` outlines it. Its first two arguments are the runtime's
+/// failure record and the launch's sequence number.
 class Kernel {
 public:
-  /// The launch will stand before `anchor`.
+  /// The launch will be inserted before `anchor`.
   Kernel(Operation *anchor, int64_t numThreads);
 
-  /// Does nothing at run time if there is no block.
+  /// Outlines the kernel and builds its launch, which does nothing at run time
+  /// if `numBlocks` is 0.
   LogicalResult launch(Index numBlocks, SymbolTable &module);
 
   Index getThread();
   Index getBlock();
-  /// Each block's own memory, for all its threads.
+  /// Allocates shared memory, of which each block has its own.
   Value allocateShared(int64_t count, Type elementType);
   /// A variable of each thread, which LLVM keeps in a register.
   Value allocatePrivate(Type type);
@@ -43,10 +44,11 @@ public:
   void loop(Index begin, Index end, Index::Operand step,
             function_ref<void(Index)> buildBody);
 
-  /// Says which point the checks that follow belong to. The first is reported.
+  /// Sets the iteration number for the checks that follow. If several
+  /// iterations fail, the error of the lowest is reported.
   void setPoint(Index point) { set(pointVariable, point.getValue()); }
 
-  /// One builds before the launch, and the other in the kernel.
+  /// `host` inserts before the launch, and `builder` inside the kernel.
   ImplicitLocOpBuilder host, builder;
   const int64_t numThreads;
 
@@ -59,36 +61,38 @@ private:
   SmallVector<Operation *> shared;
 };
 
-/// The place whose row-major number in a box of `extents` is `number`.
+/// Converts the row-major linear index `number` to one index for each extent.
 SmallVector<Value> delinearize(Index number, ArrayRef<OpFoldResult> extents);
 
-/// Whether threads can combine into one element of `type` at once.
+/// Whether an element of `type` can be updated atomically with `kind`.
 bool hasAtomic(arith::AtomicRMWKind kind, Type type);
 void buildAtomic(ImplicitLocOpBuilder &builder, arith::AtomicRMWKind kind,
                  Value value, Value buffer, Value index);
 
-/// Stands for a combining store that many points share. A thread keeps a
-/// running value while its element stays the same, then neighbours in a warp
-/// with one element merge theirs, and only what is left is an atomic update.
+/// Lowers a combining store whose elements many threads update. Each thread
+/// accumulates in a register while its element stays the same. Neighbouring
+/// lanes with the same element then merge their totals, and only the merged
+/// totals are written atomically.
 class Combiner {
 public:
-  /// Replaces `store`. The kernel's builder is before the loop around it. Lanes
-  /// are neighbours if they are `stride` apart.
+  /// Replaces `store`. The kernel's builder must be positioned before the loop
+  /// around it. Lanes are neighbours if they are `stride` apart.
   Combiner(Kernel &kernel, StoreOp store, int64_t stride);
 
-  /// All threads of a warp must come to these together: after each point, and
-  /// after the last.
+  /// All threads of a warp must reach these together: `takeTerm` after each
+  /// iteration, and `flush` after the last.
   void takeTerm();
   void flush();
-  /// In place of the last `flush`, if the whole block comes here: its warps
-  /// merge too, through shared memory.
+  /// Replaces the last `flush` if the whole block reaches it. It also merges
+  /// the totals of the block's warps, through shared memory.
   void flushBlock();
 
   /// The most shared memory that `flushBlock` takes.
   static constexpr int64_t maxSharedBytes = blockSize * (16 + 8);
 
 private:
-  /// Leaves each run's total in its first lane, and nothing in the others.
+  /// Merges each run of neighbouring lanes with the same element into the run's
+  /// first lane, and empties the others.
   void mergeLanes();
   /// Updates memory with this thread's total, and starts a new one.
   void commit();
@@ -97,11 +101,13 @@ private:
   arith::AtomicRMWKind kind;
   Value buffer;
   int64_t stride;
-  /// Variables. An index of -1 means that there is nothing.
+  /// Per-thread variables for the latest term and the running total. An index
+  /// of -1 marks its variable as empty.
   Value term, termIndex, total, totalIndex;
 };
 
-/// Sets `hostAttrName` among `ops`, which are all those outside nests.
+/// Sets `hostAttrName` on the ops whose buffers should stay on the host. `ops`
+/// must be all the ops outside nests.
 void markHostTables(ArrayRef<Operation *> ops);
 
 /// Turns `root`, a bufferized nest, into a launch.

@@ -1,13 +1,14 @@
-//===- Points.cpp - Sharing a nest's points among threads -----------------===//
+//===- Points.cpp - Distributing a nest's iterations over threads ---------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
 //
-// A nest without inner nests is spread over the whole grid: each warp takes a
-// run of points, with its lanes along the last loop. A nest with inner nests
-// gives a block to each of its points. All the block's threads run its body
-// alike, and spread each inner nest among them.
+// A nest without inner nests is distributed over the whole grid: each warp
+// takes a range of iterations, with its lanes along the last loop. In a nest
+// with inner nests, each iteration goes to one block. All threads of the block
+// execute the body uniformly, and divide the iterations of each inner nest
+// among them.
 //
 //===----------------------------------------------------------------------===//
 
@@ -22,30 +23,32 @@ using namespace mlir::autodiff;
 using namespace mlir::autodiff::kernel;
 using arith::AtomicRMWKind;
 
-/// Enough to fill a large GPU twice over.
+/// This many blocks fill a large GPU twice over.
 static constexpr int64_t maxBlocks = 2048;
-/// Of the 48 KiB that a block may declare.
+/// The shared memory to use, out of the 48 KiB that a block may declare.
 static constexpr int64_t maxSharedBytes = 40 << 10;
-/// The fewest points for a thread that keeps running values.
+/// The fewest iterations for each thread, if it accumulates in registers.
 static constexpr int64_t minRun = 8;
 
 namespace {
-/// The order in which the lanes and the steps of a warp cover a nest's points.
-/// The last loop is cut into tiles as wide as the lanes if `inner` loops, along
-/// which stores stay at one element, are to come between.
-struct Walk {
-  explicit Walk(NestOp nest, const DenseSet<Operation *> &contended);
+/// The order in which a warp visits a nest's iterations. The `inner` loops are
+/// those along which a contended store may keep its element. If there are any,
+/// and a contended store moves along the last loop, that loop is tiled across
+/// the lanes and the `inner` loops run within each tile.
+struct IterationOrder {
+  explicit IterationOrder(NestOp nest, const DenseSet<Operation *> &contended);
 
-  /// The extents of the loops of the walk.
+  /// The extents of the loops in this order, outermost first.
   Extents getBox(ImplicitLocOpBuilder &builder) const;
 
   NestOp nest;
   SmallVector<unsigned> outer, inner;
-  /// 0 if the last loop is not cut, but is among the others.
+  /// The tile width, or 0 if the last loop is not tiled and ends `inner`.
   int64_t tile = 0;
 };
 
-/// A buffer in which each block combines its own share of `whole`.
+/// A block's private copy of `whole`, in which it accumulates its
+/// contributions.
 struct Partial {
   Value whole;
   AtomicRMWKind kind;
@@ -54,22 +57,22 @@ struct Partial {
 };
 using Partials = llvm::MapVector<Operation *, Partial>;
 
-class Spreader {
+class Distributor {
 public:
-  Spreader(NestOp root, int64_t numThreads)
+  Distributor(NestOp root, int64_t numThreads)
       : root(root), kernel(root, numThreads), builder(kernel.builder) {}
 
   LogicalResult launch(SymbolTable &module);
 
-  /// The combining stores that other threads may make at the same element.
+  /// The combining stores whose element other threads may also update.
   DenseSet<Operation *> contended;
   Partials partials;
 
 private:
-  void spread(NestOp nest, Index warp, OpFoldResult run);
+  void distribute(NestOp nest, Index warp, OpFoldResult run);
   void runOrderedLoops(NestOp nest, ArrayRef<unsigned> loops);
   void makeAtomic(StoreOp store);
-  void runAlike(Block &block);
+  void runUniformly(Block &block);
   void placeBuffers(Index numBlocks);
   void forEachElement(const Partial &partial,
                       function_ref<void(Value own, Index index)> buildBody);
@@ -81,7 +84,9 @@ private:
 };
 } // namespace
 
-Walk::Walk(NestOp nest, const DenseSet<Operation *> &contended) : nest(nest) {
+IterationOrder::IterationOrder(NestOp nest,
+                               const DenseSet<Operation *> &contended)
+    : nest(nest) {
   llvm::SmallBitVector stays(nest.getNumLoops());
   for (auto [loop, inductionVar] : llvm::enumerate(nest.getInductionVars())) {
     Variations variations(nest, inductionVar);
@@ -100,8 +105,8 @@ Walk::Walk(NestOp nest, const DenseSet<Operation *> &contended) : nest(nest) {
   unsigned last = loops.pop_back_val();
   for (unsigned loop : loops)
     (stays[loop] ? inner : outer).push_back(loop);
-  // Where every store stays along the last loop too, a warp does best to follow
-  // it.
+  // If no contended store moves along the last loop, tiling gains nothing, and
+  // the warp simply follows that loop.
   bool moves = false;
   Variations variations(nest, nest.getInductionVars()[last]);
   nest.walk([&](StoreOp store) {
@@ -115,7 +120,7 @@ Walk::Walk(NestOp nest, const DenseSet<Operation *> &contended) : nest(nest) {
   (tile ? outer : inner).push_back(last);
 }
 
-Extents Walk::getBox(ImplicitLocOpBuilder &builder) const {
+Extents IterationOrder::getBox(ImplicitLocOpBuilder &builder) const {
   Extents extents = NestOp(nest).getExtents(), box;
   for (unsigned loop : llvm::concat<const unsigned>(outer, inner))
     box.push_back(Index(builder, extents[loop]).max(0));
@@ -126,7 +131,7 @@ Extents Walk::getBox(ImplicitLocOpBuilder &builder) const {
   return box;
 }
 
-void Spreader::makeAtomic(StoreOp store) {
+void Distributor::makeAtomic(StoreOp store) {
   ImplicitLocOpBuilder here(store.getLoc(), store);
   buildAtomic(here, store.getKind(), store.getValue(), store.getDest(),
               store.getIndices()[0]);
@@ -134,8 +139,9 @@ void Spreader::makeAtomic(StoreOp store) {
   store.erase();
 }
 
-/// Puts the body of `nest` at the builder, inside these of its loops.
-void Spreader::runOrderedLoops(NestOp nest, ArrayRef<unsigned> loops) {
+/// Builds `loops` as sequential loops at the insertion point, and moves the
+/// body of `nest` into them.
+void Distributor::runOrderedLoops(NestOp nest, ArrayRef<unsigned> loops) {
   if (loops.empty())
     return builder.getBlock()->getOperations().splice(
         builder.getInsertionPoint(), nest.getBody()->getOperations());
@@ -147,9 +153,10 @@ void Spreader::runOrderedLoops(NestOp nest, ArrayRef<unsigned> loops) {
               });
 }
 
-/// Builds the `warp`th run of the points of `nest`, and empties the nest.
-void Spreader::spread(NestOp nest, Index warp, OpFoldResult run) {
-  Walk walk(nest, contended);
+/// Builds the code in which `warp` executes its range of `run` iterations of
+/// `nest`, and leaves the nest empty.
+void Distributor::distribute(NestOp nest, Index warp, OpFoldResult run) {
+  IterationOrder order(nest, contended);
   std::vector<Combiner> combiners;
   nest.walk([&](StoreOp store) {
     Operation *loop = store->getParentOfType<LoopLikeOpInterface>();
@@ -158,43 +165,43 @@ void Spreader::spread(NestOp nest, Index warp, OpFoldResult run) {
     if (!nest.getOrdered().empty() || (loop && nest->isAncestor(loop)))
       return makeAtomic(store);
     contended.erase(store);
-    // A store that stays along the last loop too meets its very neighbours.
+    // Lanes a tile apart share an element. If the store does not move along the
+    // tiled loop, adjacent lanes do.
     bool isTiled =
-        walk.tile &&
+        order.tile &&
         Variations(
             nest,
-            nest.getInductionVars()[walk.outer.back()])[store.getIndices()[0]];
-    combiners.emplace_back(kernel, store, isTiled ? walk.tile : 1);
+            nest.getInductionVars()[order.outer.back()])[store.getIndices()[0]];
+    combiners.emplace_back(kernel, store, isTiled ? order.tile : 1);
   });
 
-  Extents box = walk.getBox(builder);
+  Extents box = order.getBox(builder);
   Index count = product(builder, box), begin = warp * run,
         lane = kernel.getThread() % warpSize;
   kernel.loop(begin, (begin + run).min(count), warpSize, [&](Index first) {
     Index number = first + lane;
     SmallVector<Value> place = delinearize(number, box);
     Value exists = number.lt(count);
-    if (walk.tile) {
-      Value &column = place[walk.outer.size() - 1];
-      column = (Index(builder, column) * walk.tile + place.back()).getValue();
+    if (order.tile) {
+      Value &column = place[order.outer.size() - 1];
+      column = (Index(builder, column) * order.tile + place.back()).getValue();
       exists = arith::AndIOp::create(
           builder, exists,
-          Index(builder, column).lt(nest.getExtents()[walk.outer.back()]));
+          Index(builder, column).lt(nest.getExtents()[order.outer.back()]));
     }
     for (auto [loop, index] :
-         llvm::zip(llvm::concat<unsigned>(walk.outer, walk.inner), place))
+         llvm::zip(llvm::concat<unsigned>(order.outer, order.inner), place))
       nest.getInductionVars()[loop].replaceAllUsesWith(index);
     kernel.when(exists, [&] {
       if (nest == root) {
         Index point(builder, 0);
         for (auto [loop, extent] : llvm::enumerate(nest.getExtents()))
-          if (size_t at = llvm::find(walk.outer, loop) - walk.outer.begin();
-              at < walk.outer.size())
+          if (size_t at = llvm::find(order.outer, loop) - order.outer.begin();
+              at < order.outer.size())
             point = point * extent + place[at];
-          else if (llvm::is_contained(walk.inner, loop))
-            point =
-                point * extent +
-                place[at + (llvm::find(walk.inner, loop) - walk.inner.begin())];
+          else if (llvm::is_contained(order.inner, loop))
+            point = point * extent + place[at + (llvm::find(order.inner, loop) -
+                                                 order.inner.begin())];
         kernel.setPoint(point);
       }
       SmallVector<unsigned> ordered(nest.getOrdered());
@@ -212,20 +219,23 @@ void Spreader::spread(NestOp nest, Index warp, OpFoldResult run) {
       combiner.flush();
 }
 
-/// The points for each of `numWarps` warps.
+/// The number of iterations for each of `numWarps` warps, as a multiple of the
+/// warp size.
 static Index getRun(Index count, Index::Operand numWarps) {
   return count.ceilDiv(numWarps).ceilDiv(warpSize).max(1) * warpSize;
 }
 
-/// Whatever writes memory stands between two barriers.
-void Spreader::runAlike(Block &block) {
+/// Makes all threads of a GPU block execute `block` uniformly. Leaf nests are
+/// distributed over the threads, and thread 0 runs the other stores. Each of
+/// those is enclosed in barriers.
+void Distributor::runUniformly(Block &block) {
   for (Operation &op : llvm::make_early_inc_range(block)) {
     auto nest = dyn_cast<NestOp>(op);
     auto store = dyn_cast<StoreOp>(op);
     if (!store && !(nest && isLeaf(nest))) {
       for (Region &region : op.getRegions())
         for (Block &inner : region)
-          runAlike(inner);
+          runUniformly(inner);
       continue;
     }
     builder.setInsertionPoint(&op);
@@ -233,9 +243,10 @@ void Spreader::runAlike(Block &block) {
       gpu::BarrierOp::create(builder);
     builder.setInsertionPoint(gpu::BarrierOp::create(builder));
     if (nest) {
-      Index count = product(builder, Walk(nest, contended).getBox(builder));
-      spread(nest, kernel.getThread() / warpSize,
-             getRun(count, kernel.numThreads / warpSize));
+      Index count =
+          product(builder, IterationOrder(nest, contended).getBox(builder));
+      distribute(nest, kernel.getThread() / warpSize,
+                 getRun(count, kernel.numThreads / warpSize));
       nest.erase();
       continue;
     }
@@ -246,8 +257,9 @@ void Spreader::runAlike(Block &block) {
   }
 }
 
-/// Gives each block the nest's own buffers: in shared memory while they fit.
-void Spreader::placeBuffers(Index numBlocks) {
+/// Gives each block its own copy of the buffers that the nest allocates. They
+/// go in shared memory while they fit, and otherwise in global memory.
+void Distributor::placeBuffers(Index numBlocks) {
   root.walk([](ReleaseOp release) { release.erase(); });
   int64_t sharedBytes = 0;
   root.walk([&](AllocOp alloc) {
@@ -277,8 +289,8 @@ void Spreader::placeBuffers(Index numBlocks) {
   });
 }
 
-void Spreader::forEachElement(const Partial &partial,
-                              function_ref<void(Value, Index)> buildBody) {
+void Distributor::forEachElement(const Partial &partial,
+                                 function_ref<void(Value, Index)> buildBody) {
   Index size = product(kernel.host, getExtents(kernel.host, partial.whole));
   Value own = buildView(builder, builder.getLoc(), partial.memory, {size},
                         Type(), partial.offset);
@@ -286,17 +298,18 @@ void Spreader::forEachElement(const Partial &partial,
               [&](Index index) { buildBody(own, index); });
 }
 
-LogicalResult Spreader::launch(SymbolTable &module) {
+LogicalResult Distributor::launch(SymbolTable &module) {
   ImplicitLocOpBuilder &host = kernel.host;
   int64_t numWarps = kernel.numThreads / warpSize;
   Index numBlocks(host, 0);
   if (isLeaf(root)) {
-    Index count = product(host, Walk(root, contended).getBox(host));
+    Index count = product(host, IterationOrder(root, contended).getBox(host));
     Index run = getRun(count, maxBlocks * numWarps)
                     .max(contended.empty() ? 0 : minRun * warpSize);
     numBlocks = count.ceilDiv(run * numWarps);
-    spread(root, kernel.getBlock() * numWarps + kernel.getThread() / warpSize,
-           run);
+    distribute(root,
+               kernel.getBlock() * numWarps + kernel.getThread() / warpSize,
+               run);
   } else {
     Extents box = root.getExtents();
     Index count = product(host, box);
@@ -318,7 +331,7 @@ LogicalResult Spreader::launch(SymbolTable &module) {
            llvm::zip_equal(root.getInductionVars(), delinearize(point, box)))
         inductionVar.replaceAllUsesWith(index);
       runOrderedLoops(root, {});
-      runAlike(*builder.getBlock());
+      runUniformly(*builder.getBlock());
     });
     for (const Partial &partial : llvm::make_second_range(partials)) {
       Value whole = buildView(host, host.getLoc(), partial.whole,
@@ -350,22 +363,24 @@ static LogicalResult checkRunsOnDevice(NestOp root, Operation *op) {
   return op->emitOpError("cannot run in a GPU kernel");
 }
 
-/// Whether no two points of the nests around `store`, out to `root`, reach one
-/// element at once. Blocks do not share what `root` allocates.
+/// Whether no two concurrent iterations of the nests around `store`, up to
+/// `root`, write the same element. Blocks do not share what `root` allocates.
 static bool isUncontended(NestOp root, StoreOp store) {
   for (auto nest = store->getParentOfType<NestOp>(); nest;
        nest = nest->getParentOfType<NestOp>()) {
-    bool isSpread = isLeaf(nest) ||
-                    (nest == root && isDefinedOutside(root, store.getDest()));
+    bool isDistributed =
+        isLeaf(nest) ||
+        (nest == root && isDefinedOutside(root, store.getDest()));
     for (auto [loop, inductionVar] : llvm::enumerate(nest.getInductionVars()))
-      if (isSpread && !llvm::is_contained(nest.getOrdered(), loop) &&
+      if (isDistributed && !llvm::is_contained(nest.getOrdered(), loop) &&
           !llvm::is_contained(store.getIndices(), inductionVar))
         return false;
   }
   return true;
 }
 
-/// Gives each block its own copy of what every point of `root` combines into.
+/// Gives each block a private copy of each buffer that all iterations of `root`
+/// accumulate into.
 static Partials takePartials(NestOp root) {
   Partials partials;
   if (isLeaf(root) || !root.getOrdered().empty())
@@ -402,7 +417,7 @@ static Partials takePartials(NestOp root) {
   return partials;
 }
 
-/// A block as wide as the longest inner nest can use.
+/// Chooses a block size that the longest leaf nest can keep busy.
 static int64_t chooseNumThreads(NestOp root) {
   int64_t longest = 0;
   root.walk([&](NestOp nest) {
@@ -430,7 +445,8 @@ LogicalResult kernel::launchNest(NestOp root, SymbolTable &module) {
     if (store.getKind() == AtomicRMWKind::assign ||
         hasAtomic(store.getKind(), store.getValue().getType()))
       return;
-    // Then one thread makes all the updates of an element.
+    // This type has no atomic update, so order the loops that revisit an
+    // element. One thread then makes all of that element's updates.
     for (auto nest = store->getParentOfType<NestOp>(); nest;
          nest = nest->getParentOfType<NestOp>())
       if (isLeaf(nest) ||
@@ -449,8 +465,8 @@ LogicalResult kernel::launchNest(NestOp root, SymbolTable &module) {
       contended.insert(store);
   });
   flattenAccesses(root);
-  Spreader spreader(root, chooseNumThreads(root));
-  spreader.contended = std::move(contended);
-  spreader.partials = std::move(partials);
-  return spreader.launch(module);
+  Distributor distributor(root, chooseNumThreads(root));
+  distributor.contended = std::move(contended);
+  distributor.partials = std::move(partials);
+  return distributor.launch(module);
 }

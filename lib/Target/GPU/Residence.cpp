@@ -4,9 +4,9 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// A tape notes extents, trip counts and choices in tables of indices or flags.
-// The host writes them and reads them back, so on the device each entry would
-// cost a launch and a copy.
+// A tape records extents, trip counts and branch conditions in tables of
+// indices or flags. The host writes and reads those tables. On the device, each
+// entry would cost a launch and a copy, so they stay in host memory.
 //
 //===----------------------------------------------------------------------===//
 
@@ -35,7 +35,8 @@ static SmallVector<Value> getBuffers(Operation *op) {
 }
 
 void kernel::markHostTables(ArrayRef<Operation *> ops) {
-  // Buffers that may be one another, or that meet in a nest, live together.
+  // A union-find groups the buffers that may alias or that one nest uses. A
+  // group must be wholly on the host or wholly on the device.
   llvm::EquivalenceClasses<Value> groups;
   SmallVector<Value> mustMove, read;
   for (Operation *op : ops) {

@@ -80,7 +80,8 @@ static void upload(ImplicitLocOpBuilder &builder, Value buffer) {
 static void wrapEntry(func::FuncOp entry) {
   auto builder =
       ImplicitLocOpBuilder::atBlockBegin(entry.getLoc(), &entry.front());
-  // Extents are asked for at the very start, among counts of references.
+  // The uploads need the arguments' extents. Their `dim` ops may be mixed with
+  // retains and releases, so move them to the start first.
   for (Operation &op : llvm::make_early_inc_range(entry.front())) {
     auto dim = dyn_cast<memref::DimOp>(op);
     if (!isa<arith::ConstantOp>(op) &&
@@ -168,7 +169,8 @@ static void clear(ImplicitLocOpBuilder &builder, Value buffer) {
               {buffer, getBytes(builder, buffer)});
 }
 
-/// Whether no two points that differ in the result's loops meet in an element.
+/// Whether the iterations of the contraction's result loops all write different
+/// elements.
 static bool isInjective(NestOp nest) {
   OperandRange indices = matchContraction(nest)->c.getIndices();
   return llvm::all_of(indices, [&](Value index) {

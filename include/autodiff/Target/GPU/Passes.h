@@ -1,4 +1,4 @@
-//===- Passes.h - Schedules for GPUs ----------------------------*- C++ -*-===//
+//===- Passes.h - Passes of the GPU back end --------------------*- C++ -*-===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
