@@ -16,7 +16,8 @@ using namespace mlir;
 using namespace mlir::autodiff;
 using namespace mlir::autodiff::kernel;
 
-/// What `value` is at the point of `nest` that `point` maps to.
+/// Builds the value that `value` has when the induction variables of `nest` are
+/// replaced as `point` says.
 static Value evaluate(OpBuilder &builder, NestOp nest, Value value,
                       IRMapping &point) {
   if (point.contains(value) || isDefinedOutside(nest, value))
@@ -42,7 +43,8 @@ FailureOr<ContractOp> kernel::lowerContraction(NestOp nest) {
   bool startsAtZero = isFilledFor(alloc, nest) &&
                       matchPattern(alloc.getFill(), m_PosZeroFloat());
 
-  // Indices are linear, so a step along each loop gives its strides.
+  // The indices are linear, so a loop's stride is the change in offset when its
+  // induction variable goes from 0 to 1.
   ImplicitLocOpBuilder builder(nest.getLoc(), nest);
   auto getOffsets = [&](Value stepped) {
     IRMapping point;

@@ -32,7 +32,7 @@ Frame::Slot Frame::addSlot(Type type) {
     buffer = AllocOp::create(
         builder, MemRefType::get(ShapedType::kDynamic, builder.getI8Type()),
         size, /*fill=*/Value());
-    upkeep.insert(buffer);
+    spillOps.insert(buffer);
   }
   Slot slot{type, numBytes};
   numBytes +=
@@ -69,8 +69,8 @@ Value Frame::reload(Value value, Operation *user) {
       builder.setInsertionPointAfterValue(value);
     store(builder, value, entry->second);
     Operation *stored = builder.getInsertionPoint()->getPrevNode();
-    upkeep.insert(stored);
-    upkeep.insert(stored->getPrevNode());
+    spillOps.insert(stored);
+    spillOps.insert(stored->getPrevNode());
   }
   return load(builder, value.getLoc(), entry->second);
 }
@@ -93,9 +93,9 @@ void Frame::finish() {
 
 namespace {
 /// A slot for each of the values that control flow passes along one edge.
-class Handover {
+class EdgeSlots {
 public:
-  Handover(Frame &frame, TypeRange types) : frame(frame) {
+  EdgeSlots(Frame &frame, TypeRange types) : frame(frame) {
     for (Type type : types)
       slots.push_back(frame.addSlot(type));
   }
@@ -103,6 +103,8 @@ public:
   /// Replaces the last operands of `op` by stores before it.
   void send(Operation *op) {
     OpBuilder builder(op);
+    assert(op->getNumOperands() >= slots.size() &&
+           "expected an operand for each slot");
     unsigned first = op->getNumOperands() - slots.size();
     for (auto [value, slot] :
          llvm::zip_equal(op->getOperands().drop_front(first), slots))
@@ -144,9 +146,9 @@ void kernel::passThroughFrame(Operation *op, Frame &frame, size_t maxWords) {
       !llvm::all_of(types, Frame::canHold))
     return;
 
-  Handover results(frame, op->getResultTypes());
+  EdgeSlots results(frame, op->getResultTypes());
   if (auto loop = dyn_cast<scf::WhileOp>(op)) {
-    Handover entering(frame, op->getOperandTypes());
+    EdgeSlots entering(frame, op->getOperandTypes());
     entering.send(op);
     entering.send(loop.getYieldOp());
     entering.receive(loop.getBeforeBody());

@@ -12,8 +12,8 @@
 
 namespace mlir::autodiff::kernel {
 
-/// A buffer with a slot for each of some scalars and buffer descriptors, which
-/// each call of a function allocates. A frame without slots leaves no trace.
+/// A buffer that each call of a function allocates, with slots for scalars and
+/// buffer descriptors. If no slot is added, no code is generated.
 class Frame {
 public:
   explicit Frame(func::FuncOp function) : function(function) {}
@@ -33,8 +33,8 @@ public:
   Value reload(Value value, Operation *user);
 
   /// Whether `op` allocates the frame, or is part of a store that `reload` has
-  /// made. Such an op must stay beside the definition that it follows.
-  bool isUpkeep(Operation *op) const { return upkeep.contains(op); }
+  /// inserted. Such an op must stay next to the definition that it follows.
+  bool isSpillOp(Operation *op) const { return spillOps.contains(op); }
   bool isBuffer(Value value) { return buffer && value == buffer.getResult(); }
 
   /// Gives the buffer its size, and releases it where the function returns.
@@ -47,14 +47,14 @@ private:
   AllocOp buffer;
   int64_t numBytes = 0;
   DenseMap<Value, Slot> slots;
-  DenseSet<Operation *> upkeep;
+  DenseSet<Operation *> spillOps;
 };
 
 /// Roughly the registers that a value of `type` takes.
 size_t countWords(Type type);
 
-/// If `op` is a loop or a branch that passes on more than `maxWords`, replaces
-/// it by one that passes those values in `frame`.
+/// If `op` is a loop or a branch that carries or yields more than `maxWords`
+/// words, replaces it by one that passes those values through `frame`.
 void passThroughFrame(Operation *op, Frame &frame, size_t maxWords);
 
 } // namespace mlir::autodiff::kernel

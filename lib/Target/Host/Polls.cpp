@@ -1,4 +1,4 @@
-//===- Polls.cpp - Places where a long call can stop ----------------------===//
+//===- Polls.cpp - Polls for interruption and stack overflow --------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -30,8 +30,9 @@ static void pollAtStart(Operation *op) {
   buildPoll(builder, op->getLoc());
 }
 
-/// A poll would cost more than a step of scalar work, so most steps skip it.
-static void pollNowAndThen(scf::ForOp loop) {
+/// Polls once in every `kPeriod` iterations, since a poll costs more than an
+/// iteration of scalar code.
+static void pollPeriodically(scf::ForOp loop) {
   constexpr int64_t kPeriod = 1 << 12;
   Value counter = loop.getInductionVar();
   std::optional<APInt> count = loop.getStaticTripCount();
@@ -72,7 +73,7 @@ struct InsertPollsPass : autodiff::impl::InsertPollsPassBase<InsertPollsPass> {
         if (!isa<scf::ForOp, scf::WhileOp>(op) || op->getParentOfType<NestOp>())
           return;
         if (auto loop = dyn_cast<scf::ForOp>(op))
-          return pollNowAndThen(loop);
+          return pollPeriodically(loop);
         pollAtStart(op);
       });
     }

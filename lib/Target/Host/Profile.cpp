@@ -31,8 +31,9 @@ static Index buildCount(ImplicitLocOpBuilder &builder, Value buffer) {
   return product(builder, getExtents(builder, buffer));
 }
 
-/// How often `op` runs at most in one run of `kernel`, if it is an access and
-/// the extents around it are known beforehand.
+/// An upper bound on how often the access `op` executes in one run of `kernel`.
+/// Returns nothing for another op, or if the enclosing extents are not known
+/// before the kernel runs.
 static std::optional<Index> countRuns(ImplicitLocOpBuilder &builder,
                                       Operation *op, Operation *kernel) {
   if (!Access::get(op))
@@ -51,8 +52,8 @@ static std::optional<Index> countRuns(ImplicitLocOpBuilder &builder,
   return runs;
 }
 
-/// The bytes of the buffers that `kernel` uses. Of one that is larger than its
-/// accesses can reach, only so much counts.
+/// Builds the total size of the buffers that `kernel` uses. Each buffer counts
+/// for no more elements than the kernel's accesses can touch.
 static Index buildUsedBytes(ImplicitLocOpBuilder &builder, Operation *kernel) {
   llvm::MapVector<Value, SmallVector<Operation *>> users;
   kernel->walk([&](Operation *op) {

@@ -4,8 +4,9 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// Upstream's elimination of duplicate functions knows no launches, and would
-// give one op's error the location of another.
+// Upstream's duplicate function elimination cannot be used. It does not update
+// launches, and it ignores locations, so one op's error would report the
+// location of another.
 //
 //===----------------------------------------------------------------------===//
 
@@ -42,7 +43,7 @@ static SmallVector<Location> getErrorLocations(func::FuncOp function) {
   return locations;
 }
 
-/// A hash that tells apart all that `areInterchangeable` does.
+/// A hash of the ops and error locations that `areInterchangeable` compares.
 static size_t hashBody(func::FuncOp function) {
   DenseMap<Value, size_t> numbers;
   auto number = [&](Value value) {

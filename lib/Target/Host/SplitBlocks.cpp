@@ -5,8 +5,9 @@
 //===----------------------------------------------------------------------===//
 //
 // LLVM's scheduler and register allocator take time quadratic in the size of a
-// function. A gradient keeps values live from end to end, so they pass between
-// the pieces in memory: as arguments, they would make the caller as large.
+// function, so long blocks are outlined in pieces. A gradient keeps many values
+// live from start to end. The pieces pass those through memory, since passing
+// them as arguments would keep the caller just as large.
 //
 //===----------------------------------------------------------------------===//
 
@@ -29,13 +30,13 @@ using namespace mlir;
 using namespace mlir::autodiff;
 using namespace mlir::autodiff::kernel;
 
-/// Roughly the code for `root`: its ops, and the arguments that they pass.
+/// Estimates the code size of `root`: its ops, and the arguments of its calls.
 static size_t measure(Operation *root) {
   size_t size = estimateCodeSize(root);
   root->walk([&](Operation *op) {
     if (isa<func::CallOp, LaunchOp>(op))
       size += op->getNumOperands();
-    // A buffer in a frame is several words.
+    // Loading or storing a buffer descriptor in a frame moves several words.
     if (isa<memref::LoadOp, memref::StoreOp>(op))
       size += countWords(getElementTypeOrSelf(
                   op->getOperand(isa<memref::StoreOp>(op)))) -
@@ -44,7 +45,8 @@ static size_t measure(Operation *root) {
   return size;
 }
 
-/// Whether `op` only hands buffers on to kernels.
+/// Whether `op` is glue code, which has no control flow or floating-point
+/// result and only passes buffers to kernels.
 static bool isGlue(Operation &op) {
   return !op.getNumRegions() &&
          llvm::none_of(op.getResultTypes(),
@@ -73,7 +75,8 @@ public:
       : block(block), frame(frame), symbols(symbols),
         numFunctions(numFunctions) {}
 
-  /// Gives each nest a function, which equal nests can then share.
+  /// Outlines each nest into a function, so that equal nests can later share
+  /// one.
   void outlineNests();
   void cut(size_t pieceSize);
 
@@ -81,7 +84,7 @@ private:
   /// Replaces the ops from `first` to `last` by a call, whose arguments are all
   /// that they use.
   void outline(Operation *first, Operation *last, StringRef kind);
-  /// Makes the ops from `first` to `last` load what they use of earlier values.
+  /// Makes the ops from `first` to `last` load their inputs from the frame.
   void loadInputs(Operation *first, Operation *last);
 
   Block &block;
@@ -129,7 +132,7 @@ void Splitter::loadInputs(Operation *first, Operation *last) {
   for (Operation *op = first; op != last->getNextNode();
        op = op->getNextNode()) {
     members.insert(op);
-    if (frame.isUpkeep(op))
+    if (frame.isSpillOp(op))
       continue;
     op->walk([&](Operation *inner) {
       for (OpOperand &use : inner->getOpOperands()) {
@@ -159,7 +162,8 @@ void Splitter::cut(size_t pieceSize) {
     return;
   ImplicitLocOpBuilder builder(ops.front()->getLoc(), ops.front());
 
-  // Empty ops fence the pieces, which gain loads and stores at their ends.
+  // Placeholder ops mark the boundaries of the pieces, since loads and stores
+  // will be inserted at their ends.
   auto buildFence = [&](Operation *before) -> Operation * {
     builder.setInsertionPoint(before);
     return arith::ConstantIndexOp::create(builder, 0);
@@ -167,7 +171,7 @@ void Splitter::cut(size_t pieceSize) {
   SmallVector<Operation *> fences;
   size_t filled = pieceSize;
   for (Operation *op : ops) {
-    if (filled >= pieceSize && !frame.isUpkeep(op)) {
+    if (filled >= pieceSize && !frame.isSpillOp(op)) {
       fences.push_back(buildFence(op));
       filled = 0;
     }
@@ -193,7 +197,8 @@ struct SplitBlocksPass : autodiff::impl::SplitBlocksPassBase<SplitBlocksPass> {
   void runOnOperation() override {
     SymbolTable symbols(getOperation());
     size_t numFunctions = 0;
-    // A task may not allocate, and its nests are short already.
+    // Outlined tasks are skipped: they may not allocate a frame, and their
+    // nests are already short.
     for (auto function : llvm::to_vector(getOperation().getOps<func::FuncOp>()))
       if (!function->hasAttr(outlinedAttrName))
         split(function, symbols, numFunctions);
@@ -207,7 +212,7 @@ struct SplitBlocksPass : autodiff::impl::SplitBlocksPassBase<SplitBlocksPass> {
         passThroughFrame(op, frame, maxCarried);
     });
 
-    // Inner blocks come first, and leave less in those around them.
+    // Inner blocks are split first, which shrinks the blocks around them.
     SmallVector<Block *> blocks;
     function.walk([&](Block *block) {
       Operation *parent = block->getParentOp();

@@ -15,8 +15,9 @@ namespace mlir::autodiff {
 /// On an entry's wrapper: the C name under which to export it.
 constexpr StringLiteral exportAttrName = "ad_kernel.export";
 
-/// The `gpu.binary` of all kernels. Host code refers to its bytes by the second
-/// name, which whoever translates the module has to define.
+/// The names of the `gpu.binary` that holds all kernels, and of the symbol by
+/// which host code refers to its bytes. Whoever translates the module to LLVM
+/// IR must define that symbol.
 constexpr StringLiteral deviceModuleName = "kernels",
                         deviceImageName = "kernels.image";
 
