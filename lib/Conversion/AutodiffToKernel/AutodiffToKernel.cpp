@@ -24,7 +24,8 @@ using namespace mlir;
 using namespace mlir::autodiff;
 using namespace mlir::autodiff::lowering;
 
-/// Replaces `op` by the extent that the nests use, now that it may have one.
+/// Replaces `op` by the extent that the nests use, which is available now that
+/// its source has been lowered.
 static void resolveDim(tensor::DimOp op, KnownExtents &known, Shared &shared) {
   auto type = dyn_cast<RankedTensorType>(op.getSource().getType());
   std::optional<int64_t> axis = op.getConstantIndex();
@@ -36,7 +37,8 @@ static void resolveDim(tensor::DimOp op, KnownExtents &known, Shared &shared) {
     b.replaceOp(b.index(known.find(extent)).getValue());
 }
 
-/// Lowers in program order, so that the extents of every operand are in sight.
+/// Lowers ops in program order, so that the extents of every operand are
+/// already known.
 static void lowerRegions(Operation *parent, const LoweringTable &table,
                          const KnownExtents &outside, Shared &shared) {
   for (Region &region : parent->getRegions()) {
@@ -105,7 +107,7 @@ struct ConvertAutodiffToKernel
     shared.sparseProducts = sparseProducts;
     shared.parallelScans = parallelScans;
     lowerRegions(getOperation(), table, KnownExtents(), shared);
-    eraseSeams(getOperation());
+    eraseAggregateCasts(getOperation());
   }
 };
 } // namespace

@@ -4,8 +4,9 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// These call the runtime. Its calls are pure, so ops that factor the same
-// matrices, such as a solve and its gradient, come to share one.
+// These ops become calls to the runtime. The calls are pure, so CSE shares one
+// factorization among ops on the same matrices, such as a solve and its
+// gradient.
 //
 //===----------------------------------------------------------------------===//
 
@@ -44,8 +45,8 @@ struct Matrices {
 
   Index count() const { return product(b, batch); }
 
-  /// The row-major number of the member at each place of `whole`, a batch to
-  /// which this one broadcasts.
+  /// For each position in the batch shape `whole`, to which this batch
+  /// broadcasts, the row-major index of the matrix to use.
   Value getMembers(const Extents &whole) const {
     return b.map(whole, b.getI64Type(), [&](ValueRange point) {
       Index number = b.index(0);
@@ -76,7 +77,8 @@ struct Lu {
     pivots = both[1];
   }
 
-  /// Combines, for each member, `term` of each pivot with the sign of its swap.
+  /// Reduces `term(pivot)` over the pivots of each matrix. A pivot is negated
+  /// if its row was swapped.
   Value reduce(AtomicRMWKind kind, Type type,
                function_ref<Scalar(Scalar)> term) const {
     Lowering &b = a.b;
@@ -91,7 +93,8 @@ struct Lu {
         });
   }
 
-  /// In double precision, so that a partial product seldom overflows.
+  /// The product is in double precision, so that a partial product seldom
+  /// overflows.
   Value getDeterminants() const {
     Type wide = a.b.getF64Type();
     return reduce(AtomicRMWKind::mulf,
@@ -105,14 +108,15 @@ struct Lu {
 };
 } // namespace
 
-/// The batch of the solutions of `a @ x = right`.
+/// Checks the shapes in `a @ x = right`, and returns the batch shape of `x`.
 static Extents checkSystem(const Matrices &a, const Matrices &right) {
   a.b.unify(a.rows, right.rows, "cannot solve with shapes ", a.shape, " and ",
             right.shape, ": their rows differ");
   return a.b.broadcast(a.batch, right.batch);
 }
 
-/// `form` is what the function `name` takes last.
+/// Calls the solver `name`. `form` is its last argument: the pivots of an LU
+/// factorization, or whether a triangular matrix is lower.
 static Value callSolve(StringRef name, const Matrices &a, Value factors,
                        const Matrices &right, bool adjoint, OpFoldResult form) {
   Lowering &b = a.b;
@@ -279,7 +283,7 @@ static Results lowerLuUnpack(Lowering &b, LuUnpackOp op) {
       })};
 }
 
-/// It factors `[a, b; sqrt(l2) I, 0]`.
+/// Factors the augmented matrix `[a, b; sqrt(l2) I, 0]`.
 static Results lowerQrReduce(Lowering &b, QrReduceOp op) {
   Matrices a(b, op.getA()), right(b, op.getB());
   Extents batch = checkSystem(a, right);

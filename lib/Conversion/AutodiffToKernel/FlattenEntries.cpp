@@ -49,7 +49,8 @@ void autodiff::flattenEntry(func::FuncOp function, bool reversible) {
   function.removeResAttrsAttr();
   function.setFunctionType(
       FunctionType::get(type.getContext(), inputs, results));
-  // Upstream has sparse tensors, but no sequences.
+  // The recorded signature must use upstream's types, which include sparse
+  // tensors but not sequences. A sequence is recorded as its stacked tensor.
   if (reversible)
     function->setAttr(kSignatureAttrName,
                       TypeAttr::get(type.replace([](SequenceType sequence) {

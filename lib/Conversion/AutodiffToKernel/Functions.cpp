@@ -27,7 +27,7 @@ static Scalar scaleParts(Scalar z, Scalar factor) {
   return makeComplex(real(z) * factor, imag(z) * factor);
 }
 
-/// `x * y`, but a zero `x` beats an infinite `y`.
+/// `x * y`, except that a zero `x` gives zero even if `y` is infinite.
 static Scalar timesKeepingZero(Scalar x, Scalar y) {
   return select(x == 0, x * copySign(y.constant(1), y), x * y);
 }
@@ -37,8 +37,8 @@ static Scalar timesKeepingZero(Scalar x, Scalar y) {
 //===----------------------------------------------------------------------===//
 
 namespace {
-/// A power of two that brings two floats to where their squares neither
-/// overflow nor vanish.
+/// A power of two that scales two floats so that their squares neither overflow
+/// nor underflow.
 class Scaling {
 public:
   Scaling(Scalar x, Scalar y)
@@ -46,7 +46,8 @@ public:
         factor(x.getType().isF32() ? 0x1p90 : 0x1p600),
         larger(maximum(abs(x), abs(y))) {}
 
-  /// What `function` gives for the factor, which is known at compile time.
+  /// Returns `function` of the scale. The three possible results are computed
+  /// at compile time, and one is selected at run time.
   Scalar map(double (*function)(double)) const {
     return select(larger > threshold, function(1 / factor),
                   select(larger < 1 / threshold, function(factor),
@@ -62,7 +63,7 @@ private:
 };
 } // namespace
 
-/// The magnitude of `(x, y)` once scaled.
+/// The magnitude of `(x, y)`, which must already be scaled.
 static Scalar plainHypot(Scalar x, Scalar y) {
   return select((abs(x) == HUGE_VAL) | (abs(y) == HUGE_VAL), HUGE_VAL,
                 sqrt(x * x + y * y));
@@ -110,7 +111,7 @@ public:
         shift(b, integer, type.getFPMantissaWidth() - 1),
         bias(APFloat::semanticsMaxExponent(type.getFloatSemantics())) {}
 
-  /// The exponent of `x`, kept where a power of two has a normal reciprocal.
+  /// The exponent of `x`, clamped so that 2^-exponent is a normal number.
   Scalar read(Scalar x) const {
     Scalar size = x.isComplex() ? maximum(abs(real(x)), abs(imag(x))) : abs(x);
     Scalar bits(b, b.createOrFold<arith::BitcastOp>(integer, Value(size)));
@@ -126,7 +127,7 @@ public:
     return x.isComplex() ? scaleParts(x, power) : x * power;
   }
 
-  /// The same for any `exponent`, if `x` is near 1.
+  /// Like `scale`, but for any `exponent`. `x` must be near 1.
   Scalar scaleFar(Scalar x, Scalar exponent) const {
     exponent = maximum(minimum(exponent, exponent.constant(2 * bias)),
                        exponent.constant(2 - 2 * bias));
@@ -170,7 +171,8 @@ Scalar ratio(ArrayRef<Scalar> factors, ArrayRef<Scalar> divisors) {
 Scalar sqrt(Scalar x) {
   if (!x.isComplex())
     return x.apply<math::SqrtOp>();
-  // The larger part has no cancellation, and the parts' product is imag / 2.
+  // The result's larger part is computed without cancellation. The smaller
+  // follows from it, since their product is imag(x) / 2.
   Scalar re = real(x), im = imag(x);
   Scaling scaling(re, im);
   Scalar scale = scaling.get();
@@ -239,7 +241,7 @@ Scalar log1p(Scalar x) {
 }
 
 Scalar logaddexp(Scalar x, Scalar y) {
-  // Two equal infinities have no difference.
+  // Subtracting two equal infinities would give NaN.
   Scalar distance = select(x == y, 0, abs(x - y));
   return maximum(x, y) + log1p(exp(-distance));
 }
@@ -269,7 +271,7 @@ Scalar pow(Scalar x, Scalar y) {
 // Trigonometric and hyperbolic functions
 //===----------------------------------------------------------------------===//
 
-/// Beyond this, `exp(-x)` is lost beside `exp(x)` in every float type.
+/// Above this `x`, `exp(-x)` is negligible beside `exp(x)` in every float type.
 static constexpr double kOneSided = 20;
 
 /// `(cosh(x) * a, sinh(x) * b)`.
@@ -310,7 +312,8 @@ Scalar sech(Scalar x) {
   return select(abs(real(x)) > kOneSided, far + far, 1 / cosh(x));
 }
 
-/// It takes the exponential that its derivative needs, through `sech(x / 2)`.
+/// Uses `exp(-abs(x / 2))`, so that it shares the exponential with its
+/// derivative, which is computed from `sech(x / 2)`.
 Scalar sigmoid(Scalar x) {
   Scalar root = exp(-abs(x * 0.5)), decay = root * root;
   return select(x < 0, decay, x.constant(1)) * (1 / (decay + 1));

@@ -17,17 +17,18 @@
 
 namespace mlir::autodiff::lowering {
 
-/// Of floats.
+/// These functions take floats.
 Scalar hypot(Scalar x, Scalar y);
 Scalar logaddexp(Scalar x, Scalar y);
 
-/// Of any number. The first is real.
+/// These functions take any number. The result of `abs` is real.
 Scalar abs(Scalar x);
 Scalar sign(Scalar x);
 /// Fails the call on a negative power of an integer.
 Scalar pow(Scalar x, Scalar y);
 
-/// Of floats and complex numbers. The first is real.
+/// These functions take floats or complex numbers. The result of `angle` is
+/// real.
 Scalar angle(Scalar x);
 Scalar sqrt(Scalar x);
 Scalar rsqrt(Scalar x);

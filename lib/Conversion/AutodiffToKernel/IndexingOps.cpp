@@ -25,16 +25,17 @@ static Value readPosition(Lowering &b, Value indices, ValueRange point,
 }
 
 namespace {
-/// The slices of `x` that `indices` picks, laid out as a gather returns them
-/// and as a scatter takes them: the list axes stand for the indexed axes.
+/// The slices of `x` that `indices` selects, in the layout of a gather's result
+/// or a scatter's updates. In that layout, the axes that enumerate the indices
+/// (the list axes) replace the indexed axes of `x`.
 class Slices {
 public:
-  /// Along one axis.
+  /// Each entry of `indices` is a position along `axis`.
   Slices(Lowering &b, Value x, Value indices, int64_t axis)
       : Slices(b, x, indices, normalizeAxis(axis, getRank(x)), 1,
                getRank(indices)) {}
 
-  /// At lists of leading coordinates.
+  /// The last axis of `indices` holds coordinates for the leading axes of `x`.
   Slices(Lowering &b, Value x, Value indices)
       : Slices(b, x, indices, 0, getShape(indices).back(),
                getRank(indices) - 1) {}
@@ -71,7 +72,7 @@ private:
     shape.append(extents.begin() + first + numIndexed, extents.end());
   }
 
-  /// The place in `x` of the slices' element at `point`.
+  /// The indices into `x` of the element of the slices at `point`.
   Indices locate(ValueRange point) const {
     Indices at(point.take_front(first));
     for (int64_t coordinate : llvm::seq(numIndexed)) {

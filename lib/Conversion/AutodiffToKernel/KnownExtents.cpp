@@ -56,7 +56,8 @@ OpFoldResult KnownExtents::findBroadcast(Value a, Value b) const {
   return nullptr;
 }
 
-/// How much is gained by keeping `extent` as a representative.
+/// Ranks `extent` as a representative. A constant is best, and then a value
+/// that a nest already uses.
 static int getPreference(OpFoldResult extent) {
   auto value = dyn_cast<Value>(extent);
   if (!value)

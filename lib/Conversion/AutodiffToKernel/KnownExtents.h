@@ -13,12 +13,13 @@
 
 namespace mlir::autodiff::lowering {
 
-/// What the checks that dominate a place have shown about extents. It lets each
-/// check be made once, and gives equal extents one SSA value, which is how
-/// fusion tells that two loops are alike.
+/// The facts about extents that the dominating run-time checks have
+/// established. Equal extents form a union-find, so each check is built once
+/// and equal extents get one SSA value. Fusion relies on that to match loops.
 ///
-/// A broadcast extent is known by the set of its *atoms*, the other extents
-/// that went into it, so their order and nesting do not matter.
+/// An extent that results from broadcasting is identified by its *atoms*: the
+/// set of other extents that went into it. Their order and nesting therefore do
+/// not matter.
 class KnownExtents {
 public:
   /// The representative of the extents that equal `extent`. The other methods
@@ -35,7 +36,7 @@ public:
   void addFit(OpFoldResult extent, OpFoldResult target);
   void addBroadcast(Value result, Value a, Value b);
 
-  /// Indices that are not negative.
+  /// The `index` values that are known not to be negative.
   DenseSet<Value> sizes;
   /// The entries of the shape operands that have been built or read.
   DenseMap<Value, SmallVector<OpFoldResult>> shapes;

@@ -43,7 +43,8 @@ struct Factor {
 };
 } // namespace
 
-/// The products of `op`, summed or broadcast to the batch `wanted`, if given.
+/// Builds the matrix products of `op`. If `wanted` is given, they are summed or
+/// broadcast to that batch shape.
 template <typename Op>
 static Value buildProducts(Lowering &b, Op op,
                            const std::optional<Extents> &wanted) {

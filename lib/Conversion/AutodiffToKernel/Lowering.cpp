@@ -41,7 +41,8 @@ Value Lowering::castToType(Value value, Type type) {
           ", which does not match the written shape ", written);
   if (isSparse(type))
     return Sparse(*this, value).pack(type);
-  // A check above is sure to fail, but perhaps in a branch that never runs.
+  // If the types are incompatible, a check above always fails. The IR must
+  // still be valid, since this may be in a branch that never runs.
   if (!tensor::CastOp::areCastCompatible(value.getType(), type))
     value = empty(written, getElementTypeOrSelf(type));
   return createOrFold<tensor::CastOp>(type, value);
@@ -102,7 +103,8 @@ Extents Lowering::readShape(Value shape) {
       check(index(entry).ge(0), "shape ", entries, " has a negative extent");
     if (auto value = dyn_cast<Value>(entry))
       known.sizes.insert(value);
-    // No type can hold a negative constant.
+    // A negative constant fails the check, but is clamped since no type can
+    // hold it.
     extents.push_back(isa<Value>(entry) ? entry : index(entry).max(0));
   }
   return known.shapes[shape] = extents;
@@ -171,7 +173,7 @@ Extents Lowering::broadcast(const Extents &a, const Extents &b) {
 
 void Message::append(StringRef part) {
   for (char c : part) {
-    // Only a value may put `{}` in the text.
+    // `{}` is the placeholder for a value, so break it up in literal text.
     if (c == '}' && text.ends_with('{'))
       text += ' ';
     text += c;
@@ -256,7 +258,8 @@ static Value skipCasts(Value tensor) {
   return tensor;
 }
 
-/// Whether the elements of `tensor` are one scalar, at hand without a load.
+/// Whether all elements of `tensor` are one scalar that is available without a
+/// load.
 static bool isUniform(Value tensor) {
   SplatElementsAttr constant;
   tensor = skipCasts(tensor);
@@ -388,7 +391,8 @@ Value Lowering::elementwise(ValueRange operands, Type elementType,
   };
   if (llvm::none_of(operands.getTypes(), llvm::IsaPred<TensorType>))
     return element({});
-  // Integer arithmetic may fail, and must not where there is no element.
+  // Integer arithmetic can fail at run time, and must not for an empty tensor.
+  // It is therefore never evaluated outside a nest.
   if (llvm::all_of(operands, isUniform) && !elementType.isInteger())
     return splat(shape, element({}));
   return map(shape, elementType, element);
@@ -432,8 +436,8 @@ Lowering::Values Lowering::branch(Value condition,
                                   function_ref<Values()> buildThen,
                                   function_ref<Values()> buildElse) {
   SmallVector<Type> types;
-  // Each side is built in place, in an op that then gives way to one with
-  // results.
+  // The result types are known only once the sides are built. They are
+  // therefore built in a temporary `scf.if`, and then moved to the real one.
   auto draft = scf::IfOp::create(*this, TypeRange(), condition, true, true);
   const std::array sides = {buildThen, buildElse};
   for (auto [region, build] : llvm::zip_equal(draft->getRegions(), sides)) {

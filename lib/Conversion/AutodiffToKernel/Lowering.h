@@ -37,12 +37,13 @@ struct Message {
 struct Shared {
   SparseProducts sparseProducts = SparseProducts::Scatter;
   bool parallelScans = false;
-  /// Arrays that follow from a sparse tensor's, by one of those and a purpose.
+  /// A cache of the arrays that `derive` computes from a sparse tensor's
+  /// arrays. The key is the source array and a name for the purpose.
   DenseMap<std::pair<Value, StringRef>, SmallVector<Value>> derived;
 };
 
-/// A builder that stands in front of the op being lowered. Wherever a method
-/// takes a tensor, a scalar counts as one of rank 0.
+/// A builder that inserts before the op being lowered. Any method that takes a
+/// tensor also accepts a scalar, as a tensor of rank 0.
 class Lowering : public ImplicitLocOpBuilder {
 public:
   Lowering(Operation *op, KnownExtents &known, Shared &shared)
@@ -58,9 +59,10 @@ public:
   Operation *getOp() const { return op; }
   Type getResultElementType() const;
 
-  /// Replaces the op. Extents that only its types know are checked.
+  /// Replaces the op by `results`. An extent that is static only in the op's
+  /// result type is checked at run time.
   void replaceOp(ValueRange results);
-  /// `value` as `type`, with the same checks.
+  /// Casts `value` to `type`, with the same checks as `replaceOp`.
   Value castToType(Value value, Type type);
 
   //===--------------------------------------------------------------------===//
@@ -76,14 +78,16 @@ public:
   Extents readEntries(Value shape);
   /// The entries of a shape operand, checked not to be negative.
   Extents readShape(Value shape);
-  /// Likewise for a new dense tensor. One that is never stored would otherwise
-  /// be free to overflow its indices.
+  /// Like `readShape`, but also checks that a dense tensor of this shape is not
+  /// too large. If the tensor is fused away, no allocation would catch an
+  /// overflow of its indices.
   Extents readDenseShape(Value shape);
   /// Whether `index` is known to be an extent, and so not negative.
   bool isExtent(OpFoldResult index) const;
   Value buildShape(const Extents &shape);
 
-  /// The shape to which `a` and `b` broadcast, once checked that they do.
+  /// Checks that `a` and `b` broadcast together, and returns the resulting
+  /// shape.
   Extents broadcast(const Extents &a, const Extents &b);
 
   //===--------------------------------------------------------------------===//
@@ -105,7 +109,7 @@ public:
 
   /// Checks that `tensor`, which the error calls `what`, has `shape`.
   void checkShape(StringRef what, Value tensor, const Extents &shape);
-  /// Checks that `from` broadcasts to `to`, which does not grow.
+  /// Checks that `from` broadcasts to exactly `to`.
   void checkBroadcastsTo(const Extents &from, const Extents &to);
 
   //===--------------------------------------------------------------------===//
@@ -115,8 +119,8 @@ public:
   Scalar read(Value tensor, ValueRange indices);
   /// Reads `tensor` as if it were broadcast to `shape`.
   Scalar readBroadcast(Value tensor, ValueRange indices, const Extents &shape);
-  /// The place in a tensor of shape `from` that broadcasting it to `to` puts at
-  /// `indices`.
+  /// Maps `indices` in the broadcast shape `to` back to indices in the original
+  /// shape `from`.
   Indices unbroadcast(ValueRange indices, const Extents &to,
                       const Extents &from);
   void store(arith::AtomicRMWKind kind, Value value, Value dest,
@@ -130,7 +134,8 @@ public:
   Value splat(const Extents &shape, Value scalar);
   Value reshape(Value tensor, const Extents &shape);
   Value map(const Extents &shape, Type elementType, ElementFn element);
-  /// `init` after `body` has run on it at every point of `loops`.
+  /// Builds a nest over `loops` whose `body` updates `init`, and returns its
+  /// result.
   Value update(Value init, const Extents &loops,
                function_ref<void(ValueRange indices, Value dest)> body,
                ArrayRef<int64_t> ordered = {});
@@ -142,18 +147,18 @@ public:
   Value convert(Value tensor, Type elementType);
   /// `tensor` in the element type that `getComputeType` gives.
   Value widen(Value tensor);
-  /// `tensor` broadcast to `shape`, once checked that it can be.
+  /// Checks that `tensor` broadcasts to `shape`, and broadcasts it.
   Value broadcastTo(Value tensor, const Extents &shape);
-  /// `kind` of `element` over all points of `loops`, as a scalar.
+  /// Reduces `element` with `kind` over all iterations of `loops`, to a scalar.
   Scalar reduceAll(arith::AtomicRMWKind kind, Type type, const Extents &loops,
                    ElementFn element);
 
   using Values = SmallVector<Value>;
-  /// An `scf.if`, whose tensors have dynamic extents. What a side checks holds
-  /// only there.
+  /// Builds an `scf.if`, whose tensor results have dynamic extents. What the
+  /// checks on one side establish is known only on that side.
   Values branch(Value condition, function_ref<Values()> buildThen,
                 function_ref<Values()> buildElse);
-  /// An `scf.while` that takes `step` for as long as `continues`.
+  /// Builds an `scf.while` that applies `step` as long as `continues` holds.
   Values loop(ValueRange inits, function_ref<Value(ValueRange)> continues,
               function_ref<Values(ValueRange)> step);
   /// Calls a function of Runtime/Library.h. Each result has a shape and an
@@ -181,8 +186,8 @@ private:
   KnownExtents &known;
 };
 
-/// A sequence is kept as a tensor with room to grow, the place of its first
-/// item there, and its length.
+/// A sequence is stored as a tensor with spare capacity, the position of its
+/// first item in that tensor, and its length.
 SmallVector<Type> getSequenceStorageTypes(Type type);
 Value castSequence(Lowering &b, Value sequence, Type type);
 

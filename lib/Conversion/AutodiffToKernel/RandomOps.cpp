@@ -90,11 +90,12 @@ static Value lowerUniform(Lowering &b, RandomUniformOp op) {
   });
 }
 
-/// By Box and Muller's transform.
+/// Uses the Box-Muller transform.
 static Value lowerNormal(Lowering &b, RandomNormalOp op) {
   auto type = cast<FloatType>(getComputeType(b.getResultElementType()));
   return draw(b, op, /*stream=*/1, [&](Bits first, Bits second) {
-    // Small fractions keep all their digits, and make the tails.
+    // The tails of the distribution come from small fractions, so this one
+    // takes 62 bits to keep those precise.
     Scalar radius = sqrt(log(first.toFraction(type, 62) + 0x1p-63) * -2);
     return radius * cos(second.toFraction(type, type.getFPMantissaWidth()) *
                         (2 * std::numbers::pi));

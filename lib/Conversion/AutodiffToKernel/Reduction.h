@@ -36,7 +36,8 @@ public:
   /// The element of the operand at `point`, in `type`.
   Scalar read(ValueRange point) const { return b.read(x, point).widen(); }
 
-  /// The place in a reduced tensor to which `point` contributes.
+  /// The indices in the reduced tensor of the element that `point` contributes
+  /// to.
   Indices project(ValueRange point) const {
     Indices kept;
     for (auto [axis, position] : llvm::enumerate(point)) {

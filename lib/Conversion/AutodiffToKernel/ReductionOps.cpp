@@ -74,7 +74,8 @@ static Value lowerArgmax(Lowering &b, ArgmaxOp op) {
 
 static Value lowerLogsumexp(Lowering &b, LogsumexpOp op) {
   Reduction reduction(b, op);
-  // An infinite largest entry decides the sum without being subtracted.
+  // An infinite maximum already decides the result, and subtracting it would
+  // give NaN, so the shift is then 0.
   Value shifts =
       b.elementwise(reduction.reduce(AtomicRMWKind::maximumf), reduction.type,
                     [](ArrayRef<Scalar> largest) {
@@ -115,7 +116,8 @@ static Value lowerLogSoftmax(Lowering &b, LogSoftmaxOp op) {
   });
 }
 
-/// A running sum cannot be blocked, so it is kept in double precision.
+/// The type of a scan's running sum. It is double precision, since a scan
+/// cannot limit its rounding error by summing in blocks as a reduction does.
 static Type getCarryType(Type type) {
   if (type.isInteger())
     return type;
@@ -126,10 +128,11 @@ static Type getCarryType(Type type) {
 static Value buildScan(Lowering &b, Value x, int64_t axis, bool exclusive,
                        bool reverse, int levels);
 
-/// The entries of a block of a scan.
+/// The number of entries in one block of a parallel scan.
 static constexpr int64_t scanBlock = 32;
 
-/// Sums each block, scans those sums, and then scans each block from there.
+/// Builds a parallel scan: sums each block, scans those sums, and then scans
+/// each block starting from the total of the blocks before it.
 static Value buildBlockedScan(const Reduction &rows, bool exclusive,
                               bool reverse, int levels) {
   Lowering &b = rows.b;
@@ -181,7 +184,8 @@ static Value buildBlockedScan(const Reduction &rows, bool exclusive,
       .getResult(0);
 }
 
-/// With `levels` of blocks, if it may be long.
+/// Builds a scan. If the axis may be long, it uses up to `levels` levels of
+/// blocks.
 static Value buildScan(Lowering &b, Value x, int64_t axis, bool exclusive,
                        bool reverse, int levels) {
   Reduction rows(b, x, axis);

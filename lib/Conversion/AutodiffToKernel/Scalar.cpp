@@ -56,7 +56,8 @@ static Scalar convert(Scalar x, Type type) {
   return {x.getBuilder(), x.getBuilder().createOrFold<Op>(type, Value(x))};
 }
 
-/// `arith.fptosi` is undefined out of range, so it sees only values in range.
+/// Converts a float to an integer, with saturation and with 0 for NaN.
+/// `arith.fptosi` is undefined out of range, so its operand is clamped first.
 static Scalar truncateToInteger(Scalar x, Type type) {
   Lowering &b = x.getBuilder();
   unsigned width = type.getIntOrFloatBitWidth();
@@ -138,7 +139,8 @@ Scalar lowering::operator/(Scalar x, Scalar y) {
   if (!x.isInteger())
     return x.apply<arith::DivFOp>(y);
   x.getBuilder().check(y != 0, "integer division by zero");
-  // The least integer over -1 wraps, where the machine's division would trap.
+  // The most negative integer divided by -1 must wrap, but the machine's
+  // division would trap. A division by -1 is therefore a negation.
   Scalar negates = y == -1;
   Scalar quotient = x.apply<arith::DivSIOp>(select(negates | (y == 0), 1, y));
   return select(negates, -x, quotient);

@@ -37,7 +37,7 @@ public:
     return {b, b.template createOrFold<Op>(value, Value(others)...)};
   }
 
-  /// The meaning of `autodiff.cast`.
+  /// Converts this scalar to `type`, as `autodiff.cast` does.
   Scalar to(Type type) const;
   /// This scalar in the type that `getComputeType` gives.
   Scalar widen() const;

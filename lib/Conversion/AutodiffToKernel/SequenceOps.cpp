@@ -56,7 +56,8 @@ struct Sequence {
     return shape;
   }
 
-  /// The place in the storage of the element `within` the item at `position`.
+  /// The indices in `storage` of the element `within` of the item at
+  /// `position`.
   Indices locate(Index position, ValueRange within) const {
     Indices at = {(start + position).getValue()};
     llvm::append_range(at, within);
@@ -85,18 +86,18 @@ struct Sequence {
                  });
   }
 
-  /// The shape of the items once others have joined them.
+  /// The item shape that the sequence has after new items are added.
   struct Admission {
     Extents shape;
-    /// Whether that is not the shape that they had.
+    /// Whether `shape` differs from the current item shape.
     Scalar reshapes;
   };
 
-  /// Checks that `count` items of `shape` may join. An empty sequence takes any
-  /// that its type allows.
+  /// Checks that `count` items of `shape` may be added. An empty sequence
+  /// accepts any shape that its type allows.
   Admission admit(Index count, const Extents &shape) const;
 
-  /// Adds `count` items of `shape`, which were admitted, at the end.
+  /// Appends `count` items of `shape`. `admission` is the result of `admit`.
   void append(Index count, const Extents &shape, const Admission &admission,
               ElementFn element);
   /// Adds `count` items of the sequence's own shape in front.
@@ -173,8 +174,8 @@ void Sequence::append(Index count, const Extents &shape,
   length = total;
 }
 
-/// A move leaves room at both ends, or a sequence that grows at both would move
-/// at every step.
+/// Reallocation leaves spare capacity at both ends. Otherwise a sequence that
+/// grows at both ends would be reallocated at every step.
 void Sequence::prepend(Index count, ElementFn element) {
   Extents shape = getItemShape();
   Index total = length + count;
@@ -294,7 +295,8 @@ static Value lowerSeqSlice(Lowering &b, SeqSliceOp op) {
   };
   if (step.getConstant() && !step.is(1))
     return Sequence(b, copy()).pack();
-  // Such a slice drops a fixed number of items at each end.
+  // A slice with these constant bounds drops a fixed number of items at each
+  // end, so it shares the storage without a run-time test.
   std::optional<int64_t> start = getConstantIntValue(op.getStart()),
                          stop = getConstantIntValue(op.getStop());
   if (step.is(1) && start >= 0 && stop && (*stop < 0 || *stop >= INT32_MAX))

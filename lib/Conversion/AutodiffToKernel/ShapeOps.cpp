@@ -55,7 +55,7 @@ static Value lowerSumToShape(Lowering &b, SumToShapeOp op) {
 static Value listBroadcastAxes(Lowering &b, const Extents &shape,
                                const Extents &full) {
   size_t missing = full.size() - shape.size();
-  // For each axis, how many up to it are listed.
+  // `counts[axis]` is the number of listed axes up to and including `axis`.
   SmallVector<Index> counts;
   Index count = b.index(0);
   for (auto [axis, extent] : llvm::enumerate(full)) {
@@ -94,8 +94,8 @@ static Index multiplySaturating(Lowering &b, Index x, Index y) {
   return (x * y).where(x.le(b.index(kLargest) / y.max(1)), kLargest);
 }
 
-/// The shape of `count` elements that `entries`, one of which may be -1, ask
-/// for. Conjoins to `valid` that there is one.
+/// Resolves the wildcard -1, if `entries` has one, so that the shape has
+/// `count` elements. ANDs into `valid` the condition that such a shape exists.
 static Extents resolveWildcard(Lowering &b, const Extents &entries, Index count,
                                Scalar &valid) {
   Index given = b.index(1), wildcards = b.index(0);
@@ -154,7 +154,8 @@ static Value lowerSqueeze(Lowering &b, SqueezeOp op) {
 // Views: each element of the result names one of the operand
 //===----------------------------------------------------------------------===//
 
-/// The tensor of `shape` that reads `x` where `move` takes each point.
+/// Builds a tensor of `shape` that reads `x`. `move` rewrites the indices of
+/// each result element into indices of `x`.
 static Value buildView(Lowering &b, Value x, const Extents &shape,
                        function_ref<void(Indices &)> move) {
   return b.map(shape, getElementTypeOrSelf(x), [&](ValueRange point) {
@@ -189,7 +190,7 @@ static Value lowerReverse(Lowering &b, ReverseOp op) {
 static Value lowerSlice(Lowering &b, SliceOp op) {
   Extents shape = b.getExtents(op.getX());
   int64_t axis = normalizeAxis(op.getAxis(), std::ssize(shape));
-  // No axis is this long, so larger numbers mean the same.
+  // No axis is this long, so clamping changes no result, and prevents overflow.
   auto limit = [](int64_t number) {
     return std::clamp(number, -kLargest / 4, kLargest / 4);
   };
@@ -219,7 +220,8 @@ static Value lowerSlice(Lowering &b, SliceOp op) {
   });
 }
 
-/// Gives each copy axes of its own, so that no index needs a remainder.
+/// Broadcasts along a new axis for each tiled one, and then reshapes, so that
+/// no index needs a remainder.
 static Value lowerTile(Lowering &b, TileOp op) {
   Extents from = b.getExtents(op.getX()), split, shape;
   size_t added = op.getMultiples().size() - from.size();
@@ -244,7 +246,8 @@ static Value lowerTile(Lowering &b, TileOp op) {
   return b.reshape(copies, shape);
 }
 
-/// A map, so that the sums of shifted slices in a stencil's gradient fuse.
+/// Lowers to a map, so that the sums of shifted slices in a stencil's gradient
+/// can fuse.
 static Value lowerPad(Lowering &b, PadOp op) {
   const Extents from = b.getExtents(op.getX());
   ArrayRef<int64_t> lows = op.getLow(), highs = op.getHigh();
@@ -277,7 +280,8 @@ static Value lowerPad(Lowering &b, PadOp op) {
   });
 }
 
-/// Branches, where a remainder would turn each load into a gather.
+/// Wraps indices with a branch, since a remainder would turn each vector load
+/// into a gather.
 static Value lowerRoll(Lowering &b, RollOp op) {
   const Extents shape = b.getExtents(op.getX());
   Value x = op.getX();

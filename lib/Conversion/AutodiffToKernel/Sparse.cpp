@@ -76,7 +76,8 @@ SmallVector<Value> derive(Lowering &b, Value anchor, StringRef purpose,
     return found->second;
   KnownExtents nothing;
   Lowering there(b.getOp(), nothing, b.shared);
-  // A pattern is whole, and checked, where it is first packed.
+  // The first cast that packs a pattern is the earliest point at which all its
+  // arrays exist and have been checked.
   Operation *first = anchor.getDefiningOp<UnrealizedConversionCastOp>();
   if (!isSparse(anchor))
     for (Operation *user : anchor.getUsers())
@@ -84,6 +85,7 @@ SmallVector<Value> derive(Lowering &b, Value anchor, StringRef purpose,
           user->getBlock() == anchor.getParentBlock() &&
           (!first || user->isBeforeInBlock(first)))
         first = user;
+  assert(first && "the anchor must belong to a packed sparse tensor");
   there.setInsertionPoint(first);
   SmallVector<Value> values = build(there);
   return b.shared.derived[{anchor, purpose}] = values;

@@ -13,11 +13,11 @@
 
 namespace mlir::autodiff::lowering {
 
-/// A sparse tensor's arrays, all with `i64` indices, and its shape. Until all
-/// ops are lowered, a sparse value is a cast of those.
+/// A sparse tensor's shape and arrays, whose indices are all `i64`. Until all
+/// ops are lowered, a sparse value is an unrealized cast of those arrays.
 struct Sparse {
   Sparse(Lowering &b, Value value);
-  /// One whose arrays are still to be set.
+  /// Creates a sparse tensor whose arrays the caller has still to set.
   Sparse(Lowering &b, Type type, Extents shape)
       : b(b), format(*SparseFormat::get(type)), shape(std::move(shape)) {}
 
@@ -32,39 +32,44 @@ struct Sparse {
   Extents getRowExtents() const;
   Extents getValuesShape() const;
 
-  /// What is not stored is computed once for each pattern, where that is made.
+  /// The `indptr`. If the format does not store it, it is derived once for each
+  /// pattern, where the pattern is created.
   Value getIndptr() const;
-  /// These are `i32` where that is known to suffice: kernels wait for memory.
+  /// The coordinates on `level`, derived in the same way. They are `i32` if
+  /// that is known to suffice, since sparse kernels are limited by memory
+  /// bandwidth.
   Value getCoordinates(size_t level) const;
 
-  /// The place in the tensor of the value at `point`.
+  /// The indices in the tensor of the stored value at `point`.
   Indices getPlace(ValueRange point) const;
 
   Lowering &b;
   SparseFormat format;
   Extents shape;
-  /// With rows, `indptr` and the last level's coordinates. Otherwise those of
-  /// each level.
+  /// The index arrays. A format with rows has `indptr` and the last level's
+  /// coordinates. Any other has the coordinates of each level.
   SmallVector<Value> stored;
   Value values;
 };
 
-/// The values of `build`, which runs only once for `anchor` and `purpose`, and
-/// right after the definition of `anchor`.
+/// Returns the results of `build`, which are cached by `anchor` and `purpose`.
+/// They are built where `anchor` is first packed into a sparse tensor.
 SmallVector<Value> derive(Lowering &b, Value anchor, StringRef purpose,
                           function_ref<SmallVector<Value>(Lowering &)> build);
 
-/// `coordinates`, which are below `extent`, in 32 bits if that is known to
-/// suffice.
+/// Converts `coordinates`, which are all below `extent`, to `i32` if that is
+/// known to suffice.
 Value narrow(Lowering &b, Value coordinates, OpFoldResult extent);
 
 Index readIndex(Lowering &b, Value vector, Index position);
 
-/// The first index from `begin` on, or else `end`, at which `isBefore` fails.
+/// Binary search for the first index in `[begin, end)` at which `isBefore` is
+/// false. Returns `end` if there is none.
 Index findFirst(Lowering &b, Index begin, Index end,
                 function_ref<Value(Index)> isBefore);
 
-/// Inside a nest, one over the entries of `row` and over `inner`.
+/// Builds an inner nest over the entries of `row` and over the extents `inner`.
+/// The builder must be inside a nest.
 void forEachInRow(Lowering &b, Value indptr, Value row, const Extents &inner,
                   function_ref<void(Value entry, ValueRange inner)> body);
 

@@ -4,7 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// Structure from outside is checked before anything is read through it.
+// Index arrays that the program supplies are checked before they are used to
+// read anything.
 //
 //===----------------------------------------------------------------------===//
 
@@ -30,7 +31,7 @@ static Index toIndex(Lowering &b, Scalar number) {
 
 static void checkCoordinates(Lowering &b, Value coordinates, int64_t axis,
                              OpFoldResult extent) {
-  // As an unsigned number, a negative one is the largest.
+  // An unsigned maximum finds both negative and too large coordinates.
   OpFoldResult count = getLength(b, coordinates);
   Index worst = toIndex(b, b.reduceAll(AtomicRMWKind::maxu, b.getI64Type(),
                                        {count}, [&](ValueRange entry) {
@@ -42,7 +43,8 @@ static void checkCoordinates(Lowering &b, Value coordinates, int64_t axis,
           " of extent ", extent);
 }
 
-/// Returns the number of entries.
+/// Checks that `indptr` starts at 0 and never decreases. Returns the number of
+/// entries.
 static Index checkIndptr(Lowering &b, Value indptr) {
   Index numRows = b.index(getLength(b, indptr)) - 1;
   b.check(numRows.ge(0), "indptr is empty");
@@ -66,8 +68,8 @@ static Index checkIndptr(Lowering &b, Value indptr) {
 // Ordering
 //===----------------------------------------------------------------------===//
 
-/// Whether the place that `left` reads on each of `count` levels comes before
-/// that of `right`.
+/// Compares two coordinate tuples lexicographically. `left` and `right` give
+/// the coordinate on each of `count` levels.
 static Scalar comesBefore(size_t count, function_ref<Scalar(size_t)> left,
                           function_ref<Scalar(size_t)> right) {
   Scalar before = left(count - 1) < right(count - 1);
@@ -77,7 +79,8 @@ static Scalar comesBefore(size_t count, function_ref<Scalar(size_t)> left,
   return before;
 }
 
-/// How many entries do not come after the one before them.
+/// Counts the descents: entries whose coordinates are not strictly after those
+/// of the previous entry.
 static Index countDescents(Lowering &b, ValueRange levels) {
   Index pairs = (b.index(getLength(b, levels.front())) - 1).max(0);
   return toIndex(
@@ -92,7 +95,8 @@ static Index countDescents(Lowering &b, ValueRange levels) {
           }));
 }
 
-/// How many of those of `columns` are at the start of a row.
+/// Counts the descents of `columns` that are at the start of a row, where they
+/// are allowed.
 static Index countDescentsBetweenRows(Lowering &b, Value indptr,
                                       Value columns) {
   Index count = b.index(getLength(b, columns));
@@ -112,8 +116,9 @@ static Index countDescentsBetweenRows(Lowering &b, Value indptr,
           }));
 }
 
-/// The distinct places of `levels` in order, and then the number of each given
-/// one.
+/// Sorts the coordinate tuples in `levels` and removes duplicates. Returns the
+/// sorted coordinates of each level, and then the slot of each original entry,
+/// which is its position in them.
 static Values sortPlaces(Lowering &b, ValueRange levels) {
   OpFoldResult count = getLength(b, levels.front()),
                numLevels = b.getIndexAttr(levels.size());
@@ -144,7 +149,9 @@ static Values sortPlaces(Lowering &b, ValueRange levels) {
 // Ops
 //===----------------------------------------------------------------------===//
 
-/// Each of these two gives the stored arrays of `sparse`, and then the slots.
+/// `fromRows` and `fromPlaces` return the index arrays of `sparse`, and then
+/// the slots from `sortPlaces`. The slots are empty if the input was already in
+/// order.
 static Values fromRows(Lowering &b, const Sparse &sparse, Value indptr,
                        Value columns) {
   Type i64 = b.getI64Type();

@@ -82,7 +82,7 @@ LogicalResult lowering::splitAggregates(Operation *root) {
   return applyPartialConversion(root, target, std::move(patterns));
 }
 
-void lowering::eraseSeams(Operation *root) {
+void lowering::eraseAggregateCasts(Operation *root) {
   SmallVector<UnrealizedConversionCastOp> casts;
   root->walk([&](UnrealizedConversionCastOp op) { casts.push_back(op); });
   reconcileUnrealizedCasts(casts);

@@ -11,12 +11,13 @@
 
 namespace mlir::autodiff::lowering {
 
-/// Makes functions, calls, loops and branches pass each aggregate as its
-/// arrays. Casts join those to the ops that are still to be lowered.
+/// Makes functions, calls, loops and branches pass each aggregate (a sparse
+/// tensor or a sequence) as its arrays. Unrealized casts connect those arrays
+/// to the ops that are still to be lowered.
 LogicalResult splitAggregates(Operation *root);
 
-/// Erases those casts, once no such op is left.
-void eraseSeams(Operation *root);
+/// Erases the casts of `splitAggregates`, once all those ops are lowered.
+void eraseAggregateCasts(Operation *root);
 
 } // namespace mlir::autodiff::lowering
 

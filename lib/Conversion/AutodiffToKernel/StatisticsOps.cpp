@@ -13,7 +13,8 @@ namespace mlir::autodiff::lowering {
 
 using arith::AtomicRMWKind;
 
-/// The entries are divided by the one that weighs most, so no power overflows.
+/// The entries are divided by the one with the largest power, so that no power
+/// overflows.
 static Value lowerLpNorm(Lowering &b, LpNormOp op) {
   Reduction rows(b, op);
   double p = op.getP();
@@ -53,7 +54,7 @@ static Value lowerLpNorm(Lowering &b, LpNormOp op) {
 // Sorting
 //===----------------------------------------------------------------------===//
 
-/// An `i64` that is in the order of `x`.
+/// An `i64` key that sorts in the same order as `x`.
 static Scalar getSortKey(Scalar x) {
   Lowering &b = x.getBuilder();
   if (x.isInteger())
@@ -64,8 +65,8 @@ static Scalar getSortKey(Scalar x) {
   return select(x < 0, -size, size);
 }
 
-/// Merges runs of doubling length. Each entry finds its own place, by a search
-/// in the neighbouring run, so that all can move at once.
+/// A bottom-up merge sort. Each entry finds its merged position by a binary
+/// search in the neighbouring run, so all entries can move in parallel.
 static Value sortByMerging(Lowering &b, Value keys) {
   Extents shape = b.getExtents(keys);
   Index length = b.index(shape.back());

@@ -4,8 +4,9 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// Upstream can visit and insert the entries of any format in order, and those
-// of dynamic shape too, which it cannot assemble.
+// These conversions visit or insert the entries one at a time, in order.
+// Upstream supports that for every format and for dynamic shapes, whereas it
+// cannot assemble a tensor of dynamic shape from its arrays.
 //
 //===----------------------------------------------------------------------===//
 
@@ -26,7 +27,7 @@ using namespace mlir;
 using namespace mlir::autodiff;
 using namespace mlir::autodiff::kernel;
 
-/// Coordinates, values and shape.
+/// A flattened sparse tensor has three parts: coordinates, values and shape.
 static constexpr size_t kNumParts = 3;
 
 static Value toInteger(ImplicitLocOpBuilder &b, Value index) {

@@ -11,7 +11,8 @@
 
 namespace mlir::autodiff::kernel {
 
-/// Gives an entry that was flattened reversibly its sparse types back.
+/// Restores the sparse argument and result types of an entry that
+/// `flattenEntry` flattened with `reversible` set.
 void restoreSparseSignature(func::FuncOp function);
 
 } // namespace mlir::autodiff::kernel

@@ -19,7 +19,8 @@ using namespace mlir::autodiff::kernel;
 // Named ops
 //===----------------------------------------------------------------------===//
 
-/// The transpose or the broadcast that `op` is, or null.
+/// Builds a `linalg.transpose` or `linalg.broadcast` that is equivalent to
+/// `op`, or returns null.
 static Operation *buildNamedCopy(ImplicitLocOpBuilder &b,
                                  linalg::GenericOp op) {
   if (op.getNumDpsInputs() != 1 || op.getNumDpsInits() != 1 ||
@@ -51,7 +52,8 @@ static Operation *buildNamedCopy(ImplicitLocOpBuilder &b,
              : nullptr;
 }
 
-/// The matrix product or other contraction that `op` is, or null.
+/// Builds a named matrix product or contraction that is equivalent to `op`, or
+/// returns null.
 static Operation *buildNamedProduct(ImplicitLocOpBuilder &b,
                                     linalg::GenericOp op) {
   if (!linalg::isaContractionOpInterface(op) ||
@@ -83,7 +85,7 @@ static Operation *buildNamedProduct(ImplicitLocOpBuilder &b,
                                     b.getAffineMapArrayAttr(maps));
 }
 
-/// Replaces `op` by a named op if one says the same.
+/// Replaces `op` by an equivalent named op, if there is one.
 static void preferNamed(linalg::GenericOp op) {
   ImplicitLocOpBuilder b(op.getLoc(), op);
   Operation *named = buildNamedCopy(b, op);
@@ -100,14 +102,14 @@ static void preferNamed(linalg::GenericOp op) {
 //===----------------------------------------------------------------------===//
 
 namespace {
-/// `offset + expr`, where `expr` is linear in the loops and `offset` is the
-/// same at every point.
+/// An index of the form `offset + expr`, where `expr` is linear in the
+/// induction variables and `offset` is loop-invariant.
 struct LinearIndex {
   AffineExpr expr;
   Index offset;
 };
 
-/// The part of a tensor that a nest reaches, and the map into that part.
+/// The slice of a tensor that a nest accesses, and the indexing map into it.
 struct Window {
   SmallVector<OpFoldResult> offsets, sizes, strides;
   AffineMap map;
@@ -224,7 +226,8 @@ Value NestConverter::open(Value tensor, const Window &window) {
                                         window.strides);
 }
 
-/// Copies the body but for `stores`. Reads at affine indices become inputs.
+/// Clones the body, except for `stores`. Reads at affine indices become inputs
+/// of the generic op.
 IRMapping NestConverter::draftBody(GenericBuilder &generic,
                                    ArrayRef<StoreOp> stores) {
   IRMapping mapping;

@@ -93,7 +93,8 @@ Value OpConverter::castTo(Type type, Value tensor) {
     checkExtent("the value", axis, shape[axis], index(size));
     shape[axis] = index(size);
   }
-  // The check above fails, but maybe in a branch that never runs.
+  // If the types are incompatible, a check above always fails. The IR must
+  // still be valid, since this may be in a branch that never runs.
   if (!tensor::CastOp::areCastCompatible(tensor.getType(), type))
     tensor =
         kernel::buildEmpty(*this, getLoc(), shape, getElementTypeOrSelf(type));

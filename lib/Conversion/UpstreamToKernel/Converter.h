@@ -22,7 +22,7 @@ enum class OutOfRange : uint8_t { Fails, ReadsZero };
 /// their readers, so that `kernel::getExtent` sees through every operand.
 LogicalResult convertOps(ArrayRef<Operation *> ops, OutOfRange outOfRange);
 
-/// Builds the replacement of one op, in front of it.
+/// A builder that inserts before one op, and builds its replacement.
 class OpConverter : public ImplicitLocOpBuilder {
 public:
   explicit OpConverter(Operation *op)
@@ -53,7 +53,8 @@ public:
   /// Checks that no size is negative, and returns sizes that a type can hold.
   kernel::Extents checkSizes(ArrayRef<OpFoldResult> sizes);
 
-  /// `tensor` as a `type`, after checking the extents that only `type` knows.
+  /// Casts `tensor` to `type`, and checks the extents that are static only in
+  /// `type`.
   Value castTo(Type type, Value tensor);
   /// Replaces the op by `results`, cast to its types.
   LogicalResult replace(ValueRange results);
@@ -61,11 +62,12 @@ public:
   Operation *const op;
 };
 
-/// Structured ops, and elementwise ops on tensors.
+/// These convert a structured op, and an elementwise op on tensors.
 LogicalResult convertStructured(OpConverter &b, linalg::LinalgOp op);
 LogicalResult convertElementwise(OpConverter &b);
 
-/// Ops of `tensor`, and `linalg.pack` and `unpack`. Nothing for any other op.
+/// These convert the ops of `tensor`, and `linalg.pack` and `unpack`. They
+/// return `std::nullopt` for any other op.
 std::optional<LogicalResult> convertShapeOp(OpConverter &b);
 std::optional<LogicalResult> convertIndexingOp(OpConverter &b,
                                                OutOfRange outOfRange);

@@ -15,7 +15,7 @@ using namespace mlir::autodiff::upstream;
 using arith::AtomicRMWKind;
 using kernel::Extents;
 
-/// Gives the place in a larger tensor of the element at `indices`.
+/// Maps the indices of an element to its indices in a larger tensor.
 using Placement = function_ref<SmallVector<Value>(ValueRange indices)>;
 
 /// `dest` after each element of `source` is stored at its place.
@@ -88,8 +88,8 @@ static SmallVector<Value> placeInSlice(OpConverter &b, SliceOp op,
   return b.materialize(place);
 }
 
-/// If `op` writes back its own slice plus something, the use of that slice in
-/// the sum.
+/// If `op` completes `t[slice] = t[slice] + x`, returns the operand of the
+/// addition that is `t[slice]`. Returns null otherwise.
 static OpOperand *matchSliceUpdate(tensor::InsertSliceOp op) {
   Operation *sum = op.getSource().getDefiningOp();
   auto named = dyn_cast_or_null<linalg::AddOp>(sum);

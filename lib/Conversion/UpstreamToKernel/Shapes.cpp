@@ -33,7 +33,8 @@ static LogicalResult convert(OpConverter &b, tensor::DimOp op) {
   int64_t rank = op.getSource().getType().getRank();
   std::optional<int64_t> axis = op.getConstantIndex();
   if (axis && *axis >= 0 && *axis < rank) {
-    // The op stays until the end, since it may be the extent itself.
+    // The op is not erased here, since `getExtent` may have returned this very
+    // op.
     Value extent =
         b.index(kernel::getExtent(b, op.getSource(), *axis)).getValue();
     if (extent != op.getResult())
@@ -81,8 +82,9 @@ static LogicalResult convert(OpConverter &b, tensor::CollapseShapeOp op) {
   return b.replace(kernel::buildReshape(b, b.getLoc(), op.getSrc(), shape));
 }
 
-/// Replaces the op by a reshape whose counts have been checked. Where they are
-/// known to differ it never runs, and must not be folded.
+/// Replaces the op by a reshape, after a check that the element counts agree.
+/// If they are known to differ, that check always fails, and an empty tensor is
+/// used so that an invalid reshape is never folded.
 static LogicalResult replaceByReshape(OpConverter &b, Value source,
                                       ArrayRef<OpFoldResult> shape) {
   auto from = product(b, b.getShape(source)).getConstant();

@@ -16,7 +16,7 @@ using namespace mlir::autodiff::upstream;
 using arith::AtomicRMWKind;
 using kernel::Extents;
 
-/// Of two extents that must agree, the one that tells more.
+/// Of two extents that must be equal, returns a static one if there is one.
 static OpFoldResult preferStatic(OpFoldResult known, OpFoldResult other) {
   return !known || (isa<Value>(known) && isa<Attribute>(other)) ? other : known;
 }
@@ -51,8 +51,9 @@ LogicalResult upstream::convertElementwise(OpConverter &b) {
       kernel::buildNest(b, b.getLoc(), shape, inits, buildBody).getResults());
 }
 
-/// Whether `expr` is least and greatest at corners of a box. If so, `slopes`
-/// has 1 for each loop that raises it and -1 for each that lowers it.
+/// Whether `expr` is monotonic in every loop, so that its extremes lie at
+/// corners of the iteration space. If so, `slopes` has 1 for each loop that
+/// raises it and -1 for each that lowers it.
 static bool findSlopes(AffineExpr expr, int sign, MutableArrayRef<int> slopes) {
   if (auto loop = dyn_cast<AffineDimExpr>(expr))
     return std::exchange(slopes[loop.getPosition()], sign) != -sign;
@@ -88,15 +89,16 @@ private:
   struct Output {
     OpOperand *operand;
     AffineMap map;
-    /// Set if points meet in an element, but their order does not matter.
+    /// Set if several iterations update one element, and their order does not
+    /// matter.
     std::optional<Reduction> reduction;
-    /// Whether points meet in an element, and their order matters.
+    /// Whether several iterations update one element, and their order matters.
     bool ordered = false;
     /// Whether it is accumulated in `f32` and rounded at the end.
     bool widened = false;
   };
 
-  /// An index that is checked at each point.
+  /// An index expression that needs a bounds check.
   struct Access {
     AffineExpr expr;
     unsigned axis;
@@ -243,13 +245,15 @@ void StructuredConverter::prepareContraction() {
   }
 }
 
-/// The loops from outermost to innermost, as the largest operand is laid out.
+/// Orders the loops from outermost to innermost, to follow the memory layout of
+/// the largest operand.
 SmallVector<unsigned> StructuredConverter::orderLoops() {
   constexpr int64_t assumedExtent = 1024;
   auto getSize = [&](unsigned loop) {
     return getConstantIntValue(extents[loop]).value_or(assumedExtent);
   };
-  // An output wins a tie, which keeps a map's store at its induction variables.
+  // An output wins a tie, so that a map's store is indexed by the induction
+  // variables in order.
   AffineMap leader;
   double mostPoints = -1;
   for (auto [operand, map] : llvm::zip_equal(op->getOpOperands(), maps)) {
@@ -263,7 +267,8 @@ SmallVector<unsigned> StructuredConverter::orderLoops() {
       std::tie(mostPoints, leader) = std::pair(points, map);
   }
 
-  // Of the loops that share an axis, the longest is best for vectors.
+  // Of the loops that index one axis, the longest goes innermost, since it
+  // vectorizes best.
   SmallVector<std::pair<int, int64_t>> keys(op.getNumLoops(), {-1, 0});
   auto order = llvm::to_vector(llvm::seq(op.getNumLoops()));
   for (unsigned loop : order)

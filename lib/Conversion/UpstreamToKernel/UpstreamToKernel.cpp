@@ -71,7 +71,8 @@ static LogicalResult checkTypes(Operation *op) {
   return success();
 }
 
-/// Moves constants out of the body, so that uniform padding shows as such.
+/// Hoists constants out of the body, so that a constant padding value is
+/// recognized as uniform.
 static void hoistConstants(tensor::PadOp op) {
   for (Operation &inner : llvm::make_early_inc_range(op.getRegion().front()))
     if (inner.hasTrait<OpTrait::ConstantLike>())
@@ -97,8 +98,8 @@ static void expand(Operation *op) {
   }
 }
 
-/// A loop whose step is not positive would never end. One that has no trips may
-/// have any step, unless it is checkpointed.
+/// Checks that the step is positive, since the loop would otherwise never end.
+/// A loop with no iterations may have any step, unless it is checkpointed.
 static void checkStep(scf::ForOp loop) {
   if (std::optional<APInt> step = loop.getConstantStep();
       step && step->isStrictlyPositive())

@@ -17,7 +17,8 @@
 
 namespace mlir::autodiff::lowering {
 
-/// Where the two forms meet, for I, J and Y and for K.
+/// The arguments at which the asymptotic form takes over: `kFar` for I, J and
+/// Y, and `kFarK` for K.
 static constexpr double kFar = 8, kFarK = 2;
 
 template <int Order>
@@ -33,7 +34,8 @@ static Scalar besselI(Scalar x) {
   far = Order ? select(x < 0, -far, far) : far;
   if (IsScaled)
     return select(size < kFar, near * exp(-size), far);
-  // The exponential overflows before the result does.
+  // The exponential overflows before the result does, so multiply by its square
+  // root twice.
   Scalar root = exp(size * 0.5);
   return select(size < kFar, near,
                 select(size == HUGE_VAL, Order ? x : size, far * root * root));
@@ -58,7 +60,8 @@ static Scalar nearJ(Scalar x) {
                : square * evaluate(kNearJ0, square) + 1;
 }
 
-/// J and Y. The sine and cosine of `x` itself keep a large phase exact.
+/// The asymptotic forms of J and Y. Taking the sine and cosine of `x` itself
+/// avoids rounding a large shifted phase.
 template <int Order>
 static std::pair<Scalar, Scalar> oscillate(Scalar x) {
   Scalar inverse = 1 / x, square = inverse * inverse,

@@ -20,8 +20,10 @@ namespace mlir::autodiff::lowering {
 
 using std::numbers::pi;
 
-/// Two chains, of the even and the odd powers, run side by side.
+/// Evaluates a polynomial as two independent Horner chains, of the even and of
+/// the odd powers.
 static Scalar evaluate(ArrayRef<double> terms, Scalar v) {
+  assert(terms.size() >= 2 && "each chain needs a coefficient");
   Scalar square = v * v;
   SmallVector<Scalar, 2> chains;
   for (auto [step, term] : llvm::enumerate(llvm::reverse(terms))) {
@@ -67,7 +69,8 @@ Scalar stirlingError(Scalar x) {
   return inverse * evaluate(kStirling, inverse * inverse);
 }
 
-/// The recurrence takes a small argument to `2 + t`, with `t` at most 1/2.
+/// For a small argument, the recurrence reduces to `lgamma(2 + t)` with `abs(t)
+/// <= 1/2`.
 Scalar lgamma(Scalar x) {
   Scalar reflects = x < -0.5, y = select(reflects, -x, x), whole = nearest(y),
          t = y - whole;
@@ -94,7 +97,8 @@ Scalar lgamma1p(Scalar x) {
 Scalar digamma(Scalar x) {
   Scalar reflects = x < -0.5, y = select(reflects, -x + 1, x),
          whole = nearest(y), t = y - whole;
-  // The terms of the recurrence add up as one fraction.
+  // The terms of the recurrence are summed as one fraction, to divide only
+  // once.
   Scalar above =
       select(whole < 1, -(y * 2 + 1), select(whole < 2, -1, y.constant(0)));
   Scalar below =
@@ -186,7 +190,7 @@ static Value lowerLogit(Lowering &b, LogitOp op) {
     if (FloatAttr eps = op.getEpsAttr())
       x = minimum(maximum(x, x.constant(eps.getValueAsDouble())),
                   x.constant(1 - eps.getValueAsDouble()));
-    // It is odd about 1/2, and this difference is exact where it is small.
+    // The logit is odd about 1/2, and `2 x - 1` is exact where it is small.
     Scalar difference = x * 2 - 1;
     return select(x < 0x1p-60, log(x),
                   log1p(abs(difference) / minimum(x, -x + 1)) *

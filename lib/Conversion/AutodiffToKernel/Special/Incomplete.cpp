@@ -4,10 +4,10 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// These sum a series or a continued fraction until it settles: 8.7.1, 8.9.2 and
-// 8.17.22 of NIST's Digital Library of Mathematical Functions. Every number
-// carries its derivative in one shape parameter along, as Moore (1982) does for
-// the first.
+// These functions sum a series or a continued fraction until it converges:
+// 8.7.1, 8.9.2 and 8.17.22 of NIST's Digital Library of Mathematical Functions.
+// They compute on dual numbers, which carry the derivative in one shape
+// parameter, as Moore (1982) does for the incomplete gamma function.
 //
 //===----------------------------------------------------------------------===//
 
@@ -41,8 +41,8 @@ struct Dual {
 using State = SmallVector<Dual>;
 } // namespace
 
-/// The steps grow as the root of the parameters, so this serves up to about
-/// 1e12.
+/// The number of steps grows as the square root of the parameters, so this
+/// limit suffices for parameters up to about 1e12.
 static constexpr double kMostSteps = 1e7;
 
 static Dual exp(Dual x) { return {exp(x.value), exp(x.value) * x.slope}; }
@@ -52,8 +52,8 @@ static Dual select(Scalar condition, Dual x, Dual y) {
           select(condition, x.slope, y.slope)};
 }
 
-/// Takes `step(n, state)`, for `n` from 1, until it no longer changes the first
-/// of the state, and gives that. It does nothing unless `isWanted`.
+/// Applies `step(n, state)` for `n` = 1, 2, ... until `state[0]` converges, and
+/// returns that. No step runs unless `isWanted` holds.
 static Dual iterate(Scalar isWanted, const State &start,
                     function_ref<State(Scalar, const State &)> step) {
   Lowering &b = isWanted.getBuilder();
@@ -96,8 +96,8 @@ static State continueFraction(const State &state, Dual above, Dual below) {
   return {state[0] * (c / d), c, d};
 }
 
-/// `log(x^a exp(-x) / gamma(a))`. For a large `a`, the large terms cancel on
-/// paper.
+/// `log(x^a exp(-x) / gamma(a))`. For a large `a`, the formula is rearranged so
+/// that the large terms cancel analytically.
 static Scalar logDensity(Scalar a, Scalar x) {
   Scalar excess = (x - a) / a,
          ratio = select(excess > -0.5, log1p(excess), log(x) - log(a));
@@ -107,7 +107,8 @@ static Scalar logDensity(Scalar a, Scalar x) {
                     stirlingError(a));
 }
 
-/// The lower function or the upper, with its derivative in `a`.
+/// The regularized lower or upper incomplete gamma function, with its
+/// derivative in `shape`.
 static Dual incompleteGamma(Scalar shape, Scalar x, bool isUpper) {
   Dual a{shape, x.constant(1)}, zero = Dual::fixed(x.constant(0)),
                                 one = zero + 1;
@@ -151,14 +152,15 @@ static Dual incompleteGamma(Scalar shape, Scalar x, bool isUpper) {
                  ((x == HUGE_VAL) & (shape >= 0) & isFinite(shape));
   Dual undefined{x.constant(NAN), x.constant(NAN)},
       whole = isUpper ? zero : one;
-  // At a = 0 the slope is not 0, and is not computed.
+  // At a = 0 the derivative is not 0. It is not computed, and is given as NaN.
   whole.slope = select(isFinite(x), undefined.slope, zero.slope);
   return select(
       isInside, select(isSmall, small, large),
       select(isNone, isUpper ? one : zero, select(isAll, whole, undefined)));
 }
 
-/// With its derivative in `a`, or with `inB` in `b`.
+/// The regularized incomplete beta function, with its derivative in `b` if
+/// `inB`, and otherwise in `a`.
 static Dual incompleteBeta(Scalar a, Scalar b, Scalar x, bool inB) {
   Scalar total = a + b, y = -x + 1,
          isValid = (a > 0) & (b > 0) & isFinite(total);
@@ -167,7 +169,7 @@ static Dual incompleteBeta(Scalar a, Scalar b, Scalar x, bool inB) {
                               logDensity(total, total),
                           (inB ? log1p(-x) - digamma(b) : log(x) - digamma(a)) +
                               digamma(total)});
-  // Beyond the mean, the fraction of the complement settles sooner.
+  // Above the mean, the continued fraction of the complement converges faster.
   Scalar flips = x * (total + 2) > a + 1, z = select(flips, y, x);
   Dual first{a, x.constant(!inB)}, second{b, x.constant(inB)},
       one = Dual::fixed(x.constant(1));

@@ -4,9 +4,9 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// They compute in f64 whatever their type, so a narrower result is rounded
-// once. All but the incomplete ones are free of branches: they evaluate each
-// range's formula, and select.
+// The special functions compute in f64 for every element type, so a narrower
+// result is rounded once. All but the incomplete gamma and beta functions are
+// branch-free: they evaluate the formula of each range, and select one.
 //
 //===----------------------------------------------------------------------===//
 
@@ -24,7 +24,8 @@ struct Fit {
   ArrayRef<double> f32, f64;
 };
 
-/// The polynomial that is good enough for the result of the op being lowered.
+/// Evaluates the version of `fit` that is precise enough for the result type of
+/// the op being lowered.
 Scalar evaluate(const Fit &fit, Scalar v);
 
 /// Lowers an elementwise op by a formula on `f64`.
@@ -41,7 +42,8 @@ Scalar lgamma(Scalar x);
 Scalar lgamma1p(Scalar x);
 Scalar digamma(Scalar x);
 
-/// From here on, `stirlingError` is `lgamma(x)` less Stirling's formula.
+/// `stirlingError(x)` is `lgamma(x)` minus Stirling's formula, and is valid for
+/// `x >= kStirlingFrom`.
 constexpr double kStirlingFrom = 7.5;
 Scalar stirlingError(Scalar x);
 
