@@ -19,8 +19,9 @@ GenericBuilder::GenericBuilder(ImplicitLocOpBuilder &builder,
                                ArrayRef<OpFoldResult> extents)
     : builder(builder), extents(extents),
       draftBuilder(builder.getLoc(), builder.getContext()) {
-  // The draft stands in the function, where its calls and captures resolve,
-  // but the builder's listener never hears of it.
+  // The draft is placed in the function, so that its calls and captures
+  // resolve. It has its own builder, so that the listener of `builder` is not
+  // notified.
   draftBuilder.restoreInsertionPoint(builder.saveInsertionPoint());
   auto holder = scf::ExecuteRegionOp::create(draftBuilder, TypeRange());
   draft = draftBuilder.createBlock(&holder.getRegion());

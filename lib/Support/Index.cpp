@@ -33,8 +33,8 @@ Index Index::resolve(Operand other) const {
                      : Index(*builder, other.constant);
 }
 
-/// `lhs` and `rhs` under `Op`, which computes `evaluate` and has `neutral`, if
-/// any, as its right identity.
+/// Builds `Op` on `lhs` and `rhs`, or folds it. `evaluate` computes the op on
+/// constants, and `neutral` is its right identity, if it has one.
 template <typename Op>
 static Index apply(ImplicitLocOpBuilder &builder, Index lhs, Index rhs,
                    function_ref<APInt(APInt, APInt)> evaluate,

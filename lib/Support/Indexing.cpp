@@ -23,11 +23,12 @@ using namespace mlir::autodiff;
 // Ranges
 //===----------------------------------------------------------------------===//
 
-/// How far the search for a range follows operands. Indices are short
-/// expressions, and the search does not remember what it has seen.
+/// How many operands deep the search for a range goes. The search is not
+/// memoized, but indices are short expressions.
 constexpr unsigned maxRangeDepth = 6;
 
-/// If `value` counts up in a loop, its first value and the bound above it.
+/// If `value` is an induction variable, returns its first value and its
+/// exclusive upper bound.
 static std::optional<std::pair<OpFoldResult, OpFoldResult>>
 getLoopBounds(Value value) {
   if (auto index = value.getDefiningOp<linalg::IndexOp>()) {

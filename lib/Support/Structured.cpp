@@ -170,7 +170,8 @@ BodySlice::BodySlice(linalg::LinalgOp op, ArrayRef<unsigned> wanted,
       if (!isMemoryEffectFree(&inner))
         effects.push_back(&inner);
 
-  // Each round but the last adds one of the op's outputs.
+  // Iterate to a fixed point. Every round but the last adds one of the op's
+  // outputs.
   size_t count = 0;
   do {
     count = outputs.size();
@@ -225,7 +226,7 @@ std::optional<Reduction> BodySlice::matchReduction(unsigned output) const {
 }
 
 /// The input tensor that `value` is an elementwise function of, if any. The
-/// function must be harmless on elements that the op does not read.
+/// function must be safe to evaluate on elements that the op does not read.
 static OpOperand *findOnlyInput(linalg::LinalgOp op, Value value) {
   OpOperand *input = nullptr;
   SetVector<Value> pending;

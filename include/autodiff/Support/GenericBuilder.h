@@ -13,20 +13,23 @@
 
 namespace mlir::autodiff {
 
-/// Builds `linalg.generic` ops over one box from a draft of their body.
+/// Builds `linalg.generic` ops over one iteration space from a *draft*, a
+/// scratch block of scalar code.
 ///
 /// Write any scalar code into the draft, then ask for ops that output some of
-/// its values. Each gets only the inputs and the code that it needs, the right
-/// iterator types, and a shape-only operand for loops that no other bounds.
+/// its values. Each op gets only the inputs and the code that it needs, and the
+/// right iterator types. If no operand determines the extent of a loop, the op
+/// gets an extra operand that supplies only its shape.
 class GenericBuilder {
 public:
-  /// The ops appear wherever `builder` points when they are asked for.
+  /// Each op is built at the insertion point that `builder` has when the op is
+  /// asked for.
   GenericBuilder(ImplicitLocOpBuilder &builder, ArrayRef<OpFoldResult> extents);
   GenericBuilder(const GenericBuilder &) = delete;
   GenericBuilder &operator=(const GenericBuilder &) = delete;
   ~GenericBuilder();
 
-  /// Points at the end of the draft.
+  /// A builder that appends to the draft.
   ImplicitLocOpBuilder &getDraft() { return draftBuilder; }
   ArrayRef<OpFoldResult> getExtents() const { return extents; }
 
@@ -45,7 +48,7 @@ public:
   /// Maps the arguments of the body of `op` to the elements of its operands.
   IRMapping readOperands(linalg::LinalgOp op);
 
-  /// Makes each op include `op`, of the draft, for its side effect.
+  /// Includes the draft's `op` in every op that is built, for its side effect.
   void require(Operation *op) { required.push_back(op); }
 
   /// The loops that `value` depends on.
@@ -59,22 +62,22 @@ public:
     arith::AtomicRMWKind kind = arith::AtomicRMWKind::assign;
   };
 
-  /// One op with `outputs`. It leaves out the loops that are `dropped`, on
+  /// Builds one op with `outputs`. It leaves out the loops in `dropped`, on
   /// which nothing may depend.
   ResultRange build(ArrayRef<Output> outputs,
                     const llvm::SmallBitVector &dropped = {});
   Value build(const Output &output) { return build(ArrayRef(output)).front(); }
 
-  /// A new tensor of `value` that has one axis for each of `loops`, which
-  /// include those that it depends on.
+  /// Builds a tensor of `value` with one axis for each of `loops`. They must
+  /// include every loop that `value` depends on.
   Value buildMap(Value value, ArrayRef<unsigned> loops);
   Value buildMap(Value value);
 
-  /// An operand and a map that read `value`, with no axis that it is constant
-  /// along.
+  /// Returns a tensor that holds `value` and the indexing map that reads it. A
+  /// new tensor has no axis along which `value` is constant.
   std::pair<Value, AffineMap> tabulate(Value value);
 
-  /// The sum of `value` over the box, as a scalar.
+  /// The sum of `value` over the iteration space, as a scalar.
   Value buildTotal(Value value);
 
 private:

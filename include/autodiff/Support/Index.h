@@ -14,9 +14,9 @@
 
 namespace mlir::autodiff {
 
-/// A signed `index`, known or not, whose operators build `arith` ops at the
-/// builder's insertion point, and nothing where the answer is known.
-/// Comparisons give an `i1`.
+/// A signed `index`, constant or not. Its operators fold where they can, and
+/// otherwise build `arith` ops at the builder's insertion point. Comparisons
+/// give an `i1`.
 class Index {
 public:
   Index(ImplicitLocOpBuilder &builder, OpFoldResult value);
@@ -42,8 +42,8 @@ public:
   Index operator+(Operand other) const;
   Index operator-(Operand other) const;
   Index operator*(Operand other) const;
-  /// These three take a positive divisor. The first two truncate, and the third
-  /// takes no negative dividend.
+  /// These three need a positive divisor. `/` and `%` truncate, and `ceilDiv`
+  /// also needs a dividend that is not negative.
   Index operator/(Operand other) const;
   Index operator%(Operand other) const;
   Index ceilDiv(Operand other) const;
@@ -76,7 +76,7 @@ std::pair<Index, Index> buildSliceRange(ImplicitLocOpBuilder &builder,
                                         Index extent, OpFoldResult start,
                                         OpFoldResult stop, Index step);
 
-/// The first release had these here.
+/// These names were released in this namespace, and stay for compatibility.
 namespace kernel {
 using autodiff::Index;   // NOLINT(misc-unused-using-decls)
 using autodiff::product; // NOLINT(misc-unused-using-decls)

@@ -12,8 +12,8 @@
 
 namespace mlir::autodiff {
 
-/// The value of `expr` at `point`, no coordinate of which is negative, in
-/// `arith` ops.
+/// Builds `arith` ops that evaluate `expr` at `point`. No coordinate of `point`
+/// may be negative.
 Index evaluate(ImplicitLocOpBuilder &builder, AffineExpr expr,
                ValueRange point);
 SmallVector<Value> evaluate(ImplicitLocOpBuilder &builder, AffineMap map,
@@ -35,8 +35,9 @@ bool isTrue(Value condition);
 /// The zero of a float, integer, index or complex type.
 Value buildScalarZero(OpBuilder &builder, Location loc, Type type);
 
-/// For `tensor.gather` and `tensor.scatter`: the place in `whole` of the
-/// element at `indices` of the slices that `coordinates` picks along `axes`.
+/// For `tensor.gather` and `tensor.scatter`: maps `indices` in the gathered
+/// tensor to the indices of the same element in `whole`. `coordinates` picks
+/// the slices along `axes`.
 SmallVector<Value> buildGatheredPlace(ImplicitLocOpBuilder &builder,
                                       Value whole, Value coordinates,
                                       ArrayRef<int64_t> axes,

@@ -14,17 +14,19 @@
 
 namespace mlir::autodiff {
 
-/// The loops whose values follow from the element that `map` addresses. If
-/// that is all of them, no two points meet in one element.
+/// The loops whose indices are determined by the element that `map` addresses.
+/// If all are, no two points of the iteration space address the same element.
 llvm::SmallBitVector getDeterminedLoops(AffineMap map);
 
-/// The loops along which points of `op` may meet in one element of `operand`.
+/// The loops along which several points of `op` may address the same element of
+/// `operand`.
 llvm::SmallBitVector getRepeatingLoops(linalg::LinalgOp op, OpOperand &operand);
 
 /// Whether each element of `operand` belongs to exactly one point of `op`.
 bool isBijective(linalg::LinalgOp op, OpOperand &operand);
 
-/// The operands' axes that `loop` alone indexes. A valid op has one at least.
+/// The operand axes that are indexed by `loop` alone. A valid op has at least
+/// one.
 SmallVector<std::pair<Value, unsigned>> getAxesOfLoop(linalg::LinalgOp op,
                                                       unsigned loop);
 
@@ -33,19 +35,20 @@ SmallVector<OpFoldResult>
 getLoopExtents(linalg::LinalgOp op,
                function_ref<OpFoldResult(Value, unsigned axis)> getExtent);
 
-/// The ops of a block that some values depend on.
+/// The backward slice of some values within one block.
 struct Producers {
-  /// The search stops at values that are `known`, and starts from `seeds` too.
+  /// The search starts from `roots` and from the ops in `seeds`. It stops at
+  /// values that are in `known`.
   Producers(Block &block, ValueRange roots, const IRMapping &known = {},
             ArrayRef<Operation *> seeds = {});
 
   DenseSet<Operation *> ops;
-  /// The roots, and all that those ops and the ops inside them read.
+  /// The roots, and every value read by `ops` or by the ops nested in them.
   DenseSet<Value> values;
 };
 
-/// How the owner of `use` combines an accumulator in that place with its other
-/// operands.
+/// If `use` is an accumulator, the kind of reduction by which its owner
+/// combines it with the other operands.
 std::optional<arith::AtomicRMWKind> getCombiningKind(OpOperand &use);
 
 /// An output that is updated as `out = combine(out, term)`, where nothing else
@@ -59,7 +62,7 @@ struct Reduction {
 
   /// The values of the body that the term is made of.
   SmallVector<Value> getSources() const;
-  /// Builds the term from the images of those values.
+  /// Builds the term from the values to which `mapping` maps the sources.
   Value buildTerm(OpBuilder &builder, const IRMapping &mapping) const;
 };
 
@@ -76,11 +79,11 @@ public:
   /// With `keepEffects`, ops with side effects are needed too.
   BodySlice(linalg::LinalgOp op, ArrayRef<unsigned> outputs, bool keepEffects);
 
-  /// The outputs asked for and those whose running value they read, in order.
+  /// The requested outputs and those whose running values they read, sorted.
   ArrayRef<unsigned> getOutputs() const { return outputs; }
   /// Whether the slice reads `value`, which may be defined outside the op.
   bool reads(Value value) const { return producers.values.contains(value); }
-  /// Whether the slice has `inner`, which may lie deep in the body.
+  /// Whether the slice contains `inner`, which may be nested deep in the body.
   bool contains(Operation *inner) const;
   /// Whether the slice reads the elements of `operand`.
   bool reads(OpOperand &operand) const;
@@ -90,9 +93,9 @@ public:
   /// is reused along some loop. Otherwise none.
   SmallVector<Factor, 2> matchContraction() const;
 
-  /// Clones the ops that `roots` depend on and `mapping` has no value for, and
-  /// those with side effects if the slice keeps them. `getIndex`, if any,
-  /// stands in for `linalg.index`.
+  /// Clones the ops that `roots` depend on, stopping at values that are in
+  /// `mapping`. Also clones the ops with side effects, if the slice keeps them.
+  /// `getIndex`, if given, supplies the values of `linalg.index`.
   void clone(OpBuilder &builder, IRMapping &mapping, ValueRange roots,
              function_ref<Value(unsigned loop)> getIndex = nullptr) const;
 
