@@ -123,7 +123,8 @@ Value autodiff::withPayload(ImplicitLocOpBuilder &builder, Value like,
                             Value payload) {
   if (isa<SequenceType>(like.getType()))
     return buildSequence(builder, like.getType(), payload);
-  // The earliest holder of the pattern keeps the fewest values alive.
+  // Take the pattern from the earliest value that has it, which keeps the
+  // fewest values alive.
   Type type = cast<RankedTensorType>(like.getType())
                   .clone(getElementTypeOrSelf(payload));
   while (Value earlier = getPatternOperand(like))

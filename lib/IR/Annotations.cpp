@@ -53,9 +53,10 @@ LogicalResult AutodiffDialect::verifyOperationAttribute(Operation *op,
     return op->emitOpError("expects no value for '")
            << name << "', but got " << value;
 
-  // An inliner would silently put the body's derivative in the rule's place.
-  // This hook is the one that runs between loading a module and any pass, and
-  // the flag is a property of the op being verified, which no other thread has.
+  // Mark the function `no_inline`, or an inliner would silently replace the
+  // custom rule by the derivative of the body. A verifier is the only hook that
+  // runs between loading a module and the first pass. The change is
+  // thread-safe, since it touches only the op that is being verified.
   function.setNoInline(true);
   return success();
 }

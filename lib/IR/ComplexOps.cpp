@@ -10,7 +10,8 @@ using namespace mlir;
 using namespace mlir::autodiff;
 using autodiff::detail::foldTo;
 
-/// Part `position` of `value`, if that was built from parts of its own shape.
+/// The real (`position` 0) or imaginary part of `value`, if an
+/// `autodiff.complex` built it without broadcasting. Otherwise null.
 static Value findPart(Value value, unsigned position) {
   auto pair = value.getDefiningOp<ComplexOp>();
   if (!pair || !ShapedType::isStaticShape(getShape(pair.getRe())) ||

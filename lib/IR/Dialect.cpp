@@ -40,7 +40,8 @@ struct AutodiffBytecode : BytecodeDialectInterface {
   explicit AutodiffBytecode(Dialect *dialect)
       : BytecodeDialectInterface(dialect) {}
 
-  /// A change to what an op stores raises this, and adds `upgradeFromVersion`.
+  /// The bytecode version of the dialect. A change to what an op stores must
+  /// raise the number and add `upgradeFromVersion`.
   struct Version : DialectVersion {
     uint64_t number = 1;
   };

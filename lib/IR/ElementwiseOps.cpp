@@ -41,8 +41,9 @@ OpFoldResult NegOp::fold(FoldAdaptor) {
 
 OpFoldResult CastOp::fold(FoldAdaptor) { return foldTo(*this, getX()); }
 
-/// Folds `x * y` or `x / y` where `y` is 1 and cannot stretch `x`. A complex 1
-/// does not count: it turns an infinite part into NaN.
+/// Folds `x * y` or `x / y` to `x` if `y` is 1 and cannot broadcast `x` to a
+/// larger shape. A complex 1 is not folded, since it turns an infinite part
+/// into NaN.
 static OpFoldResult foldUnitFactor(Operation *op, Value x, Value y) {
   if (!matchPattern(y, m_OneFloat()) && !matchPattern(y, m_One()))
     return nullptr;

@@ -21,7 +21,8 @@ static constexpr Argument kRequestAttributes[] = {
     {"wrt", ArgumentKind::Integers, /*required=*/true},
     {"strong_zero", ArgumentKind::Flag, /*required=*/false}};
 
-/// The type that the request `name` has for `callee`. `wrt` is in range.
+/// The function type of the request op `name` on `callee`. The positions in
+/// `wrt` must be in range.
 static FunctionType getRequestType(OperationName name,
                                    FunctionOpInterface callee,
                                    ArrayRef<int64_t> wrt) {

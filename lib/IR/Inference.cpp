@@ -93,8 +93,9 @@ LogicalResult Inference::checkElementType(Type type, Elements elements) {
   std::optional<Elements> kind = classify(type);
   if (kind && includes(elements, *kind))
     return success();
-  // The rule of an upstream op may build ours on other floats. That is for the
-  // verifier to refuse, and until then the op needs its true result type.
+  // The rule of an upstream op may build an `autodiff` op on an unsupported
+  // float type. The verifier rejects that op later, but until then it needs its
+  // true result type.
   if (!loc && !kind && isa<FloatType>(getRealType(type)))
     return success();
   return error("does not take elements of type ", type, ", only ",
@@ -151,7 +152,7 @@ FailureOr<Type> Inference::readChosenElementType() {
   if (written.empty())
     return error("needs to be told its result's element type");
   Type type = getElementTypeOrSelf(written.front());
-  // A builder may also ask for the wider floats, which the processor has.
+  // A builder, which has no location, may also ask for `f80` and `f128`.
   Type real = getRealType(type);
   if (!classify(type) && (loc || !(real.isF80() || real.isF128())))
     return error("cannot make elements of type ", type, ", only ",

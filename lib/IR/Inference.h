@@ -36,7 +36,7 @@ enum class Yields : uint8_t { Same, Bool, Real, Complex, Chosen };
 
 /// The extents of a tensor whose last two axes are matrices.
 struct Matrices {
-  /// The shape of the same batch of something else.
+  /// The batch extents followed by `each`.
   SmallVector<int64_t> of(ArrayRef<int64_t> each) const {
     return llvm::to_vector(llvm::concat<const int64_t>(batch, each));
   }
@@ -58,11 +58,14 @@ inline int64_t getLesser(int64_t a, int64_t b) {
              : std::min(a, b);
 }
 
-/// The state of one op's `infer`. Each check reports what is wrong, if there is
-/// a location to report it at. Operands may have any type at all until checked.
+/// The context of one op's `infer` method, which both verifies the op and
+/// infers its result types. A failed check emits an error if there is a
+/// location, and is silent otherwise. An operand may have any type until it has
+/// been checked.
 class Inference {
 public:
-  /// `written` holds the result types as written, if they were.
+  /// `written` holds the result types that the IR or the builder's caller gave,
+  /// if any.
   Inference(std::optional<Location> loc, StringRef opName, TypeRange written)
       : loc(loc), opName(opName), written(written) {}
 
@@ -89,10 +92,11 @@ public:
   LogicalResult checkAxis(int64_t axis, int64_t rank);
   /// Checks axes that may not repeat.
   LogicalResult checkAxes(ArrayRef<int64_t> axes, int64_t rank);
-  /// Checks that `from` can broadcast to `to`, which does not grow.
+  /// Checks that `from` can broadcast to exactly `to`.
   LogicalResult checkBroadcastsTo(ArrayRef<int64_t> from, ArrayRef<int64_t> to);
 
-  /// What is known of the extents in `shape`. None is below `least`.
+  /// The statically known entries of the shape operand `shape`. Fails if one is
+  /// below `least`.
   FailureOr<SmallVector<int64_t>> readShape(Value shape, int64_t least = 0);
   FailureOr<Matrices> readMatrices(Value a, Elements elements,
                                    bool isSquare = false);
@@ -118,21 +122,22 @@ public:
   LogicalResult yield(ArrayRef<int64_t> shape, Value like) {
     return yield(shape, getElementTypeOrSelf(like));
   }
-  /// Adds the result of broadcasting `operands`, which are checked already.
+  /// Adds the result of broadcasting `operands`, which must have been checked.
   LogicalResult yieldBroadcast(ValueRange operands, Type elementType);
   /// All of `infer` for an elementwise op whose operands have one element type.
   LogicalResult elementwise(ValueRange operands, Elements elements,
                             Yields yields);
 
-  /// Likewise for one that works along `axis` and keeps the type of `x`.
+  /// All of `infer` for an op that works along `axis` and keeps the type of
+  /// `x`.
   LogicalResult alongAxis(Value x, int64_t axis, Elements elements);
 
-  /// Likewise for one that takes three diagonals and then matrices.
+  /// All of `infer` for an op that takes three diagonals and then matrices.
   LogicalResult tridiagonal(ValueRange operands, Elements elements);
 
   ArrayRef<Type> getResults() const { return results; }
-  /// Checks `types` against the results, and fills in what it lacks: ranks, or
-  /// everything.
+  /// Checks `types` against the inferred results. An empty list is filled in,
+  /// and an unranked type gets the inferred one.
   LogicalResult refine(SmallVectorImpl<Type> &types);
 
 private:
@@ -142,8 +147,8 @@ private:
   SmallVector<Type, 2> results;
 };
 
-/// Whether a value can have both types: they differ at most in which extents
-/// they know.
+/// Whether one value can have both types: they differ at most in which extents
+/// are static.
 bool areCompatible(Type a, Type b);
 
 /// Whether two extents can be equal at run time.

@@ -23,7 +23,8 @@ static FailureOr<SmallVector<int64_t>> inferProduct(Inference &inference,
       (op.getAdjointB() && b.size() == 1))
     return inference.error("cannot take the adjoint of a vector");
 
-  // Leaves the batch axes in `shape`, and gives the axis to be contracted.
+  // Pops the matrix axes off `shape`, which leaves the batch axes. Returns the
+  // contracted extent, and appends the other one to `free`.
   SmallVector<int64_t, 2> free;
   auto split = [&](SmallVector<int64_t> &shape, bool contractsLast) {
     if (shape.size() == 1)

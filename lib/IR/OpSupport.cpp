@@ -69,7 +69,8 @@ void support::addResults(OperationState &state, InferFn infer,
                       ArrayRef(&elementType, elementType ? 1 : 0));
   if (succeeded(infer(inference, state)))
     return state.addTypes(inference.getResults());
-  // The verifier will say what is wrong. Until then the op needs some type.
+  // Inference has failed, which the verifier will report. Until then the op
+  // needs some result type.
   state.types.append(numResults, state.operands.empty()
                                      ? NoneType::get(state.getContext())
                                      : state.operands.front().getType());
@@ -239,8 +240,9 @@ parseOperands(OpAsmParser &parser, OperationState &state,
   return success();
 }
 
-/// Inference reads constants and shapes, which nothing has verified while the
-/// module is still being parsed.
+/// Verifies the op that defines `operand`, if inference will read its contents.
+/// Inference reads constants and shapes, and during parsing nothing has
+/// verified those ops yet.
 static LogicalResult verifyContents(Value operand) {
   Operation *op = operand.getDefiningOp();
   if (!op || !(op->hasTrait<OpTrait::ConstantLike>() ||
@@ -307,7 +309,7 @@ void support::print(OpAsmPrinter &printer, Operation *op, InferFn infer,
   else
     printer << op->getOperandTypes();
 
-  // A type that follows from another op's contents is always written.
+  // A result type that depends on the value of an operand is always printed.
   bool readsExtents = llvm::any_of(arguments, [](const Argument &argument) {
     return argument.kind == ArgumentKind::Extents;
   });
@@ -324,8 +326,8 @@ void support::print(OpAsmPrinter &printer, Operation *op, InferFn infer,
 }
 
 Speculation::Speculatability support::getSpeculatability(Operation *op) {
-  // An op fails only on a run-time extent or on an integer: an index, an entry
-  // of a shape, a divisor or an exponent.
+  // An op can fail at run time only because of a dynamic extent or an integer
+  // operand: an index, an entry of a shape, a divisor or an exponent.
   auto cannotFail = [](Value operand) {
     return !isa<SequenceType>(operand.getType()) &&
            ShapedType::isStaticShape(getShape(operand)) &&

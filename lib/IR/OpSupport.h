@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// One parser, printer and builder serve every op, guided by the table of its
-// arguments that Base.td makes.
+// All ops share one parser, printer and builder. They are driven by a table of
+// each op's arguments, which Base.td generates.
 //
 //===----------------------------------------------------------------------===//
 
@@ -76,7 +76,8 @@ LogicalResult inferFromState(Inference &inference, OperationState &state) {
     for (NamedAttribute attribute : state.attributes)
       OpTy::setInherentAttr(properties, attribute.getName(),
                             attribute.getValue());
-  // An adaptor makes default values in the context of its dictionary.
+  // The adaptor needs a dictionary, even an empty one, from whose context it
+  // builds default attribute values.
   return OpTy::infer(inference, {ValueRange(state.operands),
                                  DictionaryAttr::get(state.getContext()),
                                  OpaqueProperties(&properties)});
@@ -121,8 +122,8 @@ void print(OpAsmPrinter &printer, Operation *op, InferFn infer,
 // Semantics
 //===----------------------------------------------------------------------===//
 
-/// Refuses attributes that belong neither to `op` nor to a dialect: a misspelt
-/// one would otherwise leave its default in force.
+/// Rejects attributes that belong neither to `op` nor to a dialect. Otherwise a
+/// misspelt attribute would silently leave the default in force.
 LogicalResult verifyAttributes(Operation *op);
 
 Speculation::Speculatability getSpeculatability(Operation *op);

@@ -4,9 +4,9 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// An op on a list of items that is in sight becomes another such list, or one
-// of the items. Only items of one static shape count, since an op checks the
-// shapes of others.
+// An op on the result of a `seq_make` folds to another `seq_make`, or to one of
+// the items. This applies only if all items have one static shape, since
+// otherwise the op has shapes to check at run time.
 //
 //===----------------------------------------------------------------------===//
 
@@ -22,7 +22,7 @@ using namespace mlir::autodiff;
 
 using Items = SmallVector<Value>;
 
-/// A chain of appends copies its list at each, so a long one stays as it is.
+/// Longer lists are not folded, since every append in a chain copies the list.
 static constexpr int64_t kMostItems = 256;
 
 /// Whether every item that `op` takes or gives has one type, of static shape.
@@ -51,8 +51,9 @@ static std::optional<Items> getItems(Value s) {
   return Items(made.getItems());
 }
 
-/// Replaces `op` by the items of its first operand after `edit`, which is given
-/// the op's constant indices and may decline.
+/// Folds `op`, whose first operand must be a `seq_make`. `edit` turns that op's
+/// items into those of the result, given the constant indices of `op`. It may
+/// return false to decline.
 static LogicalResult
 editItems(Operation *op, PatternRewriter &rewriter,
           function_ref<bool(Items &, ArrayRef<int64_t>)> edit) {
@@ -167,7 +168,8 @@ LogicalResult SeqLenOp::canonicalize(SeqLenOp op, PatternRewriter &rewriter) {
 LogicalResult SeqToTensorOp::canonicalize(SeqToTensorOp op,
                                           PatternRewriter &rewriter) {
   auto split = op.getS().getDefiningOp<TensorToSeqOp>();
-  // A cast that gains knowledge would not be checked.
+  // Do not fold to a cast that makes an extent static, since nothing would
+  // check that extent.
   if (!split || lacksRank(split) ||
       !tensor::preservesStaticInformation(op.getType(),
                                           split.getX().getType()) ||

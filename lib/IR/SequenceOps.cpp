@@ -14,7 +14,8 @@ using namespace mlir::autodiff;
 // Inference
 //===----------------------------------------------------------------------===//
 
-/// Null, after an error, unless `s` is a sequence of `elements`.
+/// The item type of `s`. Reports an error and returns null unless `s` is a
+/// sequence of `elements`.
 static RankedTensorType readItemType(Inference &inference, Value s,
                                      Elements elements = Elements::Any) {
   auto type = dyn_cast<SequenceType>(s.getType());
@@ -34,7 +35,8 @@ static LogicalResult checkFits(Inference &inference, RankedTensorType expected,
   return success();
 }
 
-/// Checks `s`, perhaps an item for it, and positions. Then gives `result`.
+/// Checks the sequence `s`, an optional `item` for it, and `positions`. Then
+/// yields `result`.
 static LogicalResult inferFrom(Inference &inference, Value s, Value item,
                                ValueRange positions, Type result) {
   RankedTensorType type = readItemType(inference, s);

@@ -122,7 +122,7 @@ OpFoldResult SumToShapeOp::fold(FoldAdaptor) {
   return hasShape(getX(), getShape()) ? foldTo(*this, getX()) : nullptr;
 }
 
-/// Makes a `reduce_sum` where the types tell which axes are summed.
+/// Rewrites the op to a `reduce_sum` if the types show which axes are summed.
 LogicalResult SumToShapeOp::canonicalize(SumToShapeOp op,
                                          PatternRewriter &rewriter) {
   if (lacksRank(op))
@@ -210,7 +210,8 @@ LogicalResult ReshapeOp::infer(Inference &inference, Adaptor op) {
 OpFoldResult ReshapeOp::fold(FoldAdaptor) {
   if (hasShape(getX(), getShape()))
     return foldTo(*this, getX());
-  // An inner reshape may go only if it has nothing left to check.
+  // An inner reshape can be skipped only if it has nothing to check at run
+  // time.
   auto inner = getX().getDefiningOp<ReshapeOp>();
   if (!inner || lacksRank(inner) ||
       !ShapedType::isStaticShape(shapeOf(inner.getX())) ||
@@ -265,7 +266,7 @@ LogicalResult ExpandDimsOp::infer(Inference &inference, Adaptor op) {
   return inference.yield(shape, op.getX());
 }
 
-/// Checks `x` and one of its axes, which it gives counted from the start.
+/// Checks `x` and `axis`, and returns the axis counted from the start.
 static FailureOr<int64_t> readAxis(Inference &inference, Value x,
                                    int64_t axis) {
   if (failed(inference.checkTensor(x)) ||
@@ -414,7 +415,8 @@ static Shape replaceAxes(Value x, int64_t first, int64_t count,
   return shape;
 }
 
-/// Checks `indices` into `axis` of `x`, and gives that counted from the start.
+/// Checks `indices` into `axis` of `x`, and returns the axis counted from the
+/// start.
 static FailureOr<int64_t> readIndexedAxis(Inference &inference, Value x,
                                           Value indices, int64_t axis) {
   FailureOr<int64_t> result = readAxis(inference, x, axis);
@@ -451,7 +453,8 @@ static FailureOr<Shape> inferGatherNd(Inference &inference, Value x,
   return replaceAxes(x, 0, lists.back(), lists.drop_back());
 }
 
-/// For an op that puts `updates`, which must have shape `expected`, into `x`.
+/// All of `infer` for an op that writes `updates`, which must have the shape
+/// `expected`, into `x`.
 static LogicalResult inferUpdate(Inference &inference, Value x, Value updates,
                                  FailureOr<Shape> expected, Elements elements) {
   if (failed(expected) ||

@@ -36,7 +36,7 @@ static LogicalResult checkMatrix(Inference &inference, Value a,
   return format;
 }
 
-/// The written result type, with the extents of `shape`.
+/// Yields the written result type with the extents of `shape`.
 static LogicalResult yieldWritten(Inference &inference, ArrayRef<int64_t> shape,
                                   Type elementType) {
   auto written = cast<RankedTensorType>(inference.getWritten());
@@ -74,7 +74,8 @@ static LogicalResult checkIndices(Inference &inference, StringRef what,
   return inference.checkShape(what, indices, shape);
 }
 
-/// The shape of the sparse tensor that has `structure`, and `values` if any.
+/// Checks the index arrays in `structure`, and `values` if given, and returns
+/// the shape of the sparse tensor that they describe.
 static FailureOr<SmallVector<int64_t>> readStructure(Inference &inference,
                                                      ValueRange structure,
                                                      Value values,

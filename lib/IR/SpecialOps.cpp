@@ -11,7 +11,7 @@ using namespace mlir;
 using namespace mlir::autodiff;
 
 LogicalResult PolygammaOp::infer(Inference &inference, Adaptor op) {
-  // Beyond this, its coefficients overflow.
+  // Above this order, the coefficients that compute the function overflow.
   constexpr int64_t highestOrder = 150;
   if (op.getN() < 0 || op.getN() > highestOrder)
     return inference.error("takes n from 0 to ", highestOrder, ", but got ",

@@ -18,25 +18,26 @@ namespace mlir::autodiff {
 
 bool isAggregate(Type type);
 
-/// `Coordinates` gives every sparse tensor the parts that `make_coo` takes.
+/// How a sparse tensor is split into parts. `Own` follows its format, and
+/// `Coordinates` always gives the parts that `make_coo` takes.
 enum class Layout : uint8_t { Own, Coordinates };
 
-/// The dense tensors that make up a value of `type`: `indptr` if its rows are
-/// its leading axes, then indices, values and shape, as `make_csr` and
-/// `make_coo` take them. A sequence has its items, stacked. Any other value is
-/// its own only part.
+/// The types of the dense tensors that make up a value of `type`. A sparse
+/// tensor has `indptr` if its rows are its leading axes, and then indices,
+/// values and shape, as `make_csr` and `make_coo` take them. A sequence has one
+/// part, its stacked items. Any other value is its own only part.
 SmallVector<Type> getPartTypes(Type type, Layout layout = Layout::Own);
-/// The position of the part that holds the numbers.
+/// The position among the parts of the *payload*, which holds the elements.
 size_t getPayloadPosition(Type type);
 
 /// The parts of each of `values` in turn.
 SmallVector<Value> takeApart(ImplicitLocOpBuilder &builder, ValueRange values,
                              Layout layout = Layout::Own);
-/// The inverse. The parts are checked at run time.
+/// The inverse of `takeApart`. The parts are checked at run time.
 SmallVector<Value> putTogether(ImplicitLocOpBuilder &builder, TypeRange types,
                                ValueRange parts, Layout layout = Layout::Own);
 
-/// The numbers that an aggregate holds, as one dense tensor.
+/// The elements that an aggregate stores, as one dense tensor.
 Value getPayload(ImplicitLocOpBuilder &builder, Value aggregate);
 /// An aggregate with the structure of `like` that holds `payload`.
 Value withPayload(ImplicitLocOpBuilder &builder, Value like, Value payload);

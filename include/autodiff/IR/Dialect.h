@@ -24,9 +24,10 @@
 
 namespace mlir::autodiff {
 
-/// On a function: the function that replaces its derivative.
+/// On a function: names the custom rule that replaces its derivative.
 inline constexpr StringLiteral kBpropAttrName = "autodiff.bprop";
-/// On a function: the backward sweep runs it again, and saves only arguments.
+/// On a function: only its arguments are saved, and the backward sweep
+/// rematerializes the rest.
 inline constexpr StringLiteral kRecomputeAttrName = "autodiff.recompute";
 /// On an `scf.for`: the most states that the backward sweep may keep.
 inline constexpr StringLiteral kCheckpointsAttrName = "autodiff.checkpoints";
@@ -38,7 +39,7 @@ template <typename ConcreteOp>
 class BroadcastingElementwise
     : public OpTrait::TraitBase<ConcreteOp, BroadcastingElementwise> {};
 
-/// Marks an op that has no lowering of its own, but a decomposition.
+/// Marks an op that is lowered through its decomposition into other ops.
 template <typename ConcreteOp>
 class Composite : public OpTrait::TraitBase<ConcreteOp, Composite> {};
 

@@ -5,8 +5,8 @@
 //===----------------------------------------------------------------------===//
 //
 // An op's builder takes its operands, then its attributes as plain C++ values,
-// then the result's element type if that is a choice. It infers the result
-// types. Given bad arguments it makes an op that fails to verify.
+// then the result's element type if the caller chooses it. It infers the result
+// types. Given bad arguments, it builds an op that fails to verify.
 //
 //===----------------------------------------------------------------------===//
 

@@ -43,11 +43,12 @@ std::pair<int64_t, int64_t> resolveSlice(int64_t extent,
                                          std::optional<int64_t> stop,
                                          int64_t step);
 
-/// Whether any is an unranked tensor.
+/// Whether any of the types is an unranked tensor.
 bool lacksRank(TypeRange types);
 bool lacksRank(Operation *op);
 
-/// Refuses the ops of this dialect within `root` that lack a rank.
+/// Reports an error if an `autodiff` op within `root` has an unranked operand
+/// or result.
 LogicalResult verifyRanks(Operation *root);
 
 } // namespace mlir::autodiff

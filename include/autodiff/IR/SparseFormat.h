@@ -18,14 +18,15 @@ namespace mlir::autodiff {
 bool isSparse(Type type);
 inline bool isSparse(Value value) { return isSparse(value.getType()); }
 
-/// What an encoding means here. A tensor has *entries*, each at a place on its
-/// leading *sparse axes* and dense along the others. They are in lexicographic
-/// order of their *levels*, and no two have one place.
+/// How this project interprets a sparse encoding. A tensor stores *entries*.
+/// Each has coordinates on the leading *sparse axes*, and is dense along the
+/// other axes. The entries are in lexicographic order of their *levels*, and no
+/// two have the same coordinates.
 struct SparseFormat {
-  /// Nothing for a dense type, and for one with blocks or without a sparse
-  /// level.
+  /// The format of `type`. Returns nothing for a dense type, and for an
+  /// encoding with blocks or without a sparse level.
   static std::optional<SparseFormat> get(Type type);
-  /// Of a value that an op's verifier has accepted.
+  /// The format of a sparse value that an op's verifier has accepted.
   static SparseFormat of(Value value) { return *get(value.getType()); }
 
   int64_t getNumSparseAxes() const { return std::ssize(axes); }
@@ -34,17 +35,20 @@ struct SparseFormat {
 
   /// The sparse axis of each level.
   SmallVector<int64_t> axes;
-  /// Whether all levels but the last are dense, and so make *rows* with an
-  /// `indptr`. Otherwise each entry has all its coordinates.
+  /// Whether all levels but the last are dense, and so form *rows* with an
+  /// `indptr`, as in CSR. Otherwise each entry stores all its coordinates, as
+  /// in COO.
   bool hasRows = false;
 };
 
-/// The format in which `make_coo` keeps places of `numSparseAxes` coordinates,
-/// or with `hasRows` that of `make_csr`, for a tensor like `dense`.
+/// The sparse type with the shape and elements of `dense` and `numSparseAxes`
+/// sparse axes. It has the format of `make_coo`, or with `hasRows` that of
+/// `make_csr`.
 RankedTensorType getSparseType(RankedTensorType dense, int64_t numSparseAxes,
                                bool hasRows);
 
-/// The operand whose pattern `value` shares by its op's meaning, or null.
+/// The operand whose sparsity pattern the op that defines `value` preserves, or
+/// null.
 Value getPatternOperand(Value value);
 
 } // namespace mlir::autodiff
