@@ -1,4 +1,4 @@
-//===- Channels.cpp - What loops and branches pass on ---------------------===//
+//===- Channels.cpp - Data flow through loops and branches ----------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //

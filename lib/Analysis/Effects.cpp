@@ -20,7 +20,8 @@ func::FuncOp Effects::getCallee(func::CallOp call) {
   return callee;
 }
 
-/// Whether `op`, which is no call, declares an effect or declares nothing.
+/// Whether `op`, which is not a call, declares an effect or has unknown
+/// effects.
 static bool mayHaveEffect(Operation *op) {
   auto declared = dyn_cast<MemoryEffectOpInterface>(op);
   if (!declared)
@@ -28,7 +29,7 @@ static bool mayHaveEffect(Operation *op) {
            !op->hasTrait<OpTrait::IsTerminator>();
   SmallVector<MemoryEffects::EffectInstance> effects;
   declared.getEffects(effects);
-  // A tensor is a value: to allocate one is no effect.
+  // Tensors have value semantics, so allocating one is not an effect.
   return llvm::any_of(effects, [](const MemoryEffects::EffectInstance &effect) {
     Value value = effect.getValue();
     return !value || !isa<TensorType>(value.getType()) ||
@@ -69,6 +70,7 @@ bool Effects::hasOwnEffect(Operation *op) { return classify(op) != Kind::None; }
 
 Operation *Effects::collect(llvm::iterator_range<Block::iterator> ops,
                             SetVector<Operation *> &dropped) {
+  assert(!ops.empty() && "an empty range has no block");
   Block *block = ops.begin()->getBlock();
   for (Operation &root : ops) {
     Operation *needed = nullptr;
@@ -114,7 +116,8 @@ Operation *Effects::strip(llvm::iterator_range<Block::iterator> ops) {
     return nullptr;
   if (Operation *needed = collect(ops, dropped))
     return needed;
-  // Unlinked first, an op cannot be erased a second time with its parent.
+  // Unlink all ops first, so that a nested op is not destroyed a second time
+  // with its parent.
   for (Operation *op : dropped) {
     op->dropAllReferences();
     op->remove();

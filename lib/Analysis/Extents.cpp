@@ -50,6 +50,7 @@ Extent ExtentAnalysis::makeSymbol(Value value, unsigned axis,
 }
 
 unsigned ExtentAnalysis::find(Extent extent) const {
+  assert(!extent.isStatic() && "a static extent has no symbol");
   unsigned symbol = ~extent.code;
   while (symbols[symbol].parent != symbol)
     symbol = symbols[symbol].parent;
@@ -216,9 +217,11 @@ std::optional<Extent> ExtentAnalysis::getHeld(OpFoldResult index) {
   return get(dim.getSource())[*axis];
 }
 
-/// It assumes that all extents are kept, and drops each that a trip changes, so
-/// every round but the last drops one. An inner loop starts from what it has
-/// dropped before: otherwise each level would double the rounds of the next.
+/// This is an optimistic fixed-point iteration. It assumes that every extent is
+/// invariant, and drops those that the body changes, so every round but the
+/// last drops at least one. An inner loop starts without the extents that it
+/// dropped on earlier visits. Otherwise each level of nesting would double the
+/// number of rounds.
 SmallVector<PartialShape>
 ExtentAnalysis::findInvariantShapes(ValueRange inits, ValueRange arguments,
                                     function_ref<ValueRange()> visitTrip) {

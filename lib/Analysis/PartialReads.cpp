@@ -1,4 +1,4 @@
-//===- PartialReads.cpp - Telling views and partial reads -----------------===//
+//===- PartialReads.cpp - Recognizing views and partial reads -------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -65,15 +65,15 @@ bool autodiff::isShapeQuery(Operation *op) {
   return isa<SeqLenOp, ShapeOfOp, tensor::DimOp>(op);
 }
 
-/// Whether `index` is computed, in a few steps, from a loop's counter or from
-/// another scalar that it carries.
-static bool followsLoop(Value index, unsigned depth = 4) {
+/// Whether `index` is computed, in at most `depth` steps, from an induction
+/// variable or a loop-carried scalar.
+static bool variesWithLoop(Value index, unsigned depth = 4) {
   if (auto argument = dyn_cast<BlockArgument>(index))
     return isa<LoopLikeOpInterface>(argument.getOwner()->getParentOp());
   return depth != 0 &&
          llvm::any_of(index.getDefiningOp()->getOperands(), [&](Value operand) {
            return operand.getType().isIntOrIndex() &&
-                  followsLoop(operand, depth - 1);
+                  variesWithLoop(operand, depth - 1);
          });
 }
 
@@ -94,7 +94,7 @@ static bool isWindow(SliceOp op) {
 }
 
 static bool isWindow(SeqSliceOp op) {
-  // A bound is a constant away from some value, or from nothing.
+  // Splits off a constant offset: the origin of `x + c` or `x - c` is `x`.
   auto getOrigin = [](Value bound) -> Value {
     Operation *sum = bound.getDefiningOp();
     if (isa_and_present<arith::AddIOp, arith::SubIOp>(sum) &&
@@ -132,12 +132,13 @@ double autodiff::estimateReadShare(Operation *op) {
     if (ShapedType::isDynamic(getShape(slice.getX())[axis]) && isWindow(slice))
       return 0;
   }
-  // A slice of unknown size is taken to be small if it moves with a loop.
+  // A slice of dynamic size is assumed to be small if its offset changes with a
+  // loop.
   if (auto slice = dyn_cast<tensor::ExtractSliceOp>(op))
     for (auto [offset, size] :
          llvm::zip_equal(slice.getMixedOffsets(), slice.getMixedSizes()))
       if (isa<Value>(size) && isa<Value>(offset) &&
-          followsLoop(cast<Value>(offset)))
+          variesWithLoop(cast<Value>(offset)))
         return 0;
   return part.numUnknowns == whole.numUnknowns && part.factor < whole.factor
              ? part.factor / whole.factor

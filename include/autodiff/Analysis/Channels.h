@@ -1,4 +1,4 @@
-//===- Channels.h - What loops and branches pass on -------------*- C++ -*-===//
+//===- Channels.h - Data flow through loops and branches --------*- C++ -*-===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -11,8 +11,10 @@
 
 namespace mlir::autodiff {
 
-/// Values of an `scf` op that exist only together, and the operands that give
-/// them their contents.
+/// One position in the data flow of an `scf` op. `values` are the result and
+/// the block argument at that position, which can only be retyped or erased
+/// together. `inputs` are the operands that flow into them, such as an initial
+/// value and a yielded value.
 struct Channel {
   SmallVector<Value, 2> values;
   SmallVector<OpOperand *, 2> inputs;

@@ -12,12 +12,13 @@
 
 namespace mlir::autodiff {
 
-/// Marks a call that pushes on the stacks of the recursion being split. Until
-/// the stacks are threaded through such calls, that is a side effect.
+/// Marks a call that pushes residuals on the stacks of the recursive function
+/// that is being split. Until the stacks are threaded through it as operands,
+/// such a call counts as having a side effect.
 inline constexpr StringLiteral kPushesAttrName = "autodiff.pushes";
 
 /// Answers questions about side effects, and looks into callees to do so. It
-/// remembers the answers, so it must not outlive a change to a function.
+/// caches the answers, so it must not outlive a change to a function.
 class Effects {
 public:
   /// Whether `op` has an effect, apart from those of the ops nested in it.
@@ -26,19 +27,21 @@ public:
   /// Whether the results of `op` can be computed again without an effect.
   bool isReplayable(Operation *op);
 
-  /// Erases the effects nested in `op`, a copy of a replayable op.
+  /// Erases the ops with effects that are nested in `op`, which is a copy of a
+  /// replayable op.
   void strip(Operation *op);
 
-  /// Erases the effects among and within `ops`, and whatever uses their
-  /// results. Returns null, or else changes nothing and returns an effect whose
-  /// result is needed.
+  /// Erases the ops with effects among and within `ops`, together with their
+  /// transitive users, and returns null. If a terminator or an op after `ops`
+  /// needs the result of an effect, it changes nothing and returns that effect.
   Operation *strip(llvm::iterator_range<Block::iterator> ops);
 
   /// The function that `call` calls.
   func::FuncOp getCallee(func::CallOp call);
 
 private:
-  /// An assertion that has held once may be checked again.
+  /// Assertions are a kind of their own, since one that has held can safely be
+  /// run again.
   enum class Kind : uint8_t { None, Assertion, Other };
 
   Kind classify(Operation *op);

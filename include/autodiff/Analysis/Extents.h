@@ -22,7 +22,7 @@ public:
 
   bool isStatic() const { return code >= 0; }
   bool isOne() const { return code == 1; }
-  /// As a shaped type has it.
+  /// The size as a `ShapedType` stores it, which is `kDynamic` for a symbol.
   int64_t getSize() const { return isStatic() ? code : ShapedType::kDynamic; }
 
 private:
@@ -33,18 +33,20 @@ private:
 /// A scalar's shape is empty.
 using Shape = SmallVector<Extent, 4>;
 
-/// A shape in which a `nullopt` is an extent that equals no other.
+/// A shape in which `nullopt` marks an extent that is not known to equal any
+/// other.
 using PartialShape = SmallVector<std::optional<Extent>, 4>;
 
 /// Gives each tensor a symbolic shape, in order to prove extents equal.
 ///
-/// A `?` may be 1 at run time, so a broadcast's extent is neither operand's: it
-/// is the *set* of unknown extents that were joined to make it. `x * sin(x)`
-/// joins {x} with {x}, and so has the shape of `x`.
+/// A dynamic extent may be 1 at run time, so the result of a broadcast need not
+/// have the extent of either operand. Its extent is represented as the *set* of
+/// unknown extents that were broadcast together. In `x * sin(x)`, the union of
+/// {x} and {x} is {x}, so the product has the shape of `x`.
 class ExtentAnalysis {
 public:
-  /// Forgets, when it ends, all that was learnt since it began. What holds in
-  /// a region need not hold outside it.
+  /// On destruction, discards the shapes and equalities recorded since
+  /// construction. What holds in a region need not hold outside it.
   class Scope {
   public:
     explicit Scope(ExtentAnalysis &analysis);
@@ -57,49 +59,54 @@ public:
     size_t numValues, numMerges;
   };
 
-  /// Learns the shapes of the results of `op`. Visiting in program order keeps
-  /// `get` from recursing.
+  /// Infers the shapes of the results of `op`. Visiting ops in program order
+  /// keeps `get` from recursing.
   void visit(Operation *op);
 
   Shape get(Value value);
 
-  /// Records the shape of a value that has none yet. Its type's static extents
-  /// prevail.
+  /// Records the shape of `value`, unless it already has one. The static
+  /// extents of its type take precedence over `shape`.
   void set(Value value, ArrayRef<Extent> shape);
   void setPartly(Value value, ArrayRef<std::optional<Extent>> shape);
 
   /// Records that the program is in error unless two shapes are equal.
   void assumeEqual(ArrayRef<Extent> a, ArrayRef<Extent> b);
 
-  /// The broadcast of `shapes`, which the leading axes of `result` have.
+  /// The broadcast of `shapes`. The leading axes of `result` must have that
+  /// shape, since they become the source of any new symbol.
   Shape join(ArrayRef<Shape> shapes, Value result);
 
   /// Records that `result` has the shape to which `operands` broadcast.
   void setBroadcast(Value result, ValueRange operands);
 
-  /// The extent that an index holds, if it is a constant or a `dim`.
+  /// The extent that `index` equals, if it is a constant or a `tensor.dim`.
   std::optional<Extent> getHeld(OpFoldResult index);
 
   bool areEqual(Extent a, Extent b) const;
   bool areEqual(ArrayRef<Extent> a, ArrayRef<Extent> b) const;
 
-  /// Records that two extents may differ, but in most calls will not.
-  /// Broadcasts do so themselves.
+  /// Records that two extents may differ but are equal in most calls, which
+  /// makes them candidates for `ad-version-entries`. `join` does this for the
+  /// extents that it broadcasts together.
   void noteMeeting(Extent a, Extent b);
-  /// A number that is the same for dynamic extents that have met.
+  /// The representative of the union-find class of the dynamic `extent`.
+  /// Extents share a class if `noteMeeting` has connected them.
   unsigned getParty(Extent extent) const;
 
-  /// A value and an axis that have the dynamic `extent`: the earliest known.
+  /// The earliest known value, and its axis, that has the dynamic `extent`.
   std::pair<Value, unsigned> getSource(Extent extent) const;
 
-  /// The extents of `value` that are known before `op` starts.
+  /// The shape of `value`, without the extents that are defined by or inside
+  /// `op`.
   PartialShape getKnownBefore(Value value, Operation *op);
 
   /// `extent` as an index.
   OpFoldResult build(ImplicitLocOpBuilder &builder, Extent extent) const;
 
-  /// The extents that every trip of a loop gives back. The loop starts from
-  /// `inits`, and `visitTrip` returns what a trip makes of `arguments`.
+  /// Finds the loop-invariant extents of the loop-carried `arguments`, which
+  /// start as `inits`. `visitTrip` visits the body once, and returns the values
+  /// that it yields to the next iteration.
   SmallVector<PartialShape>
   findInvariantShapes(ValueRange inits, ValueRange arguments,
                       function_ref<ValueRange()> visitTrip);
@@ -108,9 +115,11 @@ private:
   struct Symbol {
     Value value;
     unsigned axis;
-    /// An earlier symbol that is known to be equal, or this one.
+    /// The union-find parent: an earlier symbol that is known to be equal, or
+    /// this symbol itself.
     unsigned parent;
-    /// The symbols whose broadcast this is: itself, if it is no broadcast.
+    /// The symbols that were broadcast together to give this one. A symbol that
+    /// is not a broadcast lists only itself.
     SmallVector<unsigned, 2> atoms;
   };
 
@@ -122,11 +131,13 @@ private:
   SmallVector<Symbol, 0> symbols;
   DenseMap<Value, Shape> shapes;
   llvm::IntEqClasses parties;
-  /// What a `Scope` undoes: the keys of `shapes`, and symbols given a parent.
+  /// The undo log of `Scope`: the keys added to `shapes`, and the symbols that
+  /// were given a parent.
   SmallVector<Value> values;
   SmallVector<unsigned> merges;
-  /// The axes of loops' arguments that have been seen to change since the
-  /// outermost `findInvariantShapes` began, and how many of those are running.
+  /// The axes of loop-carried arguments that have been seen to change since the
+  /// outermost `findInvariantShapes` began, and the number of such calls in
+  /// progress.
   DenseSet<std::pair<Value, unsigned>> changingAxes;
   unsigned numOpenLoops = 0;
 };

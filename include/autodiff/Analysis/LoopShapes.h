@@ -12,7 +12,7 @@
 
 namespace mlir::autodiff {
 
-/// What the shapes of the values that `loop` carries are in every trip.
+/// The loop-invariant extents of each value that `loop` carries.
 SmallVector<PartialShape> getInvariantShapes(scf::ForOp loop,
                                              ExtentAnalysis &extents);
 

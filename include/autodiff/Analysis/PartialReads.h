@@ -12,22 +12,23 @@
 
 namespace mlir::autodiff {
 
-/// The largest share of a tensor that counts as a few of its elements.
+/// The largest fraction of a tensor that an op may read and still count as a
+/// *partial read*.
 inline constexpr double kPartialShare = 1.0 / 16;
 
 /// Whether `value` is a sequence, or a dense tensor that may be too large to
-/// pass over in every trip.
+/// traverse in every iteration of a loop.
 bool isLarge(Value value);
 
-/// Whether each element of the result of `op` is one of its first operand,
-/// chosen by shapes and attributes alone. Slices are views too.
+/// Whether `op` is a *view*: each element of its result is an element of its
+/// first operand, chosen by shapes and attributes alone. Slices are views too.
 bool isViewOp(Operation *op);
 
 /// Whether `op` asks only for the extents or the length of its first operand.
 bool isShapeQuery(Operation *op);
 
-/// A guess at the share of its first operand that `op` reads. A fixed number of
-/// elements is no share of an unknown number.
+/// Estimates the fraction of its first operand that `op` reads. A fixed number
+/// of elements out of a dynamic number counts as 0.
 double estimateReadShare(Operation *op);
 
 inline bool isPartialRead(Operation *op) {
