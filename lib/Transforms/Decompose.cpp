@@ -38,7 +38,7 @@ static bool touchesSparse(Operation *op) {
          llvm::any_of(op->getResultTypes(), holds);
 }
 
-/// Says whether there was an op to decompose.
+/// Decomposes each eligible op under `root` once. Returns whether any changed.
 static bool decomposeOnce(Operation *root) {
   IRRewriter rewriter(root->getContext());
   bool changed = false;

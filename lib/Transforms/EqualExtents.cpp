@@ -4,9 +4,10 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// Two `?` that meet in a broadcast may differ, which costs the gradient a sum
-// and keeps loops from fusing. These passes state, by `expect_shape`, where
-// they do not.
+// Two dynamic extents that are broadcast together may differ, since either may
+// be 1. That possibility adds a sum to the gradient and keeps loops from
+// fusing. These passes insert `expect_shape` ops that state where the extents
+// are equal.
 //
 //===----------------------------------------------------------------------===//
 
@@ -34,29 +35,32 @@ using namespace mlir::autodiff;
 
 /// An entry that reaches more ops than this is not worth compiling twice.
 static constexpr size_t kMostVersionedOps = 2000;
-/// The branch must not take a program over the limit on nesting.
+/// Versioning adds a branch, which must not take a program over the limit on
+/// nesting.
 static constexpr unsigned kMostVersionedDepth = 32;
 
-/// Whether `value` has unknown extents, and `expect_shape` takes it.
+/// Whether `value` has dynamic extents and a type that `expect_shape` accepts.
 static bool isDynamicAndDense(Value value) {
   auto type = dyn_cast<RankedTensorType>(value.getType());
   return type && !type.getEncoding() && !type.hasStaticShape() &&
          isElementType(type.getElementType());
 }
 
-/// `tensor`, known to have those extents that `getExtent` gives.
+/// Wraps `tensor` in an `expect_shape` that states the dynamic extents for
+/// which `getExtent` returns a value. Returns `tensor` itself if there are
+/// none.
 static Value stateExtents(ImplicitLocOpBuilder &builder, Value tensor,
                           function_ref<Value(unsigned axis)> getExtent) {
   SmallVector<OpFoldResult> shape;
-  bool isNews = false;
+  bool statesAnyExtent = false;
   for (auto [axis, size] : llvm::enumerate(getShape(tensor))) {
     Value extent = ShapedType::isDynamic(size) ? getExtent(axis) : Value();
-    isNews |= bool(extent);
+    statesAnyExtent |= bool(extent);
     shape.push_back(
         extent ? extent
                : tensor::getMixedSize(builder, builder.getLoc(), tensor, axis));
   }
-  if (!isNews)
+  if (!statesAnyExtent)
     return tensor;
   Value stated = ExpectShapeOp::create(
       builder, tensor, buildShapeTensor(builder, shape), "an extent changed");
@@ -69,15 +73,15 @@ static Value stateExtents(ImplicitLocOpBuilder &builder, Value tensor,
 
 namespace {
 /// Finds the extents of an entry's arguments that are broadcast together.
-class Meetings {
+class BroadcastAxes {
 public:
   /// The position of an argument, and one of its axes.
   using Axis = std::pair<unsigned, unsigned>;
 
-  Meetings(func::FuncOp entry, SymbolTable &symbols)
+  BroadcastAxes(func::FuncOp entry, SymbolTable &symbols)
       : entry(entry), symbols(symbols) {}
 
-  /// For each axis that meets an earlier one, the earliest.
+  /// Maps each axis to the earliest axis of its class, if that is another one.
   llvm::MapVector<Axis, Axis> find();
 
 private:
@@ -93,7 +97,7 @@ private:
 };
 } // namespace
 
-LogicalResult Meetings::visitCall(Operation *op, FlatSymbolRefAttr name) {
+LogicalResult BroadcastAxes::visitCall(Operation *op, FlatSymbolRefAttr name) {
   auto callee = symbols.lookup<func::FuncOp>(name.getAttr());
   if (!callee || !callee.getBody().hasOneBlock() ||
       !active.insert(callee).second)
@@ -114,7 +118,7 @@ LogicalResult Meetings::visitCall(Operation *op, FlatSymbolRefAttr name) {
   return success();
 }
 
-LogicalResult Meetings::visit(Block &block, ValueRange arguments) {
+LogicalResult BroadcastAxes::visit(Block &block, ValueRange arguments) {
   llvm::SaveAndRestore deeper(depth, depth + 1);
   if (depth > kMostVersionedDepth)
     return failure();
@@ -129,7 +133,8 @@ LogicalResult Meetings::visit(Block &block, ValueRange arguments) {
     } else if (auto request = dyn_cast<RequestOpInterface>(op)) {
       outcome = visitCall(request, request.getCalleeAttr());
     } else if (isa<scf::ForOp, scf::WhileOp, scf::IfOp>(op)) {
-      // What meets in a loop does so in its first trip.
+      // Visiting the body once is enough: extents that a loop broadcasts
+      // together meet in its first iteration.
       ExtentAnalysis::Scope scope(extents);
       SmallVector<Value> passed(op.getOperands());
       if (auto loop = dyn_cast<scf::ForOp>(op))
@@ -150,7 +155,8 @@ LogicalResult Meetings::visit(Block &block, ValueRange arguments) {
   return success();
 }
 
-llvm::MapVector<Meetings::Axis, Meetings::Axis> Meetings::find() {
+llvm::MapVector<BroadcastAxes::Axis, BroadcastAxes::Axis>
+BroadcastAxes::find() {
   llvm::MapVector<Axis, Axis> earliest;
   if (lacksRank(entry.getArgumentTypes()) ||
       llvm::none_of(entry.getArguments(), isDynamicAndDense))
@@ -159,14 +165,14 @@ llvm::MapVector<Meetings::Axis, Meetings::Axis> Meetings::find() {
     extents.setPartly(argument, {});
   if (failed(visit(entry.front(), /*arguments=*/{})))
     return earliest;
-  DenseMap<unsigned, Axis> firstOfParty;
+  DenseMap<unsigned, Axis> firstOfClass;
   for (BlockArgument argument : entry.getArguments()) {
     for (auto [number, extent] : llvm::enumerate(extents.get(argument))) {
       if (extent.isStatic() || !isDynamicAndDense(argument))
         continue;
       Axis axis(argument.getArgNumber(), number);
       auto [first, isNew] =
-          firstOfParty.try_emplace(extents.getParty(extent), axis);
+          firstOfClass.try_emplace(extents.getParty(extent), axis);
       if (!isNew)
         earliest[axis] = first->second;
     }
@@ -174,9 +180,9 @@ llvm::MapVector<Meetings::Axis, Meetings::Axis> Meetings::find() {
   return earliest;
 }
 
-static void
-addVersion(func::FuncOp entry,
-           const llvm::MapVector<Meetings::Axis, Meetings::Axis> &earliest) {
+static void addVersion(
+    func::FuncOp entry,
+    const llvm::MapVector<BroadcastAxes::Axis, BroadcastAxes::Axis> &earliest) {
   Region general;
   general.takeBody(entry.getBody());
   Operation *terminator = general.front().getTerminator();
@@ -192,7 +198,7 @@ addVersion(func::FuncOp entry,
   }
   general.front().eraseArguments(0, general.getNumArguments());
   builder.setInsertionPointToStart(body);
-  auto buildExtent = [&](Meetings::Axis axis) -> Value {
+  auto buildExtent = [&](BroadcastAxes::Axis axis) -> Value {
     return tensor::DimOp::create(builder, body->getArgument(axis.first),
                                  axis.second);
   };
@@ -237,7 +243,7 @@ struct VersionEntriesPass
           !users.useEmpty(function))
         continue;
       auto earliest =
-          Meetings(function, tables.getSymbolTable(getOperation())).find();
+          BroadcastAxes(function, tables.getSymbolTable(getOperation())).find();
       if (!earliest.empty())
         addVersion(function, earliest);
     }

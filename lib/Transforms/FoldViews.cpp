@@ -24,7 +24,7 @@
 using namespace mlir;
 using namespace mlir::autodiff;
 
-/// The ops of `blocks` that `matches`, each after all of its users.
+/// The ops of `blocks` for which `matches` holds, each after all of its users.
 static SmallVector<Operation *>
 findUsersFirst(const BlockSet &blocks,
                function_ref<bool(Operation *)> matches) {
@@ -36,7 +36,8 @@ findUsersFirst(const BlockSet &blocks,
   return ops;
 }
 
-/// `value` is new, and the result of an op that may have any compatible type.
+/// Replaces `read` by `value`, which takes over its type. `value` must be the
+/// result of a new op that allows any compatible result type.
 static void replaceRead(Operation *read, Value value) {
   value.setType(read->getResult(0).getType());
   read->getResult(0).replaceAllUsesWith(value);
@@ -88,8 +89,9 @@ static void foldIntoUser(SeqToTensorOp stack, tensor::ExtractOp read) {
                                               read.getIndices().drop_front()));
 }
 
-/// Whether a loop reads `slice` after its source may have been updated. A loop
-/// cannot move above the update, so it would keep the old source alive.
+/// Whether a loop reads `slice` after its source may have been updated. The
+/// loop cannot move above the update, so reading from the source would keep the
+/// old source alive.
 static bool outlivesSource(SeqSliceOp slice) {
   Block *block = slice->getBlock();
   return llvm::any_of(slice->getUsers(), [&](Operation *read) {
@@ -141,7 +143,8 @@ static Type withIntegers(Type type) {
   return tensor ? tensor.clone(integer) : integer;
 }
 
-/// A copy of the view or read `op` that takes the integers `source`.
+/// Clones the view or read `op` so that it applies to the integer tensor
+/// `source`.
 static Value cloneOnIntegers(ImplicitLocOpBuilder &builder, Operation *op,
                              Value source) {
   Type type = withIntegers(op->getResult(0).getType());
@@ -165,12 +168,12 @@ static Value cloneOnIntegers(ImplicitLocOpBuilder &builder, Operation *op,
   return copy->getResult(0);
 }
 
-/// Replaces the read that `chain` begins with by one of the tensor that its
-/// last view takes.
+/// `chain` is a read followed by the views that it reads through, last view
+/// first. Replaces the read by a direct read of the tensor under all the views.
 ///
-/// The same ops, applied to that tensor's coordinates, tell where each element
-/// comes from, and make the same checks. The back end computes only the
-/// coordinates that are read.
+/// Applying the same ops to that tensor's coordinates tells where each element
+/// comes from, and performs the same run-time checks. The back end computes
+/// only the coordinates that are read.
 static void readFromSource(ArrayRef<Operation *> chain) {
   Operation *read = chain.front();
   ImplicitLocOpBuilder builder(read->getLoc(), read);
@@ -209,7 +212,7 @@ void autodiff::foldTensorViews(const BlockSet &blocks,
            isLarge(op->getResult(0)) &&
            isElementType(getElementTypeOrSelf(op->getResult(0)));
   };
-  // The views of which little is read, and how much.
+  // Maps each view that is only partly read to the fraction that is read.
   DenseMap<Operation *, double> shares;
   SmallVector<Operation *> reads;
   for (Operation *view : findUsersFirst(blocks, isTensorView)) {
@@ -235,7 +238,8 @@ void autodiff::foldTensorViews(const BlockSet &blocks,
 
   for (Operation *read : reads) {
     SmallVector<Operation *> chain = {read};
-    // Each step goes to an op that dominates the last.
+    // This terminates because each step goes to an op that dominates the
+    // previous one.
     while (shares.contains(chain.back()->getOperand(0).getDefiningOp()))
       chain.push_back(chain.back()->getOperand(0).getDefiningOp());
     readFromSource(chain);

@@ -27,22 +27,23 @@ namespace mlir::autodiff {
 using namespace mlir;
 using namespace mlir::autodiff;
 
-/// These two keep the work for each read bounded: the places that it tries, and
-/// the ops that it may take along.
+/// These limits bound the work for each read: the number of positions that it
+/// tries, and the number of ops that may move with it.
 static constexpr size_t kMostBarriers = 8, kMostHoistedOps = 256;
 
 static bool isWholeView(Operation *op) {
   return isViewOp(op) && !isPartialRead(op);
 }
 
-/// The tensor or sequence of which `value` is a view, or itself.
+/// The tensor or sequence of which `value` is a view, or else `value` itself.
 static Value skipWholeViews(Value value) {
   while (isWholeView(value.getDefiningOp()))
     value = value.getDefiningOp()->getOperand(0);
   return value;
 }
 
-/// A call that returns nothing large cannot hand on an updated argument.
+/// Whether `use` is a partial read. A call with no large result counts as one,
+/// since it cannot return an updated copy of its argument.
 static bool readsPart(OpOperand &use) {
   Operation *op = use.getOwner();
   if (isa<func::CallOp>(op))
@@ -60,17 +61,19 @@ public:
   void run();
 
 private:
-  /// For each tensor that `op` or an op within it uses, whether they only read
-  /// parts of it. Tensors from outside all loops are left out.
+  /// Maps each large tensor that is used by or within `op` to whether all those
+  /// uses are partial reads. Tensors defined outside all loops are left out.
   llvm::SmallMapVector<Value, bool, 4> classifyUses(Operation *op);
   LogicalResult hoistAbove(Operation *read, Operation *barrier);
 
   Block &block;
   const BlockSet &repeated;
   Effects &effects;
-  /// For each tensor, the first ops that take all of it.
+  /// For each tensor, the first ops that use all of it, and so may update it.
+  /// Reads are hoisted above these.
   DenseMap<Value, SmallVector<Operation *>> barriers;
-  /// The ops that may update a tensor that others use.
+  /// The ops that must not move, since they may update a tensor with other
+  /// users.
   DenseSet<Operation *> pinned;
   /// The ops with side effects, in order.
   SetVector<Operation *> effectful;
@@ -82,7 +85,7 @@ llvm::SmallMapVector<Value, bool, 4> ReadHoister::classifyUses(Operation *op) {
   op->walk([&](Operation *user) {
     if (effects.hasOwnEffect(user))
       effectful.insert(op);
-    // The users of an inner view speak for it.
+    // A view nested in `op` is classified by its users instead.
     if (isShapeQuery(user) || (user != op && isWholeView(user)))
       return;
     for (OpOperand &use : user->getOpOperands()) {
@@ -101,9 +104,10 @@ llvm::SmallMapVector<Value, bool, 4> ReadHoister::classifyUses(Operation *op) {
   return uses;
 }
 
-/// The read takes along what it is computed from, and the side effects that
-/// come before it, since one of them may be its guard.
+/// Moves `read` above `barrier`. The ops that it depends on move with it. So do
+/// the side effects that precede it, since one may be a check that guards it.
 LogicalResult ReadHoister::hoistAbove(Operation *read, Operation *barrier) {
+  assert(barrier->isBeforeInBlock(read) && "reads only move up");
   auto isInTheWay = [&](Operation *op) {
     return op && op->getBlock() == &block && !op->isBeforeInBlock(barrier);
   };
@@ -159,7 +163,8 @@ void autodiff::hoistPartialReads(const BlockSet &blocks) {
 namespace {
 struct HoistReadsPass : autodiff::impl::HoistReadsPassBase<HoistReadsPass> {
   void runOnOperation() override {
-    // A loop may call any function that is not an entry.
+    // A private function may be called from a loop, so its body counts as
+    // repeated.
     BlockSet blocks;
     for (auto function : getOperation().getOps<func::FuncOp>())
       for (Block &block : function.getBody())

@@ -32,7 +32,8 @@ static void takeRankedOperands(Operation *op) {
     operand.set(findRanked(operand.get()));
 }
 
-/// Gives `value` a type. Its users see the old one through a cast.
+/// Changes the type of `value`. Its users still see the old type, through a
+/// cast.
 static void retype(Value value, Type type) {
   Type old = value.getType();
   if (old == type)
@@ -44,8 +45,8 @@ static void retype(Value value, Type type) {
   value.replaceAllUsesExcept(cast, cast);
 }
 
-/// Whether `operand` is known to have the rank of `type`. If so, it gets that
-/// type.
+/// If `operand` is known to have the rank of `type`, casts it to `type` and
+/// returns true.
 static bool conform(OpOperand &operand, Type type) {
   Value ranked = findRanked(operand.get());
   if (lacksRank(ranked.getType()) ||
@@ -57,8 +58,8 @@ static bool conform(OpOperand &operand, Type type) {
   return true;
 }
 
-/// The type of all tensors with the rank of `value`, if that is unranked but
-/// known. Otherwise null.
+/// If `value` is unranked but its rank is known, returns the fully dynamic type
+/// of that rank. Otherwise returns null.
 static Type getTypeOfRank(Value value) {
   Value ranked = findRanked(value);
   if (ranked == value)
@@ -96,7 +97,7 @@ static LogicalResult refineInferred(InferTypeOpInterface op) {
   return success();
 }
 
-/// Upstream's elementwise ops have one shape throughout.
+/// Refines an upstream elementwise op, whose tensors all have the same shape.
 static void refineElementwise(Operation *op) {
   SmallVector<OpOperand *> tensors;
   ShapedType known;
@@ -122,7 +123,7 @@ static void refineElementwise(Operation *op) {
       retype(result, known.clone(getElementTypeOrSelf(result)));
 }
 
-/// Removes the detours through unranked types that refinement leaves.
+/// Removes the casts through unranked types that refinement leaves behind.
 static LogicalResult shortenCasts(func::FuncOp function) {
   SmallVector<tensor::CastOp> casts;
   function.walk([&](tensor::CastOp cast) {
@@ -148,30 +149,30 @@ class RankRefiner {
 public:
   explicit RankRefiner(ModuleOp module) : symbols(module) {}
 
-  /// With `isFree`, the function's own type may change.
-  LogicalResult refine(func::FuncOp function, bool isFree);
+  /// With `mayChangeType`, the function's own type may change.
+  LogicalResult refine(func::FuncOp function, bool mayChangeType);
 
-  /// The functions that were copied.
+  /// The functions of which specialized copies were made.
   SetVector<func::FuncOp> generic;
 
 private:
   LogicalResult refine(Region &region);
   LogicalResult refineOp(Operation *op);
   LogicalResult refineCall(func::CallOp call);
-  /// Fails unless the state keeps the ranks that it starts with.
+  /// Fails unless the loop-carried tensors keep their initial ranks.
   LogicalResult refineLoop(Operation *loop);
 
   SymbolTable symbols;
   DenseMap<std::pair<Operation *, Type>, func::FuncOp> copies;
   /// The functions whose copy is being refined.
-  DenseSet<Operation *> begun;
+  DenseSet<Operation *> inProgress;
 };
 } // namespace
 
 LogicalResult RankRefiner::refineCall(func::CallOp call) {
   auto callee = symbols.lookup<func::FuncOp>(call.getCallee());
   if (callee.isExternal() || callee->hasAttr(kBpropAttrName) ||
-      begun.contains(callee))
+      inProgress.contains(callee))
     return success();
   takeRankedOperands(call);
   Type type = call.getCalleeType();
@@ -184,10 +185,10 @@ LogicalResult RankRefiner::refineCall(func::CallOp call) {
     for (auto [argument, given] :
          llvm::zip_equal(copy.getArguments(), call.getOperandTypes()))
       retype(argument, given);
-    begun.insert(callee);
-    if (failed(refine(copy, /*isFree=*/true)))
+    inProgress.insert(callee);
+    if (failed(refine(copy, /*mayChangeType=*/true)))
       return failure();
-    begun.erase(callee);
+    inProgress.erase(callee);
   }
   call.setCallee(copy.getName());
   for (auto [result, refined] :
@@ -262,10 +263,10 @@ LogicalResult RankRefiner::refine(Region &region) {
   return success();
 }
 
-LogicalResult RankRefiner::refine(func::FuncOp function, bool isFree) {
+LogicalResult RankRefiner::refine(func::FuncOp function, bool mayChangeType) {
   if (failed(refine(function.getBody())))
     return failure();
-  if (isFree) {
+  if (mayChangeType) {
     TypeRange results = function.getResultTypes();
     if (function.getBody().hasOneBlock()) {
       takeRankedOperands(&function.front().back());
@@ -277,7 +278,8 @@ LogicalResult RankRefiner::refine(func::FuncOp function, bool isFree) {
   return shortenCasts(function);
 }
 
-/// An argument that is always cast to a ranked type can have no other.
+/// Gives an unranked argument the type to which the entry block casts it. That
+/// cast always runs, so no other type is valid.
 static void refineArguments(func::FuncOp function) {
   for (auto cast : llvm::to_vector(function.front().getOps<tensor::CastOp>()))
     if (auto argument = dyn_cast<BlockArgument>(cast.getSource());
@@ -300,12 +302,12 @@ refineFunctions(ModuleOp module, ArrayRef<func::FuncOp> candidates,
   module.getContext()->loadDialect<tensor::TensorDialect>();
   RankRefiner refiner(module);
   for (func::FuncOp function : functions) {
-    bool isFree = mayChangeSignature(function) &&
-                  !function->hasAttr(kBpropAttrName) &&
-                  function.symbolKnownUseEmpty(module);
-    if (isFree)
+    bool mayChangeType = mayChangeSignature(function) &&
+                         !function->hasAttr(kBpropAttrName) &&
+                         function.symbolKnownUseEmpty(module);
+    if (mayChangeType)
       refineArguments(function);
-    if (failed(refiner.refine(function, isFree)))
+    if (failed(refiner.refine(function, mayChangeType)))
       return failure();
   }
   for (func::FuncOp function : refiner.generic)

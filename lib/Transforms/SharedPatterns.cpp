@@ -16,9 +16,11 @@ using namespace mlir;
 using namespace mlir::autodiff;
 
 namespace {
-/// Traces patterns through channels, assuming that a cycle keeps its own.
+/// Traces sparsity patterns back through loops and branches. It optimistically
+/// assumes that a cycle of channels preserves the pattern.
 struct PatternFinder {
-  /// The earliest value with the pattern of `value`, or null inside a cycle.
+  /// The earliest value with the pattern of `value`, or null if the search only
+  /// leads back to a channel that is being visited.
   Value find(Value value);
 
   /// The channels that are not yet known to change their pattern.

@@ -1,4 +1,4 @@
-//===- Interfaces.h - Ops that stand for others -----------------*- C++ -*-===//
+//===- Interfaces.h - The interface of decomposable ops ---------*- C++ -*-===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -15,8 +15,8 @@ class RewriterBase;
 
 namespace mlir::autodiff {
 
-/// How often the ops that a decomposition gives are decomposed in turn. A host
-/// may attach a decomposition that gives its own op again.
+/// The limit on rounds of decomposition. It is needed because a host may attach
+/// a decomposition that produces its own op again.
 inline constexpr unsigned kMostDecompositionRounds = 64;
 
 } // namespace mlir::autodiff

@@ -4,9 +4,10 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// A trip that reads a few elements of a large tensor should cost as much as
-// those, and so should its gradient. Two things would make it cost as much as
-// the tensor: a view in between, and an update that comes first.
+// An iteration that reads a few elements of a large tensor should take time
+// proportional to those elements, and so should its gradient. Two things would
+// make it proportional to the whole tensor: a view between the tensor and the
+// read, and an update of the tensor that precedes the read.
 //
 //===----------------------------------------------------------------------===//
 
@@ -17,18 +18,19 @@
 
 namespace mlir::autodiff {
 
-/// Where only items or elements are read from a view of a sequence, or from a
-/// sequence that views a tensor, reads them from the source.
+/// Rewrites reads of single items or elements to read from a view's source.
+/// This applies to a view of a sequence, or a sequence that views a tensor, if
+/// it has no other reads.
 void foldSequenceViews(const BlockSet &blocks);
 
-/// Where only parts are read from a view of a tensor, reads them from the
-/// source, so that the view needs no cotangent. It leaves dead code.
+/// Rewrites the reads of a tensor view that is only partly read to read from
+/// its source, so that the view needs no cotangent. It leaves dead code behind.
 void foldTensorViews(const BlockSet &blocks,
                      function_ref<bool(Value)> needsCotangent);
 
-/// Moves each partial read above the ops that take the whole tensor, as far as
-/// its operands allow. An update then finds the tensor dead and runs in place,
-/// and the read's rule finds a cotangent to add to.
+/// Moves each partial read above the ops that use the whole tensor, as far as
+/// its operands allow. An update is then the tensor's last use and runs in
+/// place, and the read's rule has an existing cotangent to add to.
 void hoistPartialReads(const BlockSet &blocks);
 
 } // namespace mlir::autodiff

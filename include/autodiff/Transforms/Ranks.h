@@ -12,9 +12,10 @@
 
 namespace mlir::autodiff {
 
-/// Gives unranked tensors the ranks that follow from what they are made of. A
-/// callee gets a copy for each list of argument types. A function that nothing
-/// refers to has its own signature refined. Fails if an op turns out invalid.
+/// Infers the ranks of unranked tensors from the operands of the ops that
+/// define them. A callee is specialized by a copy for each list of argument
+/// types. A function without uses has its own signature refined. Fails if an op
+/// turns out to be invalid.
 LogicalResult refineRanks(ModuleOp module);
 
 /// The same for only `functions`, of which only `entry` may change its

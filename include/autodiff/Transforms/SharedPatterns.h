@@ -11,9 +11,9 @@
 
 namespace mlir::autodiff {
 
-/// Makes each loop and branch in `block` pass on only the values of a sparse
-/// tensor whose pattern it cannot change. The pattern then needs no tape, and
-/// what is derived from it is computed once.
+/// Makes each loop and branch in `block` carry only the stored values of a
+/// sparse tensor whose sparsity pattern it cannot change. The pattern then
+/// needs no tape, and whatever is derived from it is computed once.
 void carryValuesOnly(Block &block);
 
 } // namespace mlir::autodiff
