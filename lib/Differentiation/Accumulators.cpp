@@ -28,9 +28,9 @@ static bool isAddition(Operation *op) {
   return isa<AddOp, SubOp, arith::AddFOp, arith::SubFOp>(op);
 }
 
-/// Whether the owner of `use` takes any precision, and hands on some or all of
-/// the operand's elements, perhaps with something added.
-static bool handsOn(OpOperand &use) {
+/// Whether the owner of `use` accepts any precision and passes some or all of
+/// the operand's elements to its result, possibly with something added.
+static bool forwardsElements(OpOperand &use) {
   Operation *op = use.getOwner();
   if (isa<tensor::InsertOp, tensor::InsertSliceOp>(op))
     return cast<DestinationStyleOpInterface>(op).isDpsInit(&use);
@@ -46,15 +46,17 @@ static bool handsOn(OpOperand &use) {
               tensor::ReshapeOp>(op));
 }
 
-/// Whether the owner of `use` reads none of the operand's numbers.
+/// Whether the owner of `use` reads only the operand's shape, length or
+/// sparsity pattern, and none of its elements.
 static bool readsStructure(OpOperand &use) {
   Operation *op = use.getOwner();
   return isShapeQuery(op) ||
          (isa<WithValuesOp>(op) && use.getOperandNumber() == 0);
 }
 
-/// The result of a `linalg` op or a call that is the operand of `use` plus a
-/// whole tensor, or null. The operand is a running sum.
+/// If `use` passes a running sum to a `linalg` op or a call that adds a whole
+/// tensor to it, returns the result that holds the new sum. Otherwise returns
+/// null.
 static Value getDenseSum(OpOperand &use, Program &program) {
   if (auto structured = dyn_cast<linalg::LinalgOp>(use.getOwner()))
     return structured.isDpsInit(&use) ? structured.getTiedOpResult(&use)
@@ -76,13 +78,15 @@ static Value getDenseSum(OpOperand &use, Program &program) {
 }
 
 namespace {
-/// The values through which a cotangent passes in the trips of a loop.
+/// The values through which one cotangent flows in the body of a reverse loop.
+/// They must all change their type together.
 class Accumulator {
 public:
   Accumulator(unsigned precision, AccumulatorOptions options, Program &program)
       : precision(precision), options(options), program(program) {}
 
-  /// Finds the values from `start` on. Fails if they are not to be widened.
+  /// Collects the values that `start` flows into. Fails if they should not be
+  /// widened.
   LogicalResult collect(Value start);
 
   /// Whether the cotangent reaches `value`.
@@ -104,7 +108,8 @@ private:
   /// The operands that must have the wider type.
   SetVector<OpOperand *> wideUses;
   SmallVector<Operation *> conversions;
-  /// The channels of the `scf` ops met so far, by each of their inputs.
+  /// The channels of the `scf` ops visited so far, keyed by each of their
+  /// inputs.
   DenseMap<OpOperand *, Channel> channels;
   DenseSet<Operation *> indexed;
 };
@@ -122,8 +127,9 @@ const Channel *Accumulator::findChannel(OpOperand &use) {
   return found == channels.end() ? nullptr : &found->second;
 }
 
-/// Lets each op that adds a whole tensor to `value` start from zeros, and adds
-/// its result afterwards. A product then stays in its operands' precision.
+/// Rewrites each op that accumulates a whole tensor into `value`, so that it
+/// starts from zeros and a separate `add` follows it. Only the `add` is then
+/// widened, and a matrix product stays in its operands' precision.
 void Accumulator::separateDenseSums(Value value) {
   for (OpOperand *use :
        llvm::to_vector(llvm::make_pointer_range(value.getUses()))) {
@@ -159,7 +165,7 @@ LogicalResult Accumulator::follow(OpOperand &use) {
       values.insert(op->getResult(0));
     return success();
   }
-  if (handsOn(use)) {
+  if (forwardsElements(use)) {
     values.insert(op->getResult(0));
     for (OpOperand &operand : op->getOpOperands())
       if (getPrecision(operand.get().getType()) && !readsStructure(operand))
@@ -168,7 +174,8 @@ LogicalResult Accumulator::follow(OpOperand &use) {
   }
   if (isAggregate(use.get().getType()))
     return success(readsStructure(use));
-  // A rounded copy costs nothing beside an op that reads every element.
+  // Any other user gets a rounded copy. That is allowed for a scalar, or for an
+  // op that reads every element anyway, beside which the copy is cheap.
   return success(
       !isa<TensorType>(use.get().getType()) ||
       (isa<AutodiffDialect, arith::ArithDialect, linalg::LinalgDialect,
@@ -231,8 +238,10 @@ void Accumulator::widen() {
 
 void autodiff::widenAccumulator(OpResult result, unsigned precision,
                                 AccumulatorOptions options, Program &program) {
+  assert((precision == 32 || precision == 64) &&
+         "sums are widened only to f32 or f64");
   // The two regions of a reverse `scf.while` may carry different cotangents,
-  // but a result always stands for an argument of the second.
+  // but each result corresponds to an argument of the `after` region.
   Operation *loop = result.getOwner();
   auto whileOp = dyn_cast<scf::WhileOp>(loop);
   Value argument = whileOp

@@ -16,7 +16,7 @@ class Program;
 struct AccumulatorOptions {
   /// Whether the loop does nothing with the cotangent but add to it.
   bool isPlainSum;
-  /// Whether to widen it only if each trip adds to all of its elements.
+  /// Whether to widen it only if each iteration adds to all of its elements.
   bool onlyIfDense;
 };
 
@@ -25,8 +25,8 @@ struct AccumulatorOptions {
 /// place get the wider type, and any other op reads a rounded copy. Other
 /// results that it flows into change their types too.
 ///
-/// It leaves the types alone if no trip adds to the cotangent, or if an op that
-/// it cannot widen may update the cotangent in place.
+/// It leaves the types alone if no iteration adds to the cotangent, or if an op
+/// that it cannot widen may update the cotangent in place.
 void widenAccumulator(OpResult result, unsigned precision,
                       AccumulatorOptions options, Program &program);
 

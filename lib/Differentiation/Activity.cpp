@@ -1,4 +1,4 @@
-//===- Activity.cpp - Which values need a gradient ------------------------===//
+//===- Activity.cpp - Activity analysis -----------------------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -16,7 +16,7 @@ using namespace mlir::autodiff;
 
 using Key = llvm::PointerUnion<Value, Attribute>;
 
-/// A type that is unknown here may hold a float.
+/// Whether `key` may carry a derivative. An unknown type is assumed to.
 static bool mayHoldFloats(Key key) {
   auto value = dyn_cast<Value>(key);
   if (value && isa<SequenceType>(value.getType()))
@@ -58,7 +58,8 @@ void Activity::addEdge(Key from, Key to, Operation *op) {
   edges.push_back(edge);
 }
 
-/// One reference that is made from another may be to the same memory.
+/// Adds an edge. If both ends refer to memory they may alias, so the reverse
+/// edge is added too.
 void Activity::addFlow(Key from, Key to, Operation *op) {
   addEdge(from, to, op);
   if (isMemory(from) && isMemory(to))
@@ -87,7 +88,8 @@ void Activity::addMemoryAccesses(Operation *op, ArrayRef<Value> inputs) {
         hasEffect<MemoryEffects::Read>(op, input))
       read.push_back(input);
   }
-  // An op that does not say where it writes may write anywhere that it can.
+  // An op that does not declare where it writes may write to any memory that it
+  // is given.
   if (written.empty() && isAnywhere)
     llvm::copy_if(inputs, std::back_inserter(written), isMemory);
   for (Key from : read)
@@ -143,7 +145,7 @@ Activity::Activity(ArrayRef<Operation *> ops, ValueRange sources,
   for (size_t i = 0; i < callees.size(); ++i)
     callees[i]->getRegion(0).walk(add);
 
-  // The caller's buffers may be one and the same, or a global.
+  // Buffer arguments may alias each other or a global.
   if (!ops.empty()) {
     auto buffers =
         llvm::filter_to_vector(ops.front()->getBlock()->getArguments(),
@@ -197,10 +199,14 @@ bool Activity::isActive(Value value) const {
 }
 
 Operation *Activity::getNextOp(Value value) const {
+  assert(isActive(value) && "only an active value has a path to a sink");
   return findNode(value)->next;
 }
 
-Value Activity::getSource(Value value) const { return findNode(value)->source; }
+Value Activity::getSource(Value value) const {
+  assert(isVaried(value) && "only a varied value has a source");
+  return findNode(value)->source;
+}
 
 SmallVector<Value> Activity::getActiveCaptures(Operation *op) const {
   SetVector<Value> captures;

@@ -1,4 +1,4 @@
-//===- Activity.h - Which values need a gradient ----------------*- C++ -*-===//
+//===- Activity.h - Activity analysis ---------------------------*- C++ -*-===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -12,12 +12,13 @@
 namespace mlir::autodiff {
 
 /// Finds the values that are *varied*, because they depend on a source, and
-/// those that are *active*, because they also bear on a sink.
+/// those that are *active*, because a sink also depends on them. Sources are
+/// the differentiated inputs, and sinks are the differentiated outputs.
 ///
-/// Both are reachability in one graph of dependencies. Its nodes are values and
-/// the symbols of globals. A value that refers to memory stands for what the
-/// memory holds at any time. An op without a rule may pass a gradient from
-/// anything that it reads to anything that it defines.
+/// Both properties are reachability in one dependency graph, whose nodes are
+/// values and the symbols of globals. A value that refers to memory stands for
+/// everything that the memory ever holds. For an op without a rule, everything
+/// that it defines is assumed to depend on everything that it reads.
 class Activity {
 public:
   Activity(ArrayRef<Operation *> ops, ValueRange sources, ValueRange sinks);
@@ -25,16 +26,19 @@ public:
   bool isVaried(Value value) const;
   bool isActive(Value value) const;
 
-  /// The op by which the active `value` bears on a sink, or null if it is one.
+  /// The next op on a path from the active `value` to a sink, or null if
+  /// `value` is itself a sink.
   Operation *getNextOp(Value value) const;
 
   /// The source on which the varied `value` depends.
   Value getSource(Value value) const;
 
-  /// The active values that `op` captures and uses on their way to a sink.
+  /// The active values that the regions of `op` capture and use on a path to a
+  /// sink.
   SmallVector<Value> getActiveCaptures(Operation *op) const;
 
-  /// Reports an active value that goes through memory.
+  /// Reports an error if an active value passes through memory, where no
+  /// gradient can follow it.
   LogicalResult
   checkMemory(function_ref<InFlightDiagnostic(Operation *)> emitError) const;
 
@@ -49,7 +53,7 @@ private:
   struct Node {
     Key key;
     SmallVector<unsigned, 2> out, in;
-    /// Set if the node is varied.
+    /// A source that the node depends on, or null if the node is not varied.
     Value source;
     bool isActive = false;
     Operation *next = nullptr;

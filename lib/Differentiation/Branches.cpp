@@ -4,8 +4,9 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// The forward branch yields each region's residuals as more results, and the
-// backward one takes the same way.
+// The branch is rebuilt to yield each region's residuals as extra results. A
+// second branch on the same condition then runs the backward half of the region
+// that was taken.
 //
 //===----------------------------------------------------------------------===//
 
@@ -21,7 +22,7 @@
 using namespace mlir;
 using namespace mlir::autodiff;
 
-/// A value for a residual of a region that did not run.
+/// Builds a placeholder for a residual of a region that did not run.
 static Value buildUnused(ImplicitLocOpBuilder &builder, Type type) {
   if (isAggregate(type))
     return buildEmptyAggregate(builder, type);
@@ -82,9 +83,10 @@ SmallVector<Value> autodiff::takeSeeds(Operation *op, ValueRange inputs,
   return join({seeds, conditions});
 }
 
-/// Simplifies `conditions`, which are results of one branch. One that always
-/// holds becomes null. Those that follow an `scf.if` become two shared values,
-/// so that the rules under them can share a branch.
+/// Simplifies `conditions`, which are results of one branch op. A condition
+/// that is true in every region becomes null. One that equals the condition of
+/// an `scf.if`, or its negation, is replaced by a single shared value, so that
+/// the rules it guards can share a branch.
 static SmallVector<Value> simplifyConditions(ImplicitLocOpBuilder &builder,
                                              ValueRange conditions) {
   Value negation;
@@ -172,7 +174,7 @@ static void getBranchDependencies(Operation *op, DependFn depend) {
         depend(yielded, result);
 }
 
-/// A result has the extents on which all regions agree.
+/// Gives each result of the branch `op` the extents on which all regions agree.
 static void inferBranchExtents(Operation *op, ExtentAnalysis &extents) {
   SmallVector<SmallVector<PartialShape>> yielded(op->getNumResults());
   for (Region &region : op->getRegions()) {

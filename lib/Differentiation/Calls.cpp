@@ -4,8 +4,10 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// Most calls are inlined before the sweep. What is left has a custom rule, or
-// is to be recomputed, is recursive, or is marked no_inline.
+// Most calls are inlined before the sweep. A call remains if its callee has a
+// custom rule, is marked for rematerialization, is recursive, or is marked
+// no_inline. A callee without a custom rule is split into a forward and a
+// backward function.
 //
 //===----------------------------------------------------------------------===//
 
@@ -156,7 +158,9 @@ static LogicalResult reverseCall(func::CallOp call, Pullback &pullback) {
     return success();
   if (!callee.getBody().hasOneBlock())
     return reportOpaque(call, callee, sweep);
-  // A callee that touches a few elements then adds to their sum in place.
+  // The backward function takes the running cotangents of tensor and sequence
+  // operands, so that a callee that touches a few elements adds to them in
+  // place.
   SmallVector<Value> cotangents = takeSeeds(
       call, active,
       [](Value operand) {
@@ -169,8 +173,9 @@ static LogicalResult reverseCall(func::CallOp call, Pullback &pullback) {
     options.conditionalArguments =
         llvm::to_vector(llvm::seq<unsigned>(active.size()));
 
-  // In a loop, a recomputed callee saves the few elements that it reads from
-  // the loop's state, and not all of that.
+  // In a loop, a large operand that changes in every iteration would have to go
+  // on the tape whole. A rematerialized callee saves only the few elements that
+  // it reads from such an operand.
   options.repeats =
       sweep.isPerTrip(call.getResult(0)) && !program.isRecursive(callee);
   for (auto [i, operand] : llvm::enumerate(call.getOperands()))

@@ -41,7 +41,7 @@ CarriedCotangents::CarriedCotangents(Operation *loop, Pullback &pullback)
     Value sum = pullback.takeCotangent(capture);
     inits.push_back(sum ? sum : pullback.buildZeros(capture).getValue());
     if (!sum)
-      fresh.insert(capture);
+      zeroInitialized.insert(capture);
   }
   for (unsigned i : leaving.conditional)
     inits.push_back(
@@ -52,7 +52,8 @@ CarriedCotangents::CarriedCotangents(Operation *loop, Pullback &pullback)
 // Conditions
 //===----------------------------------------------------------------------===//
 
-/// Which of `inputs` bear, within `block`, on the `outputs` that `live` marks.
+/// Marks the `inputs` on which, within `block`, any of the `outputs` marked in
+/// `live` depends.
 static BitVector findLiveInputs(Block &block, ValueRange inputs,
                                 ValueRange outputs, const BitVector &live) {
   SmallVector<Value> sinks;
@@ -72,7 +73,8 @@ void CarriedCotangents::findConditional(Pullback &pullback) {
     alwaysLeaving.push_back(cotangents.has(result) &&
                             !cotangents.getCondition(result));
 
-  // Each round but the last clears a bit.
+  // Iterate to a fixed point. Every round but the last clears a bit, so this
+  // terminates.
   BitVector previous;
   do {
     previous = alwaysLeaving;
@@ -104,11 +106,11 @@ void CarriedCotangents::findConditional(Pullback &pullback) {
 //===----------------------------------------------------------------------===//
 
 /// An upper bound on how often an op inside `op` runs.
-static uint64_t boundTrips(Operation *op) {
+static uint64_t boundTripCount(Operation *op) {
   uint64_t inner = 1;
   for (Region &region : op->getRegions())
     for (Operation &nested : region.getOps())
-      inner = std::max(inner, boundTrips(&nested));
+      inner = std::max(inner, boundTripCount(&nested));
   auto loop = dyn_cast<LoopLikeOpInterface>(op);
   if (!loop)
     return inner;
@@ -117,29 +119,31 @@ static uint64_t boundTrips(Operation *op) {
                : UINT64_MAX;
 }
 
-/// Makes the reverse loop keep its sums in a type that absorbs their rounding.
-/// Returns `finals` in their own types.
+/// Widens the sums that the reverse loop carries, to limit their rounding
+/// error. Returns `finals` converted back to their original types.
 SmallVector<Value> CarriedCotangents::widenSums(ValueRange finals,
                                                 Sweep &sweep) const {
   /// The most terms to add one after another in single precision.
   constexpr uint64_t kLongestRun = 4096;
-  bool isLong = boundTrips(loop) > kLongestRun;
+  bool isLong = boundTripCount(loop) > kLongestRun;
   SmallVector<Value> results(finals);
   SmallVector<Type> types(finals.getTypes());
   size_t numStates = entering.positions.size();
   for (auto [i, type] : llvm::enumerate(
            ArrayRef(types).take_front(numStates + captures.size()))) {
-    // The cotangent of a tensor of state is no plain sum, and `f64` would
-    // double the traffic of all the loop's work on it.
+    // The cotangent of a loop-carried tensor is not a plain sum, so it is not
+    // widened to `f64`: that would double the memory traffic of all the loop's
+    // work on it.
     bool isCapture = i >= numStates,
-         isSingle = !isAggregate(type) && getRank(finals[i]) == 0;
-    unsigned precision = isLong && (isCapture || isSingle) ? 64 : 32;
+         isScalar = !isAggregate(type) && getRank(finals[i]) == 0;
+    unsigned precision = isLong && (isCapture || isScalar) ? 64 : 32;
     if (getPrecision(finals[i].getType()) >= precision)
       continue;
-    // Within another loop, converting a tensor must not cost more than the few
-    // elements that this loop may touch.
-    bool mayConvert = sweep.isOutermost || isSingle ||
-                      (isCapture && fresh.contains(captures[i - numStates]));
+    // Inside another loop, converting a whole tensor on entry and exit could
+    // cost more than the few elements that this loop touches.
+    bool mayConvert =
+        sweep.isOutermost || isScalar ||
+        (isCapture && zeroInitialized.contains(captures[i - numStates]));
     widenAccumulator(cast<OpResult>(finals[i]), precision,
                      {/*isPlainSum=*/isCapture, /*onlyIfDense=*/!mayConvert},
                      sweep.request.program);

@@ -11,29 +11,32 @@
 
 namespace mlir::autodiff {
 
-/// The cotangents that pass from one trip of a reverse loop to the next, or
-/// between the two regions of an `scf.while`.
+/// The cotangents that pass from one iteration of a reverse loop to the next,
+/// or between the two regions of an `scf.while`.
 struct LoopCotangents {
-  /// The positions of their values among those that the loop carries.
+  /// The positions, among the loop-carried values, of those that have
+  /// cotangents.
   SmallVector<unsigned> positions;
-  /// Indices into `positions`, of the cotangents that some trip may lack. Such
-  /// is that of state which nothing reads after the last trip.
+  /// Indices into `positions` of the cotangents that may be absent in some
+  /// iteration, as for state that nothing reads after the last iteration.
   SmallVector<unsigned> conditional;
 };
 
-/// What the reverse of an `scf.for` or `scf.while` carries: cotangents of the
-/// loop's state, then running sums for `captures`, then the conditions of the
-/// conditional cotangents.
+/// The loop-carried values of the reverse of an `scf.for` or `scf.while`. In
+/// order, they are the cotangents of the loop's state, the running sums for
+/// `captures`, and the conditions of the conditional cotangents.
 class CarriedCotangents {
 public:
-  /// Takes the cotangents from the loop's results.
+  /// Builds `inits` from the current cotangents of the loop's results and
+  /// captures.
   CarriedCotangents(Operation *loop, Pullback &pullback);
 
-  /// Hands on `finals`, which are the first results of the reverse loop.
+  /// Adds `finals`, the leading results of the reverse loop, to the cotangents
+  /// of the loop's initial values and captures.
   void accumulate(ValueRange finals, Pullback &pullback) const;
 
-  /// The cotangents of the loop's results, and those of its initial values. In
-  /// an `scf.for` they are alike.
+  /// `leaving` describes the cotangents of the loop's results, and `entering`
+  /// those of its initial values. They differ only for an `scf.while`.
   LoopCotangents leaving, entering;
   SmallVector<Value> captures;
   SmallVector<Value> inits;
@@ -44,7 +47,7 @@ private:
 
   Operation *loop;
   /// The captures whose running sums start from zeros.
-  DenseSet<Value> fresh;
+  DenseSet<Value> zeroInitialized;
 };
 
 } // namespace mlir::autodiff

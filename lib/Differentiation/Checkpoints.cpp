@@ -4,9 +4,9 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// The binomial schedule of Griewank and Walther, "Algorithm 799: revolve"
-// (2000). With s states and at most r repeats of any trip, C(s + r, s) trips
-// can be reversed.
+// This is the binomial checkpointing schedule of Griewank and Walther,
+// "Algorithm 799: revolve" (2000). With s stored states and at most r repeats
+// of any iteration, C(s + r, s) iterations can be reversed.
 //
 //===----------------------------------------------------------------------===//
 
@@ -22,12 +22,13 @@
 using namespace mlir;
 using namespace mlir::autodiff;
 
-/// How many of `numTrips` trips, 2 or more, to run before the next checkpoint.
-/// `numStates` counts the state that they start from.
+/// How many of the remaining `numTrips` iterations, at least 2, to run before
+/// taking the next checkpoint. `numStates` is the number of states that may be
+/// stored, including the one that these iterations start from.
 static Index buildStride(ImplicitLocOpBuilder &builder, Index numTrips,
                          Index numStates) {
-  // Finds the least r whose reach is enough. Carries r, C(s + r, s), and the
-  // same for r - 1.
+  // Find the least r for which C(s + r, s) >= numTrips. The loop carries r, C(s
+  // + r, s) and C(s + r - 1, s).
   Value one = Index(builder, 1).getValue();
   SmallVector<Value> found = buildWhile(
       builder, {Index(builder, 0).getValue(), one, one},
@@ -37,24 +38,28 @@ static Index buildStride(ImplicitLocOpBuilder &builder, Index numTrips,
         Index reach = (numStates + repeats) * state[1] / repeats;
         return join({repeats.getValue(), reach.getValue(), state[1]});
       });
-  // The part before the checkpoint has one repeat less, and may be this long.
+  // The iterations before the checkpoint have one repeat fewer, which limits
+  // their number to `most`.
   Index most(builder, found[2]);
-  // The part after has one state less, and should be at least this long.
+  // The iterations after it have one state fewer, and should number at least
+  // `least`.
   Index least = most * numStates / (numStates + found[0] - 1);
   return most.min(numTrips - least);
 }
 
 namespace {
-/// A stack of a loop's states. It is carried as the height, the trip before
-/// which each state was taken, and a tape.
+/// A stack of checkpoints of a loop's state. In the IR, the stack consists of
+/// its height, a tensor of the iterations before which the states were saved,
+/// and a tape of the states.
 class Checkpoints {
 public:
   Checkpoints(scf::ForOp loop, int64_t limit, Sweep &sweep);
 
-  /// The stack that holds the loop's first state.
+  /// Builds a stack that holds only the loop's initial state.
   SmallVector<Value> create();
 
-  /// Returns the stack, and the state before `trip`. No later state is kept.
+  /// Recomputes the state before iteration `trip` from the nearest checkpoint.
+  /// Returns the updated stack, which holds no later state, and that state.
   std::pair<SmallVector<Value>, SmallVector<Value>> restore(ValueRange stack,
                                                             Index trip);
 
@@ -123,7 +128,8 @@ SmallVector<Value> Checkpoints::advance(ValueRange state, Index begin,
 
 std::pair<SmallVector<Value>, SmallVector<Value>>
 Checkpoints::restore(ValueRange stack, Index trip) {
-  // Only the top can be too late: it served the trip after this one.
+  // Iterations are restored from last to first, so only the top checkpoint can
+  // lie after `trip`. If it does, pop it.
   SmallVector<Value> popped(stack);
   Index height(builder, stack[0]);
   height = (height - 1).where(getTopTrip(stack).gt(trip), height);
@@ -132,7 +138,8 @@ Checkpoints::restore(ValueRange stack, Index trip) {
   SmallVector<Value> state =
       tape.read(builder, stack.drop_front(2), height - 1);
 
-  // Each round runs to the next stop. Any stop but `trip` is a checkpoint.
+  // Advance to `trip` in strides, and push a checkpoint after every stride but
+  // the last.
   size_t size = stack.size();
   SmallVector<Value> results = buildWhile(
       builder, join({popped, state, from.getValue()}),
@@ -155,8 +162,9 @@ Checkpoints::restore(ValueRange stack, Index trip) {
   return {all.take_front(size), all.drop_front(size).drop_back()};
 }
 
-/// The schedule counts the trips, which takes a positive step. The check stays
-/// even if the forward loop is dead.
+/// Emits a run-time check that the step is positive, which the schedule needs
+/// in order to count iterations. The check stays even if the forward loop is
+/// dead.
 static void assertPositiveStep(scf::ForOp loop) {
   if (std::optional<APInt> step = loop.getConstantStep();
       step && step->isStrictlyPositive())

@@ -21,8 +21,8 @@ Value ConditionalRules::buildCondition(Operation *op) {
   for (Value result : op->getResults())
     if (cotangents.has(result))
       conditions.push_back(cotangents.getCondition(result));
-  // Some rules must always run: that of a recursive call pops its stacks, and
-  // that of a collective is awaited by other processes.
+  // Some rules must run unconditionally. The rule of a recursive call pops the
+  // stacks, and other processes wait for the rule of a collective.
   if (llvm::is_contained(conditions, Value()) || sweep.hasStacks ||
       !effects.isReplayable(op))
     return nullptr;
@@ -35,6 +35,7 @@ Value ConditionalRules::buildCondition(Operation *op) {
 }
 
 void ConditionalRules::open(Value condition) {
+  assert(!branch && earlier.empty() && "the previous branch must be closed");
   branch = scf::IfOp::create(builder, TypeRange(), condition,
                              /*addThenBlock=*/true, /*addElseBlock=*/true);
   scope.emplace(sweep.extents);
@@ -47,8 +48,8 @@ LogicalResult ConditionalRules::run(Operation *op,
   llvm::append_range(inputs, op->getOperands());
   llvm::erase_if(inputs,
                  [&](Value input) { return !sweep.activity.isActive(input); });
-  // An op without active inputs gives a source, whose cotangent must outlive
-  // the branch.
+  // An op without active inputs defines a source. The cotangent of a source
+  // must outlive the branch, so the op is not guarded.
   Value condition = inputs.empty() ? nullptr : buildCondition(op);
   if (branch && branch.getCondition() != condition)
     close();

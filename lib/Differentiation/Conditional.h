@@ -12,14 +12,15 @@
 
 namespace mlir::autodiff {
 
-/// Puts the rules of ops whose cotangents have a condition in an `scf.if` on
-/// it. Neighbouring ops with one condition share the branch, and so still fuse.
+/// Emits the rule of an op whose cotangent is conditional inside an `scf.if` on
+/// that condition. Consecutive ops with the same condition share one branch, so
+/// that their backward code can still be fused.
 class ConditionalRules {
 public:
   explicit ConditionalRules(Sweep &sweep)
       : sweep(sweep), builder(sweep.builder), cotangents(sweep.cotangents) {}
 
-  /// Runs `rule`, which is that of `op`, in the right place.
+  /// Runs `rule`, the rule of `op`, inside a branch if it needs one.
   LogicalResult run(Operation *op, function_ref<LogicalResult()> rule);
 
   /// Ends the open branch, if there is one.
@@ -38,11 +39,11 @@ private:
 
   scf::IfOp branch;
   std::optional<ExtentAnalysis::Scope> scope;
-  /// The values to whose cotangents the open branch adds, each with the one
-  /// that it had before, or null.
+  /// Maps each value whose cotangent the open branch adds to, to the cotangent
+  /// that it had before the branch, or to null.
   llvm::MapVector<Value, Value> earlier;
-  /// The results of the ops in the open branch. No other rule reads their
-  /// cotangents.
+  /// The results of the ops whose rules ran in the open branch. No later rule
+  /// reads their cotangents, so the branch does not yield them.
   DenseSet<Value> finished;
 };
 

@@ -19,17 +19,19 @@ namespace mlir::autodiff {
 void attachBranchRules(MLIRContext &context);
 void attachLoopRules(MLIRContext &context);
 
-/// Takes the cotangents that the backward half of `op` starts from, and records
-/// them in `options`: those of its results, the running sums of those `inputs`
-/// that `continuesSum`, and then the conditions of both.
+/// Returns the seeds, the cotangents that the backward half of `op` starts
+/// from, and describes them in `options`. In order, they are the cotangents of
+/// the results of `op`, the running sums of the `inputs` for which
+/// `continuesSum` holds, and the conditions of both.
 SmallVector<Value> takeSeeds(Operation *op, ValueRange inputs,
                              function_ref<bool(Value)> continuesSum,
                              SplitOptions &options, Cotangents &cotangents);
 
-/// The trips of an `scf.for`, numbered from 0.
+/// Converts between the induction variable of an `scf.for` and its *trip*, the
+/// number of the iteration counted from 0.
 class Trips {
 public:
-  /// Counts them where `builder` points.
+  /// Builds the trip count at the insertion point of `builder`.
   Trips(ImplicitLocOpBuilder &builder, scf::ForOp loop);
 
   Index getCount() const { return count; }
@@ -58,8 +60,8 @@ buildWhile(ImplicitLocOpBuilder &builder, ValueRange inits,
            function_ref<SmallVector<Value>(ValueRange)> buildBefore,
            function_ref<SmallVector<Value>(ValueRange)> buildAfter);
 
-/// The rule of an `scf.for` that may keep only `numStates` states. It returns
-/// the final values of `carried`.
+/// Reverses an `scf.for` that may store only `numStates` states, and recomputes
+/// the others. Returns the final values of `carried`.
 FailureOr<SmallVector<Value>>
 reverseWithCheckpoints(scf::ForOp loop, int64_t numStates,
                        const CarriedCotangents &carried, Pullback &pullback);

@@ -58,8 +58,9 @@ void Cotangents::fill(Term &term) {
   extents.set(term.value, term.frame);
 }
 
-/// Sums the axes that `shape` lacks or is known to have as 1. The later work is
-/// then smaller, which is not so for a sum that may turn out to do nothing.
+/// Sums over the axes that `shape` lacks or statically has as 1, which makes
+/// all later work smaller. Sums that depend on dynamic extents stay pending,
+/// since they may turn out to do nothing.
 void Cotangents::sumStaticAxes(Term &term, ArrayRef<Extent> shape) {
   int64_t leading = std::ssize(term.frame) - std::ssize(shape);
   SmallVector<int64_t> axes = llvm::to_vector(llvm::seq(leading));
@@ -91,7 +92,8 @@ void Cotangents::merge(Term &sum, Term term) {
                          getElementTypeOrSelf(term.value));
     term.fillsFrame |= sum.fillsFrame;
   }
-  // Knowing each term's shape keeps later questions from reaching far back.
+  // Record the shape now, so that later queries do not recurse through a long
+  // chain of ops.
   if (term.fillsFrame)
     extents.set(term.value, term.frame);
   else
@@ -99,8 +101,8 @@ void Cotangents::merge(Term &sum, Term term) {
   sum = std::move(term);
 }
 
-/// Leaves only a term in the shape of `x`.
-void Cotangents::settle(Value x, Sum &sum) {
+/// Emits the pending sum of `sum.framed`, and adds the result to `sum.own`.
+void Cotangents::emitPendingSum(Value x, Sum &sum) {
   if (!sum.framed.value)
     return;
   Term framed = std::exchange(sum.framed, {});
@@ -128,7 +130,7 @@ void Cotangents::add(Value x, Term term) {
   if (extents.areEqual(term.frame, shape))
     return merge(sum.own, std::move(term));
   if (!extents.areEqual(sum.framed.frame, term.frame))
-    settle(x, sum);
+    emitPendingSum(x, sum);
   merge(sum.framed, std::move(term));
 }
 
@@ -180,10 +182,11 @@ Value Cotangents::buildIsPresent(Value x) {
 }
 
 Term Cotangents::getTerm(Value x) {
+  assert(has(x) && "a symbolic zero has no term");
   Sum &sum = sums.find(x)->second;
   if (!sum.own.value)
     return sum.framed;
-  settle(x, sum);
+  emitPendingSum(x, sum);
   return sum.own;
 }
 
@@ -191,7 +194,7 @@ Value Cotangents::getCompact(Value x) {
   if (!has(x))
     return wrap(x).constant(0);
   Sum &sum = sums[x];
-  settle(x, sum);
+  emitPendingSum(x, sum);
   return sum.own.value;
 }
 
@@ -201,7 +204,7 @@ Value Cotangents::get(Value x) {
   Sum &sum = sums[x];
   if (isAggregate(x.getType()))
     return sum.own.value;
-  settle(x, sum);
+  emitPendingSum(x, sum);
   fill(sum.own);
   sum.own.value = castTo(builder, sum.own.value, x.getType());
   extents.set(sum.own.value, sum.own.frame);

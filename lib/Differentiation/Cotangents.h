@@ -13,13 +13,14 @@
 
 namespace mlir::autodiff {
 
-/// A contribution to the cotangent of some `x`, with its broadcasting undone
-/// only symbolically: `sum_to_shape(broadcast_to(value, frame), shape_of(x))`.
+/// A contribution to the cotangent of some `x`, in which the sum that undoes
+/// broadcasting is still pending. It stands for
+/// `sum_to_shape(broadcast_to(value, frame), shape_of(x))`.
 ///
-/// An elementwise rule is linear, so it may work on `value` and hand the frame
-/// on. A sum that only run-time extents can decide thus sinks to the first op
-/// that is not elementwise, and a broadcast that the next product makes anyway
-/// is never built.
+/// An elementwise rule is linear, so it can work on `value` and pass `frame`
+/// along unchanged. A sum that depends on run-time extents is thus deferred to
+/// the first op that is not elementwise. A broadcast that the next product
+/// performs anyway is never built.
 struct Term {
   Value value;
   Shape frame;
@@ -27,13 +28,15 @@ struct Term {
   bool fillsFrame = false;
 };
 
-/// The cotangents of a sweep's values. One that is absent is zero. That of an
-/// aggregate has its structure, and is never a `Term`.
+/// The cotangents of a sweep's values. An absent cotangent is a symbolic zero.
+/// The cotangent of an aggregate has that aggregate's structure, and never has
+/// a pending sum.
 ///
-/// An absent cotangent runs no rule, but a zero times an infinite derivative is
-/// NaN. So where only the run can tell whether a gradient reaches a value, its
-/// cotangent has a *condition*: an `i1` without which it holds zeros and counts
-/// as absent. A null condition always holds.
+/// Absent differs from zero: no rule runs for an absent cotangent, whereas zero
+/// times an infinite derivative is NaN. If it is known only at run time whether
+/// a gradient reaches a value, its cotangent has a *condition*, an `i1`. When
+/// the condition is false, the cotangent holds zeros and counts as absent. A
+/// null condition is always true.
 class Cotangents {
 public:
   Cotangents(ImplicitLocOpBuilder &builder, ExtentAnalysis &extents,
@@ -47,23 +50,23 @@ public:
   /// The same, for a `cotangent` that has the run-time shape of `x`.
   void add(Value x, Value cotangent);
 
-  /// The same, for a `cotangent` that is absent without `condition`.
+  /// The same, for a `cotangent` that is absent when `condition` is false.
   void addIf(Value condition, Value x, Value cotangent);
 
   Value getCondition(Value x) const { return conditions.lookup(x); }
   void setCondition(Value x, Value condition);
-  /// The condition under which one of two holds.
+  /// Builds the disjunction of two conditions, either of which may be null.
   Value buildEither(Value a, Value b);
   /// Whether `x` has a cotangent, as an `i1`.
   Value buildIsPresent(Value x);
 
-  /// The cotangent of `x` as one term. It must have one.
+  /// The cotangent of `x` as one term. `x` must have a cotangent.
   Term getTerm(Value x);
   /// A value that broadcasts to the cotangent of `x`.
   Value getCompact(Value x);
   /// The cotangent of `x`, with its type and run-time shape.
   Value get(Value x);
-  /// Removes and returns that, or null if it is zero.
+  /// Removes and returns the cotangent of `x`, or returns null if it is absent.
   Value take(Value x);
 
   /// `shape` as a `tensor<Nxi64>`.
@@ -71,7 +74,8 @@ public:
   Value buildZeros(Value like);
 
 private:
-  /// The terms whose frame is the value's own shape, and those of one other.
+  /// A cotangent as at most two terms. The frame of `own` is the value's own
+  /// shape. `framed` has another frame, so its sum is still pending.
   struct Sum {
     Term own, framed;
   };
@@ -80,7 +84,7 @@ private:
   void fill(Term &term);
   void sumStaticAxes(Term &term, ArrayRef<Extent> shape);
   void merge(Term &sum, Term term);
-  void settle(Value x, Sum &sum);
+  void emitPendingSum(Value x, Sum &sum);
 
   ImplicitLocOpBuilder &builder;
   ExtentAnalysis &extents;

@@ -16,7 +16,8 @@ static constexpr int64_t kMostRank = 32, kMostNesting = 64, kMostCalls = 512,
                          kMostOrder = 16, kMostOps = 500'000;
 
 namespace {
-/// How far something is from the outermost function, or from what it reaches.
+/// Distances along a path through the program: the regions entered, the calls
+/// followed, and the requests among those calls.
 struct Depth {
   Depth operator+(Depth other) const {
     return {nesting + other.nesting, calls + other.calls, order + other.order};
@@ -25,8 +26,9 @@ struct Depth {
   int64_t nesting = 0, calls = 0, order = 0;
 };
 
-struct Reach {
-  void include(Depth step, Reach inner) {
+/// The greatest depths that an op reaches, and its size with calls inlined.
+struct Footprint {
+  void include(Depth step, Footprint inner) {
     Depth sum = step + inner.depth;
     depth = {std::max(depth.nesting, sum.nesting),
              std::max(depth.calls, sum.calls),
@@ -38,16 +40,18 @@ struct Reach {
   int64_t ops = 0;
 };
 
-class Surveyor {
+class LimitChecker {
 public:
-  /// What `op`, which stands at `here`, reaches.
-  FailureOr<Reach> measure(Operation *op, Depth here);
-  FailureOr<Reach> measureOnce(Operation *function, Depth here);
+  /// Measures `op` with everything that it contains or calls. `here` is the
+  /// depth of `op` itself.
+  FailureOr<Footprint> measure(Operation *op, Depth here);
+  FailureOr<Footprint> measureOnce(Operation *function, Depth here);
 
 private:
   SymbolTableCollection symbols;
-  /// A function that is still being measured counts as empty.
-  DenseMap<Operation *, Reach> functions;
+  /// The functions measured so far. One that is still being measured counts as
+  /// empty, which ends recursion.
+  DenseMap<Operation *, Footprint> functions;
 };
 } // namespace
 
@@ -78,28 +82,29 @@ static LogicalResult verifyRankLimit(Location loc, TypeRange types) {
   return success();
 }
 
-FailureOr<Reach> Surveyor::measureOnce(Operation *function, Depth here) {
+FailureOr<Footprint> LimitChecker::measureOnce(Operation *function,
+                                               Depth here) {
   if (auto [known, isNew] = functions.try_emplace(function); !isNew)
     return known->second;
-  FailureOr<Reach> reach = measure(function, here);
-  if (succeeded(reach))
-    functions[function] = *reach;
-  return reach;
+  FailureOr<Footprint> footprint = measure(function, here);
+  if (succeeded(footprint))
+    functions[function] = *footprint;
+  return footprint;
 }
 
-FailureOr<Reach> Surveyor::measure(Operation *op, Depth here) {
+FailureOr<Footprint> LimitChecker::measure(Operation *op, Depth here) {
   if (failed(verifyDepth(op, here)) ||
       failed(verifyRankLimit(op->getLoc(), op->getOperandTypes())) ||
       failed(verifyRankLimit(op->getLoc(), op->getResultTypes())))
     return failure();
-  Reach reach{{}, 1};
+  Footprint footprint{{}, 1};
   Depth inward{/*nesting=*/!isa<func::FuncOp>(op)};
   for (Region &region : op->getRegions()) {
     for (Operation &inner : region.getOps()) {
-      FailureOr<Reach> part = measure(&inner, here + inward);
+      FailureOr<Footprint> part = measure(&inner, here + inward);
       if (failed(part))
         return failure();
-      reach.include(inward, *part);
+      footprint.include(inward, *part);
     }
   }
 
@@ -109,24 +114,25 @@ FailureOr<Reach> Surveyor::measure(Operation *op, Depth here) {
                     : nullptr;
   if (callee) {
     Depth step{0, /*calls=*/1, /*order=*/isa<RequestOpInterface>(op)};
-    FailureOr<Reach> part = measureOnce(callee, here + step);
+    FailureOr<Footprint> part = measureOnce(callee, here + step);
     if (failed(part))
       return failure();
-    reach.include(step, {part->depth, callee.getNoInline() ? 0 : part->ops});
+    footprint.include(step,
+                      {part->depth, callee.getNoInline() ? 0 : part->ops});
   }
-  if (reach.ops > kMostOps)
+  if (footprint.ops > kMostOps)
     return emitError(op->getLoc())
            << "with its calls inlined, this has more ops than the limit of "
            << kMostOps << "; use a loop, or mark a callee 'no_inline'";
-  if (failed(verifyDepth(op, here + reach.depth)))
+  if (failed(verifyDepth(op, here + footprint.depth)))
     return failure();
-  return reach;
+  return footprint;
 }
 
 LogicalResult autodiff::verifyLimits(ModuleOp module) {
-  Surveyor surveyor;
+  LimitChecker checker;
   return success(llvm::all_of(module.getOps(), [&](Operation &op) {
-    return succeeded(surveyor.measureOnce(&op, {}));
+    return succeeded(checker.measureOnce(&op, {}));
   }));
 }
 

@@ -22,15 +22,16 @@ using namespace mlir;
 using namespace mlir::autodiff;
 
 namespace {
-/// Judges the ops of a block by how they treat the values that depend on its
-/// cotangents.
+/// Decides whether each op of a block is linear in the values that depend on
+/// the block's cotangents.
 class Linearity {
 public:
   Linearity(Block &block, ValueRange cotangents);
 
   bool isLinear(Operation *op) const;
 
-  /// Whether `value` neither depends on a cotangent nor can be a plain zero.
+  /// Whether `value` is a nonzero offset: it depends on no cotangent and is not
+  /// in `mayBeZero`. Adding it would make the rule affine instead of linear.
   bool isOffset(Value value) const {
     return !activity.isVaried(value) && !mayBeZero.contains(value);
   }
@@ -42,7 +43,8 @@ private:
   }
 
   Activity activity;
-  /// The values that are made from zeros, or whose origin is out of sight.
+  /// The values that are computed from zeros, or whose origin cannot be
+  /// inspected.
   DenseSet<Value> mayBeZero;
 };
 } // namespace
@@ -57,7 +59,8 @@ static bool isZeroOrOpaque(Operation *op) {
            isa<ComplexType>(getElementTypeOrSelf(op->getResult(0)))));
 }
 
-/// The operands that `op` adds up, chooses from or puts side by side.
+/// The operands that `op` adds, selects from or concatenates. The op is linear
+/// only if none of them is an offset.
 static ValueRange getTerms(Operation *op) {
   if (isa<SelectOp, arith::SelectOp>(op))
     return op->getOperands().drop_front();
@@ -104,7 +107,8 @@ bool Linearity::isLinear(Operation *op) const {
     return true;
   if (ValueRange terms = getTerms(op); !terms.empty())
     return llvm::none_of(terms, [&](Value x) { return isOffset(x); });
-  // Each term is a cotangent times a factor, or zero.
+  // `a * b + c` is linear if `c` is not an offset, and the product either has
+  // exactly one varied factor or may be zero.
   auto isMultiplyAdd = [&](ValueRange factors, Value addend) {
     size_t count = countVaried(factors);
     return !isOffset(addend) &&
@@ -152,15 +156,18 @@ bool Linearity::isLinear(Operation *op) const {
                SparseSampleOp, SparseSumToShapeOp, SparseToDenseOp,
                SparseValuesOp, SumToShapeOp, TakeAlongAxisOp, TraceOp,
                WithValuesOp, ZerosLikeOp>(op);
-  // Upstream's other ops only move elements, or have a body that is judged too.
+  // The remaining upstream ops that are not elementwise only move elements, or
+  // have a body whose ops are checked separately.
   return !op->hasTrait<OpTrait::Elementwise>() ||
          isa<arith::ExtFOp, arith::NegFOp, arith::TruncFOp, complex::ConjOp,
              complex::ImOp, complex::NegOp, complex::ReOp>(op);
 }
 
-/// Inlines every call in `block` whose callee can be seen and is not recursive.
+/// Inlines every call in `block` whose callee has one block and is not
+/// recursive.
 static void inlineAllCalls(Program &program, Block &block) {
-  // Each round goes one level deeper in a finite tree of calls.
+  // This terminates because each round goes one level deeper in a finite call
+  // tree.
   for (bool changed = true; std::exchange(changed, false);)
     block.walk([&](func::CallOp call) {
       func::FuncOp callee = program.lookup(call.getCalleeAttr());
@@ -177,7 +184,8 @@ LogicalResult autodiff::verifyLinear(const Request &request, func::FuncOp rule,
   if (!rule.getBody().hasOneBlock())
     return success();
 
-  // A copy of the rule keeps only what the wanted results need.
+  // Check a copy of the rule that is reduced to the code for the wanted
+  // results.
   ImplicitLocOpBuilder builder(rule.getLoc(), rule);
   Scratch scratch(builder);
   Block *copy = scratch.addBlock(rule.getArgumentTypes());

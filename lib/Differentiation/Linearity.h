@@ -11,11 +11,13 @@
 
 namespace mlir::autodiff {
 
-/// Refuses a custom `rule` whose results at `positions` are not linear in its
-/// last `numCotangents` arguments. A `jvp` transposes the rule at a cotangent
-/// of zero, so it would silently take the rule's slope there.
+/// Reports an error unless the results at `positions` of the custom `rule` are
+/// linear in its last `numCotangents` arguments. A `jvp` transposes the rule at
+/// a cotangent of zero, so a nonlinear rule would silently be replaced by its
+/// linearization there.
 ///
-/// What cannot be seen through, such as an external function, is trusted.
+/// Code that cannot be inspected, such as an external function, is assumed to
+/// be linear.
 LogicalResult verifyLinear(const Request &request, func::FuncOp rule,
                            unsigned numCotangents,
                            ArrayRef<unsigned> positions);

@@ -4,8 +4,9 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// The forward loop writes the least that each trip's backward half needs on a
-// tape, and the backward loop reads the slots in reverse.
+// The forward loop is rebuilt to write each iteration's residuals to one slot
+// of a tape, saving as little as possible. The backward loop reads the slots in
+// reverse order.
 //
 //===----------------------------------------------------------------------===//
 
@@ -29,7 +30,8 @@ SmallVector<Value> autodiff::buildLoop(
     ImplicitLocOpBuilder &builder, Index begin, Index end, ValueRange inits,
     function_ref<SmallVector<Value>(Index, ValueRange)> buildBody) {
   Value lower = begin.getValue(), upper = end.getValue();
-  // The body is built in place, where its calls can find their callees.
+  // The loop is inserted before its body is built, so that calls in the body
+  // can look up their callees.
   auto loop = scf::ForOp::create(
       builder, lower, upper, Index(builder, 1).getValue(), inits,
       [](OpBuilder &, Location, Value, ValueRange) {});
@@ -97,30 +99,32 @@ Value Trips::getInductionVar(Index trip) const {
 //===----------------------------------------------------------------------===//
 
 namespace {
-/// One block of a loop, with the tape of its residuals.
-class Stage {
+/// One block of a loop, split into halves, with the tape of its residuals.
+class TapedBlock {
 public:
   /// `inputs` and `outputs` are the cotangents of the state that the block
   /// takes and of the state that it passes on.
-  static FailureOr<Stage> split(Sweep &sweep, Block &block,
-                                const LoopCotangents &inputs,
-                                const LoopCotangents &outputs,
-                                ValueRange captures,
-                                ArrayRef<PartialShape> shapes);
+  static FailureOr<TapedBlock> split(Sweep &sweep, Block &block,
+                                     const LoopCotangents &inputs,
+                                     const LoopCotangents &outputs,
+                                     ValueRange captures,
+                                     ArrayRef<PartialShape> shapes);
 
-  /// The tensors of the tape, made where the builder points.
+  /// Builds the tensors of the tape at the builder's insertion point.
   SmallVector<Value> createTape(std::optional<Index> numTrips);
 
-  /// Returns the operands of the terminator and then the tape.
+  /// Builds the forward half for iteration `trip`. Returns the operands of the
+  /// terminator, and then the updated tensors of the tape.
   SmallVector<Value> buildForward(ValueRange arguments, ValueRange tensors,
                                   Index trip) const;
 
-  /// Takes and returns the carried cotangents.
+  /// Builds the backward half for iteration `trip`, which takes and returns the
+  /// loop-carried cotangents.
   SmallVector<Value> buildBackward(ValueRange carried, ValueRange tensors,
                                    Index trip, Value inductionVar = {}) const;
 
 private:
-  Stage(Sweep &sweep, SplitBlock halves, bool hasInductionVar)
+  TapedBlock(Sweep &sweep, SplitBlock halves, bool hasInductionVar)
       : sweep(sweep), halves(std::move(halves)) {
     for (auto [i, residual] : llvm::enumerate(this->halves.getResiduals()))
       if (auto argument = dyn_cast<BlockArgument>(residual);
@@ -131,16 +135,17 @@ private:
   Sweep &sweep;
   SplitBlock halves;
   Tape tape;
-  /// Where among the residuals the induction variable is. It needs no tape.
+  /// The position of the induction variable among the residuals. It is
+  /// recomputed instead of taped.
   std::optional<size_t> inductionVarPosition;
 };
 } // namespace
 
-FailureOr<Stage> Stage::split(Sweep &sweep, Block &block,
-                              const LoopCotangents &inputs,
-                              const LoopCotangents &outputs,
-                              ValueRange captures,
-                              ArrayRef<PartialShape> shapes) {
+FailureOr<TapedBlock> TapedBlock::split(Sweep &sweep, Block &block,
+                                        const LoopCotangents &inputs,
+                                        const LoopCotangents &outputs,
+                                        ValueRange captures,
+                                        ArrayRef<PartialShape> shapes) {
   unsigned skipped = isa<scf::ForOp>(block.getParentOp()) ? 1 : 0;
   SplitOptions options;
   options.saving = Saving::Least;
@@ -151,7 +156,7 @@ FailureOr<Stage> Stage::split(Sweep &sweep, Block &block,
   for (unsigned position : inputs.positions)
     options.activeArguments.push_back(position + skipped);
   options.activeCaptures = captures;
-  // The condition comes first among its op's operands.
+  // The first operand of an `scf.condition` is the condition, so skip it.
   for (unsigned position : outputs.positions)
     options.seeded.push_back(position + isa<scf::ConditionOp>(block.back()));
   for (unsigned i : llvm::seq(captures.size()))
@@ -161,10 +166,10 @@ FailureOr<Stage> Stage::split(Sweep &sweep, Block &block,
   FailureOr<SplitBlock> halves = SplitBlock::ofRegion(sweep, block, options);
   if (failed(halves))
     return failure();
-  return Stage(sweep, std::move(*halves), skipped);
+  return TapedBlock(sweep, std::move(*halves), skipped);
 }
 
-SmallVector<Value> Stage::createTape(std::optional<Index> numTrips) {
+SmallVector<Value> TapedBlock::createTape(std::optional<Index> numTrips) {
   for (auto [i, residual, shape] :
        llvm::enumerate(halves.getResiduals(), halves.getResidualShapes()))
     if (i != inductionVarPosition)
@@ -172,16 +177,20 @@ SmallVector<Value> Stage::createTape(std::optional<Index> numTrips) {
   return tape.create(sweep.builder, numTrips);
 }
 
-SmallVector<Value> Stage::buildForward(ValueRange arguments, ValueRange tensors,
-                                       Index trip) const {
+SmallVector<Value> TapedBlock::buildForward(ValueRange arguments,
+                                            ValueRange tensors,
+                                            Index trip) const {
   auto [results, residuals] = halves.buildForward(sweep.builder, arguments);
   if (inductionVarPosition)
     residuals.erase(residuals.begin() + *inductionVarPosition);
   return join({results, tape.write(sweep.builder, tensors, trip, residuals)});
 }
 
-SmallVector<Value> Stage::buildBackward(ValueRange carried, ValueRange tensors,
-                                        Index trip, Value inductionVar) const {
+SmallVector<Value> TapedBlock::buildBackward(ValueRange carried,
+                                             ValueRange tensors, Index trip,
+                                             Value inductionVar) const {
+  assert((!inductionVarPosition || inductionVar) &&
+         "the induction variable is not on the tape");
   SmallVector<Value> saved = tape.read(sweep.builder, tensors, trip);
   if (inductionVarPosition)
     saved.insert(saved.begin() + *inductionVarPosition, inductionVar);
@@ -192,9 +201,9 @@ static FailureOr<SmallVector<Value>>
 reverseWithTape(scf::ForOp loop, const CarriedCotangents &carried,
                 Sweep &sweep) {
   ImplicitLocOpBuilder &builder = sweep.builder;
-  FailureOr<Stage> body =
-      Stage::split(sweep, *loop.getBody(), carried.entering, carried.leaving,
-                   carried.captures, getInvariantShapes(loop, sweep.extents));
+  FailureOr<TapedBlock> body = TapedBlock::split(
+      sweep, *loop.getBody(), carried.entering, carried.leaving,
+      carried.captures, getInvariantShapes(loop, sweep.extents));
   if (failed(body))
     return failure();
 
@@ -255,25 +264,26 @@ static LogicalResult reverseFor(scf::ForOp loop, Pullback &pullback) {
   return success();
 }
 
-/// The first region runs once more than the second. The backward loop is the
-/// mirror image: it begins and ends with the first region's backward half.
+/// The `before` region runs once more than the `after` region. The backward
+/// loop mirrors that: it begins and ends with the backward half of `before`.
 static LogicalResult reverseWhile(scf::WhileOp loop, Pullback &pullback) {
   Sweep &sweep = pullback.getSweep();
   ImplicitLocOpBuilder &builder = sweep.builder;
   CarriedCotangents carried(loop, pullback);
   WhileShapes shapes = getInvariantShapes(loop, sweep.extents);
-  FailureOr<Stage> before =
-      Stage::split(sweep, *loop.getBeforeBody(), carried.entering,
-                   carried.leaving, carried.captures, shapes.before);
+  FailureOr<TapedBlock> before =
+      TapedBlock::split(sweep, *loop.getBeforeBody(), carried.entering,
+                        carried.leaving, carried.captures, shapes.before);
   if (failed(before))
     return failure();
-  FailureOr<Stage> after =
-      Stage::split(sweep, *loop.getAfterBody(), carried.leaving,
-                   carried.entering, carried.captures, shapes.after);
+  FailureOr<TapedBlock> after =
+      TapedBlock::split(sweep, *loop.getAfterBody(), carried.leaving,
+                        carried.entering, carried.captures, shapes.after);
   if (failed(after))
     return failure();
 
-  // Both regions carry the loop's values, then the two tapes, then the trip.
+  // Both regions carry the loop's own values, the two tapes, and an iteration
+  // counter, in that order.
   OpBuilder::InsertPoint backward = builder.saveInsertionPoint();
   builder.setInsertionPoint(loop);
   SmallVector<Value> first = before->createTape(std::nullopt);

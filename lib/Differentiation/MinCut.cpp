@@ -1,4 +1,4 @@
-//===- MinCut.cpp - The cheapest values that separate two sets ------------===//
+//===- MinCut.cpp - Minimum cut of a flow network -------------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -21,11 +21,12 @@ void MinCut::addEdge(unsigned from, unsigned to, int64_t capacity) {
   edges.push_back({from, 0});
 }
 
-/// Edmonds and Karp's method, searching from the sink. One search serves every
-/// edge that leaves the source. It ends, since each round adds to a flow that
-/// the finite capacities bound.
+/// The Edmonds-Karp algorithm, with the breadth-first search run from the sink.
+/// One search thus gives an augmenting path for every edge that leaves the
+/// source. It terminates because each round increases a flow that the finite
+/// capacities bound.
 std::optional<BitVector> MinCut::solve() {
-  SmallVector<unsigned> toward(leaving.size());
+  SmallVector<unsigned> nextEdge(leaving.size());
   while (true) {
     BitVector reachesSink(leaving.size());
     SmallVector<unsigned> queue = {kSink}, firstEdges;
@@ -33,14 +34,14 @@ std::optional<BitVector> MinCut::solve() {
     for (size_t i = 0; i < queue.size(); ++i) {
       for (unsigned back : leaving[queue[i]]) {
         unsigned from = edges[back].to, edge = back ^ 1;
-        if (edges[edge].room == 0 || reachesSink.test(from))
+        if (edges[edge].residualCapacity == 0 || reachesSink.test(from))
           continue;
         if (from == kSource) {
           firstEdges.push_back(edge);
           continue;
         }
         reachesSink.set(from);
-        toward[from] = edge;
+        nextEdge[from] = edge;
         queue.push_back(from);
       }
     }
@@ -49,16 +50,16 @@ std::optional<BitVector> MinCut::solve() {
 
     for (unsigned first : firstEdges) {
       SmallVector<unsigned> path = {first};
-      int64_t flow = edges[first].room;
+      int64_t flow = edges[first].residualCapacity;
       while (flow != 0 && edges[path.back()].to != kSink) {
-        path.push_back(toward[edges[path.back()].to]);
-        flow = std::min(flow, edges[path.back()].room);
+        path.push_back(nextEdge[edges[path.back()].to]);
+        flow = std::min(flow, edges[path.back()].residualCapacity);
       }
       if (flow > kInfinite / 2)
         return std::nullopt;
       for (unsigned edge : path) {
-        edges[edge].room -= flow;
-        edges[edge ^ 1].room += flow;
+        edges[edge].residualCapacity -= flow;
+        edges[edge ^ 1].residualCapacity += flow;
       }
     }
   }

@@ -1,4 +1,4 @@
-//===- MinCut.h - The cheapest values that separate two sets ----*- C++ -*-===//
+//===- MinCut.h - Minimum cut of a flow network -----------------*- C++ -*-===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -16,24 +16,27 @@
 namespace mlir::autodiff {
 
 /// A flow network from `kSource` to `kSink`.
+/// `SplitBlock` uses its minimum cut to choose which values to save as
+/// residuals, and which to rematerialize.
 class MinCut {
 public:
   static constexpr unsigned kSource = 0, kSink = 1;
-  /// A capacity that the finite ones must stay far below.
+  /// The capacity of an edge that must not be cut. The finite capacities must
+  /// stay far below it.
   static constexpr int64_t kInfinite = int64_t(1) << 62;
 
   unsigned addNode();
   void addEdge(unsigned from, unsigned to, int64_t capacity = kInfinite);
 
-  /// The nodes on the sink's side of the minimum cut that lies nearest to it,
-  /// or nothing if every cut is infinite.
+  /// Returns the nodes on the sink's side of the minimum cut that is nearest to
+  /// the sink, or nothing if every cut is infinite.
   std::optional<BitVector> solve();
 
 private:
   /// Edge `i ^ 1` is the reverse of edge `i`.
   struct Edge {
     unsigned to;
-    int64_t room;
+    int64_t residualCapacity;
   };
 
   SmallVector<Edge, 0> edges;

@@ -50,8 +50,8 @@ public:
 
   bool empty() const { return terms.empty(); }
 
-  /// The type in which to multiply a cotangent of `type`: that of the widest
-  /// real term, if it is real itself.
+  /// The type in which to multiply a cotangent of `type`. For a real `type`,
+  /// this is the widest of it and the real terms' types.
   Type getCommonType(Type type) const;
 
   /// Conjugates each term, and converts it to `type`.
@@ -59,13 +59,14 @@ public:
 
   Val multiply(Val dout) const;
 
-  /// The same, but a zero `dout` beats a term that makes the derivative
-  /// infinite or NaN. The product keeps its derivative in `dout` elsewhere.
+  /// Like `multiply`, but gives zero where `dout` is zero and a term would make
+  /// the product infinite or NaN. Elsewhere the product keeps its derivative
+  /// with respect to `dout`.
   Val multiplyStrongZero(Val dout) const;
 
 private:
   SmallVector<Val> terms;
-  /// The terms from here on divide.
+  /// The first `numFactors` terms are factors, and the rest are divisors.
   size_t numFactors;
   bool isMonotonic;
 };
@@ -137,7 +138,8 @@ static Val apply(const Partial &partial, Val dout, bool strongZero) {
   dout = convert(dout, multiplier.getCommonType(dout.getElementType()));
   multiplier.takeAdjoint(dout.getElementType());
 
-  // A scale that enlarges comes last, so that only the result can overflow.
+  // A scale above 1 in magnitude is applied last, so that it cannot make an
+  // intermediate value overflow.
   bool enlarges = std::abs(partial.scale) > 1;
   if (!enlarges && partial.scale != 1)
     dout = partial.scale == -1 ? -dout : partial.scale * dout;

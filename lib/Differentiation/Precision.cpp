@@ -4,9 +4,10 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// A cotangent has the type of its value, so any rule can read it. The engine
-// computes that of a 16-bit value in `f32`, and rounds it last. The next rule
-// looks through the rounding, which is then dead code.
+// A cotangent has the type of its value, so that any rule can read it. The
+// engine computes the cotangent of a 16-bit value in `f32`, and rounds it as
+// the last step. The next rule reads the value from before the rounding, which
+// then becomes dead code.
 //
 //===----------------------------------------------------------------------===//
 
@@ -55,7 +56,7 @@ Value autodiff::convertNumbers(ImplicitLocOpBuilder &builder, Value value,
   return withPayload(builder, value, payload);
 }
 
-/// A copy of `op` at `operands`, whose 16-bit results are `f32`.
+/// Clones `op` with new `operands`, and changes its 16-bit results to `f32`.
 static Operation *cloneInSinglePrecision(OpBuilder &builder, Operation *op,
                                          ValueRange operands) {
   Operation *copy = builder.clone(*op);
@@ -111,7 +112,7 @@ Val autodiff::widenCotangent(Val cotangent) {
 }
 
 bool autodiff::needsWideCopy(Operation *op) {
-  // `bf16` has the range of `f32`.
+  // Only `f16` needs this, since `bf16` has the range of `f32`.
   if (op->getNumResults() != 1 || op->getNumRegions() != 0 ||
       !getElementTypeOrSelf(op->getResult(0)).isF16() || isRearrangement(op))
     return false;

@@ -15,21 +15,24 @@ class Pullback;
 
 inline bool isHalf(Type type) { return isa<BFloat16Type, Float16Type>(type); }
 
-/// The elements of a scalar, a tensor or a sequence.
+/// The element type of a scalar, a tensor or a sequence.
 Type getNumberType(Type type);
 
 /// The bits of each real number in a value of `type`, or 0 if it holds none.
 unsigned getPrecision(Type type);
 
-/// `type`, a scalar, a tensor or a sequence, with other elements.
+/// `type`, which is a scalar, tensor or sequence type, with its element type
+/// replaced.
 Type withElementType(Type type, Type elementType);
 
-/// `value`, which may be a sparse tensor or a sequence, with other elements.
+/// Converts the elements of `value`, which may be a sparse tensor or a
+/// sequence, to `elementType`.
 Value convertNumbers(ImplicitLocOpBuilder &builder, Value value,
                      Type elementType);
 
-/// Whether the rule of `op` would round to `f16` a cotangent that it only moves
-/// or multiplies, and that may not fit that type.
+/// Whether the rule of `op` should run in `f32`. This holds for `f16` ops that
+/// only move or multiply elements, whose rules would otherwise round a
+/// cotangent that may be out of the range of `f16`.
 bool needsWideCopy(Operation *op);
 
 /// Runs the rule of a copy of `op` in `f32`.

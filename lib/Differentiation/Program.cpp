@@ -77,6 +77,8 @@ bool Program::isRecursive(func::FuncOp function) {
 
 SmallVector<Operation *> Program::inlineCall(func::CallOp call,
                                              bool marksCallSite) {
+  assert(lookup(call.getCalleeAttr()).getBody().hasOneBlock() &&
+         "only a callee with one block can be inlined");
   Block &body = lookup(call.getCalleeAttr()).front();
   OpBuilder builder(call);
   IRMapping mapping;
@@ -100,8 +102,8 @@ void Program::inlineCalls(Block &block) {
   SmallVector<func::CallOp> calls;
   auto enqueue = [&](func::CallOp call) { calls.push_back(call); };
   block.walk(enqueue);
-  // No recursive callee is inlined, so each new call is deeper in a finite
-  // tree.
+  // This terminates: no recursive callee is inlined, so each new call is deeper
+  // in a finite call tree.
   while (!calls.empty()) {
     func::CallOp call = calls.pop_back_val();
     func::FuncOp callee = lookup(call.getCalleeAttr());
@@ -207,7 +209,8 @@ FailureOr<SplitFunction> Program::getSplit(const Request &request,
     options.numFreeArguments = function.getNumArguments();
   }
   if (isRecursive(function)) {
-    // The entry must be there for the calls that the halves make to each other.
+    // Cache the declarations before building the bodies, whose recursive calls
+    // look them up.
     split = declareRecursiveSplit(*this, function, options);
     if (failed(defineRecursiveSplit(request, function, options, split)))
       return failure();
@@ -219,7 +222,8 @@ FailureOr<SplitFunction> Program::getSplit(const Request &request,
   if (failed(built))
     return failure();
   split = *built;
-  // A call that stays one also keeps CSE from undoing a recomputation.
+  // The halves are not to be inlined, which also keeps CSE from undoing a
+  // rematerialization.
   for (func::FuncOp half : {split.forward, split.backward}) {
     if (half == function)
       continue;

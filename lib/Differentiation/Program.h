@@ -16,16 +16,19 @@ namespace mlir::autodiff {
 
 /// A function's derivative as two functions.
 struct SplitFunction {
-  /// Takes the arguments, and returns the results and then residuals. It is
-  /// the function itself if there are none.
+  /// Takes the function's arguments, and returns its results and then the
+  /// residuals. It is the original function if there are no residuals to
+  /// return.
   func::FuncOp forward;
-  /// Takes the arguments at `passedArguments`, the residuals, and then what
-  /// `SplitBlock::buildBackward` does. Returns what that does.
+  /// Takes the arguments at `passedArguments`, the residuals, and then the
+  /// cotangents that `SplitBlock::buildBackward` takes. Returns the results of
+  /// `buildBackward`.
   func::FuncOp backward;
   SmallVector<unsigned> passedArguments;
 };
 
-/// The functions of one symbol table while the pass runs on it.
+/// The functions of one symbol table during the reverse pass. It caches the
+/// call graph and the functions that have been split.
 class Program {
 public:
   explicit Program(Operation *module) : symbols(module) {}
@@ -33,9 +36,9 @@ public:
   SymbolTable &getSymbols() { return symbols; }
   func::FuncOp lookup(FlatSymbolRefAttr name) const;
 
-  /// Declares a private function after `like`, named after it with `suffix`,
-  /// and with a number too if that name is taken. It has the attributes that
-  /// the host gave `like`.
+  /// Declares a private function directly after `like`. Its name is that of
+  /// `like` plus `suffix`, plus a number if that name is taken. It inherits the
+  /// attributes that `copyHostAttributes` copies.
   func::FuncOp declare(func::FuncOp like, StringRef suffix, TypeRange inputs,
                        TypeRange results);
 
@@ -45,13 +48,16 @@ public:
   /// Whether `function` can call itself.
   bool isRecursive(func::FuncOp function);
 
-  /// Inlines every call that has no reason to stay one.
+  /// Inlines the calls in `block`, transitively. A call stays if its callee has
+  /// a custom rule, is rematerialized, is recursive or does not have exactly
+  /// one block, or if either is marked `no_inline`.
   void inlineCalls(Block &block);
 
   /// Inlines `call`, whose callee has one block, and returns the new ops.
   SmallVector<Operation *> inlineCall(func::CallOp call, bool marksCallSite);
 
-  /// The halves of `function` for `options`, built once.
+  /// The forward and backward halves of `function` for `options`. They are
+  /// built on first use and cached.
   FailureOr<SplitFunction>
   getSplit(const Request &request, func::FuncOp function, SplitOptions options);
 
@@ -73,11 +79,12 @@ private:
 /// dialect's, which say how to differentiate the original.
 void copyHostAttributes(Operation *original, Operation *derived);
 
-/// Gives `derived` the attributes of the arguments and results of `original`,
-/// with which its own begin.
+/// Copies the argument and result attributes of `original` to the leading
+/// arguments and results of `derived`.
 void copySignatureAttributes(func::FuncOp original, func::FuncOp derived);
 
-/// Gives `function`, a declaration, a body that returns what `buildBody` does.
+/// Gives the declaration `function` a body, which returns the values that
+/// `buildBody` returns.
 void define(func::FuncOp function,
             function_ref<SmallVector<Value>(ImplicitLocOpBuilder &, ValueRange)>
                 buildBody);
@@ -87,9 +94,10 @@ void define(func::FuncOp function,
 FunctionType getCotangentTypes(func::FuncOp function,
                                const SplitOptions &options);
 
-/// Builds the halves of `function` from the `body` that stands for it. With
-/// `passesArguments`, a caller hands the backward half the arguments that it
-/// needs; otherwise they are residuals, and there always is a forward half.
+/// Builds the halves of `function` by differentiating `body`, which computes
+/// the same results. With `passesArguments`, the caller passes the backward
+/// half the arguments that it needs. Otherwise those arguments are residuals,
+/// and a separate forward half is always built.
 FailureOr<SplitFunction> splitFunction(const Request &request,
                                        func::FuncOp function, Block &body,
                                        const SplitOptions &options,

@@ -103,16 +103,17 @@ FailureOr<BlockPullback> Pullback::differentiateBlock(
   ImplicitLocOpBuilder builder(getBuilder().getLoc(), getBuilder());
   ExtentAnalysis::Scope scope(sweep.extents);
 
-  // Stand-ins keep two arguments apart even where they are one value.
-  auto standIns = UnrealizedConversionCastOp::create(
+  // Each argument gets a placeholder, so that two arguments have separate
+  // cotangents even if they are the same value.
+  auto placeholders = UnrealizedConversionCastOp::create(
       builder, arguments.getTypes(), arguments);
   SmallVector<Value> sources;
   IRMapping copies;
-  for (auto [i, standIn] : llvm::enumerate(standIns.getResults())) {
-    copies.map(block.getArgument(i), standIn);
-    sweep.extents.set(standIn, sweep.extents.get(arguments[i]));
+  for (auto [i, placeholder] : llvm::enumerate(placeholders.getResults())) {
+    copies.map(block.getArgument(i), placeholder);
+    sweep.extents.set(placeholder, sweep.extents.get(arguments[i]));
     if (activeArguments[i])
-      sources.push_back(standIn);
+      sources.push_back(placeholder);
   }
   for (Operation &original : block.without_terminator())
     builder.clone(original, copies);
@@ -122,7 +123,7 @@ FailureOr<BlockPullback> Pullback::differentiateBlock(
         return copies.lookupOrDefault(value);
       }));
   auto getCopy = [&] {
-    return llvm::make_range(std::next(standIns->getIterator()),
+    return llvm::make_range(std::next(placeholders->getIterator()),
                             yield->getIterator());
   };
   if (Operation *effect = Effects().strip(getCopy()))
@@ -152,12 +153,14 @@ FailureOr<BlockPullback> Pullback::differentiateBlock(
   if (failed(inner.run()))
     return failure();
 
-  // What is found must be held by a use while the copy changes.
+  // `finish` replaces values, so make the results operands of `yield`
+  // meanwhile, and read them back afterwards.
   BlockPullback found;
   found.results = yield.getOperands();
-  for (Value standIn : standIns.getResults()) {
-    found.argumentConditions.push_back(inner.cotangents.getCondition(standIn));
-    found.argumentCotangents.push_back(inner.cotangents.take(standIn));
+  for (Value placeholder : placeholders.getResults()) {
+    found.argumentConditions.push_back(
+        inner.cotangents.getCondition(placeholder));
+    found.argumentCotangents.push_back(inner.cotangents.take(placeholder));
   }
   for (Value value : captures)
     if (Value cotangent = inner.cotangents.take(value))
@@ -171,11 +174,11 @@ FailureOr<BlockPullback> Pullback::differentiateBlock(
     slots.push_back(&slot);
   yield->setOperands(llvm::to_vector(llvm::make_pointee_range(slots)));
   inner.finish();
-  standIns->replaceAllUsesWith(arguments);
+  placeholders->replaceAllUsesWith(arguments);
   for (auto [slot, value] : llvm::zip(slots, yield.getOperands()))
     *slot = value;
   yield.erase();
-  standIns.erase();
+  placeholders.erase();
   return found;
 }
 

@@ -16,7 +16,8 @@
 using namespace mlir;
 using namespace mlir::autodiff;
 
-/// Marks a backward call whose stacks are those of the function that makes it.
+/// Marks a backward call whose stack operands are placeholders, to be replaced
+/// by the stacks of the function that contains it.
 static constexpr StringLiteral kReadsAttrName = "autodiff.reads";
 
 namespace {
@@ -36,7 +37,7 @@ struct Stacks {
     return join({floats, integers, getPositions()});
   }
 
-  /// Both move the positions forward.
+  /// Both `push` and `read` advance the positions.
   void push(Value value);
   Value read(Type type, ValueRange dynamicExtents);
   Value read(Type type);
@@ -74,7 +75,7 @@ static Type withElements(Type type, Type element) {
   return tensor ? tensor.clone(element) : element;
 }
 
-/// `value`, of integers, with elements of another integer type.
+/// Converts the integer elements of `value` to the integer type `element`.
 static Value convertIntegers(ImplicitLocOpBuilder &builder, Value value,
                              Type element) {
   Type from = getElementTypeOrSelf(value);
@@ -157,6 +158,8 @@ static bool pushes(Operation *root) {
 /// and branches around them. Returns the stacks at the block's end.
 static SmallVector<Value> threadStacks(Block &block,
                                        SmallVector<Value> stacks) {
+  assert(stacks.size() == Stacks::kNumValues &&
+         "expected two stacks and their heights");
   constexpr size_t kCount = Stacks::kNumValues;
   for (Operation &next : llvm::make_early_inc_range(block)) {
     Operation *op = &next;
@@ -227,7 +230,8 @@ LogicalResult autodiff::defineRecursiveSplit(const Request &request,
   define(split.forward, [&](ImplicitLocOpBuilder &builder, ValueRange inputs) {
     auto [results, residuals] =
         halves->buildForward(builder, inputs.drop_back(Stacks::kNumValues));
-    // Threading replaces ops, so what they yield is held by a use.
+    // Threading the stacks replaces ops. A temporary op uses the results and
+    // residuals, so that they follow the replacements.
     size_t numResults = results.size();
     auto holder = scf::YieldOp::create(builder, join({results, residuals}));
     Stacks stacks(builder, threadStacks(*builder.getBlock(),
@@ -279,7 +283,8 @@ func::CallOp autodiff::callRecursiveSplit(Sweep &sweep, func::CallOp call,
   ValueRange frame = results.slice(call.getNumResults(), 2);
   SmallVector<Value> stacks = results.take_back(Stacks::kNumValues);
 
-  // Within a recursion, empty stacks only stand in for the shared ones.
+  // Inside a recursive function, the empty stacks are placeholders.
+  // `defineRecursiveSplit` replaces them by the shared stacks.
   if (sweep.hasStacks)
     stacks = createStacks(sweep.builder);
   stacks.truncate(2);

@@ -4,9 +4,10 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// A recursive call's residuals would hold its callees', without end. So each
-// call pushes them, as a *frame*, on two stacks that all calls share, one of
-// floats and one of integers. It returns only where its frame starts.
+// The residuals of a recursive call include those of its callees, to any depth,
+// so they cannot be a fixed list of results. Instead, each call pushes its
+// residuals as a *frame* on two stacks that all calls share, one of floats and
+// one of integers. The call returns the positions at which its frame starts.
 //
 //===----------------------------------------------------------------------===//
 
@@ -17,9 +18,10 @@
 
 namespace mlir::autodiff {
 
-/// The forward half takes the arguments, the stacks and their heights. It
-/// returns the results, its frame's starts, the stacks and their heights. The
-/// backward half takes the stacks and a frame's starts, and then cotangents.
+/// Declares the halves of a recursive `function`. The forward half takes the
+/// arguments, the stacks and their heights. It returns the results, the start
+/// positions of its frame, the stacks and their heights. The backward half
+/// takes the stacks, the start positions of a frame, and then the cotangents.
 SplitFunction declareRecursiveSplit(Program &program, func::FuncOp function,
                                     const SplitOptions &options);
 

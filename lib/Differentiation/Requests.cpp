@@ -14,8 +14,10 @@
 using namespace mlir;
 using namespace mlir::autodiff;
 
-/// Makes `block`, which begins with the arguments of `function`, yield its
-/// results. A call that has a meaning of its own stays one.
+/// Fills `block`, whose leading arguments are those of `function`, with code
+/// that yields the function's results. The function is inlined unless
+/// differentiation needs the call, as for a custom rule, rematerialization or
+/// recursion.
 static void buildPrimal(Program &program, func::FuncOp function, Block &block,
                         Location loc) {
   auto builder = ImplicitLocOpBuilder::atBlockEnd(loc, &block);
@@ -40,8 +42,9 @@ static SmallVector<unsigned> getDifferentiable(TypeRange types) {
 }
 
 namespace {
-/// The block in which a request's derivative is built. Its terminator holds the
-/// values found so far: first the callee's results.
+/// Builds the derivative for one request in a temporary block. The block's
+/// terminator holds the values computed so far, starting with the callee's
+/// results.
 class Expansion {
 public:
   Expansion(Program &program, RequestOpInterface op);
@@ -54,13 +57,15 @@ public:
   void replaceRequest();
 
 private:
-  /// Adds the cotangents of `sources` to the terminator. `getSeed` gives that
-  /// of each of its operands at `seeded`.
+  /// Runs a backward sweep, and appends the cotangents of `sources` to the
+  /// terminator's operands. `getSeed` gives the cotangent of each of those
+  /// operands whose position is in `seeded`.
   LogicalResult sweep(ValueRange sources, ArrayRef<unsigned> seeded,
                       const Request &request,
                       function_ref<Value(Sweep &, size_t, Value)> getSeed);
   Request getRequest() { return {program, op.getLoc(), op.getStrongZero()}; }
-  /// Tells `extents` what `expect_shape` has shown of the request's operands.
+  /// Tells `extents` which extents of the request's operands are known to be
+  /// equal, if an `expect_shape` defines one of those operands.
   void inheritEqualExtents(ExtentAnalysis &extents);
 
   Program &program;
@@ -155,11 +160,13 @@ LogicalResult Expansion::buildVjp() {
                });
 }
 
-/// The pullback is linear in its cotangents, so its own vjp in them is the jvp,
-/// at any point: zero will do.
+/// Builds the jvp by two reverse sweeps. The pullback is linear in its
+/// cotangents, so its vjp with respect to them is the jvp. That holds at any
+/// cotangent, so zero is used.
 LogicalResult Expansion::buildJvp() {
-  // A stand-in keeps each zero from being folded or taken for another.
-  SmallVector<Value> standIns;
+  // Each zero is wrapped in a `stop_gradient`, as a placeholder that is neither
+  // folded nor confused with another zero.
+  SmallVector<Value> placeholders;
   SmallVector<unsigned> seeded = getDifferentiable(callee.getResultTypes());
   if (failed(sweep(
           varied, seeded,
@@ -167,19 +174,19 @@ LogicalResult Expansion::buildJvp() {
           [&](Sweep &sweep, size_t, Value result) {
             Value zeros = sweep.cotangents.buildZeros(result);
             bool isWhole = isAggregate(zeros.getType());
-            standIns.push_back(StopGradientOp::create(
+            placeholders.push_back(StopGradientOp::create(
                 builder, isWhole ? getPayload(builder, zeros) : zeros));
-            return isWhole ? withPayload(builder, zeros, standIns.back())
-                           : standIns.back();
+            return isWhole ? withPayload(builder, zeros, placeholders.back())
+                           : placeholders.back();
           })))
     return failure();
 
-  // The terminator keeps even an unused stand-in alive.
+  // The terminator keeps even an unused placeholder alive.
   unsigned numResults = callee.getNumResults();
-  yield->insertOperands(yield->getNumOperands(), standIns);
+  yield->insertOperands(yield->getNumOperands(), placeholders);
   SmallVector<unsigned> gradients = llvm::to_vector(
       llvm::seq<unsigned>(numResults, numResults + varied.size()));
-  if (failed(sweep(standIns, gradients, getRequest(),
+  if (failed(sweep(placeholders, gradients, getRequest(),
                    [&](Sweep &sweep, size_t i, Value) {
                      return sweep.expectShape(
                          block->getArgument(callee.getNumArguments() + i),
@@ -187,7 +194,7 @@ LogicalResult Expansion::buildJvp() {
                          "the tangent of argument " + Twine(op.getWrt()[i]));
                    })))
     return failure();
-  yield->eraseOperands(numResults, varied.size() + standIns.size());
+  yield->eraseOperands(numResults, varied.size() + placeholders.size());
   for (auto [position, tangent] :
        llvm::zip_equal(seeded, yield->getOpOperands().drop_front(numResults)))
     if (Value result = yield->getOperand(position);
@@ -227,7 +234,8 @@ LogicalResult autodiff::addSplit(Program &program, func::FuncOp function,
   Block *body = scratch.addBlock(function.getArgumentTypes());
   buildPrimal(program, function, *body, function.getLoc());
 
-  // The split sees only values, so what leaves through memory is sought first.
+  // The split tracks only SSA values, so check first that no active value
+  // escapes through memory.
   Request request{program, function.getLoc(), strongZero};
   auto sources = llvm::map_to_vector(wrt, [&](int64_t position) -> Value {
     return body->getArgument(position);
@@ -241,7 +249,8 @@ LogicalResult autodiff::addSplit(Program &program, func::FuncOp function,
   options.activeArguments.assign(wrt.begin(), wrt.end());
   options.seeded = getDifferentiable(function.getResultTypes());
   options.checksSeeds = true;
-  // The names are taken first, so that no inner split gets them.
+  // Reserve the public names first, so that the split of a callee cannot take
+  // them.
   func::FuncOp forward = program.declare(function, "_forward", {}, {});
   func::FuncOp backward = program.declare(function, "_backward", {}, {});
   FailureOr<SplitFunction> split = splitFunction(

@@ -12,7 +12,8 @@
 
 namespace mlir::autodiff {
 
-/// Replaces `op`. Nothing that its callee reaches may hold a request.
+/// Replaces the request `op` by the code of its derivative. No function that
+/// its callee reaches may still contain a request.
 LogicalResult expandRequest(Program &program, RequestOpInterface op);
 
 /// Adds the public forward and backward halves of `function`.

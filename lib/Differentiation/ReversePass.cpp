@@ -58,18 +58,20 @@ class Expander {
 public:
   explicit Expander(Program &program) : program(program) {}
 
-  /// Expands the requests within `op`, which stands directly in the module.
+  /// Expands the requests within `op`, which is a direct child of the module.
   LogicalResult expandWithin(Operation *op);
 
-  /// Expands the requests of all that `function` reaches, for one at `loc`.
+  /// Expands the requests in `function` and in every function that it reaches.
+  /// `loc` is the location of the request that needs this.
   LogicalResult expandReached(func::FuncOp function, Location loc);
 
 private:
   Program &program;
-  /// Whether the requests within each op that was begun are all expanded.
+  /// Maps each op whose expansion has begun to whether it has finished.
+  /// Reaching an unfinished op means that a request depends on itself.
   DenseMap<Operation *, bool> finished;
   /// The functions that reach no request.
-  DenseSet<Operation *> settled;
+  DenseSet<Operation *> requestFree;
 };
 } // namespace
 
@@ -97,7 +99,7 @@ LogicalResult Expander::expandReached(func::FuncOp function, Location loc) {
   reached.insert(function);
   for (size_t i = 0; i < reached.size(); ++i) {
     func::FuncOp next = reached[i];
-    if (settled.contains(next))
+    if (requestFree.contains(next))
       continue;
     if (failed(verifyRanks(next)) || failed(expandWithin(next)) ||
         failed(verifySize(next, loc)))
@@ -109,11 +111,12 @@ LogicalResult Expander::expandReached(func::FuncOp function, Location loc) {
              << ", which needs that derivative";
     reached.insert_range(getReferences(program, next));
   }
-  settled.insert_range(reached);
+  requestFree.insert_range(reached);
   return success();
 }
 
-/// The functions that anything in `module` but a private function reaches.
+/// The ops reachable from `alsoRoots`, or from any op of `module` other than a
+/// private function.
 static DenseSet<Operation *> findReachable(Program &program, ModuleOp module,
                                            ArrayRef<func::FuncOp> alsoRoots) {
   SetVector<Operation *> reached(llvm::from_range, alsoRoots);
@@ -147,8 +150,8 @@ private:
 };
 } // namespace
 
-/// Refines ranks in the functions that the entry or a request reaches, and
-/// where a request's own operands lack them.
+/// Refines ranks in the functions that the entry or a request reaches, and in
+/// those that contain a request with unranked operands or results.
 LogicalResult ReversePass::refineDifferentiated(ModuleOp module) {
   Program program(module);
   SetVector<func::FuncOp> reached;
@@ -165,7 +168,8 @@ LogicalResult ReversePass::refineDifferentiated(ModuleOp module) {
     });
   for (size_t i = 0; i < reached.size(); ++i)
     reached.insert_range(getReferences(program, reached[i]));
-  // In the module's order, which decides the names of copies.
+  // Keep the module's order, because it decides the names of specialized
+  // copies.
   return refineRanks(module,
                      llvm::filter_to_vector(module.getOps<func::FuncOp>(),
                                             [&](func::FuncOp each) {
@@ -208,7 +212,7 @@ LogicalResult ReversePass::addEntry(Program &program, Expander &expander) {
                   isDifferentiable);
   }
 
-  // A split needs the request only for its verifier.
+  // In split mode, the request is built only to run its verifier.
   func::FuncOp wrapper = program.declare(function, suffix, inputs, {});
   Operation *request = nullptr;
   define(wrapper, [&](ImplicitLocOpBuilder &builder, ValueRange arguments) {
@@ -244,7 +248,8 @@ LogicalResult ReversePass::runOn(ModuleOp module) {
                             : refineDifferentiated(module)))
     return failure();
   Program program(module);
-  // A private function that nothing needed before is not ours to drop.
+  // A private function that was already unreachable before this pass is kept.
+  // The pass erases only those that it makes unreachable.
   SmallVector<func::FuncOp> kept;
   DenseSet<Operation *> needed = findReachable(program, module, {});
   for (auto function : module.getOps<func::FuncOp>()) {

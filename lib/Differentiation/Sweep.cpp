@@ -60,7 +60,8 @@ static bool decomposeOnce(Block &block, ValueRange sources) {
            llvm::none_of(op->getResults(),
                          [&](Value x) { return activity.isVaried(x); });
   });
-  // Inner ops come first, so none is erased with its parent before its turn.
+  // The walk is post-order, so an inner op is decomposed before its parent can
+  // erase it.
   IRRewriter rewriter(block.getParent()->getContext());
   bool changed = false;
   for (DecomposableOpInterface op : candidates) {
@@ -203,6 +204,8 @@ void autodiff::explainPath(InFlightDiagnostic &error, const Activity &activity,
 }
 
 void Sweep::replaceForward(Operation *op, ValueRange results) {
+  assert(results.size() == op->getNumResults() &&
+         "residuals must be dropped from the replacement");
   replacements.emplace_back(op, results);
 }
 

@@ -28,8 +28,8 @@ struct Request {
   InFlightDiagnostic emitError(Operation *op) const;
 };
 
-/// A temporary op that holds blocks while they are differentiated. They may use
-/// the values that are in scope where it stands.
+/// A temporary op that holds blocks while they are differentiated. The blocks
+/// may use any value that is in scope at the op.
 class Scratch {
 public:
   explicit Scratch(ImplicitLocOpBuilder &builder);
@@ -44,37 +44,42 @@ private:
 /// The ops of `block` but its terminator.
 SmallVector<Operation *> getBodyOps(Block &block);
 
-/// Readies a function's `block` for a sweep in `sources`: inlines its calls,
-/// erases what is dead, and decomposes what depends on a source. It also keeps
-/// partial reads cheap in loops, and everywhere if the block itself `repeats`.
+/// Prepares a function's `block` for differentiation with respect to `sources`.
+/// It inlines calls, erases dead code, and decomposes the ops that depend on a
+/// source. It also rewrites partial reads so that they stay cheap: in loops, or
+/// everywhere if the block itself `repeats`.
 void prepareBody(Program &program, Block &block, ValueRange sources,
                  bool repeats = false);
 
-/// Backpropagates through ops that have run, by asking each for its rule.
+/// One reverse sweep: visits a list of forward ops from last to first, and runs
+/// the rule of each op whose results have a cotangent.
 class Sweep {
 public:
-  /// The backward code goes where `builder` points, which is after `ops`.
-  /// `parent` is the sweep that met the op whose region `ops` are a copy of.
+  /// The backward code goes at the insertion point of `builder`, which is after
+  /// `ops`. If `ops` are a copy of an op's region, `parent` is the sweep that
+  /// contains that op.
   Sweep(const Request &request, ExtentAnalysis &extents,
         ImplicitLocOpBuilder &builder, ArrayRef<Operation *> ops,
         ValueRange sources, ValueRange sinks, Sweep *parent = nullptr);
 
-  /// Takes the cotangents of the sinks to the sources.
+  /// Propagates the cotangents of the sinks back to the sources.
   LogicalResult run();
 
-  /// Makes the changes to the forward code that rules asked for. Of the
-  /// backward code, only ops stay valid: hold its values by a use.
+  /// Applies the changes to the forward code that rules have asked for. This
+  /// replaces values, so a `Value` that the caller has kept may dangle
+  /// afterwards. To keep one, make it an operand of some op and read it back.
   void finish();
 
   /// Has `finish` replace `op` by `results`, which are defined before it.
   void replaceForward(Operation *op, ValueRange results);
 
-  /// `given`, which comes from outside, checked to have the shape of `like`.
-  /// An error begins with `what`. A sparse one is taken at the pattern of
-  /// `like`.
+  /// Returns `given`, a value that the user supplies, with a check that it has
+  /// the shape of `like`. The error message begins with `what`. A sparse value
+  /// is sampled at the sparsity pattern of `like`.
   Value expectShape(Value given, Value like, const Twine &what);
 
-  /// Whether `value` is defined anew by each trip of a loop being reversed.
+  /// Whether `value` is defined inside a loop that is being reversed, and so
+  /// changes in every iteration.
   bool isPerTrip(Value value) const;
 
   const Request &request;
@@ -103,7 +108,8 @@ private:
   SmallVector<std::pair<Operation *, SmallVector<Value>>> replacements;
 };
 
-/// Adds to `error` how the gradient gets to the active `op`.
+/// Adds notes to `error` that show why `op` is active: where its active operand
+/// is defined, and which op sends a gradient to its result.
 void explainPath(InFlightDiagnostic &error, const Activity &activity,
                  Operation *op);
 

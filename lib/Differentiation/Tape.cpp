@@ -1,4 +1,4 @@
-//===- Tape.cpp - Where a loop keeps its residuals ------------------------===//
+//===- Tape.cpp - Storage for a loop's residuals --------------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -18,9 +18,9 @@ using namespace mlir;
 using namespace mlir::autodiff;
 
 namespace {
-/// A box of unit strides within a tensor.
+/// A slice of a tensor, with unit strides.
 struct Window {
-  /// The box that starts at `first` on the first axis and at 0 on the others.
+  /// The slice that starts at `first` on the first axis and at 0 on the others.
   Window(Builder &builder, OpFoldResult first, ArrayRef<OpFoldResult> sizes)
       : offsets(sizes.size(), builder.getIndexAttr(0)), sizes(sizes),
         strides(sizes.size(), builder.getIndexAttr(1)) {
@@ -64,8 +64,8 @@ SmallVector<Value> autodiff::buildDynamicExtents(ImplicitLocOpBuilder &builder,
 
 /// A stack that starts with `count` slices, and that a loop will lengthen.
 ///
-/// Upstream's canonicalizer takes a loop-carried tensor to keep the static
-/// shape that it starts with. The region hides that shape.
+/// Upstream's canonicalizer assumes that a loop-carried tensor keeps the static
+/// shape that it starts with. An `scf.execute_region` hides that shape from it.
 static Value createGrowing(ImplicitLocOpBuilder &builder, int64_t count,
                            ArrayRef<OpFoldResult> slice, Type elementType) {
   SmallVector<OpFoldResult> shape = {Index(builder, count).getValue()};
@@ -80,7 +80,8 @@ static Value createGrowing(ImplicitLocOpBuilder &builder, int64_t count,
   return barrier.getResult(0);
 }
 
-/// `stack`, with at least `needed` slices along its first axis.
+/// Returns `stack`, or a larger copy if it has fewer than `needed` slices along
+/// its first axis.
 static Value reserve(ImplicitLocOpBuilder &builder, Value stack, Index needed) {
   SmallVector<OpFoldResult> shape =
       getExtents(stack.getType(), buildDynamicExtents(builder, stack));
@@ -107,7 +108,8 @@ Value autodiff::createBuffer(ImplicitLocOpBuilder &builder, Type elementType) {
   return createGrowing(builder, 0, /*slice=*/{}, elementType);
 }
 
-/// `tensor` as `type`, which has as many elements and these `extents`.
+/// Reshapes `tensor` to `type`, which has as many elements and the given
+/// `extents`.
 static Value reshape(ImplicitLocOpBuilder &builder, Value tensor, Type type,
                      ArrayRef<OpFoldResult> extents) {
   if (getRank(tensor) == std::ssize(extents))
@@ -176,8 +178,9 @@ void Tape::addEntry(ImplicitLocOpBuilder &builder,
   entry.shape = getExtents(type, dynamicExtents);
 }
 
-// Row `slot + 1` of a table has the slot's dynamic extents, and then where its
-// elements end in the buffer. Row 0 has only a start of 0.
+// An entry whose shape may change has a table. Row `slot + 1` holds the slot's
+// dynamic extents, and then the position in the buffer at which its elements
+// end. Row 0 holds only an end of 0, which is where slot 0 starts.
 
 static int64_t getEndColumn(Type type) {
   return cast<ShapedType>(type).getNumDynamicDims();
@@ -255,6 +258,8 @@ SmallVector<Value> Tape::write(ImplicitLocOpBuilder &builder,
       updated.push_back(table);
     }
   }
+  assert(updated.size() == tensors.size() &&
+         "a loop must carry exactly the tensors of its tape");
   return updated;
 }
 

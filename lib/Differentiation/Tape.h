@@ -1,4 +1,4 @@
-//===- Tape.h - Where a loop keeps its residuals ----------------*- C++ -*-===//
+//===- Tape.h - Storage for a loop's residuals ------------------*- C++ -*-===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -12,20 +12,24 @@
 
 namespace mlir::autodiff {
 
-/// Numbered slots, each for one value of every entry, held in ordinary tensors.
-/// So a tape is differentiable like anything else, and is updated in place.
+/// A tape has one *entry* for each residual and one *slot* for each iteration.
+/// It consists of ordinary tensors, so it can be differentiated again and is
+/// updated in place.
 ///
-/// Values of one shape are stacked along a new first axis. Values whose shape
-/// may change lie end to end in a buffer that doubles, beside a table of their
-/// extents. To write a slot invalidates those after it.
+/// If an entry's shape is the same in every slot, its values are stacked along
+/// a new first axis. Otherwise they are flattened and stored end to end in a
+/// buffer that doubles when full, with a table of their extents. Writing a slot
+/// invalidates all later slots.
 class Tape {
 public:
-  /// `shape` is what the entry's values are known to have in common.
+  /// Adds an entry of `type`. `shape` has the extents that are known to be the
+  /// same in every slot.
   void addEntry(ImplicitLocOpBuilder &builder, const ExtentAnalysis &extents,
                 Type type, const PartialShape &shape);
   bool empty() const { return entries.empty(); }
 
-  /// The tensors of a new tape. One without `numSlots` grows as it is written.
+  /// Builds the tensors of a new tape. Without `numSlots`, the tape grows as it
+  /// is written.
   SmallVector<Value> create(ImplicitLocOpBuilder &builder,
                             std::optional<Index> numSlots);
   SmallVector<Value> write(ImplicitLocOpBuilder &builder, ValueRange tensors,
@@ -46,7 +50,7 @@ private:
   bool grows = false;
 };
 
-/// An empty vector for `append`.
+/// Builds an empty rank-1 tensor for `append`.
 Value createBuffer(ImplicitLocOpBuilder &builder, Type elementType);
 
 /// Puts the elements of `value`, a tensor or a scalar, in `buffer` from `end`
@@ -54,8 +58,8 @@ Value createBuffer(ImplicitLocOpBuilder &builder, Type elementType);
 Value append(ImplicitLocOpBuilder &builder, Value buffer, Index &end,
              Value value);
 
-/// The value of `type` that was appended at `start`, which moves past it.
-/// `dynamicExtents` gives those that the type does not.
+/// Reads the value of `type` that was appended at `start`, and advances `start`
+/// past it. `dynamicExtents` has the extents that `type` leaves dynamic.
 Value fetch(ImplicitLocOpBuilder &builder, Value buffer, Index &start,
             Type type, ValueRange dynamicExtents);
 

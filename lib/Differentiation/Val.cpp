@@ -44,8 +44,8 @@ Val Val::constant(double number) const {
   return create<arith::ConstantOp>(cast<TypedAttr>(attribute));
 }
 
-/// The number that `x` is, if it is a real constant of rank 0 that a double
-/// holds exactly.
+/// The value of `x`, if it is a real constant of rank 0 that a double holds
+/// exactly.
 static std::optional<double> getNumber(Val x) {
   APFloat number(0.0);
   if (x.getRank() != 0 || !matchPattern(x.getValue(), m_ConstantFloat(&number)))
@@ -74,13 +74,14 @@ static Val fold(Val x, Val y, Fn fn) {
   return x.constant(fn(*left, *right));
 }
 
-/// Whether `x * y` is `x`. A tensor `y` would make a tensor of a scalar `x`.
+/// Whether `x * y` can be folded to `x`. It cannot if `x` is a scalar and `y` a
+/// tensor, since the product is then a tensor.
 static bool isUnitFor(Val y, Val x) {
   return y.isConstant(1) &&
          (isa<TensorType>(x.getType()) || !isa<TensorType>(y.getType()));
 }
 
-/// The value whose negative `x` is, or null.
+/// `y` if `x` is `-y`, and otherwise null.
 static Val getNegated(Val x) {
   Operation *op = x.getValue().getDefiningOp();
   if (isa_and_present<NegOp, arith::NegFOp>(op) &&

@@ -14,7 +14,7 @@ namespace mlir::autodiff {
 
 class Pullback;
 
-/// Told that `to` has a derivative in `from`.
+/// A callback that records that `to` depends differentiably on `from`.
 using DependFn = function_ref<void(Value from, Value to)>;
 
 /// Makes each result and block argument of `op` depend on each operand of `op`

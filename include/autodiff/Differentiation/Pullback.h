@@ -18,10 +18,11 @@ class Sweep;
 /// One partial derivative of an elementwise op: the linear map from the
 /// result's cotangent to an operand's. A value or a number is a factor.
 ///
-/// The engine conjugates, undoes broadcasting and honours `strong_zero`. It
-/// also keeps a gradient that fits its type from overflowing or underflowing on
-/// the way. For that, each factor and divisor must fit, but their product need
-/// not: write `over(over(x, y), y)`, and not `x / (y * y)`.
+/// The engine conjugates, undoes broadcasting and honours `strong_zero`. If the
+/// final gradient fits its type, the engine also keeps the intermediate
+/// products from overflowing or underflowing. For that, each factor and divisor
+/// must fit, but their product need not: write `over(over(x, y), y)`, and not
+/// `x / (y * y)`.
 struct Partial {
   Partial(Val factor) : factor(factor) {}
   Partial(double scale) : scale(scale) {}
@@ -51,18 +52,18 @@ Partial monotonic(Partial partial);
 /// `partial` where `mask` holds and 0 elsewhere, whatever the cotangent is.
 Partial where(Val mask, Partial partial = 1);
 
-/// For a derivative that is no product, as with a cast or a real function of a
-/// complex number: `map` of the cotangent, then times `partial`. `map` must be
-/// elementwise and linear over the reals.
+/// For a derivative that is not a product, as with a cast or a real function of
+/// a complex number. It applies `map` to the cotangent, and multiplies the
+/// result by `partial`. `map` must be elementwise and linear over the reals.
 Partial mapped(std::function<Val(Val)> map, Partial partial = 1);
 
-/// One for each operand. A 0 is no dependence, and trailing ones may be left
-/// out.
+/// One partial derivative for each operand. A 0 means that the result does not
+/// depend on the operand. Trailing zeros may be left out.
 using Partials = SmallVector<Partial, 2>;
 
-/// `cotangent` in at least single precision. Where a 16-bit cotangent was
-/// rounded from a wider one, this is the wider one, so cotangents pass between
-/// rules that call it without losing range or digits.
+/// `cotangent` in at least single precision. If a 16-bit cotangent was rounded
+/// from a wider value, this returns the wider value. Cotangents thus pass
+/// between rules that call it without losing range or digits.
 Val widenCotangent(Val cotangent);
 
 /// Cotangents of the values that a region captures.
@@ -81,16 +82,16 @@ struct BlockPullback {
 
 /// The backward sweep, as the rule of one op sees it.
 ///
-/// The op has already run: its operands and results are there to be read, and
-/// the engine saves or recomputes them as needed. A rule must not change the
-/// op. Whatever it builds in vain is removed later. A cotangent has the type
-/// and the run-time shape of its value, and a sparse one its pattern, except
-/// where said otherwise.
+/// The op has already run, so a rule may read its operands and results; the
+/// engine saves or rematerializes them as needed. A rule must not change the
+/// op. Any op that it builds but does not use is removed later. Unless stated
+/// otherwise, a cotangent has the type and the run-time shape of its value, and
+/// a sparse cotangent also has its value's sparsity pattern.
 class Pullback {
 public:
   Pullback(Sweep &sweep, Operation *op) : sweep(sweep), op(op) {}
 
-  /// Points at the end of the backward code, with the op's location.
+  /// The builder, set to the end of the backward code and to the op's location.
   ImplicitLocOpBuilder &getBuilder() const;
   Val operator()(Value value) const { return {getBuilder(), value}; }
 
@@ -99,19 +100,19 @@ public:
   /// the derivative needs.
   Val getWide(Value value) const;
 
-  /// Whether `value` both depends on a differentiated argument and bears on a
-  /// differentiated result. It may be defined inside the op's regions.
+  /// Whether `value` depends on a differentiated argument, and a differentiated
+  /// result depends on it. `value` may be defined inside the op's regions.
   bool isActive(Value value) const;
 
-  /// Whether a zero cotangent must beat an infinite or NaN derivative.
+  /// Whether a zero cotangent times an infinite or NaN derivative must be zero.
   bool hasStrongZero() const;
 
   /// False if the cotangent of `result` is known to be zero.
   bool hasCotangent(Value result) const;
   Val getCotangent(Value result);
-  /// Of the op's first result.
+  /// The cotangent of the op's first result.
   Val getCotangent() { return getCotangent(op->getResult(0)); }
-  /// A value that only broadcasts to the cotangent of `result`.
+  /// A value that broadcasts to the cotangent of `result`, and may be smaller.
   Val getCompactCotangent(Value result);
 
   /// Adds to the cotangent of an operand or a captured value, if it is active.
@@ -122,9 +123,10 @@ public:
   /// Adds `cotangent` summed to the shape of `value`.
   void accumulateSummed(Value value, Value cotangent);
 
-  /// Replaces the cotangent that `value` has so far by `updateFn` of it, if
-  /// `value` is active. A rule that touches a few elements must use this, with
-  /// an op that the back end runs in place, or a loop around it is quadratic.
+  /// If `value` is active, replaces its running cotangent by `updateFn` of that
+  /// cotangent. A rule that touches only a few elements must use this, with an
+  /// op that the back end runs in place. Otherwise a loop around the op takes
+  /// quadratic time.
   void update(Value value, function_ref<Value(Val running)> updateFn);
 
   /// Removes and returns the cotangent that `value` has so far, or null. This
@@ -145,12 +147,13 @@ public:
   /// Whether `a` and `b` are known to have the same extent along `axis`.
   bool haveEqualExtents(Value a, Value b, unsigned axis) const;
 
-  /// Builds, where the builder points, a copy of `block` at `arguments` and
-  /// then its backward sweep from `seeds`: one cotangent, or null, for each
-  /// operand of the terminator. It differentiates in the arguments that
-  /// `activeArguments` marks and in the active values that the block captures,
-  /// whose cotangents start from `running`. A seed may have a condition, an
-  /// `i1` without which it counts as absent, and not as zero.
+  /// Builds a copy of `block` applied to `arguments` at the insertion point,
+  /// followed by the copy's backward sweep. `seeds` has one cotangent, or null,
+  /// for each operand of the terminator. The sweep differentiates with respect
+  /// to the arguments that `activeArguments` marks and the active values that
+  /// the block captures. The cotangents of the captures start from `running`. A
+  /// seed may have an `i1` in `seedConditions`; when that is false, the seed
+  /// counts as absent rather than as zero.
   ///
   /// The block has run before, so effects without results, such as assertions,
   /// are left out of the copy. Any other effect is an error: see

@@ -20,8 +20,9 @@
 
 namespace mlir::autodiff {
 
-/// The dependencies of an op whose results have a derivative only in the
-/// operands at `Positions`. The others give no more than a shape or a mask.
+/// The dependencies of an op whose results are differentiable only with respect
+/// to the operands at `Positions`. The other operands supply at most a shape or
+/// a mask.
 template <unsigned... Positions>
 inline constexpr auto onlyOperands = [](Operation *op, DependFn depend) {
   for (unsigned position : std::initializer_list<unsigned>{Positions...})
@@ -35,7 +36,7 @@ inline constexpr auto allOperands = [](Operation *op, DependFn depend) {
 
 namespace detail {
 
-/// Calls a lambda on `op`, as the class or interface that it takes first.
+/// Calls the lambda `Fn` on `op`, cast to the type of its first parameter.
 template <typename Fn, typename Arg>
 auto callOn(Operation *op, Arg &arg) {
   using OpT = typename llvm::function_traits<Fn>::template arg_t<0>;
@@ -114,7 +115,7 @@ void attachRule(MLIRContext &context, RuleFn, DependenciesFn = {}) {
 }
 
 /// Gives elementwise `Ops` a rule from their partial derivatives. The lambda
-/// takes the operands and then, if it likes, the result. It returns a `Partial`
+/// takes the operands and then, optionally, the result. It returns a `Partial`
 /// or `Partials`. It sees 16-bit floats as `f32`.
 ///
 ///     attachPartials<CubeOp>(context, [](Val x) { return 3 * square(x); });

@@ -69,7 +69,7 @@ AUTODIFF_VAL_BINARY(operator*)
 AUTODIFF_VAL_BINARY(operator/)
 AUTODIFF_VAL_BINARY(pow)
 AUTODIFF_VAL_BINARY(hypot)
-/// `x * y` and `x / y`, but 0 wherever `y` is.
+/// `x * y` and `x / y`, but 0 wherever `y` is 0.
 AUTODIFF_VAL_BINARY(mulNoNan)
 AUTODIFF_VAL_BINARY(divNoNan)
 
