@@ -26,7 +26,7 @@ static LogicalResult inlineRegion(scf::ExecuteRegionOp op,
   return success();
 }
 
-/// Runs the points of `op` in order, with its reductions as carried values.
+/// Replaces `op` by sequential loops, which carry its reductions.
 static void serialize(scf::ParallelOp op, RewriterBase &rewriter) {
   auto reduce = cast<scf::ReduceOp>(op.getBody()->getTerminator());
   scf::LoopNest nest = scf::buildLoopNest(

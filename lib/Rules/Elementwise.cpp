@@ -74,7 +74,8 @@ static void attachUnaryRules(MLIRContext &context) {
   attachPartials<SigmoidOp>(context,
                             [](Val x) { return squared(sech(0.5 * x), 0.25); });
   attachPartials<SoftplusOp>(context, [](Val x) { return splitSigmoid(x); });
-  // By the result, so that `x` need not be kept. A NaN lets `dout` through.
+  // This tests the result, so that `x` need not be saved. A NaN lets `dout`
+  // through.
   attachRule<ReluOp>(context, [](ReluOp op, Pullback &pullback) {
     pullback.accumulatePartials(where(ne(pullback(op), 0)));
   });

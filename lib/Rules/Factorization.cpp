@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// Those of solves and determinants are in Giles, "An extended collection of
-// matrix derivative results" (2008).
+// The rules of solves and determinants are from Giles, "An extended collection
+// of matrix derivative results" (2008).
 //
 //===----------------------------------------------------------------------===//
 
@@ -40,7 +40,8 @@ static void reverseCholesky(CholeskyOp op, Pullback &pullback) {
       op.getA(), dout.create<CholeskyCotangentOp>(op, dout, op.getUpper()));
 }
 
-/// Passes on the cotangent of `b`, and gives that of the whole of `a`.
+/// Accumulates `db`, the cotangent of `b` in a linear solve, and returns the
+/// cotangent of `a` as a full matrix.
 template <typename OpT>
 static Val reverseSystem(OpT op, Pullback &pullback, Val db) {
   pullback.accumulateSummed(op.getB(), db);
@@ -109,8 +110,9 @@ static void reverseQrReduce(QrReduceOp op, Pullback &pullback) {
       convertLike(a.create<ReduceSumOp>(diagonal(dgram)), op.getL2()));
 }
 
-/// `solve(b)`, for matrices `a`. If one matrix serves a whole batch of `b`, the
-/// members stand side by side as columns, so that it is factored once.
+/// Computes `solve(b)` for the matrices `a`. If one matrix serves a whole batch
+/// of `b`, the right-hand sides are concatenated as columns, so that the matrix
+/// is factored only once.
 static Val solveSideBySide(Val a, Val b, function_ref<Val(Val)> solve) {
   ImplicitLocOpBuilder &builder = a.getBuilder();
   auto getBatch = [](Val x) {
@@ -122,7 +124,9 @@ static Val solveSideBySide(Val a, Val b, function_ref<Val(Val)> solve) {
   if (numMembers.is(1) || numMatrices.getConstant().value_or(1) != 1)
     return solve(b);
 
-  // Otherwise each member is a group of its own, and nothing moves.
+  // Whether the matrix is shared may be known only at run time. If it is not,
+  // each member of the batch is a group of its own, and the reshapes move
+  // nothing.
   Value isShared = numMatrices.eq(1);
   Index numGroups = one.where(isShared, numMembers),
         groupSize = numMembers.where(isShared, 1);
@@ -149,7 +153,7 @@ static Val solveSideBySide(Val a, Val b, function_ref<Val(Val)> solve) {
   return reshape(x, solved);
 }
 
-/// With fewer rows than columns, `r` alone gives the least solution as
+/// With fewer rows than columns, `r` alone gives the minimum-norm solution as
 /// accurately as `q` would (Demmel and Higham, "Improved error bounds for
 /// underdetermined system solvers").
 static Val solveLeastSquares(Val a, Val b, Val l2) {
@@ -200,8 +204,9 @@ static void reverseSlogdet(SlogdetOp op, Pullback &pullback) {
 }
 
 /// A row of cofactors is linear in each other row of the matrix, and the
-/// Hessian of the determinant is symmetric. So each row of `dout` takes its
-/// turn in `a`.
+/// Hessian of the determinant is symmetric. So the rule substitutes each row of
+/// `dout` in turn for that row of `a`, and sums the resulting cofactors of the
+/// other rows.
 static void reverseCofactors(CofactorsOp op, Pullback &pullback) {
   Val a = conj(pullback(op.getA())), isOwn = expandDims(onDiagonal(a), -1);
   Val turns =
@@ -211,8 +216,9 @@ static void reverseCofactors(CofactorsOp op, Pullback &pullback) {
 }
 
 namespace {
-/// The blocks of matrices that are cut after `k` rows and columns, the lesser
-/// of their extents. One of the side blocks is empty, and so is the fourth.
+/// Matrices cut into blocks after `k` rows and columns, where `k` is the lesser
+/// of their extents. Either `right` or `below` is empty, and so is the fourth
+/// block.
 struct Blocks {
   static Blocks of(Val a) {
     Index zero(a.getBuilder(), 0), rows = extentOf(a, -2),

@@ -51,19 +51,19 @@ inline constexpr auto inferReducedExtents = [](auto op,
   extents.set(op, shape);
 };
 
-/// The `gradient` of a softmax with these `weights`, made accurate. It cancels
-/// at an entry whose weight is nearly 1. Each row of it sums to 0, so that
-/// entry is taken from the others. `sumRows` gives what broadcasts to the
-/// entries.
-inline Val mendDominantEntry(Val weights, Val gradient,
-                             function_ref<Val(Val)> sumRows) {
-  // No rounding can put two weights of a row above this.
+/// Corrects the `gradient` of a softmax with these `weights`, which suffers
+/// cancellation at an entry whose weight is nearly 1. Each row of the gradient
+/// sums to 0, so that entry is computed from the others. `sumRows` must return
+/// row sums that broadcast to the entries.
+inline Val correctDominantEntry(Val weights, Val gradient,
+                                function_ref<Val(Val)> sumRows) {
+  // Even with rounding, at most one weight of a row can exceed this threshold.
   Val dominates = weights > 0.75;
   return select(dominates, -sumRows(select(dominates, 0, gradient)), gradient);
 }
 
-/// `a @ b^H`, summed to the batch of `target`. Where members of the batch share
-/// a matrix of `target`, their products are not stored.
+/// `a @ b^H`, summed to the batch shape of `target`. Where members of the batch
+/// share a matrix of `target`, their separate products are not stored.
 Val timesAdjointFor(Value target, Val a, Val b, Pullback &pullback);
 
 /// What is known of the extents that `shape`, a `tensor<Nxi64>`, holds.

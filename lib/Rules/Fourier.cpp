@@ -4,7 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// The adjoint of a transform is the other direction, with the same scale.
+// The adjoint of a transform is the transform in the other direction, with the
+// same scale.
 //
 //===----------------------------------------------------------------------===//
 
@@ -20,8 +21,8 @@ static FftNorm opposite(FftNorm norm) {
   return norm == FftNorm::Forward ? FftNorm::Backward : FftNorm::Forward;
 }
 
-/// Multiplies by `factor` each entry of half a spectrum that stands for its
-/// mirror image too.
+/// Multiplies by `factor` each entry of a one-sided spectrum that also stands
+/// for its conjugate mirror image.
 static Val scalePairs(Val spectrum, Index length, double factor) {
   ImplicitLocOpBuilder &builder = spectrum.getBuilder();
   Val k = range(builder, extentOf(spectrum, -1)), re = real(spectrum);

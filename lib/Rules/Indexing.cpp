@@ -4,7 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// What reads a few elements adds their cotangents in place, by index_add.
+// The rule of an op that reads a few elements adds their cotangents in place,
+// with index_add.
 //
 //===----------------------------------------------------------------------===//
 
@@ -22,8 +23,8 @@ static Val countFromStart(Val indices, Val extent) {
   return select(indices < 0, indices + extent, indices);
 }
 
-/// Adds `updates` to the cotangent of `x`, at `places` that count through its
-/// first `numAxes` axes in row-major order.
+/// Adds `updates` to the cotangent of `x` at `places`, which are row-major
+/// linear indices into its first `numAxes` axes.
 static void addAtPlaces(Pullback &pullback, Value x, int64_t numAxes,
                         Val places, Val updates) {
   SmallVector<OpFoldResult> extents = pullback.buildExtents(x);
@@ -44,8 +45,8 @@ static void reverseTakeAlongAxis(TakeAlongAxisOp op, Pullback &pullback) {
   };
   Val picked = countFromStart(pullback(op.getIndices()), getExtent(axis));
 
-  // With one pick in every row and no sum to add to, a mask costs no more than
-  // zeros would, and fuses with the rule that comes next.
+  // If each row has one index and `x` has no cotangent to add to yet, a mask
+  // costs no more than zeros would, and it fuses with the next rule.
   bool picksOnePerRow = llvm::all_of(llvm::seq(rank), [&](int64_t i) {
     return i == axis ? getShape(op)[i] == 1
                      : pullback.haveEqualExtents(x, op, i);
@@ -87,9 +88,10 @@ static void reverseGatherNd(GatherNdOp op, Pullback &pullback) {
   addAtPlaces(pullback, op.getX(), numAxes, places, pullback.getCotangent());
 }
 
-/// Which lists of `op` are the last to name their place. It scatters each
-/// list's number, and sees whether that comes back.
-static Val findSurvivors(ScatterNdOp op, Pullback &pullback) {
+/// A mask of the index lists of `op` that are the last to write their position.
+/// It scatters the number of each list, gathers the numbers back, and tests
+/// which are unchanged.
+static Val findLastWrites(ScatterNdOp op, Pullback &pullback) {
   ImplicitLocOpBuilder &builder = pullback.getBuilder();
   Val indices = pullback(op.getIndices());
   SmallVector<OpFoldResult> lists = buildListExtents(pullback, indices);
@@ -113,14 +115,14 @@ static void reverseScatterNd(ScatterNdOp op, Pullback &pullback) {
   Val gathered = dout.create<GatherNdOp>(dout, indices);
   if (llvm::any_of(getShape(indices).drop_back(),
                    [](int64_t extent) { return extent != 1; }))
-    gathered = select(findSurvivors(op, pullback), gathered, 0);
+    gathered = select(findLastWrites(op, pullback), gathered, 0);
   pullback.accumulate(op.getUpdates(), gathered);
   pullback.accumulate(op.getX(),
                       dout.create<ScatterNdOp>(
                           dout, indices, pullback.buildZeros(op.getUpdates())));
 }
 
-/// The shape of `x` with `count` axes from `first` on replaced by `axes`.
+/// `shape` with `count` axes from `first` on replaced by `axes`.
 static Shape replaceAxes(Shape shape, int64_t first, int64_t count,
                          ArrayRef<Extent> axes) {
   auto *place =

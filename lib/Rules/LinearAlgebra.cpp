@@ -14,12 +14,13 @@ namespace {
 struct Factor {
   Factor adjoint() const { return {value, !isAdjoint}; }
 
-  /// The axis of `value` that a product contracts, with this on the given side.
+  /// The axis of `value` that a product contracts when this factor is on the
+  /// given side.
   int64_t getInnerAxis(bool onLeft) const {
     return value.getRank() - (onLeft == isAdjoint ? 2 : 1);
   }
 
-  /// The matrices themselves.
+  /// Builds the matrices, with the conjugate transpose applied.
   Val build() const { return isAdjoint ? autodiff::adjoint(value) : value; }
 
   Val value;
@@ -27,7 +28,8 @@ struct Factor {
 };
 } // namespace
 
-/// `factor` as one matrix, whose contracted axis runs through the batch too.
+/// Reshapes `factor` to one matrix, by merging its batch axes into the
+/// contracted axis.
 static Factor mergeBatch(Factor factor, bool onLeft, Pullback &pullback) {
   Val x = factor.value;
   SmallVector<OpFoldResult> extents = pullback.buildExtents(x);
@@ -86,8 +88,8 @@ static void addProduct(Operation *op, Value target, int64_t vectorAxis,
     return;
   bool isPlain = isa<MatmulOp>(op);
   if (isPlain && getRank(target) <= 2) {
-    // A target without a batch leaves the whole batch to both factors, and its
-    // sum over the batch is part of the contraction.
+    // If the target has no batch axes, both factors have the whole batch, and
+    // the sum over the batch becomes part of the contraction.
     if (left.value.getRank() > 2) {
       left = mergeBatch(left, /*onLeft=*/true, pullback);
       right = mergeBatch(right, /*onLeft=*/false, pullback);
@@ -138,7 +140,8 @@ static void inferMatmulToShapeExtents(MatmulToShapeOp op,
 
 static void inferMatmulExtents(MatmulOp op, ExtentAnalysis &extents) {
   Shape a = extents.get(op.getA()), b = extents.get(op.getB()), free;
-  // Leaves the batch axes in `shape`, and returns the contracted one.
+  // Pops the matrix axes off `shape`, which leaves the batch axes. Returns the
+  // contracted extent, and appends the other one to `free`.
   auto split = [&](Shape &shape, bool contractsLast) {
     if (shape.size() == 1)
       return shape.pop_back_val();

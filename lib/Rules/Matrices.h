@@ -1,10 +1,10 @@
-//===- Matrices.h - More of the words of Tensors.h --------------*- C++ -*-===//
+//===- Matrices.h - Matrix helpers for rules --------------------*- C++ -*-===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
 //
-// Matrices are the last two axes.
+// These extend Tensors.h. The last two axes of a tensor are its matrices.
 //
 //===----------------------------------------------------------------------===//
 
@@ -41,7 +41,8 @@ inline Val solveTriangle(Val a, bool isLower, bool isAdjoint, Val b) {
   return a.create<TriangularSolveOp>(a, b, isLower, isAdjoint);
 }
 
-/// An `i1` matrix of the size of those of `a`, which holds on the diagonal.
+/// An `i1` matrix with the size of the matrices of `a`, which is true on the
+/// diagonal.
 inline Val onDiagonal(Val a) {
   Val shape = makeShape(a.getBuilder(), {extentOf(a, -2), extentOf(a, -1)});
   return eq(iota(shape, 0), iota(shape, 1));
@@ -50,10 +51,11 @@ inline Val identityLike(Val a) {
   return convert(onDiagonal(a), a.getElementType());
 }
 
-/// One number for each matrix, so that it broadcasts to them.
+/// Appends two unit axes to `x`, which has one number for each matrix, so that
+/// it broadcasts to the matrices.
 inline Val perMatrix(Val x) { return expandDims(expandDims(x, -1), -1); }
 
-/// The extents of `x`, with another along `axis`.
+/// The extents of `x`, with that of `axis` replaced by `extent`.
 inline Sizes extentsWith(Val x, int64_t axis, OpFoldResult extent) {
   Sizes extents = extentsOf(x);
   extents[normalizeAxis(axis, x.getRank())] = extent;
@@ -64,7 +66,8 @@ inline Val expectSquare(Val a) {
   return expectShape(a, extentsWith(a, -1, extentOf(a, -2)), "a square matrix");
 }
 
-/// Moves entries one place forward along `axis`, or back, and lets `fill` in.
+/// Shifts the entries one place forward or back along `axis`, and puts `fill`
+/// in the vacated place.
 inline Val shift(Val x, int64_t axis, bool isForward, double fill = 0) {
   SmallVector<int64_t> low(x.getRank()), high = low;
   axis = normalizeAxis(axis, x.getRank());

@@ -118,8 +118,8 @@ static Val defineTridiagonalMatmul(TridiagonalMatmulOp op, Definition val) {
     return expandDims(
         expectShape(x, extentsWith(x, -1, extentOf(b, -2)), "a diagonal"), -1);
   };
-  // Each product moves after it is made, so the entries that are not read drop
-  // out.
+  // Each product is shifted after the multiplication, so that the unused entry
+  // of each diagonal drops out.
   Val above = shift(shift(asColumn(op.getUpper()), -2, /*isForward=*/true) * b,
                     -2, /*isForward=*/false);
   Val below = shift(shift(asColumn(op.getLower()), -2, /*isForward=*/false) * b,

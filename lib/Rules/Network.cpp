@@ -10,9 +10,10 @@
 using namespace mlir;
 using namespace mlir::autodiff;
 
-/// `total` sums over the processes. The data is first centred on a constant
-/// near its mean. The moments about that cannot cancel, and their gradient
-/// needs only one more pass over the data.
+/// Defines batch normalization. `total` sums a value over the processes. The
+/// data is first centred on a constant near its mean. The moments about that
+/// constant suffer no cancellation, and their gradient needs only one more pass
+/// over the data.
 template <typename OpT>
 static SmallVector<Val> normalize(OpT op, Definition val,
                                   function_ref<Val(Val)> total) {

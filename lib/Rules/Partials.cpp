@@ -27,8 +27,8 @@ partials::SumOfSquares::SumOfSquares(Val x, Val y)
   rest = select(isPositive, square(x / size) + square(y / size), 1);
 }
 
-/// The slope of a power whose exponent is known, if `x` or one power of it is
-/// factor enough.
+/// The derivative of `x^y` for a constant `y`, if it can be written with a few
+/// factors of `x` or with a single power of `x`.
 static std::optional<Partial> getSimpleSlope(Val x, double y) {
   constexpr double kMostFactors = 4;
   if (y == std::trunc(y) && y != 0 && std::abs(y - 1) <= kMostFactors) {
@@ -48,8 +48,8 @@ Partial partials::slopeInBase(Val x, Val y, Val out) {
             getSimpleSlope(x, known.convertToDouble()))
       return *slope;
 
-  // Where y is 0, any finite power will do; the true one serves the mixed
-  // second derivative.
+  // Where y is 0, any finite power gives the right derivative. The true power
+  // is kept where possible, for the mixed second derivative.
   Val isOrdinary = ne(x, 0) & isFinite(x);
   Val base = select(eq(y, 0) & ~isOrdinary, 1, x);
 
@@ -58,8 +58,9 @@ Partial partials::slopeInBase(Val x, Val y, Val out) {
   Val divides = isOrdinary & (ne(lower + 1, y) | ne(y - lower, 1));
   Val exponent = select(divides, y, lower);
 
-  // A power that does not fit is the square of one that does. The estimate
-  // keeps the sign of a real power, even as a zero or an infinity.
+  // A power that is out of range is computed as the square of one that is in
+  // range. The estimate has the sign of the real power, even if it underflows
+  // to zero or overflows.
   Val estimate = select(divides, out, out / x), size = abs(estimate);
   double limit = getElementTypeOrSelf(size).isF64() ? 0x1p1000 : 0x1p120;
   Val isFar = isOrdinary & ((size > limit) | (size < 1 / limit));
@@ -69,7 +70,8 @@ Partial partials::slopeInBase(Val x, Val y, Val out) {
     base = select(isFar, abs(base), base);
   }
   Val first = pow(base, select(isFar, 0.5 * exponent, exponent));
-  // If that does not fit either, only a zero keeps the product finite.
+  // If the square root overflows too, the product is finite only if another
+  // factor is zero. A large finite value keeps that product from being NaN.
   Val isBeyond = isFar & ~isFinite(first);
   first = select(isBeyond, limit, first);
   Val second = isNegative ? select(isNegative, -first, first) : first;

@@ -15,8 +15,8 @@ using namespace mlir;
 using namespace mlir::autodiff;
 
 namespace {
-/// What the rule of any reduction reads. `out` and `dout` broadcast to `x`, and
-/// `dout` has at least single precision.
+/// The values that the rule of any reduction reads. `out` and `dout` broadcast
+/// to `x`, and `dout` has at least single precision.
 struct Reduction {
   template <typename OpT>
   Reduction(OpT op, Pullback &pullback)
@@ -30,7 +30,8 @@ struct Reduction {
         axes, [&](int64_t axis) { return pullback.buildExtent(x, axis); });
   }
 
-  /// `gradient` may be wider than `x`, and need only broadcast to it.
+  /// Adds `gradient` to the cotangent of `x`. It may have a wider type than
+  /// `x`, and need only broadcast to it.
   void finish(Val gradient) const {
     pullback.accumulateCompact(x, convert(gradient, x.getElementType()));
   }
@@ -40,7 +41,8 @@ struct Reduction {
   Val x, out, dout;
 
 private:
-  /// Puts back the reduced axes that lie after the first axis of `y`.
+  /// Reinserts the reduced axes of `y` as unit axes, except for leading ones,
+  /// which broadcasting supplies.
   Val align(Val y, Value result) const {
     if (getRank(result) == x.getRank())
       return y;
@@ -63,7 +65,8 @@ static void reverseMean(const Reduction &mean) {
   mean.finish(dout / convert(number, dout.getElementType()));
 }
 
-/// A NaN result is shared among the NaNs.
+/// Ties share the cotangent equally. If the result is NaN, the NaN entries
+/// share it.
 static void reverseExtremum(const Reduction &max) {
   Val dout = max.dout;
   Val wins = eq(max.x, max.out) | isNan(max.x);
@@ -76,7 +79,8 @@ static void reverseLogsumexp(const Reduction &sum) {
   Val out = widen(sum.out);
   Val weights =
       exp(widen(sum.x) - select(eq(out, -partials::infinity), 0, out));
-  // The weights' sum is 1, but for the rounding of `out`, which can be large.
+  // The weights would sum to 1 but for the rounding error of `out`, which can
+  // be large, so they are normalized again.
   Val total = stopGradient(sumKeeping(weights, sum.axes));
   sum.finish(sum.dout / partials::nonzero(total) * weights);
 }
@@ -108,8 +112,9 @@ static Value multiplyByScan(Val products, Val x, Index numRows,
       .getResult(0);
 }
 
-/// The product of the other entries is that of those before and those after.
-/// Dividing `out` would fail at a zero, and where `out` underflows.
+/// The derivative for each entry is the product of the other entries, computed
+/// as a prefix product times a suffix product. Dividing `out` by the entry
+/// would fail at a zero, and where `out` underflows.
 static void reverseProduct(const Reduction &product) {
   Pullback &pullback = product.pullback;
   ImplicitLocOpBuilder &builder = pullback.getBuilder();
@@ -123,7 +128,8 @@ static void reverseProduct(const Reduction &product) {
   Index numRows = autodiff::product(
       builder, ArrayRef(extents).drop_back(product.axes.size()));
   Index numColumns = autodiff::product(builder, product.buildReducedExtents());
-  // The product of the others may leave a range that holds the gradient.
+  // Work in `f64`, since the product of the other entries may overflow or
+  // underflow even though the gradient fits.
   Type wide = builder.getF64Type();
   if (product.x.isComplex())
     wide = ComplexType::get(wide);
@@ -152,7 +158,7 @@ static void reverseSum(const Reduction &sum) { sum.finish(sum.dout); }
 template <typename OpT>
 static void finishSoftmax(OpT op, Pullback &pullback, Val weights,
                           Val gradient) {
-  gradient = mendDominantEntry(
+  gradient = correctDominantEntry(
       weights, gradient, [&](Val x) { return sumKeeping(x, op.getAxis()); });
   pullback.accumulate(op.getX(), convertLike(gradient, op));
 }

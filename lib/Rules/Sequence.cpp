@@ -4,8 +4,9 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// A sequence's cotangent is a sequence of its length. The rule of an op that
-// runs in place uses only such ops, so a loop's gradient stays linear.
+// The cotangent of a sequence is a sequence of the same length. The rule of an
+// op that runs in place uses only ops that do too, so the gradient of a loop
+// takes linear time.
 //
 //===----------------------------------------------------------------------===//
 
@@ -44,8 +45,8 @@ static Val between(Val s, Index::Operand start,
 //===----------------------------------------------------------------------===//
 
 /// The length of the first operand of `op`, and then the extents of its items.
-/// They are found just before `op`, so that the backward code needs only these
-/// numbers, and a loop does not put the sequence on its tape.
+/// They are computed just before `op`, so that the backward code needs only
+/// these numbers, and a loop does not put the sequence on its tape.
 static Sizes measureOperand(Operation *op) {
   ImplicitLocOpBuilder before(op->getLoc(), op);
   Val s(before, op->getOperand(0));
@@ -59,8 +60,9 @@ static Val addToItem(Val s, Value i, Val item) {
   return s.create<SeqSetOp>(s, i, itemAt(s, i) + item);
 }
 
-/// Costs as much as the items that the slice takes, if there is a sum to add
-/// them to. Otherwise it costs as much as those that it leaves out.
+/// If the sequence already has a cotangent, the cost is proportional to the
+/// items that the slice takes. Otherwise it is proportional to those that it
+/// leaves out.
 static void reverseSeqSlice(SeqSliceOp op, Pullback &pullback) {
   ImplicitLocOpBuilder &builder = pullback.getBuilder();
   Val s = pullback(op.getS()), dout = pullback.getCotangent();
@@ -93,8 +95,9 @@ static void reverseSeqSlice(SeqSliceOp op, Pullback &pullback) {
       scf::ForOp::create(builder, zero, end, one, init, addItem).getResult(0));
 }
 
-/// The op's definition slices one sequence twice, and the gradient of that
-/// would cost its whole length even for an item at either end.
+/// This op has a rule of its own because its definition slices one sequence
+/// twice. The gradient of that would cost the sequence's whole length, even for
+/// an item at either end.
 static void reverseSeqInsert(SeqInsertOp op, Pullback &pullback) {
   ImplicitLocOpBuilder &builder = pullback.getBuilder();
   Val dout = pullback.getCotangent();
@@ -235,7 +238,8 @@ static Val defineExtremum(OpT op, Definition val) {
 void autodiff::attachSequenceRules(MLIRContext &context) {
   attachGradients(context);
   attachDefinition<SeqInsertOp>(context, [](SeqInsertOp op, Definition val) {
-    // Both slices come first, so that the longer can grow in place.
+    // Both slices are taken first, so that the longer one can then grow in
+    // place.
     Val s = val(op.getS()), front = between(s, 0, Value(op.getI())),
         back = between(s, Value(op.getI()));
     return s.create<SeqConcatOp>(s.create<SeqAppendOp>(front, op.getItem()),

@@ -89,7 +89,8 @@ static void reverseSlice(SliceOp op, Pullback &pullback) {
   if (length.is(0))
     return;
 
-  // A step beyond any extent takes one entry, whatever its size.
+  // A step above any possible extent takes one entry, so clamping it changes
+  // nothing and avoids overflow.
   int64_t step = std::clamp<int64_t>(op.getStep(), -(1L << 48), 1L << 48);
   Index first = buildStart(op, extent, {builder, 0});
   if (step < 0) {
@@ -98,7 +99,9 @@ static void reverseSlice(SliceOp op, Pullback &pullback) {
     step = -step;
   }
 
-  // Padding fuses with its neighbours, but costs as much as the whole tensor.
+  // A pad fuses with its neighbours, but costs as much as the whole tensor. It
+  // is used if there is no cotangent to add to, or if the slice is a large
+  // part.
   constexpr int64_t kMostPadding = 4;
   std::optional<int64_t> whole = extent.getConstant(),
                          part = length.getConstant();
@@ -143,7 +146,8 @@ static void reversePad(PadOp op, Pullback &pullback) {
   pullback.accumulateSummed(op.getValue(), select(ne(border, 0), dout, 0));
 }
 
-/// Splits each axis into the copy and the place within it, and sums the copies.
+/// Splits each axis into the number of the copy and the position within it, and
+/// sums over the copies.
 static void reverseTile(TileOp op, Pullback &pullback) {
   ImplicitLocOpBuilder &builder = pullback.getBuilder();
   SmallVector<OpFoldResult> own = pullback.buildExtents(op.getX()), split;
@@ -163,7 +167,8 @@ static void reverseTile(TileOp op, Pullback &pullback) {
 // Extents
 //===----------------------------------------------------------------------===//
 
-/// Gives `op` the shape of its first operand, but where `changes` holds.
+/// Gives `op` the shape of its first operand, except on the axes for which
+/// `changes` holds.
 static void keepExtents(Operation *op, ExtentAnalysis &extents,
                         function_ref<bool(int64_t)> changes) {
   PartialShape shape;
@@ -247,7 +252,7 @@ void autodiff::attachShapeRules(MLIRContext &context) {
     pullback.accumulate(op.getX(), dout.create<ReverseOp>(dout, op.getAxes()));
   });
   attachRule<RollOp>(context, [](RollOp op, Pullback &pullback) {
-    // The least shift has no negative, but is one more than a shift that has.
+    // A shift of INT64_MIN cannot be negated, so it is undone by two shifts.
     SmallVector<int64_t> shifts, axes;
     for (auto [shift, axis] : llvm::zip(op.getShifts(), op.getAxes())) {
       if (shift == INT64_MIN)

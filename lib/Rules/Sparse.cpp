@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// The cotangent of a sparse tensor shares its pattern, so every rule is dense
-// work on stored values.
+// The cotangent of a sparse tensor shares its sparsity pattern, so every rule
+// is dense work on the stored values.
 //
 //===----------------------------------------------------------------------===//
 
@@ -95,7 +95,8 @@ static Val defineAdd(SparseAddOp op, Definition val) {
       op.getThreshold() ? op.getThreshold()->convertToDouble() : 0;
   if (!(threshold > 0))
     return total;
-  // An entry with dense axes stays if any of its elements does.
+  // An entry with dense axes is kept if any of its elements reaches the
+  // threshold.
   Val values = valuesOf(total);
   Val stays =
       convert(~(convert(abs(values), val.builder.getF64Type()) < threshold),
@@ -188,7 +189,7 @@ static void reverseSparseSoftmax(SparseSoftmaxOp op, Pullback &pullback) {
     return sample(a, sumToShape(withValues(a, entries), rows));
   };
   Val gradient =
-      mendDominantEntry(out, out * (dout - sumRows(dout * out)), sumRows);
+      correctDominantEntry(out, out * (dout - sumRows(dout * out)), sumRows);
   pullback.accumulate(a, withValues(a, convert(gradient, a.getElementType())));
 }
 

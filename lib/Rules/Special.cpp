@@ -5,10 +5,11 @@
 //===----------------------------------------------------------------------===//
 //
 // The derivatives are those of NIST's Digital Library of Mathematical
-// Functions, chapters 5, 7, 8 and 10. Where one divides by zero or cancels, a
-// series takes its place, whose own derivatives are right too. They are taken
-// in `f64`, in which the functions are computed anyway, so that a narrower
-// type's range and digits do not limit them.
+// Functions, chapters 5, 7, 8 and 10. Where a formula divides by zero or
+// suffers cancellation, a series replaces it, and the derivatives of that
+// series are accurate too. All are evaluated in `f64`, in which the functions
+// are computed anyway, so that a narrower type's range and precision do not
+// limit them.
 //
 //===----------------------------------------------------------------------===//
 
@@ -43,7 +44,7 @@ static Val defineSinc(SincOp op, Definition val) {
                          [](double k) { return -1 / (2 * k * (2 * k + 1)); });
   if (x.isComplex())
     return select(isSmall, series, sin(pi * far) / (pi * far));
-  // Taking out the nearest integer keeps the zeros exact.
+  // Subtracting the nearest integer first keeps the zeros of the sine exact.
   Val whole = far.create<RoundOp>(far), sine = sin(pi * (far - whole));
   Val isEven = eq(trunc(0.5 * whole), 0.5 * whole);
   return convertLike(
@@ -66,8 +67,9 @@ static Val overX(Val x, Val out, double sign,
                 out / select(isSmall, 1, x));
 }
 
-/// The derivative of a scaled I (for a `sign` of -1) or K of `order`. Far out,
-/// `difference` cancels, and that of the asymptotic series replaces it.
+/// The derivative of the scaled Bessel function I (for a `sign` of -1) or K of
+/// `order`. For large arguments `difference` suffers cancellation, so the
+/// derivative of the asymptotic series replaces it.
 static Val getScaledSlope(Val x, int order, double sign, Val difference) {
   Val isFar = (sign < 0 ? abs(x) : x) > 25,
       inverse = 1 / select(isFar, abs(x), 1);
@@ -145,15 +147,16 @@ static Val lgamma(Val x) { return x.create<LgammaOp>(x); }
 static Val digamma(Val x) { return x.create<DigammaOp>(x); }
 static Val log1p(Val x) { return x.create<Log1pOp>(x); }
 
-/// `x^(a - 1) * exp(logarithm)`. At 0, a power has the derivatives that its
-/// logarithm lacks.
+/// `x^(a - 1) * exp(logarithm)`. At `x` = 0 it uses `pow`, which has
+/// derivatives there, instead of `exp` and `log`.
 static Val timesPower(Val x, Val a, Val logarithm) {
   Val isZero = eq(x, 0);
   return pow(select(isZero, x, 1), a - 1) *
          exp((a - 1) * log(partials::nonzero(x)) + logarithm);
 }
 
-/// These two are in `f64`, since their large terms cancel.
+/// The gamma and beta densities are computed in `f64`, since their large terms
+/// cancel.
 static Val gammaDensity(Val a, Val x) {
   Val isEnd = eq(x, partials::infinity);
   x = select(isEnd, 1, inDouble(x));
@@ -167,7 +170,8 @@ static Val betaDensity(Val a, Val b, Val x) {
   return pow(select(isOne, 1 - x, 1), b - 1) * timesPower(x, a, logarithm);
 }
 
-/// The rule of a derivative in a shape parameter, whose last operand is `x`.
+/// The rule of `igamma_slope` and `betainc_slope`. They are differentiable only
+/// in their last operand, `x`, with the derivative `slope`.
 static LogicalResult reverseSlope(Operation *op, Pullback &pullback,
                                   StringRef function, Val slope) {
   if (llvm::any_of(op->getOperands().drop_back(),

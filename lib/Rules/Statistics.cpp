@@ -69,7 +69,8 @@ static Val defineRenorm(RenormOp op, Definition val) {
       op.getX());
 }
 
-/// The differences are cheap, so the back end computes each where it is used.
+/// The pairwise differences are cheap, so the back end computes each where it
+/// is used and never stores them.
 static Val defineCdist(CdistOp op, Definition val) {
   Val a = widen(val(op.getA())), b = widen(val(op.getB()));
   b = expectShape(b, extentsWith(b, -1, extentOf(a, -1)),
@@ -98,10 +99,11 @@ static Results defineMedian(MedianOp op, Definition val) {
   return results;
 }
 
-/// Entry `i` weighs `exp(x[i] - out[j])` in each later `j`. That is its weight
-/// in its own sum times the ratios of the sums between, none of which is
-/// over 1. The rounding of a large `out` would spoil the weights, so it serves
-/// only as a level, and the weights are divided by their own sums.
+/// Entry `i` has the weight `exp(x[i] - out[j])` in each later result `j`. That
+/// is its weight in its own sum times the ratios of the sums in between, none
+/// of which exceeds 1. The rounding error of a large `out` would make the
+/// weights inaccurate, so `out` serves only as an offset, and the weights are
+/// divided by their own sums.
 static void reverseCumulativeLogsumexp(CumulativeLogsumexpOp op,
                                        Pullback &pullback) {
   int64_t axis = op.getAxis();

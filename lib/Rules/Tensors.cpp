@@ -126,7 +126,7 @@ Val autodiff::narrow(Val x, int64_t axis, Index start, Index count) {
   Sizes sizes = extentsOf(x), offsets(sizes.size(), builder.getIndexAttr(0));
   offsets[axis] = start;
   sizes[axis] = count;
-  // Upstream refuses an offset at the end of an axis, even of an empty slice.
+  // Upstream rejects an offset at the end of an axis, even for an empty slice.
   if (llvm::any_of(sizes, isZeroInteger))
     return zeros(x, sizes);
   return x.create<tensor::ExtractSliceOp>(
@@ -156,7 +156,8 @@ Val autodiff::indexAdd(Val x, Val indices, Val updates, int64_t axis) {
   return x.create<IndexAddOp>(x, indices, updates, axis);
 }
 
-/// Counted up, the mask is an `indptr` whose rows have one entry or none.
+/// The prefix sums of the mask are an `indptr` whose rows have one entry or
+/// none, and `csr_to_coo` lists the rows that have one.
 Val autodiff::findTrue(Val mask) {
   Val counts = convert(mask, mask.getBuilder().getI64Type());
   Val padded = counts.create<PadOp>(counts, counts.constant(0), 1, 0);

@@ -4,8 +4,9 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// Each is stated once, for every op that computes the function: pass it to
-// attachPartials. The parameters are the operands, and then perhaps the result.
+// Each derivative is stated once, and serves every op that computes the
+// function: pass it to attachPartials. The parameters are the operands,
+// optionally followed by the result.
 //
 //===----------------------------------------------------------------------===//
 
@@ -21,28 +22,33 @@ namespace mlir::autodiff::partials {
 
 inline constexpr double infinity = std::numeric_limits<double>::infinity();
 
-/// `x`, but 1 where it is 0: a divisor for a quotient that is 0 there.
+/// `x`, but 1 where `x` is 0. It is a safe divisor for a quotient that is 0
+/// there.
 inline Val nonzero(Val x) { return select(eq(x, 0), 1, x); }
 
-/// The cotangent of a real result, as that of `operand`, which may be complex.
+/// Converts the cotangent of a real result to the element type of `operand`,
+/// which may be complex, before it applies `partial`.
 inline Partial widened(Val operand, Partial partial = 1) {
   Type type = operand.getElementType();
   return mapped([type](Val dout) { return convert(dout, type); },
                 std::move(partial));
 }
 
-/// `scale * root^2`, for a derivative that may not fit where its root does.
+/// `scale * root^2`, for a derivative that may leave the range of its type even
+/// though its square root does not.
 inline Partial squared(Val root, double scale = 1) {
   return monotonic(times(times(scale, root), root));
 }
 
-/// `function(x)`, which far from 0 is `weight * exp(x)` or `weight * exp(-x)`,
-/// up to its sign. Where `isFar`, it is two factors that each fit the type.
+/// `function(x)` as a derivative, for a function that far from 0 is
+/// `weight * exp(x)` or `weight * exp(-x)`, up to its sign. Where `isFar`
+/// holds, it is split into two factors that each fit the type.
 Partial splitExponential(function_ref<Val(Val)> function, Val x, Val isFar,
                          double weight);
 
-/// Beyond this, an exponential nears the end of the range of `f32`, and half as
-/// much makes 1 negligible beside it in `f64`.
+/// The threshold for `isFar`. Above it, an exponential nears the end of the
+/// range of `f32`. At half of it, 1 is already negligible beside the
+/// exponential in `f64`.
 inline constexpr double kFarExponent = 80;
 
 // Arithmetic.
@@ -74,9 +80,9 @@ inline constexpr auto ofExp = [](Val x, Val out) {
 inline constexpr auto ofExpm1 = [](Val x) { return squared(exp(0.5 * x)); };
 inline constexpr auto ofLog = [](Val x) { return over(1, x); };
 inline constexpr auto ofLog1p = [](Val x) { return over(1, 1 + x); };
-/// `y * x^(y - 1)`, which is 0 where `y` is.
+/// `y * x^(y - 1)`, which is 0 where `y` is 0.
 Partial slopeInBase(Val x, Val y, Val out);
-/// The second is 0 where `x` is.
+/// The derivative with respect to `y` is 0 where `x` is 0.
 inline constexpr auto ofPow = [](Val x, Val y, Val out) {
   Val base = nonzero(x), root = pow(base, 0.5 * y);
   return Partials{slopeInBase(x, y, out),
@@ -154,7 +160,8 @@ inline constexpr auto ofErfc = [](Val x) {
 
 inline constexpr auto ofAbs = [](Val x) { return widened(x, conj(sign(x))); };
 
-/// The winner takes all, a tie is shared, and a NaN reaches both.
+/// The partials of a maximum or minimum. The selected operand gets the whole
+/// cotangent, a tie shares it equally, and with a NaN both operands get it.
 inline Partials shareAmongTies(Val xLoses, Val yLoses, Val x, Val y) {
   Val share = select(eq(x, y), x.constant(0.5), 1);
   return {where(~xLoses, share), where(~yLoses, share)};

@@ -13,9 +13,8 @@ class DialectRegistry;
 
 namespace mlir::autodiff {
 
-/// Registers the `autodiff` dialect and all of the rules below. That is all
-/// that
-/// `--autodiff-reverse` needs.
+/// Registers the `autodiff` dialect and all of the rules below.
+/// `--autodiff-reverse` needs nothing else.
 void registerDifferentiation(DialectRegistry &registry);
 
 /// Attaches the rules of `scf` and `func`, when they are loaded.

@@ -72,10 +72,12 @@ Val adjoint(Val matrices);
 Val branch(Val condition, Type type, function_ref<Val()> buildThen,
            function_ref<Val()> buildElse);
 
-/// Replaces `op` by `results`, with the extents that its own types know.
+/// Replaces `op` by `results`, each cast to the type of the result that it
+/// replaces.
 void replaceOp(RewriterBase &rewriter, Operation *op, ArrayRef<Val> results);
 
-/// What a definition is given: a way to make `Val`s in front of the op.
+/// The argument of a *definition*, which is a decomposition written with
+/// `Val`s. It wraps a value as a `Val` that builds in front of the op.
 struct Definition {
   Val operator()(Value value) const { return {builder, value}; }
   ImplicitLocOpBuilder &builder;
@@ -94,7 +96,7 @@ void attachDefinition(MLIRContext &context, Fn) {
       });
 }
 
-/// Makes a function into what the `attach` functions take.
+/// Wraps a function in the stateless callable that the `attach` functions take.
 template <auto Function>
 struct Call;
 template <typename Result, typename OpT, typename Arg,

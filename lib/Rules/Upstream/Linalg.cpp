@@ -28,7 +28,7 @@ static void getDependencies(linalg::LinalgOp op, DependFn depend) {
   }
 }
 
-/// The axes that one loop runs along are equal.
+/// All operand axes that one loop indexes have the same extent.
 static void inferExtents(linalg::LinalgOp op, ExtentAnalysis &extents) {
   if (!op.hasPureTensorSemantics())
     return;
@@ -63,7 +63,7 @@ static void attachStructuredRules(MLIRContext &context) {
                         });
 }
 
-/// `plain` in the tiles of `op`, with the shape of `like`.
+/// Packs `plain` with the tiling of `op`, into the shape of `like`.
 template <typename Op>
 static Val packLike(Op op, Pullback &pullback, Value plain, Value like,
                     Value padding) {

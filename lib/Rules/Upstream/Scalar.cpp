@@ -71,14 +71,15 @@ void upstream::attachArithRules(MLIRContext &context) {
       });
 }
 
-/// `x` to an integer power. The derivative is 0 wherever `n` is.
+/// The derivative of `x` to the integer power `n`. It is 0 wherever `n` is 0.
 template <typename PowerOp>
 static constexpr auto ofIntegerPower = [](Val x, Val n) {
   auto raise = [&](Val exponent) {
     return x.create<PowerOp>(x.getType(), x, exponent,
                              arith::FastMathFlagsAttr());
   };
-  // Each half of the power fits where the gradient does.
+  // The power is split into two factors, each of which fits the type if the
+  // gradient does.
   Val lower = select(eq(n, 0), n, n - 1),
       half = lower.create<DivOp>(lower, lower.constant(2));
   return monotonic(times(times(raise(half), raise(lower - half)),

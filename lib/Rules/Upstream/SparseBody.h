@@ -14,9 +14,10 @@
 
 namespace mlir::autodiff::upstream {
 
-/// Builds what an op's body computes at one point, without semiring ops. A
-/// missing value is exactly 0, and the code for it does not run, so it brings
-/// no NaN into a result or a derivative.
+/// Builds scalar code for what an op's body computes at one point of its
+/// iteration space, with the semiring ops expanded. A missing value is exactly
+/// 0, and the code for it does not run, so it brings no NaN into a result or a
+/// derivative.
 class SparseBodyBuilder {
 public:
   /// How the body reads the point.
@@ -32,7 +33,7 @@ public:
                     Point point)
       : builder(builder), analysis(analysis), point(std::move(point)) {}
 
-  /// Notes that `presence` is known to hold, or not to, at the point.
+  /// Records that `presence` is known to hold, or not to hold, at the point.
   void assume(const Presence *presence, bool holds = true);
 
   /// Makes `argument`, of the body, stand for `element`.
@@ -45,8 +46,8 @@ public:
   Val buildValue(Value value);
   /// The term that the reduction of `update` combines into its output.
   Val buildTerm(const OutputUpdate &update);
-  /// Whether `presence` holds, as an `i1`. The values that it is the presence
-  /// of must have been built.
+  /// Builds an `i1` that says whether `presence` holds. The values whose
+  /// presence it describes must already have been built.
   Val buildTest(const Presence *presence);
 
   /// The value of `buildThen` if `test` holds, and otherwise of `buildElse`.
@@ -77,7 +78,7 @@ Val buildReduceIdentity(ImplicitLocOpBuilder &builder,
 /// The sparse tensor that has a 1 for each value of `sparse`.
 Val markEntries(Val sparse);
 
-/// Gives `op` a further input, and returns its element.
+/// Appends an input to `op`, and returns its block argument.
 Value appendInput(linalg::GenericOp op, Value tensor, AffineMap map);
 
 } // namespace mlir::autodiff::upstream

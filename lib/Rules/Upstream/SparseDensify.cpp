@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// The last resort for an op with sparse operands. A mask goes with each dense
-// copy, so that the op means what it would on the entries alone.
+// This is the last resort for an op with sparse operands. Each dense copy has a
+// mask of the stored entries, so that the op keeps its sparse semantics.
 //
 //===----------------------------------------------------------------------===//
 
@@ -71,7 +71,7 @@ Val Densifier::buildMask(OpOperand &operand) {
   return ne(marked.create<SparseToDenseOp>(marked), 0);
 }
 
-/// The op on the copies, with a body that reads the masks.
+/// Builds the op on the dense copies, with a body that reads the masks.
 Operation *Densifier::buildWithMasks() {
   ValueRange inits = ArrayRef(copies).take_back(updates.size());
   auto dense = linalg::GenericOp::create(
@@ -114,7 +114,8 @@ Operation *Densifier::buildWithMasks() {
                             : value);
       continue;
     }
-    // A neutral term, unlike a branch, leaves the reduction recognizable.
+    // A missing term is replaced by the reduction's identity. Unlike a branch
+    // around the update, that keeps the op recognizable as a reduction.
     AtomicRMWKind kind = update.reduction->kind;
     Val term = body.buildTerm(update);
     term = body.choose(
@@ -137,8 +138,8 @@ Operation *Densifier::buildWithoutMasks() {
   return dense;
 }
 
-/// Whether `root` may be other than one constant at the points where no sparse
-/// operand has an entry.
+/// Whether `root` may vary among the points at which no sparse operand has an
+/// entry.
 bool Densifier::dependsOnDense(Value root) {
   SetVector<Value> pending;
   pending.insert(root);
@@ -161,8 +162,9 @@ bool Densifier::dependsOnDense(Value root) {
   return false;
 }
 
-/// The elements of `result` that are stored. A 0 is left out only if no
-/// derivative is lost with it, or if the op just converts dense operands.
+/// A mask of the elements of `result` that the sparse output stores. A 0 is
+/// left out only if no derivative is lost with it, or if the op just converts
+/// dense operands.
 Val Densifier::buildResultMask(const OutputUpdate &update, Val result) {
   Block &block = *op.getBlock();
   Producers producers(block, update.yielded);
@@ -210,7 +212,8 @@ Val Densifier::buildResultMask(const OutputUpdate &update, Val result) {
 SmallVector<Val> Densifier::run() {
   for (OpOperand &operand : op->getOpOperands())
     copies.push_back(buildCopy(operand));
-  // Named ops and contractions are left whole, so that they keep their kernels.
+  // Named ops and contractions get no masks, so that they keep their dedicated
+  // kernels.
   bool staysWhole =
       !analysis.hasSemiringOps() &&
       (!isa<linalg::GenericOp>(*op) ||

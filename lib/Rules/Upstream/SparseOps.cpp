@@ -32,12 +32,14 @@ static Val toIntegers(Val indices) {
              : indices.create<arith::ExtUIOp>(type, indices);
 }
 
-/// The arrays of `assemble` may be longer than their contents.
+/// The first `count` elements of `array`. The arrays of `assemble` may be
+/// longer than their contents.
 static Val takeFirst(Val array, Index count) {
   return narrow(array, 0, Index(array.getBuilder(), 0), count);
 }
 
-/// Walks down the levels. Each position of a level has its coordinates so far.
+/// Walks down the levels, and keeps the coordinates so far of each position in
+/// the current level.
 static Val defineAssemble(sparse_tensor::AssembleOp op, Definition val) {
   auto type = cast<RankedTensorType>(op.getType());
   SparseFormat format = SparseFormat::of(op);
@@ -108,7 +110,8 @@ static Val defineConvert(sparse_tensor::ConvertOp op, Definition val) {
       SparseFormat::of(op).getNumSparseAxes())
     return source.create<MakeCooOp>(source.create<SparseCoordinatesOp>(source),
                                     values, shapeOf(source), type);
-  // Entries are split or merged, as they are by any map into another format.
+  // The formats differ in their sparse axes, so entries must be split or
+  // merged. An identity `linalg.generic` into the new format does that.
   Sizes extents = extentsOf(source);
   GenericBuilder generic(val.builder, extents);
   Value element = generic.read(withPayload(val.builder, source, values));
@@ -173,8 +176,8 @@ static Val defineElementwise(Operation *op, Definition val) {
   return val(generic.build({element, init, generic.getIdentityMap()}));
 }
 
-/// Applies `Define` to those `Ops` whose tensors include a sparse one, and have
-/// only formats that are known here.
+/// Attaches `Define` as the decomposition of `Ops`. It applies to an op that
+/// has a sparse tensor, if all its sparse formats are supported.
 template <auto Define, typename... Ops>
 static void attachIfSparse(MLIRContext &context) {
   attachDecomposition<Ops...>(

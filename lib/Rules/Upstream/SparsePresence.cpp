@@ -183,8 +183,9 @@ bool PresenceAnalysis::isReduced(OpOperand &init) {
   return !op.getMatchingIndexingMap(&init).isPermutation();
 }
 
-/// To the sparsifier a constant is present everywhere, which only semiring ops
-/// can tell from its being 0.
+/// To the sparsifier, a constant is present everywhere. Only a semiring op can
+/// tell a present 0 from a missing value, so without one a constant 0 counts as
+/// missing.
 const Presence *PresenceAnalysis::get(Value value) {
   if (isConstantZero(value))
     return getConstant(isSemiring);
@@ -289,9 +290,8 @@ static std::optional<Reduction> matchCombiner(sparse_tensor::ReduceOp reduce,
   return std::nullopt;
 }
 
-/// Whether `reduction` may leave out the terms that are missing. Those of a
-/// product or an extremum count as 0, unless a semiring op says they are not
-/// there.
+/// Whether `reduction` may skip the terms that are missing. The missing terms
+/// of a product or an extremum count as 0, unless a semiring op produces them.
 static bool skipsMissing(const Reduction &reduction) {
   return llvm::is_contained({AtomicRMWKind::addf, AtomicRMWKind::addi,
                              AtomicRMWKind::ori, AtomicRMWKind::xori,
@@ -375,7 +375,8 @@ LogicalResult PresenceAnalysis::checkSupported() {
     bool hasPattern = isSparse(update.init->get()) && !update.startsEmpty();
     for (Operation &inner : body) {
       auto unary = dyn_cast<sparse_tensor::UnaryOp>(inner);
-      // A unary op that skips the missing entries of the output samples it.
+      // A unary op that skips the missing entries of the output only samples
+      // its pattern, which is supported.
       if (unary && unary.getX() == running && unary.getAbsentRegion().empty())
         continue;
       if (isa<sparse_tensor::SelectOp>(inner) &&

@@ -26,7 +26,8 @@ bool isSemiringOp(Operation *op);
 /// Whether `value` is the constant 0.
 bool isConstantZero(Value value);
 
-/// A condition on the points of an op. Equal ones have one address.
+/// A condition on the points of an op's iteration space. Conditions are
+/// interned, so equal ones have the same address.
 struct Presence {
   enum class Kind : uint8_t { Always, Never, Stored, Selected, Not, And, Or };
 
@@ -36,9 +37,10 @@ struct Presence {
   /// The operands of `Not`, `And` and `Or`.
   const Presence *lhs = nullptr, *rhs = nullptr;
 
-  /// Whether the operands' entries bound the points at which it holds.
+  /// Whether the condition can hold only where sparse operands have entries, so
+  /// that those entries give a superset of its points.
   bool isBounded = false;
-  /// Whether it holds at every point within that bound.
+  /// Whether the condition holds at every point of that superset.
   bool isExact = true;
   /// Whether it depends on the region of a `sparse_tensor.select`.
   bool hasSelection = false;
@@ -55,7 +57,7 @@ struct OutputUpdate {
   bool accumulates = false;
   /// Set if each of those points combines a term into its element.
   std::optional<Reduction> reduction = std::nullopt;
-  /// The op that is yielded, if it reads the output.
+  /// The yielded `sparse_tensor.reduce`, if it reads the output.
   sparse_tensor::ReduceOp reduce = nullptr;
 
   /// Whether the init is a `tensor.empty`.
@@ -79,7 +81,8 @@ public:
   const Presence *get(Value value);
   /// Where a semiring op takes `use`, an operand of it, to be present.
   const Presence *getAtUse(OpOperand &use);
-  /// Operands with one pattern, read alike, give the same condition.
+  /// The condition that `operand` has an entry. Operands with the same pattern
+  /// and indexing map give the same condition.
   const Presence *getStored(OpOperand &operand);
   const Presence *getSelected(sparse_tensor::SelectOp select);
   const Presence *getConstant(bool holds);

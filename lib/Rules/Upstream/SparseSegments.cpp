@@ -51,7 +51,8 @@ Val RowView::restore(Val flat) const {
   return transpose(reshape(flat, transposed), invertPermutationVector(order));
 }
 
-/// They are the pattern of the matrix that has a column for each item.
+/// The segments are the CSR pattern of a matrix with one column for each item,
+/// whose entry is in that item's row.
 Segments::Segments(Val rows, Index numRows) {
   ImplicitLocOpBuilder &builder = rows.getBuilder();
   Index count = extentOf(rows, 0);
@@ -99,8 +100,8 @@ static Val foldTerms(Val start, Val rows, Val terms, AtomicRMWKind kind) {
 }
 
 /// Ties share the cotangent equally, so the extremum is written as the mean of
-/// the terms that attain it. They are measured from the extremum itself, if it
-/// is finite, so that the mean is exact.
+/// the terms that attain it. The terms are taken relative to the extremum
+/// itself, if it is finite, so that the mean is exact.
 static Val buildSharedExtremum(Val start, Val rows, Val terms,
                                AtomicRMWKind kind) {
   Val extremum =

@@ -12,7 +12,8 @@
 
 namespace mlir::autodiff::upstream {
 
-/// A dense tensor as rows, of which each item of a list addresses one.
+/// Views a dense tensor as a list of rows, of which each item of a `Support`
+/// addresses one.
 class RowView {
 public:
   /// `coordinates` has, for each axis of `dense`, the items' positions along
@@ -21,7 +22,8 @@ public:
 
   /// The row of each item.
   Val getRows() const { return rows; }
-  /// A tensor like `dense` with its rows along the first axis, and back.
+  /// `flatten` rearranges a tensor with the shape of `dense` so that its first
+  /// axis lists the rows. `restore` is the inverse.
   Val flatten(Val dense) const;
   Val restore(Val flat) const;
 
@@ -31,22 +33,24 @@ private:
   Sizes transposed, flattened;
 };
 
-/// The items of each row in turn, in their own order.
+/// The items grouped by row, as in CSR. Within a row they keep their order.
 struct Segments {
   /// `rows` has the row of each item.
   Segments(Val rows, Index numRows);
 
-  /// Where each row's items begin, and then their number.
+  /// The position in `items` at which each row begins, followed by the total
+  /// number of items.
   Val indptr;
   Val items;
 };
 
-/// Gives the next value of an element from its `running` value. `inRow` is its
-/// place in the row of `item`.
+/// Gives the next value of an element from its `running` value. `inRow` is the
+/// element's position within the row of `item`.
 using FoldStep = function_ref<Value(ImplicitLocOpBuilder &builder, Value item,
                                     ValueRange inRow, Value running)>;
 
-/// Takes each element of `start` through the items of its row, in order.
+/// Updates each element of `start` by one `step` for each item of its row, in
+/// order.
 Val foldRows(Val start, Val rows, FoldStep step);
 
 /// Combines each of `terms` into its row of `start`. The derivatives follow the

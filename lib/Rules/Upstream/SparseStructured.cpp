@@ -4,10 +4,10 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// The op becomes a dense one over the list of points at which its body is
-// present. That reads each operand at the points' coordinates, and its results
-// are combined at theirs. So the dense rules and the dense back ends serve it,
-// at a cost in proportion to those points.
+// The op is rewritten as a dense op over the list of points at which its body
+// is present. The new op gathers each operand at the points' coordinates, and
+// its results are scattered to the output. The dense rules and back ends then
+// apply, at a cost proportional to the number of points.
 //
 //===----------------------------------------------------------------------===//
 
@@ -42,12 +42,12 @@ public:
         supports(builder, op, extents), init(*op.getDpsInitOperand(0)),
         slice(op, 0, /*keepEffects=*/false), update(analysis.getUpdate(0)) {}
 
-  /// Each gives the op's one result, or null if it does not apply.
+  /// These two return the op's result, or null if they do not apply.
   Val asProduct();
   Val overSupport();
 
 private:
-  /// `operand`, checked against the loops.
+  /// The value of `operand`, with its shape checked against the loops' extents.
   Val getChecked(OpOperand &operand);
   /// Whether the items are the entries of `operand`.
   bool isListed(OpOperand &operand) {
@@ -55,7 +55,7 @@ private:
            analysis.getStored(operand)->operand == support.source;
   }
   bool isSum() const;
-  /// The loops that the items leave open, of those along the output's axes.
+  /// The loops along the output's axes that the support leaves open.
   SmallVector<unsigned> getKeptLoops();
   /// The items' positions along each axis of the output, or null.
   SmallVector<Val> getOutputCoordinates();
@@ -65,7 +65,7 @@ private:
                               ArrayRef<Value> indices,
                               const std::function<Value(Val)> &readItem);
   SparseBodyBuilder readPoint(GenericBuilder &generic);
-  Sizes getBox();
+  Sizes getIterationSpace();
   Val buildTerms();
   Val updateRows(Val start, Val rows);
   Val buildDenseResult();
@@ -144,8 +144,9 @@ void SparseDecomposer::listPoints() {
   for (OpOperand &operand : op->getOpOperands())
     if (isSparse(operand.get()))
       support = supports.extend(support, getSparseLoops(op, operand));
-  // Only a sum can take in an open loop beforehand, and a select may tell apart
-  // the points of any loop.
+  // An open loop that does not index the output can stay open only for a sum,
+  // which reduces over it densely. A select may distinguish the points of any
+  // loop, so then all loops are listed.
   AffineMap map = op.getMatchingIndexingMap(&init);
   for (unsigned loop : llvm::seq(op.getNumLoops()))
     if (update.presence->hasSelection ||
@@ -156,7 +157,7 @@ void SparseDecomposer::listPoints() {
 
   Val holds;
   {
-    GenericBuilder generic(builder, getBox());
+    GenericBuilder generic(builder, getIterationSpace());
     SparseBodyBuilder body = readPoint(generic);
     body.buildProducers(update.yielded);
     holds = {builder, generic.buildMap(body.buildTest(update.presence), 0U)};
@@ -164,8 +165,9 @@ void SparseDecomposer::listPoints() {
   support = support.pick(findTrue(holds));
 }
 
-/// The number of items, and then the extents of the loops that they leave open.
-Sizes SparseDecomposer::getBox() {
+/// The iteration space of the dense op: the number of items, and then the
+/// extents of the open loops.
+Sizes SparseDecomposer::getIterationSpace() {
   Sizes box = {support.getNumItems()};
   for (auto [loop, extent] : llvm::enumerate(extents))
     if (!support.coordinates.contains(loop))
@@ -218,7 +220,8 @@ SparseDecomposer::readPoint(ImplicitLocOpBuilder &inner, Value item,
   return body;
 }
 
-/// Reads the operands in the draft of `generic`, which runs over `getBox()`.
+/// Reads the operands in the draft of `generic`, whose loops have the extents
+/// `getIterationSpace()`.
 SparseBodyBuilder SparseDecomposer::readPoint(GenericBuilder &generic) {
   SmallVector<Value> indices(extents.size());
   unsigned numOpen = 0;
@@ -243,7 +246,7 @@ SmallVector<unsigned> SparseDecomposer::getKeptLoops() {
 /// The body's value, or its reduction's term, at each item and each point of
 /// the kept loops. It is summed over the other loops that the items leave open.
 Val SparseDecomposer::buildTerms() {
-  Sizes box = getBox();
+  Sizes box = getIterationSpace();
   GenericBuilder generic(builder, box);
   SparseBodyBuilder body = readPoint(generic);
   body.assume(update.presence);
@@ -278,7 +281,8 @@ SmallVector<Val> SparseDecomposer::getOutputCoordinates() {
       });
 }
 
-/// `start`, with each item's update of its row. A map starts from zeros.
+/// Applies each item's update to its row of `start`. For an output that does
+/// not accumulate, `start` must be zeros.
 Val SparseDecomposer::updateRows(Val start, Val rows) {
   if (update.reduction)
     return reduceRows(start, rows, buildTerms(), update.reduction->kind);
@@ -322,7 +326,8 @@ Val SparseDecomposer::buildSparseResult() {
   bool startsAtZero =
       !update.reduce || isConstantZero(update.reduce.getIdentity());
 
-  // Where each item has a whole entry, `make_coo` both places and sums them.
+  // If each item covers a whole entry, `make_coo` both places the entries and
+  // sums the duplicates.
   if (loops.size() + getKeptLoops().size() == size_t(start.getRank()) &&
       (!update.accumulates || (isSum() && startsAtZero))) {
     Val terms = buildTerms();
@@ -384,9 +389,9 @@ Val SparseDecomposer::overSupport() {
 // Decomposing
 //===----------------------------------------------------------------------===//
 
-/// A `sparse_tensor.unary` that asks only for the pattern of the output reads
-/// it from a further input instead. The output is then read once, as that of a
-/// sum is.
+/// Rewrites a `sparse_tensor.unary` that needs only the pattern of the output
+/// to read that pattern from an extra input. The output is then read only once,
+/// so a sum can be recognized.
 static void readPatternsFromInputs(linalg::GenericOp op,
                                    RewriterBase &rewriter) {
   for (auto unary : op.getBlock()->getOps<sparse_tensor::UnaryOp>()) {
@@ -405,8 +410,9 @@ static void readPatternsFromInputs(linalg::GenericOp op,
   }
 }
 
-/// As in upstream's sparsifier, a map whose new dense result is only converted
-/// to a sparse tensor writes that tensor itself, and so keeps its stored zeros.
+/// If the new dense result of an elementwise op is only converted to a sparse
+/// tensor, makes the op write that tensor directly. As in upstream's
+/// sparsifier, the stored zeros are then kept.
 static void writeConvertedResult(linalg::GenericOp op, RewriterBase &rewriter) {
   if (op.getNumResults() != 1 || op.getNumReductionLoops() ||
       !op->hasOneUse() || isSparse(op.getResult(0)))
@@ -443,7 +449,9 @@ static Attribute getSplatValue(Value tensor) {
   return scalar ? constant : Attribute();
 }
 
-/// Whether the sparsifier reads such an init depends on the order of its loops.
+/// Warns if a `sparse_tensor.reduce` starts from a constant other than its
+/// identity. Whether upstream's sparsifier reads such an init depends on the
+/// order of its loops.
 static void warnIfInitIsNotIdentity(const OutputUpdate &update) {
   sparse_tensor::ReduceOp reduce = update.reduce;
   Attribute start = getSplatValue(update.init->get()), identity;
@@ -471,7 +479,8 @@ LogicalResult upstream::decomposeSparse(linalg::LinalgOp op,
           [](Type type) { return isSparse(type) && !isAggregate(type); }) ||
       failed(PresenceAnalysis(op).checkSupported()))
     return failure();
-  // An op that writes every element of a dense result has that cost anyway.
+  // An op that writes every element of a dense result has a dense cost anyway,
+  // so it needs no warning.
   bool losesSparsity = op.getNumReductionLoops() ||
                        llvm::any_of(op->getResultTypes(), isAggregate);
   if (auto generic = dyn_cast<linalg::GenericOp>(*op)) {

@@ -51,7 +51,8 @@ Val SupportBuilder::getPlaces(const Support &support,
       loops, [&](unsigned loop) { return support.coordinates.at(loop); }));
 }
 
-/// The distinct `places`, which are values of `loops`, in order.
+/// The sparsity pattern of `places`, which are values of `loops`. It lists them
+/// in order and without duplicates.
 Val SupportBuilder::buildPattern(Val places, ArrayRef<unsigned> loops) {
   Sizes shape =
       llvm::map_to_vector(loops, [&](unsigned loop) { return extents[loop]; });
@@ -65,9 +66,10 @@ Val SupportBuilder::buildPattern(Val places, ArrayRef<unsigned> loops) {
           .getResult());
 }
 
-/// Each item of `a` with each of `b` that agrees in the loops that both list.
+/// The relational join: each item of `a` paired with each item of `b` that
+/// agrees with it in the loops that both list.
 Support SupportBuilder::join(const Support &a, const Support &b) {
-  // A segment has the items of `b` that agree in those loops.
+  // Group the items of `b` by their values in the shared loops.
   Val keysA = zerosLike(a.coordinates.begin()->second),
       keysB = zerosLike(b.coordinates.begin()->second);
   Index numKeys(builder, 1);

@@ -14,8 +14,9 @@
 
 namespace mlir::autodiff::upstream {
 
-/// The points of an op's box at which some loops have listed values, and the
-/// other loops any.
+/// A set of points in an op's iteration space. Some loops are *listed*: each
+/// *item* of a list gives them one value each. The other loops are *open*, and
+/// take all their values for every item.
 struct Support {
   /// Whether these are all the points.
   bool isFull() const { return coordinates.empty() && !isEmpty; }
@@ -37,7 +38,7 @@ public:
                  ArrayRef<OpFoldResult> extents)
       : builder(builder), op(op), extents(extents) {}
 
-  /// The points at which `presence` holds, and more unless it is exact.
+  /// The points at which `presence` holds, or a superset if it is not exact.
   Support find(const Presence *presence);
   /// `support`, with all of `loops` listed.
   Support extend(Support support, ArrayRef<unsigned> loops);

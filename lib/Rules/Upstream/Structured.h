@@ -4,8 +4,9 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// Three forms of structured op have a rule. Any other is first decomposed into
-// those, or, as a last resort, into loops.
+// Three forms of structured op have a rule: gathers, extrema and pointwise ops.
+// Any other op is first decomposed into those, or, as a last resort, into
+// loops.
 //
 //===----------------------------------------------------------------------===//
 
@@ -20,11 +21,13 @@ namespace mlir::autodiff::upstream {
 
 class PresenceAnalysis;
 
-/// Each point has an element of the only output to itself, and fills it from a
-/// tensor defined outside. Gives the op that reads it.
+/// Matches a gather: each point fills its own element of the only output from a
+/// tensor that is defined outside the op. Returns the op that reads that
+/// tensor, or null.
 tensor::ExtractOp matchGather(linalg::LinalgOp op);
 
-/// The only output is the maximum or the minimum of one input's elements.
+/// Describes an op whose only output is the maximum or the minimum of one
+/// input's elements.
 struct Extremum {
   OpOperand *input;
   /// The input's element in the body, perhaps after a cast.
@@ -34,14 +37,14 @@ struct Extremum {
 };
 std::optional<Extremum> matchExtremum(linalg::LinalgOp op);
 
-/// Each output of `slice` is a sum, or no two points meet in an element of it.
-/// The derivative at one point then depends on no other.
+/// Whether each output of `slice` is a sum, or has no element that two points
+/// write. The derivative at one point then depends on no other point.
 bool isPointwise(linalg::LinalgOp op, const BodySlice &slice);
 
 /// Whether `output` is its init plus a term for each point.
 bool isSum(const BodySlice &slice, unsigned output);
 
-/// Takes one step toward those forms. Fails if `op` has one.
+/// Decomposes `op` by one step toward those forms. Fails if it already has one.
 LogicalResult decomposeStructured(linalg::LinalgOp op, RewriterBase &rewriter);
 
 /// Replaces an op that has sparse operands by ops on their entries.

@@ -93,7 +93,8 @@ bool upstream::isPointwise(linalg::LinalgOp op, const BodySlice &slice) {
 //===----------------------------------------------------------------------===//
 
 namespace {
-/// Takes one step. Each `split` either replaces the op or changes nothing.
+/// Decomposes an op by one step. Each `split` method either replaces the op or
+/// changes nothing.
 class Decomposer {
 public:
   Decomposer(linalg::LinalgOp op, RewriterBase &rewriter)
@@ -125,7 +126,8 @@ SmallVector<OpFoldResult> Decomposer::getExtents() {
   });
 }
 
-/// A copy of the op keeps its other results and its side effects.
+/// Replaces one result of the op by `value`. A copy of the op provides its
+/// other results and its side effects.
 void Decomposer::replaceResult(unsigned output, Value value) {
   SmallVector<Value> results(op->getNumResults());
   if (results.size() > 1 || !isMemoryEffectFree(op))
@@ -177,8 +179,8 @@ LogicalResult Decomposer::splitReduction(unsigned output) {
   return success();
 }
 
-/// Adds to `ops` those that compute the index `value`. False unless they can
-/// run at every point, before the op.
+/// Adds the ops that compute the index `value` to `ops`. Returns whether they
+/// can safely run at every point, before the op.
 bool Decomposer::collectIndexing(Value value, DenseSet<Operation *> &ops) {
   if (isCaptured(op, value))
     return true;
@@ -198,8 +200,9 @@ bool Decomposer::collectIndexing(Value value, DenseSet<Operation *> &ops) {
          });
 }
 
-/// Gathers beforehand what `extract` reads, and makes that an input. It may
-/// leave a branch, since it reads 0 where it is out of range.
+/// Gathers what `extract` reads before the op, and makes the result an input.
+/// The read may move out of a branch, since it gives 0 where it is out of
+/// range.
 LogicalResult Decomposer::splitGather(tensor::ExtractOp extract) {
   DenseSet<Operation *> indexing = {extract};
   if (!llvm::all_of(extract.getIndices(), [&](Value index) {
@@ -243,8 +246,9 @@ LogicalResult Decomposer::splitFactors(const BodySlice &slice) {
   auto isPlain = [&](const Factor &factor) {
     return isa<BlockArgument>(factor.value) && factor.value.getType() == type;
   };
-  // An element that is never read has a zero cotangent, but its derivative
-  // might be infinite.
+  // Precomputing a factor also evaluates it at elements that the op never
+  // reads. Their cotangent is zero, but their derivative might be infinite,
+  // which would give NaN.
   auto isSafe = [&](const Factor &factor) {
     return getInputBehindCast(op, factor.value) ||
            op.getMatchingIndexingMap(factor.input).isProjectedPermutation();

@@ -4,9 +4,9 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// An adjoint runs over the same box as its op. It reads the cotangents where
-// the op wrote, and adds where the op read. So a contraction's adjoints are
-// contractions, and a convolution's are its two backward passes.
+// An adjoint has the same iteration space as its op. It reads the cotangents
+// where the op wrote, and adds where the op read. So a contraction's adjoints
+// are contractions, and a convolution's are its two backward passes.
 //
 //===----------------------------------------------------------------------===//
 
@@ -44,7 +44,7 @@ private:
   AffineMap getMap(OpOperand &operand) {
     return op.getMatchingIndexingMap(&operand);
   }
-  /// The element of `tensor` that stands where `operand` is read or written.
+  /// Reads `tensor` in the draft, with the indexing map of `operand`.
   Val readAt(Value tensor, OpOperand &operand) {
     return {draft, generic.read(tensor, getMap(operand))};
   }
@@ -74,7 +74,8 @@ static Val widenRange(Val cotangent) {
                                             : cotangent;
 }
 
-/// Adds `cotangent`, of the draft, to that of each element of `operand`.
+/// Adds `cotangent`, a value of the draft, to the cotangent of the element of
+/// `operand` that each point reads.
 void Adjoint::addAt(OpOperand &operand, Value cotangent) {
   Value value = operand.get();
   if (!pullback.isActive(value))
@@ -101,7 +102,8 @@ void Adjoint::ofGather(tensor::ExtractOp extract) {
     return;
   BodySlice(op, 0, /*keepEffects=*/false)
       .clone(draft, elements, extract.getIndices());
-  // An index that is out of range read 0, and now adds 0 to the first element.
+  // A read that was out of range gave 0. Its adjoint adds 0 to the first
+  // element.
   Value mask = arith::ConstantIntOp::create(draft, 1, 1);
   SmallVector<Value> place;
   for (auto [original, extent] :
@@ -120,7 +122,7 @@ void Adjoint::ofGather(tensor::ExtractOp extract) {
                       mask);
 }
 
-/// How many points come before this one, in a box of only `loops`.
+/// The row-major linear index of the current point, counting only `loops`.
 Val Adjoint::buildPosition(const llvm::SmallBitVector &loops) {
   Index position(draft, 0), count(b, 1);
   for (unsigned loop : loops.set_bits()) {
@@ -173,7 +175,8 @@ void Adjoint::ofExtremum(const Extremum &extremum) {
                       convert(select(initWins, dout, 0), out.getElementType()));
 }
 
-/// The pointwise rule would do, but under `strong_zero` it leaves the GEMM.
+/// The pointwise rule would be correct too, but under `strong_zero` its
+/// adjoints would no longer be contractions that go to the GEMM.
 void Adjoint::ofContraction(unsigned output, ArrayRef<Factor> factors) {
   OpOperand &init = *op.getDpsInitOperand(output);
   Value dout = pullback.getCotangent(op->getResult(output));
@@ -231,7 +234,8 @@ LogicalResult Adjoint::ofPointwise(const BodySlice &slice) {
       pullback.accumulate(captured, generic.buildTotal(cotangent));
   }
 
-  // The operands that are read once share an op, and so its recomputation.
+  // The operands whose elements are each read once get their cotangents from
+  // one op, so that the body is recomputed once for all of them.
   SmallVector<Value> readOnce;
   SmallVector<GenericBuilder::Output> maps;
   for (auto [operand, cotangent] :
@@ -253,7 +257,8 @@ LogicalResult Adjoint::ofPointwise(const BodySlice &slice) {
       pullback.accumulate(
           operand, convert(pullback(cotangent), getElementTypeOrSelf(operand)));
 
-  // What is left of an init gets the cotangent of its result.
+  // The elements of an init that are not overwritten get the cotangent of the
+  // result.
   for (auto [output, init, dout] :
        llvm::enumerate(op.getDpsInitsMutable(), douts)) {
     if (!dout || !pullback.isActive(init.get()))

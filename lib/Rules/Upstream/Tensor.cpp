@@ -117,7 +117,8 @@ static void rule(tensor::ExtractSliceOp op, Pullback &pullback) {
     return pullback.accumulate(
         op.getSource(),
         insertSlice(op, dout, pullback.buildZeros(op.getSource())));
-  // The conversion makes one update in place of these three ops.
+  // The conversion to nests turns the extract, add and insert into one update
+  // in place.
   Value old = extractSlice(op, op.getType(), running);
   ImplicitLocOpBuilder &b = pullback.getBuilder();
   Value sum =

@@ -26,8 +26,8 @@ SmallVector<OpFoldResult> upstream::buildExtents(Pullback &pullback,
       [&](unsigned axis) { return pullback.buildExtent(like, axis); });
 }
 
-/// The loops that run along whole trailing axes of `place`, and bear on no
-/// other axis. These axes can be updated as one slice.
+/// The loops that run along whole trailing axes of `place`, and that no other
+/// index depends on. These axes can be updated as one slice.
 static SmallVector<unsigned> findSliceLoops(GenericBuilder &generic,
                                             ValueRange place,
                                             ArrayRef<OpFoldResult> shape) {

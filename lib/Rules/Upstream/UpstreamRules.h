@@ -23,9 +23,10 @@ void attachLinalgRules(MLIRContext &context);
 /// The extents of `like`, without keeping its elements alive.
 SmallVector<OpFoldResult> buildExtents(Pullback &pullback, Value like);
 
-/// Adds `value` into the cotangent of `whole` at `place`, for each point of
-/// `generic` at which `mask`, if any, holds. Those three are of the draft.
-/// Everywhere else `place` must still be in range, unless `whole` is empty.
+/// Adds `value` to the cotangent of `whole` at `place`, for each point of
+/// `generic` at which `mask`, if any, holds. `value`, `place` and `mask` are
+/// values of the draft. Where `mask` is false, `place` must still be in range,
+/// unless `whole` is empty.
 void accumulateScattered(Pullback &pullback, GenericBuilder &generic,
                          Value whole, ValueRange place, Value value,
                          Value mask = {});
