@@ -22,8 +22,9 @@ using namespace mlir;
 using namespace mlir::autodiff;
 
 namespace {
-/// What one function has to do with the weights, which go by their positions.
-struct Needs {
+/// How one function uses the weights, which are identified by their positions
+/// in `Lifter::weights`.
+struct WeightUses {
   llvm::SparseBitVector<> weights;
   SmallVector<std::pair<Operation *, unsigned>> reads;
   SmallVector<func::CallOp> calls;
@@ -34,9 +35,10 @@ public:
   explicit Lifter(ModuleOp module) : module(module), symbols(module) {}
 
   void findWeights(function_ref<bool(const Weight &)> isWanted);
-  /// A function also needs what its callees do.
+  /// Adds the weights of each function's callees to its own.
   void propagate();
-  /// Fails if a signature would change that anything but a call relies on.
+  /// Fails if a function whose signature would change has a custom rule, or a
+  /// use other than a call.
   LogicalResult verifyUses();
   void rewrite();
 
@@ -44,13 +46,13 @@ public:
 
 private:
   std::optional<Weight> match(Operation *op);
-  const Needs *getNeeds(StringRef function);
+  const WeightUses *getWeightUses(StringRef function);
 
   ModuleOp module;
   SymbolTable symbols;
   DenseSet<Attribute> stored;
   SetVector<Operation *> globals;
-  llvm::MapVector<func::FuncOp, Needs> functions;
+  llvm::MapVector<func::FuncOp, WeightUses> functions;
 };
 } // namespace
 
@@ -72,7 +74,7 @@ std::optional<Weight> Lifter::match(Operation *op) {
                 global.getLoc()};
 }
 
-const Needs *Lifter::getNeeds(StringRef function) {
+const WeightUses *Lifter::getWeightUses(StringRef function) {
   auto *found = functions.find(symbols.lookup<func::FuncOp>(function));
   return found == functions.end() ? nullptr : &found->second;
 }
@@ -85,10 +87,10 @@ void Lifter::findWeights(function_ref<bool(const Weight &)> isWanted) {
   // A global and a resource may share a name.
   DenseMap<std::pair<Attribute, Attribute>, unsigned> positions;
   for (auto function : module.getOps<func::FuncOp>()) {
-    Needs &needs = functions[function];
+    WeightUses &weightUses = functions[function];
     function.walk([&](Operation *op) {
       if (auto call = dyn_cast<func::CallOp>(op))
-        needs.calls.push_back(call);
+        weightUses.calls.push_back(call);
       std::optional<Weight> weight = match(op);
       if (!weight || !isWanted(*weight))
         return;
@@ -98,24 +100,25 @@ void Lifter::findWeights(function_ref<bool(const Weight &)> isWanted) {
         weights.push_back(*weight);
       if (!isa<arith::ConstantOp>(op))
         globals.insert(symbols.lookup(weight->name));
-      needs.weights.set(entry->second);
-      needs.reads.emplace_back(op, entry->second);
+      weightUses.weights.set(entry->second);
+      weightUses.reads.emplace_back(op, entry->second);
     });
   }
 }
 
 void Lifter::propagate() {
-  // Each round but the last adds to one of these finite sets.
+  // Iterate to a fixed point. Every round but the last adds to one of these
+  // finite sets.
   for (bool changed = true; std::exchange(changed, false);)
-    for (Needs &needs : llvm::make_second_range(functions))
-      for (func::CallOp call : needs.calls)
-        if (const Needs *callee = getNeeds(call.getCallee()))
-          changed |= needs.weights |= callee->weights;
+    for (WeightUses &weightUses : llvm::make_second_range(functions))
+      for (func::CallOp call : weightUses.calls)
+        if (const WeightUses *callee = getWeightUses(call.getCallee()))
+          changed |= weightUses.weights |= callee->weights;
 }
 
 LogicalResult Lifter::verifyUses() {
-  for (auto &[function, needs] : functions) {
-    if (needs.weights.empty())
+  for (auto &[function, weightUses] : functions) {
+    if (weightUses.weights.empty())
       continue;
     Operation *obstacle =
         function->hasAttr(kBpropAttrName) ? function : nullptr;
@@ -126,8 +129,8 @@ LogicalResult Lifter::verifyUses() {
           obstacle = use.getUser();
     if (obstacle)
       return obstacle->emitError("cannot make the weight ")
-             << weights[needs.weights.find_first()].name << " an argument of @"
-             << function.getName()
+             << weights[weightUses.weights.find_first()].name
+             << " an argument of @" << function.getName()
              << ", since this relies on its signature; leave the weight out "
                 "with 'filter', or lift before adding requests and rules";
   }
@@ -136,11 +139,11 @@ LogicalResult Lifter::verifyUses() {
 
 void Lifter::rewrite() {
   OpBuilder builder(module);
-  for (auto &[function, needs] : functions) {
+  for (auto &[function, weightUses] : functions) {
     SmallVector<Type> types;
     SmallVector<DictionaryAttr> names;
     SmallVector<Location> locs;
-    for (unsigned position : needs.weights) {
+    for (unsigned position : weightUses.weights) {
       const Weight &weight = weights[position];
       types.push_back(weight.type);
       names.push_back(builder.getDictionaryAttr(
@@ -153,14 +156,14 @@ void Lifter::rewrite() {
     std::ignore = function.insertArguments(
         SmallVector<unsigned>(types.size(), next), types, names, locs);
     DenseMap<unsigned, Value> arguments;
-    for (unsigned position : needs.weights)
+    for (unsigned position : weightUses.weights)
       arguments[position] = function.getArgument(next++);
 
-    for (func::CallOp call : needs.calls)
-      if (const Needs *callee = getNeeds(call.getCallee()))
+    for (func::CallOp call : weightUses.calls)
+      if (const WeightUses *callee = getWeightUses(call.getCallee()))
         for (unsigned position : callee->weights)
           call.getOperandsMutable().append(arguments[position]);
-    for (auto [read, position] : needs.reads) {
+    for (auto [read, position] : weightUses.reads) {
       read->getResult(0).replaceAllUsesWith(arguments[position]);
       read->erase();
     }

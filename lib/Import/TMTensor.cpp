@@ -1,4 +1,4 @@
-//===- TMTensor.cpp - What torch-mlir leaves beside linalg ----------------===//
+//===- TMTensor.cpp - Stand-ins for torch-mlir's tm_tensor ops ------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -24,7 +24,8 @@ using namespace mlir::autodiff::tm_tensor;
 
 void TMTensorDialect::initialize() {
   addOperations<ScanOp, ScatterOp, SortOp, YieldOp>();
-  // Compiling one, or differentiating through it, is an error that names it.
+  // The dialect's other ops are accepted as unknown ops. Compiling one, or
+  // differentiating through it, is an error that names it.
   allowUnknownOperations();
 }
 
@@ -43,7 +44,8 @@ static RankedTensorType getTensorType(Value value) {
   return cast<RankedTensorType>(value.getType());
 }
 
-/// The op of `region`, if that only applies it to the first two arguments.
+/// The only op of `region`, if the region just applies that op to its first two
+/// arguments and yields the result. Otherwise null.
 static Operation *getSoleOp(Region &region) {
   Block &body = region.front();
   Operation &op = body.front();
@@ -62,7 +64,7 @@ static bool combinesElementsOf(Region &region, Value tensor) {
                      TypeRange(element));
 }
 
-/// What `region` makes of each pair of elements.
+/// Applies `region` elementwise to the tensors `x` and `y`.
 static Value combine(ImplicitLocOpBuilder &builder, Region &region, Value x,
                      Value y) {
   RankedTensorType type = getTensorType(x);
@@ -88,7 +90,7 @@ static Value combine(ImplicitLocOpBuilder &builder, Region &region, Value x,
 }
 
 namespace {
-/// A box within a tensor. At first it is all of it.
+/// A rectangular slice of a tensor. Initially it covers the whole tensor.
 struct Slice {
   Slice(ImplicitLocOpBuilder &builder, Value tensor)
       : builder(builder),

@@ -18,13 +18,13 @@ inline constexpr StringLiteral kNameAttrName = "autodiff.name";
 struct Weight {
   StringAttr name;
   Type type;
-  /// Null if a global has none.
+  /// Null for a global without an initial value.
   Attribute value;
   Location loc;
 };
 
-/// Does what the pass does, and gives the weights that it lifted. A failure
-/// changes nothing.
+/// Turns the weights that match `filter` into function arguments, as the pass
+/// does, and returns them. On failure the module is unchanged.
 FailureOr<SmallVector<Weight>> liftConstants(ModuleOp module,
                                              StringRef filter = {});
 

@@ -1,4 +1,4 @@
-//===- TMTensor.h - What torch-mlir leaves beside linalg ------------------===//
+//===- TMTensor.h - Stand-ins for torch-mlir's tm_tensor ops --------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
