@@ -16,7 +16,7 @@
 using namespace mlir;
 using namespace mlir::autodiff;
 
-// MLIR's macro for this would leave out the rules.
+// MLIR's macro for defining a dialect handle would not register the rules.
 // NOLINTNEXTLINE(readability-identifier-naming)
 MlirDialectHandle mlirGetDialectHandle__autodiff__() {
   static const MlirDialectRegistrationHooks hooks = {

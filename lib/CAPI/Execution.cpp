@@ -58,7 +58,8 @@ MlirAutodiffSource mlirAutodiffSourceCreate(MlirStringRef contents,
                                             MlirStringCallback diagnostics,
                                             void *userData) {
   auto *source = new Source{{diagnostics, userData}};
-  // Bytecode's resources stay where they are, and may ask for a cache line.
+  // Resources in bytecode are used in place, and may need to be aligned to a
+  // cache line.
   auto copy = llvm::WritableMemoryBuffer::getNewUninitMemBuffer(
       contents.length, unwrap(name), llvm::Align(64));
   if (!copy) {
@@ -88,7 +89,8 @@ MlirLogicalResult mlirAutodiffRunPipeline(MlirModule module,
   static llvm::once_flag once;
   llvm::call_once(once, [] {
     registerAutodiffPasses();
-    // Registering a pipeline twice is fatal, and the host may have these.
+    // Registering a pipeline twice is fatal, and the host may already have
+    // registered upstream's.
     if (!PassPipelineInfo::lookup("sparsifier"))
       registerAllPasses();
   });

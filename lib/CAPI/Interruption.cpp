@@ -23,8 +23,9 @@ static void interruptAndPassOn(int signal, siginfo_t *info, void *state) {
     hostAction.sa_handler(signal);
 }
 
-/// A child that another thread forks during a call would keep our handler, and
-/// its own calls would take that for the host's.
+/// Restores the host's handler in forked children. A child that another thread
+/// forks during a call would otherwise keep this file's handler, and its own
+/// calls would mistake that for the host's.
 [[gnu::constructor]] static void restoreHandlerInChildren() {
   pthread_atfork(nullptr, nullptr, [] {
     if (interruptible.exchange(nullptr))
