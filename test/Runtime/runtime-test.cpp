@@ -24,7 +24,11 @@
 #include <thread>
 #include <unistd.h>
 
-static constexpr bool kReusesBlocks = !__has_feature(address_sanitizer);
+#ifdef __SANITIZE_ADDRESS__
+static constexpr bool kReusesBlocks = false;
+#else
+static constexpr bool kReusesBlocks = true;
+#endif
 
 static char *allocate(int64_t bytes) {
   return static_cast<char *>(autodiffRtAllocate("f.mlir:3:4", 1, &bytes, 1));
@@ -345,13 +349,13 @@ static void testFork() {
   };
   forkOften();
   // AddressSanitizer and ThreadSanitizer have locks of their own.
-  if (!kReusesBlocks || __has_feature(thread_sanitizer))
-    return;
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
   std::jthread other([](const std::stop_token &stop) {
     while (!stop.stop_requested())
       Context(4).call([] { launch(100, 256, [](int64_t, char *) {}); });
   });
   forkOften();
+#endif
 }
 
 /// ThreadSanitizer would end a child that starts a thread.

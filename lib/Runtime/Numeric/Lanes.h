@@ -73,7 +73,7 @@ using Integer =
 template <typename E>
 E makeElement(Real<E> x) {
   if constexpr (kIsComplex<E>)
-    return {x, {}};
+    return {x, Real<E>()};
   else
     return x;
 }
