@@ -4,9 +4,9 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// All work is done before its call returns. A module is NVVM bitcode that
-// follows an AutodiffDeviceImage. The text of an error describes the last one
-// on its thread.
+// Every driver call is synchronous. A module is NVVM bitcode that follows an
+// AutodiffDeviceImage. `cuGetErrorString` describes the last error on the
+// calling thread.
 //
 //===----------------------------------------------------------------------===//
 
@@ -37,13 +37,15 @@ struct Machine {
 static thread_local std::string lastError;
 static thread_local unsigned numCurrentContexts;
 
-/// It is never destroyed, since a context may end after static destructors.
+/// The machine is never destroyed, because a context may outlive the static
+/// destructors.
 static Machine &getMachine() {
   static auto *machine = new Machine;
   return *machine;
 }
 
-/// `fork` waits for the call under way, so that the child's machine is whole.
+/// Makes `fork` wait for a running driver call, so that the child gets a
+/// consistent machine.
 [[gnu::constructor]] static void lockAroundForks() {
   auto unlock = [] { getMachine().mutex.unlock(); };
   pthread_atfork([] { getMachine().mutex.lock(); }, unlock, unlock);

@@ -5,8 +5,9 @@
 //===----------------------------------------------------------------------===//
 //
 // Blocks run one after another. In a block, each warp runs up to the next
-// barrier, and in a warp each lane runs up to the next meeting. Races are found
-// from what orders two uses, not from the order in which they ran.
+// barrier, and in a warp each lane runs up to the next synchronization point.
+// Two accesses race if no synchronization orders them, whichever order they ran
+// in here.
 //
 //===----------------------------------------------------------------------===//
 
@@ -24,7 +25,7 @@ static constexpr unsigned kWarpSize = 32;
 
 namespace {
 struct Thread {
-  uint32_t meeting = uint32_t(Meeting::Start);
+  uint32_t syncPoint = uint32_t(SyncPoint::Start);
   Exchange exchange = {};
 };
 
@@ -35,7 +36,8 @@ struct Grid {
   char *translate(cuda::Address address, size_t bytes, size_t alignment,
                   Use use);
 
-  /// Abandons the launch once `fault` is set. Its callers hold nothing.
+  /// Abandons the launch once `fault` is set. This skips destructors, so its
+  /// callers must own no resources.
   [[noreturn]] void stop() { std::longjmp(escape, 1); }
 
   const Kernel &kernel;
@@ -83,36 +85,36 @@ char *emulator::translateAddress(cuda::Address address, uint64_t bytes,
 }
 
 uint32_t Grid::runWarp(unsigned first) {
-  constexpr auto kEnd = uint32_t(Meeting::End);
+  constexpr auto kEnd = uint32_t(SyncPoint::End);
   llvm::MutableArrayRef<Thread> lanes =
       llvm::MutableArrayRef(threads).drop_front(first).take_front(kWarpSize);
   while (true) {
     uint32_t common = kEnd, votes = 0;
     for (auto [lane, thread] : llvm::enumerate(lanes)) {
       now.thread = first + lane;
-      if (thread.meeting != kEnd)
-        thread.meeting = kernel.step(
+      if (thread.syncPoint != kEnd)
+        thread.syncPoint = kernel.step(
             parameters, frames.data() + now.thread * kernel.frameBytes,
-            &thread.exchange, thread.meeting, now.thread, block, threads.size(),
-            numBlocks);
-      if (thread.meeting == kEnd)
+            &thread.exchange, thread.syncPoint, now.thread, block,
+            threads.size(), numBlocks);
+      if (thread.syncPoint == kEnd)
         continue;
-      if (common != kEnd && common != thread.meeting) {
+      if (common != kEnd && common != thread.syncPoint) {
         fault = "a warp whose lanes wait at different barriers or shuffles";
         stop();
       }
-      common = thread.meeting;
+      common = thread.syncPoint;
       votes |= (thread.exchange.value & 1) << lane;
     }
-    Meeting meeting = kernel.meetings[common];
-    if (meeting == Meeting::End || meeting == Meeting::Barrier)
+    SyncPoint syncPoint = kernel.syncPoints[common];
+    if (syncPoint == SyncPoint::End || syncPoint == SyncPoint::Barrier)
       return common;
     for (auto [lane, thread] : llvm::enumerate(lanes)) {
-      size_t source = meeting == Meeting::ShuffleUp
+      size_t source = syncPoint == SyncPoint::ShuffleUp
                           ? lane - thread.exchange.distance
                           : lane + thread.exchange.distance;
       thread.exchange.result =
-          meeting == Meeting::Ballot
+          syncPoint == SyncPoint::Ballot
               ? votes
               : lanes[source < lanes.size() ? source : lane].exchange.value;
     }
@@ -120,7 +122,7 @@ uint32_t Grid::runWarp(unsigned first) {
 }
 
 void Grid::runBlock() {
-  constexpr auto kEnd = uint32_t(Meeting::End);
+  constexpr auto kEnd = uint32_t(SyncPoint::End);
   now.blockStart = ++now.epoch;
   llvm::fill(threads, Thread());
   for (Allocation *allocation : kernel.shared)
@@ -141,7 +143,8 @@ void Grid::runBlock() {
 std::string emulator::runGrid(const Kernel &kernel, unsigned numBlocks,
                               unsigned numThreads, void **parameters,
                               Memory &memory) {
-  // What longjmp leaves behind must not be in this frame.
+  // The grid is on the heap, because locals that change after `setjmp` are
+  // indeterminate after `longjmp`.
   const auto grid = std::make_unique<Grid>(Grid{
       kernel, numBlocks, 0, parameters, memory, std::vector<Thread>(numThreads),
       std::vector<char>(numThreads * kernel.frameBytes)});

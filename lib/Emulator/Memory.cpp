@@ -95,7 +95,8 @@ static size_t reservedBytes = size_t(1) << 40, pageBytes;
 static std::atomic<bool> hostHasTouched;
 static struct sigaction earlierAction;
 
-/// Lets the host go on with a page of zeros, until the next driver call fails.
+/// Handles a host access to a device address by giving it a page of zeros. The
+/// host continues, and its next driver call fails.
 static void handleFault(int number, siginfo_t *info, void *context) {
   auto *place = static_cast<char *>(info->si_addr);
   if (Memory::isDeviceAddress(place) &&

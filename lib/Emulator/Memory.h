@@ -4,8 +4,9 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// Device addresses are pages that the host cannot touch. The bytes lie
-// elsewhere, beside a record of which thread last used each.
+// Device addresses point to pages that the host cannot access. The data is
+// stored elsewhere, with shadow memory that records which thread last accessed
+// each byte.
 //
 //===----------------------------------------------------------------------===//
 
@@ -22,7 +23,8 @@ namespace autodiff::emulator {
 
 enum Use : uint8_t { Read, Write, Atomic };
 
-/// Who is running. The epoch advances with each block and at each barrier.
+/// The running thread and the logical time, for race detection. The epoch
+/// advances with each block and at each barrier.
 struct Clock {
   uint64_t epoch = 1, blockStart = 1, launchStart = 1;
   unsigned thread = 0;
@@ -33,7 +35,8 @@ public:
   Allocation(cuda::Address address, std::unique_ptr<char[]> contents,
              size_t capacity, bool isShared);
 
-  /// Leaves `bytes` usable, and fills them with what reads as NaN or -1.
+  /// Makes only the first `bytes` accessible, and fills them with a pattern
+  /// that reads as NaN or -1.
   void lend(size_t bytes);
   bool contains(cuda::Address start, size_t bytes) const {
     return start - address <= length && bytes <= length - (start - address);
@@ -42,17 +45,18 @@ public:
     return contents.get() + (start - address);
   }
 
-  /// Makes room to note a use of bytes that it contains, if memory allows.
+  /// Allocates shadow memory for an access within this allocation. Returns
+  /// false if memory has run out.
   bool prepareUse(cuda::Address start, size_t bytes);
 
-  /// Notes a use that was prepared. Returns an earlier use that nothing
-  /// orders before this one and that conflicts with it, if there is one.
+  /// Records an access, after `prepareUse`. If it races with an earlier access,
+  /// returns a description of that one, and otherwise null.
   const char *recordUse(cuda::Address start, size_t bytes, Use use,
                         const Clock &clock);
 
   const cuda::Address address;
   const size_t capacity;
-  /// Whether each block has it to itself.
+  /// Whether this is GPU shared memory, of which each block has its own copy.
   const bool isShared;
   size_t length = 0;
 
@@ -60,13 +64,14 @@ private:
   struct Stamp {
     uint64_t epoch : 52, thread : 12;
   };
-  /// The last use of each kind.
+  /// The last read, write and atomic access of some bytes.
   struct Cell {
     Stamp stamps[3];
   };
 
   std::unique_ptr<char[]> contents;
-  /// One for each `1 << cellShift` bytes, the narrowest use so far.
+  /// The shadow memory, with one cell for each `1 << cellShift` bytes. That is
+  /// the width of the narrowest access so far.
   std::unique_ptr<Cell[]> cells;
   unsigned cellShift = 0;
 };
@@ -81,11 +86,12 @@ public:
 
   /// The allocation that is nearest to `address`, if any is near.
   Allocation *find(cuda::Address address);
-  /// Says where a range lies that no allocation contains.
+  /// Describes, for an error message, a range that no allocation contains.
   std::string describe(cuda::Address start, size_t bytes);
 
   static bool isDeviceAddress(const void *pointer);
-  /// Whether the host has touched a device address since the last time.
+  /// Whether the host has accessed a device address since the last call of
+  /// this.
   static bool takeHostAccess();
 
 private:

@@ -27,8 +27,8 @@ namespace emulator = autodiff::emulator;
 using emulator::Allocation;
 using emulator::Exchange;
 using emulator::Kernel;
-using emulator::Meeting;
 using emulator::Program;
+using emulator::SyncPoint;
 
 static constexpr StringLiteral kTranslateName = "emulator.translate";
 static constexpr unsigned kSharedSpace = 3;
@@ -54,16 +54,16 @@ private:
 
   void routeAccess(Instruction &access);
   Error replaceIntrinsic(IntrinsicInst &call);
-  void meet(IntrinsicInst &call, Meeting meeting);
+  void suspendAt(IntrinsicInst &call, SyncPoint syncPoint);
   void moveVariablesToFrame();
 
   Kernel &kernel;
   IRBuilder<> builder;
   Function *step;
-  /// Goes on from any meeting.
+  /// Jumps to the synchronization point at which the thread resumes.
   SwitchInst *dispatch;
-  /// The branch at each meeting.
-  SmallVector<Instruction *> pauses;
+  /// The branch at each synchronization point, which will become a return.
+  SmallVector<Instruction *> suspensions;
 };
 } // namespace
 
@@ -71,10 +71,10 @@ static SmallVector<Instruction *> getInstructions(Function &function) {
   return to_vector(make_pointer_range(instructions(function)));
 }
 
-/// Uncovers the thread's own variables, which come wrapped in the descriptors
-/// of memrefs, and makes them values. No other access changes.
+/// Promotes the thread's local variables to SSA values, which first needs the
+/// memref descriptors around them folded away. No other memory access changes.
 static void promoteVariables(Function &function) {
-  // A round goes on only if the last has removed an instruction.
+  // Repeat for as long as a round removes an instruction.
   for (unsigned before = UINT_MAX; function.getInstructionCount() < before;) {
     before = function.getInstructionCount();
     for (BasicBlock &block : function)
@@ -130,7 +130,8 @@ void Rewriter::routeAccess(Instruction &access) {
     return builder.getInt64(layout.getTypeStoreSize(value->getType()));
   };
   if (auto *load = dyn_cast<LoadInst>(&access)) {
-    // The first guess of a compare-and-swap loop may be stale.
+    // The initial load of a compare-and-swap loop may be stale, so it is not a
+    // race.
     auto isCompared = [](Value *value) {
       return any_of(value->uses(), [](llvm::Use &use) {
         return isa<AtomicCmpXchgInst>(use.getUser()) && use.getOperandNo() == 1;
@@ -158,33 +159,33 @@ void Rewriter::routeAccess(Instruction &access) {
   }
 }
 
-void Rewriter::meet(IntrinsicInst &call, Meeting meeting) {
+void Rewriter::suspendAt(IntrinsicInst &call, SyncPoint syncPoint) {
   auto field = [&](size_t offset) {
     return builder.CreateConstGEP1_64(builder.getInt8Ty(),
                                       step->getArg(Exchanged), offset);
   };
-  if (meeting != Meeting::Barrier)
+  if (syncPoint != SyncPoint::Barrier)
     builder.CreateStore(
         builder.CreateZExt(call.getArgOperand(1), builder.getInt32Ty()),
         field(offsetof(Exchange, value)));
-  if (meeting == Meeting::ShuffleUp || meeting == Meeting::ShuffleDown)
+  if (syncPoint == SyncPoint::ShuffleUp || syncPoint == SyncPoint::ShuffleDown)
     builder.CreateStore(call.getArgOperand(2),
                         field(offsetof(Exchange, distance)));
   BasicBlock *before = call.getParent();
   before->splitBasicBlock(&call);
-  pauses.push_back(before->getTerminator());
-  kernel.meetings.push_back(meeting);
+  suspensions.push_back(before->getTerminator());
+  kernel.syncPoints.push_back(syncPoint);
   builder.SetInsertPoint(&call);
-  if (meeting != Meeting::Barrier)
+  if (syncPoint != SyncPoint::Barrier)
     call.replaceAllUsesWith(
         builder.CreateLoad(call.getType(), field(offsetof(Exchange, result))));
 }
 
 Error Rewriter::replaceIntrinsic(IntrinsicInst &call) {
-  auto meetInWarp = [&](Meeting meeting) {
+  auto suspendInWarp = [&](SyncPoint syncPoint) {
     auto *mask = dyn_cast<ConstantInt>(call.getArgOperand(0));
     if (mask && mask->isMinusOne())
-      meet(call, meeting);
+      suspendAt(call, syncPoint);
     return mask && mask->isMinusOne();
   };
   bool isKnown = true;
@@ -203,22 +204,22 @@ Error Rewriter::replaceIntrinsic(IntrinsicInst &call) {
     break;
   case Intrinsic::nvvm_barrier_cta_sync_aligned_all:
   case Intrinsic::nvvm_barrier_cta_sync_all:
-    meet(call, Meeting::Barrier);
+    suspendAt(call, SyncPoint::Barrier);
     break;
   case Intrinsic::nvvm_shfl_sync_up_i32:
-    isKnown = meetInWarp(Meeting::ShuffleUp);
+    isKnown = suspendInWarp(SyncPoint::ShuffleUp);
     break;
   case Intrinsic::nvvm_shfl_sync_down_i32:
-    isKnown = meetInWarp(Meeting::ShuffleDown);
+    isKnown = suspendInWarp(SyncPoint::ShuffleDown);
     break;
   case Intrinsic::nvvm_vote_ballot_sync:
-    isKnown = meetInWarp(Meeting::Ballot);
+    isKnown = suspendInWarp(SyncPoint::Ballot);
     break;
   case Intrinsic::nvvm_exit: {
     BasicBlock *before = call.getParent();
     before->splitBasicBlock(&call);
     before->getTerminator()->eraseFromParent();
-    IRBuilder<>(before).CreateRet(builder.getInt32(uint32_t(Meeting::End)));
+    IRBuilder<>(before).CreateRet(builder.getInt32(uint32_t(SyncPoint::End)));
     break;
   }
   case Intrinsic::nvvm_membar_gl:
@@ -237,7 +238,8 @@ Error Rewriter::replaceIntrinsic(IntrinsicInst &call) {
   return Error::success();
 }
 
-/// Whatever may outlive a meeting goes to the thread's frame.
+/// Moves every value that may be live across a synchronization point to the
+/// thread's frame.
 void Rewriter::moveVariablesToFrame() {
   BasicBlock *entry = dispatch->getParent();
   for (Instruction *instruction : getInstructions(*step))
@@ -270,21 +272,21 @@ Error Rewriter::run() {
   for (Instruction *instruction : getInstructions(*step)) {
     builder.SetInsertPoint(instruction);
     if (isa<ReturnInst>(instruction)) {
-      builder.CreateRet(builder.getInt32(uint32_t(Meeting::End)));
+      builder.CreateRet(builder.getInt32(uint32_t(SyncPoint::End)));
       instruction->eraseFromParent();
     } else if (auto *call = dyn_cast<IntrinsicInst>(instruction)) {
       if (Error error = replaceIntrinsic(*call))
         return error;
     }
   }
-  if (!pauses.empty())
+  if (!suspensions.empty())
     moveVariablesToFrame();
-  for (auto [position, pause] : enumerate(pauses)) {
-    ConstantInt *number =
-        builder.getInt32(kernel.meetings.size() - pauses.size() + position);
-    dispatch->addCase(number, pause->getSuccessor(0));
-    IRBuilder<>(pause).CreateRet(number);
-    pause->eraseFromParent();
+  for (auto [position, suspension] : enumerate(suspensions)) {
+    ConstantInt *number = builder.getInt32(kernel.syncPoints.size() -
+                                           suspensions.size() + position);
+    dispatch->addCase(number, suspension->getSuccessor(0));
+    IRBuilder<>(suspension).CreateRet(number);
+    suspension->eraseFromParent();
   }
   return Error::success();
 }
@@ -310,7 +312,8 @@ Expected<std::unique_ptr<Program>> Program::compile(StringRef bitcode,
   if (!machine)
     return machine.takeError();
   machine->setCodeGenOptLevel(CodeGenOptLevel::None);
-  // These round to bf16 as a GPU does not: they flush subnormal numbers.
+  // The bf16 conversions of these extensions flush subnormal numbers to zero,
+  // which a GPU does not.
   if (machine->getTargetTriple().isX86())
     machine->addFeatures({"-avx512bf16", "-avxneconvert"});
   if (Error error = orc::LLJITBuilder()
@@ -370,7 +373,8 @@ Expected<std::unique_ptr<Program>> Program::compile(StringRef bitcode,
 #endif
        symbol("__truncsfbf2", autodiffRtFloatToBFloat),
        symbol("__truncdfbf2", autodiffRtDoubleToBFloat)})));
-  // LLVM calls libgcc to convert f16, and Python keeps its symbols private.
+  // LLVM calls libgcc to convert f16. Load it explicitly, because under Python
+  // its symbols are not global.
   auto helpers = orc::DynamicLibrarySearchGenerator::Load(
       "libgcc_s.so.1", jit.getDataLayout().getGlobalPrefix());
   if (!helpers)

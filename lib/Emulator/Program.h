@@ -4,9 +4,9 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// Each kernel becomes a function that runs one thread up to its next meeting
-// with others, and can go on from there. All its loads and stores pass through
-// the emulator.
+// Each kernel becomes a resumable function, which runs one thread up to its
+// next synchronization point: a barrier, a shuffle or a ballot. All its loads
+// and stores pass through the emulator.
 //
 //===----------------------------------------------------------------------===//
 
@@ -24,7 +24,7 @@ class LLJIT;
 
 namespace autodiff::emulator {
 
-enum class Meeting : uint8_t {
+enum class SyncPoint : uint8_t {
   Start,
   End,
   Barrier,
@@ -33,18 +33,19 @@ enum class Meeting : uint8_t {
   Ballot
 };
 
-/// What a thread brings to a meeting, and takes from it.
+/// A thread's operands and result at a shuffle or a ballot.
 struct Exchange {
   uint32_t value, distance, result;
 };
 
 struct Kernel {
-  /// Runs from the meeting numbered `from`, and gives the number of the next.
+  /// Resumes a thread at `syncPoints[from]`, and returns the index of the next
+  /// synchronization point that it reaches.
   uint32_t (*step)(void **parameters, char *frame, Exchange *exchange,
                    uint32_t from, uint32_t thread, uint32_t block,
                    uint32_t numThreads, uint32_t numBlocks) = nullptr;
   std::string name;
-  std::vector<Meeting> meetings = {Meeting::Start, Meeting::End};
+  std::vector<SyncPoint> syncPoints = {SyncPoint::Start, SyncPoint::End};
   /// The size of each thread's variables.
   size_t frameBytes = 0;
   std::vector<Allocation *> shared;
@@ -69,8 +70,8 @@ private:
 std::string runGrid(const Kernel &kernel, unsigned numBlocks,
                     unsigned numThreads, void **parameters, Memory &memory);
 
-/// Where the bytes at a device address are. Kernels call this for each use, and
-/// it does not return from a fault.
+/// Translates a device address to a host pointer. Kernels call this for each
+/// access. If the access faults, this does not return.
 char *translateAddress(cuda::Address address, uint64_t bytes,
                        uint64_t alignment, uint64_t use);
 

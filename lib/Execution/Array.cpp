@@ -39,7 +39,7 @@ StringRef autodiff::getName(AutodiffElementType type) {
   return names[type];
 }
 
-/// Of a 16-bit float type.
+/// Returns the semantics of `type`, which is f16 or bf16.
 static const llvm::fltSemantics &getSemantics(AutodiffElementType type) {
   return type == AutodiffF16 ? APFloat::IEEEhalf() : APFloat::BFloat();
 }
@@ -239,8 +239,8 @@ std::string Array::formatPosition(int64_t position) const {
   return "[" + llvm::join(llvm::reverse(indices), ", ") + "]";
 }
 
-/// Prints the part of `array` whose first `axis` indices, read as a position in
-/// those axes, are `prefix`.
+/// Prints the subarray that is selected by fixing the first `axis` indices.
+/// `prefix` is the row-major position of those indices.
 static void printPart(const Array &array, size_t axis, int64_t prefix,
                       raw_ostream &os, function_ref<void(int64_t)> element) {
   constexpr int64_t mostElements = 1000, shownAtEdge = 3;

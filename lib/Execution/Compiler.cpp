@@ -153,7 +153,7 @@ static void optimize(llvm::Module &module, TargetMachine &machine,
     if (function.isDeclaration())
       continue;
     function.setDoesNotThrow();
-    // Some processors otherwise have their widest vectors split in two.
+    // Without this, LLVM splits 512-bit vectors in two on some processors.
     function.addFnAttr("prefer-vector-width", "512");
     // A large frame must hit the stack's guard page, not reach over it.
     function.addFnAttr("probe-stack", "inline-asm");
@@ -174,7 +174,8 @@ static void optimize(llvm::Module &module, TargetMachine &machine,
   llvm::ModulePassManager passes;
   llvm::cantFail(builder.parsePassPipeline(passes, pipeline));
   if (LLVM_ADDRESS_SANITIZER_BUILD) {
-    // Checks that are inlined take ten times as long to compile.
+    // Use calls for the checks, because inline checks take ten times as long to
+    // compile.
     llvm::AddressSanitizerOptions checks;
     checks.InstrumentationWithCallsThreshold = 0;
     passes.addPass(llvm::AddressSanitizerPass(checks, /*UseGlobalGC=*/false,

@@ -87,7 +87,7 @@ getImports(llvm::MemoryBufferRef object) {
     StringRef name = llvm::cantFail(symbol.getName());
     bool undefined = llvm::cantFail(symbol.getFlags()) &
                      llvm::object::SymbolRef::SF_Undefined;
-    // The linker itself makes the table of offsets.
+    // The linker defines the global offset table itself.
     if (undefined && !name.empty() && name != "_GLOBAL_OFFSET_TABLE_")
       imports.push_back(name.str());
   }
@@ -107,7 +107,8 @@ struct Executable::Linker {
   orc::ExecutionSession session;
   orc::ObjectLinkingLayer layer;
   orc::JITDylib &library;
-  /// Why linking failed, which a failed lookup does not tell.
+  /// The reason why linking failed, which the error of a lookup does not
+  /// include.
   std::string cause;
 };
 

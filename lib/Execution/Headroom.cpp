@@ -21,8 +21,8 @@ static bool isLimited(int resource) {
   return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
 }
 
-/// The bytes that one stage may add for `op`. One of a high level may become
-/// dozens.
+/// Estimates the memory that one stage may allocate for `op`. A high-level op
+/// may be lowered to dozens of ops.
 static size_t estimateGrowth(Operation *op) {
   if (isa_and_present<LLVM::LLVMDialect>(op->getDialect()))
     return 512;

@@ -5,7 +5,8 @@
 //===----------------------------------------------------------------------===//
 //
 // LLVM ends the process when an allocation fails. Under a limit on the address
-// space, compiling therefore stops while there is still room to say so.
+// space, compilation therefore stops early, while there is still enough memory
+// to report an error.
 //
 //===----------------------------------------------------------------------===//
 

@@ -32,7 +32,8 @@ Expected<Entries> Entries::allocate(AutodiffElementType elementType,
   return Entries{llvm::to_vector(shape), *places, *values};
 }
 
-/// The place whose row-major number within `shape` is `number`.
+/// Sets `place` to the coordinates of the row-major position `number` in
+/// `shape`.
 static void unravel(int64_t number, ArrayRef<int64_t> shape,
                     MutableArrayRef<int64_t> place) {
   for (auto [coordinate, extent] :
@@ -117,7 +118,8 @@ static Expected<std::vector<Array>> toDense(const Entries &entries) {
   return std::vector{*dense};
 }
 
-/// Each element becomes an entry of its own. The compiled code sorts and sums.
+/// Each element becomes an entry of its own. The compiled code sorts the
+/// entries and sums duplicates.
 Expected<std::vector<Array>>
 Entries::toParts(const Parameter &parameter) const {
   for (int64_t entry : llvm::seq(size()))

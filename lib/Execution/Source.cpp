@@ -62,8 +62,8 @@ static Parameter getParameter(Type type) {
           SparseFormat::get(type)->getNumSparseAxes()};
 }
 
-/// The dialect's ops put an aggregate together, and take fewer element types
-/// than a dense array may have.
+/// Checks the element type of an aggregate. It is assembled by the dialect's
+/// ops, which accept fewer element types than a dense array may have.
 static LogicalResult verifyAggregate(func::FuncOp function, StringRef role,
                                      size_t position, Type type) {
   if (!isAggregate(type))

@@ -18,8 +18,9 @@ using namespace mlir;
 using namespace mlir::autodiff;
 using llvm::MemoryBuffer;
 
-/// MLIR's parser recurses at each bracket, and at each operator of an affine
-/// expression, and would overflow the stack.
+/// Rejects text that is nested deeply enough to overflow the stack. MLIR's
+/// parser recurses at each bracket, and at each operator of an affine
+/// expression.
 static llvm::Error checkNesting(StringRef text) {
   constexpr int kMostBrackets = 1000, kMostOperators = 1000;
   int depth = 0, operators = 0;
@@ -110,7 +111,7 @@ SourceModule::SourceModule(std::unique_ptr<MemoryBuffer> source,
 }
 
 SourceModule::~SourceModule() {
-  // The copies of an op share its location.
+  // The copies of an op share its location, so report each location once.
   DenseSet<Location> seen;
   for (Diagnostic &diagnostic : heldBack)
     if (seen.insert(diagnostic.getLocation()).second)

@@ -17,17 +17,18 @@ using namespace mlir::autodiff;
 using llvm::Error;
 using llvm::MemoryBuffer;
 
-/// The most that one call of a library reads, or writes.
+/// The most bytes that one call of zlib or libbz2 reads or writes.
 static constexpr size_t kStepBytes = 1 << 20;
 
 namespace {
-/// A small file may expand to any size, so a lack of memory must be an error.
+/// A buffer that reports a failed allocation instead of aborting, because a
+/// small file may decompress to any size.
 class GrowingBuffer : public MemoryBuffer {
 public:
   ~GrowingBuffer() override { std::free(bytes); }
   BufferKind getBufferKind() const override { return MemoryBuffer_Malloc; }
 
-  /// Room for a step after the contents, or null.
+  /// Returns room for `kStepBytes` after the contents, or null.
   char *reserve() {
     if (size + kStepBytes > capacity) {
       size_t wanted = size + size / 2 + kStepBytes;

@@ -4,19 +4,22 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// The check compares slopes along directions: each element of a small argument,
-// and for a large one some elements and some directions that move them all. The
-// latter see any wrong element, and rise above rounding where one element of
-// millions would not.
+// The check compares directional derivatives, or slopes, from central
+// differences with those from the gradient. A small argument has one direction
+// for each element. A large one has a sample of elements, and some directions
+// that move all elements at once. Those detect any wrong element, and their
+// effect exceeds rounding error where that of one element among millions would
+// not.
 //
-// No one step suits every function, so a slope that disagrees at the usual step
-// is taken again at a ladder of steps. Neighbouring steps tell how accurate
-// each is, and the most accurate one decides.
+// No step size suits every function, so a slope that disagrees at the usual
+// step is measured again at a geometric series of steps, the ladder. The
+// difference between neighbouring steps estimates the error of each, and the
+// most accurate one decides.
 //
-// A result that a step leaves unchanged may hide a change in its rounding, as a
-// saturated `tanh` does. If another step moves it, it adds to the error. If
-// none does, the direction is checked again without it, so that a large result
-// cannot excuse the wrong gradient of a small one.
+// Rounding may hide the change in a result, as in a saturated `tanh`. If some
+// other step changes that result, its rounding counts toward the error. If no
+// step does, the direction is checked again without that result, so that a
+// large result cannot excuse the wrong gradient of a small one.
 //
 //===----------------------------------------------------------------------===//
 
@@ -37,7 +40,7 @@ static constexpr int64_t mostElements = 64;
 static constexpr int sampledElements = 6, randomDirections = 4;
 /// The ratio of neighbouring steps.
 static constexpr double stepRatio = 4;
-/// A slope that is known to this relative error confirms a gradient.
+/// A slope confirms a gradient only if its relative error is at most this.
 static constexpr double confirmingError = 0.1;
 
 namespace {
@@ -53,17 +56,17 @@ using Influence = std::vector<llvm::BitVector>;
 
 /// Slopes along one direction, at one step.
 struct Sample {
-  /// By central differences, and by the gradient.
-  double measured, claimed;
-  /// What rounding the results may add to `measured`.
+  /// The slope by central differences, and the slope that the gradient gives.
+  double numeric, analytic;
+  /// The error in `numeric` that the rounding of the results may cause.
   double noise;
   /// Half the gap between the slopes on either side of the point.
-  double bend;
+  double asymmetry;
   double step;
   /// Whether no result changed at all.
   bool isFlat;
 
-  double gap() const { return std::abs(measured - claimed); }
+  double gap() const { return std::abs(numeric - analytic); }
 };
 
 struct Comparison {
@@ -73,8 +76,8 @@ struct Comparison {
   double longestStep = 0;
 };
 
-/// The gradients of the sum of some weights times the leading results. A loss
-/// always has the weight 1.
+/// Computes the gradients of the sum of `weights` times the leading results. A
+/// loss always has the weight 1.
 using Differentiate =
     function_ref<Expected<std::vector<Array>>(ArrayRef<Array> weights)>;
 
@@ -90,7 +93,7 @@ public:
                                   size_t position);
 
 private:
-  /// One argument, a copy of it to move, and its gradient.
+  /// The argument being checked, a copy of it to perturb, and its gradient.
   struct Subject {
     const Array &original;
     Array &moved;
@@ -104,8 +107,8 @@ private:
                                Influence &influence);
   Comparison compare(const Subject &subject, const Direction &direction,
                      Influence &influence);
-  /// If the results outside `influence` may hide the gap of `comparison`,
-  /// compares again without them.
+  /// Compares again without the results outside `influence`, if their rounding
+  /// could explain the disagreement in `comparison`.
   Expected<GradientVerdict::Outcome>
   compareVisible(const Subject &subject, const Direction &direction,
                  const Comparison &comparison, Influence &influence);
@@ -117,7 +120,7 @@ private:
   Differentiate differentiate;
   /// The largest magnitude among the results that have weights.
   double largestResult = 0;
-  /// That of the least precise type in the signature.
+  /// The machine epsilon of the least precise type in the signature.
   double epsilon = 0;
   std::mt19937_64 random;
 };
@@ -146,7 +149,8 @@ static double inner(Complex a, Complex b) {
   return a.real() * b.real() + a.imag() * b.imag();
 }
 
-/// Each part has a random sign and a magnitude from 1/2 to 3/2.
+/// Draws a number whose real and imaginary parts each have a random sign and a
+/// magnitude from 1/2 to 3/2.
 static Complex draw(std::mt19937_64 &random, AutodiffElementType type) {
   auto part = [&] {
     uint64_t bits = random();
@@ -206,7 +210,8 @@ std::vector<Direction> Checker::chooseDirections(const Subject &subject) {
   return directions;
 }
 
-/// Nothing, if the step is lost in rounding or leaves the function's domain.
+/// Measures the slopes at one step. Returns nothing if the step is lost in
+/// rounding or leaves the function's domain.
 std::optional<Sample> Checker::sample(const Subject &subject,
                                       const Direction &direction, double step,
                                       Influence &influence) {
@@ -222,9 +227,10 @@ std::optional<Sample> Checker::sample(const Subject &subject,
       if (!std::isfinite(std::abs(start)))
         continue;
       subject.moved.set(position, start + sign * step * component);
-      // The claim is for the step that is left after rounding.
+      // The analytic slope uses the step that was actually taken after
+      // rounding.
       Complex taken = at(subject.moved, position) - start;
-      sample.claimed += sign * inner(at(subject.gradient, position), taken);
+      sample.analytic += sign * inner(at(subject.gradient, position), taken);
       moves |= taken != 0.0;
     }
     auto moved = llvm::expectedToOptional(function.call(context, arguments));
@@ -252,11 +258,11 @@ std::optional<Sample> Checker::sample(const Subject &subject,
       }
     }
   }
-  sample.measured = (change[1] - change[0]) / (2 * step);
-  sample.claimed /= 2 * step;
-  sample.bend = std::abs(change[1] + change[0]) / (2 * step);
+  sample.numeric = (change[1] - change[0]) / (2 * step);
+  sample.analytic /= 2 * step;
+  sample.asymmetry = std::abs(change[1] + change[0]) / (2 * step);
   sample.noise = epsilon * std::sqrt(squares) / step;
-  if (!std::isfinite(sample.measured + sample.noise))
+  if (!std::isfinite(sample.numeric + sample.noise))
     return std::nullopt;
   return sample;
 }
@@ -265,7 +271,7 @@ Comparison Checker::compare(const Subject &subject, const Direction &direction,
                             Influence &influence) {
   double tolerance = std::min(10 * std::sqrt(epsilon), 0.05);
   auto agrees = [&](const Sample &sample) {
-    return sample.gap() <= tolerance * std::abs(sample.measured);
+    return sample.gap() <= tolerance * std::abs(sample.numeric);
   };
 
   double squares = 0;
@@ -278,7 +284,7 @@ Comparison Checker::compare(const Subject &subject, const Direction &direction,
   std::optional<Sample> usual =
       sample(subject, direction, std::cbrt(epsilon) * scale, influence);
   // A small step may change nothing, and so agree with a false zero.
-  if (usual && usual->measured != 0 && agrees(*usual))
+  if (usual && usual->numeric != 0 && agrees(*usual))
     return {GradientVerdict::Agrees, *usual};
 
   std::vector<Sample> ladder;
@@ -286,7 +292,7 @@ Comparison Checker::compare(const Subject &subject, const Direction &direction,
   for (double step = std::max(scale, 1.0) / 2; step > last / stepRatio;
        step /= stepRatio) {
     std::optional<Sample> next = sample(subject, direction, step, influence);
-    if (next && next->measured != 0 && agrees(*next))
+    if (next && next->numeric != 0 && agrees(*next))
       return {GradientVerdict::Agrees, *next};
     if (next)
       ladder.push_back(*next);
@@ -295,51 +301,54 @@ Comparison Checker::compare(const Subject &subject, const Direction &direction,
     return {GradientVerdict::Unresolved, {}};
 
   auto getDrift = [&](size_t i) {
-    return std::abs((ladder[i].measured - ladder[i].claimed) -
-                    (ladder[i + 1].measured - ladder[i + 1].claimed));
+    return std::abs((ladder[i].numeric - ladder[i].analytic) -
+                    (ladder[i + 1].numeric - ladder[i + 1].analytic));
   };
   size_t best = 0;
   double least = std::numeric_limits<double>::infinity();
   for (size_t i = 0; i + 1 < ladder.size(); ++i) {
     double error = getDrift(i) + ladder[i].noise;
-    // Past a good step, rounding inside the function can feign a steady slope.
-    if (error > least && least < 0.01 * std::abs(ladder[best].measured))
+    // Stop after an accurate step. At shorter ones, rounding inside the
+    // function can make a wrong slope look converged.
+    if (error > least && least < 0.01 * std::abs(ladder[best].numeric))
       break;
     if (error < least)
       std::tie(best, least) = std::pair(i, error);
   }
   const Sample &chosen = ladder[best];
-  // Two steps may agree by chance. The shorter ones show how much the function
-  // rounds inside, which exceeds its result's rounding in `1 - tanh(x)`.
+  // Two steps may agree by chance. The shorter steps reveal the rounding error
+  // inside the function, which can exceed that of its result, as in
+  // `1 - tanh(x)`.
   for (size_t i = best + 1; i + 1 < ladder.size(); ++i) {
-    // The last change that shows at all may be one unit of that rounding.
+    // The smallest visible change may be a single unit of that rounding.
     double step = ladder[ladder[i + 1].isFlat ? i : i + 1].step;
     least = std::max(least, getDrift(i) * step / chosen.step);
   }
-  // A smooth function's bend shrinks with the step. At a kink it stays, and any
-  // slope between those of the two sides is right.
-  bool kink = ladder[best + 1].bend > 0.7 * chosen.bend;
-  if (chosen.gap() > 2 * least + (kink ? 1.05 * chosen.bend : 0)) {
-    // Rounding may have cancelled the error of truncation between two steps.
-    // The longer step shows that error, which shrinks as the square of the
+  // A smooth function's asymmetry shrinks with the step. At a kink it does not,
+  // and any slope between the two one-sided slopes is right.
+  bool kink = ladder[best + 1].asymmetry > 0.7 * chosen.asymmetry;
+  if (chosen.gap() > 2 * least + (kink ? 1.05 * chosen.asymmetry : 0)) {
+    // Rounding may have cancelled the truncation error between two steps. The
+    // next longer step reveals that error, which shrinks as the square of the
     // step.
     if (best > 0 &&
         chosen.gap() <= 2 * getDrift(best - 1) / (stepRatio * stepRatio))
       return {GradientVerdict::Unresolved, chosen};
-    // That rounding may also hide every change.
+    // Rounding inside the function may also hide every change.
     bool isRoundedAway =
         chosen.isFlat &&
-        std::abs(chosen.claimed) *
+        std::abs(chosen.analytic) *
                 llvm::find_if(ladder, std::mem_fn(&Sample::isFlat))->step <=
             epsilon;
     if (!isRoundedAway)
       return {GradientVerdict::Differs, chosen, ladder.front().step};
-    least = std::abs(chosen.claimed);
+    least = std::abs(chosen.analytic);
   }
-  bool isZero = chosen.claimed == 0 ||
-                (chosen.isFlat && std::abs(chosen.claimed) <=
+  bool isZero = chosen.analytic == 0 ||
+                (chosen.isFlat && std::abs(chosen.analytic) <=
                                       epsilon * std::min(largestResult, 1.0));
-  bool confirms = isZero || least <= confirmingError * std::abs(chosen.claimed);
+  bool confirms =
+      isZero || least <= confirmingError * std::abs(chosen.analytic);
   return {confirms ? GradientVerdict::Agrees : GradientVerdict::Unresolved,
           chosen};
 }
@@ -412,8 +421,8 @@ Checker::check(int64_t argument, const Array &gradient, size_t position) {
     if (*outcome == GradientVerdict::Differs)
       return verdict(GradientVerdict::Differs,
                      llvm::formatv("{0} it gives {1:e6}, and they give {2:e6}",
-                                   direction.name, comparison.sample.claimed,
-                                   comparison.sample.measured));
+                                   direction.name, comparison.sample.analytic,
+                                   comparison.sample.numeric));
   }
   return verdict(confirmed > 0 || directions.empty()
                      ? GradientVerdict::Agrees

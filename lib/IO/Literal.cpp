@@ -26,7 +26,7 @@ static std::optional<long double> parseReal(StringRef text) {
     return sign * std::numeric_limits<long double>::infinity();
   if (text.equals_insensitive("nan"))
     return std::numeric_limits<long double>::quiet_NaN();
-  // A double would round a large integer.
+  // Parse integers exactly, because a double would round a large one.
   if (uint64_t integer = 0; !text.getAsInteger(10, integer))
     return sign * integer;
 

@@ -110,7 +110,7 @@ Expected<Number> Reader::readValue(ArrayRef<StringRef> parts) const {
       number = static_cast<long double>(whole);
       continue;
     }
-    // Fortran writes 1.0D+00, and 1.0-100.
+    // Accept Fortran's exponents, as in 1.0D+00 and 1.0-100.
     SmallString<32> text(word.drop_front(word.starts_with("+")));
     llvm::replace(text, 'D', 'e');
     llvm::replace(text, 'd', 'e');
@@ -170,7 +170,7 @@ Expected<Entries> Reader::read(AutodiffElementType elementType) {
   for (int64_t entry : llvm::seq(count)) {
     if (!nextLine())
       return error("it is truncated after {0} of {1} entries", entry, count);
-    // A graph's edges may keep the weights that its banner disclaims.
+    // Some graph files declare a pattern but still list weights. Ignore those.
     if (field == "pattern" && words.size() > numWords)
       words.truncate(numWords);
     if (words.size() != numWords)
@@ -190,7 +190,8 @@ Expected<Entries> Reader::read(AutodiffElementType elementType) {
                               : symmetry == "hermitian" ? std::conj(*value)
                                                         : *value))
         return failure;
-    // An array goes down its columns, or down their lower parts.
+    // The array format is column-major. With a symmetry, it lists only the
+    // lower triangle.
     if (isDense && row++ == rows)
       std::tie(row, column) =
           std::pair(mirrors ? column + 1 + isSkew : 1, column + 1);

@@ -45,7 +45,7 @@ struct Header {
   SmallVector<int64_t> shape;
 };
 
-/// Reads the few forms of Python that a header has.
+/// Parses the small subset of Python literals that a header uses.
 class HeaderParser {
 public:
   explicit HeaderParser(StringRef text) : text(text) {}
@@ -105,7 +105,7 @@ std::optional<StringRef> HeaderParser::parseString() {
       continue;
     StringRef string = text.take_front(text.find(quote));
     text = text.drop_front(string.size());
-    // Messages quote these strings.
+    // Error messages quote these strings, so they must be printable.
     if (consume(quote) && llvm::all_of(string, llvm::isPrint))
       return string;
     break;

@@ -17,19 +17,20 @@ static constexpr size_t kPage = 4 << 10;
 static constexpr size_t kHugePage = 2 << 20;
 /// Blocks up to half this size share a region.
 static constexpr size_t kSharedRegion = 2 * kHugePage;
-/// What the cache may hold beyond the peak of live bytes.
+/// The cache may exceed the peak of live bytes by this much.
 static constexpr size_t kCacheAllowance = 32 << 20;
 /// Each large block starts this much further into a page than the last. Arrays
-/// that a kernel walks in step then fall in different cache sets, and loads
-/// from one are not mistaken for stores to another.
+/// that a kernel walks in step then fall in different cache sets, and their
+/// loads and stores do not suffer from 4K aliasing.
 static constexpr size_t kStagger = 17 * kCacheLine;
 
-/// Lies at the start of its mapping.
+/// The header at the start of a region's mapping.
 struct alignas(kCacheLine) autodiff::runtime::Region {
   size_t bytes, usedBytes, numBlocks;
 };
 
-/// A region aligned to a huge page, or null. `bytes` is a multiple of that.
+/// Maps a region that is aligned to a huge page, or returns null. `bytes` is a
+/// multiple of the huge page size.
 static Region *mapRegion(size_t bytes) {
   void *mapping = mmap(nullptr, bytes + kHugePage, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -56,8 +57,8 @@ Block *Arena::cutFromRegion(size_t bytes) {
     if (!region)
       return nullptr;
 #ifdef MADV_HUGEPAGE
-    // A huge page for the few bytes that the header and the stagger push over
-    // the end would be mostly waste.
+    // The header and the stagger may push a few bytes into one more huge page.
+    // That page would be mostly unused, so the advice leaves it out.
     madvise(region, shared ? regionBytes : needed - needed % kHugePage,
             MADV_HUGEPAGE);
 #endif
@@ -99,7 +100,8 @@ void Arena::returnToSystem(Block *block) {
   munmap(region, region->bytes);
 }
 
-/// Gives back the blocks of the sizes that have been unused the longest.
+/// Frees cached blocks until at most `limit` bytes remain, starting with the
+/// least recently used size class.
 void Arena::trimCache(size_t limit) {
   while (cachedBytes > limit) {
     auto &oldest = *std::ranges::min_element(cache, {}, [](const auto &entry) {

@@ -57,7 +57,7 @@ struct alignas(kCacheLine) Block {
   unsigned sizeClass;
   /// Null for a block from the C library.
   Region *region;
-  /// If set, is called with the data when the block is freed.
+  /// If set, this is called with the data when the block is freed.
   void (*finalize)(void *data);
   /// A block is always in one list: its owner's, or the cache.
   Block *next;
@@ -114,8 +114,8 @@ public:
 
   size_t getLiveBytes() const { return liveBytes; }
 
-  /// The most bytes that were live at once between these two calls, which may
-  /// nest. `endPeak` takes what `beginPeak` gave.
+  /// Measures the peak of live bytes between these two calls, which may nest.
+  /// Pass the result of `beginPeak` to `endPeak`.
   size_t beginPeak() { return std::exchange(peakBytes, liveBytes); }
   size_t endPeak(size_t outerPeak) {
     size_t peak = peakBytes;
@@ -124,7 +124,8 @@ public:
     return peak;
   }
 
-  /// Classes count cache lines: 1 to 8, then four steps for each doubling.
+  /// Size classes are measured in cache lines: 1 to 8, and then four classes
+  /// for each doubling.
   static constexpr unsigned kNumSizeClasses = 4 * 50;
 
   static unsigned getSizeClass(size_t bytes) {

@@ -18,7 +18,7 @@ float autodiffRtFloatToBFloat(float value) {
 
 template <typename Wide>
 static float roundToBFloat(Wide value) {
-  // Rounding to odd first keeps the second rounding from meeting a false tie.
+  // Round to odd first, which avoids a double-rounding error.
   auto narrow = static_cast<float>(value);
   auto bits = std::bit_cast<uint32_t>(narrow);
   if (narrow != value)

@@ -74,7 +74,7 @@ void Frame::failToAllocate(size_t bytes, const char *location) {
 void autodiffRtFail(const char *location, const char *message,
                     const int64_t *values, int64_t count) {
   if (DeviceHandle *device = Frame::current().call.context->device)
-    device->catchUp(device);
+    device->waitForChecks(device);
   Message cause;
   for (int64_t value : std::span(values, count)) {
     const char *hole = std::strstr(message, "{}");
@@ -107,20 +107,20 @@ void autodiff::runtime::runInOwnCall(void (*body)(void *), void *closure) {
     std::fprintf(stderr, "%s\n", context.error);
 }
 
-[[gnu::cold, gnu::noinline]] static void failPlainly(AutodiffStatus status,
-                                                     const char *cause) {
+[[gnu::cold, gnu::noinline]] static void failWithText(AutodiffStatus status,
+                                                      const char *cause) {
   Frame::current().fail(status, nullptr, Message() << cause);
 }
 
 bool autodiffRtFailed() {
   Frame &frame = Frame::current();
   if (frame.call.context->isInterrupted.load(std::memory_order_relaxed))
-    failPlainly(AutodiffInterrupted, "the call was interrupted");
+    failWithText(AutodiffInterrupted, "the call was interrupted");
   return frame.hasFailed();
 }
 
-/// The end of this thread's stack, which is left for kernels and libraries.
-/// Empty if the system does not tell.
+/// Returns the end of this thread's stack, which is reserved for kernels and
+/// libraries. It is empty if the system does not report the stack's bounds.
 static std::span<char> findStackReserve() {
   void *lowest = nullptr;
   size_t bytes = 0;
@@ -141,8 +141,8 @@ void autodiffRtPoll() {
   if (reinterpret_cast<uintptr_t>(__builtin_frame_address(0)) -
           reinterpret_cast<uintptr_t>(reserve->data()) <
       reserve->size())
-    failPlainly(AutodiffOutOfMemory,
-                "the stack is full; is there endless recursion?");
+    failWithText(AutodiffOutOfMemory,
+                 "the stack is full; is there endless recursion?");
   autodiffRtFailed();
 }
 
@@ -236,15 +236,15 @@ struct Launch {
 };
 } // namespace
 
-/// One thread's part in a launch.
-static void takePart(void *closure, Share &share, Arena *ownArena) {
+/// Runs tasks of a launch on one thread, until none are left.
+static void runTasks(void *closure, WorkQueue &queue, Arena *ownArena) {
   const Launch &launch = *static_cast<Launch *>(closure);
   Frame frame(launch.call, ownArena ? *ownArena : launch.call.context->arena);
   frame.isInTask = true;
   void *scratch = launch.callerScratch;
   if (scratch && ownArena)
     scratch = frame.allocate(launch.scratchBytes, nullptr);
-  for (int64_t begin, end; share.take(begin, end);)
+  for (int64_t begin, end; queue.take(begin, end);)
     for (frame.task = begin; frame.task < end && !frame.hasFailed();
          ++frame.task)
       launch.task(launch.closure, frame.task, scratch);
@@ -267,8 +267,8 @@ void autodiffRtLaunch(void (*task)(void *closure, int64_t index, void *scratch),
       task(closure, index, scratch);
   } else {
     Launch launch{frame.call, task, closure, scratchBytes, scratch};
-    frame.call.context->pool.run(takePart, &launch, count);
-    // Whichever task it was, the failure is now the whole call's.
+    frame.call.context->pool.run(runTasks, &launch, count);
+    // Make the failure visible to the whole call, whichever task raised it.
     if (frame.call.status != AutodiffSuccess)
       frame.call.failedTask = 0;
   }
@@ -283,7 +283,7 @@ void autodiffRtLaunch(void (*task)(void *closure, int64_t index, void *scratch),
 namespace {
 /// An argument or a result of a signature.
 struct Parameter {
-  /// Reads the one at `cursor`, and moves past it.
+  /// Decodes the parameter at `cursor`, and moves past it.
   explicit Parameter(const int64_t *&cursor)
       : type(AutodiffElementType(cursor[0])), shape(cursor + 2, cursor[1]) {
     cursor += 2 + shape.size();

@@ -14,12 +14,13 @@
 #include <span>
 
 namespace autodiff::runtime {
-/// A context's hold on a GPU. Only programs that use one link what is behind
-/// it.
+/// A context's handle on a GPU. It holds function pointers, so that only
+/// programs that use a GPU link the code for it.
 struct DeviceHandle {
-  /// Fails the call if a kernel that was launched earlier fails.
-  void (*catchUp)(DeviceHandle *self);
-  /// Gives the most bytes that the call had on the device.
+  /// Waits for the kernels launched so far that have run-time checks, and fails
+  /// the call if one of them has failed.
+  void (*waitForChecks)(DeviceHandle *self);
+  /// Ends the call on the device, and returns its peak device memory in bytes.
   size_t (*endCall)(DeviceHandle *self);
   void (*destroy)(DeviceHandle *self);
 };
@@ -68,8 +69,8 @@ struct Call {
   std::atomic<int64_t> failedTask = INT64_MAX;
 };
 
-/// One thread's part in a call. It is current on that thread while it lives,
-/// and frees the blocks that are left at its end.
+/// One thread's state during a call. A frame is the thread's current one while
+/// it lives, and its destructor frees the blocks that it still owns.
 class Frame {
 public:
   Frame(Call &call, Arena &arena) : call(call), arena(arena), outer(innermost) {
@@ -85,15 +86,15 @@ public:
   static bool exists() { return innermost; }
   static Frame &current() { return *innermost; }
 
-  /// A task overlooks the failure of later ones, as it may yet find an error
-  /// that comes before theirs.
+  /// A task ignores the failure of tasks with a higher index. It may still find
+  /// an error itself, and the error with the lowest index is reported.
   bool hasFailed() const {
     return call.failedTask.load(std::memory_order_relaxed) <= task;
   }
 
   void fail(AutodiffStatus status, const char *location, const Message &cause);
 
-  /// The data of a new block. Null if the call fails.
+  /// Returns the data of a new block, or fails the call and returns null.
   void *allocate(size_t bytes, const char *location) {
     if (Block *block = arena.allocate(bytes, blocks))
       return block->data();
@@ -109,7 +110,8 @@ public:
   }
 
   Call &call;
-  /// Whether other threads are running tasks beside this one, and which it is.
+  /// Whether this frame runs tasks of a parallel launch, and the index of the
+  /// current task.
   bool isInTask = false;
   int64_t task = 0;
 
@@ -122,15 +124,16 @@ private:
   Block *blocks = nullptr;
 };
 
-/// The bytes of an array. Fails the call and gives -1 if there can be none
-/// such.
+/// Returns the size of an array in bytes. If an extent is negative or the size
+/// overflows, fails the call and returns -1.
 int64_t getArrayBytes(const char *location, int64_t elementSize,
                       std::span<const int64_t> shape);
 
 void runInOwnCall(void (*body)(void *), void *closure);
 
-/// Runs the body of a library function. Code from another back end has no call
-/// under way; it gets one thread, and failures on standard error.
+/// Runs the body of a library function. Code from another back end has no
+/// current frame. In that case the body runs on one thread, in a call of its
+/// own, and failures are printed to standard error.
 template <typename Body>
 void runLibrary(Body body) {
   if (Frame::exists())
@@ -138,7 +141,8 @@ void runLibrary(Body body) {
   runInOwnCall([](void *closure) { (*static_cast<Body *>(closure))(); }, &body);
 }
 
-/// Uninitialized elements that the current frame lends. Null if the call fails.
+/// An uninitialized array from the current frame's arena. It is null if the
+/// allocation has failed the call.
 template <typename T>
 class Temporary {
 public:

@@ -26,7 +26,8 @@ static uint64_t mix(uint64_t hash, std::span<const int64_t> numbers) {
   return hash;
 }
 
-/// This process's row of `groups`. Null if memory has run out.
+/// Returns the communicator for the row of `groups` that contains this process,
+/// which is cached by `hash`. Returns null if memory has run out.
 static const Group *getGroup(const Mpi &mpi, const int64_t *groups,
                              int64_t groupSize, uint64_t hash) {
   // The lock on MPI guards this list.
@@ -82,7 +83,7 @@ static void reduce(const Mpi &mpi, int64_t type, const char *x,
 
   if (type == AutodiffComplexF32 || type == AutodiffComplexF64)
     type = type == AutodiffComplexF32 ? AutodiffF32 : AutodiffF64;
-  // MPI counts in an int.
+  // MPI takes the number of elements as an `int`, so large arrays are split.
   constexpr int64_t kMostBytes = 1 << 30;
   for (int64_t done = 0; done < bytes; done += kMostBytes)
     if (mpi.allReduce(x + done, out + done,

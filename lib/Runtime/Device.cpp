@@ -4,9 +4,10 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// A context has one stream in the primary context of device 0, which is current
-// only during a call. A freed buffer waits for the next request of its size.
-// That needs no synchronization, since the stream orders its users.
+// An `AutodiffContext` has one stream in the primary CUDA context of device 0,
+// which is current only during a call. A freed buffer is cached for the next
+// request of its size. Reusing it needs no synchronization, because the stream
+// orders all its uses.
 //
 //===----------------------------------------------------------------------===//
 
@@ -33,7 +34,8 @@ struct Buffer {
   Buffer *next;
 };
 
-/// The data of the host's block that stands for a buffer.
+/// The contents of the reference-counted host block that represents a device
+/// buffer.
 struct Proxy {
   cuda::Address address;
   Buffer *buffer;
@@ -52,7 +54,8 @@ struct Pending {
 
 class Device : public DeviceHandle {
 public:
-  /// That of the current call, ready for use. Null if the call fails.
+  /// Returns the current call's device, ready for use, or fails the call and
+  /// returns null.
   static Device *get();
 
   void *allocate(const char *location, size_t bytes);
@@ -77,7 +80,7 @@ private:
   int ordinal = 0;
   cuda::Handle context = nullptr;
   bool isEntered = false, isRecordClean = false;
-  cuda::Address record = 0;
+  cuda::Address failureRecord = 0;
   Module *modules = nullptr;
   Buffer *cache[Arena::kNumSizeClasses] = {};
   size_t liveBytes = 0, peakBytes = 0;
@@ -86,7 +89,7 @@ private:
 };
 } // namespace
 
-/// Null if the call fails.
+/// Allocates a `T`, or fails the call and returns null.
 template <typename T>
 static T *create() {
   if (void *memory = std::malloc(sizeof(T)))
@@ -114,7 +117,7 @@ Device *Device::get() {
       std::free(device);
       return nullptr;
     }
-    device->catchUp = [](DeviceHandle *self) {
+    device->waitForChecks = [](DeviceHandle *self) {
       if (auto *device = static_cast<Device *>(self); device->numPending)
         device->wait();
     };
@@ -141,12 +144,12 @@ bool Device::enter() {
   if (!isEntered ||
       (!stream &&
        !check(driver.createStream(&stream, cuda::kNonBlockingStream))) ||
-      (!record &&
-       !check(driver.allocate(&record, sizeof(AutodiffDeviceFailure)))))
+      (!failureRecord &&
+       !check(driver.allocate(&failureRecord, sizeof(AutodiffDeviceFailure)))))
     return false;
-  isRecordClean =
-      isRecordClean ||
-      check(driver.fill(record, 0xFF, sizeof(AutodiffDeviceFailure), stream));
+  isRecordClean = isRecordClean ||
+                  check(driver.fill(failureRecord, 0xFF,
+                                    sizeof(AutodiffDeviceFailure), stream));
   peakBytes = liveBytes;
   return isRecordClean;
 }
@@ -173,8 +176,8 @@ void Device::close() {
       driver.unloadModule(modules->handle);
       std::free(std::exchange(modules, modules->next));
     }
-    if (record)
-      driver.free(record);
+    if (failureRecord)
+      driver.free(failureRecord);
     if (stream)
       driver.destroyStream(stream);
     driver.popContext(&context);
@@ -298,9 +301,9 @@ void autodiffRtDeviceClear(void *to, int64_t bytes) {
 void Device::wait() {
   AutodiffDeviceFailure failure;
   failure.launch = UINT64_MAX;
-  if ((numPending &&
-       !driver.check(driver.read(&failure, record, sizeof failure, stream),
-                     "in a kernel")) ||
+  if ((numPending && !driver.check(driver.read(&failure, failureRecord,
+                                               sizeof failure, stream),
+                                   "in a kernel")) ||
       !driver.check(driver.synchronize(stream), "in a kernel") ||
       failure.launch >= std::exchange(numPending, 0))
     return;
@@ -346,7 +349,7 @@ void Device::launch(const char *location, const AutodiffDeviceImage *image,
   uint64_t number = numPending;
   if (checks)
     pending[numPending++] = {location, checks};
-  parameters[0] = &record;
+  parameters[0] = &failureRecord;
   parameters[1] = &number;
   driver.check(driver.launch(function, numBlocks, 1, 1, numThreads, 1, 1,
                              /*sharedBytes=*/0, stream, parameters,

@@ -34,19 +34,20 @@
 namespace autodiff::runtime {
 
 struct Driver {
-  /// Loads and starts the library at `path`, which stays loaded. Otherwise
-  /// fails the current call.
+  /// Loads and initializes the library at `path`, which stays loaded. On an
+  /// error, fails the current call and returns false.
   bool load(const char *path);
 
-  /// Fails the current call unless `result` is a success. `action` continues
-  /// "the GPU failed".
+  /// Fails the current call unless `result` is a success. In the message,
+  /// `action` follows the words "the GPU failed".
   bool check(cuda::Result result, const char *action,
              const char *location = nullptr) const;
 
 #define DECLARE(name, symbol) decltype(&cuda::symbol) name = nullptr; // NOLINT
   AUTODIFF_DRIVER_FUNCTIONS(DECLARE)
 #undef DECLARE
-  /// Null on a real GPU.
+  /// Tells the emulator how many bytes of a cached buffer are in use. It is
+  /// null on a real GPU.
   decltype(&cuda::autodiffEmulatorLend) lend = nullptr;
 };
 

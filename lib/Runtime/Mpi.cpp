@@ -22,11 +22,11 @@ using namespace autodiff::runtime;
 using Handle = Mpi::Handle;
 
 namespace {
-/// MPI, with what is needed only to start and to end it.
+/// Extends `Mpi` with what is needed only to initialize and finalize it.
 struct Session : Mpi {
-  /// False if `library` lacks something.
+  /// Looks up MPI's symbols. Returns false if `library` lacks one.
   bool bind(void *library);
-  /// Gives the problem, if there is one.
+  /// Returns an error message, or null on success.
   const char *start();
 
   int (*initialize)(int *, char ***, int, int *) = nullptr;
@@ -37,7 +37,8 @@ struct Session : Mpi {
 
   bool hasTried = false;
   const char *problem = nullptr;
-  /// The process that has begun to start MPI or to join the host's, or 0.
+  /// The ID of the process that has begun to initialize MPI or to use the
+  /// host's MPI, or 0.
   std::atomic<pid_t> process = 0;
 };
 } // namespace
@@ -46,7 +47,7 @@ static constinit Session session;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 
 /// Asks `MPI_Initialized` or `MPI_Finalized`.
-static bool holds(int (*query)(int *)) {
+static bool queryFlag(int (*query)(int *)) {
   int answer = 0;
   return query && query(&answer) == 0 && answer;
 }
@@ -65,7 +66,7 @@ static void *findStartedLibrary() {
     void *library = dlopen(name, RTLD_LAZY | RTLD_NOLOAD);
     if (!library)
       continue;
-    if (holds(reinterpret_cast<int (*)(int *)>(
+    if (queryFlag(reinterpret_cast<int (*)(int *)>(
             dlsym(library, "MPI_Initialized"))))
       return library;
     dlclose(library);
@@ -127,14 +128,15 @@ bool Session::bind(void *library) {
 static constexpr const char *kFinalized =
     "the host has finalized MPI before this sum";
 
-/// A process that ends in failure does not take leave, so that its launcher
-/// stops the others. Nor does one that has a thread in a collective.
-static void leave(int status, void *) {
+/// Finalizes MPI when the process exits. A failing process skips this, so that
+/// its launcher stops the others. So does a process that still has a thread in
+/// a collective.
+static void finalizeAtExit(int status, void *) {
   if (status != 0 || session.process != getpid() ||
       pthread_mutex_trylock(&mutex) != 0)
     return;
-  if (!holds(session.isFinalized) &&
-      session.agree(session.world, /*purpose=*/0))
+  if (!queryFlag(session.isFinalized) &&
+      session.agree(session.world, /*key=*/0))
     session.finalize();
   pthread_mutex_unlock(&mutex);
 }
@@ -152,21 +154,21 @@ const char *Session::start() {
   if (!library || !bind(library))
     return "cannot load the library of this launcher's MPI; name it in "
            "AUTODIFF_MPI_LIBRARY";
-  if (holds(isFinalized))
+  if (queryFlag(isFinalized))
     return launcher.size == 1 ? nullptr : kFinalized;
 
   constexpr int kSerializedThreads = 2;
-  bool wasStarted = holds(isInitialized);
+  bool wasStarted = queryFlag(isInitialized);
   int granted = 0;
   if ((!wasStarted &&
        initialize(nullptr, nullptr, kSerializedThreads, &granted)) ||
       getRank(world, &rank) || getSize(world, &size))
     return "MPI has failed to start";
   if (!wasStarted)
-    on_exit(leave, nullptr);
+    on_exit(finalizeAtExit, nullptr);
 
-  // A library that does not speak the launcher's protocol finds itself alone.
-  // Few builds of MPICH speak PMIx.
+  // A library that does not support the launcher's protocol reports a job of
+  // one process. Few builds of MPICH support PMIx.
   bool isDoubtful = isGuessed && launcher.kind == Launcher::Pmix && !isOpenMpi;
   bool sizeFits =
       launcher.size ? size == launcher.size : size > 1 || !isDoubtful;
@@ -176,9 +178,9 @@ const char *Session::start() {
   return nullptr;
 }
 
-/// MPICH's launcher overlooks a process that fails before it has started MPI,
-/// and the others would wait for ever. Such a process says so on the launcher's
-/// socket, but its forked children do not.
+/// MPICH's launcher does not notice a process that fails before it has
+/// initialized MPI, and the others would wait forever. Such a process therefore
+/// sends an abort command to the launcher's socket. Its forked children do not.
 [[gnu::constructor]] static void watchForEarlyFailure() {
   static int descriptor;
   static struct stat given;
@@ -199,8 +201,8 @@ const char *Session::start() {
       nullptr);
 }
 
-/// Another thread may hold the mutex for as long as another process likes, so
-/// `fork` cannot wait for it.
+/// Another thread may hold the mutex indefinitely while it waits for another
+/// process, so `fork` cannot wait for it. The child resets the mutex instead.
 [[gnu::constructor]] static void leaveMpiToParents() {
   pthread_atfork(nullptr, nullptr, [] {
     pthread_mutex_init(&mutex, nullptr);
@@ -231,11 +233,11 @@ const Mpi &Mpi::Lock::get() const { return session; }
 const char *Mpi::findProblem() const {
   if (session.problem)
     return session.problem;
-  return size > 1 && holds(session.isFinalized) ? kFinalized : nullptr;
+  return size > 1 && queryFlag(session.isFinalized) ? kFinalized : nullptr;
 }
 
-bool Mpi::agree(Handle communicator, uint64_t purpose) const {
-  int64_t own[] = {int64_t(purpose >> 1), -int64_t(purpose >> 1)}, largest[2];
+bool Mpi::agree(Handle communicator, uint64_t key) const {
+  int64_t own[] = {int64_t(key >> 1), -int64_t(key >> 1)}, largest[2];
   return !allReduce(own, largest, 2, types[AutodiffI64], max, communicator) &&
          largest[0] == -largest[1];
 }

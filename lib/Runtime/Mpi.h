@@ -20,7 +20,8 @@ struct Mpi {
   /// A number in MPICH, and an address in Open MPI.
   using Handle = uintptr_t;
 
-  /// Keeps other threads away from MPI, and starts it at the first use.
+  /// Gives one thread exclusive use of MPI, and initializes it at the first
+  /// use.
   class Lock {
   public:
     Lock();
@@ -31,13 +32,14 @@ struct Mpi {
     const Mpi &get() const;
   };
 
-  /// Why this process can take part in no collective, or null.
+  /// Returns the reason why this process cannot run collectives, or null.
   const char *findProblem() const;
 
-  /// Whether every member of `communicator` has come with the same `purpose`.
-  bool agree(Handle communicator, uint64_t purpose) const;
+  /// A collective that returns whether every member of `communicator` has
+  /// passed the same `key`.
+  bool agree(Handle communicator, uint64_t key) const;
 
-  /// A process that is alone has neither handles nor functions.
+  /// In a job of one process, the handles and functions may be unset.
   int rank = 0, size = 1;
   Handle world = 0, sum = 0, max = 0, types[AutodiffF64 + 1] = {};
   int (*allReduce)(const void *, void *, int, Handle, Handle, Handle) = nullptr;

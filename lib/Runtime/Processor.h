@@ -12,8 +12,9 @@
 
 namespace autodiff::runtime {
 
-/// The widest that the processor has, up to `AUTODIFF_MAX_ISA`. Only `portable`
-/// exists off x86, so pass the others through `AUTODIFF_FOR_PROCESSOR`.
+/// Returns the variant for the widest instruction set that the processor has
+/// and `AUTODIFF_MAX_ISA` allows. Call this through `AUTODIFF_FOR_PROCESSOR`,
+/// because the AVX variants exist only on x86.
 template <typename T>
 const T &chooseForProcessor(const T &portable, const T &avx2, const T &avx512) {
 #ifdef __x86_64__

@@ -18,7 +18,7 @@ namespace autodiff::runtime {
 /// Lets threads wait for a condition: spinning at first, then asleep.
 class Signal {
 public:
-  /// `isMet` reads sequentially consistent atomics.
+  /// `isMet` must read its atomics with sequential consistency.
   template <typename Condition>
   void waitUntil(Condition isMet) {
     if (isMet())
@@ -42,20 +42,21 @@ public:
     pthread_mutex_unlock(&mutex);
   }
 
-  /// To be called after writing those atomics, with sequential consistency or
-  /// followed by a fence that has it.
+  /// Wakes the waiters. Call this after writing the condition's atomics, either
+  /// with sequential consistency or followed by a fence that has it.
   void notify() {
     if (sleepers == 0)
       return;
-    // A sleeper holds the mutex from its last look until it waits.
+    // A sleeper holds the mutex from its last test of the condition until it
+    // waits, so taking the mutex here prevents a lost wake-up.
     pthread_mutex_lock(&mutex);
     pthread_mutex_unlock(&mutex);
     pthread_cond_broadcast(&condition);
   }
 
 private:
-  /// A waiter keeps its core for the first period, offers it to other threads
-  /// until the end of the second, and then sleeps. In nanoseconds.
+  /// A waiter spins until `kSpinTime`, yields its core between tests until
+  /// `kYieldTime`, and then sleeps. Both are in nanoseconds.
   static constexpr int64_t kSpinTime = 30'000, kYieldTime = 500'000;
 
   static int64_t getNanoseconds() {

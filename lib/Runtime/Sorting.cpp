@@ -22,7 +22,8 @@ struct Item {
 };
 } // namespace
 
-/// Sorts stably by key, a digit at a time. The result is in `items` or `spare`.
+/// A stable radix sort by key. Returns whichever of `items` and `spare` holds
+/// the result.
 static Item *sortItems(Item *items, Item *spare, int64_t count) {
   constexpr int kDigitBits = 11;
   uint64_t differing = 0;
@@ -82,7 +83,8 @@ void autodiffRtRankPlaces(const int64_t *places, int64_t numLevels,
     Item *items = first;
     for (int64_t i = 0; i < count; ++i)
       items[i].origin = i;
-    // Each round takes as many levels as fit in one key, the last ones first.
+    // Each round sorts by as many levels as fit in one key, starting with the
+    // last levels.
     int64_t level = numLevels, rounds = 0;
     for (; level > 0; ++rounds) {
       for (int used = 0; level > 0; --level) {
@@ -116,8 +118,8 @@ void autodiffRtTransposePattern(const int64_t *indptr, const int64_t *columns,
                                 int64_t *newIndptr, int64_t *rows,
                                 int64_t *origins) {
   runLibrary([=] {
-    // Each part counts the columns of some rows. The result does not depend on
-    // them.
+    // This is a parallel counting sort, in which each part counts the columns
+    // of a range of rows. The result does not depend on the number of parts.
     int64_t count = indptr[numRows];
     int64_t numParts =
         std::clamp<int64_t>(count / std::max<int64_t>(2 * numColumns, 1 << 14),

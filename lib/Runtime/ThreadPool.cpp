@@ -21,41 +21,42 @@ using namespace autodiff::runtime;
 // Jobs
 //===----------------------------------------------------------------------===//
 
-/// A helper may look at a job long after its end, so jobs are reused and live
-/// as long as the helpers.
+/// A worker may read a job long after it has ended, so jobs are reused and live
+/// as long as the workers.
 struct autodiff::runtime::Job {
-  /// The fields of `state`: the helpers in the job, whether more may join, and
-  /// the job's number.
+  /// The bit fields of `state`, from lowest to highest: the number of workers
+  /// in the job, whether more may join, and an epoch that counts the job's
+  /// reuses.
   static constexpr uint64_t kOpen = 1 << 16, kEpoch = 1 << 17;
-  static constexpr uint64_t kHelpers = kOpen - 1;
+  static constexpr uint64_t kWorkers = kOpen - 1;
 
   /// Fails unless the job that began with the state `opened` is still open.
   bool join(uint64_t opened) {
-    for (uint64_t seen = opened; (seen & ~kHelpers) == opened;)
+    for (uint64_t seen = opened; (seen & ~kWorkers) == opened;)
       if (state.compare_exchange_weak(seen, seen + 1))
         return true;
     return false;
   }
 
   void leave() {
-    if ((--state & (kOpen | kHelpers)) == 0)
-      helpersLeft.notify();
+    if ((--state & (kOpen | kWorkers)) == 0)
+      workersLeft.notify();
   }
 
-  /// One cache line holds all that a helper needs in order to take part.
+  /// One cache line holds all that a worker needs in order to take part.
   alignas(kCacheLine) std::atomic<uint64_t> state = 0;
   Work work = nullptr;
   void *closure = nullptr;
   int64_t begin = 0, end = 0, chunkSize = 0;
-  /// How the caller rounds, and whether it flushes subnormal numbers to zero.
+  /// The caller's rounding and flush-to-zero modes, which the workers adopt.
   femode_t floatMode = {};
 
-  Share callerShare;
-  Signal helpersLeft;
+  WorkQueue callerQueue;
+  Signal workersLeft;
 };
 
-bool Share::take(int64_t &begin, int64_t &end) {
-  Share *victim = this;
+bool WorkQueue::take(int64_t &begin, int64_t &end) {
+  WorkQueue *victim = this;
   do {
     uint64_t chunks = victim->range.load(std::memory_order_relaxed);
     while (uint32_t(chunks) < chunks >> 32) {
@@ -75,19 +76,19 @@ bool Share::take(int64_t &begin, int64_t &end) {
 }
 
 //===----------------------------------------------------------------------===//
-// Helpers
+// Workers
 //===----------------------------------------------------------------------===//
 
 namespace {
-struct Helper {
+struct Worker {
   static constexpr uint64_t kStop = UINT64_MAX;
 
-  /// The last invitation to a job: the state in which the job opened, plus the
-  /// index of the helper that holds the job.
+  /// The latest invitation to a job: the job's `state` when it opened, plus the
+  /// index of the worker in which the `Job` is stored.
   alignas(kCacheLine) std::atomic<uint64_t> ticket = 0;
-  Share share;
+  WorkQueue queue;
   Signal ticketChanged;
-  /// The job of a caller for which this is the first helper.
+  /// A caller stores its job here if this is the first worker of its team.
   Job job;
   ThreadPool *pool = nullptr;
   unsigned index = 0;
@@ -101,84 +102,86 @@ public:
   void addClient(int numThreads);
   void removeClient();
 
-  /// Fills the start of `team` with idle helpers, and gives their number.
-  size_t borrow(std::span<Helper *> team);
-  void giveBack(std::span<Helper *> team);
+  /// Fills the start of `team` with idle workers, and gives their number.
+  size_t borrow(std::span<Worker *> team);
+  void giveBack(std::span<Worker *> team);
 
   void lock() { pthread_mutex_lock(&mutex); }
   void unlock() { pthread_mutex_unlock(&mutex); }
   /// Empties the pool, but frees nothing.
-  void forgetHelpers();
+  void forgetWorkers();
 
 private:
   static constexpr unsigned kWordBits = 64;
 
-  /// Null if the system refuses. The new helper is not idle.
-  Helper *startHelper();
-  void help(Helper &helper);
+  /// Returns null if no thread can be started. The new worker is not marked
+  /// idle.
+  Worker *startWorker();
+  void runWorker(Worker &worker);
 
-  /// Guards the starting and stopping of helpers.
+  /// Guards the starting and stopping of workers.
   pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
   int numClients = 0;
-  std::atomic<unsigned> numHelpers = 0, maxHelpers = 0;
-  Helper *helpers[kMaxThreads] = {};
-  /// A bit for each helper that no job has borrowed.
+  std::atomic<unsigned> numWorkers = 0, maxWorkers = 0;
+  Worker *workers[kMaxThreads] = {};
+  /// A bit for each worker that no job has borrowed.
   alignas(kCacheLine) std::atomic<uint64_t> idle[kMaxThreads / kWordBits] = {};
 };
 
-void ThreadPool::help(Helper &helper) {
+void ThreadPool::runWorker(Worker &worker) {
   uint64_t ticket = 0;
   while (true) {
-    helper.ticketChanged.waitUntil([&] { return helper.ticket != ticket; });
-    ticket = helper.ticket;
-    if (ticket == Helper::kStop)
+    worker.ticketChanged.waitUntil([&] { return worker.ticket != ticket; });
+    ticket = worker.ticket;
+    if (ticket == Worker::kStop)
       return;
-    Job &job = helpers[ticket & Job::kHelpers]->job;
-    if (!job.join(ticket & ~Job::kHelpers))
+    Job &job = workers[ticket & Job::kWorkers]->job;
+    if (!job.join(ticket & ~Job::kWorkers))
       continue;
     fesetmode(&job.floatMode);
-    job.work(job.closure, helper.share, &helper.arena);
+    job.work(job.closure, worker.queue, &worker.arena);
     job.leave();
   }
 }
 
-Helper *ThreadPool::startHelper() {
-  auto *helper = static_cast<Helper *>(
-      std::aligned_alloc(alignof(Helper), sizeof(Helper)));
-  if (!helper)
+Worker *ThreadPool::startWorker() {
+  auto *worker = static_cast<Worker *>(
+      std::aligned_alloc(alignof(Worker), sizeof(Worker)));
+  if (!worker)
     return nullptr;
-  std::construct_at(helper);
-  helper->pool = this;
-  helper->index = numHelpers;
+  std::construct_at(worker);
+  worker->pool = this;
+  worker->index = numWorkers;
 
-  // Signals sent to the process are for the host's threads.
+  // Block signals in the worker, so that the host's threads receive those that
+  // are sent to the process.
   sigset_t blocked, previous;
   sigfillset(&blocked);
   for (int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL})
     sigdelset(&blocked, fault);
   pthread_sigmask(SIG_BLOCK, &blocked, &previous);
   auto enter = [](void *argument) -> void * {
-    auto *self = static_cast<Helper *>(argument);
-    self->pool->help(*self);
+    auto *self = static_cast<Worker *>(argument);
+    self->pool->runWorker(*self);
     return nullptr;
   };
-  int error = pthread_create(&helper->thread, nullptr, enter, helper);
+  int error = pthread_create(&worker->thread, nullptr, enter, worker);
   pthread_sigmask(SIG_SETMASK, &previous, nullptr);
   if (error) {
-    std::destroy_at(helper);
-    std::free(helper);
+    std::destroy_at(worker);
+    std::free(worker);
     return nullptr;
   }
-  helpers[helper->index] = helper;
-  ++numHelpers;
-  return helper;
+  workers[worker->index] = worker;
+  ++numWorkers;
+  return worker;
 }
 
-size_t ThreadPool::borrow(std::span<Helper *> team) {
+size_t ThreadPool::borrow(std::span<Worker *> team) {
   size_t size = 0;
-  // Taking the lowest ones gives each the same share as last time, whose data
-  // it may still have in its cache.
-  for (unsigned first = 0; first < numHelpers && size < team.size();
+  // Taking the lowest indices tends to give each worker the same chunks as last
+  // time, whose data may still be in its cache.
+  for (unsigned first = 0; first < numWorkers && size < team.size();
        first += kWordBits) {
     std::atomic<uint64_t> &word = idle[first / kWordBits];
     uint64_t before = word.load(std::memory_order_relaxed), after;
@@ -188,23 +191,23 @@ size_t ThreadPool::borrow(std::span<Helper *> team) {
         after &= after - 1;
     } while (before && !word.compare_exchange_weak(before, after));
     for (uint64_t taken = before ^ after; taken; taken &= taken - 1)
-      team[size++] = helpers[first + std::countr_zero(taken)];
+      team[size++] = workers[first + std::countr_zero(taken)];
   }
-  if (size == team.size() || numHelpers >= maxHelpers)
+  if (size == team.size() || numWorkers >= maxWorkers)
     return size;
 
   lock();
-  while (size < team.size() && numHelpers < maxHelpers) {
-    if (Helper *helper = startHelper())
-      team[size++] = helper;
+  while (size < team.size() && numWorkers < maxWorkers) {
+    if (Worker *worker = startWorker())
+      team[size++] = worker;
     else
-      maxHelpers = numHelpers.load();
+      maxWorkers = numWorkers.load();
   }
   unlock();
   return size;
 }
 
-void ThreadPool::giveBack(std::span<Helper *> team) {
+void ThreadPool::giveBack(std::span<Worker *> team) {
   for (size_t i = 0; i < team.size();) {
     unsigned word = team[i]->index / kWordBits;
     uint64_t bits = 0;
@@ -218,7 +221,7 @@ void ThreadPool::addClient(int numThreads) {
   unsigned wanted = std::clamp(countUsableCores(), numThreads, kMaxThreads) - 1;
   lock();
   ++numClients;
-  maxHelpers = std::max(maxHelpers.load(), wanted);
+  maxWorkers = std::max(maxWorkers.load(), wanted);
   unlock();
 }
 
@@ -226,37 +229,37 @@ void ThreadPool::removeClient() {
   lock();
   // The host may unload this code once it has destroyed its contexts.
   if (--numClients == 0) {
-    std::span all(helpers, numHelpers);
-    for (Helper *helper : all) {
-      helper->ticket = Helper::kStop;
-      helper->ticketChanged.notify();
+    std::span all(workers, numWorkers);
+    for (Worker *worker : all) {
+      worker->ticket = Worker::kStop;
+      worker->ticketChanged.notify();
     }
-    for (Helper *helper : all)
-      pthread_join(helper->thread, nullptr);
-    for (Helper *helper : all) {
-      std::destroy_at(helper);
-      std::free(helper);
+    for (Worker *worker : all)
+      pthread_join(worker->thread, nullptr);
+    for (Worker *worker : all) {
+      std::destroy_at(worker);
+      std::free(worker);
     }
-    forgetHelpers();
-    maxHelpers = 0;
+    forgetWorkers();
+    maxWorkers = 0;
   }
   unlock();
 }
 
-void ThreadPool::forgetHelpers() {
-  numHelpers = 0;
+void ThreadPool::forgetWorkers() {
+  numWorkers = 0;
   for (std::atomic<uint64_t> &word : idle)
     word = 0;
 }
 
 static constinit ThreadPool sharedPool;
 
-/// A child has none of the helpers' threads, and finds their locks and arenas
-/// in any state.
+/// A child of `fork` has none of the workers' threads, and their locks and
+/// arenas may be in any state, so it abandons them.
 [[gnu::constructor]] static void emptyPoolInChildren() {
   pthread_atfork([] { sharedPool.lock(); }, [] { sharedPool.unlock(); },
                  [] {
-                   sharedPool.forgetHelpers();
+                   sharedPool.forgetWorkers();
                    sharedPool.unlock();
                  });
 }
@@ -265,14 +268,14 @@ static constinit ThreadPool sharedPool;
 // Clients
 //===----------------------------------------------------------------------===//
 
-/// Enough to even out the threads, and few enough that taking them is free.
+/// This many chunks balance the load, and cost almost nothing to take.
 static constexpr int64_t kChunksPerThread = 64;
-/// A job that is short of helpers runs in this many rounds, and asks again for
-/// each.
+/// A job that gets too few workers runs in this many rounds, and asks for
+/// workers again before each.
 static constexpr int64_t kRounds = 8;
 
 /// Runs the indices from `begin` to `end` as `job`, on this thread and `team`.
-static void runJob(Job &job, std::span<Helper *> team, Work work, void *closure,
+static void runJob(Job &job, std::span<Worker *> team, Work work, void *closure,
                    int64_t begin, int64_t end) {
   auto numThreads = int64_t(team.size() + 1);
   int64_t chunkSize = (end - begin - 1) / (kChunksPerThread * numThreads) + 1;
@@ -280,16 +283,16 @@ static void runJob(Job &job, std::span<Helper *> team, Work work, void *closure,
   auto getStart = [&](int64_t i) {
     return (numChunks * i + numThreads - 1) / numThreads;
   };
-  auto getShare = [&](int64_t i) {
-    return i % numThreads ? &team[i - 1]->share : &job.callerShare;
+  auto getQueue = [&](int64_t i) {
+    return i % numThreads ? &team[i - 1]->queue : &job.callerQueue;
   };
   for (int64_t i = 0; i < numThreads; ++i) {
-    Share *share = getShare(i), *next = getShare(i + 1);
-    share->range.store(getStart(i) | getStart(i + 1) << 32,
+    WorkQueue *queue = getQueue(i), *next = getQueue(i + 1);
+    queue->range.store(getStart(i) | getStart(i + 1) << 32,
                        std::memory_order_relaxed);
-    if (share->job != &job || share->next != next) {
-      share->job = &job;
-      share->next = next;
+    if (queue->job != &job || queue->next != next) {
+      queue->job = &job;
+      queue->next = next;
     }
   }
   job.work = work;
@@ -303,16 +306,16 @@ static void runJob(Job &job, std::span<Helper *> team, Work work, void *closure,
   uint64_t opened =
       job.state.load(std::memory_order_relaxed) + Job::kEpoch + Job::kOpen;
   job.state.store(opened, std::memory_order_release);
-  for (Helper *helper : team)
-    helper->ticket.store(opened + team.front()->index,
+  for (Worker *worker : team)
+    worker->ticket.store(opened + team.front()->index,
                          std::memory_order_release);
   std::atomic_thread_fence(std::memory_order_seq_cst);
-  for (Helper *helper : team)
-    helper->ticketChanged.notify();
+  for (Worker *worker : team)
+    worker->ticketChanged.notify();
 
-  work(closure, job.callerShare, /*arena=*/nullptr);
+  work(closure, job.callerQueue, /*arena=*/nullptr);
   job.state -= Job::kOpen;
-  job.helpersLeft.waitUntil([&] { return (job.state & Job::kHelpers) == 0; });
+  job.workersLeft.waitUntil([&] { return (job.state & Job::kWorkers) == 0; });
 }
 
 PoolClient::PoolClient(int numThreads)
@@ -326,7 +329,7 @@ PoolClient::~PoolClient() {
 void PoolClient::run(Work work, void *closure, int64_t count) {
   if (!std::exchange(isRegistered, true))
     pool.addClient(numThreads);
-  Helper *borrowed[kMaxThreads];
+  Worker *borrowed[kMaxThreads];
   for (int64_t begin = 0, end; begin < count; begin = end) {
     std::span wanted(borrowed,
                      std::min<int64_t>(numThreads, count - begin) - 1);

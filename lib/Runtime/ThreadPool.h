@@ -4,10 +4,11 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// A job borrows idle helpers from the pool, and never waits for a busy one, so
-// concurrent callers cannot deadlock. Its caller takes part in it, and waits
-// only for helpers that have joined. A helper that is asleep, descheduled or
-// missing costs nothing but its share of the speed.
+// A job is one parallel loop. It borrows idle workers from the pool, and never
+// waits for a busy one, so concurrent callers cannot deadlock. The caller runs
+// part of the job itself, and waits only for workers that have joined. A worker
+// that is asleep, descheduled or missing delays nobody, because the other
+// threads steal its work.
 //
 // The pool has at most a thread for each core, or as many as the largest client
 // asks for. A child of `fork` starts with an empty pool.
@@ -28,26 +29,27 @@ constexpr int kMaxThreads = 1024;
 struct Job;
 class ThreadPool;
 
-/// One thread's share of a job.
-struct alignas(kCacheLine) Share {
-  /// The next chunk of the job, from this share or else stolen from the end of
-  /// another. False if none is left.
+/// The chunks of a job that are assigned to one thread.
+struct alignas(kCacheLine) WorkQueue {
+  /// Takes the next chunk from this queue, or else steals one from the end of
+  /// another queue. Returns false if the job has none left.
   bool take(int64_t &begin, int64_t &end);
 
-  /// The chunks still to run: their start in the low half, their end above.
+  /// The chunks still to run: the first in the low 32 bits, and the end in the
+  /// high 32 bits.
   std::atomic<uint64_t> range = 0;
   /// These two seldom change, so every thread keeps them in its cache.
   alignas(kCacheLine) Job *job = nullptr;
-  /// The shares of a job form a ring.
-  Share *next = nullptr;
+  /// The queues of a job form a ring, which gives the order of stealing.
+  WorkQueue *next = nullptr;
 };
 
-/// Calls `share.take` until it fails. `arena` is a helper's own memory, and is
-/// null for the caller.
-using Work = void (*)(void *closure, Share &share, Arena *arena);
+/// The function that each thread of a job runs. It calls `queue.take` until
+/// that fails. `arena` is a worker's own memory, and is null for the caller.
+using Work = void (*)(void *closure, WorkQueue &queue, Arena *arena);
 
-/// A context's use of the pool. The helpers start when a job first needs them,
-/// and end with the last client that has run one.
+/// A context's handle on the pool. The workers start when a job first needs
+/// them. They stop when the last client that has run a job is destroyed.
 class alignas(kCacheLine) PoolClient {
 public:
   explicit PoolClient(int numThreads);
@@ -55,25 +57,27 @@ public:
   PoolClient &operator=(const PoolClient &) = delete;
   ~PoolClient();
 
-  /// The most threads that run a job, with its caller.
+  /// The most threads that run a job, including its caller.
   int getNumThreads() const { return mark == kMark ? numThreads : 1; }
 
-  /// Shares out the indices below `count`, and waits until all have run.
+  /// Runs the indices below `count` in parallel, and waits for all of them.
   void run(Work work, void *closure, int64_t count);
 
 private:
-  /// Each library from autodiff-compile has a runtime of its own, and one may
-  /// be given another's context. It then uses that one's pool.
+  /// Each library from autodiff-compile has its own copy of the runtime, and
+  /// may be given a context that another library created. This reference makes
+  /// it use the creator's pool.
   ThreadPool &pool;
   int numThreads;
   bool isRegistered = false;
 
-  /// In the first release a context had a whole pool here. These keep its
-  /// layout, and make each release run the other's contexts on one thread.
+  /// In the first release, a context held a whole pool here. The fields below
+  /// preserve that layout. Their values make each release run single-threaded
+  /// when it is given a context from the other.
   static constexpr int32_t kMark = -1;
   [[maybe_unused]] alignas(32) void *formerPointers[2] = {};
   [[maybe_unused]] int32_t formerNumThreads = 1;
-  /// The first release has 0 or the number of a process here.
+  /// The first release stores 0 or a process ID here, never `kMark`.
   int32_t mark = kMark;
   [[maybe_unused]] char formerRest[264] = {};
 };

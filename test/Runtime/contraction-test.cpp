@@ -215,7 +215,8 @@ int main(int argc, char **argv) {
     for (int i = 0; i < count * rounds; ++i)
       (i % 2 ? check<float> : check<double>)(makeRandomLoops(points));
 
-  // Several blocks along each group, and few rows with B read in place.
+  // These shapes need several blocks along each group of loops, or have so few
+  // rows that B is read in place.
   for (auto [m, k, n] : {std::array<int64_t, 3>{401, 70, 530},
                          {150, 1100, 140},
                          {5, 1300, 640},

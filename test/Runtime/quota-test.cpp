@@ -4,7 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// Prints the quota that each folder gives as the root of the file system.
+// Treats each folder that is named as the root of the file system, and prints
+// the CPU quota that it finds there.
 //
 //===----------------------------------------------------------------------===//
 

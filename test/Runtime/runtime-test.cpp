@@ -184,8 +184,8 @@ static int64_t getMappedBytes() {
   return pages * sysconf(_SC_PAGESIZE);
 }
 
-/// The sizes that a growing tensor has passed through add up to six times its
-/// last one, but the cache keeps little of them.
+/// The successive sizes of a growing tensor add up to six times its last size,
+/// but the cache must keep only a small part of that.
 static void testGrowth() {
   constexpr int64_t kBytes = 256 << 20;
   int64_t before = getMappedBytes();
@@ -220,9 +220,10 @@ static void runLaunches(Context &context) {
   }
 }
 
-/// Returns only if `count` threads take part. Each calls `visit`.
-static void
-meet(Context &context, int count, const std::function<void()> &visit = [] {}) {
+/// Returns only once `count` threads run tasks at the same time. Each calls
+/// `visit`.
+static void rendezvous(
+    Context &context, int count, const std::function<void()> &visit = [] {}) {
   std::atomic<int> arrived = 0;
   context.call([&] {
     launch(count, 0, [&](int64_t, char *) {
@@ -234,15 +235,15 @@ meet(Context &context, int count, const std::function<void()> &visit = [] {}) {
 }
 
 /// The threads that take part in a launch that is slow enough for all to join.
-static size_t countTakers(Context &context) {
-  std::vector<pid_t> takers(40);
+static size_t countParticipants(Context &context) {
+  std::vector<pid_t> participants(40);
   context.call([&] {
     launch(40, 0, [&](int64_t index, char *) {
       std::this_thread::sleep_for(std::chrono::milliseconds(1));
-      takers[index] = gettid();
+      participants[index] = gettid();
     });
   });
-  return std::set(takers.begin(), takers.end()).size();
+  return std::set(participants.begin(), participants.end()).size();
 }
 
 static int64_t countThreads() {
@@ -260,12 +261,12 @@ static void testSharedThreads() {
   int64_t before = 0;
   {
     Context wide(70), narrow(2), middle(5);
-    meet(narrow, 2);
+    rendezvous(narrow, 2);
     before = countThreads() - 1;
-    meet(wide, 70);
-    meet(middle, 5);
+    rendezvous(wide, 70);
+    rendezvous(middle, 5);
     waitForThreadCount(before + 69);
-    EXPECT(countTakers(narrow) <= 2 && countTakers(middle) <= 5);
+    EXPECT(countParticipants(narrow) <= 2 && countParticipants(middle) <= 5);
   }
   waitForThreadCount(before);
 }
@@ -279,7 +280,7 @@ static void testConcurrentCallers() {
     });
 }
 
-/// A call ends even while another holds every helper.
+/// A call ends even while another holds every worker.
 static void testBusyPool() {
   int threads = std::max(3, int(std::thread::hardware_concurrency()));
   Context busy(threads), other(3);
@@ -296,12 +297,13 @@ static void testBusyPool() {
   });
 }
 
-/// Helpers round as their present caller does, whoever started them.
+/// Workers use the rounding mode of their current caller, not that of the
+/// thread that started them.
 static void testRoundingMode() {
   Context context(3);
   for (int mode : {FE_UPWARD, FE_TONEAREST}) {
     std::fesetround(mode);
-    meet(context, 3, [&] { EXPECT(std::fegetround() == mode); });
+    rendezvous(context, 3, [&] { EXPECT(std::fegetround() == mode); });
   }
 }
 
@@ -332,7 +334,7 @@ static void runInChild(Body body) {
   EXPECT(waitpid(child, &status, 0) == child && status == 0);
 }
 
-/// A child gets helpers of its own, whether the parent's were asleep, spinning
+/// A child gets workers of its own, whether the parent's were asleep, spinning
 /// or at work.
 static void testFork() {
   Context context(3);
@@ -341,14 +343,15 @@ static void testFork() {
       context.call([] { launch(100, 256, [](int64_t, char *) {}); });
       std::this_thread::sleep_for(std::chrono::microseconds(100 * round));
       runInChild([&] {
-        meet(context, 3);
+        rendezvous(context, 3);
         std::this_thread::sleep_for(std::chrono::milliseconds(1));
-        meet(context, 3);
+        rendezvous(context, 3);
       });
     }
   };
   forkOften();
-  // AddressSanitizer and ThreadSanitizer have locks of their own.
+  // AddressSanitizer and ThreadSanitizer have locks of their own, which another
+  // thread could hold during the fork.
 #if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
   std::jthread other([](const std::stop_token &stop) {
     while (!stop.stop_requested())

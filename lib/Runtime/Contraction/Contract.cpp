@@ -5,8 +5,9 @@
 //===----------------------------------------------------------------------===//
 //
 // A contraction is planned once, and then cut along some of its loops into
-// pieces that write to different elements. Cuts that bear on the order of a sum
-// depend only on the loops; the others suit the number of threads.
+// pieces that write to different elements. Cuts that affect the order of a sum
+// depend only on the loops, so results are reproducible. The other cuts depend
+// on the number of threads.
 //
 //===----------------------------------------------------------------------===//
 
@@ -20,9 +21,9 @@
 
 using namespace autodiff::runtime;
 
-/// Fewer points than this are done before a plan could be made.
+/// A contraction with at most this many points is faster to run than to plan.
 static constexpr int64_t kTinyPoints = 64;
-/// A task should be much longer than it takes to hand out.
+/// A task should take much longer than its dispatch to a thread.
 static constexpr double kLeastTaskCycles = 12'000;
 
 //===----------------------------------------------------------------------===//
@@ -58,13 +59,15 @@ static const Processor &getProcessor() {
 // Cutting into pieces
 //===----------------------------------------------------------------------===//
 
-/// Whether points that differ along `loop` are sure to differ in C, as in a
-/// number written in mixed radix. Strides of C must not be negative.
+/// Whether points that differ along `loop` always write different elements of
+/// C, which holds if the loop acts as a digit of a mixed-radix offset. Strides
+/// of C must not be negative.
 static bool separatesC(const Contraction &contraction, const Loop &loop) {
   const Loops *groups[] = {&contraction.batch, &contraction.rows,
                            &contraction.columns};
-  // The shorter strides together must stay below this one, and with it below
-  // the least step that the longer ones can make.
+  // The loops with shorter strides must together span less than one step of
+  // `loop`. Together with `loop`, they must span less than the smallest step
+  // that the longer strides can make.
   int64_t reach = 0, longerStep = 0;
   for (const Loops *group : groups) {
     for (const Loop &other : *group) {
@@ -139,8 +142,9 @@ private:
 };
 } // namespace
 
-/// Cuts the batch, the rows and the columns until every thread has work, and
-/// further while that is cheap, so that a slow thread can be helped.
+/// Cuts the batch, the rows and the columns until every thread has work. It
+/// cuts further while that is cheap, so that work stealing can balance the
+/// load.
 static void cutForThreads(Pieces &pieces, const Contraction &contraction,
                           const Plan &plan, int64_t threads) {
   // B is packed again for each piece of the rows, and A is read again for each
@@ -176,8 +180,8 @@ static void cutForThreads(Pieces &pieces, const Contraction &contraction,
   pieces.cut(&Contraction::columns, columnParts, plan.columnStep);
 }
 
-/// Into how many partial sums to split the depth: a result that is small cannot
-/// keep many threads busy otherwise.
+/// Chooses the number of partial sums into which to split the depth (split-K).
+/// Without that split, a small result cannot keep many threads busy.
 static int64_t countPartialSums(const Contraction &contraction,
                                 const Plan &plan, int64_t outputs) {
   constexpr int64_t kMostOutputs = 32 << 10, kMostElements = 512 << 10;
@@ -201,7 +205,8 @@ static void clear(char *data, int64_t bytes) {
   });
 }
 
-/// Sorts the loops into groups, each stepping forward through C.
+/// Sorts the loops into batch, rows, columns and depth, and reverses those that
+/// step backward through C.
 static Contraction classify(const char *a, const char *b, char *c,
                             Loops loops) {
   Contraction contraction;
@@ -238,8 +243,9 @@ static int64_t countOutputs(const Contraction &contraction) {
          contraction.columns.getNumPoints();
 }
 
-/// Points C at a dense array, with its loops in the same order as before. Gives
-/// the loops that add such an array, as B, to the real C.
+/// Gives C the strides of a dense array, with its loops in the same order as
+/// before. Returns the loops of a contraction that adds such an array, as its
+/// operand B, to the original C.
 static Loops redirectToDenseArray(Contraction &contraction, int64_t unit) {
   Loop *outputs[Loops::kCapacity], **end = outputs;
   for (Loops *group :
@@ -273,7 +279,8 @@ static void run(Contraction &contraction, const Kernels &kernels) {
   if (plan.cycles < 2 * kLeastTaskCycles && !plan.scratchBytes)
     return plan.run(plan, contraction, nullptr);
 
-  // Where points meet in C, every cut may change the order of their sum.
+  // If points overlap in C, every cut may change the order of their sum, so the
+  // cuts must not depend on the actual number of threads.
   constexpr int kNominalThreads = 8;
   Frame &frame = Frame::current();
   int threads = contraction.overlaps ? kNominalThreads : frame.getNumThreads();

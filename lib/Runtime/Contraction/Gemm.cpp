@@ -4,11 +4,13 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// Each group of loops is one index of a matrix, found through a table of
+// Each group of loops acts as one index of a matrix, through a table of
 // offsets, so any layout and any convolution is a GEMM. (The idea is that of
-// Matthews's TBLIS.) Vectors run along the columns. A block of B is packed into
-// panels one tile wide, stays in the second-level cache, and is swept by one
-// band of A's rows after another.
+// Matthews's TBLIS.) Vectors run along the columns.
+//
+// A block of B is packed into panels, each one register tile wide, and stays in
+// the L2 cache. The rows of A are taken in bands, each a few tiles high, and
+// each band is multiplied by the whole block.
 //
 //===----------------------------------------------------------------------===//
 
@@ -20,15 +22,15 @@
 using namespace autodiff::runtime;
 
 static constexpr int64_t kMaxBlockDepth = 1024, kMaxBlockColumns = 512;
-/// Even half of it is a multiple of the rows of every full tile.
+/// This and its half are both multiples of the height of every full tile.
 static constexpr int64_t kMaxBandRows = 96;
 /// A full tile has at least six rows.
 static constexpr int64_t kMaxBandTiles = kMaxBandRows / 6;
-/// With no more rows than this, B is read too seldom for packing to pay.
+/// With at most this many rows, B is reused too little to be worth packing.
 static constexpr int64_t kFewRows = 16;
 
 namespace {
-/// A block's columns, as they lie in one operand.
+/// The byte offsets of a block's columns in one operand, and their runs.
 struct Columns {
   /// Appends the runs of a panel that is packed at `panelOffset`.
   std::span<const Run> addRuns(const Kernels &kernels, int64_t first,
@@ -54,7 +56,8 @@ struct Columns {
 /// The columns of one tile.
 struct Panel {
   int vectors, lastLanes;
-  /// Where each vector lies in C, unless one has several runs.
+  /// Whether some vector is not contiguous in C. If all are, `vectorsC` has
+  /// their offsets.
   bool isScattered;
   int64_t vectorsC[kMaxTileVectors];
   const Run *runsC, *endOfRunsC;
@@ -64,18 +67,18 @@ struct Panel {
 struct Band {
   int64_t first = -1, numRows, numTiles;
   int64_t rowsA[kMaxBandRows], rowsC[kMaxBandRows];
-  /// Where each tile starts, and the last ends.
+  /// The first row of each tile, followed by the end of the last tile.
   int64_t tiles[kMaxBandTiles + 1];
 };
 
-/// One point of the batch.
+/// The three matrices at one point of the batch.
 struct Matrices {
   const char *a, *b;
   char *c;
 };
 
-/// One thread's tables. Packed B follows them in its scratch memory, and then
-/// packed A.
+/// One thread's state and offset tables. It lies at the start of the thread's
+/// scratch memory, followed by packed B and then packed A.
 class alignas(kMaxVectorBytes) Gemm {
 public:
   Gemm(const Plan &plan, const Contraction &contraction)
@@ -110,7 +113,8 @@ private:
 
   /// The current block.
   int64_t blockColumns = 0, numPanels = 0;
-  /// Whether tiles should read B where it lies, and how far they then reach.
+  /// Whether tiles should read B in place, without packing. If they do, their
+  /// whole-vector loads end at the byte offset `reachB`.
   bool isBInPlace = false;
   int64_t reachB = 0;
   Tile tile;
@@ -126,16 +130,16 @@ private:
 };
 } // namespace
 
-/// Whether B is best packed by transposing squares of it.
+/// Whether B is best packed by transposing square blocks in registers.
 static bool transposesB(const Contraction &contraction, int64_t unit) {
   int64_t run = contraction.depth.getRunLength(&Loop::b, unit);
   return run > 2 && run * contraction.columns.getNumPoints() * unit > 128 &&
          contraction.columns.getRunLength(&Loop::b, unit) < 4;
 }
 
-/// The bytes that one tile's rows of A take when packed.
+/// The size of a window, which is the packed copy of one tile's rows of A.
 static int64_t getWindowBytes(const Plan &plan) {
-  // The extra line keeps the windows out of each other's cache sets.
+  // An extra cache line keeps the windows out of each other's cache sets.
   return kMaxTileRows * plan.kernels->elementBytes * plan.blockDepth +
          kMaxVectorBytes;
 }
@@ -206,7 +210,7 @@ void Gemm::selectBand(Band &selected, int64_t first) {
   contraction.rows.getOffsets(&Loop::c, first, count, selected.rowsC);
   selected.tiles[selected.numTiles = 0] = 0;
   for (int64_t left = count; left;) {
-    // Two middling tiles are faster than a full one and a sliver.
+    // Two tiles of medium height are faster than a full one and a thin one.
     left -= left >= 2 * plan.rowStep ? plan.rowStep
             : left > plan.rowStep    ? (left + 1) / 2
                                      : left;
@@ -236,7 +240,9 @@ void Gemm::packB(const char *b) {
   }
 }
 
-/// Gives each tile a window of `kMaxTileRows` rows that includes its own.
+/// Packs one window for each tile. A window always has `kMaxTileRows` rows,
+/// which include the tile's own, so that adjacent rows take one copy of fixed
+/// size.
 void Gemm::packA(const char *a, const Band &packed) {
   int64_t unit = kernels.elementBytes, numRuns = 0;
   Run runs[kMaxBandRows];
@@ -260,7 +266,8 @@ void Gemm::packA(const char *a, const Band &packed) {
       numRuns);
 }
 
-/// Lists what the next band, which lies in `matrices`, will read first.
+/// Queues prefetches for the data in `matrices` that the next band is the first
+/// to read.
 void Gemm::lookAhead(const Matrices &matrices) {
   using BandSegments = Segments<kMaxBandRows>;
   lookahead.add(matrices.a, depthSegmentsA,
@@ -275,7 +282,8 @@ void Gemm::lookAhead(const Matrices &matrices) {
 // Multiplying
 //===----------------------------------------------------------------------===//
 
-/// Sums into a dense tile, and adds that to C run by run.
+/// Handles a tile whose columns are not contiguous in C. The microkernel writes
+/// to a dense buffer, which is then added to C run by run.
 void Gemm::multiplyScattered(int rows, const Panel &panel) {
   constexpr int64_t kRowBytes = int64_t(kMaxTileVectors) * kMaxVectorBytes;
   alignas(kMaxVectorBytes) char sums[kMaxTileRows * kRowBytes];
@@ -314,7 +322,8 @@ void Gemm::multiplyBand(const char *b, int64_t panelStride) {
   }
 }
 
-/// `next` is null after the last block.
+/// Multiplies one block. `next` is the block to prefetch, and its pointers are
+/// null after the last block.
 void Gemm::multiplyBlock(const Matrices &current, const Matrices &next) {
   bool packsB = !isBInPlace || reachB > plan.endOfB - current.b;
   const char *b =
@@ -341,8 +350,9 @@ void Gemm::multiplyBlock(const Matrices &current, const Matrices &next) {
   }
 }
 
-/// Where the present tables would find the block after the one that starts at
-/// `column` and `k`, if both were laid out alike.
+/// Predicts, for prefetching, the block after the one that starts at `column`
+/// and `k`. The result is for use with the current offset tables, so it is
+/// exact only if both blocks have the same layout.
 Matrices Gemm::guessNextBlock(int64_t column, int64_t step, int64_t k) const {
   bool isDeeper = k + plan.blockDepth < contraction.depth.getNumPoints();
   if (!plan.looksAhead ||
@@ -369,7 +379,7 @@ void Gemm::run() {
 
   int64_t numColumns = contraction.columns.getNumPoints();
   int64_t numDepths = contraction.depth.getNumPoints();
-  // Blocks of equal width.
+  // Divide the columns into blocks of equal width.
   int64_t step =
       divideCeil(numColumns, divideCeil(numColumns, plan.blockColumns));
   step = divideCeil(step, plan.columnStep) * plan.columnStep;
@@ -394,7 +404,7 @@ void Gemm::run() {
 // Planning
 //===----------------------------------------------------------------------===//
 
-/// Orders each group so that its runs are as long as can be.
+/// Orders the loops of each group to make contiguous runs as long as possible.
 static void orderLoops(Contraction &contraction, int64_t unit) {
   contraction.batch.sortBy(&Loop::c);
   contraction.columns.sortBy(&Loop::c);
@@ -404,9 +414,10 @@ static void orderLoops(Contraction &contraction, int64_t unit) {
   if (!transposesB(contraction, unit))
     contraction.depth.sortBy(&Loop::a);
   contraction.rows.sortBy(contraction.overlaps ? &Loop::c : &Loop::a);
-  // A load that partly overlaps a recent store must wait for it, which a
-  // shallow tile feels. So its rows should not be those of one window. Any
-  // other rows that lie far apart would crowd the same sets of the cache.
+  // A load that partly overlaps a recent store must wait for it, which is
+  // costly for a tile of small depth. A tile's rows should then not be the
+  // adjacent taps of one convolution window. In other cases the order stays,
+  // because rows that lie far apart would compete for the same cache sets.
   Loops &rows = contraction.rows;
   if (contraction.overlaps && contraction.depth.getNumPoints() <= 64 &&
       !rows.empty() && rows[0].c == unit && rows[0].extent < kMaxTileRows)
@@ -421,7 +432,7 @@ static double estimateCycles(const Contraction &contraction,
   auto depth = double(contraction.depth.getNumPoints());
   auto vectors = double(divideCeil(columns, kernels.lanes));
   auto lanes = double(kernels.lanes);
-  // How many runs of this length there are in the columns' vectors.
+  // Counts the vector operations for all columns, given their run length.
   auto countRuns = [&](int64_t length) {
     return double(columns) / double(length) *
            double(divideCeil(length, kernels.lanes));
@@ -443,14 +454,14 @@ static double estimateCycles(const Contraction &contraction,
 }
 
 static int64_t chooseBlockDepth(const Contraction &contraction, int64_t unit) {
-  // Deep blocks store their sums less often, but crowd the cache unless A is
-  // read along its rows.
+  // Deep blocks store their sums less often, but cause cache conflicts unless A
+  // is contiguous along the depth.
   int64_t depth = contraction.depth.getNumPoints();
   int64_t most = depth > kMaxBlockDepth ? kMaxBlockDepth / 2 : kMaxBlockDepth;
   if (contraction.depth.getRunLength(&Loop::a, unit) == 1 && depth > 384)
     most = 256;
-  // Long rows of B that are read where they lie should be few enough for the
-  // hardware to follow each as a stream.
+  // If long rows of B are read in place, they should be few enough for the
+  // hardware prefetcher to follow each.
   if (contraction.rows.getNumPoints() <= kFewRows &&
       contraction.columns.getRunLength(&Loop::b, unit) * unit >= 1024)
     most = 32;
@@ -463,7 +474,7 @@ static bool shouldLookAhead(const Contraction &contraction, int64_t unit,
   auto columns = double(contraction.columns.getNumPoints());
   auto depth = double(contraction.depth.getNumPoints());
   double bytes = double(unit) * (rows * (depth + columns) + depth * columns);
-  // The hardware sees a batch of tiny matrices as one stream.
+  // The hardware prefetcher already follows a batch of tiny matrices.
   return !contraction.overlaps && depth >= 16 && bytes >= 4096 &&
          bytes * double(contraction.batch.getNumPoints()) >= double(cacheBytes);
 }
@@ -505,8 +516,8 @@ Plan autodiff::runtime::planGemm(Contraction &contraction,
   plan.leastDepth = kMaxBlockDepth;
   plan.blockDepth = chooseBlockDepth(contraction, unit);
   plan.bandRows = kMaxBandRows / (plan.blockDepth * unit <= 1024 ? 1 : 2);
-  // Where each step of the depth is in another cache line of A, the lines of a
-  // tile tend to fall in the same few sets.
+  // If each step of the depth is in a different cache line of A, a tile's lines
+  // tend to fall in the same few cache sets. Packing A avoids that.
   plan.packsA = plan.blockDepth >= 64 && tileVectors > 1 &&
                 std::abs(contraction.depth[0].a) >= 512 &&
                 contraction.rows.getRunLength(&Loop::a, unit) >= kernels.lanes;

@@ -4,7 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// Compiled once for each instruction set, which AUTODIFF_INSTRUCTION_SET names.
+// This file is compiled once for each instruction set, which
+// AUTODIFF_INSTRUCTION_SET names.
 //
 //===----------------------------------------------------------------------===//
 
@@ -24,7 +25,7 @@ struct KernelsFor : Vectors<T> {
       Base::multiplyAdd, Base::store;
   using typename Base::Vector;
 
-  /// Every sum reaches C through one of these three.
+  /// Every write to C goes through one of these three overloads.
   static void accumulate(char *c, Vector sum, bool overwrite) {
     store(c, overwrite ? sum : sum + load(c));
   }
@@ -48,7 +49,7 @@ struct KernelsFor : Vectors<T> {
     return rows < kMaxTileRows ? rows : kMaxTileRows;
   }
 
-  template <int Rows, int Width, bool Overwrite, bool IsRagged>
+  template <int Rows, int Width, bool Overwrite, bool IsPartial>
   [[gnu::always_inline]] static void storeTile(const Tile &tile,
                                                Vector (&sums)[Rows][Width]) {
     char *columns[Width];
@@ -60,7 +61,7 @@ struct KernelsFor : Vectors<T> {
     UNROLLED for (int i = 0; i < Rows; ++i) {
       int64_t row = rows[i];
       UNROLLED for (int j = 0; j < Width; ++j) {
-        if (IsRagged && j == Width - 1)
+        if (IsPartial && j == Width - 1)
           accumulate(columns[j] + row, sums[i][j], Overwrite, lastLanes);
         else
           accumulate(columns[j] + row, sums[i][j], Overwrite);
@@ -76,6 +77,7 @@ struct KernelsFor : Vectors<T> {
     }
   }
 
+  /// The microkernel, for a register tile of `Rows` rows and `Width` vectors.
   template <int Rows, int Width>
   static void multiplyTile(const Tile &tile) {
     const char *rows[Rows];
@@ -84,7 +86,7 @@ struct KernelsFor : Vectors<T> {
       UNROLLED for (int j = 0; j < Width; ++j) {
         __builtin_prefetch(tile.c + tile.rowsC[i] + tile.vectorsC[j]);
       }
-      // Keeps the compiler from adding up each address anew in the loop.
+      // This keeps the compiler from recomputing each address in the loop.
       asm("" : "+r"(rows[i]));
     }
 
@@ -110,20 +112,21 @@ struct KernelsFor : Vectors<T> {
             sums[i][j] = multiplyAdd(a, row[j], sums[i][j]);
           }
         }
-        // Packed doubles take a line for each step, which outruns the hardware.
+        // Packed doubles use a whole cache line at each step, which is too fast
+        // for the hardware prefetcher.
         if constexpr (sizeof(T) == 8)
           __builtin_prefetch(rows[0] + *depth + 6 * kMaxTileRows * sizeof(T));
         b += tile.strideB;
       } while (++depth != stop);
     } while (depth != end);
 
-    bool isRagged = tile.lastLanes != kLanes;
+    bool isPartial = tile.lastLanes != kLanes;
     if (tile.overwrite)
-      isRagged ? storeTile<Rows, Width, true, true>(tile, sums)
-               : storeTile<Rows, Width, true, false>(tile, sums);
+      isPartial ? storeTile<Rows, Width, true, true>(tile, sums)
+                : storeTile<Rows, Width, true, false>(tile, sums);
     else
-      isRagged ? storeTile<Rows, Width, false, true>(tile, sums)
-               : storeTile<Rows, Width, false, false>(tile, sums);
+      isPartial ? storeTile<Rows, Width, false, true>(tile, sums)
+                : storeTile<Rows, Width, false, false>(tile, sums);
   }
 
   static void scatter(const Tile &shared, int rows, const char *sums,
@@ -147,11 +150,12 @@ struct KernelsFor : Vectors<T> {
   // Packing
   //===--------------------------------------------------------------------===//
 
-  /// Calls `visit(run, copyRows)`, which calls `copyRows(copy)` with a function
-  /// that copies one row of the run.
+  /// Calls `visit(run, copyRows)` for each run. The visitor chooses a function
+  /// that copies one row of the run, and passes it to `copyRows`.
   static void forEachRun(Packing packing, const Run *runs, int64_t numRuns,
                          auto visit) {
-    // Few enough rows at a time that the hardware sees each as a stream.
+    // Copy few enough rows at a time for the hardware prefetcher to follow
+    // each.
     constexpr int64_t kRows = 8;
     for (int64_t first = 0; first < packing.depth; first += kRows) {
       int64_t last =
@@ -232,24 +236,26 @@ struct KernelsFor : Vectors<T> {
   // Streams
   //===--------------------------------------------------------------------===//
 
-  /// Enough independent sums to hide the latency of an addition.
+  /// This many independent accumulators hide the latency of an addition.
   static constexpr int kStreamVectors = 4;
 
-  /// Adds the products of `Width` vectors at `offset`, whole or cut to `lanes`.
+  /// Accumulates the products of `Width` vectors at `offset`. If `lanes` is
+  /// given, only that many lanes are read.
   template <bool AVaries, int Width>
   [[gnu::always_inline]] static void addProducts(Vector *sums, const char *a,
                                                  const char *b, int64_t offset,
                                                  auto... lanes) {
     UNROLLED for (int j = 0; j < Width; ++j, offset += kVectorBytes) {
       Vector x = AVaries ? load(a + offset, lanes...) : broadcast(a);
-      // An infinite element times an idle lane's zero would spoil a sum.
+      // An infinite element times the zero in an unused lane would make the sum
+      // NaN.
       if constexpr (!AVaries && sizeof...(lanes))
         x = Base::getMask(lanes...) ? x : Vector{};
       sums[j] = multiplyAdd(x, load(b + offset, lanes...), sums[j]);
     }
   }
 
-  /// One row of a stream whose inner loop runs along C.
+  /// Computes one row of a stream whose inner loop runs along C.
   template <bool AVaries>
   static void sumColumns(const Stream &stream, const char *a, const char *b,
                          char *c) {
@@ -273,8 +279,8 @@ struct KernelsFor : Vectors<T> {
       sumVectors.template operator()<1>(int((bytes - offset) / sizeof(T)));
   }
 
-  /// Some rows of a stream whose inner loop is summed. A row's bits are the
-  /// same in any company.
+  /// Computes `Rows` rows of a stream whose inner loop is a reduction. A row's
+  /// result has the same bits whichever rows are computed with it.
   template <bool AVaries, int Rows>
   static void sumAll(const Stream &stream, int64_t firstRow) {
     constexpr int64_t kStep = 2 * kVectorBytes;

@@ -4,8 +4,9 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// Only these know the element type and the instruction set. Every stride and
-// offset counts bytes.
+// The microkernels and packing routines are the only part of a contraction that
+// depends on the element type and the instruction set. Every stride and offset
+// is in bytes.
 //
 //===----------------------------------------------------------------------===//
 
@@ -24,12 +25,13 @@ struct Loop {
 /// The largest register tile of any instruction set.
 constexpr int kMaxTileRows = 8, kMaxTileVectors = 4, kMaxVectorBytes = 64;
 
-/// How much is prefetched at once.
+/// A segment is the number of bytes that are prefetched at once.
 constexpr int kSegmentBytes = 256;
 
-/// A few rows of C, a few vectors wide, summed in registers:
+/// The microkernel's arguments. It sums a register tile of C, a few rows high
+/// and a few vectors wide:
 /// `c[rowsC[i] + vectorsC[j]] += a[rowsA[i] + depthA[k]] * b[k * strideB][j]`.
-/// A is read through tables, so it need not be packed whatever its layout.
+/// A is read through offset tables, so it can have any layout without packing.
 struct Tile {
   const char *a;
   const int64_t *rowsA, *depthA;
@@ -37,11 +39,11 @@ struct Tile {
   int64_t strideB, depth;
   char *c;
   const int64_t *rowsC, *vectorsC;
-  /// How many lanes of the last vector C has. B has them all.
+  /// How many lanes of the last vector exist in C. In B, all can be read.
   int lastLanes;
-  /// Whether C counts as zero.
+  /// Whether to overwrite C instead of adding to it.
   bool overwrite;
-  /// Segments to prefetch, one for every so many steps of the depth.
+  /// The segments to prefetch, one every `stepsPerSegment` steps of the depth.
   const uintptr_t *ahead, *endOfAhead;
   int64_t stepsPerSegment;
 };
@@ -49,13 +51,13 @@ struct Tile {
 /// Columns that are adjacent both in an operand and in one vector of a panel.
 struct Run {
   int64_t offset;
-  /// Where they lie in the first row of their panel.
+  /// The offset of these columns in the first row of their packed panel.
   int64_t panelOffset;
   int lanes;
 };
 
-/// A copy of `source[depthOffsets[k] + column]` into panels, whose rows are
-/// `rowBytes` apart. Vectors are filled up with zeros.
+/// The arguments for packing `source[depthOffsets[k] + column]` into panels,
+/// whose rows are `rowBytes` apart. Partial vectors are padded with zeros.
 struct Packing {
   const char *source;
   const int64_t *depthOffsets;
@@ -64,9 +66,9 @@ struct Packing {
   int64_t rowBytes;
 };
 
-/// A contraction that has no reuse to exploit, vectorized along `inner`. There
-/// B has unit stride, and A and C have that or zero. Each of the `rows` sums
-/// over the `depth` offsets.
+/// A contraction that has no reuse to exploit, vectorized along `inner`. Along
+/// that loop B is contiguous, and A and C are contiguous or have stride 0. Each
+/// of the `rows` sums over the `depth` offsets.
 struct Stream {
   const char *a, *b;
   char *c;
@@ -80,9 +82,9 @@ struct Stream {
 struct Kernels {
   int64_t elementBytes, vectorBytes, lanes;
   int maxVectors;
-  /// The most rows of a tile, by its number of vectors less one.
+  /// The greatest height of a tile, indexed by `vectors - 1`.
   int maxRows[kMaxTileVectors];
-  /// By the numbers of vectors and rows, each less one.
+  /// The microkernels, indexed by `[vectors - 1][rows - 1]`.
   void (*tiles[kMaxTileVectors][kMaxTileRows])(const Tile &);
 
   /// Packs a source whose columns lie in runs.
@@ -91,8 +93,9 @@ struct Kernels {
   void (*packWindows)(const Packing &, const Run *runs, int64_t numRuns);
   /// Packs one vector's columns of a source that is contiguous along the depth.
   void (*packTransposed)(const Packing &, const int64_t *columns, int lanes);
-  /// Does what a tile does with its sums, for columns that lie anywhere in C.
-  /// The rows of `sums` are `rowBytes` apart. `panelOffset` is its runs' first.
+  /// The microkernel's epilogue, for columns that are not contiguous in C: it
+  /// writes or adds `sums` to C. The rows of `sums` are `rowBytes` apart, and
+  /// its first column belongs to the first run.
   void (*scatter)(const Tile &, int rows, const char *sums, int64_t rowBytes,
                   const Run *runs, const Run *endOfRuns);
   void (*stream)(const Stream &);

@@ -4,9 +4,10 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// Packing waits for memory, and tiles do not use it. So each band of a GEMM
-// lists what the next will read, and its tiles draw that into the second-level
-// cache, a little at a time. The list need not be exact.
+// Packing stalls on memory, while the microkernel leaves memory idle. Each band
+// of a GEMM therefore lists what the next band will read, and its microkernels
+// prefetch that into the L2 cache, a little at a time. The list need not be
+// exact.
 //
 //===----------------------------------------------------------------------===//
 
@@ -19,7 +20,8 @@
 
 namespace autodiff::runtime {
 
-/// The starts of segments that cover a table of offsets.
+/// The starts of segments, of `kSegmentBytes` each, that together cover a table
+/// of offsets.
 template <int64_t Capacity>
 class Segments {
 public:
@@ -64,9 +66,10 @@ public:
     }
   }
 
-  /// Shares the list among the next `numTiles` tiles, which are like `tile`.
+  /// Divides the list among the next `numTiles` tiles, which have the depth of
+  /// `tile`.
   void spread(Tile &tile, int64_t numTiles) {
-    // The longest loop whose end the processor foresees.
+    // The branch predictor can predict the exit of a loop up to this long.
     constexpr int64_t kMostSteps = 16;
     share = std::min(divideCeil(size, numTiles), tile.depth / 2);
     tile.stepsPerSegment = share ? std::min(tile.depth / share, kMostSteps) : 0;
@@ -74,7 +77,7 @@ public:
     end = addresses + std::exchange(size, 0);
   }
 
-  /// Gives the next tile its share.
+  /// Gives the next tile its part of the list.
   void advance(Tile &tile) const {
     tile.ahead = tile.endOfAhead;
     tile.endOfAhead += std::min(share, end - tile.ahead);

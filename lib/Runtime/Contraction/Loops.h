@@ -23,7 +23,7 @@ inline int64_t divideCeil(int64_t x, int64_t y) { return (x + y - 1) / y; }
 /// A nest of loops, innermost first. Its points are numbered in that order.
 class Loops {
 public:
-  /// A nest with more loops of two or more steps could never finish.
+  /// This is enough: 64 loops of two or more steps could never finish.
   static constexpr int kCapacity = 64;
 
   // Most of the storage goes unused, so it is neither cleared nor copied.
@@ -59,10 +59,12 @@ public:
   /// Puts the smallest strides of `operand` innermost, and zero outermost.
   void sortBy(Operand operand);
 
-  /// Joins each pair of loops of which one continues the other in all operands.
+  /// Collapses two loops into one wherever, in all operands, the stride of one
+  /// is the stride of the other times its extent.
   void merge();
 
-  /// How many points from the first lie `unit` apart in `operand`.
+  /// The length of the first contiguous run: how many leading points lie `unit`
+  /// bytes apart in `operand`.
   int64_t getRunLength(Operand operand, int64_t unit) const;
 
   /// The offsets in `operand` of `count` points, from `first` on.

@@ -4,9 +4,9 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// There are two methods. A GEMM packs B and sums tiles of C in registers. A
-// stream reads its operands where they lie, which is better when little is
-// reused. Each estimates its cost, and the cheaper runs.
+// There are two methods. A GEMM packs B and accumulates tiles of C in
+// registers. A stream reads its operands in place, which is faster when little
+// is reused. Each method estimates its cost, and the cheaper one runs.
 //
 // A plan fixes the order of every sum. It depends on the loops alone, and holds
 // for any piece of them, so threads may share the work in any way.
@@ -33,11 +33,14 @@ struct Contraction {
 
   const char *a, *b;
   char *c;
-  /// B does not move along the rows, A along the columns, or C along the depth.
+  /// The depth is the loops that are summed over. B has stride 0 along the
+  /// rows, A along the columns, and C along the depth.
   Loops batch, rows, columns, depth;
-  /// Whether two points that differ outside the depth may meet in C.
+  /// Whether points that differ outside the depth may write the same element of
+  /// C.
   bool overlaps;
-  /// Whether C counts as zero. Never set together with `overlaps`.
+  /// Whether to overwrite C instead of adding to it. This is never set together
+  /// with `overlaps`.
   bool overwrite;
 };
 
@@ -49,28 +52,29 @@ struct Plan {
   /// A rough count of the cycles on one core.
   double cycles;
 
-  /// Pieces should be multiples of these along the innermost loop of a group.
+  /// A piece's extent along the innermost loop of the rows or the columns
+  /// should be a multiple of these.
   int64_t rowStep, columnStep;
   /// A piece with less depth spends too long on storing its sums.
   int64_t leastDepth;
 
-  /// How much is summed before it is added to C.
+  /// How many steps of the depth are summed before the sum is added to C.
   int64_t blockDepth;
-  /// For a GEMM: the columns of B to pack at once, the rows of A that sweep
-  /// them together, and whether to pack those too.
+  /// For a GEMM: how many columns of B are packed at once, how many rows of A
+  /// form a band, and whether A is packed too.
   int64_t blockColumns, bandRows;
   bool packsA;
   /// Whether the operands are large enough to be worth prefetching.
   bool looksAhead;
-  /// Tiles that read B where it lies may read any of it that is below this.
+  /// The end of B. Tiles that read B in place may load unused lanes up to here.
   const char *endOfB;
 };
 
-/// What it costs to plan a GEMM and fill its tables.
+/// The cost of planning a GEMM and filling its offset tables.
 constexpr double kGemmSetUpCycles = 500;
 
-/// Each rearranges the contraction to suit the plan. `cacheBytes` is the size
-/// of the second-level cache.
+/// Both planners rearrange `contraction` to suit their plan. `cacheBytes` is
+/// the size of the L2 cache.
 Plan planGemm(Contraction &contraction, const Kernels &kernels,
               int64_t cacheBytes);
 Plan planStream(Contraction &contraction, const Kernels &kernels);

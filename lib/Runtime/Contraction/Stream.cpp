@@ -4,9 +4,10 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// Dot products, products of a matrix and a vector, and their like. The
-// vectorized loop is the only column, or else the innermost of the depth. All
-// other loops that move in C are the batch, and there are no rows.
+// A stream computes dot products, matrix-vector products and the like, without
+// packing. Its planner regroups the loops. The vectorized loop becomes the only
+// column loop, or else the innermost loop of the depth. All other loops that
+// move in C become the batch, and there are no rows.
 //
 //===----------------------------------------------------------------------===//
 
@@ -15,7 +16,7 @@
 using namespace autodiff::runtime;
 
 static constexpr int64_t kMaxBlockDepth = 256;
-/// The longest stretch of a dot product that is summed in one go.
+/// A dot product is summed in blocks of at most this many elements.
 static constexpr int64_t kDotBlock = 8192;
 
 static void runStream(const Plan &plan, const Contraction &contraction,
@@ -61,7 +62,7 @@ Plan autodiff::runtime::planStream(Contraction &contraction,
   for (const Loop &loop : loops)
     outputs *= loop.c ? double(loop.extent) : 1;
 
-  // For want of a loop with unit strides, a vector has one useful lane.
+  // The fallback, if no loop is contiguous, uses one lane of each vector.
   const Loop single = {1, unit, unit, unit};
   auto getCycles = [&](const Loop &inner) {
     double vectorsPerPoint =
@@ -98,7 +99,8 @@ Plan autodiff::runtime::planStream(Contraction &contraction,
   plan.rowStep = 1;
   plan.columnStep = 1024 / unit;
   plan.leastDepth = inner.c ? 128 : 2048;
-  // Long rows are read side by side, and the hardware follows only a few.
+  // Long rows are read side by side, and the hardware prefetcher can follow
+  // only a few.
   if (inner.c)
     plan.blockDepth = inner.extent > plan.columnStep ? 16 : kMaxBlockDepth;
   else

@@ -55,14 +55,14 @@ struct Vectors {
     __builtin_memcpy(address, &value, sizeof value);
   }
 
-  /// All ones in the first `lanes` lanes.
+  /// A mask that selects the first `lanes` lanes.
   static auto getMask(int lanes) {
     return [&]<int... Lane>(std::integer_sequence<int, Lane...>) {
       return Vector{Lane...} < T(lanes) - Vector{};
     }(std::make_integer_sequence<int, kLanes>());
   }
 
-  /// Touches only the first `lanes` lanes. The others are zero.
+  /// Reads only the first `lanes` lanes from memory. The others are zero.
   static Vector load(const char *address, int lanes) {
     const auto *elements = reinterpret_cast<const T *>(address);
 #if defined(__AVX512F__)
@@ -114,7 +114,8 @@ struct Vectors {
 #endif
   }
 
-  /// `a * b + c`, fused on every path or on none.
+  /// Computes `a * b + c`. All kernels use this, so that an instruction set
+  /// fuses the operation either everywhere or nowhere.
   static Vector multiplyAdd(Vector a, Vector b, Vector c) {
 #if defined(__AVX512F__)
     if constexpr (sizeof(T) == 4)
@@ -131,8 +132,8 @@ struct Vectors {
 #endif
   }
 
-  /// Within each group of `2 * Distance` lanes, the first (or second) half of
-  /// `x`'s followed by that of `y`'s.
+  /// For each group of `2 * Distance` lanes, takes the first (or second) half
+  /// of the group in `x`, followed by the same half in `y`.
   template <int Distance, bool IsSecond>
   static Vector pickHalves(Vector x, Vector y) {
     return [&]<int... Lane>(std::integer_sequence<int, Lane...>) {
@@ -157,7 +158,8 @@ struct Vectors {
       transpose<Distance / 2>(rows);
   }
 
-  /// The sum of the lanes of `x` in the first lane, and of `y` in the middle.
+  /// Returns the sum of the lanes of `x` in lane 0, and that of `y` in lane
+  /// `kLanes / 2`.
   template <int Distance = kLanes / 2>
   static Vector sumLanes(Vector x, Vector y) {
     Vector sums =

@@ -9,11 +9,13 @@
 
 namespace {
 
-/// Members of a batch that are worked on together: one in place, or a vector's
-/// worth in scratch memory.
+/// The members of a batch that are processed together. A scalar `E` means one
+/// member, which is used in place. A vector `E` means one member in each lane,
+/// transposed into scratch memory.
 template <typename S, typename E>
 struct Group {
-  /// The member's `size` elements, by way of `members` if there is one.
+  /// Returns the group's `size` elements. If `members` is not null, it maps
+  /// each position to the index of a member in `batch`.
   E *read(const void *batch, int64_t size, const int64_t *members = nullptr) {
     auto getRow = [&](int lane) {
       return static_cast<const S *>(batch) +
@@ -27,7 +29,7 @@ struct Group {
     }
   }
 
-  /// A copy of them, to change and then `write` to `out`.
+  /// Like `read`, but returns a copy to modify and then `write` to `out`.
   E *copy(const void *batch, int64_t size, void *out,
           const int64_t *members = nullptr) {
     E *given = read(batch, size, members);
@@ -61,9 +63,9 @@ void withScalar(int64_t type, Body body) {
     body(static_cast<Complex<double> *>(nullptr));
 }
 
-/// Shares out `count` members, each of which takes about `work` steps and a
-/// group of which needs `scratch` elements. Large ones take turns with all the
-/// threads.
+/// Divides `count` members among tasks. Each member takes about `work` steps,
+/// and each group needs `scratch` elements. Large members run one after
+/// another, so that each can use all the threads.
 template <typename S, typename E, typename Body>
 void runGroups(int64_t count, double work, int64_t scratch, Body body) {
   constexpr int64_t kLanes = kCount<E, S>;
@@ -89,7 +91,8 @@ void forEachMember(int64_t type, int64_t count, double work, int64_t scratch,
   });
 }
 
-/// For members of `n` rows and `width` columns in all.
+/// Calls `body` on each group, using vector lanes if the members are small. The
+/// operands of one member together have `n` rows and `width` columns.
 template <typename Body>
 void forEachGroup(int64_t type, int64_t count, int64_t n, int64_t width,
                   bool mayUseLanes, Body body) {
@@ -104,7 +107,7 @@ void forEachGroup(int64_t type, int64_t count, int64_t n, int64_t width,
 
 /// Makes every element NaN where `hasFailed`.
 template <typename E, typename Mask>
-void spoil(E *elements, int64_t count, Mask hasFailed) {
+void fillWithNaNIf(E *elements, int64_t count, Mask hasFailed) {
   if constexpr (!kHasLanes<E>)
     if (!hasFailed)
       return;
@@ -152,7 +155,7 @@ void cholesky(int64_t type, const void *a, int64_t count, int64_t n,
                    (upper ? above : below) =
                        upper || &above == &below ? entry : conj(entry);
                  });
-                 spoil(u.data, n * n, !(real(u[n - 1][n - 1]) > 0));
+                 fillWithNaNIf(u.data, n * n, !(real(u[n - 1][n - 1]) > 0));
                  group.write(u.data, n * n, out);
                });
 }
@@ -167,7 +170,7 @@ void choleskyCotangent(int64_t type, const void *factor, const void *dfactor,
                    above = (upper ? above : conj(below)) * Real<S>(0.5);
                  });
                  reverseCholesky(u, w, n);
-                 spoil(w.data, n * n, hasZeroOnDiagonal(u.rows, n));
+                 fillWithNaNIf(w.data, n * n, hasZeroOnDiagonal(u.rows, n));
                  group.write(w.data, n * n, out);
                });
 }
@@ -192,7 +195,8 @@ void lu(int64_t type, const void *a, int64_t count, int64_t m, int64_t n,
                });
 }
 
-/// With `pivots`, `a` holds both triangles of `lu`.
+/// Solves with a triangle of `a`. If `pivots` is not null, `a` is instead a
+/// packed LU factorization, and both triangles are used.
 void solve(int64_t type, const void *a, const int64_t *membersA, const void *b,
            const int64_t *membersB, int64_t count, int64_t n, int64_t k,
            bool adjoint, bool lower, const int32_t *pivots, void *out) {
@@ -221,7 +225,7 @@ void solve(int64_t type, const void *a, const int64_t *membersA, const void *b,
           solveTriangle(t, n, /*isLower=*/lower != adjoint, /*isUnit=*/false, x,
                         k);
         }
-        spoil(x.data, n * k, hasZeroOnDiagonal(t.rows, n));
+        fillWithNaNIf(x.data, n * k, hasZeroOnDiagonal(t.rows, n));
         group.write(x.data, n * k, out);
       });
 }
@@ -271,12 +275,13 @@ void tridiagonalSolve(int64_t type, const void *upper, const void *main,
                   bool isRegular = solveTridiagonal<E>(
                       member.read(upper, n), member.read(main, n),
                       member.read(lower, n), n, {member.scratch, 3}, x);
-                  spoil(x.data, n * k, !isRegular);
+                  fillWithNaNIf(x.data, n * k, !isRegular);
                 });
 }
 
 } // namespace
 
-const autodiff::runtime::Factorizations autodiff::runtime::AUTODIFF_OWN(
-    Factorizations) = {cholesky, choleskyCotangent, lu,       triangularSolve,
-                       luSolve,  cofactors,         qrReduce, tridiagonalSolve};
+const autodiff::runtime::Factorizations
+    autodiff::runtime::AUTODIFF_FOR_THIS_ISA(Factorizations) = {
+        cholesky, choleskyCotangent, lu,       triangularSolve,
+        luSolve,  cofactors,         qrReduce, tridiagonalSolve};

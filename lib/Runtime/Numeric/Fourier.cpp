@@ -4,10 +4,10 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// Each lane of a vector transforms a line of its own, by Stockham's self-
-// sorting passes. A length with a large prime factor becomes a convolution,
-// after Bluestein. The inverse is the forward transform between two
-// conjugations.
+// A line is one 1-D transform. Each vector lane transforms a different line, by
+// Stockham's self-sorting algorithm. A length with a large prime factor becomes
+// a convolution, by Bluestein's algorithm. The inverse is the forward transform
+// between two conjugations.
 //
 //===----------------------------------------------------------------------===//
 
@@ -24,7 +24,8 @@ using namespace autodiff::runtime;
 namespace {
 
 constexpr int kLargestRadix = 31;
-/// A longer line goes alone, since a vector of them would leave the cache.
+/// Longer lines are transformed one at a time, because a vector of them would
+/// not fit in the cache.
 constexpr int64_t kLongestInLanes = 1 << 14;
 
 /// exp(-2 pi i k / n).
@@ -47,8 +48,9 @@ int getRadix(int64_t n) {
   return radix;
 }
 
-/// Splits each of `stride` interleaved transforms of `radix * m` points into
-/// `radix` of `m`. `Known` is the radix, or 0.
+/// Runs one Stockham pass, which splits each of `stride` interleaved transforms
+/// of `radix * m` points into `radix` transforms of `m` points. `Known` is the
+/// radix if that is a compile-time constant, and otherwise 0.
 template <int Known, typename E, typename T>
 void runPass(const E *__restrict x, E *__restrict y, int64_t m, int64_t stride,
              int radix, const Complex<T> *roots) {
@@ -111,29 +113,30 @@ public:
   }
 
   bool isReady() const { return tables; }
-  /// The elements in each half of the memory that `run` takes.
-  int64_t getRoom() const { return size + 1; }
+  /// `run` takes memory for two consecutive buffers of this many elements.
+  int64_t getBufferLength() const { return size + 1; }
 
-  /// Transforms the first half of `memory`, and gives the half with the result.
+  /// Transforms the first buffer of `memory`, and returns the buffer that holds
+  /// the result.
   template <typename E>
   E *run(E *memory) const {
     if (size == n)
-      return runPasses(memory, getOther(memory, memory));
+      return runPasses(memory, getOtherBuffer(memory, memory));
     const Complex<T> *chirp = tables + size;
     for (int64_t k = 0; k < size; ++k)
       memory[k] = k < n ? memory[k] * chirp[k] : E();
-    E *x = runPasses(memory, getOther(memory, memory));
+    E *x = runPasses(memory, getOtherBuffer(memory, memory));
     for (int64_t k = 0; k < size; ++k)
       x[k] = conj(x[k] * filter[k]);
-    x = runPasses(x, getOther(memory, x));
+    x = runPasses(x, getOtherBuffer(memory, x));
     for (int64_t k = 0; k < n; ++k)
       x[k] = conj(x[k]) * chirp[k];
     return x;
   }
 
   template <typename E>
-  E *getOther(E *memory, E *half) const {
-    return half == memory ? memory + getRoom() : memory;
+  E *getOtherBuffer(E *memory, E *half) const {
+    return half == memory ? memory + getBufferLength() : memory;
   }
 
 private:
@@ -172,8 +175,9 @@ void forEachLine(const Plan<T> &plan, int64_t numOuter, int64_t count,
     constexpr int64_t kLanes = kCount<E, Complex<T>>, kTaskPoints = 1024;
     int64_t perOuter = (count + kLanes - 1) / kLanes,
             total = numOuter * perOuter,
-            perTask = kTaskPoints / plan.getRoom() + 1;
-    launch((total + perTask - 1) / perTask, 2 * plan.getRoom() * sizeof(E),
+            perTask = kTaskPoints / plan.getBufferLength() + 1;
+    launch((total + perTask - 1) / perTask,
+           2 * plan.getBufferLength() * sizeof(E),
            [&](int64_t task, void *memory) {
              for (int64_t group = task * perTask;
                   group < std::min(total, (task + 1) * perTask); ++group) {
@@ -183,13 +187,15 @@ void forEachLine(const Plan<T> &plan, int64_t numOuter, int64_t count,
              }
            });
   };
-  if (plan.isReady() && count > 2 && plan.getRoom() <= kLongestInLanes + 1)
+  if (plan.isReady() && count > 2 &&
+      plan.getBufferLength() <= kLongestInLanes + 1)
     share(static_cast<Wide<Complex<T>> *>(nullptr));
   else if (plan.isReady())
     share(static_cast<Complex<T> *>(nullptr));
 }
 
-/// These move `lanes` rows of `length` scalars that follow one another.
+/// `loadRows` and `storeRows` move `lanes` consecutive rows of `length`
+/// scalars, one row for each lane.
 template <typename S, typename E>
 void loadRows(E *to, const S *from, int64_t length, int lanes) {
   if constexpr (kHasLanes<E>)
@@ -207,8 +213,9 @@ void storeRows(S *to, const E *from, int64_t length, int lanes) {
     __builtin_memcpy(to, from, length * sizeof(S));
 }
 
-/// These move one point of `lanes` neighbouring columns. The order of the lanes
-/// is whichever is cheapest.
+/// `loadColumns` and `storeColumns` move one point from each of `lanes`
+/// adjacent columns. They agree on the order of the lanes, which is the one
+/// that takes the fewest shuffles.
 template <typename E, typename T>
 E loadColumns(const Complex<T> *from, int lanes) {
   if constexpr (kHasLanes<E>) {
@@ -243,16 +250,16 @@ template <typename T>
 void transformAxis(const Complex<T> *x, int64_t numOuter, int64_t n,
                    int64_t inner, bool inverse, T scale, Complex<T> *out) {
   Plan<T> plan(n);
-  auto turn = [&](auto z) { return inverse ? conj(z) : z; };
+  auto conjugateIfInverse = [&](auto z) { return inverse ? conj(z) : z; };
   if (inner == 1)
     return forEachLine(
         plan, 1, numOuter,
         [&]<typename E>(E *memory, int64_t, int64_t first, int lanes) {
           loadRows(memory, x + first * n, n, lanes);
-          std::transform(memory, memory + n, memory, turn);
+          std::transform(memory, memory + n, memory, conjugateIfInverse);
           E *result = plan.run(memory);
           std::transform(result, result + n, result,
-                         [&](E z) { return turn(z) * scale; });
+                         [&](E z) { return conjugateIfInverse(z) * scale; });
           storeRows(out + first * n, result, n, lanes);
         });
   forEachLine(
@@ -260,19 +267,22 @@ void transformAxis(const Complex<T> *x, int64_t numOuter, int64_t n,
       [&]<typename E>(E *memory, int64_t outer, int64_t first, int lanes) {
         int64_t start = outer * n * inner + first;
         for (int64_t k = 0; k < n; ++k) {
-          // The next group of columns is too scattered for the hardware to
-          // foresee.
+          // The next group of columns is too scattered for the hardware
+          // prefetcher.
           prefetch(x + start + k * inner + lanes, sizeof(E));
-          memory[k] = turn(loadColumns<E>(x + start + k * inner, lanes));
+          memory[k] =
+              conjugateIfInverse(loadColumns<E>(x + start + k * inner, lanes));
         }
         E *result = plan.run(memory);
         for (int64_t k = 0; k < n; ++k)
-          storeColumns(out + start + k * inner, turn(result[k]) * scale, lanes);
+          storeColumns(out + start + k * inner,
+                       conjugateIfInverse(result[k]) * scale, lanes);
       });
 }
 
-/// Transforms rows of `n` reals to half their spectra, or back. An even number
-/// of reals counts as half as many complex numbers.
+/// Transforms rows of `n` reals to half their spectra, or back. If `n` is even,
+/// a row is transformed as `n / 2` complex numbers, and `untangle` converts
+/// between that spectrum and the real one.
 template <typename T>
 void transformRealRows(const void *x, int64_t count, int64_t n, bool inverse,
                        T scale, void *out) {
@@ -292,11 +302,11 @@ void transformRealRows(const void *x, int64_t count, int64_t n, bool inverse,
         plan, 1, count,
         [&]<typename E>(E *memory, int64_t, int64_t first, int lanes) {
           auto *reals = reinterpret_cast<Real<E> *>(
-              n % 2 ? plan.getOther(memory, memory) : memory);
+              n % 2 ? plan.getOtherBuffer(memory, memory) : memory);
           loadRows(reals, static_cast<const T *>(x) + first * n, n, lanes);
           if (n % 2)
             std::transform(reals, reals + n, memory, makeElement<E>);
-          E *z = plan.run(memory), *spectrum = plan.getOther(memory, z);
+          E *z = plan.run(memory), *spectrum = plan.getOtherBuffer(memory, z);
           z[half] = n % 2 ? z[half] : z[0];
           for (int64_t k = 0; k <= half; ++k)
             spectrum[k] = n % 2 ? z[k] * scale
@@ -307,7 +317,7 @@ void transformRealRows(const void *x, int64_t count, int64_t n, bool inverse,
   forEachLine(
       plan, 1, count,
       [&]<typename E>(E *memory, int64_t, int64_t first, int lanes) {
-        E *spectrum = plan.getOther(memory, memory);
+        E *spectrum = plan.getOtherBuffer(memory, memory);
         loadRows(spectrum,
                  static_cast<const Complex<T> *>(x) + first * (half + 1),
                  half + 1, lanes);
@@ -317,7 +327,8 @@ void transformRealRows(const void *x, int64_t count, int64_t n, bool inverse,
               n % 2 ? (k <= half ? conj(spectrum[k]) : spectrum[n - k])
                     : untangle(conj(spectrum[k]), conj(spectrum[half - k]), k);
         E *z = plan.run(memory);
-        auto *reals = reinterpret_cast<Real<E> *>(plan.getOther(memory, z));
+        auto *reals =
+            reinterpret_cast<Real<E> *>(plan.getOtherBuffer(memory, z));
         for (int64_t k = 0; k < n; ++k)
           reals[k] = (n % 2   ? z[k].re
                       : k % 2 ? -z[k / 2].im
@@ -369,4 +380,4 @@ void fourier(int64_t type, const void *x, int64_t count, int64_t n0, int64_t n1,
 } // namespace
 
 const decltype(&autodiffRtFourier)
-    autodiff::runtime::AUTODIFF_OWN(Fourier) = fourier;
+    autodiff::runtime::AUTODIFF_FOR_THIS_ISA(Fourier) = fourier;

@@ -4,9 +4,10 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// An element is a float, a vector that holds one float of each of several
-// problems, or a complex number made of either. Like those of Vector.h, these
-// have internal linkage.
+// The numeric algorithms are templates over an element type. An element is a
+// float, a vector with one float from each of several independent problems, or
+// a complex number made of either. Everything here has internal linkage, for
+// the reason that Vector.h gives.
 //
 //===----------------------------------------------------------------------===//
 
@@ -60,12 +61,12 @@ constexpr bool kIsComplex = !std::is_same_v<E, Real<E>>;
 template <typename E>
 constexpr bool kHasLanes = !std::is_floating_point_v<Real<E>>;
 
-/// The element that has a scalar `S` in each lane.
+/// The element type that holds one scalar `S` in each vector lane.
 template <typename S>
 using Wide = std::conditional_t<kIsComplex<S>,
                                 Complex<typename Vectors<Real<S>>::Vector>,
                                 typename Vectors<Real<S>>::Vector>;
-/// An integer for each problem.
+/// The integer type that has as many lanes as `E`.
 template <typename E>
 using Integer =
     std::conditional_t<kHasLanes<E>, decltype(Real<E>() < Real<E>()), int32_t>;
@@ -98,7 +99,7 @@ Complex<R> timesI(Complex<R> z) {
   return {-z.im, z.re};
 }
 
-/// Within a factor of two of the modulus.
+/// A cheap estimate of the modulus, correct to within a factor of two.
 template <typename E>
 Real<E> magnitude(E x) {
   if constexpr (kIsComplex<E>)
@@ -135,15 +136,16 @@ R squareRoot(R x) {
   }
 }
 
-/// Starts to bring `bytes` into the second-level cache. Any address will do.
+/// Prefetches `bytes` into the L2 cache. The address need not be valid.
 inline void prefetch(const void *start, int64_t bytes) {
   constexpr int64_t kLineBytes = 64;
   for (int64_t offset = 0; offset < bytes; offset += kLineBytes)
     __builtin_prefetch(static_cast<const char *>(start) + offset, 0, 2);
 }
 
-/// Makes `to[i]` hold `getRow(lane)[i]` in each lane, for `i` below `count`.
-/// Lanes from `lanes` on repeat the last.
+/// Transposes rows into lanes: for `i` below `count`, each lane of `to[i]` gets
+/// `getRow(lane)[i]`. Only `lanes` rows exist, and the remaining lanes repeat
+/// the last of them.
 template <typename S, typename GetRow>
 void loadLanes(Wide<S> *to, int64_t count, int lanes, GetRow getRow) {
   using V = Vectors<Real<S>>;
@@ -173,7 +175,7 @@ void loadLanes(Wide<S> *to, int64_t count, int lanes, GetRow getRow) {
     move(start, int(count - start));
 }
 
-/// The inverse, for rows that follow one another from `to` on.
+/// The inverse of `loadLanes`, for consecutive rows that start at `to`.
 template <typename S>
 void storeLanes(S *to, int64_t count, int lanes, const Wide<S> *from) {
   using V = Vectors<Real<S>>;

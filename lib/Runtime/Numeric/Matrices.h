@@ -4,10 +4,10 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// Each has plain loops for small matrices, which serve vectors of problems too.
-// A large matrix is halved until it is small, so that most of the work is
-// products in the GEMM. The recursions are those of Gustavson (1997) and Toledo
-// (1997).
+// Each algorithm has plain loops for small matrices, which also work with one
+// matrix in each vector lane. A large matrix is halved recursively until it is
+// small, so that the GEMM does most of the work. The recursions are those of
+// Gustavson (1997) and Toledo (1997).
 //
 //===----------------------------------------------------------------------===//
 
@@ -23,7 +23,7 @@ namespace {
 using autodiff::runtime::launch;
 using autodiff::runtime::Temporary;
 
-/// The most rows that plain loops take.
+/// A matrix with at most this many rows is handled by plain loops.
 constexpr int64_t kSmall = 16;
 
 /// A matrix with contiguous rows.
@@ -38,7 +38,7 @@ struct Rows {
   int64_t stride;
 };
 
-/// Such a matrix or its adjoint, to read.
+/// A read-only view of a matrix or of its adjoint.
 template <typename E>
 struct Factor {
   E operator()(int64_t i, int64_t j) const {
@@ -63,8 +63,9 @@ void subtractMultiple(E *__restrict to, E factor, const E *__restrict from,
     to[i] -= factor * from[i];
 }
 
-/// `c -= a * b`. The GEMM only adds reals, so a complex `a` meets `-b` with its
-/// real parts, and `-i * b` with the others.
+/// Computes `c -= a * b`. The GEMM only accumulates real products. For complex
+/// elements, it therefore runs twice: on the real parts of `a` with `-b`, and
+/// on the imaginary parts with `-i * b`.
 template <typename E>
 void subtractProduct(Rows<E> c, Factor<E> a, Rows<E> b, int64_t m,
                      int64_t depth, int64_t n) {
@@ -95,7 +96,8 @@ void subtractProduct(Rows<E> c, Factor<E> a, Rows<E> b, int64_t m,
   }
 }
 
-/// Replaces the `k` columns of `x` by their solutions with a triangle of `t`.
+/// Solves a system with the lower or upper triangle of `t`, in place on the `k`
+/// columns of `x`.
 template <typename E>
 void solveTriangle(Factor<E> t, int64_t n, bool isLower, bool isUnit, Rows<E> x,
                    int64_t k) {
@@ -112,7 +114,8 @@ void solveTriangle(Factor<E> t, int64_t n, bool isLower, bool isUnit, Rows<E> x,
                     x.from(starts[first], 0), sizes[second], sizes[first], k);
     return solveHalf(second);
   }
-  // A strip of columns keeps its row in registers.
+  // The columns are solved in strips, so that one row of a strip fits in
+  // registers.
   auto solveStrip = [&]<int Width>(Rows<E> strip) {
     for (int64_t step = 0; step < n; ++step) {
       int64_t i = isLower ? step : n - 1 - step;
@@ -149,8 +152,8 @@ void subtractGram(Rows<E> c, Rows<E> b, int64_t depth, int64_t n) {
     subtractGram(c.from(half, half), b.from(0, half), depth, n - half);
 }
 
-/// Replaces the upper triangle by the `u` of `u^H * u`. If there is none, the
-/// last entry is NaN.
+/// Replaces the upper triangle by its Cholesky factor `u`, where the matrix is
+/// `u^H * u`. If the matrix is not positive definite, the last entry is NaN.
 template <typename E>
 void factorCholesky(Rows<E> u, int64_t n) {
   if (n > kSmall) {
@@ -172,8 +175,9 @@ void factorCholesky(Rows<E> u, int64_t n) {
   }
 }
 
-/// Runs `factorCholesky` backward. The upper triangle of `w` has half of the
-/// cotangent of `u`, and all of `w` gets the Hermitian cotangent of `u^H * u`.
+/// The reverse-mode derivative of `factorCholesky`. On entry, the upper
+/// triangle of `w` is the cotangent of `u` times 1/2. On return, all of `w` is
+/// the Hermitian cotangent of `u^H * u`.
 template <typename E>
 void reverseCholesky(Factor<E> u, Rows<E> w, int64_t n) {
   if (n > kSmall) {
@@ -257,9 +261,9 @@ void factorLu(Rows<E> a, int64_t m, int64_t first, int64_t end,
   }
 }
 
-/// Destroys `a`. Complete pivoting gives `L D U` with bounded unit triangles,
-/// and the adjugate of `D` needs no division (Stewart, "On the adjugate
-/// matrix").
+/// Writes the cofactors of `a` to `out`, and overwrites `a`. Complete pivoting
+/// gives `L D U` with bounded unit triangles, and the adjugate of `D` needs no
+/// division (Stewart, "On the adjugate matrix").
 template <typename E>
 void computeCofactors(Rows<E> a, int64_t n, Rows<E> out) {
   Temporary<int64_t> rowOrder(n), columnOrder(n);
@@ -307,7 +311,8 @@ void computeCofactors(Rows<E> a, int64_t n, Rows<E> out) {
       out[rowOrder[i]][columnOrder[j]] = x[j][i];
 }
 
-/// The Euclidean norm of `count` rows' first entries, without overflow.
+/// The Euclidean norm of the first column's first `count` entries. They are
+/// scaled to avoid overflow.
 template <typename E>
 Real<E> getColumnNorm(Rows<E> a, int64_t count) {
   Real<E> scale = 0;
@@ -319,10 +324,11 @@ Real<E> getColumnNorm(Rows<E> a, int64_t count) {
   return scale * Real<E>(squareRoot(sum));
 }
 
-/// Reflects the `m` rows of `a` until its first `n` columns are a triangle with
-/// a diagonal that is not negative. A panel's reflections `I - 2 v v^H` reach
-/// the later columns together (Joffrain and others, "Accumulating Householder
-/// transformations, revisited").
+/// Applies Householder reflections to the `m` rows of `a`, until its first `n`
+/// columns are triangular with a nonnegative diagonal. The reflections
+/// `I - 2 v v^H` of one panel are applied to the later columns as a block
+/// (Joffrain and others, "Accumulating Householder transformations,
+/// revisited").
 template <typename E>
 void reduceByQr(Rows<E> a, int64_t m, int64_t n) {
   Temporary<E> vectors(m * kSmall), products(kSmall * (a.stride + kSmall));
@@ -366,8 +372,9 @@ void reduceByQr(Rows<E> a, int64_t m, int64_t n) {
                      [turn = conj(a[j][j]) / size](E x) { return x * turn; });
 }
 
-/// Elimination with pivoting, which fills in a second upper diagonal. `band`
-/// has room for `n` rows of three. Says whether no pivot is 0.
+/// Solves for `x` in place, by elimination with pivoting, which fills in a
+/// second upper diagonal. `band` is scratch memory for `n` rows of three
+/// elements. Returns false if a pivot is 0.
 template <typename E>
 bool solveTridiagonal(const E *upper, const E *main, const E *lower, int64_t n,
                       Rows<E> band, Rows<E> x) {

@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// These are compiled once for each instruction set. Library.h says what each
-// function does.
+// The functions behind these pointers are compiled once for each instruction
+// set. Library.h says what each does.
 //
 //===----------------------------------------------------------------------===//
 
@@ -33,7 +33,8 @@ extern const decltype(&autodiffRtFourier) kAvx512Fourier, kAvx2Fourier,
     kPortableFourier;
 
 /// The name of `what` for the instruction set that is being compiled.
-#define AUTODIFF_OWN(what) AUTODIFF_JOIN(AUTODIFF_INSTRUCTION_SET, what)
+#define AUTODIFF_FOR_THIS_ISA(what)                                            \
+  AUTODIFF_JOIN(AUTODIFF_INSTRUCTION_SET, what)
 #define AUTODIFF_JOIN(a, b) AUTODIFF_PASTE(a, b)
 #define AUTODIFF_PASTE(a, b) a##b
 
