@@ -100,7 +100,9 @@ struct KernelsFor : Vectors<T> {
         prefetchSegment(*ahead++);
         stop = depth + tile.stepsPerSegment;
       }
+#ifdef __clang__ // GCC warns that it ignores the pragma on this loop.
 #pragma GCC unroll 1
+#endif
       do {
         Vector row[Width];
         UNROLLED for (int j = 0; j < Width; ++j) {
