@@ -8,7 +8,7 @@ function(add_suite target folder)
     COMMAND Python3::Interpreter ${AUTODIFF_LIT} -sv ${ARGN} ${CMAKE_CURRENT_BINARY_DIR}/${folder}
     USES_TERMINAL
   )
-  add_dependencies(${target} AutodiffPlugin AutodiffRuntimeShared autodiff-compile autodiff-lsp-server
+  add_dependencies(${target} AutodiffDifferentiation AutodiffPlugin AutodiffRuntimeShared autodiff-compile autodiff-lsp-server
                    autodiff-opt autodiff-run autodiff-support-table)
 endfunction()
 
@@ -18,6 +18,8 @@ add_suite(check-autodiff-from-source FromSource -j1)
 add_subdirectory(Fuzz)
 add_subdirectory(Runtime)
 
-# The tests build this example outside. Here it only gets what clang-tidy needs.
+# The tests build these examples outside. Here they only get what clang-tidy needs.
 add_subdirectory(../docs/examples/cpp example EXCLUDE_FROM_ALL)
 add_custom_target(example-headers ALL DEPENDS ToyHeaders)
+add_executable(gradient-only-example EXCLUDE_FROM_ALL ../docs/examples/gradient_only/differentiate.cpp)
+target_link_libraries(gradient-only-example PRIVATE Autodiff::Differentiation)

@@ -2,6 +2,7 @@
 # UNSUPPORTED: asan
 """Installs what CPack makes, and uses it from CMake and through pip."""
 
+import re
 import sys
 from pathlib import Path
 
@@ -24,6 +25,19 @@ with scratch_folder():
     assert succeeds("c/build/embedded") == "42\n"
     assert succeeds("c/build/ahead").count("19: 421 [90, 56] after") == 3
     assert "MLIR" not in succeeds("ldd", "c/build/ahead")
+
+    build_example("gradient_only", f"-DCMAKE_PREFIX_PATH={from_deb}")
+    assert "math.cos" in passes("gradient_only/build/differentiate")
+    (library,) = from_deb.glob("lib*/**/libAutodiffDifferentiation.so")
+    assert not re.search(r"libz|libminizip|libAutodiff\.", passes("readelf", "--dynamic", library))
+    assert not re.search("NVVM|orc::|autodiffRt|kernel::", passes("nm", "--dynamic", "--demangle", library))
+
+    # The released headers still compile, and the internal ones are not installed.
+    headers = Path(SOURCE, "test/Compatibility/Inputs/version1-headers.inc")
+    llvm = passes("llvm-config", "--includedir").strip()
+    passes("c++", "-std=c++20", "-fsyntax-only", "-xc++", f"-I{from_deb}/include", "-isystem", llvm, headers)
+    assert not any((from_deb / "include/autodiff" / name).exists() for name in ("Kernel", "Target"))
+
     # The tools find their own libraries wherever they are put.
     succeeds(from_deb / "bin/autodiff-compile", "c/loss.mlir", "-o", "loss.so")
     run = [from_deb / "bin/autodiff-run", "c/loss.mlir", "--input=[[2]]", "--input=[3]", "--target=cuda-emulated"]

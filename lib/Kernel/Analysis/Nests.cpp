@@ -223,7 +223,8 @@ static int64_t getOwnCost(Operation *op) {
   if (isa<math::AbsFOp, math::CopySignOp, math::FmaOp, math::FloorOp,
           math::CeilOp, complex::ReOp, complex::ImOp, complex::CreateOp>(op))
     return 1;
-  return isa<math::MathDialect, complex::ComplexDialect>(op->getDialect())
+  return isa_and_present<math::MathDialect, complex::ComplexDialect>(
+             op->getDialect())
              ? functionCost
              : 1;
 }
@@ -233,7 +234,7 @@ size_t kernel::estimateCodeSize(Operation *root) {
   size_t size = 0;
   root->walk([&](Operation *op) {
     bool isFunction =
-        op->getDialect() && getOwnCost(op) == functionCost &&
+        getOwnCost(op) == functionCost &&
         !isa<complex::AddOp, complex::SubOp, complex::MulOp, complex::NegOp,
              complex::ConjOp, complex::ConstantOp>(op);
     size += isFunction ? functionSize : 1;

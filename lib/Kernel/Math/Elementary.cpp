@@ -5,7 +5,7 @@
 //===----------------------------------------------------------------------===//
 //
 // Each function reduces its argument to a short interval, where a fit from
-// fit_coefficients.py holds. The reductions are those of Cody and Waite.
+// tools/fit_coefficients.py holds. The reductions are those of Cody and Waite.
 //
 //===----------------------------------------------------------------------===//
 
