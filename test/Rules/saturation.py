@@ -86,15 +86,15 @@ with Batch() as batch:
 
         # A masked entry is so large that adding log(2) to it changes nothing.
         mask = -0.5 * FORMATS[name].largest
-        source = f"""func.func @g(%x: !t) -> !t {{
+        source = """func.func @g(%x: !t) -> !t {
           %y = autodiff.cumulative_logsumexp %x, axis = 0 : !t
           return %y : !t
-        }}
-        func.func @f(%x: !t) -> !t {{
+        }
+        func.func @f(%x: !t) -> !t {
           %dy = autodiff.ones_like %x : !t
           %y, %dx = autodiff.vjp @g(%x, %dy), wrt = [0] : (!t, !t) -> (!t, !t)
           return %dx : !t
-        }}""".replace("!t", f"tensor<4x{name}>")
+        }""".replace("!t", f"tensor<4x{name}>")
         batch.expect(source, [FORMATS[name].round([mask, mask, 0, 0])], [np.array([1.5, 0.5, 1.5, 0.5])])
 
         small = FORMATS[name].largest ** -0.5 / 16
