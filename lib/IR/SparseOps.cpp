@@ -104,7 +104,7 @@ static FailureOr<SmallVector<int64_t>> readStructure(Inference &inference,
   if (!values || std::ssize(*shape) < numAxes)
     return shape;
 
-  SmallVector<int64_t> expected(ArrayRef(*shape).drop_front(numAxes - 1));
+  auto expected = llvm::to_vector(ArrayRef(*shape).drop_front(numAxes - 1));
   expected.front() = getShape(structure.back()).front();
   if (failed(inference.checkTensor(values, Elements::Number)) ||
       failed(inference.checkShape("values", values, expected)))

@@ -142,7 +142,8 @@ static LogicalResult convert(ImplicitLocOpBuilder &b, LibraryOp op) {
     arguments.push_back(
         memref::AllocOp::create(b, getBufferType(result.getType()),
                                 op.getSizesOf(result.getResultNumber())));
-  SmallVector<Value> buffers(ArrayRef(arguments).take_back(op.getNumResults()));
+  auto buffers =
+      llvm::to_vector(ArrayRef(arguments).take_back(op.getNumResults()));
   for (Value &argument : arguments)
     if (isa<MemRefType>(argument.getType()))
       argument = memref::ExtractAlignedPointerAsIndexOp::create(b, argument);
