@@ -130,11 +130,14 @@ template <typename E, typename Body>
 void forEachPair(Rows<E> a, int64_t n, Body body) {
   constexpr int64_t kBlock = 8;
   auto visitBand = [&](int64_t band, void *) {
-    int64_t top = band * kSmall;
-    for (int64_t left = top; left < n; left += kBlock)
-      for (int64_t j = left; j < std::min(n, left + kBlock); ++j)
-        for (int64_t i = top; i < std::min(j + 1, top + kSmall); ++i)
-          body(a[i][j], a[j][i]);
+    int64_t first = band * kSmall;
+    // If a row's length is a power of two, a column lies in one set of the
+    // cache. So a block has fewer rows than a set has ways.
+    for (int64_t left = first; left < n; left += kBlock)
+      for (int64_t top = first; top < first + kSmall; top += kBlock)
+        for (int64_t j = left; j < std::min(n, left + kBlock); ++j)
+          for (int64_t i = top; i < std::min(j + 1, top + kBlock); ++i)
+            body(a[i][j], a[j][i]);
   };
   n <= kSmall ? visitBand(0, nullptr)
               : launch((n + kSmall - 1) / kSmall, 0, visitBand);
