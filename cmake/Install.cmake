@@ -12,7 +12,7 @@ install(TARGETS AutodiffPlugin AutodiffRuntimeShared autodiff-lsp-server
   LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 # What is installed is public. The other headers are shared between layers, and may change.
 set(internal Kernel Target Analysis/Channels.h Analysis/Effects.h Analysis/LoopShapes.h
-    Analysis/PartialReads.h Support/Errors.h Transforms/DeadCode.h Transforms/PartialReads.h
+    Analysis/PartialReads.h Support/Errors.h Transforms/PartialReads.h
     Transforms/SharedPatterns.h)
 list(JOIN internal | internal)
 install(DIRECTORY include/ ${PROJECT_BINARY_DIR}/include/ TYPE INCLUDE

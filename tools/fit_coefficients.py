@@ -401,13 +401,9 @@ def main() -> None:
     parser.add_argument("family", choices=["elementary", "special"])
     family = parser.parse_args().family
     if family == "elementary":
-        folder, include, namespace = "lib/Kernel/Math", "autodiff/Kernel/Math/Real.h", "approx"
+        folder, include, namespace = "lib/Kernel/Math", "Floats.h", "approx"
     else:
-        folder, include, namespace = (
-            "lib/Conversion/AutodiffToKernel/Special",
-            "Special.h",
-            "lowering",
-        )
+        folder, include, namespace = "lib/Kernel/Math/Special", "Fits.h", "functions"
     body = "\n\n".join(declare_elementary() if family == "elementary" else declare_special())
     guard = f"AUTODIFF_{folder.upper().replace('/', '_')}_COEFFICIENTS_H"
     text = HEADER.format(

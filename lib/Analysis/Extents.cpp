@@ -7,8 +7,8 @@
 #include "autodiff/Analysis/Extents.h"
 
 #include "autodiff/Analysis/Interfaces.h"
-#include "autodiff/IR/Dialect.h"
-#include "autodiff/IR/Shapes.h"
+#include "autodiff/IR/Inference.h"
+#include "autodiff/IR/Ops.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Interfaces/DestinationStyleOpInterface.h"
@@ -18,104 +18,58 @@ using namespace mlir::autodiff;
 
 #include "autodiff/Analysis/Interfaces.cpp.inc"
 
-/// A broadcast of more unknown extents than this counts as a new unknown, which
-/// keeps the analysis linear.
-static constexpr size_t kMostAtoms = 32;
-
 ExtentAnalysis::Scope::Scope(ExtentAnalysis &analysis)
-    : analysis(analysis), numValues(analysis.values.size()),
-      numMerges(analysis.merges.size()) {}
+    : analysis(analysis), facts(analysis.solver),
+      numValues(analysis.values.size()) {}
 
 ExtentAnalysis::Scope::~Scope() {
   while (analysis.values.size() > numValues)
     analysis.shapes.erase(analysis.values.pop_back_val());
-  while (analysis.merges.size() > numMerges) {
-    unsigned symbol = analysis.merges.pop_back_val();
-    analysis.symbols[symbol].parent = symbol;
-  }
 }
 
 //===----------------------------------------------------------------------===//
 // Symbols
 //===----------------------------------------------------------------------===//
 
-Extent ExtentAnalysis::makeSymbol(Value value, unsigned axis,
-                                  ArrayRef<unsigned> atoms) {
-  unsigned symbol = symbols.size();
-  if (atoms.empty())
-    atoms = symbol;
-  symbols.push_back({value, axis, symbol, SmallVector<unsigned, 2>(atoms)});
-  parties.grow(symbols.size());
-  return ~static_cast<int64_t>(symbol);
-}
-
-unsigned ExtentAnalysis::find(Extent extent) const {
-  assert(!extent.isStatic() && "a static extent has no symbol");
-  unsigned symbol = ~extent.code;
-  while (symbols[symbol].parent != symbol)
-    symbol = symbols[symbol].parent;
-  return symbol;
-}
-
-SmallVector<unsigned> ExtentAnalysis::getAtoms(Extent extent) const {
-  llvm::SmallSetVector<unsigned, 8> reached;
-  reached.insert(find(extent));
-  SmallVector<unsigned> atoms;
-  for (size_t i = 0; i < reached.size(); ++i) {
-    unsigned symbol = reached[i];
-    for (unsigned atom : symbols[symbol].atoms) {
-      if (atom == symbol)
-        atoms.push_back(atom);
-      else
-        reached.insert(find(~static_cast<int64_t>(atom)));
-    }
-  }
-  llvm::sort(atoms);
-  return atoms;
-}
-
 void ExtentAnalysis::noteMeeting(Extent a, Extent b) {
-  if (!a.isStatic() && !b.isStatic())
-    parties.join(find(a), find(b));
+  if (!a.isStatic() && !b.isStatic()) {
+    unsigned first = getParty(solver.find(a));
+    meetings.join(first, getParty(solver.find(b)));
+  }
 }
 
 unsigned ExtentAnalysis::getParty(Extent extent) const {
-  return parties.findLeader(~extent.code);
+  meetings.grow(extent.getSymbol() + 1);
+  return meetings.findLeader(extent.getSymbol());
 }
 
 bool ExtentAnalysis::areEqual(Extent a, Extent b) const {
-  if (a.isStatic() || b.isStatic())
-    return a.code == b.code;
-  return find(a) == find(b) || getAtoms(a) == getAtoms(b);
+  return solver.areEqual(a, b);
 }
 
 bool ExtentAnalysis::areEqual(ArrayRef<Extent> a, ArrayRef<Extent> b) const {
   return llvm::equal(a, b, [&](Extent x, Extent y) { return areEqual(x, y); });
 }
 
+/// A symbol is not equated with a number, since its tensors' types would still
+/// say that it is dynamic.
 void ExtentAnalysis::assumeEqual(ArrayRef<Extent> a, ArrayRef<Extent> b) {
-  for (auto [x, y] : llvm::zip(a, b)) {
-    if (x.isStatic() || y.isStatic() || areEqual(x, y))
-      continue;
-    unsigned later = std::max(find(x), find(y));
-    symbols[later].parent = std::min(find(x), find(y));
-    merges.push_back(later);
-  }
+  for (auto [x, y] : llvm::zip(a, b))
+    if (!x.isStatic() && !y.isStatic() && !areEqual(x, y))
+      solver.assumeEqual(x, y);
 }
 
-Extent ExtentAnalysis::join(Extent a, Extent b, Value result, unsigned axis) {
+Extent ExtentAnalysis::join(Extent a, Extent b, ExtentSolver::Source source) {
   if (a.isOne() || b.isOne())
     return a.isOne() ? b : a;
   if (a.isStatic() || b.isStatic())
     return a.isStatic() ? a : b;
   noteMeeting(a, b);
-  SmallVector<unsigned> left = getAtoms(a), right = getAtoms(b), atoms;
-  std::ranges::set_union(left, right, std::back_inserter(atoms));
-  if (atoms == left || atoms == right)
-    return atoms == left ? a : b;
-  if (atoms.size() > kMostAtoms)
-    atoms.clear();
-  Extent joined = makeSymbol(result, axis, atoms);
+  if (solver.fits(b, a))
+    return a;
+  if (solver.fits(a, b))
+    return b;
+  Extent joined = solver.makeBroadcast(a, b, source);
   noteMeeting(a, joined);
   return joined;
 }
@@ -127,13 +81,13 @@ Shape ExtentAnalysis::join(ArrayRef<Shape> shapes, Value result) {
   for (const Shape &shape : shapes)
     for (auto [axis, extent] : llvm::zip(
              llvm::seq(joined.size() - shape.size(), joined.size()), shape))
-      joined[axis] = join(joined[axis], extent, result, axis);
+      joined[axis] = join(joined[axis], extent, {result, unsigned(axis)});
   return joined;
 }
 
 std::pair<Value, unsigned> ExtentAnalysis::getSource(Extent extent) const {
-  const Symbol &symbol = symbols[find(extent)];
-  return {symbol.value, symbol.axis};
+  auto [value, axis] = solver.getSource(extent);
+  return {value, axis};
 }
 
 OpFoldResult ExtentAnalysis::build(ImplicitLocOpBuilder &builder,
@@ -154,12 +108,16 @@ void ExtentAnalysis::setPartly(Value value,
     return;
   Shape known;
   for (auto [axis, size] : llvm::enumerate(getShape(value))) {
+    ExtentSolver::Source source{value, unsigned(axis)};
     if (ShapedType::isStatic(size))
       known.push_back(size);
     else if (axis < shape.size() && shape[axis])
       known.push_back(*shape[axis]);
     else
-      known.push_back(makeSymbol(value, axis));
+      known.push_back(solver.makeSymbol(source));
+    // A shape function makes a broadcast before it is known to be a result's.
+    if (!known.back().isStatic() && !solver.getSource(known.back()).value)
+      solver.setSource(known.back(), source);
   }
   shapes.try_emplace(value, std::move(known));
   values.push_back(value);
@@ -197,7 +155,7 @@ PartialShape ExtentAnalysis::getKnownBefore(Value value, Operation *op) {
         op->isAncestor(source.getParentBlock()->getParentOp()))
       known.push_back(std::nullopt);
     else
-      known.push_back(~static_cast<int64_t>(find(extent)));
+      known.push_back(solver.find(extent));
   }
   return known;
 }
@@ -255,16 +213,103 @@ ExtentAnalysis::findInvariantShapes(ValueRange inits, ValueRange arguments,
   return invariants;
 }
 
+//===----------------------------------------------------------------------===//
+// Ops
+//===----------------------------------------------------------------------===//
+
+/// Runs a shape function on symbols. An extent that it computes is unknown.
+class ExtentAnalysis::SymbolicInference : public Inference {
+public:
+  SymbolicInference(ExtentAnalysis &extents, Operation *op)
+      : Inference(std::nullopt, "", op->getResultTypes()), extents(extents),
+        op(op) {}
+
+  void run() {
+    // The operands' symbols must be earlier than any that the op makes.
+    for (Value operand : op->getOperands())
+      extents.get(operand);
+    cast<ShapeFunctionOpInterface>(op).inferShapes(*this);
+    for (auto [result, shape] : llvm::zip(op->getResults(), getResultShapes()))
+      extents.setPartly(result, llvm::map_to_vector(shape, [&](Dim dim) {
+                          return unwrap(dim);
+                        }));
+  }
+
+private:
+  Dim wrap(std::optional<Extent> extent) {
+    if (!extent || extent->isStatic())
+      return extent ? extent->getSize() : Dim::unknown();
+    symbols.push_back(*extent);
+    return {*this, unsigned(symbols.size() - 1)};
+  }
+
+  std::optional<Extent> unwrap(Dim dim) const {
+    if (std::optional<unsigned> symbol = dim.getSymbol())
+      return symbols[*symbol];
+    return dim.getNumber();
+  }
+
+  Dims getDims(Value value) override {
+    return llvm::map_to_vector<4>(extents.get(value),
+                                  [&](Extent x) { return wrap(x); });
+  }
+
+  Dim getValue(Value index) override { return wrap(extents.getHeld(index)); }
+
+  Dims getEntries(Value shape) override {
+    if (auto shapeOf = shape.getDefiningOp<ShapeOfOp>())
+      return getDims(shapeOf.getX());
+    Dims entries = Inference::getEntries(shape);
+    if (auto list = shape.getDefiningOp<tensor::FromElementsOp>())
+      for (auto [entry, element] : llvm::zip(entries, list.getElements()))
+        if (entry.isUnknown())
+          entry = getValue(element);
+    return entries;
+  }
+
+  bool isSize(Dim dim) override {
+    return dim.getSymbol() || Inference::isSize(dim);
+  }
+
+  /// An extent that must not exceed another usually equals it.
+  Dim compute(Dim::Operator kind, ArrayRef<Dim> operands) override {
+    if (kind == Dim::Operator::AtMost && operands[0].getSymbol() &&
+        operands[1].getSymbol())
+      extents.noteMeeting(*unwrap(operands[0]), *unwrap(operands[1]));
+    return Dim::unknown();
+  }
+
+  Dim equate(Dim a, Dim b, Describe describe) override {
+    if (a.getSymbol() && b.getSymbol())
+      extents.assumeEqual(*unwrap(a), *unwrap(b));
+    return Inference::equate(a, b, describe);
+  }
+
+  Dim combine(Dim a, Dim b, Describe describe) override {
+    if (a.getSymbol() && b.getSymbol())
+      return wrap(extents.join(*unwrap(a), *unwrap(b), {}));
+    return Inference::combine(a, b, describe);
+  }
+
+  ExtentAnalysis &extents;
+  Operation *op;
+  SmallVector<Extent> symbols;
+};
+
 void ExtentAnalysis::visit(Operation *op) {
-  if (llvm::all_of(op->getResults(),
-                   [](Value result) {
-                     return ShapedType::isStaticShape(getShape(result));
-                   }) &&
-      op->getNumRegions() != 0)
+  auto isStatic = [](Value value) {
+    return ShapedType::isStaticShape(getShape(value));
+  };
+  if (llvm::all_of(op->getResults(), isStatic) &&
+      (op->getNumRegions() != 0 || llvm::all_of(op->getOperands(), isStatic)))
     return;
 
   if (auto known = dyn_cast<ExtentOpInterface>(op)) {
     known.inferExtents(*this);
+  } else if (isa<ShapeFunctionOpInterface>(op) && !op->hasTrait<Composite>()) {
+    // The checks of a composite op are those of its decomposition, so what its
+    // shape function requires may not be assumed.
+    SymbolicInference(*this, op).run();
   } else if (op->hasTrait<BroadcastingElementwise>()) {
     setBroadcast(op->getResult(0), op->getOperands());
   } else if (auto update = dyn_cast<DestinationStyleOpInterface>(op)) {

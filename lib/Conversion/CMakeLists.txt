@@ -1,5 +1,10 @@
-# The conversions share the header that declares their passes.
-autodiff_declare_layer()
+# What the conversions share.
+add_autodiff_layer(AutodiffConversion
+  KnownExtents.cpp
+  NestBuilder.cpp
+
+  DEPENDS Kernel/Analysis Transforms
+)
 
 add_subdirectory(AutodiffToKernel)
 add_subdirectory(KernelToLinalg)

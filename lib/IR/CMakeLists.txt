@@ -3,10 +3,12 @@ add_autodiff_layer(AutodiffIR
   Annotations.cpp
   ComplexOps.cpp
   Dialect.cpp
+  Dim.cpp
   ElementwiseOps.cpp
   FactorizationOps.cpp
   FourierOps.cpp
   GradientOps.cpp
+  IndexInference.cpp
   Inference.cpp
   LinearAlgebraOps.cpp
   NetworkOps.cpp
@@ -21,4 +23,6 @@ add_autodiff_layer(AutodiffIR
   SparseOps.cpp
   SpecialOps.cpp
   StatisticsOps.cpp
+
+  DEPENDS Support
 )

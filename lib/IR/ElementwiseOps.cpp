@@ -17,10 +17,8 @@ LogicalResult SelectOp::infer(Inference &inference, Adaptor op) {
   if (!condition.isSignlessInteger(1))
     return inference.error("expects a condition of i1, but got ", condition);
   for (Value operand : op.getOperands())
-    if (failed(inference.checkTensorOrScalar(operand)))
-      return failure();
-  if (failed(inference.checkSameElementType({op.getX(), op.getY()})))
-    return failure();
+    inference.readTensorOrScalar(operand);
+  inference.checkSameElementType({op.getX(), op.getY()});
   return inference.yieldBroadcast(op.getOperands(),
                                   getElementTypeOrSelf(op.getX()));
 }

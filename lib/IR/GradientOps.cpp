@@ -7,6 +7,7 @@
 #include "OpSupport.h"
 
 #include "autodiff/IR/SparseFormat.h"
+#include "mlir/Dialect/SparseTensor/IR/SparseTensor.h"
 #include "mlir/IR/Builders.h"
 
 using namespace mlir;
@@ -141,30 +142,21 @@ static LogicalResult verifyRequest(RequestOpInterface op,
 //===----------------------------------------------------------------------===//
 
 LogicalResult AssignOp::infer(Inference &inference, Adaptor op) {
-  if (failed(inference.checkTensors(op.getOperands())) ||
-      failed(inference.checkBroadcastsTo(getShape(op.getValue()),
-                                         getShape(op.getDest()))))
-    return failure();
-  return inference.yield(getShape(op.getDest()), op.getDest());
+  inference.checkTensors(op.getOperands());
+  inference.checkBroadcastsTo(inference.getDims(op.getValue()),
+                              inference.getDims(op.getDest()));
+  return inference.yieldLike(op.getDest());
 }
 
 LogicalResult ExpectShapeOp::infer(Inference &inference, Adaptor op) {
-  if (!SparseFormat::get(op.getX().getType()) &&
-      failed(inference.checkTensor(op.getX())))
-    return failure();
-  FailureOr<SmallVector<int64_t>> shape = inference.readShape(op.getShape());
-  if (failed(shape))
-    return failure();
-  ArrayRef<int64_t> actual = autodiff::getShape(op.getX());
-  if (!llvm::equal(actual, *shape, mayBeEqual))
-    return inference.error(op.getMessage(), ": expected shape ",
-                           formatShape(*shape), ", but got ",
-                           formatShape(actual));
-  for (auto [extent, known] : llvm::zip(*shape, actual))
-    if (ShapedType::isStatic(known))
-      extent = known;
+  Type type = op.getX().getType();
+  Dims actual = SparseFormat::get(type) ? inference.getDims(op.getX())
+                                        : inference.readTensor(op.getX());
+  Dims shape = inference.readShape(op.getShape());
   return inference.yield(
-      cast<RankedTensorType>(op.getX().getType()).clone(*shape));
+      inference.unifyShapes(shape, actual, op.getMessage(), ": expected shape ",
+                            shape, ", but got ", actual),
+      getElementTypeOrSelf(type), sparse_tensor::getSparseTensorEncoding(type));
 }
 
 OpFoldResult ExpectShapeOp::fold(FoldAdaptor) {

@@ -4,10 +4,11 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Inference.h"
+#include "autodiff/IR/Inference.h"
 
 #include "autodiff/IR/Dialect.h"
 #include "mlir/Dialect/SparseTensor/IR/SparseTensor.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSwitch.h"
 
@@ -28,13 +29,6 @@ bool autodiff::areCompatible(Type a, Type b) {
   return tensorA.getElementType() == tensorB.getElementType() &&
          tensorA.getEncoding() == tensorB.getEncoding() &&
          succeeded(verifyCompatibleShape(a, b));
-}
-
-std::string autodiff::formatShape(ArrayRef<int64_t> shape) {
-  auto format = [](int64_t extent) {
-    return ShapedType::isDynamic(extent) ? "?" : std::to_string(extent);
-  };
-  return "[" + llvm::join(llvm::map_to_vector(shape, format), ", ") + "]";
 }
 
 //===----------------------------------------------------------------------===//
@@ -89,213 +83,227 @@ static StringRef getSparseCounterpart(StringRef opName) {
       .Default("'autodiff.sparse_values' or 'autodiff.sparse_to_dense' first");
 }
 
-LogicalResult Inference::checkElementType(Type type, Elements elements) {
+void Inference::checkElementType(Type type, Elements elements) {
   std::optional<Elements> kind = classify(type);
-  if (kind && includes(elements, *kind))
-    return success();
   // The rule of an upstream op may build an `autodiff` op on an unsupported
   // float type. The verifier rejects that op later, but until then it needs its
   // true result type.
-  if (!loc && !kind && isa<FloatType>(getRealType(type)))
-    return success();
-  return error("does not take elements of type ", type, ", only ",
-               describe(elements));
+  if (kind ? !includes(elements, *kind)
+           : loc || !isa<FloatType>(getRealType(type)))
+    fail("does not take elements of type ", type, ", only ",
+         describe(elements));
 }
 
-LogicalResult Inference::checkTensorOrScalar(Value value, Elements elements) {
-  Type type = value.getType();
-  if (isa<UnrankedTensorType>(type))
-    return error("needs to know the rank of ", type,
-                 "; give it one with 'tensor.cast', or write the result's "
-                 "type after '->'");
-  if (sparse_tensor::getSparseTensorEncoding(type))
-    return error("takes dense tensors; for a sparse one use ",
-                 getSparseCounterpart(opName));
-  auto tensor = dyn_cast<RankedTensorType>(type);
-  if (tensor && tensor.getEncoding())
-    return error("does not know the tensor encoding ", tensor.getEncoding());
-  if (!tensor && isa<ShapedType>(type))
-    return error("expects a tensor, but got ", type);
-  return checkElementType(getElementTypeOrSelf(type), elements);
-}
-
-LogicalResult Inference::checkTensor(Value value, Elements elements) {
-  if (!isa<TensorType>(value.getType()))
-    return error("expects a tensor, but got ", value.getType());
-  return checkTensorOrScalar(value, elements);
-}
-
-LogicalResult Inference::checkTensors(ValueRange values, Elements elements) {
-  for (Value value : values)
-    if (failed(checkTensor(value, elements)))
-      return failure();
-  return checkSameElementType(values);
-}
-
-LogicalResult Inference::checkSameElementType(ValueRange values) {
+void Inference::checkSameElementType(ValueRange values) {
   Type first = getElementTypeOrSelf(values.front());
   for (Value value : values)
     if (Type type = getElementTypeOrSelf(value); type != first)
-      return error("mixes elements of type ", first, " and ", type,
-                   "; convert one with 'autodiff.cast'");
-  return success();
+      fail("mixes elements of type ", first, " and ", type,
+           "; convert one with 'autodiff.cast'");
 }
 
-LogicalResult Inference::checkIndices(Value indices) {
-  Type type = getElementTypeOrSelf(indices);
-  if (!type.isSignlessInteger(32) && !type.isSignlessInteger(64))
-    return error("expects indices of type i32 or i64, but got ", type);
-  return checkTensor(indices);
+void Inference::checkTensors(ValueRange values, Elements elements) {
+  for (Value value : values)
+    readTensor(value, elements);
+  checkSameElementType(values);
 }
 
-FailureOr<Type> Inference::readChosenElementType() {
-  if (written.empty())
-    return error("needs to be told its result's element type");
+int64_t Inference::readAxis(int64_t axis, int64_t rank) {
+  if (axis < -rank || axis >= rank)
+    fail("axis ", axis, " is out of range for rank ", rank);
+  return normalizeAxis(axis, rank);
+}
+
+void Inference::checkAxes(ArrayRef<int64_t> axes, int64_t rank) {
+  SmallVector<bool> seen(rank);
+  for (int64_t given : axes)
+    if (int64_t axis = readAxis(given, rank);
+        !isFailure && std::exchange(seen[axis], true))
+      fail("names axis ", axis, " twice");
+}
+
+Type Inference::readChosenElementType() {
+  if (written.empty()) {
+    fail("needs to be told its result's element type");
+    return nullptr;
+  }
   Type type = getElementTypeOrSelf(written.front());
   // A builder, which has no location, may also ask for `f80` and `f128`.
   Type real = getRealType(type);
   if (!classify(type) && (loc || !(real.isF80() || real.isF128())))
-    return error("cannot make elements of type ", type, ", only ",
-                 describe(Elements::Any));
+    fail("cannot make elements of type ", type, ", only ",
+         describe(Elements::Any));
   return type;
 }
 
 //===----------------------------------------------------------------------===//
-// Axes and shapes
+// Operands
 //===----------------------------------------------------------------------===//
 
-LogicalResult Inference::checkShape(StringRef what, Value value,
-                                    ArrayRef<int64_t> shape) {
-  if (llvm::equal(getShape(value), shape, mayBeEqual))
-    return success();
-  return error("expects ", what, " of shape ", formatShape(shape), ", but got ",
-               formatShape(getShape(value)));
+Dims Inference::getDims(Value value) {
+  return llvm::map_to_vector<4>(getShape(value), Dim::fromSize);
 }
 
-FailureOr<SmallVector<int64_t>>
-Inference::reduce(ArrayRef<int64_t> shape,
-                  std::optional<ArrayRef<int64_t>> axes, bool keepDims,
-                  bool needsElement) {
-  if (axes && failed(checkAxes(*axes, std::ssize(shape))))
-    return failure();
-  SmallVector<int64_t> reduced = normalizeAxes(axes, std::ssize(shape)), left;
-  for (auto [axis, extent] : llvm::enumerate(shape)) {
-    if (!llvm::is_contained(reduced, axis))
-      left.push_back(extent);
-    else if (needsElement && extent == 0)
-      return error("has no value for axis ", axis, ", which is empty");
-    else if (keepDims)
-      left.push_back(1);
-  }
-  return left;
+Dim Inference::getValue(Value index) {
+  std::optional<int64_t> number = getConstantIntValue(index);
+  return number ? *number : Dim::unknown();
 }
 
-FailureOr<Matrices> Inference::readMatrices(Value a, Elements elements,
-                                            bool isSquare) {
-  if (failed(checkTensor(a, elements)))
-    return failure();
-  ArrayRef<int64_t> shape = getShape(a);
-  if (shape.size() < 2 ||
-      (isSquare && !mayBeEqual(shape.back(), shape.end()[-2])))
-    return error("expects ", isSquare ? "square " : "",
-                 "matrices, but got shape ", formatShape(shape));
-  return Matrices{SmallVector<int64_t>(shape.drop_back(2)), shape.end()[-2],
-                  shape.back()};
+Dims Inference::getEntries(Value shape) {
+  return llvm::map_to_vector<4>(getKnownEntries(shape), Dim::fromSize);
 }
 
-LogicalResult Inference::checkIndex(StringRef what, Value value) {
-  if (!value.getType().isIndex())
-    return error("expects a ", what, " of type index, but got ",
-                 value.getType());
-  return success();
+Dims Inference::readTensorOrScalar(Value value, Elements elements) {
+  Type type = value.getType();
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  if (isa<UnrankedTensorType>(type))
+    fail("needs to know the rank of ", type,
+         "; give it one with 'tensor.cast', or write the result's type after "
+         "'->'");
+  else if (sparse_tensor::getSparseTensorEncoding(type))
+    fail("takes dense tensors; for a sparse one use ",
+         getSparseCounterpart(opName));
+  else if (tensor && tensor.getEncoding())
+    fail("does not know the tensor encoding ", tensor.getEncoding());
+  else if (!tensor && isa<ShapedType>(type))
+    fail("expects a tensor, but got ", type);
+  checkElementType(getElementTypeOrSelf(type), elements);
+  return getDims(value);
 }
 
-LogicalResult Inference::tridiagonal(ValueRange operands, Elements elements) {
-  if (failed(checkTensors(operands, elements)))
-    return failure();
-  FailureOr<Matrices> b = readMatrices(operands.back(), elements);
-  if (failed(b))
-    return failure();
-  for (Value diagonal : operands.drop_back()) {
-    ArrayRef<int64_t> shape = getShape(diagonal);
-    if (shape.empty() || !mayBeEqual(shape.back(), b->rows))
-      return error("expects diagonals with an entry for each row of shape ",
-                   formatShape(getShape(operands.back())), ", but got shape ",
-                   formatShape(shape));
-    FailureOr<SmallVector<int64_t>> batch =
-        broadcast(b->batch, shape.drop_back());
-    if (failed(batch))
-      return failure();
-    b->batch = *batch;
-  }
-  return yield(b->of({b->rows, b->columns}), operands.back());
+Dims Inference::readTensor(Value value, Elements elements) {
+  if (!isa<TensorType>(value.getType()))
+    fail("expects a tensor, but got ", value.getType());
+  return readTensorOrScalar(value, elements);
 }
 
-LogicalResult Inference::alongAxis(Value x, int64_t axis, Elements elements) {
-  if (failed(checkTensor(x, elements)) || failed(checkAxis(axis, getRank(x))))
-    return failure();
-  return yield(getShape(x), x);
+Dims Inference::readIndices(Value indices) {
+  Type type = getElementTypeOrSelf(indices);
+  if (!type.isSignlessInteger(32) && !type.isSignlessInteger(64))
+    fail("expects indices of type i32 or i64, but got ", type);
+  return readTensor(indices);
 }
 
-LogicalResult Inference::checkAxis(int64_t axis, int64_t rank) {
-  if (axis < -rank || axis >= rank)
-    return error("axis ", axis, " is out of range for rank ", rank);
-  return success();
+Matrices Inference::readMatrices(Value a, Elements elements, bool isSquare) {
+  Dims shape = readTensor(a, elements);
+  StringRef problem = isSquare ? "expects square matrices, but got shape "
+                               : "expects matrices, but got shape ";
+  check(shape.size() >= 2, problem, shape);
+  if (isFailure)
+    return {};
+  if (isSquare)
+    unify(shape.end()[-2], shape.back(), problem, shape);
+  return {Dims(ArrayRef(shape).drop_back(2)), shape.end()[-2], shape.back()};
 }
 
-LogicalResult Inference::checkAxes(ArrayRef<int64_t> axes, int64_t rank) {
-  SmallVector<bool> seen(rank);
-  for (int64_t axis : axes) {
-    if (failed(checkAxis(axis, rank)))
-      return failure();
-    if (std::exchange(seen[normalizeAxis(axis, rank)], true))
-      return error("names axis ", normalizeAxis(axis, rank), " twice");
-  }
-  return success();
+Dim Inference::readIndex(StringRef what, Value value) {
+  if (value.getType().isIndex())
+    return getValue(value);
+  fail("expects a ", what, " of type index, but got ", value.getType());
+  return Dim::unknown();
 }
 
-LogicalResult Inference::checkBroadcastsTo(ArrayRef<int64_t> from,
-                                           ArrayRef<int64_t> to) {
-  auto fits = [](int64_t a, int64_t b) { return a == 1 || mayBeEqual(a, b); };
-  if (from.size() <= to.size() &&
-      llvm::equal(from, to.take_back(from.size()), fits))
-    return success();
-  return error("shape ", formatShape(from), " does not broadcast to ",
-               formatShape(to));
-}
-
-FailureOr<SmallVector<int64_t>> Inference::readShape(Value shape,
-                                                     int64_t least) {
+Dims Inference::readEntries(Value shape) {
   auto type = dyn_cast<RankedTensorType>(shape.getType());
   if (!type || type.getRank() != 1 || !type.hasStaticShape() ||
       type.getEncoding() || !type.getElementType().isSignlessInteger(64))
-    return error("expects a shape of type tensor<Nxi64> with a static N, but "
-                 "got ",
-                 shape.getType());
-  if (type.getDimSize(0) > kMaxShapeLength)
-    return error("takes a shape of at most ", kMaxShapeLength, " extents");
-  SmallVector<int64_t> extents = getKnownEntries(shape);
-  for (int64_t extent : extents)
-    if (ShapedType::isStatic(extent) && extent < least)
-      return error("shape ", formatShape(extents), " has a negative extent");
+    fail("expects a shape of type tensor<Nxi64> with a static N, but got ",
+         shape.getType());
+  else if (type.getDimSize(0) > kMaxShapeLength)
+    fail("takes a shape of at most ", kMaxShapeLength, " extents");
+  return isFailure ? Dims() : getEntries(shape);
+}
+
+Dims Inference::readShape(Value shape) {
+  Dims extents = readEntries(shape);
+  for (Dim extent : extents)
+    if (!isSize(extent))
+      check(extent.ge(0), "shape ", extents, " has a negative extent");
   return extents;
 }
 
-FailureOr<SmallVector<int64_t>> Inference::broadcast(ArrayRef<int64_t> a,
-                                                     ArrayRef<int64_t> b) {
-  SmallVector<int64_t> shape(a.size() < b.size() ? b : a);
-  ArrayRef<int64_t> shorter = a.size() < b.size() ? a : b;
-  for (auto [extent, other] :
-       llvm::zip(llvm::reverse(shape), llvm::reverse(shorter))) {
-    if (other == 1)
-      continue;
-    if (extent == 1 || ShapedType::isDynamic(extent))
-      extent = other;
-    else if (!mayBeEqual(extent, other))
-      return error("cannot broadcast shapes ", formatShape(a), " and ",
-                   formatShape(b));
+//===----------------------------------------------------------------------===//
+// Extents
+//===----------------------------------------------------------------------===//
+
+void Inference::Message::add(const Dims &shape) {
+  add("[");
+  llvm::interleave(shape, [&](Dim dim) { add(dim); }, [&] { add(", "); });
+  add("]");
+}
+
+void Inference::require(Dim condition, Describe describe) {
+  if (!condition.is(0))
+    return;
+  std::string text;
+  for (auto part : describe().parts) {
+    if (auto *dim = std::get_if<Dim>(&part))
+      text += dim->getNumber() ? std::to_string(*dim->getNumber()) : "?";
+    else
+      text += std::get<StringRef>(part);
   }
+  fail(text);
+}
+
+Dim Inference::equate(Dim a, Dim b, Describe describe) {
+  require(a.eq(b), describe);
+  return a.isUnknown() || b.getNumber() ? b : a;
+}
+
+void Inference::requireFit(Dim extent, Dim target, Describe describe) {
+  require(extent.eq(1) | extent.eq(target), describe);
+}
+
+Dim Inference::combine(Dim a, Dim b, Describe describe) {
+  if (a.is(1) || b.is(1))
+    return a.is(1) ? b : a;
+  if (a.getNumber() && b.getNumber())
+    return equate(a, b, describe);
+  return a.getNumber() ? a : b.getNumber() ? b : Dim::unknown();
+}
+
+Dims Inference::checkShape(StringRef what, Value value, const Dims &shape) {
+  Dims own = getDims(value);
+  return unifyShapes(shape, own, "expects ", what, " of shape ", shape,
+                     ", but got ", own);
+}
+
+void Inference::checkBroadcastsTo(const Dims &from, const Dims &to) {
+  auto describe = [&] {
+    return Message("shape ", from, " does not broadcast to ", to);
+  };
+  require(from.size() <= to.size(), describe);
+  for (auto [extent, target] :
+       llvm::zip(llvm::reverse(from), llvm::reverse(to)))
+    requireFit(extent, target, describe);
+}
+
+Dims Inference::broadcast(const Dims &a, const Dims &b) {
+  auto describe = [&] {
+    return Message("cannot broadcast shapes ", a, " and ", b);
+  };
+  Dims shape = a.size() < b.size() ? b : a;
+  for (auto [extent, left, right] :
+       llvm::zip(llvm::reverse(shape), llvm::reverse(a), llvm::reverse(b)))
+    extent = combine(left, right, describe);
   return shape;
+}
+
+Dims Inference::reduce(const Dims &shape, std::optional<ArrayRef<int64_t>> axes,
+                       bool keepDims, bool needsElement) {
+  if (axes)
+    checkAxes(*axes, std::ssize(shape));
+  SmallVector<int64_t> reduced = normalizeAxes(axes, std::ssize(shape));
+  Dims left;
+  for (int64_t axis : llvm::seq(std::ssize(shape))) {
+    bool isReduced = llvm::is_contained(reduced, axis);
+    if (isReduced && needsElement)
+      check(shape[axis].ge(1), "has no value for axis ", axis,
+            ", which is empty");
+    if (!isReduced || keepDims)
+      left.push_back(isReduced ? 1 : shape[axis]);
+  }
+  return left;
 }
 
 //===----------------------------------------------------------------------===//
@@ -304,35 +312,55 @@ FailureOr<SmallVector<int64_t>> Inference::broadcast(ArrayRef<int64_t> a,
 
 LogicalResult Inference::yield(Type type) {
   results.push_back(type);
+  shapes.emplace_back();
+  if (auto tensor = dyn_cast<RankedTensorType>(type))
+    shapes.back() = llvm::map_to_vector<4>(tensor.getShape(), Dim::fromSize);
+  return failure(isFailure);
+}
+
+LogicalResult Inference::yield(ArrayRef<Dim> shape, Type elementType,
+                               Attribute encoding) {
+  if (isFailure)
+    return failure();
+  // A negative number has failed a run-time check, but no type can hold it.
+  Dims &dims = shapes.emplace_back();
+  SmallVector<int64_t> sizes;
+  for (Dim dim : shape) {
+    dims.push_back(dim.getNumber() ? dim.max(0) : dim);
+    sizes.push_back(dims.back().getNumber().value_or(ShapedType::kDynamic));
+  }
+  results.push_back(RankedTensorType::get(sizes, elementType, encoding));
   return success();
 }
 
-LogicalResult Inference::yield(ArrayRef<int64_t> shape, Type elementType) {
-  return yield(RankedTensorType::get(shape, elementType));
+LogicalResult Inference::yieldLike(Value like) {
+  return yield(getDims(like), getElementTypeOrSelf(like),
+               sparse_tensor::getSparseTensorEncoding(like.getType()));
 }
 
 LogicalResult Inference::yieldBroadcast(ValueRange operands, Type elementType) {
-  if (llvm::none_of(operands.getTypes(), llvm::IsaPred<TensorType>)) {
-    results.push_back(elementType);
-    return success();
-  }
+  if (isFailure)
+    return failure();
+  if (llvm::none_of(operands.getTypes(), llvm::IsaPred<TensorType>))
+    return yield(elementType);
   if (lacksRank(operands.getTypes()))
     return yield(UnrankedTensorType::get(elementType));
-  FailureOr<SmallVector<int64_t>> shape = SmallVector<int64_t>();
+  Dims shape;
   for (Value operand : operands)
-    if (shape = broadcast(*shape, getShape(operand)); failed(shape))
-      return failure();
-  return yield(*shape, elementType);
+    shape = broadcast(shape, getDims(operand));
+  return yield(shape, elementType);
 }
 
 LogicalResult Inference::elementwise(ValueRange operands, Elements elements,
                                      Yields yields) {
-  for (Value operand : operands)
-    if (failed(lacksRank(operand.getType())
-                   ? checkElementType(getElementTypeOrSelf(operand), elements)
-                   : checkTensorOrScalar(operand, elements)))
-      return failure();
-  if (failed(checkSameElementType(operands)))
+  for (Value operand : operands) {
+    if (lacksRank(operand.getType()))
+      checkElementType(getElementTypeOrSelf(operand), elements);
+    else
+      readTensorOrScalar(operand, elements);
+  }
+  checkSameElementType(operands);
+  if (isFailure)
     return failure();
 
   Type type = getElementTypeOrSelf(operands.front());
@@ -343,17 +371,35 @@ LogicalResult Inference::elementwise(ValueRange operands, Elements elements,
     type = IntegerType::get(type.getContext(), 1);
     break;
   case Yields::Real:
-    if (auto complex = dyn_cast<ComplexType>(type))
-      type = complex.getElementType();
+    type = getRealType(type);
     break;
   case Yields::Complex:
     type = ComplexType::get(type);
     break;
   case Yields::Chosen:
-    type = readChosenElementType().value_or(nullptr);
+    type = readChosenElementType();
     break;
   }
-  return type ? yieldBroadcast(operands, type) : failure();
+  return yieldBroadcast(operands, type);
+}
+
+LogicalResult Inference::alongAxis(Value x, int64_t axis, Elements elements) {
+  readAxis(axis, std::ssize(readTensor(x, elements)));
+  return yieldLike(x);
+}
+
+LogicalResult Inference::tridiagonal(ValueRange operands, Elements elements) {
+  checkTensors(operands, elements);
+  Matrices b = readMatrices(operands.back(), elements);
+  for (Value diagonal : operands.drop_back()) {
+    Dims shape = getDims(diagonal), batch = shape;
+    Dims length = batch.empty() ? Dims() : Dims{batch.pop_back_val()};
+    unifyShapes({b.rows}, length,
+                "expects diagonals with an entry for each row of shape ",
+                getDims(operands.back()), ", but got shape ", shape);
+    b.batch = broadcast(b.batch, batch);
+  }
+  return yield(b.of({b.rows, b.columns}), operands.back());
 }
 
 LogicalResult Inference::refine(SmallVectorImpl<Type> &types) {

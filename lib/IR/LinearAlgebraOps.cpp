@@ -10,143 +10,121 @@ using namespace mlir;
 using namespace mlir::autodiff;
 
 /// The shape of the products of `op.getA()` and `op.getB()`.
-template <typename Adaptor>
-static FailureOr<SmallVector<int64_t>> inferProduct(Inference &inference,
-                                                    Adaptor op) {
-  if (failed(inference.checkTensors({op.getA(), op.getB()}, Elements::Number)))
-    return failure();
-  SmallVector<int64_t> a(getShape(op.getA())), b(getShape(op.getB()));
-  if (a.empty() || b.empty())
-    return inference.error("takes vectors and matrices; for a rank-0 tensor "
-                           "use 'autodiff.mul'");
-  if ((op.getAdjointA() && a.size() == 1) ||
-      (op.getAdjointB() && b.size() == 1))
-    return inference.error("cannot take the adjoint of a vector");
+static Dims inferProduct(Inference &inference, auto op) {
+  inference.checkTensors({op.getA(), op.getB()}, Elements::Number);
+  const Dims left = inference.getDims(op.getA()),
+             right = inference.getDims(op.getB());
+  if (left.empty() || right.empty())
+    inference.fail(
+        "takes vectors and matrices; for a rank-0 tensor use 'autodiff.mul'");
+  if ((op.getAdjointA() && left.size() == 1) ||
+      (op.getAdjointB() && right.size() == 1))
+    inference.fail("cannot take the adjoint of a vector");
+  if (inference.hasFailed())
+    return {};
 
   // Pops the matrix axes off `shape`, which leaves the batch axes. Returns the
   // contracted extent, and appends the other one to `free`.
-  SmallVector<int64_t, 2> free;
-  auto split = [&](SmallVector<int64_t> &shape, bool contractsLast) {
+  Dims a = left, b = right, free;
+  auto split = [&](Dims &shape, bool contractsLast) {
     if (shape.size() == 1)
       return shape.pop_back_val();
-    int64_t columns = shape.pop_back_val(), rows = shape.pop_back_val();
+    Dim columns = shape.pop_back_val(), rows = shape.pop_back_val();
     free.push_back(contractsLast ? rows : columns);
     return contractsLast ? columns : rows;
   };
-  int64_t innerA = split(a, !op.getAdjointA());
-  int64_t innerB = split(b, op.getAdjointB());
-  if (!mayBeEqual(innerA, innerB))
-    return inference.error("cannot multiply shapes ",
-                           formatShape(getShape(op.getA())), " and ",
-                           formatShape(getShape(op.getB())), ": inner extents ",
-                           innerA, " and ", innerB, " differ");
-  FailureOr<SmallVector<int64_t>> shape = inference.broadcast(a, b);
-  if (succeeded(shape))
-    shape->append(free);
+  Dim innerA = split(a, !op.getAdjointA()), innerB = split(b, op.getAdjointB());
+  inference.unify(innerA, innerB, "cannot multiply shapes ", left, " and ",
+                  right, ": inner extents ", innerA, " and ", innerB,
+                  " differ");
+  Dims shape = inference.broadcast(a, b);
+  shape.append(free);
   return shape;
 }
 
 LogicalResult MatmulOp::infer(Inference &inference, Adaptor op) {
-  FailureOr<SmallVector<int64_t>> shape = inferProduct(inference, op);
-  return failed(shape) ? failure() : inference.yield(*shape, op.getA());
+  return inference.yield(inferProduct(inference, op), op.getA());
 }
 
 LogicalResult MatmulToShapeOp::infer(Inference &inference, Adaptor op) {
-  if (failed(inference.readMatrices(op.getA(), Elements::Number)) ||
-      failed(inference.readMatrices(op.getB(), Elements::Number)))
+  inference.readMatrices(op.getA(), Elements::Number);
+  inference.readMatrices(op.getB(), Elements::Number);
+  Dims products = inferProduct(inference, op),
+       shape = inference.readShape(op.getShape());
+  if (inference.hasFailed())
     return failure();
-  FailureOr<SmallVector<int64_t>> products = inferProduct(inference, op);
-  if (failed(products))
-    return failure();
-  FailureOr<SmallVector<int64_t>> shape = inference.readShape(op.getShape());
-  if (failed(shape) ||
-      failed(inference.broadcast(ArrayRef(*products).drop_back(2), *shape)))
-    return failure();
-  shape->append(products->end() - 2, products->end());
-  return inference.yield(*shape, op.getA());
+  inference.broadcast(Dims(ArrayRef(products).drop_back(2)), shape);
+  shape.append(products.end() - 2, products.end());
+  return inference.yield(shape, op.getA());
 }
 
 LogicalResult GerOp::infer(Inference &inference, Adaptor op) {
-  if (failed(inference.checkTensors(op.getOperands(), Elements::Number)) ||
-      failed(inference.checkShape("x", op.getX(), ShapedType::kDynamic)) ||
-      failed(inference.checkShape("y", op.getY(), ShapedType::kDynamic)))
-    return failure();
-  return inference.yield({getShape(op.getX())[0], getShape(op.getY())[0]},
-                         op.getX());
+  inference.checkTensors(op.getOperands(), Elements::Number);
+  return inference.yield(
+      {inference.checkShape("x", op.getX(), {Dim::unknown()})[0],
+       inference.checkShape("y", op.getY(), {Dim::unknown()})[0]},
+      op.getX());
 }
 
 LogicalResult CrossOp::infer(Inference &inference, Adaptor op) {
-  if (failed(inference.checkTensors(op.getOperands(), Elements::Number)))
+  inference.checkTensors(op.getOperands(), Elements::Number);
+  Dims a = inference.getDims(op.getA());
+  Dims shape = inference.broadcast(a, inference.getDims(op.getB()));
+  int64_t axis = inference.readAxis(op.getAxis(), std::ssize(shape));
+  if (inference.hasFailed())
     return failure();
-  FailureOr<SmallVector<int64_t>> shape =
-      inference.broadcast(getShape(op.getA()), getShape(op.getB()));
-  if (failed(shape) ||
-      failed(inference.checkAxis(op.getAxis(), std::ssize(*shape))))
-    return failure();
-  if (!mayBeEqual((*shape)[normalizeAxis(op.getAxis(), std::ssize(*shape))], 3))
-    return inference.error("expects 3 entries along axis ", op.getAxis(),
-                           " of shape ", formatShape(*shape));
-  return inference.yield(*shape, op.getA());
+  inference.unify(3, shape[axis], "expects 3 entries along axis ", op.getAxis(),
+                  " of shape ", shape);
+  return inference.yield(shape, op.getA());
 }
 
 LogicalResult TraceOp::infer(Inference &inference, Adaptor op) {
-  FailureOr<Matrices> a = inference.readMatrices(op.getA(), Elements::Number);
-  return failed(a) ? failure() : inference.yield(a->batch, op.getA());
+  return inference.yield(
+      inference.readMatrices(op.getA(), Elements::Number).batch, op.getA());
 }
 
-static int64_t getDiagonalLength(int64_t rows, int64_t columns,
-                                 int64_t offset) {
-  if (ShapedType::isDynamic(getLesser(rows, columns)))
-    return ShapedType::kDynamic;
-  return std::max<int64_t>(0, offset < 0 ? std::min(rows + offset, columns)
-                                         : std::min(rows, columns - offset));
+static Dim getDiagonalLength(Dim rows, Dim columns, int64_t offset) {
+  return (rows + std::clamp<int64_t>(offset, -INT64_MAX, 0))
+      .min(columns - std::max<int64_t>(offset, 0))
+      .max(0);
 }
 
 LogicalResult DiagonalOp::infer(Inference &inference, Adaptor op) {
-  if (failed(inference.checkTensor(op.getX())))
-    return failure();
-  ArrayRef<int64_t> whole = getShape(op.getX());
-  FailureOr<SmallVector<int64_t>> shape = inference.reduce(
-      whole, ArrayRef({op.getAxis1(), op.getAxis2()}), /*keepDims=*/false);
-  if (failed(shape))
+  Dims whole = inference.readTensor(op.getX());
+  Dims shape = inference.reduce(whole, ArrayRef({op.getAxis1(), op.getAxis2()}),
+                                /*keepDims=*/false);
+  if (inference.hasFailed())
     return failure();
   auto extent = [&](int64_t axis) {
     return whole[normalizeAxis(axis, std::ssize(whole))];
   };
-  shape->push_back(getDiagonalLength(extent(op.getAxis1()),
-                                     extent(op.getAxis2()), op.getOffset()));
-  return inference.yield(*shape, op.getX());
+  shape.push_back(getDiagonalLength(extent(op.getAxis1()),
+                                    extent(op.getAxis2()), op.getOffset()));
+  return inference.yield(shape, op.getX());
 }
 
 LogicalResult SetDiagonalOp::infer(Inference &inference, Adaptor op) {
-  if (failed(inference.checkTensors(op.getOperands())))
-    return failure();
-  FailureOr<Matrices> x = inference.readMatrices(op.getX(), Elements::Any);
-  if (failed(x) ||
-      failed(inference.checkShape(
-          "values", op.getValues(),
-          x->of(getDiagonalLength(x->rows, x->columns, op.getOffset())))))
-    return failure();
-  return inference.yield(op.getX().getType());
-}
-
-static LogicalResult inferLike(Inference &inference, Value a, Elements elements,
-                               bool isSquare) {
-  return failed(inference.readMatrices(a, elements, isSquare))
-             ? failure()
-             : inference.yield(a.getType());
+  inference.checkTensors(op.getOperands());
+  Matrices x = inference.readMatrices(op.getX(), Elements::Any);
+  inference.checkShape(
+      "values", op.getValues(),
+      x.of(getDiagonalLength(x.rows, x.columns, op.getOffset())));
+  return inference.yieldLike(op.getX());
 }
 
 LogicalResult BandPartOp::infer(Inference &inference, Adaptor op) {
-  return inferLike(inference, op.getX(), Elements::Any, /*isSquare=*/false);
+  inference.readMatrices(op.getX(), Elements::Any);
+  return inference.yieldLike(op.getX());
 }
 
 LogicalResult MatrixPowerOp::infer(Inference &inference, Adaptor op) {
-  return inferLike(inference, op.getA(), Elements::Inexact, /*isSquare=*/true);
+  inference.readMatrices(op.getA(), Elements::Inexact, /*isSquare=*/true);
+  return inference.yieldLike(op.getA());
 }
 
 LogicalResult MatrixExpOp::infer(Inference &inference, Adaptor op) {
-  return inferLike(inference, op.getA(), Elements::Inexact, /*isSquare=*/true);
+  inference.readMatrices(op.getA(), Elements::Inexact, /*isSquare=*/true);
+  return inference.yieldLike(op.getA());
 }
 
 LogicalResult TridiagonalMatmulOp::infer(Inference &inference, Adaptor op) {

@@ -4,45 +4,39 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Inference.h"
 #include "OpSupport.h"
 #include "autodiff/IR/Ops.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 using namespace mlir;
 using namespace mlir::autodiff;
 
-static LogicalResult checkGroups(Inference &inference,
-                                 DenseIntElementsAttr groups) {
-  if (!groups)
-    return success();
-  // The first test keeps a huge splat from being expanded.
-  if ((groups.isSplat() && groups.size() != 1) || groups.empty() ||
-      groups.getType().getRank() != 2 ||
-      !isPermutationVector(llvm::to_vector(groups.getValues<int64_t>())))
-    return inference.error(
+static void checkGroups(Inference &inference, DenseIntElementsAttr groups) {
+  // The test for a splat keeps a huge one from being expanded.
+  if (groups &&
+      ((groups.isSplat() && groups.size() != 1) || groups.empty() ||
+       groups.getType().getRank() != 2 ||
+       !isPermutationVector(llvm::to_vector(groups.getValues<int64_t>()))))
+    inference.fail(
         "expects groups that are a matrix with each rank, from 0 on, once");
-  return success();
 }
 
 static LogicalResult inferBatchNorm(Inference &inference, ValueRange operands,
                                     double epsilon) {
-  if (failed(inference.checkTensors(operands, Elements::Float)))
-    return failure();
+  inference.checkTensors(operands, Elements::Float);
   Value x = operands.front();
-  if (getRank(x) < 2)
-    return inference.error(
-        "expects axes of the batch and the channels, but got shape ",
-        formatShape(getShape(x)));
-  if (!(epsilon >= 0))
+  Dims shape = inference.getDims(x);
+  inference.check(shape.size() >= 2,
+                  "expects axes of the batch and the channels, but got shape ",
+                  shape);
+  if (inference.hasFailed() || !(epsilon >= 0))
     return inference.error("takes an epsilon of 0 or more");
-  int64_t channels = getShape(x)[1];
+  Dim channels = shape[1];
   const std::array names = {"a scale", "a bias", "a mean", "a variance"};
   for (auto [name, operand] : llvm::zip_equal(names, operands.drop_front()))
-    if (failed(inference.checkShape(name, operand, channels)))
-      return failure();
-  return success(succeeded(inference.yield(x.getType())) &&
-                 succeeded(inference.yield(channels, x)) &&
-                 succeeded(inference.yield(channels, x)));
+    inference.checkShape(name, operand, {channels});
+  std::ignore = inference.yieldLike(x);
+  std::ignore = inference.yield(channels, x);
+  return inference.yield(channels, x);
 }
 
 LogicalResult BatchNormOp::infer(Inference &inference, Adaptor op) {
@@ -50,26 +44,22 @@ LogicalResult BatchNormOp::infer(Inference &inference, Adaptor op) {
 }
 
 LogicalResult SyncBatchNormOp::infer(Inference &inference, Adaptor op) {
-  if (failed(checkGroups(inference, op.getGroupsAttr())))
-    return failure();
+  checkGroups(inference, op.getGroupsAttr());
   return inferBatchNorm(inference, op.getOperands(), op.getEpsilon());
 }
 
 LogicalResult AllReduceOp::infer(Inference &inference, Adaptor op) {
-  if (failed(inference.checkTensor(op.getX(), Elements::Number)) ||
-      failed(checkGroups(inference, op.getGroupsAttr())))
-    return failure();
-  return inference.yield(op.getX().getType());
+  inference.readTensor(op.getX(), Elements::Number);
+  checkGroups(inference, op.getGroupsAttr());
+  return inference.yieldLike(op.getX());
 }
 
 LogicalResult IouOp::infer(Inference &inference, Adaptor op) {
-  if (failed(inference.checkTensors(op.getOperands(), Elements::Float)))
-    return failure();
-  for (Value boxes : op.getOperands())
-    if (failed(inference.checkShape("boxes", boxes, {ShapedType::kDynamic, 4})))
-      return failure();
-  return inference.yield({getShape(op.getA())[0], getShape(op.getB())[0]},
-                         op.getA());
+  inference.checkTensors(op.getOperands(), Elements::Float);
+  auto count = [&](Value boxes) {
+    return inference.checkShape("boxes", boxes, {Dim::unknown(), 4})[0];
+  };
+  return inference.yield({count(op.getA()), count(op.getB())}, op.getA());
 }
 
 #define GET_OP_CLASSES

@@ -12,7 +12,7 @@
 #ifndef AUTODIFF_LIB_IR_OPSUPPORT_H
 #define AUTODIFF_LIB_IR_OPSUPPORT_H
 
-#include "Inference.h"
+#include "autodiff/IR/Inference.h"
 #include "autodiff/IR/Ops.h"
 
 namespace mlir::autodiff {
@@ -127,6 +127,9 @@ void print(OpAsmPrinter &printer, Operation *op, InferFn infer,
 LogicalResult verifyAttributes(Operation *op);
 
 Speculation::Speculatability getSpeculatability(Operation *op);
+
+LogicalResult reifyResultShapes(Operation *op, OpBuilder &builder,
+                                ReifiedRankedShapedTypeDims &shapes);
 
 /// `value`, if it has the type of `op`'s result, and otherwise null.
 OpFoldResult foldTo(Operation *op, Value value);

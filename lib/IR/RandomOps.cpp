@@ -4,38 +4,32 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Inference.h"
 #include "OpSupport.h"
 #include "autodiff/IR/Ops.h"
 
 using namespace mlir;
 using namespace mlir::autodiff;
 
-static LogicalResult checkKey(Inference &inference, Value key) {
-  if (failed(inference.checkTensorOrScalar(key)))
-    return failure();
-  if (getRank(key) != 0 || !getElementTypeOrSelf(key).isInteger(64))
-    return inference.error("expects a key of type i64 or tensor<i64>, but got ",
-                           key.getType());
-  return success();
+static void checkKey(Inference &inference, Value key) {
+  if (!inference.readTensorOrScalar(key).empty() ||
+      !getElementTypeOrSelf(key).isInteger(64))
+    inference.fail("expects a key of type i64 or tensor<i64>, but got ",
+                   key.getType());
 }
 
 static LogicalResult inferRandom(Inference &inference, Value shape, Value key) {
-  FailureOr<SmallVector<int64_t>> extents = inference.readShape(shape);
-  if (failed(extents) || failed(checkKey(inference, key)))
-    return failure();
-  FailureOr<Type> type = inference.readChosenElementType();
-  if (failed(type) ||
-      failed(inference.checkElementType(*type, Elements::Float)))
-    return failure();
-  return inference.yield(*extents, *type);
+  Dims extents = inference.readShape(shape);
+  checkKey(inference, key);
+  Type type = inference.readChosenElementType();
+  if (type)
+    inference.checkElementType(type, Elements::Float);
+  return inference.yield(extents, type);
 }
 
 LogicalResult BernoulliOp::infer(Inference &inference, Adaptor op) {
-  if (failed(inference.checkTensor(op.getP(), Elements::Float)) ||
-      failed(checkKey(inference, op.getKey())))
-    return failure();
-  return inference.yield(op.getP().getType());
+  inference.readTensor(op.getP(), Elements::Float);
+  checkKey(inference, op.getKey());
+  return inference.yieldLike(op.getP());
 }
 
 #define GET_OP_CLASSES

@@ -4,7 +4,6 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Inference.h"
 #include "OpSupport.h"
 #include "autodiff/IR/Ops.h"
 using namespace mlir;
@@ -19,20 +18,16 @@ using namespace mlir::autodiff;
 static RankedTensorType readItemType(Inference &inference, Value s,
                                      Elements elements = Elements::Any) {
   auto type = dyn_cast<SequenceType>(s.getType());
-  if (!type)
-    std::ignore = inference.error("expects a sequence, but got ", s.getType());
-  else if (succeeded(inference.checkElementType(
-               type.getItemType().getElementType(), elements)))
-    return type.getItemType();
-  return nullptr;
+  if (type)
+    inference.checkElementType(type.getItemType().getElementType(), elements);
+  else
+    inference.fail("expects a sequence, but got ", s.getType());
+  return inference.hasFailed() ? nullptr : type.getItemType();
 }
 
-static LogicalResult checkFits(Inference &inference, RankedTensorType expected,
-                               Type item) {
-  if (!areCompatible(expected, item))
-    return inference.error("expects items of type ", expected, ", but got ",
-                           item);
-  return success();
+static void checkFits(Inference &inference, Type expected, Type item) {
+  if (!inference.hasFailed() && !areCompatible(expected, item))
+    inference.fail("expects items of type ", expected, ", but got ", item);
 }
 
 /// Checks the sequence `s`, an optional `item` for it, and `positions`. Then
@@ -40,28 +35,25 @@ static LogicalResult checkFits(Inference &inference, RankedTensorType expected,
 static LogicalResult inferFrom(Inference &inference, Value s, Value item,
                                ValueRange positions, Type result) {
   RankedTensorType type = readItemType(inference, s);
-  if (!type || (item && (failed(inference.checkTensor(item)) ||
-                         failed(checkFits(inference, type, item.getType())))))
-    return failure();
+  if (item) {
+    inference.readTensor(item);
+    checkFits(inference, type, item.getType());
+  }
   for (Value position : positions)
-    if (failed(inference.checkIndex("position or count", position)))
-      return failure();
+    inference.readIndex("position or count", position);
   return inference.yield(result);
 }
 
-static LogicalResult checkPair(Inference &inference, Value s, Value t,
-                               Elements elements) {
-  RankedTensorType first = readItemType(inference, s, elements),
-                   second =
-                       first ? readItemType(inference, t, elements) : first;
-  return second ? checkFits(inference, first, second) : failure();
+static void checkPair(Inference &inference, Value s, Value t,
+                      Elements elements) {
+  RankedTensorType first = readItemType(inference, s, elements);
+  checkFits(inference, first, readItemType(inference, t, elements));
 }
 
 static LogicalResult inferComparison(Inference &inference, Value s, Value t,
                                      Elements elements) {
-  return failed(checkPair(inference, s, t, elements))
-             ? failure()
-             : inference.yield(IntegerType::get(s.getContext(), 1));
+  checkPair(inference, s, t, elements);
+  return inference.yield(IntegerType::get(s.getContext(), 1));
 }
 
 static LogicalResult yieldItem(Inference &inference, Value s,
@@ -80,23 +72,25 @@ LogicalResult SeqMakeOp::infer(Inference &inference, Adaptor op) {
     if (!type)
       return inference.error(
           "without items needs a sequence as its written type");
-    return failed(inference.checkElementType(
-               type.getItemType().getElementType(), Elements::Any))
-               ? failure()
-               : inference.yield(type);
+    inference.checkElementType(type.getItemType().getElementType(),
+                               Elements::Any);
+    return inference.yield(type);
   }
-  if (failed(inference.checkTensors(op.getItems())))
+  inference.checkTensors(op.getItems());
+  if (inference.hasFailed())
     return failure();
-  auto type = cast<RankedTensorType>(op.getItems().front().getType());
-  for (Value item : op.getItems())
-    if (failed(checkFits(inference, type, item.getType())))
-      return failure();
-  return inference.yield(SequenceType::get(type.getContext(), type));
+  Value first = op.getItems().front();
+  for (Value item : op.getItems()) {
+    checkFits(inference, first.getType(), item.getType());
+    inference.checkShape("items", item, inference.getDims(first));
+  }
+  return inference.yield(SequenceType::get(
+      first.getContext(), cast<RankedTensorType>(first.getType())));
 }
 
 LogicalResult TensorToSeqOp::infer(Inference &inference, Adaptor op) {
-  if (failed(inference.checkTensor(op.getX())) ||
-      failed(inference.checkAxis(0, getRank(op.getX()))))
+  inference.readAxis(0, std::ssize(inference.readTensor(op.getX())));
+  if (inference.hasFailed())
     return failure();
   auto type = cast<RankedTensorType>(op.getX().getType());
   return inference.yield(SequenceType::get(
@@ -115,9 +109,9 @@ LogicalResult SeqLenOp::infer(Inference &inference, Adaptor op) {
 }
 
 LogicalResult SeqGetOp::infer(Inference &inference, Adaptor op) {
-  return failed(yieldItem(inference, op.getS(), Elements::Any))
-             ? failure()
-             : inference.checkIndex("position", op.getI());
+  RankedTensorType type = readItemType(inference, op.getS());
+  inference.readIndex("position", op.getI());
+  return type ? inference.yield(type) : failure();
 }
 
 LogicalResult SeqSetOp::infer(Inference &inference, Adaptor op) {
@@ -135,9 +129,8 @@ LogicalResult SeqInsertOp::infer(Inference &inference, Adaptor op) {
 }
 
 LogicalResult SeqConcatOp::infer(Inference &inference, Adaptor op) {
-  return failed(checkPair(inference, op.getS(), op.getT(), Elements::Any))
-             ? failure()
-             : inference.yield(op.getS().getType());
+  checkPair(inference, op.getS(), op.getT(), Elements::Any);
+  return inference.yield(op.getS().getType());
 }
 
 LogicalResult SeqRepeatOp::infer(Inference &inference, Adaptor op) {

@@ -29,10 +29,9 @@ static Shape shapeOf(Value value) { return Shape(getShape(value)); }
 
 LogicalResult ShapeOfOp::infer(Inference &inference, Adaptor op) {
   // Any ranked tensor has a shape, whatever it holds.
-  if (!isa<RankedTensorType>(op.getX().getType()) &&
-      failed(inference.checkTensorOrScalar(op.getX())))
-    return failure();
-  return inference.yield(getRank(op.getX()),
+  if (!isa<RankedTensorType>(op.getX().getType()))
+    inference.readTensorOrScalar(op.getX());
+  return inference.yield(Dim(getRank(op.getX())),
                          IntegerType::get(op.getX().getContext(), 64));
 }
 
@@ -50,58 +49,45 @@ OpFoldResult ShapeOfOp::fold(FoldAdaptor) {
 }
 
 LogicalResult IotaOp::infer(Inference &inference, Adaptor op) {
-  FailureOr<Shape> shape = inference.readShape(op.getShape());
-  if (failed(shape) ||
-      failed(inference.checkAxis(op.getAxis(), std::ssize(*shape))))
-    return failure();
-  FailureOr<Type> type = inference.readChosenElementType();
-  return failed(type) ? failure() : inference.yield(*shape, *type);
+  Dims shape = inference.readShape(op.getShape());
+  inference.readAxis(op.getAxis(), std::ssize(shape));
+  return inference.yield(shape, inference.readChosenElementType());
 }
 
 /// Checks the entries of `indices`, if it is a constant. Entry `i` indexes an
 /// axis of extent `extents[i % extents.size()]`.
-static LogicalResult checkConstantIndices(Inference &inference, Value indices,
-                                          ArrayRef<int64_t> extents) {
+static void checkConstantIndices(Inference &inference, Value indices,
+                                 ArrayRef<Dim> extents) {
   DenseIntElementsAttr constant;
-  if (!matchPattern(indices, m_Constant(&constant)))
-    return success();
+  if (inference.hasFailed() || !matchPattern(indices, m_Constant(&constant)))
+    return;
   for (auto [position, entry] : llvm::enumerate(constant)) {
     if (constant.isSplat() && position == extents.size())
       break;
     int64_t index = entry.getSExtValue();
-    int64_t extent = extents[position % extents.size()];
-    if (ShapedType::isStatic(extent) && (index < -extent || index >= extent))
-      return inference.error("index ", index, " is out of range for extent ",
-                             extent);
+    std::optional<int64_t> extent =
+        extents[position % extents.size()].getNumber();
+    if (extent && (index >= *extent || index < -*extent))
+      return inference.check(false, "index ", index,
+                             " is out of range for extent ", *extent);
   }
-  return success();
 }
 
 LogicalResult OneHotOp::infer(Inference &inference, Adaptor op) {
-  if (failed(inference.checkIndices(op.getIndices())))
-    return failure();
-  if (!op.getDepth().getType().isIndex())
-    return inference.error("expects a depth of type index, but got ",
-                           op.getDepth().getType());
-  std::optional<int64_t> depth = getConstantIntValue(op.getDepth());
-  if (depth && *depth < 0)
-    return inference.error("depth ", *depth, " is negative");
-  Shape shape = shapeOf(op.getIndices());
-  shape.push_back(depth.value_or(kDynamic));
-  if (failed(checkConstantIndices(inference, op.getIndices(), shape.back())))
-    return failure();
-  FailureOr<Type> type = inference.readChosenElementType();
-  return failed(type) ? failure() : inference.yield(shape, *type);
+  Dims shape = inference.readIndices(op.getIndices());
+  Dim depth = inference.readIndex("depth", op.getDepth());
+  if (!inference.isSize(depth))
+    inference.check(depth.ge(0), "depth ", depth, " is negative");
+  checkConstantIndices(inference, op.getIndices(), depth);
+  shape.push_back(depth);
+  return inference.yield(shape, inference.readChosenElementType());
 }
 
 LogicalResult BroadcastToOp::infer(Inference &inference, Adaptor op) {
-  if (failed(inference.checkTensorOrScalar(op.getX())))
-    return failure();
-  FailureOr<Shape> shape = inference.readShape(op.getShape());
-  if (failed(shape) ||
-      failed(inference.checkBroadcastsTo(shapeOf(op.getX()), *shape)))
-    return failure();
-  return inference.yield(*shape, op.getX());
+  Dims x = inference.readTensorOrScalar(op.getX()),
+       shape = inference.readShape(op.getShape());
+  inference.checkBroadcastsTo(x, shape);
+  return inference.yield(shape, op.getX());
 }
 
 OpFoldResult BroadcastToOp::fold(FoldAdaptor) {
@@ -109,13 +95,10 @@ OpFoldResult BroadcastToOp::fold(FoldAdaptor) {
 }
 
 LogicalResult SumToShapeOp::infer(Inference &inference, Adaptor op) {
-  if (failed(inference.checkTensor(op.getX(), Elements::Number)))
-    return failure();
-  FailureOr<Shape> shape = inference.readShape(op.getShape());
-  if (failed(shape) ||
-      failed(inference.checkBroadcastsTo(*shape, shapeOf(op.getX()))))
-    return failure();
-  return inference.yield(*shape, op.getX());
+  Dims x = inference.readTensor(op.getX(), Elements::Number),
+       shape = inference.readShape(op.getShape());
+  inference.checkBroadcastsTo(shape, x);
+  return inference.yield(shape, op.getX());
 }
 
 OpFoldResult SumToShapeOp::fold(FoldAdaptor) {
@@ -148,62 +131,55 @@ LogicalResult SumToShapeOp::canonicalize(SumToShapeOp op,
 }
 
 LogicalResult BroadcastGradientArgsOp::infer(Inference &inference, Adaptor op) {
-  FailureOr<Shape> a = inference.readShape(op.getShapeA());
-  if (failed(a))
-    return failure();
-  FailureOr<Shape> b = inference.readShape(op.getShapeB());
-  if (failed(b) || failed(inference.broadcast(*a, *b)) ||
-      failed(inference.yield(kDynamic, op.getShapeA())))
-    return failure();
-  return inference.yield(kDynamic, op.getShapeB());
+  Dims a = inference.readShape(op.getShapeA());
+  inference.broadcast(a, inference.readShape(op.getShapeB()));
+  std::ignore = inference.yield(Dim::unknown(), op.getShapeA());
+  return inference.yield(Dim::unknown(), op.getShapeB());
 }
 
 //===----------------------------------------------------------------------===//
 // Rearranging
 //===----------------------------------------------------------------------===//
 
-/// The product of `extents`: dynamic if that is unknown, and nothing if it
-/// overflows.
-static std::optional<int64_t> multiply(ArrayRef<int64_t> extents) {
-  if (llvm::is_contained(extents, 0))
-    return 0;
-  if (!ShapedType::isStaticShape(extents))
-    return kDynamic;
-  std::optional<int64_t> product = 1;
-  for (int64_t extent : extents)
-    if (product = llvm::checkedMul(*product, extent); !product)
-      break;
-  return product;
+/// The product of two numbers that are not negative, or `INT64_MAX` if that is
+/// less.
+static Dim multiplySaturating(Dim x, Dim y) {
+  if (x.is(1) || x.is(0) || y.is(0))
+    return x * y;
+  return (x * y).where(x.le(Dim(INT64_MAX) / y.max(1)), INT64_MAX);
 }
 
 LogicalResult ReshapeOp::infer(Inference &inference, Adaptor op) {
-  if (failed(inference.checkTensor(op.getX())))
-    return failure();
-  FailureOr<Shape> asked = inference.readShape(op.getShape(), /*least=*/-1);
-  if (failed(asked))
-    return failure();
-  if (llvm::count(*asked, -1) > 1)
-    return inference.error("shape ", formatShape(*asked),
-                           " has more than one -1");
+  const Dims from = inference.readTensor(op.getX()),
+             asked = inference.readEntries(op.getShape());
+  if (llvm::equal(from, asked, [](Dim a, Dim b) { return a.is(b); }))
+    return inference.yield(from, op.getX());
 
-  Shape shape = *asked;
-  int64_t *wildcard = llvm::find(shape, -1);
-  if (wildcard != shape.end())
-    *wildcard = 1;
-  std::optional<int64_t> count = multiply(shapeOf(op.getX()));
-  std::optional<int64_t> given = multiply(shape);
-  bool fits = count && given;
-  if (fits && wildcard == shape.end()) {
-    fits = mayBeEqual(*count, *given);
-  } else if (fits) {
-    bool known = ShapedType::isStaticShape({*count, *given});
-    fits = *given != 0 && (!known || *count % *given == 0);
-    *wildcard = fits && known ? *count / *given : kDynamic;
+  // `given` is the product of the entries other than the wildcard -1.
+  Dim given = 1, wildcards = 0, count = 1;
+  for (Dim entry : asked) {
+    if (!inference.isSize(entry)) {
+      inference.check(entry.ge(-1), "shape ", asked, " has a negative extent");
+      wildcards = (wildcards + 1).where(entry.le(-1), wildcards);
+      entry = entry.where(entry.ge(0), 1);
+    }
+    given = multiplySaturating(given, entry);
   }
-  if (!fits)
-    return inference.error("cannot arrange the elements of shape ",
-                           formatShape(shapeOf(op.getX())), " as ",
-                           formatShape(*asked));
+  inference.check(wildcards.le(1), "shape ", asked, " has more than one -1");
+  // The elements of a tensor that exists at run time can be counted exactly.
+  for (Dim extent : from)
+    count = count.getNumber() && extent.getNumber()
+                ? multiplySaturating(count, extent)
+                : count * extent;
+  Dim rest = count / given.max(1);
+  Dim fits = (wildcards.eq(0) & given.eq(count)) |
+             (wildcards.eq(1) & given.ge(1) & (rest * given).eq(count));
+  inference.check(fits & !count.is(INT64_MAX) & !given.is(INT64_MAX),
+                  "cannot arrange the elements of shape ", from, " as ", asked);
+  Dims shape = asked;
+  for (Dim &entry : shape)
+    if (!inference.isSize(entry))
+      entry = entry.where(entry.ge(0), rest);
   return inference.yield(shape, op.getX());
 }
 
@@ -222,17 +198,15 @@ OpFoldResult ReshapeOp::fold(FoldAdaptor) {
 }
 
 LogicalResult TransposeOp::infer(Inference &inference, Adaptor op) {
-  if (failed(inference.checkTensor(op.getX())))
+  Dims x = inference.readTensor(op.getX()), shape;
+  if (op.getPermutation().size() != x.size())
+    return inference.error("expects a permutation of ", x.size(),
+                           " axes, but got ", op.getPermutation().size());
+  inference.checkAxes(op.getPermutation(), std::ssize(x));
+  if (inference.hasFailed())
     return failure();
-  int64_t rank = getRank(op.getX());
-  if (std::ssize(op.getPermutation()) != rank)
-    return inference.error("expects a permutation of ", rank, " axes, but got ",
-                           op.getPermutation().size());
-  if (failed(inference.checkAxes(op.getPermutation(), rank)))
-    return failure();
-  Shape shape;
   for (int64_t axis : op.getPermutation())
-    shape.push_back(getShape(op.getX())[normalizeAxis(axis, rank)]);
+    shape.push_back(x[normalizeAxis(axis, std::ssize(x))]);
   return inference.yield(shape, op.getX());
 }
 
@@ -257,32 +231,22 @@ OpFoldResult TransposeOp::fold(FoldAdaptor) {
 }
 
 LogicalResult ExpandDimsOp::infer(Inference &inference, Adaptor op) {
-  int64_t rank = getRank(op.getX()) + 1;
-  if (failed(inference.checkTensor(op.getX())) ||
-      failed(inference.checkAxis(op.getAxis(), rank)))
+  Dims shape = inference.readTensor(op.getX());
+  int64_t axis = inference.readAxis(op.getAxis(), std::ssize(shape) + 1);
+  if (inference.hasFailed())
     return failure();
-  Shape shape = shapeOf(op.getX());
-  shape.insert(shape.begin() + normalizeAxis(op.getAxis(), rank), 1);
+  shape.insert(shape.begin() + axis, 1);
   return inference.yield(shape, op.getX());
 }
 
-/// Checks `x` and `axis`, and returns the axis counted from the start.
-static FailureOr<int64_t> readAxis(Inference &inference, Value x,
-                                   int64_t axis) {
-  if (failed(inference.checkTensor(x)) ||
-      failed(inference.checkAxis(axis, getRank(x))))
-    return failure();
-  return normalizeAxis(axis, getRank(x));
-}
-
 LogicalResult SqueezeOp::infer(Inference &inference, Adaptor op) {
-  FailureOr<int64_t> axis = readAxis(inference, op.getX(), op.getAxis());
-  if (failed(axis))
+  Dims shape = inference.readTensor(op.getX());
+  int64_t axis = inference.readAxis(op.getAxis(), std::ssize(shape));
+  if (inference.hasFailed())
     return failure();
-  Shape shape = shapeOf(op.getX());
-  if (!mayBeEqual(shape[*axis], 1))
-    return inference.error("cannot squeeze an axis of extent ", shape[*axis]);
-  shape.erase(shape.begin() + *axis);
+  inference.unify(1, shape[axis], "cannot squeeze an axis of extent ",
+                  shape[axis]);
+  shape.erase(shape.begin() + axis);
   return inference.yield(shape, op.getX());
 }
 
@@ -296,41 +260,50 @@ OpFoldResult SqueezeOp::fold(FoldAdaptor) {
 }
 
 LogicalResult SliceOp::infer(Inference &inference, Adaptor op) {
-  FailureOr<int64_t> axis = readAxis(inference, op.getX(), op.getAxis());
-  if (failed(axis))
-    return failure();
-  int64_t step = op.getStep();
-  if (step == 0)
+  Dims shape = inference.readTensor(op.getX());
+  int64_t axis = inference.readAxis(op.getAxis(), std::ssize(shape));
+  if (inference.hasFailed() || op.getStep() == 0)
     return inference.error("cannot take a step of 0");
-  Shape shape = shapeOf(op.getX());
-  int64_t &extent = shape[*axis];
-  if (ShapedType::isStatic(extent))
-    extent = resolveSlice(extent, op.getStart(), op.getStop(), step).second;
+
+  // The positions are those in [low, high), walked from either end. A bound
+  // that is too large for `low`, or too small for `high`, leaves that empty.
+  bool isBackward = op.getStep() < 0;
+  std::optional<int64_t> lower = isBackward ? op.getStop() : op.getStart(),
+                         upper = isBackward ? op.getStart() : op.getStop();
+  Dim extent = shape[axis], low = 0, high = extent;
+  auto resolve = [&](int64_t bound) {
+    Dim offset = std::min(bound, INT64_MAX - 1) + isBackward;
+    return bound < 0 ? (extent + offset).max(0) : offset;
+  };
+  if (lower)
+    low = resolve(*lower);
+  if (upper)
+    high = *upper < 0 ? resolve(*upper) : resolve(*upper).min(extent);
+  Dim span = low.is(0) ? high : (high - low).max(0);
+  int64_t stride = std::abs(std::max(op.getStep(), -INT64_MAX));
+  shape[axis] = stride == 1 ? span : ((span - 1) / stride + 1).min(span);
   return inference.yield(shape, op.getX());
 }
 
 LogicalResult PadOp::infer(Inference &inference, Adaptor op) {
-  if (failed(inference.checkTensor(op.getX())) ||
-      failed(inference.checkTensorOrScalar(op.getValue())) ||
-      failed(inference.checkSameElementType(op.getOperands())))
-    return failure();
-  if (getRank(op.getValue()) != 0)
+  Dims shape = inference.readTensor(op.getX());
+  Dims value = inference.readTensorOrScalar(op.getValue());
+  inference.checkSameElementType(op.getOperands());
+  if (!value.empty())
     return inference.error("pads with a scalar or rank-0 tensor, but got ",
                            op.getValue().getType());
-  Shape shape = shapeOf(op.getX());
   if (op.getLow().size() != shape.size() || op.getHigh().size() != shape.size())
     return inference.error("expects one entry of low and of high for each of ",
                            shape.size(), " axes");
   for (auto [extent, low, high] : llvm::zip(shape, op.getLow(), op.getHigh())) {
     if (!llvm::isInt<62>(low) || !llvm::isInt<62>(high))
       return inference.error("widths ", low, " and ", high, " are too large");
-    if (ShapedType::isDynamic(extent))
-      continue;
-    std::optional<int64_t> padded = llvm::checkedAdd(extent, low + high);
-    if (!padded || *padded < 0)
-      return inference.error("cannot pad an extent of ", extent, " by ", low,
-                             " and ", high);
-    extent = *padded;
+    // The result may never be stored, so no allocation would see an overflow.
+    Dim padded = extent + (low + high);
+    if (padded.getNumber() || low + high < 0 || low + high > INT32_MAX)
+      inference.check(padded.ge(0), "cannot pad an extent of ", extent, " by ",
+                      low, " and ", high);
+    extent = padded;
   }
   return inference.yield(shape, op.getX());
 }
@@ -339,65 +312,53 @@ LogicalResult ConcatOp::infer(Inference &inference, Adaptor op) {
   ValueRange inputs = op.getInputs();
   if (inputs.empty())
     return inference.error("needs at least one tensor");
-  FailureOr<int64_t> axis = readAxis(inference, inputs.front(), op.getAxis());
-  if (failed(axis) || failed(inference.checkTensors(inputs)))
+  const Dims first = inference.readTensor(inputs.front());
+  int64_t axis = inference.readAxis(op.getAxis(), std::ssize(first));
+  inference.checkTensors(inputs);
+  if (inference.hasFailed())
     return failure();
-  Shape shape = shapeOf(inputs.front());
+  Dims shape = first;
   for (Value input : inputs.drop_front()) {
-    Shape next = shapeOf(input);
-    bool fits = next.size() == shape.size();
-    for (int64_t i = 0; fits && i < std::ssize(shape); ++i) {
-      if (i != *axis) {
-        fits = mayBeEqual(shape[i], next[i]);
-        shape[i] = std::max(shape[i], next[i]);
-      } else if (ShapedType::isStaticShape({shape[i], next[i]})) {
-        fits = !llvm::AddOverflow(shape[i], next[i], shape[i]);
-      } else {
-        shape[i] = kDynamic;
-      }
-    }
-    if (!fits)
-      return inference.error("cannot join shapes ",
-                             formatShape(getShape(inputs.front())), " and ",
-                             formatShape(next), " along axis ", *axis);
+    Dims next = inference.getDims(input);
+    Dim before = std::exchange(shape[axis], Dim::unknown());
+    shape = inference.unifyShapes(shape, next, "cannot join shapes ", first,
+                                  " and ", next, " along axis ", axis);
+    shape[axis] = before + shape[axis];
+    inference.check(shape[axis].getNumber().value_or(0) >= 0,
+                    "cannot join shapes ", first, " and ", next);
   }
   return inference.yield(shape, inputs.front());
 }
 
 LogicalResult ReverseOp::infer(Inference &inference, Adaptor op) {
-  if (failed(inference.checkTensor(op.getX())) ||
-      failed(inference.checkAxes(op.getAxes(), getRank(op.getX()))))
-    return failure();
-  return inference.yield(getShape(op.getX()), op.getX());
+  inference.checkAxes(op.getAxes(),
+                      std::ssize(inference.readTensor(op.getX())));
+  return inference.yieldLike(op.getX());
 }
 
 LogicalResult RollOp::infer(Inference &inference, Adaptor op) {
-  if (failed(inference.checkTensor(op.getX())))
-    return failure();
+  Dims shape = inference.readTensor(op.getX());
   if (op.getShifts().size() != op.getAxes().size())
     return inference.error("expects one shift for each of ",
                            op.getAxes().size(), " axes, but got ",
                            op.getShifts().size());
   for (int64_t axis : op.getAxes())
-    if (failed(inference.checkAxis(axis, getRank(op.getX()))))
-      return failure();
-  return inference.yield(getShape(op.getX()), op.getX());
+    inference.readAxis(axis, std::ssize(shape));
+  return inference.yield(shape, op.getX());
 }
 
 LogicalResult TileOp::infer(Inference &inference, Adaptor op) {
-  if (failed(inference.checkTensor(op.getX())))
-    return failure();
   ArrayRef<int64_t> multiples = op.getMultiples();
-  Shape shape = shapeOf(op.getX());
+  Dims shape = inference.readTensor(op.getX());
   if (multiples.size() < shape.size())
     return inference.error("expects a multiple for each of ", shape.size(),
                            " axes, but got ", multiples.size());
   shape.insert(shape.begin(), multiples.size() - shape.size(), 1);
   for (auto [extent, multiple] : llvm::zip(shape, multiples)) {
-    std::optional<int64_t> tiled = multiply({extent, multiple});
-    if (multiple < 0 || !tiled)
-      return inference.error("cannot repeat an axis ", multiple, " times");
-    extent = *tiled;
+    inference.check(multiple > 1 ? extent.le(INT64_MAX / multiple)
+                                 : multiple >= 0,
+                    "cannot repeat an axis ", multiple, " times");
+    extent = extent * multiple;
   }
   return inference.yield(shape, op.getX());
 }
@@ -406,75 +367,60 @@ LogicalResult TileOp::infer(Inference &inference, Adaptor op) {
 // Indexing
 //===----------------------------------------------------------------------===//
 
-/// The shape of `x` with `count` axes from `first` on replaced by `axes`.
-static Shape replaceAxes(Value x, int64_t first, int64_t count,
-                         ArrayRef<int64_t> axes) {
-  Shape shape(getShape(x).take_front(first));
-  llvm::append_range(shape, axes);
-  llvm::append_range(shape, getShape(x).drop_front(first + count));
+/// `shape` with `count` axes from `first` on replaced by `axes`.
+static Dims replaceAxes(Dims shape, int64_t first, int64_t count,
+                        ArrayRef<Dim> axes) {
+  shape.insert(
+      shape.erase(shape.begin() + first, shape.begin() + first + count),
+      axes.begin(), axes.end());
   return shape;
 }
 
-/// Checks `indices` into `axis` of `x`, and returns the axis counted from the
-/// start.
-static FailureOr<int64_t> readIndexedAxis(Inference &inference, Value x,
-                                          Value indices, int64_t axis) {
-  FailureOr<int64_t> result = readAxis(inference, x, axis);
-  if (failed(result) || failed(inference.checkIndices(indices)) ||
-      failed(checkConstantIndices(inference, indices, getShape(x)[*result])))
-    return failure();
-  return result;
+static Dims inferGather(Inference &inference, Value x, Value indices,
+                        int64_t axis) {
+  Dims shape = inference.readTensor(x);
+  axis = inference.readAxis(axis, std::ssize(shape));
+  Dims picks = inference.readIndices(indices);
+  if (inference.hasFailed())
+    return {};
+  checkConstantIndices(inference, indices, shape[axis]);
+  return replaceAxes(shape, axis, 1, picks);
 }
 
-static FailureOr<Shape> inferGather(Inference &inference, Value x,
-                                    Value indices, int64_t axis) {
-  FailureOr<int64_t> first = readIndexedAxis(inference, x, indices, axis);
-  if (failed(first))
-    return failure();
-  return replaceAxes(x, *first, 1, getShape(indices));
+static Dims inferGatherNd(Inference &inference, Value x, Value indices) {
+  Dims shape = inference.readTensor(x), lists = inference.readIndices(indices);
+  int64_t numAxes = lists.empty() ? -1 : getShape(indices).back();
+  if (numAxes < 0)
+    inference.fail("expects indices whose last extent, the number of "
+                   "coordinates, is static, but got ",
+                   indices.getType());
+  if (numAxes > std::ssize(shape))
+    inference.fail("has ", numAxes, " coordinates for a tensor of rank ",
+                   shape.size());
+  if (inference.hasFailed())
+    return {};
+  checkConstantIndices(inference, indices, ArrayRef(shape).take_front(numAxes));
+  return replaceAxes(shape, 0, numAxes, ArrayRef(lists).drop_back());
 }
 
-static FailureOr<Shape> inferGatherNd(Inference &inference, Value x,
-                                      Value indices) {
-  if (failed(inference.checkTensor(x)) ||
-      failed(inference.checkIndices(indices)))
-    return failure();
-  ArrayRef<int64_t> lists = getShape(indices);
-  if (lists.empty() || ShapedType::isDynamic(lists.back()))
-    return inference.error("expects indices whose last extent, the number of "
-                           "coordinates, is static, but got ",
-                           indices.getType());
-  if (lists.back() > getRank(x))
-    return inference.error("has ", lists.back(),
-                           " coordinates for a tensor of rank ", getRank(x));
-  if (failed(checkConstantIndices(inference, indices,
-                                  getShape(x).take_front(lists.back()))))
-    return failure();
-  return replaceAxes(x, 0, lists.back(), lists.drop_back());
-}
-
-/// All of `infer` for an op that writes `updates`, which must have the shape
+/// The shape function of an op that writes `updates`, which must have the shape
 /// `expected`, into `x`.
 static LogicalResult inferUpdate(Inference &inference, Value x, Value updates,
-                                 FailureOr<Shape> expected, Elements elements) {
-  if (failed(expected) ||
-      failed(inference.checkTensors({x, updates}, elements)))
-    return failure();
-  if (!llvm::equal(getShape(updates), *expected, mayBeEqual))
-    return inference.error("expects updates of shape ", formatShape(*expected),
-                           ", but got ", formatShape(getShape(updates)));
-  return inference.yield(getShape(x), x);
+                                 const Dims &expected, Elements elements) {
+  inference.checkTensors({x, updates}, elements);
+  inference.checkShape("updates", updates, expected);
+  return inference.yieldLike(x);
 }
 
 LogicalResult GatherOp::infer(Inference &inference, Adaptor op) {
-  FailureOr<Shape> shape =
-      inferGather(inference, op.getX(), op.getIndices(), op.getAxis());
-  return failed(shape) ? failure() : inference.yield(*shape, op.getX());
+  return inference.yield(
+      inferGather(inference, op.getX(), op.getIndices(), op.getAxis()),
+      op.getX());
 }
 
 LogicalResult GatherNdOp::infer(Inference &inference, Adaptor op) {
-  FailureOr<Shape> shape = inferGatherNd(inference, op.getX(), op.getIndices());
-  return failed(shape) ? failure() : inference.yield(*shape, op.getX());
+  return inference.yield(inferGatherNd(inference, op.getX(), op.getIndices()),
+                         op.getX());
 }
 
 LogicalResult IndexAddOp::infer(Inference &inference, Adaptor op) {
@@ -491,29 +437,24 @@ LogicalResult ScatterNdOp::infer(Inference &inference, Adaptor op) {
 }
 
 LogicalResult TakeAlongAxisOp::infer(Inference &inference, Adaptor op) {
-  FailureOr<int64_t> axis =
-      readIndexedAxis(inference, op.getX(), op.getIndices(), op.getAxis());
-  if (failed(axis))
-    return failure();
-  ArrayRef<int64_t> x = getShape(op.getX()), shape = getShape(op.getIndices());
-  bool fits = x.size() == shape.size();
-  for (int64_t i = 0; fits && i < std::ssize(x); ++i)
-    fits = i == *axis || ShapedType::isDynamic(x[i]) || shape[i] <= x[i];
-  if (!fits)
-    return inference.error("indices of shape ", formatShape(shape),
-                           " do not fit shape ", formatShape(x), " off axis ",
-                           *axis);
+  inferGather(inference, op.getX(), op.getIndices(), op.getAxis());
+  Dims x = inference.getDims(op.getX()),
+       shape = inference.getDims(op.getIndices());
+  int64_t axis = normalizeAxis(op.getAxis(), std::ssize(x));
+  Dim fits = x.size() == shape.size();
+  for (int64_t i = 0; !fits.is(0) && i < std::ssize(x); ++i)
+    if (i != axis)
+      fits = fits & shape[i].le(x[i]);
+  inference.check(fits, "indices of shape ", shape, " do not fit shape ", x,
+                  " off axis ", axis);
   return inference.yield(shape, op.getX());
 }
 
 LogicalResult InvertPermutationOp::infer(Inference &inference, Adaptor op) {
-  if (failed(inference.checkIndices(op.getP())))
-    return failure();
-  ArrayRef<int64_t> shape = getShape(op.getP());
+  Dims shape = inference.readIndices(op.getP());
   if (shape.size() != 1)
     return inference.error("expects a vector, but got ", op.getP().getType());
-  if (failed(checkConstantIndices(inference, op.getP(), shape)))
-    return failure();
+  checkConstantIndices(inference, op.getP(), shape);
   return inference.yield(shape, op.getP());
 }
 

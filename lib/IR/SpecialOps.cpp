@@ -4,7 +4,6 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Inference.h"
 #include "OpSupport.h"
 #include "autodiff/IR/Ops.h"
 using namespace mlir;

@@ -4,50 +4,41 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Inference.h"
 #include "OpSupport.h"
 #include "autodiff/IR/Ops.h"
 using namespace mlir;
 using namespace mlir::autodiff;
 
-static LogicalResult checkOrder(Inference &inference, double p) {
-  return std::isnan(p) ? inference.error("takes a p that is a number")
-                       : success();
+static void checkOrder(Inference &inference, double p) {
+  if (std::isnan(p))
+    inference.fail("takes a p that is a number");
 }
 
-static LogicalResult inferNorm(Inference &inference, Value x,
-                               std::optional<ArrayRef<int64_t>> axes,
-                               bool keepDims,
+static LogicalResult inferNorm(Inference &inference, auto op,
                                Elements elements = Elements::Inexact) {
-  if (failed(inference.checkTensor(x, elements)))
-    return failure();
-  FailureOr<SmallVector<int64_t>> shape =
-      inference.reduce(getShape(x), axes, keepDims);
-  return failed(shape)
-             ? failure()
-             : inference.yield(*shape, getRealType(getElementTypeOrSelf(x)));
+  return inference.yield(
+      inference.reduce(inference.readTensor(op.getX(), elements), op.getAxes(),
+                       op.getKeepDims()),
+      getRealType(getElementTypeOrSelf(op.getX())));
 }
 
-static LogicalResult yieldPositions(Inference &inference,
-                                    ArrayRef<int64_t> shape, Value x) {
+static LogicalResult yieldPositions(Inference &inference, const Dims &shape,
+                                    Value x) {
   return inference.yield(shape, IntegerType::get(x.getContext(), 64));
 }
 
 LogicalResult LpNormOp::infer(Inference &inference, Adaptor op) {
-  if (failed(checkOrder(inference, op.getP())))
-    return failure();
-  return inferNorm(inference, op.getX(), op.getAxes(), op.getKeepDims());
+  checkOrder(inference, op.getP());
+  return inferNorm(inference, op);
 }
 
 LogicalResult EuclideanNormOp::infer(Inference &inference, Adaptor op) {
-  return inferNorm(inference, op.getX(), op.getAxes(), op.getKeepDims());
+  return inferNorm(inference, op);
 }
 
 LogicalResult ReduceStdOp::infer(Inference &inference, Adaptor op) {
-  if (failed(inferNorm(inference, op.getX(), op.getAxes(), op.getKeepDims(),
-                       Elements::Float)))
-    return failure();
-  return inference.yield(inference.getResults().front());
+  std::ignore = inferNorm(inference, op, Elements::Float);
+  return inferNorm(inference, op, Elements::Float);
 }
 
 LogicalResult RenormOp::infer(Inference &inference, Adaptor op) {
@@ -57,46 +48,35 @@ LogicalResult RenormOp::infer(Inference &inference, Adaptor op) {
 }
 
 LogicalResult CdistOp::infer(Inference &inference, Adaptor op) {
-  if (failed(inference.checkTensors(op.getOperands(), Elements::Inexact)) ||
-      failed(checkOrder(inference, op.getP())))
-    return failure();
-  FailureOr<Matrices> a = inference.readMatrices(op.getA(), Elements::Inexact);
-  FailureOr<Matrices> b =
-      failed(a) ? a : inference.readMatrices(op.getB(), Elements::Inexact);
-  if (failed(b) || failed(inference.checkShape("b", op.getB(),
-                                               b->of({b->rows, a->columns}))))
-    return failure();
-  FailureOr<SmallVector<int64_t>> shape =
-      inference.broadcast(a->batch, b->batch);
-  if (failed(shape))
-    return failure();
-  shape->append({a->rows, b->rows});
-  return inference.yield(*shape, getRealType(getElementTypeOrSelf(op.getA())));
+  inference.checkTensors(op.getOperands(), Elements::Inexact);
+  checkOrder(inference, op.getP());
+  Matrices a = inference.readMatrices(op.getA(), Elements::Inexact),
+           b = inference.readMatrices(op.getB(), Elements::Inexact);
+  inference.checkShape("b", op.getB(), b.of({b.rows, a.columns}));
+  a.batch = inference.broadcast(a.batch, b.batch);
+  return inference.yield(a.of({a.rows, b.rows}),
+                         getRealType(getElementTypeOrSelf(op.getA())));
 }
 
 LogicalResult ArgsortOp::infer(Inference &inference, Adaptor op) {
-  if (failed(inference.checkTensor(op.getX(), Elements::Ordered)) ||
-      failed(inference.checkAxis(op.getAxis(), getRank(op.getX()))))
-    return failure();
-  return yieldPositions(inference, getShape(op.getX()), op.getX());
+  Dims shape = inference.readTensor(op.getX(), Elements::Ordered);
+  inference.readAxis(op.getAxis(), std::ssize(shape));
+  return yieldPositions(inference, shape, op.getX());
 }
 
 LogicalResult SortOp::infer(Inference &inference, Adaptor op) {
-  if (failed(inference.alongAxis(op.getX(), op.getAxis(), Elements::Ordered)))
-    return failure();
-  return yieldPositions(inference, getShape(op.getX()), op.getX());
+  std::ignore = inference.alongAxis(op.getX(), op.getAxis(), Elements::Ordered);
+  return yieldPositions(inference, inference.getDims(op.getX()), op.getX());
 }
 
 LogicalResult MedianOp::infer(Inference &inference, Adaptor op) {
-  if (failed(inference.checkTensor(op.getX(), Elements::Ordered)))
-    return failure();
   std::optional<int64_t> axis = op.getAxis();
-  FailureOr<SmallVector<int64_t>> shape = inference.reduce(
-      getShape(op.getX()), axis ? std::optional(ArrayRef(*axis)) : std::nullopt,
-      op.getKeepDims(), /*needsElement=*/true);
-  if (failed(shape) || failed(inference.yield(*shape, op.getX())))
-    return failure();
-  return yieldPositions(inference, *shape, op.getX());
+  Dims shape =
+      inference.reduce(inference.readTensor(op.getX(), Elements::Ordered),
+                       axis ? std::optional(ArrayRef(*axis)) : std::nullopt,
+                       op.getKeepDims(), /*needsElement=*/true);
+  std::ignore = inference.yield(shape, op.getX());
+  return yieldPositions(inference, shape, op.getX());
 }
 
 LogicalResult CumulativeLogsumexpOp::infer(Inference &inference, Adaptor op) {
@@ -104,9 +84,8 @@ LogicalResult CumulativeLogsumexpOp::infer(Inference &inference, Adaptor op) {
 }
 
 LogicalResult LinearScanOp::infer(Inference &inference, Adaptor op) {
-  if (failed(inference.checkTensors(op.getOperands(), Elements::Inexact)) ||
-      failed(inference.checkShape("b", op.getB(), getShape(op.getA()))))
-    return failure();
+  inference.checkTensors(op.getOperands(), Elements::Inexact);
+  inference.checkShape("b", op.getB(), inference.getDims(op.getA()));
   return inference.alongAxis(op.getA(), op.getAxis(), Elements::Inexact);
 }
 

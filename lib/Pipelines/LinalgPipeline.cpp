@@ -21,8 +21,9 @@ void autodiff::buildLinalgPipeline(OpPassManager &manager) {
   manager.addPass(
       createFlattenEntriesPass({/*entries=*/{}, /*reversible=*/true}));
   manager.addPass(createDecomposePass());
-  manager.addPass(
-      createConvertAutodiffToKernelPass({SparseProducts::Upstream}));
+  manager.addPass(createConvertAutodiffToKernelPass({SparseProducts::Upstream,
+                                                     /*parallelScans=*/false,
+                                                     KeptContractions::All}));
   manager.addPass(createConvertKernelToLinalgPass());
   manager.addPass(createCanonicalizePass());
   manager.addPass(createCSEPass());

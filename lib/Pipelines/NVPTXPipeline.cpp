@@ -81,6 +81,7 @@ struct AttachTarget
 void autodiff::buildNVPTXPipeline(OpPassManager &manager,
                                   const NVPTXPipelineOptions &options) {
   bool tuned = options.tuned, isEmulated = options.format == "llvm";
+  manager.addPass(createSetTargetPass({"nvptx64-nvidia-cuda"}));
   addConversionToNests(manager, options.entries, tuned,
                        {SparseProducts::Entries, /*parallelScans=*/tuned});
   OpPassManager &functions = manager.nest<func::FuncOp>();
@@ -92,7 +93,6 @@ void autodiff::buildNVPTXPipeline(OpPassManager &manager,
   manager.addPass(createInsertPollsPass());
 
   ExpandMathPassOptions math;
-  math.triple = "nvptx64-nvidia-cuda";
   math.prefix = isEmulated ? "" : kLibdevicePrefix;
   GpuModuleToBinaryPassOptions binary;
   binary.toolkitPath = isEmulated ? "" : findToolkit();
@@ -109,6 +109,7 @@ void autodiff::buildNVPTXPipeline(OpPassManager &manager,
   kernels.addPass(std::make_unique<AttachTarget>(
       options.chip, isEmulated ? 0 : 2, !binary.toolkitPath.empty()));
   manager.addPass(createGpuModuleToBinaryPass(binary));
-  addLoweringOfHostCode(manager, tuned, /*vectorBits=*/128,
+  manager.addPass(createSetTargetPass({/*triple=*/"", /*cpu=*/"generic"}));
+  addLoweringOfHostCode(manager, tuned,
                         /*vectorizes=*/false);
 }

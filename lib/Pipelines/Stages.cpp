@@ -26,7 +26,7 @@ using namespace mlir;
 
 void autodiff::addConversionToNests(
     OpPassManager &manager, ArrayRef<std::string> entries, bool tuned,
-    const ConvertAutodiffToKernelPassOptions &options) {
+    ConvertAutodiffToKernelPassOptions options) {
   ReversePassOptions reverse;
   reverse.dropRules = reverse.refineAllRanks = true;
   manager.addPass(createReversePass(reverse));
@@ -42,7 +42,10 @@ void autodiff::addConversionToNests(
   manager.addPass(createHoistReadsPass());
   if (tuned)
     manager.addPass(createStateLoopExtentsPass());
-  manager.addPass(createConvertUpstreamToKernelPass());
+  if (!tuned)
+    options.keptContractions = KeptContractions::None;
+  manager.addPass(
+      createConvertUpstreamToKernelPass({options.keptContractions}));
   manager.addPass(createConvertAutodiffToKernelPass(options));
 }
 
@@ -65,11 +68,10 @@ void autodiff::addKernelFormation(OpPassManager &functions, bool tuned) {
 }
 
 void autodiff::addLoweringOfHostCode(OpPassManager &manager, bool tuned,
-                                     unsigned vectorBits, bool vectorizes) {
+                                     bool vectorizes) {
   manager.addPass(createSplitBlocksPass());
   manager.addPass(createShareKernelsPass());
-  manager.addNestedPass<func::FuncOp>(
-      createLowerNestsPass({vectorizes ? vectorBits : 0}));
+  manager.addNestedPass<func::FuncOp>(createLowerNestsPass({vectorizes}));
 
   // For users' own code on buffers.
   manager.addPass(createConvertLinalgToLoopsPass());
@@ -77,7 +79,7 @@ void autodiff::addLoweringOfHostCode(OpPassManager &manager, bool tuned,
   manager.addPass(createLowerAffinePass());
 
   manager.addPass(createConvertComplexToStandardPass());
-  manager.addPass(createExpandMathPass({tuned, vectorBits}));
+  manager.addPass(createExpandMathPass({tuned}));
   manager.addPass(createExpandUnusualFloatsPass());
   manager.addPass(createSCFToControlFlowPass());
   manager.addPass(createLowerToLLVMPass());

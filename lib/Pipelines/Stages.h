@@ -15,12 +15,11 @@ namespace mlir::autodiff {
 /// From requests to nests on tensors, with wrappers for `entries`.
 void addConversionToNests(OpPassManager &manager, ArrayRef<std::string> entries,
                           bool tuned,
-                          const ConvertAutodiffToKernelPassOptions &options);
+                          ConvertAutodiffToKernelPassOptions options);
 /// Inlining and fusion, on functions.
 void addKernelFormation(OpPassManager &functions, bool tuned);
 /// From the host's nests to the LLVM dialect.
-void addLoweringOfHostCode(OpPassManager &manager, bool tuned,
-                           unsigned vectorBits, bool vectorizes);
+void addLoweringOfHostCode(OpPassManager &manager, bool tuned, bool vectorizes);
 
 } // namespace mlir::autodiff
 

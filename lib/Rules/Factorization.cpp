@@ -287,8 +287,6 @@ void autodiff::attachFactorizationRules(MLIRContext &context) {
     pullback.accumulate(a, perMatrix(pullback.getCotangent()) *
                                conj(a.create<CofactorsOp>(a)));
   });
-  attachExtents<CholeskyOp, CholeskyCotangentOp, CofactorsOp, LuOp>(
-      context, likeFirstOperand);
 
   attachDefinition<CholeskyCotangentOp>(context,
                                         Call<defineCholeskyCotangent>());

@@ -31,26 +31,6 @@ void attachSparseRules(MLIRContext &context);
 void attachSpecialRules(MLIRContext &context);
 void attachStatisticsRules(MLIRContext &context);
 
-/// For an op whose result has the shape of its first operand.
-inline constexpr auto likeFirstOperand = [](Operation *op,
-                                            ExtentAnalysis &extents) {
-  extents.set(op->getResult(0), extents.get(op->getOperand(0)));
-};
-
-/// For an op that reduces `getReducedAxes()` of `getX()`.
-inline constexpr auto inferReducedExtents = [](auto op,
-                                               ExtentAnalysis &extents) {
-  SmallVector<int64_t> axes = op.getReducedAxes();
-  Shape shape;
-  for (auto [axis, extent] : llvm::enumerate(extents.get(op.getX()))) {
-    if (!llvm::is_contained(axes, axis))
-      shape.push_back(extent);
-    else if (op.getKeepDims())
-      shape.push_back(1);
-  }
-  extents.set(op, shape);
-};
-
 /// Corrects the `gradient` of a softmax with these `weights`, which suffers
 /// cancellation at an entry whose weight is nearly 1. Each row of the gradient
 /// sums to 0, so that entry is computed from the others. `sumRows` must return
@@ -65,9 +45,6 @@ inline Val correctDominantEntry(Val weights, Val gradient,
 /// `a @ b^H`, summed to the batch shape of `target`. Where members of the batch
 /// share a matrix of `target`, their separate products are not stored.
 Val timesAdjointFor(Value target, Val a, Val b, Pullback &pullback);
-
-/// What is known of the extents that `shape`, a `tensor<Nxi64>`, holds.
-PartialShape getHeldShape(ExtentAnalysis &extents, Value shape);
 
 } // namespace mlir::autodiff
 

@@ -62,11 +62,4 @@ void autodiff::attachFourierRules(MLIRContext &context) {
   attachRule<IfftOp>(context, Call<reverseComplex<IfftOp, FftOp>>());
   attachRule<RfftOp>(context, Call<reverseRfft>());
   attachRule<IrfftOp>(context, Call<reverseIrfft>());
-  attachExtents<FftOp, IfftOp>(context, likeFirstOperand);
-  attachExtents<IrfftOp, RfftOp>(
-      context, [](Operation *op, ExtentAnalysis &extents) {
-        Shape shape = extents.get(op->getOperand(0));
-        extents.setPartly(op->getResult(0),
-                          PartialShape(shape.begin(), shape.end() - 1));
-      });
 }

@@ -19,16 +19,10 @@ void autodiff::attachGradientRules(MLIRContext &context) {
 
   attachPartials<AssignOp>(
       context, [] { return Partials{0, 1}; }, onlyOperands<1>);
-  attachExtents<AssignOp>(context, likeFirstOperand);
 
   attachRule<ExpectShapeOp>(context, [](ExpectShapeOp op, Pullback &pullback) {
     if (isSparse(op.getX()))
       return pullback.accumulate(op.getX(), pullback.getCotangent());
     pullback.accumulatePartials(Partial(1));
   });
-  attachExtents<ExpectShapeOp>(
-      context, [](ExpectShapeOp op, ExtentAnalysis &extents) {
-        extents.setPartly(op, getHeldShape(extents, op.getShape()));
-        extents.assumeEqual(extents.get(op), extents.get(op.getX()));
-      });
 }

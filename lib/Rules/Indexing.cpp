@@ -122,26 +122,12 @@ static void reverseScatterNd(ScatterNdOp op, Pullback &pullback) {
                           dout, indices, pullback.buildZeros(op.getUpdates())));
 }
 
-/// `shape` with `count` axes from `first` on replaced by `axes`.
-static Shape replaceAxes(Shape shape, int64_t first, int64_t count,
-                         ArrayRef<Extent> axes) {
-  auto *place =
-      shape.erase(shape.begin() + first, shape.begin() + first + count);
-  shape.insert(place, axes.begin(), axes.end());
-  return shape;
-}
-
 void autodiff::attachIndexingRules(MLIRContext &context) {
   attachRule<GatherOp>(context, [](GatherOp op, Pullback &pullback) {
     Val dout = pullback.getCotangent();
     pullback.update(op.getX(), [&](Val sum) {
       return sum.create<IndexAddOp>(sum, op.getIndices(), dout, op.getAxis());
     });
-  });
-  attachExtents<GatherOp>(context, [](GatherOp op, ExtentAnalysis &extents) {
-    int64_t axis = normalizeAxis(op.getAxis(), getRank(op.getX()));
-    extents.set(op, replaceAxes(extents.get(op.getX()), axis, 1,
-                                extents.get(op.getIndices())));
   });
 
   attachRule<IndexAddOp>(context, [](IndexAddOp op, Pullback &pullback) {
@@ -151,31 +137,15 @@ void autodiff::attachIndexingRules(MLIRContext &context) {
         dout.create<GatherOp>(dout, op.getIndices(), op.getAxis()));
     pullback.accumulate(op.getX(), dout);
   });
-  attachExtents<IndexAddOp, InvertPermutationOp, ScatterNdOp>(context,
-                                                              likeFirstOperand);
 
   attachRule<TakeAlongAxisOp>(context,
                               [](TakeAlongAxisOp op, Pullback &pullback) {
                                 reverseTakeAlongAxis(op, pullback);
                               });
-  attachExtents<TakeAlongAxisOp>(context, [](TakeAlongAxisOp op,
-                                             ExtentAnalysis &extents) {
-    Shape from = extents.get(op.getX()), picks = extents.get(op.getIndices());
-    for (int64_t axis : llvm::seq(std::ssize(from)))
-      if (axis != normalizeAxis(op.getAxis(), std::ssize(from)))
-        extents.noteMeeting(from[axis], picks[axis]);
-    extents.set(op, picks);
-  });
 
   attachRule<GatherNdOp>(context, [](GatherNdOp op, Pullback &pullback) {
     reverseGatherNd(op, pullback);
   });
-  attachExtents<GatherNdOp>(
-      context, [](GatherNdOp op, ExtentAnalysis &extents) {
-        Shape lists = extents.get(op.getIndices());
-        int64_t numAxes = lists.pop_back_val().getSize();
-        extents.set(op, replaceAxes(extents.get(op.getX()), 0, numAxes, lists));
-      });
 
   attachRule<ScatterNdOp>(context, [](ScatterNdOp op, Pullback &pullback) {
     reverseScatterNd(op, pullback);

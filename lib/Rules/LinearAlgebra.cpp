@@ -130,37 +130,7 @@ static void reverseMatmul(OpT op, Pullback &pullback) {
     addProduct(op, op.getB(), -1, a.adjoint(), dout, pullback);
 }
 
-static void inferMatmulToShapeExtents(MatmulToShapeOp op,
-                                      ExtentAnalysis &extents) {
-  PartialShape shape = getHeldShape(extents, op.getShape());
-  shape.push_back(extents.get(op.getA()).end()[op.getAdjointA() ? -1 : -2]);
-  shape.push_back(extents.get(op.getB()).end()[op.getAdjointB() ? -2 : -1]);
-  extents.setPartly(op, shape);
-}
-
-static void inferMatmulExtents(MatmulOp op, ExtentAnalysis &extents) {
-  Shape a = extents.get(op.getA()), b = extents.get(op.getB()), free;
-  // Pops the matrix axes off `shape`, which leaves the batch axes. Returns the
-  // contracted extent, and appends the other one to `free`.
-  auto split = [&](Shape &shape, bool contractsLast) {
-    if (shape.size() == 1)
-      return shape.pop_back_val();
-    Extent columns = shape.pop_back_val(), rows = shape.pop_back_val();
-    free.push_back(contractsLast ? rows : columns);
-    return contractsLast ? columns : rows;
-  };
-  Extent inner = split(a, !op.getAdjointA());
-  extents.assumeEqual(inner, split(b, op.getAdjointB()));
-  Shape shape = extents.join({a, b}, op);
-  shape.append(free);
-  extents.set(op, shape);
-}
-
 void autodiff::attachLinearAlgebraRules(MLIRContext &context) {
   attachRule<MatmulOp>(context, Call<reverseMatmul<MatmulOp>>());
   attachRule<MatmulToShapeOp>(context, Call<reverseMatmul<MatmulToShapeOp>>());
-  attachExtents<MatmulToShapeOp>(context, Call<inferMatmulToShapeExtents>());
-  attachExtents<MatmulOp>(context, [](MatmulOp op, ExtentAnalysis &extents) {
-    inferMatmulExtents(op, extents);
-  });
 }

@@ -135,7 +135,6 @@ void autodiff::attachMatrixRules(MLIRContext &context) {
     pullback.accumulate(
         op.getX(), dout.create<BandPartOp>(dout, op.getLower(), op.getUpper()));
   });
-  attachExtents<BandPartOp, SetDiagonalOp>(context, likeFirstOperand);
   attachDefinition<GerOp>(context, [](GerOp op, Definition val) {
     return expandDims(val(op.getX()), 1) * expandDims(val(op.getY()), 0);
   });

@@ -93,5 +93,4 @@ void autodiff::attachNetworkRules(MLIRContext &context) {
     pullback.accumulate(op.getX(),
                         dout.create<AllReduceOp>(dout, op.getGroupsAttr()));
   });
-  attachExtents<AllReduceOp>(context, likeFirstOperand);
 }

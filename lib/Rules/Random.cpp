@@ -16,9 +16,4 @@ void autodiff::attachRandomRules(MLIRContext &context) {
         p.create<RandomUniformOp>(shapeOf(p), op.getKey(), p.getElementType());
     return convert(draws < p, getElementTypeOrSelf(op.getP()));
   });
-  attachExtents<RandomNormalOp, RandomUniformOp>(
-      context, [](Operation *op, ExtentAnalysis &extents) {
-        extents.setPartly(op->getResult(0),
-                          getHeldShape(extents, op->getOperand(0)));
-      });
 }

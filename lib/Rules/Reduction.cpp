@@ -148,9 +148,6 @@ static void attachReduction(MLIRContext &context) {
   attachRule<OpT>(context, [](OpT op, Pullback &pullback) {
     Reverse(Reduction(op, pullback));
   });
-  attachExtents<OpT>(context, [](OpT op, ExtentAnalysis &extents) {
-    inferReducedExtents(op, extents);
-  });
 }
 
 static void reverseSum(const Reduction &sum) { sum.finish(sum.dout); }
@@ -190,11 +187,5 @@ void autodiff::attachReductionRules(MLIRContext &context) {
         convertLike(dout.create<CumsumOp>(dout, op.getAxis(), op.getExclusive(),
                                           !op.getReverse()),
                     op));
-  });
-  attachExtents<CumsumOp, LogSoftmaxOp, SoftmaxOp>(context, likeFirstOperand);
-  attachExtents<ArgmaxOp>(context, [](ArgmaxOp op, ExtentAnalysis &extents) {
-    Shape shape = extents.get(op.getX());
-    shape.erase(shape.begin() + normalizeAxis(op.getAxis(), std::ssize(shape)));
-    extents.set(op, shape);
   });
 }

@@ -12,23 +12,6 @@
 using namespace mlir;
 using namespace mlir::autodiff;
 
-PartialShape autodiff::getHeldShape(ExtentAnalysis &extents, Value shape) {
-  if (auto shapeOf = shape.getDefiningOp<ShapeOfOp>()) {
-    Shape held = extents.get(shapeOf.getX());
-    return PartialShape(held.begin(), held.end());
-  }
-  PartialShape held;
-  auto list = shape.getDefiningOp<tensor::FromElementsOp>();
-  for (auto [i, entry] : llvm::enumerate(getKnownEntries(shape))) {
-    if (entry >= 0)
-      held.push_back(entry);
-    else
-      held.push_back(list ? extents.getHeld(list.getElements()[i])
-                          : std::nullopt);
-  }
-  return held;
-}
-
 static SmallVector<int64_t> negate(ArrayRef<int64_t> numbers) {
   return llvm::map_to_vector(numbers, std::negate());
 }
@@ -167,62 +150,7 @@ static void reverseTile(TileOp op, Pullback &pullback) {
 // Extents
 //===----------------------------------------------------------------------===//
 
-/// Gives `op` the shape of its first operand, except on the axes for which
-/// `changes` holds.
-static void keepExtents(Operation *op, ExtentAnalysis &extents,
-                        function_ref<bool(int64_t)> changes) {
-  PartialShape shape;
-  for (Extent extent : extents.get(op->getOperand(0)))
-    shape.push_back(changes(std::ssize(shape)) ? std::nullopt
-                                               : std::optional(extent));
-  extents.setPartly(op->getResult(0), shape);
-}
-
-static void attachShapeExtents(MLIRContext &context) {
-  attachExtents<BroadcastToOp, IotaOp, ReshapeOp, SumToShapeOp>(
-      context, [](Operation *op, ExtentAnalysis &extents) {
-        extents.setPartly(op->getResult(0),
-                          getHeldShape(extents, op->getOperands().back()));
-      });
-  attachExtents<OneHotOp>(context, [](OneHotOp op, ExtentAnalysis &extents) {
-    Shape indices = extents.get(op.getIndices());
-    PartialShape shape(indices.begin(), indices.end());
-    shape.push_back(extents.getHeld(op.getDepth()));
-    extents.setPartly(op, shape);
-  });
-  attachExtents<ReverseOp, RollOp>(context, likeFirstOperand);
-  attachExtents<TransposeOp>(
-      context, [](TransposeOp op, ExtentAnalysis &extents) {
-        extents.set(op, applyPermutation(ArrayRef(extents.get(op.getX())),
-                                         getPermutation(op)));
-      });
-  attachExtents<ExpandDimsOp>(context, [](ExpandDimsOp op,
-                                          ExtentAnalysis &extents) {
-    Shape shape = extents.get(op.getX());
-    shape.insert(shape.begin() + normalizeAxis(op.getAxis(), getRank(op)), 1);
-    extents.set(op, shape);
-  });
-  attachExtents<SqueezeOp>(context, [](SqueezeOp op, ExtentAnalysis &extents) {
-    Shape shape = extents.get(op.getX());
-    shape.erase(shape.begin() + normalizeAxis(op.getAxis(), std::ssize(shape)));
-    extents.set(op, shape);
-  });
-  attachExtents<ConcatOp, SliceOp>(
-      context, [](Operation *op, ExtentAnalysis &extents) {
-        int64_t axis =
-            normalizeAxis(op->getAttrOfType<IntegerAttr>("axis").getInt(),
-                          getRank(op->getResult(0)));
-        keepExtents(op, extents, [&](int64_t i) { return i == axis; });
-      });
-  attachExtents<PadOp>(context, [](PadOp op, ExtentAnalysis &extents) {
-    keepExtents(op, extents, [&](int64_t i) {
-      return op.getLow()[i] + op.getHigh()[i] != 0;
-    });
-  });
-}
-
 void autodiff::attachShapeRules(MLIRContext &context) {
-  attachShapeExtents(context);
   attachPartials<BroadcastToOp>(context, partials::ofIdentity);
   attachRule<SumToShapeOp>(context, [](SumToShapeOp op, Pullback &pullback) {
     pullback.accumulateCompact(op.getX(), pullback.getCompactCotangent(op));

@@ -224,20 +224,4 @@ void autodiff::attachSparseRules(MLIRContext &context) {
   attachRule<SparseMatmulOp>(context, Call<reverseSparseMatmul>());
   attachRule<SddmmOp>(context, Call<reverseSddmm>(), onlyOperands<1, 2>);
   attachRule<SparseSoftmaxOp>(context, Call<reverseSparseSoftmax>());
-
-  attachExtents<SddmmOp, SparseSampleOp, SparseSoftmaxOp, WithValuesOp>(
-      context, likeFirstOperand);
-  attachExtents<SparseSumToShapeOp>(
-      context, [](SparseSumToShapeOp op, ExtentAnalysis &extents) {
-        extents.setPartly(op, getHeldShape(extents, op.getShape()));
-      });
-  attachExtents<SparseMatmulOp>(
-      context, [](SparseMatmulOp op, ExtentAnalysis &extents) {
-        Shape a = extents.get(op.getA()), b = extents.get(op.getB());
-        extents.assumeEqual(a[!op.getAdjointA()], b[op.getAdjointB()]);
-        Shape shape = {a[op.getAdjointA()]};
-        if (b.size() == 2)
-          shape.push_back(b[!op.getAdjointB()]);
-        extents.set(op, shape);
-      });
 }

@@ -140,9 +140,6 @@ static void reverseLinearScan(LinearScanOp op, Pullback &pullback) {
 
 void autodiff::attachStatisticsRules(MLIRContext &context) {
   attachRule<LpNormOp>(context, Call<reverseLpNorm>());
-  attachExtents<LpNormOp>(context, [](LpNormOp op, ExtentAnalysis &extents) {
-    inferReducedExtents(op, extents);
-  });
   attachDefinition<EuclideanNormOp>(
       context, [](EuclideanNormOp op, Definition val) {
         return val(op.getX()).create<LpNormOp>(op.getX(), 2.0, op.getAxes(),
@@ -160,6 +157,4 @@ void autodiff::attachStatisticsRules(MLIRContext &context) {
   attachRule<CumulativeLogsumexpOp>(context,
                                     Call<reverseCumulativeLogsumexp>());
   attachRule<LinearScanOp>(context, Call<reverseLinearScan>());
-  attachExtents<ArgsortOp, CumulativeLogsumexpOp, LinearScanOp>(
-      context, likeFirstOperand);
 }

@@ -7,6 +7,7 @@
 #include "autodiff/Support/Builders.h"
 
 #include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
@@ -69,4 +70,19 @@ Value autodiff::buildShapeTensor(ImplicitLocOpBuilder &builder,
     return arith::IndexCastOp::create(builder, i64, cast<Value>(x));
   });
   return tensor::FromElementsOp::create(builder, entries);
+}
+
+SmallVector<Value>
+autodiff::buildWhile(ImplicitLocOpBuilder &builder, ValueRange inits,
+                     function_ref<Value(ValueRange)> continues,
+                     function_ref<SmallVector<Value>(ValueRange)> step) {
+  auto buildBefore = [&](OpBuilder &, Location, ValueRange state) {
+    scf::ConditionOp::create(builder, continues(state), state);
+  };
+  auto buildAfter = [&](OpBuilder &, Location, ValueRange state) {
+    scf::YieldOp::create(builder, step(state));
+  };
+  return scf::WhileOp::create(builder, inits.getTypes(), inits, buildBefore,
+                              buildAfter)
+      .getResults();
 }

@@ -1,9 +1,12 @@
 add_autodiff_layer(AutodiffSupport
   Builders.cpp
+  Contraction.cpp
   Decompose.cpp
+  ExtentSolver.cpp
   GenericBuilder.cpp
   Index.cpp
   Indexing.cpp
   Resources.cpp
+  Scalar.cpp
   Structured.cpp
 )

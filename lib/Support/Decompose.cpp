@@ -320,10 +320,3 @@ void autodiff::expandToGeneric(RewriterBase &rewriter, tensor::PadOp op) {
         return branch.getResult(0);
       });
 }
-
-void autodiff::eraseDeadOps(Operation *root) {
-  root->walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
-    if (op != root && isOpTriviallyDead(op))
-      op->erase();
-  });
-}

@@ -6,6 +6,7 @@
 
 #include "autodiff/Support/Index.h"
 
+#include "autodiff/Support/Builders.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -62,8 +63,8 @@ Index Index::operator-(Operand other) const {
 }
 
 Index Index::operator*(Operand other) const {
-  if (is(0))
-    return *this;
+  if (is(0) || resolve(other).is(0))
+    return {*builder, 0};
   return apply<arith::MulIOp>(*builder, *this, resolve(other),
                               std::multiplies(), 1);
 }
@@ -132,6 +133,30 @@ Index autodiff::product(ImplicitLocOpBuilder &builder,
   for (OpFoldResult extent : shape)
     result = result * extent;
   return result;
+}
+
+Index autodiff::linearize(ImplicitLocOpBuilder &builder, ValueRange indices,
+                          ArrayRef<OpFoldResult> shape) {
+  Index position(builder, 0);
+  for (auto [index, extent] : llvm::zip_equal(indices, shape))
+    position = position * extent + index;
+  return position;
+}
+
+Index autodiff::findFirst(ImplicitLocOpBuilder &builder, Index begin, Index end,
+                          function_ref<Value(Index)> isBefore) {
+  auto isOpen = [&](ValueRange bounds) {
+    return Index(builder, bounds[0]).lt(bounds[1]);
+  };
+  auto halve = [&](ValueRange bounds) {
+    Index middle = (Index(builder, bounds[0]) + bounds[1]) / 2;
+    Value goesUp = isBefore(middle);
+    return SmallVector<Value>{
+        (middle + 1).where(goesUp, bounds[0]).getValue(),
+        Index(builder, bounds[1]).where(goesUp, middle).getValue()};
+  };
+  return {builder, buildWhile(builder, {begin.getValue(), end.getValue()},
+                              isOpen, halve)[0]};
 }
 
 std::pair<Index, Index>

@@ -186,3 +186,11 @@ func.func @launch_of_nothing(%n: index) {
   ad_kernel.launch %n x @missing() scratch %n
   return
 }
+
+// -----
+
+func.func @row_of_floats(%indptr: tensor<?xf32>, %row: index) {
+  // expected-error @below {{operand #0 must be 1D tensor of 32-bit signless integer or 64-bit signless integer}}
+  %start, %length = ad_kernel.sparse_row %indptr[%row] : tensor<?xf32>
+  return
+}

@@ -21,3 +21,11 @@ func.func @checked_reshape(%x: tensor<?xf32>, %ok: i1, %n: index) -> tensor<?x2x
   %r = ad_kernel.reshape %x[%n] : tensor<?xf32> to tensor<?x2xf32>
   return %r : tensor<?x2xf32>
 }
+
+// CHECK-LABEL: @sparse_row
+//       CHECK: %{{.*}}, %[[LENGTH:.*]] = ad_kernel.sparse_row %arg0[%arg1] : tensor<?xi64>
+//       CHECK: return %[[LENGTH]]
+func.func @sparse_row(%indptr: tensor<?xi64>, %row: index) -> index {
+  %start, %length = ad_kernel.sparse_row %indptr[%row] : tensor<?xi64>
+  return %length : index
+}

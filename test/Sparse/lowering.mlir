@@ -6,6 +6,8 @@
 // RUN:   --convert-autodiff-to-kernel=sparse-products=transpose | FileCheck %s --check-prefix=SHARED
 // SHARED-LABEL: @f_grad
 // SHARED: %{{.*}}:2 = ad_kernel.nest
+// SHARED-NEXT: %{{.*}}, %[[LENGTH:.*]] = ad_kernel.sparse_row
+// SHARED-NEXT: ad_kernel.nest (%{{.*}}, %{{.*}}) in (%[[LENGTH]], 2)
 // SHARED: ad_kernel.store {{.*}}exclusive
 
 #CSR = #sparse_tensor.encoding<{map = (i, j) -> (i : dense, j : compressed)}>
@@ -42,3 +44,11 @@ func.func @g(%a: !matrix, %x: tensor<8xf32>) -> tensor<f32> {
   %1 = autodiff.reduce_sum %0 : tensor<8xf32>
   return %1 : tensor<f32>
 }
+
+// For a GPU, every product runs over the entries, whose work is balanced.
+// RUN: autodiff-opt %s --autodiff-decompose --convert-autodiff-to-kernel=sparse-products=entries --ad-simplify \
+// RUN:   | FileCheck %s --check-prefix=ENTRIES
+// ENTRIES-LABEL: @g
+// ENTRIES: ad_kernel.nest (%[[ENTRY:[^,]*]]) in (%{{.*}}) outs(%[[Y:.*]] = %{{.*}} : tensor<8xf32>)
+// ENTRIES-NOT: ad_kernel.sparse_row
+// ENTRIES: ad_kernel.store addf %{{.*}}, %[[Y]]

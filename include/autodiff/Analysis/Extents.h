@@ -7,6 +7,7 @@
 #ifndef AUTODIFF_ANALYSIS_EXTENTS_H
 #define AUTODIFF_ANALYSIS_EXTENTS_H
 
+#include "autodiff/Support/ExtentSolver.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/BuiltinTypes.h"
 #include "llvm/ADT/DenseMap.h"
@@ -14,21 +15,6 @@
 #include "llvm/ADT/IntEqClasses.h"
 
 namespace mlir::autodiff {
-
-/// The extent of one axis: a number, or a symbol of an `ExtentAnalysis`.
-class Extent {
-public:
-  Extent(int64_t size = 1) : code(size) {}
-
-  bool isStatic() const { return code >= 0; }
-  bool isOne() const { return code == 1; }
-  /// The size as a `ShapedType` stores it, which is `kDynamic` for a symbol.
-  int64_t getSize() const { return isStatic() ? code : ShapedType::kDynamic; }
-
-private:
-  friend class ExtentAnalysis;
-  int64_t code;
-};
 
 /// A scalar's shape is empty.
 using Shape = SmallVector<Extent, 4>;
@@ -38,11 +24,6 @@ using Shape = SmallVector<Extent, 4>;
 using PartialShape = SmallVector<std::optional<Extent>, 4>;
 
 /// Gives each tensor a symbolic shape, in order to prove extents equal.
-///
-/// A dynamic extent may be 1 at run time, so the result of a broadcast need not
-/// have the extent of either operand. Its extent is represented as the *set* of
-/// unknown extents that were broadcast together. In `x * sin(x)`, the union of
-/// {x} and {x} is {x}, so the product has the shape of `x`.
 class ExtentAnalysis {
 public:
   /// On destruction, discards the shapes and equalities recorded since
@@ -56,7 +37,8 @@ public:
 
   private:
     ExtentAnalysis &analysis;
-    size_t numValues, numMerges;
+    ExtentSolver::Scope facts;
+    size_t numValues;
   };
 
   /// Infers the shapes of the results of `op`. Visiting ops in program order
@@ -112,29 +94,16 @@ public:
                       function_ref<ValueRange()> visitTrip);
 
 private:
-  struct Symbol {
-    Value value;
-    unsigned axis;
-    /// The union-find parent: an earlier symbol that is known to be equal, or
-    /// this symbol itself.
-    unsigned parent;
-    /// The symbols that were broadcast together to give this one. A symbol that
-    /// is not a broadcast lists only itself.
-    SmallVector<unsigned, 2> atoms;
-  };
+  class SymbolicInference;
 
-  Extent makeSymbol(Value value, unsigned axis, ArrayRef<unsigned> atoms = {});
-  unsigned find(Extent extent) const;
-  SmallVector<unsigned> getAtoms(Extent extent) const;
-  Extent join(Extent a, Extent b, Value result, unsigned axis);
+  Extent join(Extent a, Extent b, ExtentSolver::Source source);
 
-  SmallVector<Symbol, 0> symbols;
+  ExtentSolver solver;
   DenseMap<Value, Shape> shapes;
-  llvm::IntEqClasses parties;
-  /// The undo log of `Scope`: the keys added to `shapes`, and the symbols that
-  /// were given a parent.
+  /// The keys of `shapes` in order, for `Scope` to undo.
   SmallVector<Value> values;
-  SmallVector<unsigned> merges;
+  /// The classes of `noteMeeting`. They grow as needed.
+  mutable llvm::IntEqClasses meetings;
   /// The axes of loop-carried arguments that have been seen to change since the
   /// outermost `findInvariantShapes` began, and the number of such calls in
   /// progress.

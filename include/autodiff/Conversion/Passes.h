@@ -21,6 +21,9 @@ inline constexpr StringLiteral kSignatureAttrName = "ad_kernel.signature";
 /// body and its callers move to a private function.
 void flattenEntry(func::FuncOp function, bool reversible = false);
 
+/// Which contractions the conversions leave as `linalg` ops, and not as nests.
+enum class KeptContractions : uint8_t { None, Large, All };
+
 #define GEN_PASS_DECL
 #include "autodiff/Conversion/Passes.h.inc"
 

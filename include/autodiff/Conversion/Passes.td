@@ -9,14 +9,23 @@
 
 include "mlir/Pass/PassBase.td"
 
+def KeptContractionsOption : Option<"keptContractions", "keep-contractions",
+    "::mlir::autodiff::KeptContractions", "::mlir::autodiff::KeptContractions::Large",
+    "Which contractions become or stay linalg ops", [{::llvm::cl::values(
+  clEnumValN(::mlir::autodiff::KeptContractions::None, "none", "All become nests"),
+  clEnumValN(::mlir::autodiff::KeptContractions::Large, "large",
+             "Those that the cost model gives to the GEMM"),
+  clEnumValN(::mlir::autodiff::KeptContractions::All, "all", "Every one"))}]>;
+
 def ConvertAutodiffToKernelPass : Pass<"convert-autodiff-to-kernel"> {
   let summary = "Turns the `autodiff` dialect's ops into loop nests";
   let description = [{
     Run this pass after `autodiff-reverse` and `autodiff-decompose`. What an
-    op's types leave open, such as whether two `?` extents broadcast, becomes an
-    `ad_kernel.check`. Extents that are equal by construction, or by such a
-    check, become one SSA value. Sparse tensors and sequences are split into
-    dense tensors.
+    op's shape function cannot decide from types, such as whether two `?` extents
+    broadcast, becomes an `ad_kernel.check`. Extents that are equal by
+    construction, or by such a check, become one SSA value. Sparse tensors and
+    sequences are split into dense tensors. A matrix product becomes a `linalg`
+    contraction, unless it is too small or thin for the GEMM.
 
     ```mlir
     // Before
@@ -47,7 +56,8 @@ def ConvertAutodiffToKernelPass : Pass<"convert-autodiff-to-kernel"> {
       clEnumValN(::mlir::autodiff::SparseProducts::Upstream, "upstream",
                  "Leave every product of static shape to linalg on a sparse tensor"))}]>,
     Option<"parallelScans", "parallel-scans", "bool", "false",
-           "Cut long running sums into blocks that are independent">
+           "Cut long running sums into blocks that are independent">,
+    KeptContractionsOption
   ];
 }
 
@@ -88,7 +98,8 @@ def ConvertUpstreamToKernelPass : Pass<"convert-upstream-to-kernel"> {
     `scf.forall`, affine index arithmetic, `dense_resource` constants and
     read-only `ml_program` globals into the few ops that the back end accepts.
     What upstream leaves undefined, such as a slice out of range, becomes an
-    `ad_kernel.check`. Existing nests and `autodiff` ops are left alone.
+    `ad_kernel.check`. A large contraction stays a `linalg` op, with the body
+    `out += a * b`. Existing nests and `autodiff` ops are left alone.
 
     ```mlir
     // Before
@@ -107,6 +118,7 @@ def ConvertUpstreamToKernelPass : Pass<"convert-upstream-to-kernel"> {
                            "::mlir::complex::ComplexDialect",
                            "::mlir::linalg::LinalgDialect",
                            "::mlir::math::MathDialect"];
+  let options = [KeptContractionsOption];
 }
 
 def ConvertKernelToLinalgPass : Pass<"convert-kernel-to-linalg"> {

@@ -7,6 +7,7 @@
 #ifndef AUTODIFF_IR_BASE_TD
 #define AUTODIFF_IR_BASE_TD
 
+include "autodiff/IR/Interfaces.td"
 include "mlir/IR/OpBase.td"
 include "mlir/Interfaces/InferTypeOpInterface.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
@@ -135,14 +136,16 @@ class Autodiff_Signature<dag arguments> {
 //
 //   static LogicalResult infer(Inference &inference, Adaptor op);
 //
-// which checks them and gives the result types. Its verifier, its syntax and
-// its builder, which takes the arguments in order, follow from those two. While
-// an operand is unranked, the op waits unchecked for `refineRanks`.
+// its shape function. Its verifier, its run-time checks, its syntax and its
+// builder, which takes the arguments in order, follow from those two. While an
+// operand is unranked, the op waits unchecked for `refineRanks`.
 class Autodiff_Op<string mnemonic, list<Trait> traits = [],
                   Trait effects = NoMemoryEffect>
     : Op<Autodiff_Dialect, mnemonic, traits # [
         effects, DeclareOpInterfaceMethods<ConditionallySpeculatable>,
-        DeclareOpInterfaceMethods<InferTypeOpInterface, ["refineReturnTypes"]>]> {
+        DeclareOpInterfaceMethods<InferTypeOpInterface, ["refineReturnTypes"]>,
+        DeclareOpInterfaceMethods<ReifyRankedShapedTypeOpInterface, ["reifyResultShapes"]>,
+        ShapeFunctionOpInterface]> {
   // For the op reference: the set of `Elements` that the op computes on, what
   // `summary` leaves out, and the gradient, in terms of the operands, the result
   // `out` and its cotangent `dout`.
@@ -195,6 +198,10 @@ class Autodiff_Op<string mnemonic, list<Trait> traits = [],
       return success(
           succeeded(infer(inference, {operands, attributes, properties})) &&
           succeeded(inference.refine(types)));
+    }
+    LogicalResult $cppClass::reifyResultShapes(
+        OpBuilder &builder, ReifiedRankedShapedTypeDims &shapes) {
+      return detail::reifyResultShapes(*this, builder, shapes);
     }
     LogicalResult $cppClass::verify() { return detail::verifyAttributes(*this); }
     Speculation::Speculatability $cppClass::getSpeculatability() {

@@ -11,6 +11,10 @@
 #include "mlir/IR/Dialect.h"
 #include "mlir/IR/OpImplementation.h"
 
+namespace mlir::autodiff {
+class Inference;
+} // namespace mlir::autodiff
+
 #include "autodiff/IR/Dialect.h.inc"
 
 #include "autodiff/IR/Enums.h.inc"

@@ -9,6 +9,19 @@
 
 include "mlir/IR/OpBase.td"
 
+def ShapeFunctionOpInterface : OpInterface<"ShapeFunctionOpInterface"> {
+  let cppNamespace = "::mlir::autodiff";
+  let description = [{
+    An op with a shape function, `infer`, which `Inference.h` describes.
+  }];
+  let methods = [
+    InterfaceMethod<"Runs the shape function of this op, which must be valid.",
+                    "void", "inferShapes",
+                    (ins "::mlir::autodiff::Inference &":$inference),
+                    "std::ignore = ConcreteOp::infer(inference, $_op);">,
+  ];
+}
+
 def RequestOpInterface : OpInterface<"RequestOpInterface"> {
   let cppNamespace = "::mlir::autodiff";
   let description = [{

@@ -24,8 +24,6 @@
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 
 namespace mlir::autodiff {
-class Inference;
-
 /// The value of an attribute that is true by default.
 struct Switch {
   Switch(bool isOn) : isOn(isOn) {}

@@ -29,8 +29,10 @@ class Autodiff_ReductionOp<string mnemonic, string elements, string text,
   }];
   let definitions = [{
     LogicalResult $cppClass::infer(Inference &inference, Adaptor op) {
-      return inferReduction(inference, op.getX(), op.getAxes(), op.getKeepDims(),
-                            Elements::}] # elements # ", " # needsElement # [{);
+      Dims x = inference.readTensor(op.getX(), Elements::}] # elements # [{);
+      return inference.yield(
+          inference.reduce(x, op.getAxes(), op.getKeepDims(), }] # needsElement # [{),
+          op.getX());
     }
     OpFoldResult $cppClass::fold(FoldAdaptor) {
       return getReducedAxes().empty() ? detail::foldTo(*this, getX()) : nullptr;

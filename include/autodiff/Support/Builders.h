@@ -22,6 +22,12 @@ Value buildShapeTensor(ImplicitLocOpBuilder &builder,
 Value buildSplat(OpBuilder &builder, Location loc, ArrayRef<OpFoldResult> shape,
                  Value scalar);
 
+/// Builds an `scf.while` that applies `step` as long as `continues` holds.
+SmallVector<Value>
+buildWhile(ImplicitLocOpBuilder &builder, ValueRange inits,
+           function_ref<Value(ValueRange)> continues,
+           function_ref<SmallVector<Value>(ValueRange)> step);
+
 /// Combines the scalars or vectors `old` and `value` as `kind` says.
 Value buildCombine(OpBuilder &builder, Location loc, arith::AtomicRMWKind kind,
                    Value old, Value value);

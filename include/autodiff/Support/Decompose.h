@@ -30,9 +30,6 @@ void expandToGeneric(RewriterBase &rewriter, tensor::PadOp op);
 /// is out of range.
 void guardExtracts(linalg::LinalgOp op);
 
-/// Erases the constants, index arithmetic and tensors that went out of use.
-void eraseDeadOps(Operation *root);
-
 } // namespace mlir::autodiff
 
 #endif // AUTODIFF_SUPPORT_DECOMPOSE_H

@@ -70,6 +70,15 @@ private:
 /// The number of elements of `shape`.
 Index product(ImplicitLocOpBuilder &builder, ArrayRef<OpFoldResult> shape);
 
+/// The row-major position of the element at `indices` in `shape`.
+Index linearize(ImplicitLocOpBuilder &builder, ValueRange indices,
+                ArrayRef<OpFoldResult> shape);
+
+/// Builds a binary search for the first index in `[begin, end)` at which
+/// `isBefore` is false. The result is `end` if there is none.
+Index findFirst(ImplicitLocOpBuilder &builder, Index begin, Index end,
+                function_ref<Value(Index)> isBefore);
+
 /// The first position and the length of Python's `start:stop:step` on an axis
 /// of `extent` entries. `step` is not 0.
 std::pair<Index, Index> buildSliceRange(ImplicitLocOpBuilder &builder,

@@ -11,4 +11,11 @@
 
 #include "autodiff/Support/Interfaces.h.inc"
 
+namespace mlir::autodiff {
+
+template <typename ConcreteOp>
+class GuardsResults : public OpTrait::TraitBase<ConcreteOp, GuardsResults> {};
+
+} // namespace mlir::autodiff
+
 #endif // AUTODIFF_SUPPORT_INTERFACES_H

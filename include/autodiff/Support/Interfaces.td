@@ -21,4 +21,24 @@ def CountingOpInterface : OpInterface<"CountingOpInterface"> {
   ];
 }
 
+def DestinationRegionOpInterface : OpInterface<"DestinationRegionOpInterface"> {
+  let cppNamespace = "::mlir::autodiff";
+  let description = [{
+    An op whose results start as its inits, which are its last operands, and
+    are updated in place by its body. The body sees each result as a memref argument, its destination. It
+    lets `eraseDeadCode` drop an unused result together with its updates.
+  }];
+  let methods = [
+    InterfaceMethod<"Returns the destination of each result.",
+    "::mlir::Block::BlockArgListType", "getDestinations">,
+    InterfaceMethod<"Returns the init of each result.",
+    "::mlir::MutableOperandRange", "getInitsMutable">
+  ];
+}
+
+// A check that is dead if the `DestinationRegionOpInterface` around it is.
+def GuardsResults : NativeOpTrait<"GuardsResults"> {
+  let cppNamespace = "::mlir::autodiff";
+}
+
 #endif // AUTODIFF_SUPPORT_INTERFACES_TD

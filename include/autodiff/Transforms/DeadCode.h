@@ -19,6 +19,10 @@ namespace mlir::autodiff {
 void eraseDeadCode(Block &block);
 void eraseDeadCode(Region &region);
 
+/// The same for the regions of `root`, except that every call is kept. It does
+/// not look into callees, so passes on functions may run it in parallel.
+void eraseDeadOps(Operation *root);
+
 /// Replaces `op` by one that has more results, which nothing yields yet.
 Operation *appendResults(Operation *op, TypeRange types);
 

@@ -26,35 +26,33 @@ using namespace mlir::autodiff::lowering;
 
 /// Replaces `op` by the extent that the nests use, which is available now that
 /// its source has been lowered.
-static void resolveDim(tensor::DimOp op, KnownExtents &known, Shared &shared) {
+static void resolveDim(tensor::DimOp op, ConversionState &state) {
   auto type = dyn_cast<RankedTensorType>(op.getSource().getType());
   std::optional<int64_t> axis = op.getConstantIndex();
   if (!type || !axis || *axis < 0 || *axis >= type.getRank())
     return;
-  Lowering b(op, known, shared);
-  OpFoldResult extent = kernel::getExtent(b, op.getSource(), *axis);
-  if (extent != OpFoldResult(op.getResult()))
-    b.replaceOp(b.index(known.find(extent)).getValue());
+  NestBuilder b(op, state);
+  if (kernel::getExtent(b, op.getSource(), *axis) !=
+      OpFoldResult(op.getResult()))
+    b.replaceOp(b.index(b.getExtent(op.getSource(), *axis)).getValue());
 }
 
 /// Lowers ops in program order, so that the extents of every operand are
 /// already known.
 static void lowerRegions(Operation *parent, const LoweringTable &table,
-                         const KnownExtents &outside, Shared &shared) {
+                         ConversionState &state, Shared &shared) {
   for (Region &region : parent->getRegions()) {
     for (Block &block : region) {
-      // What a block checks holds only in the rest of that block.
-      KnownExtents known = parent->hasTrait<OpTrait::IsIsolatedFromAbove>()
-                               ? KnownExtents()
-                               : outside;
+      KnownExtents::Scope scope(state.known);
       for (Operation &op : llvm::make_early_inc_range(block)) {
         if (const LoweringTable::Function *lower = table.lookup(&op)) {
-          Lowering b(&op, known, shared);
+          Lowering b(&op, state, shared);
+          b.applyShapeFunction();
           b.replaceOp((*lower)(b));
         } else if (auto dim = dyn_cast<tensor::DimOp>(op)) {
-          resolveDim(dim, known, shared);
+          resolveDim(dim, state);
         } else {
-          lowerRegions(&op, table, known, shared);
+          lowerRegions(&op, table, state, shared);
         }
       }
     }
@@ -80,14 +78,11 @@ struct ConvertAutodiffToKernel
     if (failed(verifyRanks(getOperation())))
       return signalPassFailure();
     LoweringTable table;
-    addBesselOps(table);
     addComplexOps(table);
     addElementwiseOps(table);
     addFactorizationOps(table);
     addFourierOps(table);
-    addGammaOps(table);
     addGradientOps(table);
-    addIncompleteOps(table);
     addIndexingOps(table);
     addLinearAlgebraOps(table);
     addNetworkOps(table);
@@ -97,6 +92,7 @@ struct ConvertAutodiffToKernel
     addShapeOps(table);
     addSparseOps(table);
     addSparsePatternOps(table);
+    addSpecialOps(table);
     addStatisticsOps(table);
 
     WalkResult result = getOperation()->walk(
@@ -106,7 +102,8 @@ struct ConvertAutodiffToKernel
     Shared shared;
     shared.sparseProducts = sparseProducts;
     shared.parallelScans = parallelScans;
-    lowerRegions(getOperation(), table, KnownExtents(), shared);
+    ConversionState state(getOperation(), keptContractions);
+    lowerRegions(getOperation(), table, state, shared);
     eraseAggregateCasts(getOperation());
   }
 };

@@ -5,26 +5,21 @@ add_autodiff_layer(AutodiffConversionAutodiffToKernel
   FactorizationOps.cpp
   FlattenEntries.cpp
   FourierOps.cpp
-  Functions.cpp
   GradientOps.cpp
   IndexingOps.cpp
-  KnownExtents.cpp
   LinearAlgebraOps.cpp
   Lowering.cpp
   NetworkOps.cpp
   RandomOps.cpp
   ReductionOps.cpp
-  Scalar.cpp
   SequenceOps.cpp
   ShapeOps.cpp
   Sparse.cpp
   SparseOps.cpp
   SparsePatterns.cpp
-  Special/Bessel.cpp
-  Special/Gamma.cpp
-  Special/Incomplete.cpp
+  SpecialOps.cpp
   SplitAggregates.cpp
   StatisticsOps.cpp
 
-  DEPENDS Conversion IR Kernel/IR Runtime
+  DEPENDS Conversion Kernel/Math Runtime
 )

@@ -4,7 +4,6 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Functions.h"
 #include "Lowering.h"
 #include "autodiff/IR/Ops.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"

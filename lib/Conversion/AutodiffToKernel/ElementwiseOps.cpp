@@ -4,7 +4,6 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Functions.h"
 #include "Lowering.h"
 #include "autodiff/IR/Ops.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -46,25 +45,45 @@ static Scalar clamp(Scalar x, Scalar low, Scalar high) {
 
 /// Away from zero, neighbouring floats have neighbouring bit patterns.
 static Scalar nextAfter(Scalar x, Scalar y) {
-  Lowering &b = x.getBuilder();
-  auto bitcast = [&](Scalar value, Type type) {
-    return Scalar(b, b.createOrFold<arith::BitcastOp>(type, Value(value)));
-  };
-  Type integer = b.getIntegerType(x.getType().getIntOrFloatBitWidth());
-  Scalar bits = bitcast(x, integer), from = x.widen(), to = y.widen();
+  Type integer =
+      x.getBuilder().getIntegerType(x.getType().getIntOrFloatBitWidth());
+  Scalar bits = x.bitcast(integer), from = x.widen(), to = y.widen();
   Scalar outward = (to > from) == (from > 0);
-  Scalar least = (bitcast(y, integer) & bitcast(x.constant(-0.0), integer)) |
-                 bits.constant(1);
+  Scalar least = (y.bitcast(integer) & x.constant(-0.0).bitcast(integer)) | 1;
   Scalar next = select(from == 0, least, select(outward, bits + 1, bits - 1));
-  return select(
-      isNan(from), x,
-      select((from == to) | isNan(to), y, bitcast(next, x.getType())));
+  return select(isNan(from), x,
+                select((from == to) | isNan(to), y, next.bitcast(x.getType())));
 }
 
 static Value lowerNextAfter(Lowering &b, NextAfterOp op) {
   return b.elementwise(
       op->getOperands(), b.getResultElementType(),
       [](ArrayRef<Scalar> pair) { return nextAfter(pair[0], pair[1]); });
+}
+
+static Value lowerDiv(Lowering &b, DivOp op) {
+  return b.elementwise(
+      op->getOperands(), b.getResultElementType(), [&](ArrayRef<Scalar> pair) {
+        Scalar x = pair[0].widen(), y = pair[1].widen();
+        if (!x.isInteger())
+          return x / y;
+        b.check(y != 0, "integer division by zero");
+        // The most negative integer divided by -1 must wrap, but the machine's
+        // division would trap. A division by -1 is therefore a negation.
+        Scalar negates = y == -1;
+        return select(negates, -x, x / select(negates | (y == 0), 1, y));
+      });
+}
+
+static Value lowerPow(Lowering &b, PowOp op) {
+  return b.elementwise(
+      op->getOperands(), b.getResultElementType(), [&](ArrayRef<Scalar> pair) {
+        Scalar x = pair[0].widen(), y = pair[1].widen();
+        if (x.isInteger())
+          b.check(y >= 0, "cannot raise an integer to the power ",
+                  Value(y.to(b.getIndexType())));
+        return pow(x, y);
+      });
 }
 
 static Value lowerNanToNum(Lowering &b, NanToNumOp op) {
@@ -148,8 +167,8 @@ void addElementwiseOps(LoweringTable &table) {
   table.addFormula<AddOp>([](S x, S y) { return x + y; });
   table.addFormula<SubOp>([](S x, S y) { return x - y; });
   table.addFormula<MulOp>([](S x, S y) { return x * y; });
-  table.addFormula<DivOp>([](S x, S y) { return x / y; });
-  table.addFormula<PowOp>(pow);
+  table.add(lowerDiv);
+  table.add(lowerPow);
   table.addFormula<Atan2Op>([](S x, S y) { return x.apply<math::Atan2Op>(y); });
   table.addFormula<HypotOp>(hypot);
   table.addFormula<MaximumOp>(maximum);

@@ -10,7 +10,6 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Functions.h"
 #include "Lowering.h"
 #include "autodiff/IR/Ops.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -35,25 +34,13 @@ struct Matrices {
         shape(b.getExtents(given)), batch(ArrayRef(shape).drop_back(2)),
         rows(shape.end()[-2]), columns(shape.back()) {}
 
-  static Matrices square(Lowering &b, Value given) {
-    Matrices a(b, given);
-    a.rows = a.columns = b.unify(
-        a.rows, a.columns, "expects square matrices, but got shape ", a.shape);
-    a.shape = extend(a.batch, {a.rows, a.rows});
-    return a;
-  }
-
   Index count() const { return product(b, batch); }
 
   /// For each position in the batch shape `whole`, to which this batch
   /// broadcasts, the row-major index of the matrix to use.
   Value getMembers(const Extents &whole) const {
     return b.map(whole, b.getI64Type(), [&](ValueRange point) {
-      Index number = b.index(0);
-      for (auto [position, extent] :
-           llvm::zip_equal(b.unbroadcast(point, whole, batch), batch))
-        number = number * extent + position;
-      return Scalar(b, number.getValue());
+      return linearize(b, b.unbroadcast(point, whole, batch), batch).getValue();
     });
   }
 
@@ -68,7 +55,6 @@ struct Lu {
   explicit Lu(const Matrices &a)
       : a(a), numPivots(a.b.index(a.rows).min(a.columns)) {
     Lowering &b = a.b;
-    numPivots = a.rows == a.columns ? b.index(a.rows) : numPivots;
     Results both = b.callLibrary(
         "autodiffRtLu",
         {getLibraryType(b, a.type), a.tensor, a.count(), a.rows, a.columns},
@@ -108,19 +94,12 @@ struct Lu {
 };
 } // namespace
 
-/// Checks the shapes in `a @ x = right`, and returns the batch shape of `x`.
-static Extents checkSystem(const Matrices &a, const Matrices &right) {
-  a.b.unify(a.rows, right.rows, "cannot solve with shapes ", a.shape, " and ",
-            right.shape, ": their rows differ");
-  return a.b.broadcast(a.batch, right.batch);
-}
-
 /// Calls the solver `name`. `form` is its last argument: the pivots of an LU
 /// factorization, or whether a triangular matrix is lower.
 static Value callSolve(StringRef name, const Matrices &a, Value factors,
                        const Matrices &right, bool adjoint, OpFoldResult form) {
   Lowering &b = a.b;
-  Extents batch = checkSystem(a, right);
+  Extents batch = b.broadcast(a.batch, right.batch);
   return b.callLibrary(name,
                        {getLibraryType(b, a.type), factors, a.getMembers(batch),
                         right.tensor, right.getMembers(batch),
@@ -134,7 +113,7 @@ static Value narrow(Lowering &b, Value tensor) {
 }
 
 static Value lowerCholesky(Lowering &b, CholeskyOp op) {
-  Matrices a = Matrices::square(b, op.getA());
+  Matrices a(b, op.getA());
   return narrow(b, b.callLibrary("autodiffRtCholesky",
                                  {getLibraryType(b, a.type), a.tensor,
                                   a.count(), a.rows, b.index(op.getUpper())},
@@ -142,8 +121,7 @@ static Value lowerCholesky(Lowering &b, CholeskyOp op) {
 }
 
 static Value lowerCholeskyCotangent(Lowering &b, CholeskyCotangentOp op) {
-  Matrices a = Matrices::square(b, op.getFactor());
-  b.checkShape("dfactor", op.getDfactor(), a.shape);
+  Matrices a(b, op.getFactor());
   return narrow(b, b.callLibrary("autodiffRtCholeskyCotangent",
                                  {getLibraryType(b, a.type), a.tensor,
                                   b.widen(op.getDfactor()), a.count(), a.rows,
@@ -152,14 +130,14 @@ static Value lowerCholeskyCotangent(Lowering &b, CholeskyCotangentOp op) {
 }
 
 static Value lowerTriangularSolve(Lowering &b, TriangularSolveOp op) {
-  Matrices a = Matrices::square(b, op.getA());
+  Matrices a(b, op.getA());
   return narrow(b, callSolve("autodiffRtTriangularSolve", a, a.tensor,
                              {b, op.getB()}, op.getAdjoint(),
                              b.index(op.getLower())));
 }
 
 static Value lowerSolve(Lowering &b, SolveOp op) {
-  Matrices a = Matrices::square(b, op.getA());
+  Matrices a(b, op.getA());
   Lu lu(a);
   return narrow(b, callSolve("autodiffRtLuSolve", a, lu.packed, {b, op.getB()},
                              op.getAdjoint(), lu.pivots));
@@ -172,11 +150,11 @@ static Results lowerLu(Lowering &b, LuOp op) {
 }
 
 static Value lowerDet(Lowering &b, DetOp op) {
-  return narrow(b, Lu(Matrices::square(b, op.getA())).getDeterminants());
+  return narrow(b, Lu(Matrices(b, op.getA())).getDeterminants());
 }
 
 static Results lowerSlogdet(Lowering &b, SlogdetOp op) {
-  Matrices a = Matrices::square(b, op.getA());
+  Matrices a(b, op.getA());
   Lu lu(a);
   Type real = getElementTypeOrSelf(op.getLogarithm());
   Value logarithms = lu.reduce(AtomicRMWKind::addf, getComputeType(real),
@@ -189,7 +167,7 @@ static Results lowerSlogdet(Lowering &b, SlogdetOp op) {
 /// matrix is (Stewart, "On the adjugate matrix"), unless either is out of
 /// range.
 static Value lowerCofactors(Lowering &b, CofactorsOp op) {
-  Matrices a = Matrices::square(b, op.getA());
+  Matrices a(b, op.getA());
   Lu lu(a);
   Value determinants = lu.getDeterminants();
   Value identity = b.map({a.rows, a.rows}, a.type, [&](ValueRange point) {
@@ -222,8 +200,7 @@ static Value lowerCofactors(Lowering &b, CofactorsOp op) {
 /// For each row of `a`, the row that `pivots` have swapped into its place.
 static Value buildRowOrder(const Matrices &a, Value pivots) {
   Lowering &b = a.b;
-  Extents steps = extend(a.batch, {b.index(a.rows).min(a.columns)});
-  b.checkShape("pivots", pivots, steps);
+  Extents steps = b.getExtents(pivots);
   Value start =
       b.map(extend(a.batch, {a.rows}), b.getIndexType(),
             [&](ValueRange point) { return Scalar(b, point.back()); });
@@ -258,26 +235,25 @@ static Value lowerLuPermutation(Lowering &b, LuPermutationOp op) {
 
 static Results lowerLuUnpack(Lowering &b, LuUnpackOp op) {
   Matrices a(b, op.getPacked());
-  Index inner = b.index(a.rows).min(a.columns);
   Value order = buildRowOrder(a, op.getPivots());
   Type type = b.getResultElementType();
   auto getOffset = [&](ValueRange point) {
     return b.index(point.back()) - point.drop_back().back();
   };
   return {
-      b.map(extend(a.batch, {a.rows, a.rows}), type,
+      b.map(b.getResultShape(0), type,
             [&](ValueRange point) {
               Value origin = b.read(
                   order, extend(Indices(point.drop_back(2)), {point.back()}));
               return Scalar(b, b.index(origin).eq(point.drop_back().back()));
             }),
-      b.map(extend(a.batch, {a.rows, inner}), type,
+      b.map(b.getResultShape(1), type,
             [&](ValueRange point) {
               return select({b, getOffset(point).lt(0)},
                             b.read(op.getPacked(), point),
                             Scalar(b, getOffset(point).eq(0)).to(type));
             }),
-      b.map(extend(a.batch, {inner, a.columns}), type, [&](ValueRange point) {
+      b.map(b.getResultShape(2), type, [&](ValueRange point) {
         return select({b, getOffset(point).lt(0)}, 0,
                       b.read(op.getPacked(), point));
       })};
@@ -286,7 +262,7 @@ static Results lowerLuUnpack(Lowering &b, LuUnpackOp op) {
 /// Factors the augmented matrix `[a, b; sqrt(l2) I, 0]`.
 static Results lowerQrReduce(Lowering &b, QrReduceOp op) {
   Matrices a(b, op.getA()), right(b, op.getB());
-  Extents batch = checkSystem(a, right);
+  Extents batch = b.broadcast(a.batch, right.batch);
   Index n = b.index(a.columns), height = n + a.rows, width = n + right.columns;
   auto shift = [](ValueRange point, Index columns) {
     return extend(Indices(point.drop_back()),
@@ -321,16 +297,8 @@ static Results lowerQrReduce(Lowering &b, QrReduceOp op) {
 
 static Value lowerTridiagonalSolve(Lowering &b, TridiagonalSolveOp op) {
   Matrices right(b, op.getB());
-  Extents batch = right.batch;
-  for (Value diagonal : op->getOperands().drop_back()) {
-    Extents shape = b.getExtents(diagonal);
-    b.unify(right.rows, shape.back(),
-            "expects diagonals with an entry for each row of shape ",
-            right.shape, ", but got shape ", shape);
-    batch = b.broadcast(batch, Extents(ArrayRef(shape).drop_back()));
-  }
-  Extents inputs = {getLibraryType(b, right.type)},
-          shape = extend(batch, {right.rows, right.columns});
+  Extents inputs = {getLibraryType(b, right.type)}, shape = b.getResultShape(),
+          batch(ArrayRef(shape).drop_back(2));
   for (Value diagonal : op->getOperands().drop_back())
     inputs.push_back(
         b.broadcastTo(b.widen(diagonal), extend(batch, {right.rows})));

@@ -9,10 +9,10 @@
 
 namespace mlir::autodiff::lowering {
 
-/// Transforms `x` to `shape`. `signal` is the shape in space or time.
+/// Transforms `x`. `signal` is the shape in space or time.
 template <typename Op>
 static Value transform(Lowering &b, Op op, Value x, const Extents &signal,
-                       const Extents &shape, bool isReal) {
+                       bool isReal) {
   constexpr bool inverse = llvm::is_one_of<Op, IfftOp, IrfftOp>::value;
   Type given = getElementTypeOrSelf(x),
        part = isa<ComplexType>(given)
@@ -30,39 +30,25 @@ static Value transform(Lowering &b, Op op, Value x, const Extents &signal,
   inputs.append({b.index(isReal), b.index(inverse), b.index(halfPowers)});
   return b.callLibrary(
       "autodiffRtFourier", inputs,
-      {{shape, isReal && inverse ? part : ComplexType::get(part)}})[0];
+      {{b.getResultShape(),
+        isReal && inverse ? part : ComplexType::get(part)}})[0];
 }
 
 template <typename Op>
 static Value lowerComplex(Lowering &b, Op op) {
-  Extents shape = b.getExtents(op.getX());
-  return transform(b, op, op.getX(), shape, shape, /*isReal=*/false);
-}
-
-static Extents getSpectrumShape(Lowering &b, Extents signal, bool onesided) {
-  Index length = b.index(signal.back());
-  b.check(length.gt(0),
-          "needs a signal of at least one point, but its length is ", length);
-  signal.back() = onesided ? length.max(0) / 2 + 1 : length;
-  return signal;
+  return transform(b, op, op.getX(), b.getResultShape(), /*isReal=*/false);
 }
 
 static Value lowerRfft(Lowering &b, RfftOp op) {
-  Extents signal = b.getExtents(op.getX()),
-          shape = getSpectrumShape(b, signal, op.getOnesided());
   Value x = op.getOnesided() ? op.getX()
                              : b.convert(op.getX(), b.getResultElementType());
-  return transform(b, op, x, signal, shape, /*isReal=*/op.getOnesided());
+  return transform(b, op, x, b.getExtents(x), /*isReal=*/op.getOnesided());
 }
 
 static Value lowerIrfft(Lowering &b, IrfftOp op) {
-  Extents signal = b.getExtents(op.getX());
-  signal.back() = b.index(Value(op.getLength()));
-  b.checkShape("a spectrum", op.getX(),
-               getSpectrumShape(b, signal, op.getOnesided()));
-  return b.convert(
-      transform(b, op, op.getX(), signal, signal, /*isReal=*/op.getOnesided()),
-      b.getResultElementType());
+  return b.convert(transform(b, op, op.getX(), b.getResultShape(),
+                             /*isReal=*/op.getOnesided()),
+                   b.getResultElementType());
 }
 
 void addFourierOps(LoweringTable &table) {

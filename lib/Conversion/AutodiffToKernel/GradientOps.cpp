@@ -9,36 +9,26 @@
 
 namespace mlir::autodiff::lowering {
 
-static Value lowerStopGradient(Lowering &, StopGradientOp op) {
+template <typename Op>
+static Value lowerIdentity(Lowering &, Op op) {
   return op.getX();
 }
 
 static Value lowerScaleGradient(Lowering &b, ScaleGradientOp op) {
   if (!isa<TensorType>(op.getType()))
     return op.getX();
-  Extents shape = b.getExtents(op.getX());
-  return b.broadcastTo(op.getX(),
-                       b.broadcast(shape, b.getExtents(op.getScale())));
+  return b.broadcastTo(op.getX(), b.getResultShape());
 }
 
 static Value lowerAssign(Lowering &b, AssignOp op) {
-  return b.broadcastTo(op.getValue(), b.getExtents(op.getDest()));
-}
-
-static Value lowerExpectShape(Lowering &b, ExpectShapeOp op) {
-  Extents expected = b.readShape(op.getShape());
-  Extents actual = b.getExtents(op.getX());
-  for (auto [wanted, extent] : llvm::zip_equal(expected, actual))
-    b.unify(wanted, extent, op.getMessage(), ": expected shape ", expected,
-            ", but got ", actual);
-  return op.getX();
+  return b.broadcastTo(op.getValue(), b.getResultShape());
 }
 
 void addGradientOps(LoweringTable &table) {
-  table.add(lowerStopGradient);
+  table.add(lowerIdentity<StopGradientOp>);
+  table.add(lowerIdentity<ExpectShapeOp>);
   table.add(lowerScaleGradient);
   table.add(lowerAssign);
-  table.add(lowerExpectShape);
 }
 
 } // namespace mlir::autodiff::lowering

@@ -41,16 +41,12 @@ public:
                getRank(indices) - 1) {}
 
   Value gather() const {
-    return b.map(shape, getElementTypeOrSelf(x),
+    return b.map(b.getResultShape(), getElementTypeOrSelf(x),
                  [&](ValueRange point) { return b.read(x, locate(point)); });
   }
 
   /// `init`, which has the shape of `x`, with `updates` stored into it.
   Value scatter(Value init, Value updates, AtomicRMWKind kind) const {
-    Extents actual = b.getExtents(updates), loops;
-    for (auto [expected, extent] : llvm::zip_equal(shape, actual))
-      loops.push_back(b.unify(expected, extent, "expects updates of shape ",
-                              shape, ", but got ", actual));
     SmallVector<int64_t> ordered;
     if (kind == AtomicRMWKind::assign)
       llvm::append_range(ordered, llvm::seq(first, first + numListAxes));
@@ -58,19 +54,14 @@ public:
       Value update = b.read(updates, point).to(getElementTypeOrSelf(init));
       b.store(kind, update, dest, locate(point));
     };
-    return b.update(init, loops, body, ordered);
+    return b.update(init, b.getExtents(updates), body, ordered);
   }
 
 private:
   Slices(Lowering &b, Value x, Value indices, int64_t first, int64_t numIndexed,
          int64_t numListAxes)
       : b(b), x(x), indices(indices), first(first), numIndexed(numIndexed),
-        numListAxes(numListAxes), extents(b.getExtents(x)) {
-    Extents lists = b.getExtents(indices);
-    shape.append(extents.begin(), extents.begin() + first);
-    shape.append(lists.begin(), lists.begin() + numListAxes);
-    shape.append(extents.begin() + first + numIndexed, extents.end());
-  }
+        numListAxes(numListAxes), extents(b.getExtents(x)) {}
 
   /// The indices into `x` of the element of the slices at `point`.
   Indices locate(ValueRange point) const {
@@ -89,7 +80,7 @@ private:
   Lowering &b;
   Value x, indices;
   int64_t first, numIndexed, numListAxes;
-  Extents extents, shape;
+  Extents extents;
 };
 } // namespace
 
@@ -117,10 +108,6 @@ static Value lowerScatterNd(Lowering &b, ScatterNdOp op) {
 static Value lowerTakeAlongAxis(Lowering &b, TakeAlongAxisOp op) {
   Extents from = b.getExtents(op.getX()), shape = b.getExtents(op.getIndices());
   int64_t axis = normalizeAxis(op.getAxis(), std::ssize(from));
-  for (int64_t other : llvm::seq(std::ssize(from)))
-    if (other != axis)
-      b.check(b.index(shape[other]).le(from[other]), "indices of shape ", shape,
-              " do not fit shape ", from, " off axis ", axis);
   return b.map(shape, b.getResultElementType(), [&](ValueRange point) {
     Indices at(point);
     at[axis] = readPosition(b, op.getIndices(), point, from[axis]);
@@ -129,13 +116,10 @@ static Value lowerTakeAlongAxis(Lowering &b, TakeAlongAxisOp op) {
 }
 
 static Value lowerOneHot(Lowering &b, OneHotOp op) {
-  Index depth = b.index(op.getDepth());
-  if (!b.isExtent(depth))
-    b.check(depth.ge(0), "depth ", OpFoldResult(depth), " is negative");
-  Extents shape = b.getExtents(op.getIndices());
-  shape.push_back(depth.getConstant() ? depth.max(0) : depth);
+  Extents shape = b.getResultShape();
   return b.map(shape, b.getResultElementType(), [&](ValueRange point) {
-    Value hot = readPosition(b, op.getIndices(), point.drop_back(), depth);
+    Value hot =
+        readPosition(b, op.getIndices(), point.drop_back(), shape.back());
     return Scalar(b, b.index(hot).eq(point.back()));
   });
 }

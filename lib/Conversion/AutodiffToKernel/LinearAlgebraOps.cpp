@@ -43,111 +43,88 @@ struct Factor {
 };
 } // namespace
 
-/// Builds the matrix products of `op`. If `wanted` is given, they are summed or
-/// broadcast to that batch shape.
 template <typename Op>
-static Value buildProducts(Lowering &b, Op op,
-                           const std::optional<Extents> &wanted) {
+static Value lowerMatmul(Lowering &b, Op op) {
   Factor left(b, op.getA(), Row, op.getAdjointA());
   Factor right(b, op.getB(), Column, op.getAdjointB());
-  OpFoldResult inner = b.unify(
-      left.getExtent(Inner), right.getExtent(Inner), "cannot multiply shapes ",
-      left.shape, " and ", right.shape, ": inner extents ",
-      left.getExtent(Inner), " and ", right.getExtent(Inner), " differ");
-  const std::array extents = {left.getExtent(Row), inner,
+  const std::array extents = {left.getExtent(Row), left.getExtent(Inner),
                               right.getExtent(Column)};
-  Extents batch = b.broadcast(left.batch, right.batch);
-  const Extents resultBatch = wanted.value_or(batch);
-  batch = b.broadcast(batch, resultBatch);
+  auto free = llvm::filter_to_vector(std::array{Row, Column},
+                                     [&](Loop loop) { return extents[loop]; });
+  const Extents shape = b.getResultShape();
+  // `matmul_to_shape` sums or broadcasts the products to its own batch shape.
+  Extents loops = b.broadcast(b.broadcast(left.batch, right.batch),
+                              Extents(ArrayRef(shape).drop_back(free.size())));
+  size_t numBatch = loops.size();
 
   // The innermost loops follow the memory order of the last matrix.
   SmallVector<Loop, 2> order = extents[Column] ? right.loops : left.loops;
   if (extents[Row] && extents[Column])
     order.insert(order.begin(), Row);
-  Extents loops = batch, shape = resultBatch;
   for (Loop loop : order)
     loops.push_back(extents[loop]);
-  SmallVector<Loop> free;
-  for (Loop loop : {Row, Column}) {
-    if (!extents[loop])
-      continue;
-    free.push_back(loop);
-    shape.push_back(extents[loop]);
-  }
 
   Type type = getElementTypeOrSelf(left.tensor);
-  Value zeros = b.splat(shape, Scalar(b, type, 0));
-  Value sums = b.update(zeros, loops, [&](ValueRange point, Value dest) {
-    auto locate = [&](const Extents &ownBatch, ArrayRef<Loop> ownLoops) {
-      Indices at =
-          b.unbroadcast(point.take_front(batch.size()), batch, ownBatch);
-      for (Loop loop : ownLoops)
-        at.push_back(
-            point[batch.size() + (llvm::find(order, loop) - order.begin())]);
-      return at;
-    };
-    Scalar x = b.read(left.tensor, locate(left.batch, left.loops));
-    Scalar y = b.read(right.tensor, locate(right.batch, right.loops));
-    b.store(getAddKind(type), x * y, dest, locate(resultBatch, free));
-  });
+  SmallVector<Value> operands = {left.tensor, right.tensor,
+                                 b.splat(shape, Scalar(b, type, 0))};
+  SmallVector<AffineMap> maps;
+  for (auto [operand, own] : llvm::zip_equal(
+           operands,
+           std::array<ArrayRef<Loop>, 3>{left.loops, right.loops, free})) {
+    auto axes = llvm::to_vector(llvm::seq<unsigned>(
+        numBatch + own.size() - getRank(operand), numBatch));
+    for (Loop loop : own)
+      axes.push_back(numBatch + (llvm::find(order, loop) - order.begin()));
+    maps.push_back(AffineMap::getMultiDimMapWithTargets(loops.size(), axes,
+                                                        b.getContext()));
+  }
+
+  Value sums = b.tryContraction(loops, operands, maps);
+  if (!sums)
+    sums = b.update(operands[2], loops, [&](ValueRange point, Value dest) {
+      auto locate = [&](unsigned i) {
+        return b.unbroadcast(
+            applyPermutationMap<Value>(maps[i], Indices(point)),
+            applyPermutationMap<OpFoldResult>(maps[i], loops),
+            b.getExtents(operands[i]));
+      };
+      Scalar x = b.read(left.tensor, locate(0));
+      Scalar y = b.read(right.tensor, locate(1));
+      b.store(getAddKind(type), x * y, dest, locate(2));
+    });
   return b.convert(sums, b.getResultElementType());
 }
 
-static Value lowerMatmul(Lowering &b, MatmulOp op) {
-  return buildProducts(b, op, std::nullopt);
+/// The row and the column of entry `i` of the diagonal at `offset`.
+static Indices locateInDiagonal(Lowering &b, int64_t offset, Value i) {
+  return b.materialize({b.index(i) - std::clamp<int64_t>(offset, -INT64_MAX, 0),
+                        b.index(i) + std::max<int64_t>(offset, 0)});
 }
-
-static Value lowerMatmulToShape(Lowering &b, MatmulToShapeOp op) {
-  return buildProducts(b, op, b.readShape(op.getShape()));
-}
-
-namespace {
-/// Where a diagonal starts, and how long it is.
-struct Diagonal {
-  Diagonal(Lowering &b, OpFoldResult rows, OpFoldResult columns, int64_t offset)
-      : row(b.index(-std::clamp<int64_t>(offset, -INT64_MAX, 0))),
-        column(b.index(std::max<int64_t>(offset, 0))),
-        length((b.index(rows) - row).min(b.index(columns) - column).max(0)) {}
-
-  Index row, column, length;
-};
-} // namespace
 
 static Value lowerDiagonal(Lowering &b, DiagonalOp op) {
-  Extents whole = b.getExtents(op.getX()), shape;
-  int64_t rank = std::ssize(whole), first = normalizeAxis(op.getAxis1(), rank),
+  int64_t rank = getRank(op.getX()), first = normalizeAxis(op.getAxis1(), rank),
           second = normalizeAxis(op.getAxis2(), rank);
-  Diagonal diagonal(b, whole[first], whole[second], op.getOffset());
-  for (int64_t axis : llvm::seq(rank))
-    if (axis != first && axis != second)
-      shape.push_back(whole[axis]);
-  shape.push_back(diagonal.length);
-  return b.map(shape, b.getResultElementType(), [&](ValueRange point) {
-    Indices at;
-    auto next = point.begin();
-    for (int64_t axis : llvm::seq(rank))
-      at.push_back(axis == first || axis == second
-                       ? ((axis == first ? diagonal.row : diagonal.column) +
-                          point.back())
-                             .getValue()
-                       : *next++);
-    return b.read(op.getX(), at);
-  });
+  return b.map(
+      b.getResultShape(), b.getResultElementType(), [&](ValueRange point) {
+        Indices entry = locateInDiagonal(b, op.getOffset(), point.back()), at;
+        auto next = point.begin();
+        for (int64_t axis : llvm::seq(rank))
+          at.push_back(axis == first    ? entry[0]
+                       : axis == second ? entry[1]
+                                        : *next++);
+        return b.read(op.getX(), at);
+      });
 }
 
 static Value lowerSetDiagonal(Lowering &b, SetDiagonalOp op) {
-  Extents shape = b.getExtents(op.getX());
-  OpFoldResult columns = shape.pop_back_val();
-  Diagonal diagonal(b, shape.back(), columns, op.getOffset());
-  shape.back() = diagonal.length;
-  b.checkShape("values", op.getValues(), shape);
-  return b.update(op.getX(), shape, [&](ValueRange point, Value dest) {
-    Indices at(point.drop_back());
-    at.append({(diagonal.row + point.back()).getValue(),
-               (diagonal.column + point.back()).getValue()});
-    b.store(arith::AtomicRMWKind::assign, b.read(op.getValues(), point), dest,
-            at);
-  });
+  return b.update(op.getX(), b.getExtents(op.getValues()),
+                  [&](ValueRange point, Value dest) {
+                    Indices at(point.drop_back());
+                    at.append(
+                        locateInDiagonal(b, op.getOffset(), point.back()));
+                    b.store(arith::AtomicRMWKind::assign,
+                            b.read(op.getValues(), point), dest, at);
+                  });
 }
 
 static Value lowerBandPart(Lowering &b, BandPartOp op) {
@@ -163,8 +140,8 @@ static Value lowerBandPart(Lowering &b, BandPartOp op) {
 }
 
 void addLinearAlgebraOps(LoweringTable &table) {
-  table.add(lowerMatmul);
-  table.add(lowerMatmulToShape);
+  table.add(lowerMatmul<MatmulOp>);
+  table.add(lowerMatmul<MatmulToShapeOp>);
   table.add(lowerDiagonal);
   table.add(lowerSetDiagonal);
   table.add(lowerBandPart);

@@ -10,7 +10,6 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Functions.h"
 #include "Lowering.h"
 #include "autodiff/IR/Ops.h"
 
@@ -18,60 +17,33 @@
 
 namespace mlir::autodiff::lowering {
 
-namespace {
-/// An `i64` that holds random bits.
-struct Bits {
-  Bits(Lowering &b, uint64_t number)
-      : value(b, arith::ConstantIntOp::create(b, int64_t(number), 64)) {}
-  Bits(Scalar value) : value(value) {}
+/// The leading `count` bits of an `i64`, as a fraction.
+static Scalar toFraction(Scalar bits, Type type, unsigned count) {
+  return (bits >> (64 - count)).to(type) * std::ldexp(1.0, -int(count));
+}
 
-  Bits constant(uint64_t number) const { return {value.getBuilder(), number}; }
-  Bits operator>>(unsigned count) const {
-    return value.apply<arith::ShRUIOp>(constant(count).value);
-  }
-  Bits operator<<(unsigned count) const {
-    return value.apply<arith::ShLIOp>(constant(count).value);
-  }
-  Bits operator^(Bits other) const {
-    return value.apply<arith::XOrIOp>(other.value);
-  }
-  Bits operator+(uint64_t number) const {
-    return value + constant(number).value;
-  }
-  Bits operator*(uint64_t number) const {
-    return value * constant(number).value;
-  }
-  Bits getLow() const { return value & constant(UINT32_MAX).value; }
-
-  /// The leading `count` bits, as a fraction.
-  Scalar toFraction(Type type, unsigned count) const {
-    return (*this >> (64 - count)).value.to(type) *
-           std::ldexp(1.0, -int(count));
-  }
-
-  Scalar value;
-};
-} // namespace
+static Scalar getLow(Scalar bits) { return bits & UINT32_MAX; }
 
 /// The 128 bits for one counter.
-static std::pair<Bits, Bits> philox(Bits position, uint32_t stream, Bits key) {
-  std::array<Bits, 4> x = {position.getLow(), position >> 32,
-                           key.constant(stream), key.constant(0)};
-  Bits low = key.getLow(), high = key >> 32;
+static std::pair<Scalar, Scalar> philox(Scalar position, uint32_t stream,
+                                        Scalar key) {
+  std::array<Scalar, 4> x = {getLow(position), position >> 32,
+                             key.constant(stream), key.constant(0)};
+  Scalar low = getLow(key), high = key >> 32;
   for (int round = 0; round < 10; ++round) {
-    Bits first = x[0] * 0xD2511F53, second = x[2] * 0xCD9E8D57;
-    x = {second >> 32 ^ x[1] ^ low, second.getLow(), first >> 32 ^ x[3] ^ high,
-         first.getLow()};
-    low = (low + 0x9E3779B9).getLow();
-    high = (high + 0xBB67AE85).getLow();
+    Scalar first = x[0] * 0xD2511F53, second = x[2] * 0xCD9E8D57;
+    x = {second >> 32 ^ x[1] ^ low, getLow(second), first >> 32 ^ x[3] ^ high,
+         getLow(first)};
+    low = getLow(low + 0x9E3779B9);
+    high = getLow(high + 0xBB67AE85);
   }
   return {x[0] << 32 ^ x[1], x[2] << 32 ^ x[3]};
 }
 
 template <typename Op>
 static Value draw(Lowering &b, Op op, uint32_t stream,
-                  function_ref<Scalar(Bits, Bits)> convert) {
-  Extents shape = b.readDenseShape(op.getShape());
+                  function_ref<Scalar(Scalar, Scalar)> convert) {
+  Extents shape = b.getGivenShape(op.getShape());
   Scalar key = b.read(op.getKey(), {});
   return b.reshape(b.map({product(b, shape)}, b.getResultElementType(),
                          [&](ValueRange position) {
@@ -85,19 +57,19 @@ static Value draw(Lowering &b, Op op, uint32_t stream,
 
 static Value lowerUniform(Lowering &b, RandomUniformOp op) {
   auto type = cast<FloatType>(b.getResultElementType());
-  return draw(b, op, /*stream=*/0, [&](Bits bits, Bits) {
-    return bits.toFraction(getComputeType(type), type.getFPMantissaWidth());
+  return draw(b, op, /*stream=*/0, [&](Scalar bits, Scalar) {
+    return toFraction(bits, getComputeType(type), type.getFPMantissaWidth());
   });
 }
 
 /// Uses the Box-Muller transform.
 static Value lowerNormal(Lowering &b, RandomNormalOp op) {
   auto type = cast<FloatType>(getComputeType(b.getResultElementType()));
-  return draw(b, op, /*stream=*/1, [&](Bits first, Bits second) {
+  return draw(b, op, /*stream=*/1, [&](Scalar first, Scalar second) {
     // The tails of the distribution come from small fractions, so this one
     // takes 62 bits to keep those precise.
-    Scalar radius = sqrt(log(first.toFraction(type, 62) + 0x1p-63) * -2);
-    return radius * cos(second.toFraction(type, type.getFPMantissaWidth()) *
+    Scalar radius = sqrt(log(toFraction(first, type, 62) + 0x1p-63) * -2);
+    return radius * cos(toFraction(second, type, type.getFPMantissaWidth()) *
                         (2 * std::numbers::pi));
   });
 }

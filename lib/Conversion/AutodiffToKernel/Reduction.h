@@ -7,7 +7,6 @@
 #ifndef AUTODIFF_LIB_CONVERSION_AUTODIFFTOKERNEL_REDUCTION_H
 #define AUTODIFF_LIB_CONVERSION_AUTODIFFTOKERNEL_REDUCTION_H
 
-#include "Functions.h"
 #include "Lowering.h"
 #include "autodiff/IR/Shapes.h"
 
@@ -75,11 +74,10 @@ public:
     });
   }
 
-  void checkNotEmpty() const {
-    for (int64_t axis : axes)
-      b.check(b.index(shape[axis]).gt(0), "has no value for axis ", axis,
-              ", which is empty");
-  }
+  /// Runs `step(carry, place)` along the only reduced axis, from `start` on.
+  /// The result holds each carry, or with `exclusive` the one before it.
+  Value scan(Scalar start, bool exclusive, bool reverse,
+             function_ref<Scalar(Scalar, ValueRange)> step) const;
 
   Lowering &b;
   const Value x;
@@ -90,6 +88,10 @@ public:
   const Type type;
   Extents reducedShape;
 };
+
+/// The type of a scan's carry. It is double precision, since a scan cannot
+/// limit its rounding error by summing in blocks as a reduction does.
+Type getCarryType(Type type);
 
 } // namespace mlir::autodiff::lowering
 

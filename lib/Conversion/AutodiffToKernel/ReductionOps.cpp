@@ -4,7 +4,6 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Functions.h"
 #include "Lowering.h"
 #include "Reduction.h"
 #include "autodiff/IR/Ops.h"
@@ -33,8 +32,6 @@ static AtomicRMWKind getMulKind(Type type) {
 template <typename Op, AtomicRMWKind (*GetKind)(Type)>
 static Value lowerReduction(Lowering &b, Op op) {
   Reduction reduction(b, op);
-  if (isa<ReduceMaxOp, ReduceMinOp>(*op))
-    reduction.checkNotEmpty();
   return b.convert(reduction.reduce(GetKind(reduction.type)),
                    b.getResultElementType());
 }
@@ -59,7 +56,6 @@ static Value lowerMean(Lowering &b, ReduceMeanOp op) {
 
 static Value lowerArgmax(Lowering &b, ArgmaxOp op) {
   Reduction reduction(b, op.getX(), op.getAxis());
-  reduction.checkNotEmpty();
   int64_t axis = reduction.axes.front();
   Value largest = reduction.reduce(getMaxKind(reduction.type));
   return reduction.reduce(
@@ -116,13 +112,29 @@ static Value lowerLogSoftmax(Lowering &b, LogSoftmaxOp op) {
   });
 }
 
-/// The type of a scan's running sum. It is double precision, since a scan
-/// cannot limit its rounding error by summing in blocks as a reduction does.
-static Type getCarryType(Type type) {
+Type getCarryType(Type type) {
   if (type.isInteger())
     return type;
   Type wide = Float64Type::get(type.getContext());
   return isa<ComplexType>(type) ? ComplexType::get(wide) : wide;
+}
+
+Value Reduction::scan(Scalar start, bool exclusive, bool reverse,
+                      function_ref<Scalar(Scalar, ValueRange)> step) const {
+  int64_t axis = axes.front();
+  Type element = getElementTypeOrSelf(x);
+  auto body = [&](ValueRange point, ValueRange dests) {
+    Indices at(point), row = project(point);
+    if (reverse)
+      at[axis] = (b.index(shape[axis]) - 1 - at[axis]).getValue();
+    Scalar before(b, memref::LoadOp::create(b, dests[1], row));
+    Scalar after = step(before, at);
+    b.store(AtomicRMWKind::assign, after, dests[1], row);
+    b.store(AtomicRMWKind::assign, (exclusive ? before : after).to(element),
+            dests[0], at);
+  };
+  return b.nest(shape, {b.empty(shape, element), b.splat(reducedShape, start)},
+                body, /*ordered=*/axis)[0];
 }
 
 static Value buildScan(Lowering &b, Value x, int64_t axis, bool exclusive,
@@ -178,10 +190,8 @@ static Value buildBlockedScan(const Reduction &rows, bool exclusive,
               dests[0], at);
     });
   };
-  return kernel::buildNest(b, b.getLoc(), loops,
-                           {b.empty(rows.shape, type), carries}, step,
-                           /*ordered=*/axis + 1)
-      .getResult(0);
+  return b.nest(loops, {b.empty(rows.shape, type), carries}, step,
+                /*ordered=*/axis + 1)[0];
 }
 
 /// Builds a scan. If the axis may be long, it uses up to `levels` levels of
@@ -193,22 +203,10 @@ static Value buildScan(Lowering &b, Value x, int64_t axis, bool exclusive,
   if (levels &&
       getConstantIntValue(rows.shape[axis]).value_or(INT64_MAX) > 4 * scanBlock)
     return buildBlockedScan(rows, exclusive, reverse, levels);
-  Type type = getElementTypeOrSelf(x), carryType = getCarryType(type);
-  Value result = b.empty(rows.shape, type);
-  Value carries = b.splat(rows.reducedShape, Scalar(b, carryType, 0));
-  auto step = [&](ValueRange point, ValueRange dests) {
-    Indices at(point), row = rows.project(point);
-    if (reverse)
-      at[axis] = (b.index(rows.shape[axis]) - 1 - at[axis]).getValue();
-    Scalar before(b, memref::LoadOp::create(b, dests[1], row));
-    Scalar after = before + rows.read(at).to(carryType);
-    b.store(AtomicRMWKind::assign, after, dests[1], row);
-    b.store(AtomicRMWKind::assign, (exclusive ? before : after).to(type),
-            dests[0], at);
-  };
-  return kernel::buildNest(b, b.getLoc(), rows.shape, {result, carries}, step,
-                           /*ordered=*/axis)
-      .getResult(0);
+  Type type = getCarryType(getElementTypeOrSelf(x));
+  return rows.scan(
+      {b, type, 0}, exclusive, reverse,
+      [&](Scalar sum, ValueRange at) { return sum + rows.read(at).to(type); });
 }
 
 Value buildCumsum(Lowering &b, Value x, int64_t axis, bool exclusive,

@@ -155,13 +155,11 @@ void Sequence::moveIf(Value condition, const Extents &shape, Index newStart) {
 
 void Sequence::fill(Index first, Index count, const Extents &shape,
                     ElementFn element) {
-  storage = kernel::buildNest(
-                b, b.getLoc(), stack(count, shape), storage,
-                [&](ValueRange point, ValueRange dests) {
-                  b.store(AtomicRMWKind::assign, element(point), dests[0],
-                          locate(first + point.front(), point.drop_front()));
-                })
-                .getResult(0);
+  storage = b.nest(stack(count, shape), storage,
+                   [&](ValueRange point, ValueRange dests) {
+                     b.store(AtomicRMWKind::assign, element(point), dests[0],
+                             locate(first + point.front(), point.drop_front()));
+                   })[0];
 }
 
 void Sequence::append(Index count, const Extents &shape,
@@ -200,7 +198,6 @@ static Value lowerMake(Lowering &b, SeqMakeOp op) {
   Sequence s(b, b.empty(Sequence::stack(length, shape), type.getElementType()),
              length);
   for (auto [position, item] : llvm::enumerate(op.getItems())) {
-    b.checkShape("items", item, shape);
     s.storage = b.update(
         s.storage, shape,
         [&, position = position, item = item](ValueRange point, Value dest) {

@@ -13,8 +13,6 @@ namespace mlir::autodiff::lowering {
 
 using arith::AtomicRMWKind;
 
-static constexpr int64_t kLargest = std::numeric_limits<int64_t>::max();
-
 //===----------------------------------------------------------------------===//
 // Shapes
 //===----------------------------------------------------------------------===//
@@ -24,22 +22,18 @@ static Value lowerShapeOf(Lowering &b, ShapeOfOp op) {
 }
 
 static Value lowerIota(Lowering &b, IotaOp op) {
-  Extents shape = b.readDenseShape(op.getShape());
+  Extents shape = b.getGivenShape(op.getShape());
   int64_t axis = normalizeAxis(op.getAxis(), std::ssize(shape));
   return b.map(shape, b.getResultElementType(),
                [&](ValueRange point) { return Scalar(b, point[axis]); });
 }
 
 static Value lowerBroadcastTo(Lowering &b, BroadcastToOp op) {
-  return b.broadcastTo(op.getX(), b.readDenseShape(op.getShape()));
+  return b.broadcastTo(op.getX(), b.getGivenShape(op.getShape()));
 }
 
 static Value lowerSumToShape(Lowering &b, SumToShapeOp op) {
-  Extents to = b.readShape(op.getShape());
-  b.checkBroadcastsTo(to, b.getExtents(op.getX()));
-  // The check may have shown extents to be equal.
-  to = b.readShape(op.getShape());
-  Extents from = b.getExtents(op.getX());
+  Extents from = b.getExtents(op.getX()), to = b.getResultShape();
   if (from == to)
     return op.getX();
   Type type = getComputeType(b.getResultElementType());
@@ -75,8 +69,8 @@ static Value listBroadcastAxes(Lowering &b, const Extents &shape,
 
 static LoweringTable::Results
 lowerBroadcastGradientArgs(Lowering &b, BroadcastGradientArgsOp op) {
-  Extents first = b.readShape(op.getShapeA());
-  Extents second = b.readShape(op.getShapeB());
+  Extents first = b.readEntries(op.getShapeA());
+  Extents second = b.readEntries(op.getShapeB());
   Extents full = b.broadcast(first, second);
   return {listBroadcastAxes(b, first, full),
           listBroadcastAxes(b, second, full)};
@@ -86,68 +80,9 @@ lowerBroadcastGradientArgs(Lowering &b, BroadcastGradientArgsOp op) {
 // The same elements under another shape
 //===----------------------------------------------------------------------===//
 
-/// The product of two numbers that are not negative, or `kLargest` if it is
-/// larger.
-static Index multiplySaturating(Lowering &b, Index x, Index y) {
-  if (x.is(1))
-    return y;
-  return (x * y).where(x.le(b.index(kLargest) / y.max(1)), kLargest);
-}
-
-/// Resolves the wildcard -1, if `entries` has one, so that the shape has
-/// `count` elements. ANDs into `valid` the condition that such a shape exists.
-static Extents resolveWildcard(Lowering &b, const Extents &entries, Index count,
-                               Scalar &valid) {
-  Index given = b.index(1), wildcards = b.index(0);
-  for (OpFoldResult entry : entries) {
-    Index extent = b.index(entry);
-    Value isWildcard = extent.eq(-1);
-    valid = valid & Scalar(b, extent.ge(-1));
-    wildcards = (wildcards + 1).where(isWildcard, wildcards);
-    given =
-        multiplySaturating(b, given, b.index(1).where(extent.lt(0), extent));
-  }
-  Index rest = count / given.max(1);
-  Scalar divides = Scalar(b, wildcards.eq(1)) & Scalar(b, given.gt(0)) &
-                   Scalar(b, (rest * given).eq(count));
-  valid = valid & select(Scalar(b, wildcards.eq(0)), Scalar(b, given.eq(count)),
-                         divides);
-  return llvm::map_to_vector(entries, [&](OpFoldResult entry) -> OpFoldResult {
-    return rest.where(b.index(entry).lt(0), entry);
-  });
-}
-
-static Value lowerReshape(Lowering &b, ReshapeOp op) {
-  const Extents from = b.getExtents(op.getX());
-  const Extents entries = b.readEntries(op.getShape());
-  if (from == entries)
-    return op.getX();
-  Scalar valid(b, b.getI1Type(), 1);
-  Extents shape = resolveWildcard(b, entries, product(b, from), valid);
-  b.check(valid, "cannot arrange the elements of shape ", from, " as ",
-          entries);
-  // Extents that cannot be -1 keep their SSA values.
-  for (auto [extent, entry] : llvm::zip_equal(shape, entries))
-    if (b.isExtent(entry))
-      extent = entry;
-  return b.reshape(op.getX(), shape);
-}
-
-static Value lowerExpandDims(Lowering &b, ExpandDimsOp op) {
-  Extents shape = b.getExtents(op.getX());
-  shape.insert(shape.begin() + normalizeAxis(op.getAxis(), getRank(op)),
-               b.getIndexAttr(1));
-  return b.reshape(op.getX(), shape);
-}
-
-static Value lowerSqueeze(Lowering &b, SqueezeOp op) {
-  Extents shape = b.getExtents(op.getX());
-  auto *squeezed =
-      shape.begin() + normalizeAxis(op.getAxis(), std::ssize(shape));
-  b.unify(b.getIndexAttr(1), *squeezed, "cannot squeeze an axis of extent ",
-          *squeezed);
-  shape.erase(squeezed);
-  return b.reshape(op.getX(), shape);
+template <typename Op>
+static Value lowerReshape(Lowering &b, Op op) {
+  return b.reshape(op.getX(), b.getResultShape());
 }
 
 //===----------------------------------------------------------------------===//
@@ -166,16 +101,10 @@ static Value buildView(Lowering &b, Value x, const Extents &shape,
 }
 
 static Value lowerTranspose(Lowering &b, TransposeOp op) {
-  Extents from = b.getExtents(op.getX()), shape;
-  SmallVector<int64_t> axes;
-  for (int64_t axis : op.getPermutation()) {
-    axes.push_back(normalizeAxis(axis, std::ssize(from)));
-    shape.push_back(from[axes.back()]);
-  }
-  return buildView(b, op.getX(), shape, [&](Indices &at) {
+  return buildView(b, op.getX(), b.getResultShape(), [&](Indices &at) {
     const Indices point = at;
-    for (auto [axis, position] : llvm::zip_equal(axes, point))
-      at[axis] = position;
+    for (auto [axis, position] : llvm::zip_equal(op.getPermutation(), point))
+      at[normalizeAxis(axis, std::ssize(at))] = position;
   });
 }
 
@@ -188,34 +117,14 @@ static Value lowerReverse(Lowering &b, ReverseOp op) {
 }
 
 static Value lowerSlice(Lowering &b, SliceOp op) {
-  Extents shape = b.getExtents(op.getX());
-  int64_t axis = normalizeAxis(op.getAxis(), std::ssize(shape));
-  // No axis is this long, so clamping changes no result, and prevents overflow.
-  auto limit = [](int64_t number) {
-    return std::clamp(number, -kLargest / 4, kLargest / 4);
-  };
-  int64_t step = limit(op.getStep());
-  Index extent = b.index(shape[axis]);
-
-  // The range of positions is [low, high), walked from either end. A bound
-  // that is too large for `low`, or too small for `high`, just leaves it empty.
-  std::optional<int64_t> lower = step > 0 ? op.getStart() : op.getStop();
-  std::optional<int64_t> upper = step > 0 ? op.getStop() : op.getStart();
-  auto resolve = [&](int64_t bound) {
-    int64_t offset = limit(bound) + (step > 0 ? 0 : 1);
-    return bound < 0 ? extent - -offset : b.index(offset);
-  };
-  Index low = lower ? resolve(*lower) : b.index(0);
-  Index high = upper ? resolve(*upper) : extent;
-  if (lower && *lower < 0)
-    low = low.max(0);
-  if (upper && *upper >= 0)
-    high = high.min(extent);
-  Index span = lower || upper ? (high - low).max(0) : extent;
-  shape[axis] = span.ceilDiv(std::abs(step));
-
-  Index first = step > 0 ? low : high - 1;
-  return buildView(b, op.getX(), shape, [&](Indices &at) {
+  int64_t axis = normalizeAxis(op.getAxis(), getRank(op)), step = op.getStep();
+  Index extent = b.index(b.getExtent(op.getX(), axis));
+  // The start need not be clamped on the side where the slice would be empty.
+  int64_t start = op.getStart().value_or(step > 0 ? 0 : -1);
+  Index first = start < 0 ? extent + start : b.index(start);
+  if (step > 0 ? start < 0 : start >= 0)
+    first = step > 0 ? first.max(0) : first.min(extent - 1);
+  return buildView(b, op.getX(), b.getResultShape(), [&](Indices &at) {
     at[axis] = (first + b.index(at[axis]) * step).getValue();
   });
 }
@@ -223,27 +132,21 @@ static Value lowerSlice(Lowering &b, SliceOp op) {
 /// Broadcasts along a new axis for each tiled one, and then reshapes, so that
 /// no index needs a remainder.
 static Value lowerTile(Lowering &b, TileOp op) {
-  Extents from = b.getExtents(op.getX()), split, shape;
+  Extents from = b.getExtents(op.getX()), split;
   size_t added = op.getMultiples().size() - from.size();
   SmallVector<size_t> kept;
   for (auto [axis, multiple] : llvm::enumerate(op.getMultiples())) {
     if (axis < added || multiple != 1)
       split.push_back(b.getIndexAttr(multiple));
-    Index extent = axis < added ? b.index(1) : b.index(from[axis - added]);
     if (axis >= added) {
       kept.push_back(split.size());
-      split.push_back(extent);
+      split.push_back(from[axis - added]);
     }
-    if (multiple > 1)
-      b.check(extent.le(kLargest / multiple), "cannot repeat an axis ",
-              multiple, " times");
-    Index tiled = b.index(multiple) * extent;
-    shape.push_back(tiled.getConstant() ? tiled.max(0) : tiled);
   }
   Value copies = buildView(b, op.getX(), split, [&](Indices &at) {
     at = llvm::map_to_vector(kept, [&](size_t axis) { return at[axis]; });
   });
-  return b.reshape(copies, shape);
+  return b.reshape(copies, b.getResultShape());
 }
 
 /// Lowers to a map, so that the sums of shifted slices in a stencil's gradient
@@ -251,15 +154,7 @@ static Value lowerTile(Lowering &b, TileOp op) {
 static Value lowerPad(Lowering &b, PadOp op) {
   const Extents from = b.getExtents(op.getX());
   ArrayRef<int64_t> lows = op.getLow(), highs = op.getHigh();
-  Extents shape;
-  for (auto [size, low, high] : llvm::zip_equal(from, lows, highs)) {
-    Index padded = b.index(size) + (low + high);
-    // The result may never be stored, so no allocation would see an overflow.
-    if (low < 0 || high < 0 || low + high > INT32_MAX)
-      b.check(padded.ge(0), "cannot pad an extent of ", size, " by ", low,
-              " and ", high);
-    shape.push_back(padded.getConstant() ? padded.max(0) : padded);
-  }
+  Extents shape = b.getResultShape();
   Value background = b.read(op.getValue(), {});
   return b.map(shape, b.getResultElementType(), [&](ValueRange point) {
     Indices at;
@@ -310,33 +205,8 @@ static Value lowerRoll(Lowering &b, RollOp op) {
 }
 
 static Value lowerConcat(Lowering &b, ConcatOp op) {
-  const Extents first = b.getExtents(op.getInputs().front());
-  int64_t axis = normalizeAxis(op.getAxis(), std::ssize(first));
-  Extents shape = first, ends;
-  Index total = b.index(0);
-  for (Value input : op.getInputs()) {
-    Extents next = b.getExtents(input);
-    for (int64_t other : llvm::seq(std::ssize(shape)))
-      if (other != axis)
-        shape[other] = b.unify(shape[other], next[other], "cannot join shapes ",
-                               first, " and ", next, " along axis ", axis);
-    total = total + next[axis];
-    ends.push_back(total);
-  }
-  shape[axis] = total;
-
-  Value result = b.empty(shape, b.getResultElementType());
-  Index start = b.index(0);
-  for (auto [input, end] : llvm::zip_equal(op.getInputs(), ends)) {
-    result = b.update(
-        result, b.getExtents(input), [&](ValueRange point, Value dest) {
-          Indices at(point);
-          at[axis] = (b.index(point[axis]) + start).getValue();
-          b.store(AtomicRMWKind::assign, b.read(input, point), dest, at);
-        });
-    start = b.index(end);
-  }
-  return result;
+  return b.concatenate(op.getInputs(), normalizeAxis(op.getAxis(), getRank(op)),
+                       b.getResultShape());
 }
 
 void addShapeOps(LoweringTable &table) {
@@ -345,9 +215,9 @@ void addShapeOps(LoweringTable &table) {
   table.add(lowerBroadcastTo);
   table.add(lowerSumToShape);
   table.add(lowerBroadcastGradientArgs);
-  table.add(lowerReshape);
-  table.add(lowerExpandDims);
-  table.add(lowerSqueeze);
+  table.add(lowerReshape<ReshapeOp>);
+  table.add(lowerReshape<ExpandDimsOp>);
+  table.add(lowerReshape<SqueezeOp>);
   table.add(lowerTranspose);
   table.add(lowerReverse);
   table.add(lowerSlice);

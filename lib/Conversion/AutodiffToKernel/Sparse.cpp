@@ -74,8 +74,9 @@ SmallVector<Value> derive(Lowering &b, Value anchor, StringRef purpose,
   if (auto found = b.shared.derived.find({anchor, purpose});
       found != b.shared.derived.end())
     return found->second;
-  KnownExtents nothing;
-  Lowering there(b.getOp(), nothing, b.shared);
+  // What has been checked here need not have been checked there.
+  ConversionState state(b.getOp(), b.state.keptContractions);
+  Lowering there(b.getOp(), state, b.shared);
   // The first cast that packs a pattern is the earliest point at which all its
   // arrays exist and have been checked.
   Operation *first = anchor.getDefiningOp<UnrealizedConversionCastOp>();
@@ -152,31 +153,14 @@ Index readIndex(Lowering &b, Value vector, Index position) {
       Value(b.read(vector, position.getValue()).to(b.getIndexType())));
 }
 
-Index findFirst(Lowering &b, Index begin, Index end,
-                function_ref<Value(Index)> isBefore) {
-  auto isOpen = [&](ValueRange bounds) {
-    return b.index(bounds[0]).lt(bounds[1]);
-  };
-  auto halve = [&](ValueRange bounds) {
-    Index middle = (b.index(bounds[0]) + bounds[1]) / 2;
-    Value goesUp = isBefore(middle);
-    return SmallVector<Value>{
-        (middle + 1).where(goesUp, bounds[0]).getValue(),
-        b.index(bounds[1]).where(goesUp, middle).getValue()};
-  };
-  return b.index(
-      b.loop({begin.getValue(), end.getValue()}, isOpen, halve).front());
-}
-
 void forEachInRow(Lowering &b, Value indptr, Value row, const Extents &inner,
                   function_ref<void(Value, ValueRange)> body) {
-  Index start = readIndex(b, indptr, b.index(row));
-  Extents loops = {readIndex(b, indptr, b.index(row) + 1) - start};
+  auto range = kernel::SparseRowOp::create(b, indptr, row);
+  Extents loops = {range.getLength()};
   loops.append(inner);
-  kernel::buildNest(b, b.getLoc(), loops, /*inits=*/{},
-                    [&](ValueRange point, ValueRange) {
-                      body((start + point[0]).getValue(), point.drop_front());
-                    });
+  b.nest(loops, /*inits=*/{}, [&](ValueRange point, ValueRange) {
+    body((b.index(range.getStart()) + point[0]).getValue(), point.drop_front());
+  });
 }
 
 Value expandRows(Lowering &b, Value indptr, OpFoldResult count) {

@@ -63,11 +63,6 @@ Value narrow(Lowering &b, Value coordinates, OpFoldResult extent);
 
 Index readIndex(Lowering &b, Value vector, Index position);
 
-/// Binary search for the first index in `[begin, end)` at which `isBefore` is
-/// false. Returns `end` if there is none.
-Index findFirst(Lowering &b, Index begin, Index end,
-                function_ref<Value(Index)> isBefore);
-
 /// Builds an inner nest over the entries of `row` and over the extents `inner`.
 /// The builder must be inside a nest.
 void forEachInRow(Lowering &b, Value indptr, Value row, const Extents &inner,

@@ -10,7 +10,6 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Functions.h"
 #include "Sparse.h"
 #include "autodiff/IR/Ops.h"
 #include "autodiff/Kernel/IR/Hints.h"
@@ -23,8 +22,7 @@ using arith::AtomicRMWKind;
 
 static Value lowerValues(Lowering &b, SparseValuesOp op) {
   Sparse a(b, op.getA());
-  b.unify(a.getNumEntries(), b.getExtents(a.values).front(),
-          "has values that do not match its indices");
+  b.checkShape("values", a.values, b.getResultShape());
   return a.values;
 }
 
@@ -34,18 +32,11 @@ static Value withValues(Lowering &b, Sparse like, Value values) {
 }
 
 static Value lowerWithValues(Lowering &b, WithValuesOp op) {
-  Sparse like(b, op.getLike());
-  Extents expected = like.getValuesShape(),
-          actual = b.getExtents(op.getValues());
-  for (auto [wanted, extent] : llvm::zip_equal(expected, actual))
-    b.unify(wanted, extent, "expects values of shape ", expected, ", but got ",
-            actual);
-  return withValues(b, like, op.getValues());
+  return withValues(b, Sparse(b, op.getLike()), op.getValues());
 }
 
 static Value lowerSample(Lowering &b, SparseSampleOp op) {
   Sparse like(b, op.getLike());
-  b.checkBroadcastsTo(b.getExtents(op.getDense()), like.shape);
   return withValues(b, like,
                     b.map(like.getValuesShape(), b.getResultElementType(),
                           [&](ValueRange point) {
@@ -86,11 +77,9 @@ static Value reduceEntries(Lowering &b, const Sparse &a, AtomicRMWKind kind,
 
 static Value lowerSparseSumToShape(Lowering &b, SparseSumToShapeOp op) {
   Sparse a(b, op.getA());
-  b.checkBroadcastsTo(b.readShape(op.getShape()), a.shape);
   Type type = getComputeType(b.getResultElementType());
   Value sums = reduceEntries(
-      b, a, getAddKind(type),
-      b.splat(b.readShape(op.getShape()), Scalar(b, type, 0)),
+      b, a, getAddKind(type), b.splat(b.getResultShape(), Scalar(b, type, 0)),
       [&](ValueRange point) { return b.read(a.values, point).widen(); });
   return b.convert(sums, b.getResultElementType());
 }
@@ -150,13 +139,6 @@ struct Rows {
   Value origins = {};
 };
 } // namespace
-
-static OpFoldResult unifyInner(Lowering &b, Value x, OpFoldResult left, Value y,
-                               OpFoldResult right) {
-  return b.unify(left, right, "cannot multiply shapes ", b.getExtents(x),
-                 " and ", b.getExtents(y), ": inner extents ", left, " and ",
-                 right, " differ");
-}
 
 static Rows transpose(Lowering &b, Value matrix) {
   Sparse a(b, matrix);
@@ -240,19 +222,6 @@ static Value buildUpstreamProduct(Lowering &b, SparseMatmulOp op,
       .getResult(0);
 }
 
-/// The extent that the product of `op` sums over.
-static OpFoldResult checkSddmm(Lowering &b, SddmmOp op, const Sparse &like) {
-  DenseFactor left{op.getA(), op.getAdjointA()},
-      right{op.getB(), op.getAdjointB()};
-  OpFoldResult inner = unifyInner(b, op.getA(), left.getExtent(b, 1), op.getB(),
-                                  right.getExtent(b, 0));
-  Extents product = {left.getExtent(b, 0), right.getExtent(b, 1)};
-  for (auto [wanted, extent] : llvm::zip_equal(like.shape, product))
-    b.unify(wanted, extent, "has a pattern of shape ", like.shape,
-            ", but a product of shape ", product);
-  return inner;
-}
-
 /// Of the factors of `companion`, the one that `op` does not read.
 static Value getOtherFactor(SparseMatmulOp op, SddmmOp companion) {
   return op.getAdjointA() ? companion.getB() : companion.getA();
@@ -313,12 +282,8 @@ SparseProduct::SparseProduct(Lowering &b, SparseMatmulOp op)
     : b(b), op(op), a(b, op.getA()), dense{op.getB(), op.getAdjointB()},
       rowAxis(op.getAdjointA()),
       type(getComputeType(b.getResultElementType())) {
-  unifyInner(b, op.getA(), a.shape[1 - rowAxis], op.getB(),
-             dense.getExtent(b, 0));
-  if (getRank(op.getB()) == 2)
-    columns.push_back(dense.getExtent(b, 1));
-  Extents shape = {a.shape[rowAxis]};
-  shape.append(columns);
+  Extents shape = b.getResultShape();
+  columns.assign(shape.begin() + 1, shape.end());
   zeros = b.splat(shape, Scalar(b, type, 0));
 }
 
@@ -361,8 +326,9 @@ Value SparseProduct::sumTerms() {
 Value SparseProduct::gather(const Rows &rows, SddmmOp companion) {
   SmallVector<Value> inits = {zeros};
   if (companion) {
-    Lowering onBehalf(b, companion);
-    checkSddmm(onBehalf, companion, a);
+    Lowering onBehalf(companion, b.state, b.shared);
+    onBehalf.setInsertionPoint(op);
+    onBehalf.applyShapeFunction();
     inits.push_back(b.splat(a.getValuesShape(), Scalar(b, type, 0)));
   }
   auto addEntry = [&](Value row, ValueRange dests, Value entry,
@@ -380,18 +346,16 @@ Value SparseProduct::gather(const Rows &rows, SddmmOp companion) {
     kernel::StoreOp::create(b, getAddKind(type), term, dests[1], entry)
         ->setDiscardableAttr(kernel::kExclusiveAttrName, b.getUnitAttr());
   };
-  auto sums =
-      kernel::buildNest(b, b.getLoc(), a.shape[rowAxis], inits,
-                        [&](ValueRange row, ValueRange dests) {
-                          forEachInRow(b, rows.indptr, row[0], columns,
-                                       [&](Value entry, ValueRange column) {
-                                         addEntry(row[0], dests, entry, column);
-                                       });
-                        });
+  Lowering::Values sums =
+      b.nest({a.shape[rowAxis]}, inits, [&](ValueRange row, ValueRange dests) {
+        forEachInRow(b, rows.indptr, row[0], columns,
+                     [&](Value entry, ValueRange column) {
+                       addEntry(row[0], dests, entry, column);
+                     });
+      });
   if (companion)
-    b.shared.derived[{companion, "sums"}] = {
-        restoreOrder(b, rows, sums.getResult(1))};
-  return sums.getResult(0);
+    b.shared.derived[{companion, "sums"}] = {restoreOrder(b, rows, sums[1])};
+  return sums[0];
 }
 
 Value SparseProduct::build() {
@@ -430,7 +394,7 @@ static Value lowerSddmm(Lowering &b, SddmmOp op) {
   }
   DenseFactor left{op.getA(), op.getAdjointA()},
       right{op.getB(), op.getAdjointB()};
-  OpFoldResult inner = checkSddmm(b, op, like);
+  OpFoldResult inner = left.getExtent(b, 1);
   Type type = getComputeType(b.getResultElementType());
   auto term = [&](Value entry, Value between) {
     Indices place = like.getPlace(entry);

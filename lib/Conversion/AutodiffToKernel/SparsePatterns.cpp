@@ -184,9 +184,6 @@ static Values fromRows(Lowering &b, const Sparse &sparse, Value indptr,
 static Values fromPlaces(Lowering &b, const Sparse &sparse, Value places) {
   Type i64 = b.getI64Type();
   Extents given = b.getExtents(places);
-  int64_t numAxes = sparse.format.getNumSparseAxes();
-  b.unify(b.getIndexAttr(numAxes), given[1], "expects ", numAxes,
-          " coordinates, but indices have shape ", given);
   Values levels;
   for (int64_t axis : sparse.format.axes) {
     levels.push_back(b.map({given[0]}, i64, [&](ValueRange entry) {
@@ -211,7 +208,7 @@ static Values fromPlaces(Lowering &b, const Sparse &sparse, Value places) {
 
 static Values lowerPattern(Lowering &b, SparsePatternOp op) {
   Type type = op.getResult().getType();
-  Sparse sparse(b, type, b.readShape(op.getShape()));
+  Sparse sparse(b, type, b.getResultShape());
   ValueRange structure = op.getStructure();
   sparse.stored = structure.size() == 2
                       ? fromRows(b, sparse, structure[0], structure[1])
@@ -251,9 +248,6 @@ static Value lowerIndptr(Lowering &b, SparseIndptrOp op) {
 static Value lowerFind(Lowering &b, SparseFindOp op) {
   Sparse a(b, op.getA());
   Extents given = b.getExtents(op.getIndices());
-  int64_t numAxes = a.format.getNumSparseAxes();
-  b.unify(b.getIndexAttr(numAxes), given[1], "expects ", numAxes,
-          " coordinates, but indices have shape ", given);
   Index count = b.index(a.getNumEntries());
   return b.map({given[0]}, b.getI64Type(), [&](ValueRange item) {
     SmallVector<Scalar> wanted;

@@ -56,12 +56,11 @@ static Value lowerLpNorm(Lowering &b, LpNormOp op) {
 
 /// An `i64` key that sorts in the same order as `x`.
 static Scalar getSortKey(Scalar x) {
-  Lowering &b = x.getBuilder();
+  Builder &b = x.getBuilder();
   if (x.isInteger())
     return x.to(b.getI64Type());
   x = x.to(b.getF64Type());
-  Scalar size(b, arith::BitcastOp::create(b, b.getI64Type(),
-                                          abs(select(isNan(x), NAN, x))));
+  Scalar size = abs(select(isNan(x), NAN, x)).bitcast(b.getI64Type());
   return select(x < 0, -size, size);
 }
 
@@ -74,6 +73,7 @@ static Value sortByMerging(Lowering &b, Value keys) {
   Value origins = b.map(
       shape, i64, [&](ValueRange point) { return Scalar(b, point.back()); });
   auto merge = [&](ValueRange state) -> Lowering::Values {
+    KnownExtents::Scope scope(b.state.known);
     Index width = b.index(state[0]);
     auto place = [&](ValueRange point, ValueRange dests) {
       Indices at(point);
@@ -82,32 +82,24 @@ static Value sortByMerging(Lowering &b, Value keys) {
             pair = position / (width * 2) * (width * 2);
       Value isLeft = (position - pair).lt(width);
       Index first = (pair + width).min(length).where(isLeft, pair);
+      auto comesFirst = [&](Index entry) -> Value {
+        at.back() = entry.getValue();
+        Scalar other = b.read(state[1], at);
+        return select({b, isLeft}, other < key, other <= key);
+      };
       Index count =
-          b.index(b.loop(
-              {first.getValue(), (first + width).min(length).getValue()},
-              [&](ValueRange range) { return b.index(range[0]).lt(range[1]); },
-              [&](ValueRange range) -> Lowering::Values {
-                Index middle = (b.index(range[0]) + range[1]) / 2;
-                at.back() = middle.getValue();
-                Scalar other = b.read(state[1], at),
-                       comesFirst =
-                           select({b, isLeft}, other < key, other <= key);
-                return {(middle + 1).where(comesFirst, range[0]).getValue(),
-                        b.index(range[1]).where(comesFirst, middle).getValue()};
-              })[0]) -
-          first;
+          findFirst(b, first, (first + width).min(length), comesFirst) - first;
       at.back() = (position.where(isLeft, position - width) + count).getValue();
       b.store(AtomicRMWKind::assign, key, dests[0], at);
       b.store(AtomicRMWKind::assign, b.read(state[2], point), dests[1], at);
     };
-    auto nest =
-        kernel::buildNest(b, b.getLoc(), shape,
-                          {b.empty(shape, i64), b.empty(shape, i64)}, place);
-    return {(width * 2).getValue(), b.castToType(nest.getResult(0), type),
-            b.castToType(nest.getResult(1), type)};
+    Lowering::Values merged =
+        b.nest(shape, {b.empty(shape, i64), b.empty(shape, i64)}, place);
+    return {(width * 2).getValue(), b.castToType(merged[0], type),
+            b.castToType(merged[1], type)};
   };
-  return b.loop(
-      {b.index(1).getValue(), keys, b.castToType(origins, type)},
+  return buildWhile(
+      b, {b.index(1).getValue(), keys, b.castToType(origins, type)},
       [&](ValueRange state) { return b.index(state[0]).lt(length); }, merge)[2];
 }
 
@@ -140,47 +132,23 @@ static Value lowerArgsort(Lowering &b, ArgsortOp op) {
 // Scans
 //===----------------------------------------------------------------------===//
 
-/// Runs `step(carry, place)` along `axis`, in double precision from `start`.
-static Value buildRecurrence(Lowering &b, Value x, int64_t axis, bool exclusive,
-                             bool reverse, double start,
-                             function_ref<Scalar(Scalar, ValueRange)> step) {
-  Reduction rows(b, x, axis);
-  axis = rows.axes.front();
-  Type type = getElementTypeOrSelf(x), wide = b.getF64Type();
-  wide = isa<ComplexType>(type) ? ComplexType::get(wide) : wide;
-  auto body = [&](ValueRange point, ValueRange dests) {
-    Indices at(point), row = rows.project(point);
-    if (reverse)
-      at[axis] = (b.index(rows.shape[axis]) - 1 - at[axis]).getValue();
-    Scalar before(b, memref::LoadOp::create(b, dests[1], row)),
-        after = step(before, at);
-    b.store(AtomicRMWKind::assign, after, dests[1], row);
-    b.store(AtomicRMWKind::assign, (exclusive ? before : after).to(type),
-            dests[0], at);
-  };
-  Value result = b.empty(rows.shape, type),
-        carries = b.splat(rows.reducedShape, Scalar(b, wide, start));
-  return kernel::buildNest(b, b.getLoc(), rows.shape, {result, carries}, body,
-                           /*ordered=*/axis)
-      .getResult(0);
-}
-
 static Value lowerCumulativeLogsumexp(Lowering &b, CumulativeLogsumexpOp op) {
-  return buildRecurrence(
-      b, op.getX(), op.getAxis(), op.getExclusive(), op.getReverse(), -HUGE_VAL,
-      [&](Scalar sum, ValueRange at) {
-        return logaddexp(sum, b.read(op.getX(), at).to(sum.getType()));
-      });
+  Reduction rows(b, op.getX(), op.getAxis());
+  Type type = getCarryType(rows.type);
+  return rows.scan({b, type, -HUGE_VAL}, op.getExclusive(), op.getReverse(),
+                   [&](Scalar sum, ValueRange at) {
+                     return logaddexp(sum, rows.read(at).to(type));
+                   });
 }
 
 static Value lowerLinearScan(Lowering &b, LinearScanOp op) {
-  b.checkShape("b", op.getB(), b.getExtents(op.getA()));
-  return buildRecurrence(b, op.getA(), op.getAxis(), /*exclusive=*/false,
-                         op.getReverse(), 0, [&](Scalar state, ValueRange at) {
-                           return b.read(op.getA(), at).to(state.getType()) *
-                                      state +
-                                  b.read(op.getB(), at).to(state.getType());
-                         });
+  Reduction rows(b, op.getA(), op.getAxis());
+  Type type = getCarryType(rows.type);
+  return rows.scan({b, type, 0}, /*exclusive=*/false, op.getReverse(),
+                   [&](Scalar state, ValueRange at) {
+                     Scalar kept = rows.read(at).to(type) * state;
+                     return kept + b.read(op.getB(), at).to(type);
+                   });
 }
 
 void addStatisticsOps(LoweringTable &table) {

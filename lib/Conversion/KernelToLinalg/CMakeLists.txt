@@ -4,5 +4,5 @@ add_autodiff_layer(AutodiffConversionKernelToLinalg
   SparseSignatures.cpp
   Structured.cpp
 
-  DEPENDS Conversion IR Kernel/IR
+  DEPENDS Conversion
 )

@@ -11,6 +11,7 @@
 #include "autodiff/Kernel/IR/Builders.h"
 #include "autodiff/Support/Decompose.h"
 #include "autodiff/Support/Indexing.h"
+#include "autodiff/Transforms/DeadCode.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
@@ -188,6 +189,7 @@ void ConvertKernelToLinalg::runOnOperation() {
   // Gradients rely on these reads giving 0, which upstream does not promise.
   root->walk(guardExtracts);
   root->walk(restoreSparseSignature);
+  root->walk(expandSparseRow);
 
   // Readers come before producers, which `getExtent` must still see through.
   WalkResult result =

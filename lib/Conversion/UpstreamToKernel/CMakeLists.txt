@@ -1,10 +1,10 @@
 add_autodiff_layer(AutodiffConversionUpstreamToKernel
+  Checks.cpp
   Constants.cpp
-  Converter.cpp
   Indexing.cpp
   Shapes.cpp
   Structured.cpp
   UpstreamToKernel.cpp
 
-  DEPENDS Conversion IR Kernel/IR
+  DEPENDS Conversion
 )

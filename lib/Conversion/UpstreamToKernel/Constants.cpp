@@ -23,7 +23,8 @@ static LogicalResult inlineResource(arith::ConstantOp op) {
   return elements;
 }
 
-static LogicalResult inlineLoad(Operation *load, ml_program::GlobalOp global) {
+static LogicalResult inlineLoad(Operation *load, ml_program::GlobalOp global,
+                                upstream::ConversionState &state) {
   auto value = dyn_cast_or_null<TypedAttr>(global.getValueAttr());
   Type type = load->getResult(0).getType();
   if (!value || !arith::ConstantOp::isBuildableWith(value, value.getType()) ||
@@ -32,11 +33,12 @@ static LogicalResult inlineLoad(Operation *load, ml_program::GlobalOp global) {
     return load->emitError("the global @")
            << global.getSymName() << " has no value of type " << type
            << "; pass it as an argument";
-  upstream::OpConverter b(load);
-  return b.replace(arith::ConstantOp::create(b, value).getResult());
+  upstream::NestBuilder b(load, state);
+  return upstream::replace(b, arith::ConstantOp::create(b, value).getResult());
 }
 
-LogicalResult upstream::inlineConstants(Operation *root) {
+LogicalResult upstream::inlineConstants(Operation *root,
+                                        ConversionState &state) {
   SymbolTableCollection symbols;
   WalkResult result = root->walk([&](Operation *op) -> WalkResult {
     if (isa<ml_program::GlobalStoreOp, ml_program::GlobalStoreGraphOp>(op))
@@ -45,9 +47,9 @@ LogicalResult upstream::inlineConstants(Operation *root) {
           "pass the state as an argument and return it. If this is a seed for "
           "dropout, export the model in evaluation mode");
     if (auto load = dyn_cast<ml_program::GlobalLoadOp>(op))
-      return inlineLoad(op, load.getGlobalOp(symbols));
+      return inlineLoad(op, load.getGlobalOp(symbols), state);
     if (auto load = dyn_cast<ml_program::GlobalLoadConstOp>(op))
-      return inlineLoad(op, load.getGlobalOp(symbols));
+      return inlineLoad(op, load.getGlobalOp(symbols), state);
     return success();
   });
   if (result.wasInterrupted())

@@ -19,30 +19,29 @@ using kernel::Extents;
 using Placement = function_ref<SmallVector<Value>(ValueRange indices)>;
 
 /// `dest` after each element of `source` is stored at its place.
-static Value storeAll(OpConverter &b, Value source, Value dest, Placement place,
+static Value storeAll(NestBuilder &b, Value source, Value dest, Placement place,
                       AtomicRMWKind kind = AtomicRMWKind::assign) {
-  auto buildBody = [&](ValueRange indices, ValueRange dests) {
-    SmallVector<Value> target = place(indices);
-    b.store(kind, b.read(source, indices), dests[0], target);
-  };
-  return kernel::buildNest(b, b.getLoc(), b.getShape(source), dest, buildBody)
-      .getResult(0);
+  return b.update(dest, b.getExtents(source),
+                  [&](ValueRange indices, Value to) {
+                    SmallVector<Value> target = place(indices);
+                    b.store(kind, b.read(source, indices), to, target);
+                  });
 }
 
 /// The tensor of `shape` that reads each element from its place in `source`.
-static Value readAll(OpConverter &b, Value source, ArrayRef<OpFoldResult> shape,
+static Value readAll(NestBuilder &b, Value source, const Extents &shape,
                      Placement place) {
-  return kernel::buildMap(
-      b, b.getLoc(), shape, getElementTypeOrSelf(source),
-      [&](ValueRange indices) { return b.read(source, place(indices)); });
+  return b.map(shape, getElementTypeOrSelf(source), [&](ValueRange indices) {
+    return b.read(source, place(indices));
+  });
 }
 
-static void checkIndices(OpConverter &b, Value tensor, ValueRange indices) {
+static void checkIndices(NestBuilder &b, Value tensor, ValueRange indices) {
   for (auto [axis, index] : llvm::enumerate(indices))
-    b.checkIndex(index, axis, kernel::getExtent(b, tensor, axis));
+    checkIndex(b, index, axis, b.getExtent(tensor, axis));
 }
 
-static LogicalResult convert(OpConverter &b, tensor::InsertOp op) {
+static LogicalResult convert(NestBuilder &b, tensor::InsertOp op) {
   checkIndices(b, op.getDest(), op.getIndices());
   return success();
 }
@@ -54,13 +53,13 @@ static LogicalResult convert(OpConverter &b, tensor::InsertOp op) {
 /// Checks that the slice lies in `whole`, and returns the shape of its
 /// elements.
 template <typename SliceOp>
-static Extents checkSlice(OpConverter &b, SliceOp op, Value whole) {
-  Extents sizes = b.checkSizes(op.getMixedSizes());
+static Extents checkSlice(NestBuilder &b, SliceOp op, Value whole) {
+  Extents sizes = checkSizes(b, op.getMixedSizes());
   llvm::SmallBitVector dropped = op.getDroppedDims();
   Extents shape;
   for (auto [axis, offset, size, stride, extent] :
        llvm::enumerate(op.getMixedOffsets(), sizes, op.getMixedStrides(),
-                       b.getShape(whole))) {
+                       b.getExtents(whole))) {
     if (!dropped.test(axis))
       shape.push_back(size);
     if (isZeroInteger(offset) && isOneInteger(stride) && size == extent)
@@ -69,15 +68,14 @@ static Extents checkSlice(OpConverter &b, SliceOp op, Value whole) {
     Value fits =
         buildIsInRange(b, b.materialize({offset, last}), {extent, extent});
     b.check(b.createOrFold<arith::OrIOp>(fits, b.index(size).eq(0)),
-            "slice from {} to {} is out of range for axis " + Twine(axis) +
-                " of size {}",
-            {offset, last, extent});
+            "slice from ", offset, " to ", last, " is out of range for axis ",
+            axis, " of size ", extent);
   }
   return shape;
 }
 
 template <typename SliceOp>
-static SmallVector<Value> placeInSlice(OpConverter &b, SliceOp op,
+static SmallVector<Value> placeInSlice(NestBuilder &b, SliceOp op,
                                        ValueRange indices) {
   llvm::SmallBitVector dropped = op.getDroppedDims();
   Extents place = op.getMixedOffsets();
@@ -120,28 +118,31 @@ bool upstream::isPartOfSliceUpdate(Operation *op) {
   return use && (use->getOwner() == op || use->get().getDefiningOp() == op);
 }
 
-static LogicalResult convert(OpConverter &b, tensor::ExtractSliceOp op) {
-  return b.replace(readAll(
-      b, op.getSource(), checkSlice(b, op, op.getSource()),
-      [&](ValueRange indices) { return placeInSlice(b, op, indices); }));
+static LogicalResult convert(NestBuilder &b, tensor::ExtractSliceOp op) {
+  return replace(b,
+                 readAll(b, op.getSource(), checkSlice(b, op, op.getSource()),
+                         [&](ValueRange indices) {
+                           return placeInSlice(b, op, indices);
+                         }));
 }
 
-static LogicalResult convert(OpConverter &b, tensor::InsertSliceOp op) {
+static LogicalResult convert(NestBuilder &b, tensor::InsertSliceOp op) {
   Value source = op.getSource();
   OpOperand *update = matchSliceUpdate(op);
   if (update)
     source = update->getOwner()->getOperand(1 - update->getOperandNumber());
-  b.checkShape("the source", source, checkSlice(b, op, op.getDest()));
+  checkExtents(b, "the source", source, checkSlice(b, op, op.getDest()));
   for (auto [size, stride] :
        llvm::zip_equal(op.getMixedSizes(), op.getMixedStrides()))
     if (getConstantIntValue(stride).value_or(0) == 0)
       b.check(b.createOrFold<arith::OrIOp>(b.index(stride).ne(0),
                                            b.index(size).le(1)),
-              "a stride of 0 puts {} elements in one place", size);
-  return b.replace(storeAll(
-      b, source, op.getDest(),
-      [&](ValueRange indices) { return placeInSlice(b, op, indices); },
-      update ? AtomicRMWKind::addf : AtomicRMWKind::assign));
+              "a stride of 0 puts ", size, " elements in one place");
+  return replace(
+      b, storeAll(
+             b, source, op.getDest(),
+             [&](ValueRange indices) { return placeInSlice(b, op, indices); },
+             update ? AtomicRMWKind::addf : AtomicRMWKind::assign));
 }
 
 //===----------------------------------------------------------------------===//
@@ -149,7 +150,7 @@ static LogicalResult convert(OpConverter &b, tensor::InsertSliceOp op) {
 //===----------------------------------------------------------------------===//
 
 /// `dest` with `source` stored at `offsets`.
-static Value storeAt(OpConverter &b, Value source, Value dest,
+static Value storeAt(NestBuilder &b, Value source, Value dest,
                      ArrayRef<OpFoldResult> offsets) {
   return storeAll(b, source, dest, [&](ValueRange indices) {
     Extents place;
@@ -161,7 +162,7 @@ static Value storeAt(OpConverter &b, Value source, Value dest,
 
 /// Clones the body of a `generate` or a `pad`, and returns its element. The new
 /// ops are added to `cloned`, to be converted once the element has its user.
-static Value cloneBody(OpConverter &b, Block &body, ValueRange indices,
+static Value cloneBody(NestBuilder &b, Block &body, ValueRange indices,
                        SmallVectorImpl<Operation *> &cloned) {
   IRMapping mapping;
   mapping.map(body.getArguments(), indices);
@@ -170,74 +171,64 @@ static Value cloneBody(OpConverter &b, Block &body, ValueRange indices,
   return mapping.lookupOrDefault(body.getTerminator()->getOperand(0));
 }
 
-static LogicalResult convert(OpConverter &b, tensor::GenerateOp op) {
+static LogicalResult convert(NestBuilder &b, tensor::GenerateOp op) {
   RankedTensorType type = op.getType();
   Extents shape =
-      b.checkSizes(getMixedValues(type.getShape(), op.getDynamicExtents(), b));
+      checkSizes(b, getMixedValues(type.getShape(), op.getDynamicExtents(), b));
   SmallVector<Operation *> cloned;
-  Value result = kernel::buildMap(
-      b, b.getLoc(), shape, type.getElementType(), [&](ValueRange indices) {
-        return cloneBody(b, op.getBody().front(), indices, cloned);
-      });
-  if (failed(convertOps(cloned, OutOfRange::Fails)))
+  Value result = b.map(shape, type.getElementType(), [&](ValueRange indices) {
+    return cloneBody(b, op.getBody().front(), indices, cloned);
+  });
+  if (failed(convertOps(cloned, b.state, OutOfRange::Fails)))
     return failure();
-  return b.replace(result);
+  return replace(b, result);
 }
 
-static LogicalResult convert(OpConverter &b, tensor::PadOp op) {
+static LogicalResult convert(NestBuilder &b, tensor::PadOp op) {
   Value source = op.getSource();
   Extents lows = op.getMixedLowPad();
   Extents sizes;
   bool onlyGrows = true;
   for (auto [low, extent, high] :
-       llvm::zip_equal(lows, b.getShape(source), op.getMixedHighPad())) {
+       llvm::zip_equal(lows, b.getExtents(source), op.getMixedHighPad())) {
     sizes.push_back(b.index(extent) + low + high);
     onlyGrows &= isTrue(buildIsNonNegative(b, low)) &&
                  isTrue(buildIsNonNegative(b, high));
   }
-  Extents shape = onlyGrows ? sizes : b.checkSizes(sizes);
+  Extents shape = onlyGrows ? sizes : checkSizes(b, sizes);
 
   Block &body = op.getRegion().front();
   Value padding = body.getTerminator()->getOperand(0);
   if (onlyGrows && body.without_terminator().empty() &&
       padding.getParentBlock() != &body)
-    return b.replace(
-        storeAt(b, source, buildSplat(b, b.getLoc(), shape, padding), lows));
+    return replace(b, storeAt(b, source, b.splat(shape, padding), lows));
 
   SmallVector<Operation *> cloned;
   auto buildElement = [&](ValueRange indices) {
     Extents place;
     for (auto [index, low] : llvm::zip_equal(indices, lows))
       place.push_back(b.index(index) - low);
-    return b.readOr(source, b.materialize(place),
-                    [&] { return cloneBody(b, body, indices, cloned); });
+    return readOr(b, source, b.materialize(place),
+                  [&] { return cloneBody(b, body, indices, cloned); });
   };
-  Value result =
-      kernel::buildMap(b, b.getLoc(), shape, padding.getType(), buildElement);
-  if (failed(convertOps(cloned, OutOfRange::Fails)))
+  Value result = b.map(shape, padding.getType(), buildElement);
+  if (failed(convertOps(cloned, b.state, OutOfRange::Fails)))
     return failure();
-  return b.replace(result);
+  return replace(b, result);
 }
 
-static LogicalResult convert(OpConverter &b, tensor::ConcatOp op) {
+static LogicalResult convert(NestBuilder &b, tensor::ConcatOp op) {
   unsigned axis = op.getDim();
-  Extents shape = b.getShape(op.getInputs().front());
+  Extents shape = b.getExtents(op.getInputs().front());
   Index total = b.index(0);
-  Extents starts;
   for (auto [number, input] : llvm::enumerate(op.getInputs())) {
-    shape[axis] = kernel::getExtent(b, input, axis);
-    b.checkShape("operand " + Twine(number), input, shape);
-    starts.push_back(std::exchange(total, total + shape[axis]));
+    shape[axis] = b.getExtent(input, axis);
+    checkExtents(b, "operand " + Twine(number), input, shape);
+    total = total + shape[axis];
   }
+  shape = b.getExtents(op.getInputs().front());
   shape[axis] = total;
-  Value result =
-      kernel::buildEmpty(b, b.getLoc(), shape, op.getType().getElementType());
-  Extents offsets(shape.size(), b.index(0));
-  for (auto [input, start] : llvm::zip_equal(op.getInputs(), starts)) {
-    offsets[axis] = start;
-    result = storeAt(b, input, result, offsets);
-  }
-  return b.replace(result);
+  return replace(b, b.concatenate(op.getInputs(), axis, shape));
 }
 
 //===----------------------------------------------------------------------===//
@@ -246,13 +237,13 @@ static LogicalResult convert(OpConverter &b, tensor::ConcatOp op) {
 
 /// The shape of the slices of `whole` that `coordinates` picks along `axes`.
 /// A type of `rank` keeps those axes with extent 1, or drops them all.
-static Extents getGatheredShape(OpConverter &b, Value whole, Value coordinates,
+static Extents getGatheredShape(NestBuilder &b, Value whole, Value coordinates,
                                 ArrayRef<int64_t> axes, int64_t rank) {
-  Extents shape = b.getShape(coordinates);
-  b.checkExtent("the indices", shape.size() - 1, shape.back(),
-                b.index(std::ssize(axes)));
+  Extents shape = b.getExtents(coordinates);
+  checkExtent(b, "the indices", shape.size() - 1, shape.back(),
+              b.index(std::ssize(axes)));
   shape.pop_back();
-  Extents wholeShape = b.getShape(whole);
+  Extents wholeShape = b.getExtents(whole);
   bool keepsAxes = rank == std::ssize(shape) + std::ssize(wholeShape);
   for (auto [axis, extent] : llvm::enumerate(wholeShape)) {
     if (!llvm::is_contained(axes, axis))
@@ -264,44 +255,44 @@ static Extents getGatheredShape(OpConverter &b, Value whole, Value coordinates,
 }
 
 /// The checked place in `whole` of the gathered element at `indices`.
-static SmallVector<Value> placeGathered(OpConverter &b, Value whole,
+static SmallVector<Value> placeGathered(NestBuilder &b, Value whole,
                                         Value coordinates,
                                         ArrayRef<int64_t> axes,
                                         ValueRange indices) {
   SmallVector<Value> place =
       buildGatheredPlace(b, whole, coordinates, axes, indices);
   for (int64_t axis : axes)
-    b.checkIndex(place[axis], axis, kernel::getExtent(b, whole, axis));
+    checkIndex(b, place[axis], axis, b.getExtent(whole, axis));
   return place;
 }
 
-static LogicalResult convert(OpConverter &b, tensor::GatherOp op) {
+static LogicalResult convert(NestBuilder &b, tensor::GatherOp op) {
   Extents shape = getGatheredShape(b, op.getSource(), op.getIndices(),
                                    op.getGatherDims(), op.getType().getRank());
-  return b.replace(readAll(b, op.getSource(), shape, [&](ValueRange indices) {
-    return placeGathered(b, op.getSource(), op.getIndices(), op.getGatherDims(),
-                         indices);
-  }));
+  return replace(b, readAll(b, op.getSource(), shape, [&](ValueRange indices) {
+                   return placeGathered(b, op.getSource(), op.getIndices(),
+                                        op.getGatherDims(), indices);
+                 }));
 }
 
-static LogicalResult convert(OpConverter &b, tensor::ScatterOp op) {
-  b.checkShape("the source", op.getSource(),
+static LogicalResult convert(NestBuilder &b, tensor::ScatterOp op) {
+  checkExtents(b, "the source", op.getSource(),
                getGatheredShape(b, op.getDest(), op.getIndices(),
                                 op.getScatterDims(),
                                 op.getSourceType().getRank()));
-  return b.replace(
-      storeAll(b, op.getSource(), op.getDest(), [&](ValueRange indices) {
+  return replace(
+      b, storeAll(b, op.getSource(), op.getDest(), [&](ValueRange indices) {
         return placeGathered(b, op.getDest(), op.getIndices(),
                              op.getScatterDims(), indices);
       }));
 }
 
 std::optional<LogicalResult>
-upstream::convertIndexingOp(OpConverter &b, OutOfRange outOfRange) {
-  return TypeSwitch<Operation *, std::optional<LogicalResult>>(b.op)
+upstream::convertIndexingOp(NestBuilder &b, OutOfRange outOfRange) {
+  return TypeSwitch<Operation *, std::optional<LogicalResult>>(b.getOp())
       .Case([&](tensor::ExtractOp op) {
         if (outOfRange == OutOfRange::ReadsZero)
-          guardExtract(op, b.getShape(op.getTensor()));
+          guardExtract(op, b.getExtents(op.getTensor()));
         else
           checkIndices(b, op.getTensor(), op.getIndices());
         return success();

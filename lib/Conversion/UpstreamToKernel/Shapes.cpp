@@ -15,46 +15,45 @@ using namespace mlir::autodiff;
 using namespace mlir::autodiff::upstream;
 using kernel::Extents;
 
-static LogicalResult convert(OpConverter &b, tensor::EmptyOp op) {
-  b.checkSizes(getAsOpFoldResult(op.getDynamicSizes()));
+static LogicalResult convert(NestBuilder &b, tensor::EmptyOp op) {
+  checkSizes(b, getAsOpFoldResult(op.getDynamicSizes()));
   return success();
 }
 
-static LogicalResult convert(OpConverter &b, tensor::SplatOp op) {
-  b.checkSizes(getAsOpFoldResult(op.getDynamicSizes()));
+static LogicalResult convert(NestBuilder &b, tensor::SplatOp op) {
+  checkSizes(b, getAsOpFoldResult(op.getDynamicSizes()));
   return success();
 }
 
-static LogicalResult convert(OpConverter &b, tensor::RankOp op) {
-  return b.replace(b.index(op.getTensor().getType().getRank()).getValue());
+static LogicalResult convert(NestBuilder &b, tensor::RankOp op) {
+  return replace(b, b.index(op.getTensor().getType().getRank()).getValue());
 }
 
-static LogicalResult convert(OpConverter &b, tensor::DimOp op) {
+static LogicalResult convert(NestBuilder &b, tensor::DimOp op) {
   int64_t rank = op.getSource().getType().getRank();
   std::optional<int64_t> axis = op.getConstantIndex();
   if (axis && *axis >= 0 && *axis < rank) {
     // The op is not erased here, since `getExtent` may have returned this very
     // op.
-    Value extent =
-        b.index(kernel::getExtent(b, op.getSource(), *axis)).getValue();
+    Value extent = b.index(b.getExtent(op.getSource(), *axis)).getValue();
     if (extent != op.getResult())
       op.replaceAllUsesWith(extent);
     return success();
   }
   Index chosen = b.index(op.getIndex());
-  b.check(buildIsInRange(b, chosen, b.index(rank)),
-          "axis {} is out of range for rank " + Twine(rank), {chosen});
+  b.check(buildIsInRange(b, chosen, b.index(rank)), "axis ", chosen,
+          " is out of range for rank ", rank);
   Index result = b.index(0);
-  for (auto [number, extent] : llvm::enumerate(b.getShape(op.getSource())))
+  for (auto [number, extent] : llvm::enumerate(b.getExtents(op.getSource())))
     result = b.index(extent).where(chosen.eq(number), result);
-  return b.replace(result.getValue());
+  return replace(b, result.getValue());
 }
 
-static LogicalResult convert(OpConverter &b, tensor::CastOp op) {
-  return b.replace(op.getSource());
+static LogicalResult convert(NestBuilder &b, tensor::CastOp op) {
+  return replace(b, op.getSource());
 }
 
-static LogicalResult convert(OpConverter &b, tensor::BitcastOp op) {
+static LogicalResult convert(NestBuilder &b, tensor::BitcastOp op) {
   Type element = op.getType().getElementType();
   auto buildElement = [&](ValueRange indices) -> Value {
     return arith::BitcastOp::create(b, element,
@@ -64,56 +63,54 @@ static LogicalResult convert(OpConverter &b, tensor::BitcastOp op) {
       !getElementTypeOrSelf(op.getSource()).isSignlessIntOrFloat())
     return op.emitOpError(
         "can be compiled only for floats and signless integers");
-  return b.replace(kernel::buildMap(b, b.getLoc(), b.getShape(op.getSource()),
-                                    element, buildElement));
+  return replace(b, b.map(b.getExtents(op.getSource()), element, buildElement));
 }
 
-static Extents multiplyGroups(OpConverter &b, ArrayRef<OpFoldResult> shape,
+static Extents multiplyGroups(NestBuilder &b, const Extents &shape,
                               ArrayRef<ReassociationIndices> groups) {
   return llvm::map_to_vector(
       groups, [&](ReassociationIndicesRef group) -> OpFoldResult {
-        return product(b, shape.slice(group.front(), group.size()));
+        return product(b, ArrayRef(shape).slice(group.front(), group.size()));
       });
 }
 
-static LogicalResult convert(OpConverter &b, tensor::CollapseShapeOp op) {
-  Extents shape =
-      multiplyGroups(b, b.getShape(op.getSrc()), op.getReassociationIndices());
-  return b.replace(kernel::buildReshape(b, b.getLoc(), op.getSrc(), shape));
+static LogicalResult convert(NestBuilder &b, tensor::CollapseShapeOp op) {
+  Extents shape = multiplyGroups(b, b.getExtents(op.getSrc()),
+                                 op.getReassociationIndices());
+  return replace(b, b.reshape(op.getSrc(), shape));
 }
 
 /// Replaces the op by a reshape, after a check that the element counts agree.
 /// If they are known to differ, that check always fails, and an empty tensor is
 /// used so that an invalid reshape is never folded.
-static LogicalResult replaceByReshape(OpConverter &b, Value source,
-                                      ArrayRef<OpFoldResult> shape) {
-  auto from = product(b, b.getShape(source)).getConstant();
+static LogicalResult replaceByReshape(NestBuilder &b, Value source,
+                                      const Extents &shape) {
+  auto from = product(b, b.getExtents(source)).getConstant();
   auto to = product(b, shape).getConstant();
   if (from && to && from != to)
-    return b.replace(
-        kernel::buildEmpty(b, b.getLoc(), shape, getElementTypeOrSelf(source)));
-  return b.replace(kernel::buildReshape(b, b.getLoc(), source, shape));
+    return replace(b, b.empty(shape, getElementTypeOrSelf(source)));
+  return replace(b, b.reshape(source, shape));
 }
 
-static LogicalResult convert(OpConverter &b, tensor::ExpandShapeOp op) {
-  Extents shape = b.checkSizes(op.getMixedOutputShape());
-  b.checkShape("the source", op.getSrc(),
+static LogicalResult convert(NestBuilder &b, tensor::ExpandShapeOp op) {
+  Extents shape = checkSizes(b, op.getMixedOutputShape());
+  checkExtents(b, "the source", op.getSrc(),
                multiplyGroups(b, shape, op.getReassociationIndices()));
   return replaceByReshape(b, op.getSrc(), shape);
 }
 
-static LogicalResult convert(OpConverter &b, tensor::ReshapeOp op) {
+static LogicalResult convert(NestBuilder &b, tensor::ReshapeOp op) {
   Extents sizes;
   for (int64_t axis : llvm::seq(op.getResultType().getRank())) {
     Value size = b.read(op.getShape(), b.index(axis).getValue());
     sizes.push_back(
         getValueOrCreateCastToIndexLike(b, b.getLoc(), b.getIndexType(), size));
   }
-  Extents shape = b.checkSizes(sizes);
-  Index from = product(b, b.getShape(op.getSource()));
+  Extents shape = checkSizes(b, sizes);
+  Index from = product(b, b.getExtents(op.getSource()));
   Index to = product(b, shape);
-  b.check(from.eq(to), "cannot reshape {} elements into a shape of {}",
-          {from, to});
+  b.check(from.eq(to), "cannot reshape ", from, " elements into a shape of ",
+          to);
   return replaceByReshape(b, op.getSource(), shape);
 }
 
@@ -132,31 +129,31 @@ static SmallVector<OpFoldResult> getOuterPart(Op op,
 /// Checks that the tiles of `packed` cover `plain`, with no room to spare if
 /// `exact`.
 template <typename Op>
-static void checkTiles(OpConverter &b, Op op, Value plain, Value packed,
+static void checkTiles(NestBuilder &b, Op op, Value plain, Value packed,
                        bool exact) {
-  Extents packedShape = b.getShape(packed);
+  Extents packedShape = b.getExtents(packed);
   Extents covered = getOuterPart(op, packedShape);
   for (auto [number, axis, tile] :
        llvm::enumerate(op.getInnerDimsPos(), op.getMixedTiles())) {
     unsigned inner = covered.size() + number;
-    b.checkExtent("the packed tensor", inner, packedShape[inner], tile);
+    checkExtent(b, "the packed tensor", inner, packedShape[inner], tile);
     covered[axis] = b.index(covered[axis]) * tile;
   }
-  for (auto [axis, extent] : llvm::enumerate(b.getShape(plain))) {
+  for (auto [axis, extent] : llvm::enumerate(b.getExtents(plain))) {
     if (exact || !llvm::is_contained(op.getInnerDimsPos(), axis))
-      b.checkExtent("the plain tensor", axis, extent, covered[axis]);
+      checkExtent(b, "the plain tensor", axis, extent, covered[axis]);
     else
       b.check(b.index(extent).le(covered[axis]),
-              "shape mismatch: tiles of total size {} do not cover {}",
-              {covered[axis], extent});
+              "shape mismatch: tiles of total size ", covered[axis],
+              " do not cover ", extent);
   }
 }
 
-static LogicalResult convert(OpConverter &b, linalg::PackOp op) {
+static LogicalResult convert(NestBuilder &b, linalg::PackOp op) {
   Value source = op.getSource();
   Value padding = op.getPaddingValue();
   checkTiles(b, op, source, op.getDest(), /*exact=*/!padding);
-  auto buildElement = [&](ValueRange indices) {
+  auto buildElement = [&](ValueRange indices) -> Value {
     Extents point = getAsOpFoldResult(indices);
     Extents place = getOuterPart(op, point);
     for (auto [number, axis, tile] :
@@ -164,14 +161,13 @@ static LogicalResult convert(OpConverter &b, linalg::PackOp op) {
       place[axis] = b.index(place[axis]) * tile + point[place.size() + number];
     if (!padding)
       return b.read(source, b.materialize(place));
-    return b.readOr(source, b.materialize(place), [&] { return padding; });
+    return readOr(b, source, b.materialize(place), [&] { return padding; });
   };
-  return b.replace(kernel::buildMap(b, b.getLoc(), b.getShape(op.getDest()),
-                                    getElementTypeOrSelf(source),
-                                    buildElement));
+  return replace(b, b.map(b.getExtents(op.getDest()),
+                          getElementTypeOrSelf(source), buildElement));
 }
 
-static LogicalResult convert(OpConverter &b, linalg::UnPackOp op) {
+static LogicalResult convert(NestBuilder &b, linalg::UnPackOp op) {
   checkTiles(b, op, op.getDest(), op.getSource(), /*exact=*/false);
   auto buildElement = [&](ValueRange indices) {
     Extents outer = getAsOpFoldResult(indices);
@@ -186,13 +182,12 @@ static LogicalResult convert(OpConverter &b, linalg::UnPackOp op) {
     outer.append(inner);
     return b.read(op.getSource(), b.materialize(outer));
   };
-  return b.replace(kernel::buildMap(b, b.getLoc(), b.getShape(op.getDest()),
-                                    getElementTypeOrSelf(op.getSource()),
-                                    buildElement));
+  return replace(b, b.map(b.getExtents(op.getDest()),
+                          getElementTypeOrSelf(op.getSource()), buildElement));
 }
 
-std::optional<LogicalResult> upstream::convertShapeOp(OpConverter &b) {
-  return TypeSwitch<Operation *, std::optional<LogicalResult>>(b.op)
+std::optional<LogicalResult> upstream::convertShapeOp(NestBuilder &b) {
+  return TypeSwitch<Operation *, std::optional<LogicalResult>>(b.getOp())
       .Case<tensor::EmptyOp, tensor::SplatOp, tensor::RankOp, tensor::DimOp,
             tensor::CastOp, tensor::BitcastOp, tensor::CollapseShapeOp,
             tensor::ExpandShapeOp, tensor::ReshapeOp, linalg::PackOp,

@@ -16,26 +16,18 @@ using namespace mlir::autodiff::upstream;
 using arith::AtomicRMWKind;
 using kernel::Extents;
 
-/// Of two extents that must be equal, returns a static one if there is one.
-static OpFoldResult preferStatic(OpFoldResult known, OpFoldResult other) {
-  return !known || (isa<Value>(known) && isa<Attribute>(other)) ? other : known;
-}
-
-LogicalResult upstream::convertElementwise(OpConverter &b) {
-  Operation *op = b.op;
+LogicalResult upstream::convertElementwise(NestBuilder &b) {
+  Operation *op = b.getOp();
   auto isTensor = [](Value value) { return isa<TensorType>(value.getType()); };
-  Extents shape(cast<TensorType>(op->getResultTypes().front()).getRank());
-  for (Value operand : llvm::make_filter_range(op->getOperands(), isTensor))
-    for (auto [known, extent] : llvm::zip_equal(shape, b.getShape(operand)))
-      known = preferStatic(known, extent);
+  Value first = *llvm::find_if(op->getOperands(), isTensor);
   for (auto [number, operand] : llvm::enumerate(op->getOperands()))
     if (isTensor(operand))
-      b.checkShape("operand " + Twine(number), operand, shape);
+      checkExtents(b, "operand " + Twine(number), operand, b.getExtents(first));
+  Extents shape = b.getExtents(first);
 
   SmallVector<Value> inits;
   for (Type type : op->getResultTypes())
-    inits.push_back(
-        kernel::buildEmpty(b, b.getLoc(), shape, getElementTypeOrSelf(type)));
+    inits.push_back(b.empty(shape, getElementTypeOrSelf(type)));
   auto buildBody = [&](ValueRange indices, ValueRange dests) {
     IRMapping mapping;
     for (Value operand : op->getOperands())
@@ -47,8 +39,7 @@ LogicalResult upstream::convertElementwise(OpConverter &b) {
       b.store(AtomicRMWKind::assign, result, dest, indices);
     }
   };
-  return b.replace(
-      kernel::buildNest(b, b.getLoc(), shape, inits, buildBody).getResults());
+  return replace(b, b.nest(shape, inits, buildBody));
 }
 
 /// Whether `expr` is monotonic in every loop, so that its extremes lie at
@@ -78,7 +69,7 @@ namespace {
 /// Converts one structured op.
 class StructuredConverter {
 public:
-  StructuredConverter(OpConverter &b, linalg::LinalgOp op)
+  StructuredConverter(NestBuilder &b, linalg::LinalgOp op)
       : b(b), op(op), maps(op.getIndexingMapsArray()),
         slice(op, getUsedResults(op), /*keepEffects=*/true) {}
 
@@ -116,12 +107,12 @@ private:
   void checkAccess(const Access &access);
   Output classify(unsigned result);
   Value buildInit(const Output &output);
-  Value buildFloatCast(Value tensor, Type element);
   void prepareContraction();
+  FailureOr<SmallVector<Value>> buildResults(ValueRange inits);
   SmallVector<unsigned> orderLoops();
   LogicalResult buildBody(ValueRange point, ValueRange dests);
 
-  OpConverter &b;
+  NestBuilder &b;
   linalg::LinalgOp op;
   SmallVector<AffineMap> maps;
   BodySlice slice;
@@ -144,18 +135,21 @@ SmallVector<unsigned> StructuredConverter::getUsedResults(Operation *op) {
 /// Takes each loop's extent from an operand, and checks the others against it.
 void StructuredConverter::findExtents() {
   extents = getLoopExtents(op, [&](Value operand, unsigned axis) {
-    return kernel::getExtent(b, operand, axis);
+    return b.getExtent(operand, axis);
   });
   for (auto [number, map] : llvm::enumerate(maps)) {
     for (auto [axis, expr] : llvm::enumerate(map.getResults())) {
-      OpFoldResult extent = kernel::getExtent(b, op->getOperand(number), axis);
+      OpFoldResult extent = b.getExtent(op->getOperand(number), axis);
       if (auto loop = dyn_cast<AffineDimExpr>(expr))
-        b.checkExtent("operand " + Twine(number), axis, extent,
-                      extents[loop.getPosition()]);
+        checkExtent(b, "operand " + Twine(number), axis, extent,
+                    extents[loop.getPosition()]);
       else
         checkAccess({expr, static_cast<unsigned>(axis), extent});
     }
   }
+  // The checks may have found a better name for an extent.
+  for (OpFoldResult &extent : extents)
+    extent = b.state.known.find(extent);
 }
 
 void StructuredConverter::checkAccess(const Access &access) {
@@ -171,9 +165,8 @@ void StructuredConverter::checkAccess(const Access &access) {
     Index index = evaluate(b, access.expr, corner);
     Value fits = direction < 0 ? index.ge(0) : index.lt(access.extent);
     b.check(b.createOrFold<arith::OrIOp>(isEmpty, fits),
-            "shape mismatch: index {} is out of range for axis " +
-                Twine(access.axis) + " of size {}",
-            {index, access.extent});
+            "shape mismatch: index ", index, " is out of range for axis ",
+            access.axis, " of size ", access.extent);
   }
 }
 
@@ -196,19 +189,10 @@ StructuredConverter::Output StructuredConverter::classify(unsigned result) {
   return output;
 }
 
-Value StructuredConverter::buildFloatCast(Value tensor, Type element) {
-  return kernel::buildMap(
-      b, b.getLoc(), b.getShape(tensor), element, [&](ValueRange indices) {
-        return convertScalarToDtype(b, b.getLoc(), b.read(tensor, indices),
-                                    element,
-                                    /*isUnsignedCast=*/false);
-      });
-}
-
 Value StructuredConverter::buildInit(const Output &output) {
   Value init = output.operand->get();
   if (output.widened)
-    return buildFloatCast(init, b.getF32Type());
+    return b.convert(init, b.getF32Type());
   if (!isBijective(op, *output.operand))
     return init;
   Extents shape;
@@ -216,7 +200,7 @@ Value StructuredConverter::buildInit(const Output &output) {
     shape.push_back(isa<AffineDimExpr>(expr)
                         ? extents[cast<AffineDimExpr>(expr).getPosition()]
                         : b.getIndexAttr(1));
-  return kernel::buildEmpty(b, b.getLoc(), shape, getElementTypeOrSelf(init));
+  return b.empty(shape, getElementTypeOrSelf(init));
 }
 
 /// The GEMM takes only `out += a * b` on `f32` or `f64` elements. If the op is
@@ -239,8 +223,7 @@ void StructuredConverter::prepareContraction() {
                                   /*isUnsignedCast=*/false);
     };
     if (factor != argument || factor.getType() != type)
-      tensor = kernel::buildMap(b, b.getLoc(), b.getShape(tensor), type,
-                                buildElement);
+      tensor = b.map(b.getExtents(tensor), type, buildElement);
     factors.push_back({tensor, maps[input->getOperandNumber()]});
   }
 }
@@ -248,9 +231,9 @@ void StructuredConverter::prepareContraction() {
 /// Orders the loops from outermost to innermost, to follow the memory layout of
 /// the largest operand.
 SmallVector<unsigned> StructuredConverter::orderLoops() {
-  constexpr int64_t assumedExtent = 1024;
   auto getSize = [&](unsigned loop) {
-    return getConstantIntValue(extents[loop]).value_or(assumedExtent);
+    return getConstantIntValue(extents[loop])
+        .value_or(kernel::CostModel::typicalExtent);
   };
   // An output wins a tie, so that a map's store is indexed by the induction
   // variables in order.
@@ -289,7 +272,7 @@ SmallVector<unsigned> StructuredConverter::orderLoops() {
 LogicalResult StructuredConverter::buildBody(ValueRange point,
                                              ValueRange dests) {
   for (const Access &access : uncheckedAccesses)
-    b.checkIndex(evaluate(b, access.expr, point), access.axis, access.extent);
+    checkIndex(b, evaluate(b, access.expr, point), access.axis, access.extent);
   if (!factors.empty()) {
     Value lhs = b.read(factors[0].tensor, evaluate(b, factors[0].map, point));
     Value rhs = b.read(factors[1].tensor, evaluate(b, factors[1].map, point));
@@ -306,9 +289,7 @@ LogicalResult StructuredConverter::buildBody(ValueRange point,
       continue;
     AffineMap map = maps[input->getOperandNumber()];
     mapping.map(op.getMatchingBlockArgument(input),
-                op.isScalar(input)
-                    ? input->get()
-                    : b.read(input->get(), evaluate(b, map, point)));
+                b.read(input->get(), evaluate(b, map, point)));
   }
   for (auto [result, output, dest] :
        llvm::zip_equal(slice.getOutputs(), outputs, dests)) {
@@ -321,7 +302,7 @@ LogicalResult StructuredConverter::buildBody(ValueRange point,
       continue;
     SmallVector<Value> indices = evaluate(b, output.map, point);
     mapping.map(op.getMatchingBlockArgument(output.operand),
-                output.ordered ? memref::LoadOp::create(b, dest, indices)
+                output.ordered ? Value(memref::LoadOp::create(b, dest, indices))
                                : b.read(output.operand->get(), indices));
   }
 
@@ -342,20 +323,16 @@ LogicalResult StructuredConverter::buildBody(ValueRange point,
     b.store(reduction ? reduction->kind : AtomicRMWKind::assign, value, dest,
             evaluate(b, output.map, point));
   }
-  return convertOps(cloned, OutOfRange::ReadsZero);
+  return convertOps(cloned, b.state, OutOfRange::ReadsZero);
 }
 
-LogicalResult StructuredConverter::run() {
-  findExtents();
-  if (auto fill = dyn_cast<linalg::FillOp>(*op);
-      fill && fill.value().getType() == getElementTypeOrSelf(fill.output()))
-    return b.replace(buildSplat(b, b.getLoc(), extents, fill.value()));
-
-  orderedLoops.resize(op.getNumLoops());
-  SmallVector<Value> inits;
-  for (unsigned result : slice.getOutputs())
-    inits.push_back(buildInit(outputs.emplace_back(classify(result))));
-  prepareContraction();
+FailureOr<SmallVector<Value>>
+StructuredConverter::buildResults(ValueRange inits) {
+  if (!factors.empty() && uncheckedAccesses.empty())
+    if (Value sums = b.tryContraction(
+            extents, {factors[0].tensor, factors[1].tensor, inits[0]},
+            {factors[0].map, factors[1].map, outputs[0].map}))
+      return SmallVector{sums};
 
   SmallVector<unsigned> order = orderLoops();
   Extents box;
@@ -372,21 +349,34 @@ LogicalResult StructuredConverter::run() {
       point[loop] = inductionVar;
     status = buildBody(point, dests);
   };
-  auto nest = kernel::buildNest(b, b.getLoc(), box, inits, fillBody, ordered);
+  SmallVector<Value> results = b.nest(box, inits, fillBody, ordered);
   if (failed(status))
+    return failure();
+  return results;
+}
+
+LogicalResult StructuredConverter::run() {
+  findExtents();
+  if (auto fill = dyn_cast<linalg::FillOp>(*op);
+      fill && fill.value().getType() == getElementTypeOrSelf(fill.output()))
+    return replace(b, b.splat(extents, fill.value()));
+
+  orderedLoops.resize(op.getNumLoops());
+  SmallVector<Value> inits;
+  for (unsigned result : slice.getOutputs())
+    inits.push_back(buildInit(outputs.emplace_back(classify(result))));
+  prepareContraction();
+  FailureOr<SmallVector<Value>> built = buildResults(inits);
+  if (failed(built))
     return failure();
 
   SmallVector<Value> results = op.getDpsInits();
-  for (auto [result, output, value] :
-       llvm::zip_equal(slice.getOutputs(), outputs, nest.getResults()))
-    results[result] =
-        output.widened
-            ? buildFloatCast(value, getElementTypeOrSelf(results[result]))
-            : value;
-  return b.replace(results);
+  for (auto [result, value] : llvm::zip_equal(slice.getOutputs(), *built))
+    results[result] = b.convert(value, getElementTypeOrSelf(results[result]));
+  return replace(b, results);
 }
 
-LogicalResult upstream::convertStructured(OpConverter &b, linalg::LinalgOp op) {
+LogicalResult upstream::convertStructured(NestBuilder &b, linalg::LinalgOp op) {
   if (!op.hasPureTensorSemantics())
     return op.emitOpError("cannot be compiled on both tensors and memrefs");
   if (op.getLoopsToShapesMap().getNumSymbols() != 0)

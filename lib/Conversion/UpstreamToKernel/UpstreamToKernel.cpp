@@ -9,6 +9,7 @@
 #include "autodiff/Conversion/Passes.h"
 #include "autodiff/IR/Dialect.h"
 #include "autodiff/Support/Decompose.h"
+#include "autodiff/Transforms/DeadCode.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Affine/Transforms/Transforms.h"
@@ -100,12 +101,12 @@ static void expand(Operation *op) {
 
 /// Checks that the step is positive, since the loop would otherwise never end.
 /// A loop with no iterations may have any step, unless it is checkpointed.
-static void checkStep(scf::ForOp loop) {
+static void checkStep(scf::ForOp loop, ConversionState &state) {
   if (std::optional<APInt> step = loop.getConstantStep();
       step && step->isStrictlyPositive())
     return;
   bool isUnsigned = loop.getUnsignedCmp();
-  OpConverter b(loop);
+  NestBuilder b(loop, state);
   auto isGreater = [&](Value lhs, Value rhs) -> Value {
     return arith::CmpIOp::create(
         b, isUnsigned ? arith::CmpIPredicate::ugt : arith::CmpIPredicate::sgt,
@@ -121,15 +122,16 @@ static void checkStep(scf::ForOp loop) {
   b.check(ends, "needs a positive step");
 }
 
-static LogicalResult convertOp(Operation *op, OutOfRange outOfRange) {
+static LogicalResult convertOp(Operation *op, ConversionState &state,
+                               OutOfRange outOfRange) {
   if (auto loop = dyn_cast<scf::ForOp>(op))
-    checkStep(loop);
+    checkStep(loop, state);
   if (isa<kernel::NestOp>(op) || isPartOfSliceUpdate(op))
     return success();
   if (!isLegal(op) && findTensorType(op)) {
     if (failed(checkTypes(op)))
       return failure();
-    OpConverter b(op);
+    NestBuilder b(op, state);
     if (auto structured = dyn_cast<linalg::LinalgOp>(op))
       return convertStructured(b, structured);
     if (OpTrait::hasElementwiseMappableTraits(op))
@@ -144,15 +146,17 @@ static LogicalResult convertOp(Operation *op, OutOfRange outOfRange) {
   for (Region &region : op->getRegions())
     for (Block &block : region)
       if (failed(convertOps(llvm::to_vector(llvm::make_pointer_range(block)),
-                            outOfRange)))
+                            state, outOfRange)))
         return failure();
   return success();
 }
 
 LogicalResult upstream::convertOps(ArrayRef<Operation *> ops,
+                                   ConversionState &state,
                                    OutOfRange outOfRange) {
+  lowering::KnownExtents::Scope scope(state.known);
   for (Operation *op : ops)
-    if (failed(convertOp(op, outOfRange)))
+    if (failed(convertOp(op, state, outOfRange)))
       return failure();
   return success();
 }
@@ -178,11 +182,14 @@ static LogicalResult lowerAffine(Operation *root) {
 namespace {
 struct ConvertUpstreamToKernel
     : autodiff::impl::ConvertUpstreamToKernelPassBase<ConvertUpstreamToKernel> {
+  using Base::Base;
+
   void runOnOperation() override {
     Operation *root = getOperation();
+    ConversionState state(root, keptContractions);
     root->walk(expand);
-    if (failed(inlineConstants(root)) || failed(lowerAffine(root)) ||
-        failed(convertOp(root, OutOfRange::Fails)))
+    if (failed(inlineConstants(root, state)) || failed(lowerAffine(root)) ||
+        failed(convertOp(root, state, OutOfRange::Fails)))
       return signalPassFailure();
     eraseDeadOps(root);
   }

@@ -6,10 +6,10 @@
 
 #include "autodiff/Kernel/Analysis/Nests.h"
 
-#include "autodiff/Kernel/Analysis/Variation.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -60,7 +60,8 @@ static bool isSimpleExcept(NestOp nest, function_ref<bool(NestOp)> mayHold) {
       return load.getMemRefType().getLayout().isIdentity();
     if (llvm::any_of(op->getResultTypes(), llvm::IsaPred<ShapedType>))
       return false;
-    return isa<StoreOp, CheckOp, scf::IfOp, memref::PrefetchOp>(op) ||
+    return isa<StoreOp, CheckOp, SparseRowOp, scf::IfOp, memref::PrefetchOp>(
+               op) ||
            (!op->getNumRegions() && isMemoryEffectFree(op));
   };
   return !nest.getBody()
@@ -76,30 +77,19 @@ bool kernel::isSimple(NestOp nest) {
 
 bool kernel::isSimpleByRows(NestOp nest) {
   return isSimpleExcept(nest, [](NestOp inner) {
-    return !inner.getNumResults() && matchRowLoop(inner);
+    return !inner.getNumResults() && getSparseRow(inner);
   });
 }
 
-std::optional<Access> kernel::matchRowLoop(NestOp nest) {
+SparseRowOp kernel::getSparseRow(NestOp nest) {
   if (!nest.getNumLoops() || !nest.getOrdered().empty() ||
       ShapedType::isStatic(nest.getStaticExtents()[0]))
-    return std::nullopt;
-  auto length = nest.getDynamicExtents()[0].getDefiningOp<arith::SubIOp>();
-  auto getBound = [](Value bound) {
-    auto cast = bound.getDefiningOp<arith::IndexCastOp>();
-    return cast ? Access::get(cast.getIn().getDefiningOp()) : std::nullopt;
-  };
-  std::optional<Access> start =
-      length ? getBound(length.getRhs()) : std::nullopt;
-  std::optional<Access> end = length ? getBound(length.getLhs()) : std::nullopt;
-  if (!start || !end || start->getBase() != end->getBase() ||
-      start->getIndices().size() != 1)
-    return std::nullopt;
-  auto next = end->getIndices()[0].getDefiningOp<arith::AddIOp>();
-  return next && next.getLhs() == start->getIndices()[0] &&
-                 isOneInteger(next.getRhs())
-             ? start
-             : std::nullopt;
+    return nullptr;
+  return nest.getDynamicExtents()[0].getDefiningOp<SparseRowOp>();
+}
+
+bool kernel::isContraction(Operation *op) {
+  return isa_and_present<linalg::LinalgOp>(op);
 }
 
 bool kernel::isFresh(Value tensor) {
@@ -108,7 +98,7 @@ bool kernel::isFresh(Value tensor) {
 }
 
 bool kernel::isView(Operation *op) {
-  return isa_and_present<ReshapeOp, tensor::CastOp>(op);
+  return isa_and_present<ReshapeOp, tensor::CastOp, tensor::ExtractSliceOp>(op);
 }
 
 Value kernel::skipViews(Value tensor) {
@@ -138,8 +128,10 @@ bool kernel::isConsuming(OpOperand &use) {
         call, call.getCalleeAttr());
     return callee && !callee.isExternal();
   }
-  return isa<NestOp, ReshapeOp, tensor::CastOp, tensor::InsertOp, scf::ForOp,
-             scf::WhileOp>(op) ||
+  if (auto contraction = dyn_cast<linalg::LinalgOp>(op))
+    return contraction.isDpsInit(&use);
+  return isView(op) ||
+         isa<NestOp, tensor::InsertOp, scf::ForOp, scf::WhileOp>(op) ||
          op->hasTrait<OpTrait::IsTerminator>();
 }
 
@@ -175,94 +167,12 @@ StoreOp kernel::matchMap(NestOp nest) {
   return store;
 }
 
-std::optional<Contraction> kernel::matchContraction(NestOp nest) {
-  SmallVector<Access> accesses = getAccesses(nest);
-  StoreOp store = accesses.size() == 3 ? accesses[2].getStore() : nullptr;
-  if (!store || store.getKind() != arith::AtomicRMWKind::addf ||
-      !isa<Float32Type, Float64Type>(store.getValue().getType()) ||
-      !nest.getOrdered().empty())
-    return std::nullopt;
-  auto product = store.getValue().getDefiningOp<arith::MulFOp>();
-  if (!product || product.getLhs() == product.getRhs())
-    return std::nullopt;
-  for (Operation &op : *nest.getBody()) {
-    bool isFactor = &op == product.getLhs().getDefiningOp() ||
-                    &op == product.getRhs().getDefiningOp();
-    if (isFactor != (&op == accesses[0].getOp() || &op == accesses[1].getOp()))
-      return std::nullopt;
-    if (op.getNumRegions() ||
-        !(isFactor || &op == store || isMemoryEffectFree(&op)))
-      return std::nullopt;
-  }
-  for (Value inductionVar : nest.getInductionVars()) {
-    Variations variations(nest, inductionVar);
-    for (Access access : accesses)
-      for (Value index : access.getIndices())
-        if (variations[index].kind == Variation::Arbitrary)
-          return std::nullopt;
-  }
-  return Contraction{accesses[0], accesses[1], accesses[2]};
-}
-
-size_t kernel::countOps(Operation *root) {
-  size_t count = 0;
-  root->walk([&](Operation *) { ++count; });
-  return count;
-}
-
-/// The cost of an op that expands to a polynomial or a library call.
-static constexpr int64_t functionCost = 20;
-
-static int64_t getOwnCost(Operation *op) {
-  if (op->getNumResults() != 1 || op->getResult(0).getType().isIndex() ||
-      Access::get(op))
-    return 0;
-  if (isa<arith::DivFOp, arith::DivSIOp, arith::DivUIOp, arith::RemSIOp,
-          arith::RemUIOp, math::SqrtOp, math::RsqrtOp>(op))
-    return 8;
-  if (isa<math::AbsFOp, math::CopySignOp, math::FmaOp, math::FloorOp,
-          math::CeilOp, complex::ReOp, complex::ImOp, complex::CreateOp>(op))
-    return 1;
-  return isa_and_present<math::MathDialect, complex::ComplexDialect>(
-             op->getDialect())
-             ? functionCost
-             : 1;
-}
-
-size_t kernel::estimateCodeSize(Operation *root) {
-  constexpr size_t functionSize = 12;
-  size_t size = 0;
-  root->walk([&](Operation *op) {
-    bool isFunction =
-        getOwnCost(op) == functionCost &&
-        !isa<complex::AddOp, complex::SubOp, complex::MulOp, complex::NegOp,
-             complex::ConjOp, complex::ConstantOp>(op);
-    size += isFunction ? functionSize : 1;
-  });
-  return size;
-}
-
-int64_t kernel::getArithmeticCost(Operation *root) {
-  int64_t cost = 0;
-  for (Region &region : root->getRegions())
-    region.walk([&](Operation *op) { cost += getOwnCost(op); });
-  return cost;
-}
-
 std::optional<int64_t> kernel::getStaticVolume(ArrayRef<int64_t> extents) {
   int64_t volume = 1;
   for (int64_t extent : extents)
     if (ShapedType::isDynamic(extent) ||
         llvm::MulOverflow(volume, extent, volume))
       return std::nullopt;
-  return volume;
-}
-
-double kernel::estimateVolume(ArrayRef<int64_t> extents) {
-  constexpr int64_t typicalExtent = 256;
-  double volume = 1;
-  for (int64_t extent : extents)
-    volume *= double(ShapedType::isStatic(extent) ? extent : typicalExtent);
   return volume;
 }
 
@@ -339,7 +249,6 @@ NestOp kernel::moveBodyToNewNest(OpBuilder &builder, NestOp nest,
          "the body must have one destination for each new init");
   auto moved = NestOp::create(builder, nest.getLoc(), nest.getExtents(), inits,
                               nest.getOrdered());
-  moved.setContraction(nest.getContraction());
   moved.getRegion().takeBody(nest.getRegion());
   return moved;
 }

@@ -54,7 +54,13 @@ static LogicalResult verifySupported(Operation *op) {
              << type << ", but only ranked, dense tensors of numbers can be "
              << "compiled";
   if (llvm::none_of(types, llvm::IsaPred<TensorType>) ||
-      isa_and_present<KernelDialect>(op->getDialect()) ||
+      isa_and_present<KernelDialect>(op->getDialect()) || isContraction(op) ||
+      (isa<tensor::ExtractSliceOp>(op) &&
+       llvm::all_of(op->getUsers(),
+                    [](Operation *user) {
+                      return isContraction(user) ||
+                             isa<RetainOp, ReleaseOp>(user);
+                    })) ||
       isa<arith::ConstantOp, arith::SelectOp, ub::PoisonOp, tensor::EmptyOp,
           tensor::SplatOp, tensor::FromElementsOp, tensor::ExtractOp,
           tensor::InsertOp, tensor::DimOp, tensor::CastOp, scf::ForOp,
@@ -172,6 +178,11 @@ Value Bufferizer::buildReplacement(Operation *op) {
                                    type)
                    : allocate({});
       })
+      .Case([&](tensor::ExtractSliceOp slice) {
+        return memref::SubViewOp::create(
+            builder, operands[0], slice.getMixedOffsets(),
+            slice.getMixedSizes(), slice.getMixedStrides());
+      })
       .Case([&](ReshapeOp) { return view(operands.drop_front()); })
       .Case([&](tensor::CastOp) {
         return view(getDynamicSizes(builder, operands[0], type));
@@ -210,6 +221,13 @@ void Bufferizer::bufferize(Operation *op) {
     op = moveBodyToNewNest(builder, nest, /*inits=*/{});
     nest->replaceAllUsesWith(buffers);
     nest.erase();
+  } else if (isContraction(op)) {
+    OperationState state(op->getLoc(), op->getName(), op->getOperands(),
+                         /*types=*/{}, op->getAttrs());
+    state.addRegion()->takeBody(op->getRegion(0));
+    builder.create(state);
+    op->replaceAllUsesWith(op->getOperands().take_back(op->getNumResults()));
+    return op->erase();
   } else if (auto library = dyn_cast<LibraryOp>(op)) {
     SmallVector<Value> outputs;
     for (OpResult result : op->getResults())

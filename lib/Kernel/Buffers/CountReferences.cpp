@@ -30,7 +30,7 @@ using namespace mlir::autodiff::kernel;
 static bool isTensor(Value value) { return isa<TensorType>(value.getType()); }
 
 static bool updatesOperands(Operation *op) {
-  return isa<NestOp, tensor::InsertOp>(op);
+  return isa<NestOp, tensor::InsertOp>(op) || isContraction(op);
 }
 
 /// Rematerializes each fresh tensor just before every op that consumes it. That
@@ -63,7 +63,8 @@ static bool diesIn(Value tensor, NestOp nest) {
   if (tensor.getParentBlock() != block ||
       !(isa<BlockArgument>(tensor)
             ? isa<LoopLikeOpInterface>(block->getParentOp())
-            : isa<NestOp>(tensor.getDefiningOp())))
+            : isa<NestOp>(tensor.getDefiningOp()) ||
+                  isContraction(tensor.getDefiningOp())))
     return false;
   return llvm::all_of(tensor.getUses(), [&](OpOperand &use) {
     Operation *user = block->findAncestorOpInBlock(*use.getOwner());

@@ -6,6 +6,7 @@
 
 #include "autodiff/Kernel/IR/Builders.h"
 
+#include "autodiff/Support/Index.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -36,18 +37,22 @@ static Value getOrCreateDim(OpBuilder &builder, Value shaped, unsigned axis) {
   return DimOp::create(builder, shaped.getLoc(), shaped, axis);
 }
 
+Value kernel::getInit(Value tensor) {
+  auto result = dyn_cast<OpResult>(tensor);
+  if (auto nest = tensor.getDefiningOp<NestOp>())
+    return nest.getInits()[result.getResultNumber()];
+  auto update = tensor.getDefiningOp<DestinationStyleOpInterface>();
+  return update ? update.getTiedOpOperand(result)->get() : Value();
+}
+
 /// The operand that gives `result` its shape, or null.
 static Value getShapeSource(OpResult result) {
   return TypeSwitch<Operation *, Value>(result.getOwner())
-      .Case([&](NestOp op) { return op.getInits()[result.getResultNumber()]; })
-      .Case([&](DestinationStyleOpInterface op) {
-        return op.getTiedOpOperand(result)->get();
-      })
       .Case([](MakeUniqueOp op) { return op.getSource(); })
       .Case([](tensor::CastOp op) {
         return op.getSource().getType().hasRank() ? op.getSource() : Value();
       })
-      .Default(Value());
+      .Default([&](Operation *) { return getInit(result); });
 }
 
 /// The dynamic extents of `result`, if its op has them as operands.
@@ -70,6 +75,11 @@ OpFoldResult kernel::getExtent(OpBuilder &builder, Value shaped,
     auto result = dyn_cast<OpResult>(shaped);
     if (!result)
       break;
+    if (auto slice =
+            dyn_cast<OffsetSizeAndStrideOpInterface>(result.getOwner());
+        slice && slice.getStaticSizes().size() == size_t(type.getRank()) &&
+        isa<tensor::ExtractSliceOp, memref::SubViewOp>(slice))
+      return getAsOpFoldResult(slice.getDynamicSize(axis));
     if (ValueRange sizes = getSizes(result); !sizes.empty())
       return getAsOpFoldResult(sizes[type.getDynamicDimIndex(axis)]);
     Value source = getShapeSource(result);
@@ -131,6 +141,40 @@ Value kernel::buildMap(OpBuilder &builder, Location loc,
                     dests[0], indices);
   };
   return buildNest(builder, loc, shape, init, buildBody).getResult(0);
+}
+
+std::optional<SmallVector<Value>>
+kernel::moveUnitAxes(OpBuilder &builder, Location loc, ValueRange indices,
+                     ArrayRef<OpFoldResult> from, ArrayRef<OpFoldResult> to) {
+  auto isLong = [](OpFoldResult extent) { return !isOneInteger(extent); };
+  if (!llvm::equal(llvm::make_filter_range(from, isLong),
+                   llvm::make_filter_range(to, isLong)))
+    return std::nullopt;
+  SmallVector<Value> moved;
+  const OpFoldResult *next = from.begin();
+  for (OpFoldResult extent : to) {
+    next = std::find_if(next, from.end(), isLong);
+    moved.push_back(isLong(extent)
+                        ? indices[next++ - from.begin()]
+                        : arith::ConstantIndexOp::create(builder, loc, 0));
+  }
+  return moved;
+}
+
+void kernel::expandSparseRow(SparseRowOp op) {
+  ImplicitLocOpBuilder builder(op.getLoc(), op);
+  auto read = [&](Index row) {
+    Value indptr = op.getIndptr(), at = row.getValue();
+    Value position = isa<TensorType>(indptr.getType())
+                         ? tensor::ExtractOp::create(builder, indptr, at)
+                         : Value(memref::LoadOp::create(builder, indptr, at));
+    return Index(builder, builder.createOrFold<arith::IndexCastOp>(
+                              builder.getIndexType(), position));
+  };
+  Index row(builder, op.getRow()), start = read(row);
+  op.replaceAllUsesWith(
+      ValueRange{start.getValue(), (read(row + 1) - start).getValue()});
+  op.erase();
 }
 
 Value kernel::buildBroadcastIndex(OpBuilder &builder, Location loc, Value index,

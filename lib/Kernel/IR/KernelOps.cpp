@@ -181,6 +181,12 @@ LogicalResult StoreOp::verify() {
   return success();
 }
 
+void SparseRowOp::getEffects(
+    SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
+  if (isa<MemRefType>(getIndptr().getType()))
+    effects.emplace_back(MemoryEffects::Read::get(), &getIndptrMutable());
+}
+
 OpFoldResult BroadcastIndexOp::fold(FoldAdaptor adaptor) {
   if (getFrom() == getTo() || matchPattern(getIndex(), m_Zero()))
     return getIndex();

@@ -1,7 +1,13 @@
 add_autodiff_layer(AutodiffKernelMath
   Elementary.cpp
   ExpandMath.cpp
+  Floats.cpp
+  Functions.cpp
   Library.cpp
-  Real.cpp
   Rounding.cpp
+  Special/Bessel.cpp
+  Special/Gamma.cpp
+  Special/Incomplete.cpp
+
+  DEPENDS Kernel/Analysis
 )

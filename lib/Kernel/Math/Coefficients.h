@@ -11,7 +11,7 @@
 #ifndef AUTODIFF_LIB_KERNEL_MATH_COEFFICIENTS_H
 #define AUTODIFF_LIB_KERNEL_MATH_COEFFICIENTS_H
 
-#include "autodiff/Kernel/Math/Real.h"
+#include "Floats.h"
 
 namespace mlir::autodiff::approx {
 // clang-format off

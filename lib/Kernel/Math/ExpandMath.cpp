@@ -6,9 +6,11 @@
 
 #include "autodiff/Kernel/Math/Passes.h"
 
+#include "Elementary.h"
 #include "Library.h"
 #include "Rounding.h"
-#include "autodiff/Kernel/Math/Elementary.h"
+#include "autodiff/Kernel/Analysis/Target.h"
+#include "autodiff/Support/Builders.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -19,8 +21,6 @@
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/ADT/TypeSwitch.h"
-#include "llvm/TargetParser/Host.h"
-#include "llvm/TargetParser/Triple.h"
 
 #include <cmath>
 
@@ -42,22 +42,6 @@ static bool isLoweredUpstream(Operation *op) {
              math::RoundOp, math::SqrtOp, math::TruncOp>(op);
 }
 
-/// `type`, a scalar or a vector, with elements of type `element`.
-static Type withElement(Type type, Type element) {
-  auto vector = dyn_cast<VectorType>(type);
-  return vector ? vector.clone(element) : element;
-}
-
-/// Rounds or extends a float.
-static Real convert(Real x, FloatType element) {
-  Type type = withElement(x.getType(), element);
-  if (type == x.getType())
-    return x;
-  if (element.getWidth() > x.getElementType().getWidth())
-    return x.create<arith::ExtFOp>(type, Value(x));
-  return x.create<arith::TruncFOp>(type, x);
-}
-
 static Value holdsInAnyLane(ImplicitLocOpBuilder &builder, Value condition) {
   if (!isa<VectorType>(condition.getType()))
     return condition;
@@ -70,7 +54,7 @@ static Value holdsInAnyLane(ImplicitLocOpBuilder &builder, Value condition) {
 //===----------------------------------------------------------------------===//
 
 /// `x^y` if a few correctly rounded ops give it.
-static std::optional<Real> expandSimplePower(Real x, double y) {
+static std::optional<Scalar> expandSimplePower(Scalar x, double y) {
   if (y == 0)
     return x.constant(1);
   if (y == 1)
@@ -80,62 +64,39 @@ static std::optional<Real> expandSimplePower(Real x, double y) {
   if (y == 3)
     return x * x * x;
   if (y == 4) {
-    Real square = x * x;
+    Scalar square = x * x;
     return square * square;
   }
   if (y == 0.5) {
-    Real root = abs(x.create<math::SqrtOp>(x));
-    return select(isEqual(x, -INFINITY), INFINITY, root);
+    Scalar root = abs(x.apply<math::SqrtOp>());
+    return select(x == -INFINITY, INFINITY, root);
   }
   if (y == -0.5)
-    return x.constant(1) / *expandSimplePower(x, 0.5);
+    return 1 / *expandSimplePower(x, 0.5);
   if (y == -1 || y == -2)
-    return expandSimplePower(x.constant(1) / x, -y);
+    return expandSimplePower(1 / x, -y);
   return std::nullopt;
 }
 
-/// Whether an integer is odd.
-static Value isOdd(ImplicitLocOpBuilder &builder, Value n) {
-  if (getElementTypeOrSelf(n).isInteger(1))
-    return n;
-  Type type = withElement(n.getType(), builder.getI1Type());
-  if (getElementTypeOrSelf(n).isIndex())
-    return arith::IndexCastOp::create(builder, type, n);
-  return arith::TruncIOp::create(builder, type, n);
-}
+static Scalar isOdd(Scalar n) { return (n & 1) != 0; }
 
 /// Computes `x^y` by repeated squaring. A negative power rounds toward zero.
-static Value expandIntegerPower(ImplicitLocOpBuilder &builder, Value x,
-                                Value y) {
-  using Predicate = arith::CmpIPredicate;
-  Type type = x.getType();
-  Value zero = arith::ConstantOp::create(builder, builder.getZeroAttr(type));
-  Value one = arith::ConstantOp::create(builder, builder.getOneAttr(type));
-  auto loop = scf::WhileOp::create(
-      builder, TypeRange{type, type, type}, ValueRange{one, x, y},
-      [&](OpBuilder &, Location, ValueRange state) {
-        Value remains =
-            arith::CmpIOp::create(builder, Predicate::ne, state[2], zero);
-        scf::ConditionOp::create(builder, holdsInAnyLane(builder, remains),
-                                 state);
+static Scalar expandIntegerPower(Scalar x, Scalar y) {
+  ScalarBuilder &b = x.getBuilder();
+  Scalar one = x.constant(1);
+  Value power = buildWhile(
+      b, {one, x, y},
+      [&](ValueRange state) {
+        return holdsInAnyLane(b, Scalar(b, state[2]) != 0);
       },
-      [&](OpBuilder &, Location, ValueRange state) {
-        Value product = state[0], square = state[1], bits = state[2];
-        Value factor =
-            arith::SelectOp::create(builder, isOdd(builder, bits), square, one);
-        scf::YieldOp::create(
-            builder, ValueRange{arith::MulIOp::create(builder, product, factor),
-                                arith::MulIOp::create(builder, square, square),
-                                arith::ShRUIOp::create(builder, bits, one)});
-      });
+      [&](ValueRange state) -> SmallVector<Value> {
+        Scalar product(b, state[0]), square(b, state[1]), bits(b, state[2]);
+        return {product * select(isOdd(bits), square, one), square * square,
+                bits >> 1};
+      })[0];
   // A negative power gives 0, except of 1 and -1, for which the loop's result
   // is correct.
-  Value isNegative = arith::CmpIOp::create(builder, Predicate::slt, y, zero);
-  Value isNotUnit = arith::CmpIOp::create(
-      builder, Predicate::ne, math::AbsIOp::create(builder, x), one);
-  return arith::SelectOp::create(
-      builder, arith::AndIOp::create(builder, isNegative, isNotUnit), zero,
-      loop.getResult(0));
+  return select((y < 0) & (abs(x) != 1), 0, {b, power});
 }
 
 //===----------------------------------------------------------------------===//
@@ -143,60 +104,52 @@ static Value expandIntegerPower(ImplicitLocOpBuilder &builder, Value x,
 //===----------------------------------------------------------------------===//
 
 namespace {
-struct Target {
-  /// Whether to inline polynomials, because they are faster than library calls.
-  bool inlines;
-  bool hasAvx512;
-};
-
 /// Builds what replaces one op.
 class Expander {
 public:
-  Expander(Operation *op, Target target, Library &library)
-      : op(op), builder(op->getLoc(), op), target(target), library(library) {
-    builder.hasAvx512 = target.hasAvx512;
-  }
+  Expander(Operation *op, bool inlines, Library &library)
+      : op(op), builder(op->getLoc(), op), inlines(inlines), library(library) {}
 
   SmallVector<Value> expand();
 
 private:
   /// A float operand, in at least single precision.
-  Real getOperand(unsigned index);
-  Value narrow(Real x);
-  Value expandTest(Real x);
-  Real expandValue(Real x);
+  Scalar getOperand(unsigned index);
+  Value narrow(Scalar x);
+  Value expandTest(Scalar x);
+  Scalar expandValue(Scalar x);
   /// Applies the function that C calls `name`.
-  Real apply(StringRef name, Real x);
-  Real guardAngle(StringRef name, Real x, Real result);
-  Real raise(Real x);
-  Real pow(Real x, Real y) {
-    return target.inlines ? approx::pow(x, y) : call("pow", {x, y});
+  Scalar apply(StringRef name, Scalar x);
+  Scalar guardAngle(StringRef name, Scalar x, Scalar result);
+  Scalar raise(Scalar x);
+  Scalar pow(Scalar x, Scalar y) {
+    return inlines ? approx::pow(x, y) : call("pow", {x, y});
   }
-  Real call(StringRef name, ValueRange operands) {
+  Scalar call(StringRef name, ValueRange operands) {
     return {builder, library.call(builder, name, operands)};
   }
 
   Operation *op;
-  RealBuilder builder;
-  Target target;
+  ScalarBuilder builder;
+  /// Whether to inline polynomials, because they are faster than library calls.
+  bool inlines;
   Library &library;
 };
 } // namespace
 
-Real Expander::getOperand(unsigned index) {
-  Real x(builder, op->getOperand(index));
-  return convert(x, x.pick(builder.getF32Type(), builder.getF64Type()));
+Scalar Expander::getOperand(unsigned index) {
+  return Scalar(builder, op->getOperand(index)).widen();
 }
 
-Value Expander::narrow(Real x) {
-  return convert(x, cast<FloatType>(getElementTypeOrSelf(op->getResult(0))));
+Value Expander::narrow(Scalar x) {
+  return x.to(getElementTypeOrSelf(op->getResult(0)));
 }
 
 /// Replaces `result` by a library call in the rare lanes whose angle needs
 /// hundreds of bits of pi to reduce. The other lanes keep `result`, so no lane
 /// depends on its neighbours.
-Real Expander::guardAngle(StringRef name, Real x, Real result) {
-  Value isHuge = isHugeAngle(x);
+Scalar Expander::guardAngle(StringRef name, Scalar x, Scalar result) {
+  Scalar isHuge = isHugeAngle(x);
   Value isRare = holdsInAnyLane(builder, isHuge);
   isRare = LLVM::ExpectOp::create(builder, isRare,
                                   arith::ConstantIntOp::create(builder, 0, 1));
@@ -212,8 +165,8 @@ Real Expander::guardAngle(StringRef name, Real x, Real result) {
   return {builder, branch.getResult(0)};
 }
 
-Real Expander::apply(StringRef name, Real x) {
-  auto *function = llvm::StringSwitch<Real (*)(Real)>(name)
+Scalar Expander::apply(StringRef name, Scalar x) {
+  auto *function = llvm::StringSwitch<Scalar (*)(Scalar)>(name)
                        .Case("cos", approx::cos)
                        .Case("erf", approx::erf)
                        .Case("erfc", approx::erfc)
@@ -225,14 +178,14 @@ Real Expander::apply(StringRef name, Real x) {
                        .Case("sin", approx::sin)
                        .Case("tanh", approx::tanh)
                        .Default(nullptr);
-  if (!function || !target.inlines)
+  if (!function || !inlines)
     return call(name, {x});
-  Real result = function(x);
+  Scalar result = function(x);
   return name == "sin" || name == "cos" ? guardAngle(name, x, result) : result;
 }
 
 /// Expands `math.powf` or `math.fpowi`.
-Real Expander::raise(Real x) {
+Scalar Expander::raise(Scalar x) {
   Value y = op->getOperand(1);
   APFloat real(0.0);
   APInt integer;
@@ -241,53 +194,42 @@ Real Expander::raise(Real x) {
     known = real.convertToDouble();
   else if (matchPattern(y, m_ConstantInt(&integer)))
     known = integer.signedRoundToDouble();
-  if (known && target.inlines)
-    if (std::optional<Real> power = expandSimplePower(x, *known))
+  if (known && inlines)
+    if (std::optional<Scalar> power = expandSimplePower(x, *known))
       return *power;
   if (isa<math::PowFOp>(op))
     return pow(x, getOperand(1));
 
   // A large integer exponent loses its parity when converted to a float, so the
   // sign is computed from the integer.
-  if (getElementTypeOrSelf(y).isIndex())
-    y = arith::IndexCastOp::create(
-        builder, withElement(y.getType(), builder.getI64Type()), y);
-  Real wide = convert(x, builder.getF64Type());
-  Real exponent = wide.create<arith::SIToFPOp>(wide.getType(), y);
-  Real magnitude = pow(abs(wide), exponent);
-  Real signedPower = copySign(magnitude, wide);
-  return select(isOdd(builder, y), signedPower, magnitude);
+  Scalar wide = x.to(builder.getF64Type()), n(builder, y);
+  Scalar exponent = n.getElementType().isInteger(1)
+                        ? select(n, -1, wide.constant(0))
+                        : n.to(builder.getF64Type());
+  Scalar magnitude = pow(abs(wide), exponent);
+  return select(isOdd(n), copySign(magnitude, wide), magnitude);
 }
 
-Value Expander::expandTest(Real x) {
+Value Expander::expandTest(Scalar x) {
   if (isa<math::IsNaNOp>(op))
-    return arith::CmpFOp::create(builder, arith::CmpFPredicate::UNO, x, x);
-  Real magnitude = abs(x);
+    return isNan(x);
   if (isa<math::IsInfOp>(op))
-    return isEqual(magnitude, INFINITY);
-  Value isFinite = magnitude < INFINITY;
+    return abs(x) == HUGE_VAL;
   if (isa<math::IsFiniteOp>(op))
-    return isFinite;
+    return isFinite(x);
   auto original = cast<FloatType>(getElementTypeOrSelf(op->getOperand(0)));
   APFloat least = APFloat::getSmallestNormalized(original.getFloatSemantics());
-  Value isLarge =
-      arith::CmpFOp::create(builder, arith::CmpFPredicate::OGE, magnitude,
-                            x.constant(least.convertToDouble()));
-  return arith::AndIOp::create(builder, isFinite, isLarge);
+  return isFinite(x) & (abs(x) >= least.convertToDouble());
 }
 
-Real Expander::expandValue(Real x) {
-  return llvm::TypeSwitch<Operation *, Real>(op)
+Scalar Expander::expandValue(Scalar x) {
+  return llvm::TypeSwitch<Operation *, Scalar>(op)
       .Case<math::PowFOp, math::FPowIOp>([&](auto) { return raise(x); })
       .Case([&](math::Atan2Op) { return call("atan2", {x, getOperand(1)}); })
       .Case([&](arith::RemFOp) { return call("fmod", {x, getOperand(1)}); })
-      .Case([&](math::RsqrtOp) {
-        Real root = x.create<math::SqrtOp>(x);
-        return x.constant(1) / root;
-      })
+      .Case([&](math::RsqrtOp) { return 1 / x.apply<math::SqrtOp>(); })
       .Case([&](math::ClampFOp) {
-        Real capped = x.create<arith::MinimumFOp>(x, getOperand(2));
-        return x.create<arith::MaximumFOp>(capped, getOperand(1));
+        return maximum(minimum(x, getOperand(2)), getOperand(1));
       })
       // The rest have the names of C's functions.
       .Default([&](auto) { return apply(op->getName().stripDialect(), x); });
@@ -295,8 +237,9 @@ Real Expander::expandValue(Real x) {
 
 SmallVector<Value> Expander::expand() {
   if (auto power = dyn_cast<math::IPowIOp>(op))
-    return {expandIntegerPower(builder, power.getLhs(), power.getRhs())};
-  Real x = getOperand(0);
+    return {expandIntegerPower({builder, power.getLhs()},
+                               {builder, power.getRhs()})};
+  Scalar x = getOperand(0);
   if (isa<math::SincosOp>(op))
     return {narrow(apply("sin", x)), narrow(apply("cos", x))};
   if (isa<math::IsFiniteOp, math::IsInfOp, math::IsNaNOp, math::IsNormalOp>(op))
@@ -342,17 +285,11 @@ struct ExpandMath : autodiff::impl::ExpandMathPassBase<ExpandMath> {
 
   void runOnOperation() override {
     Operation *module = getOperation();
-    if (!llvm::is_contained({128U, 256U, 512U}, vectorBits)) {
-      module->emitError("vector-bits must be 128, 256 or 512");
-      return signalPassFailure();
-    }
-    bool isX86 =
-        llvm::Triple(triple.empty() ? llvm::sys::getProcessTriple() : triple)
-            .isX86_64();
+    kernel::Target target = kernel::Target::get(module);
     // The polynomials need a fused multiply-add.
-    Target target = {.inlines = tuned && (!isX86 || vectorBits > 128),
-                     .hasAvx512 = isX86 && vectorBits == 512};
-    Library library(module, tuned && isX86 ? vectorBits : 0U, prefix);
+    bool inlines = tuned && (!target.isX86 || target.vectorBits > 128);
+    Library library(module, tuned && target.isX86 ? target.vectorBits : 0,
+                    prefix);
 
     module->walk(expandRoundingMode);
     module->walk(moveUpToTanh);
@@ -366,7 +303,7 @@ struct ExpandMath : autodiff::impl::ExpandMathPassBase<ExpandMath> {
     for (Operation *op : ops) {
       if (failed(checkType(op)))
         return signalPassFailure();
-      op->replaceAllUsesWith(Expander(op, target, library).expand());
+      op->replaceAllUsesWith(Expander(op, inlines, library).expand());
       op->erase();
       if (library.hasFailed())
         return signalPassFailure();

@@ -6,7 +6,7 @@
 
 #include "Library.h"
 
-#include "autodiff/Kernel/Math/Real.h"
+#include "Floats.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/TypeUtilities.h"

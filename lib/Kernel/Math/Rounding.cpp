@@ -6,12 +6,12 @@
 
 #include "Rounding.h"
 
+#include "autodiff/Support/Scalar.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
-using arith::CmpFPredicate;
 using arith::RoundingMode;
 
 void autodiff::approx::expandRoundingMode(arith::TruncFOp op) {
@@ -20,48 +20,31 @@ void autodiff::approx::expandRoundingMode(arith::TruncFOp op) {
   if (!mode || mode == RoundingMode::to_nearest_even)
     return;
 
-  ImplicitLocOpBuilder b(op.getLoc(), op);
-  Value x = op.getIn();
-  Type narrow = op.getType(),
-       integer = b.getIntegerType(
-           getElementTypeOrSelf(narrow).getIntOrFloatBitWidth());
-  if (auto vector = dyn_cast<VectorType>(narrow))
-    integer = vector.clone(integer);
-  auto compare = [&](CmpFPredicate predicate, Value left,
-                     Value right) -> Value {
-    return arith::CmpFOp::create(b, predicate, left, right);
-  };
+  ScalarBuilder b(op.getLoc(), op);
+  Scalar x(b, op.getIn());
+  Type narrow = getElementTypeOrSelf(op.getType());
   // Neighbouring magnitudes have neighbouring bit patterns, up to infinity.
-  auto step = [&](Value from, Value condition, int64_t by) -> Value {
-    Value bits = arith::BitcastOp::create(b, integer, from);
-    Value next = arith::AddIOp::create(
-        b, bits, createScalarOrSplatConstant(b, b.getLoc(), integer, by));
-    return arith::BitcastOp::create(
-        b, narrow, arith::SelectOp::create(b, condition, next, bits));
+  auto step = [&](Scalar from, Scalar condition, int64_t by) {
+    Scalar bits =
+        from.bitcast(b.getIntegerType(narrow.getIntOrFloatBitWidth()));
+    return select(condition, bits + by, bits).bitcast(narrow);
   };
-  auto getSize = [&](Value rounded) -> Value {
-    return math::AbsFOp::create(b,
-                                arith::ExtFOp::create(b, x.getType(), rounded));
+  auto getSize = [&](Scalar rounded) {
+    return rounded.to(x.getElementType()).apply<math::AbsFOp>();
   };
 
-  Value size = math::AbsFOp::create(b, x),
-        nearest = arith::TruncFOp::create(b, narrow, x);
-  Value result =
-      step(nearest, compare(CmpFPredicate::OGT, getSize(nearest), size), -1);
-  Value isInexact = compare(CmpFPredicate::OLT, getSize(result), size);
+  Scalar size = getSize(x),
+         nearest(b, arith::TruncFOp::create(b, op.getType(), op.getIn()));
+  Scalar result = step(nearest, getSize(nearest) > size, -1);
+  Scalar isInexact = getSize(result) < size;
   if (mode == RoundingMode::to_nearest_away) {
-    Value outer = step(result, isInexact, 1);
-    Value isTie = compare(CmpFPredicate::OEQ,
-                          arith::SubFOp::create(b, size, getSize(result)),
-                          arith::SubFOp::create(b, getSize(outer), size));
-    result = arith::SelectOp::create(b, isTie, outer, nearest);
+    Scalar outer = step(result, isInexact, 1);
+    result =
+        select(size - getSize(result) == getSize(outer) - size, outer, nearest);
   } else if (mode != RoundingMode::toward_zero) {
-    Value zero = arith::ConstantOp::create(b, b.getZeroAttr(x.getType()));
-    Value leadsAway = compare(mode == RoundingMode::upward ? CmpFPredicate::OGT
-                                                           : CmpFPredicate::OLT,
-                              x, zero);
-    result = step(result, arith::AndIOp::create(b, isInexact, leadsAway), 1);
+    Scalar leadsAway = mode == RoundingMode::upward ? x > 0 : x < 0;
+    result = step(result, isInexact & leadsAway, 1);
   }
-  op.replaceAllUsesWith(result);
+  op.replaceAllUsesWith(Value(result));
   op.erase();
 }

@@ -1,5 +1,6 @@
 add_autodiff_layer(AutodiffKernelTransforms
   Clusters.cpp
+  Contractions.cpp
   Fills.cpp
   Fuse.cpp
   Guards.cpp
@@ -11,5 +12,5 @@ add_autodiff_layer(AutodiffKernelTransforms
   Simplify.cpp
   WidenSums.cpp
 
-  DEPENDS Kernel/Analysis
+  DEPENDS Kernel/Analysis Transforms
 )

@@ -47,13 +47,14 @@ void kernel::lowerFill(AllocOp alloc) {
   moveFill(builder, alloc);
 }
 
-bool kernel::isFilledFor(AllocOp alloc, NestOp nest) {
+bool kernel::isFilledFor(AllocOp alloc, Operation *kernel) {
   if (!alloc || !alloc.getFill() ||
       llvm::count_if(alloc->getUsers(), [&](Operation *user) {
-        return nest->isAncestor(user);
+        return kernel->isAncestor(user);
       }) != 1)
     return false;
-  for (Operation *op = alloc->getNextNode(); op != nest; op = op->getNextNode())
+  for (Operation *op = alloc->getNextNode(); op != kernel;
+       op = op->getNextNode())
     if (!op || op->getNumRegions() ||
         llvm::is_contained(op->getOperands(), alloc.getResult()))
       return false;

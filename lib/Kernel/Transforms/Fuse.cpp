@@ -12,11 +12,13 @@
 //===----------------------------------------------------------------------===//
 
 #include "Clusters.h"
+#include "autodiff/Kernel/Analysis/CostModel.h"
 #include "autodiff/Kernel/Analysis/Nests.h"
 #include "autodiff/Kernel/Analysis/Variation.h"
 #include "autodiff/Kernel/IR/Hints.h"
 #include "autodiff/Kernel/Transforms/Passes.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -37,18 +39,6 @@ using namespace mlir::autodiff::kernel;
 
 STATISTIC(numFusions, "Pairs of clusters that were fused");
 STATISTIC(numRefusedFusions, "Pairs of clusters that were kept apart");
-
-/// The most ops that the nests of one cluster may hold together.
-static constexpr size_t maxClusterSize = 1000;
-/// The fewest rows that are worth sharing among threads.
-static constexpr double minRows = 16;
-/// A nest of at most this many points runs on one thread anyway.
-static constexpr double smallVolume = 1 << 14;
-/// Rows shorter than this run faster with vectors across rows.
-static constexpr double minRowLength = 8;
-/// For a row shorter than this, a scalar `exp` costs more than a second pass
-/// over the row.
-static constexpr double minCostlyRowLength = 128;
 
 //===----------------------------------------------------------------------===//
 // Rows
@@ -95,8 +85,7 @@ static unsigned countAlignedLoops(NestOp nest, Access access,
 /// scalar. A scatter shares only the loops that index its result, or each task
 /// would need its own copy of that result.
 static unsigned getMaxDepth(NestOp nest) {
-  if (!nest.getOrdered().empty() || nest.getContraction() ||
-      !isSimpleByRows(nest))
+  if (!nest.getOrdered().empty() || !isSimpleByRows(nest))
     return 0;
   unsigned depth = nest.getNumLoops();
   for (Access access : getAccesses(nest)) {
@@ -140,7 +129,8 @@ struct Group {
 
 class Fuser {
 public:
-  explicit Fuser(Block &block) : block(block), graph(block) {}
+  explicit Fuser(Block &block)
+      : block(block), graph(block), costs(block.getParentOp()) {}
 
   void run();
 
@@ -155,6 +145,7 @@ private:
 
   Block &block;
   ClusterGraph graph;
+  CostModel costs;
   SetVector<Operation *> fusable;
   DenseMap<Cluster *, Group> groups;
   /// Producers and consumers, in the order of the consumers.
@@ -167,7 +158,7 @@ void Fuser::addGroup(NestOp nest) {
   unsigned depth = getMaxDepth(nest);
   if (!depth) {
     LDBG() << "kept " << nest.getLoc()
-           << " alone: it is ordered, a contraction, a scatter, or cannot be "
+           << " alone: it is ordered, a scatter, or cannot be "
               "vectorized";
     return;
   }
@@ -181,7 +172,7 @@ void Fuser::addGroup(NestOp nest) {
   // What fuses with a loop over a row's entries must bring rows of its own.
   if (!isLeaf(nest))
     ++group.maxLoops;
-  if (getArithmeticCost(nest) > 8)
+  if (getArithmeticCost(nest) > CostModel::maxSimpleCost)
     group.minCostlyLoops = nest.getNumLoops();
 }
 
@@ -192,11 +183,11 @@ unsigned Fuser::getUseDepth(OpOperand &use, NestOp user) {
   auto result = cast<OpResult>(use.get());
   auto producer = cast<NestOp>(result.getOwner());
   // Copying the rows of a tensor made elsewhere could dwarf the update.
-  Value init = producer.getInits()[result.getResultNumber()];
-  while (auto earlier = init.getDefiningOp<NestOp>()) {
-    if (earlier->getBlock() != &block)
+  Value init = getInit(result);
+  while (isa_and_present<NestOp, linalg::LinalgOp>(init.getDefiningOp())) {
+    if (init.getParentBlock() != &block)
       return 0;
-    init = earlier.getInits()[cast<OpResult>(init).getResultNumber()];
+    init = getInit(init);
   }
   if (!isFresh(init))
     return 0;
@@ -218,10 +209,10 @@ void Fuser::addOverwriteDependences(OpOperand &use) {
   Operation *writer = block.findAncestorOpInBlock(*use.getOwner());
   if (isFresh(tensor) || !isConsuming(use) || isView(writer))
     return;
-  if (auto nest = tensor.getDefiningOp<NestOp>())
-    if (nest->getBlock() == &block &&
-        isFresh(nest.getInits()[cast<OpResult>(tensor).getResultNumber()]))
-      return;
+  if (Value init = getInit(tensor); init && isFresh(init) &&
+                                    tensor.getParentBlock() == &block &&
+                                    !tensor.getDefiningOp<tensor::InsertOp>())
+    return;
   for (OpOperand *read : getAliasUses(tensor)) {
     Operation *reader = block.findAncestorOpInBlock(*read->getOwner());
     if (reader && reader->isBeforeInBlock(writer))
@@ -258,15 +249,13 @@ void Fuser::addDependences(Operation *op) {
 }
 
 /// Whether `group` is worth forming, though its nests keep loops of their own.
-static bool hasGoodRows(const Group &group, bool isOutermost) {
+static bool hasGoodRows(const Group &group, bool isOutermost,
+                        const CostModel &costs) {
   double rows = estimateVolume(decomposeMixedValues(group.loops).first);
-  if (isOutermost && rows < minRows && group.maxVolume > smallVolume)
+  if (isOutermost && costs.hasTooFewRows(rows, group.maxVolume))
     return false;
-  // What is done once for a row is scalar code.
-  double length = group.maxVolume / std::max(rows, 1.0);
-  return length >= (group.minCostlyLoops == group.loops.size()
-                        ? minCostlyRowLength
-                        : minRowLength);
+  return group.maxVolume / std::max(rows, 1.0) >=
+         costs.getMinRowLength(group.minCostlyLoops == group.loops.size());
 }
 
 void Fuser::tryMerging(Operation *first, Operation *second) {
@@ -289,10 +278,10 @@ void Fuser::tryMerging(Operation *first, Operation *second) {
   };
   if (merged.loops.empty())
     return refuse("they can share no leading loop");
-  if (merged.size > maxClusterSize)
+  if (merged.size > CostModel::maxClusterSize)
     return refuse("the fused nest would have too much code");
   if (merged.loops.size() < merged.maxLoops &&
-      !hasGoodRows(merged, !first->getParentOfType<NestOp>()))
+      !hasGoodRows(merged, !first->getParentOfType<NestOp>(), costs))
     return refuse("the rows would be too few for threads, or too short for "
                   "vectors");
   Cluster *cluster = graph.merge(a, b);
@@ -309,18 +298,21 @@ void Fuser::mergeReadersOfOneTensor() {
   for (Operation *op : fusable) {
     auto nest = cast<NestOp>(op);
     Variations variations(nest, nest.getInductionVars()[0]);
-    for (Access access : getAccesses(nest)) {
-      OperandRange indices = access.getIndices();
+    auto visitRead = [&](Value tensor, ValueRange indices) {
       auto row = llvm::find_if(indices, [&](Value index) {
         return variations[index].isContiguous();
       });
-      if (access.getStore() || row == indices.end())
-        continue;
-      Operation *&last = lastReaders[{access.getBase(), row - indices.begin()}];
+      if (row == indices.end())
+        return;
+      Operation *&last = lastReaders[{tensor, row - indices.begin()}];
       if (last)
         tryMerging(last, op);
       last = op;
-    }
+    };
+    nest.walk([&](Operation *inner) {
+      if (isa<tensor::ExtractOp, SparseRowOp>(inner))
+        visitRead(inner->getOperand(0), inner->getOperands().drop_front());
+    });
   }
 }
 

@@ -69,8 +69,7 @@ static void guardVolume(NestOp nest) {
       return llvm::is_contained(access.getIndices(), inductionVar);
     });
   };
-  if (nest.getNumLoops() < 2 || nest.getContraction() ||
-      llvm::any_of(getAccesses(nest), hasAllLoops))
+  if (nest.getNumLoops() < 2 || llvm::any_of(getAccesses(nest), hasAllLoops))
     return;
 
   ImplicitLocOpBuilder builder(nest.getLoc(), nest);

@@ -4,6 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Contractions.h"
+#include "autodiff/Kernel/Analysis/CostModel.h"
 #include "autodiff/Kernel/Analysis/Nests.h"
 #include "autodiff/Kernel/Analysis/Variation.h"
 #include "autodiff/Kernel/Transforms/Passes.h"
@@ -24,50 +26,8 @@ using namespace mlir;
 using namespace mlir::autodiff;
 using namespace mlir::autodiff::kernel;
 
-/// Beyond this many ops a body spills registers, and compiles slowly.
-static constexpr size_t maxBodySize = 400;
-/// Arithmetic that costs less than storing its result and loading it again.
-static constexpr int64_t maxRepeatedCost = 3;
-/// The cost limit for inlining a map of which only a few elements are read.
-static constexpr int64_t maxPartialCost = 8;
 /// The largest share of a tensor that counts as a few of its elements.
 static constexpr double maxPartialShare = 1.0 / 16;
-/// A matrix product with fewer multiplications is not worth a GEMM call.
-static constexpr int64_t minContractionWork = 512;
-
-//===----------------------------------------------------------------------===//
-// Contractions
-//===----------------------------------------------------------------------===//
-
-/// Whether `nest` is a contraction that uses the elements of each operand
-/// several times. Only then can the GEMM beat a loop.
-static bool isWorthGemm(NestOp nest) {
-  std::optional<Contraction> contraction = matchContraction(nest);
-  if (!contraction)
-    return false;
-  const Access operands[] = {contraction->a, contraction->b, contraction->c};
-  llvm::SmallBitVector isReused(3);
-  SmallVector<int64_t> work;
-  for (auto [inductionVar, extent] :
-       llvm::zip_equal(nest.getInductionVars(), nest.getStaticExtents())) {
-    Variations variations(nest, inductionVar);
-    llvm::SmallBitVector isInvariant(3);
-    for (auto [position, access] : llvm::enumerate(operands))
-      isInvariant[position] =
-          llvm::none_of(access.getIndices(),
-                        [&](Value index) { return bool(variations[index]); });
-    if (isInvariant.count() != 1)
-      continue;
-    isReused |= isInvariant;
-    work.push_back(extent);
-  }
-  return isReused.all() &&
-         getStaticVolume(work).value_or(INT64_MAX) >= minContractionWork;
-}
-
-//===----------------------------------------------------------------------===//
-// Maps
-//===----------------------------------------------------------------------===//
 
 /// Finds the tensors that some op may update in place. Moving a read of one
 /// past the update would force a copy, which could cost far more than the
@@ -174,9 +134,7 @@ static void readThroughViews(tensor::ExtractOp read) {
   Extents from = getExtents(builder, source), to = getExtents(builder, view);
   SmallVector<Value> indices = read.getIndices();
   if (from != to) {
-    Index position(builder, 0);
-    for (auto [index, extent] : llvm::zip_equal(indices, to))
-      position = position * extent + index;
+    Index position = linearize(builder, indices, to);
     indices.resize(from.size());
     // The read is in bounds, so no extent is 0 when it runs.
     for (size_t axis : llvm::reverse(llvm::seq(from.size()))) {
@@ -205,6 +163,10 @@ public:
 
   /// Substitutes the map into its readers, if that is the better choice.
   LogicalResult tryInlining(const DenseSet<Value> &updated);
+
+  /// Lets the contractions that read a strided view read its source instead.
+  /// Erases the map, and succeeds, if it has no other readers.
+  LogicalResult tryFoldingIntoContractions(const DenseSet<Value> &updated);
 
   /// Computes only the elements that are read, if those are few. The reads may
   /// be scalar code, lie in inner blocks, or go through reshapes.
@@ -275,7 +237,7 @@ bool Map::isCheap() {
     numLargeReads += source.getOp()->getParentOp() == nest;
   }
   return large.size() <= 1 && numLargeReads <= 1 &&
-         getArithmeticCost(nest) <= maxRepeatedCost &&
+         getArithmeticCost(nest) <= CostModel::maxRepeatedCost &&
          nest.getOps<CheckOp>().empty();
 }
 
@@ -320,6 +282,35 @@ void Map::inlineAt(tensor::ExtractOp read) {
   read.erase();
 }
 
+LogicalResult Map::tryFoldingIntoContractions(const DenseSet<Value> &updated) {
+  auto findUse = [&]() -> OpOperand * {
+    for (OpOperand *use : getAliasUses(nest.getResult(0))) {
+      auto slice = use->get().getDefiningOp<tensor::ExtractSliceOp>();
+      Value whole = slice ? slice.getSource() : use->get();
+      if (isContraction(use->getOwner()) && whole == nest.getResult(0))
+        return use;
+    }
+    return nullptr;
+  };
+  if (!escapes || !findUse() || !isStridedView())
+    return failure();
+  Value source = sources[0].getBase();
+  // Each round removes a use of the map.
+  while (OpOperand *use = findUse()) {
+    Operation *reader = use->getOwner();
+    // A view outside a loop may be packed better than its source.
+    if (reader->getBlock() != nest->getBlock() ||
+        (updated.contains(skipViews(source)) &&
+         isUpdatedBetween(source, nest, reader)) ||
+        failed(foldViewIntoContraction(nest, *use)))
+      return failure();
+  }
+  if (!nest->use_empty())
+    return failure();
+  nest.erase();
+  return success();
+}
+
 LogicalResult Map::tryInlining(const DenseSet<Value> &updated) {
   if (escapes || reads.empty() || llvm::any_of(sources, [&](Access source) {
         return updated.contains(skipViews(source.getBase()));
@@ -329,8 +320,8 @@ LogicalResult Map::tryInlining(const DenseSet<Value> &updated) {
   if (!isStridedView()) {
     size_t size = estimateCodeSize(nest);
     for (NestOp reader : readers)
-      if (reader.getContraction() || !isSimple(reader) ||
-          estimateCodeSize(reader) + size > maxBodySize)
+      if (!isSimple(reader) ||
+          estimateCodeSize(reader) + size > CostModel::maxBodySize)
         return failure();
     auto isOnce = [](tensor::ExtractOp read) {
       return readsEachElementOnce(read->getParentOfType<NestOp>(),
@@ -362,9 +353,6 @@ bool Map::isWorthInliningPartly(ArrayRef<tensor::ExtractOp> allReads) {
   double share = 0;
   for (tensor::ExtractOp read : allReads) {
     bool isDirect = read.getTensor() == nest.getResult(0);
-    auto reader = read->getParentOfType<NestOp>();
-    if (reader && reader.getContraction() && !(isFree && isDirect))
-      return false;
     share += estimateShare(read, /*expectsSlice=*/isFree && isDirect);
   }
   return share <= maxPartialShare;
@@ -376,7 +364,7 @@ LogicalResult Map::tryInliningPartly(const DenseSet<Value> &updated) {
   constexpr size_t maxMultipliedReads = 16;
   auto isCheck = [](CheckOp) { return WalkResult::interrupt(); };
   if (getStaticVolume(nest.getStaticExtents()).value_or(INT64_MAX) <= 64 ||
-      getArithmeticCost(nest) > maxPartialCost ||
+      getArithmeticCost(nest) > CostModel::maxSimpleCost ||
       nest.walk(isCheck).wasInterrupted() || nest->getParentOfType<NestOp>())
     return failure();
   SmallVector<tensor::ExtractOp> allReads;
@@ -461,24 +449,23 @@ namespace {
 struct InlineMapsPass : autodiff::impl::InlineMapsPassBase<InlineMapsPass> {
   void runOnOperation() override {
     SmallVector<NestOp> nests;
-    getOperation().walk([&](NestOp nest) {
-      nest.setContraction(isWorthGemm(nest));
-      nests.push_back(nest);
-    });
+    getOperation().walk([&](NestOp nest) { nests.push_back(nest); });
     DenseSet<Value> updated = findUpdatedTensors(getOperation());
     // Visiting readers before their producers copies each map once, directly to
     // its final place.
     for (NestOp nest : llvm::reverse(nests)) {
       StoreOp store = matchMap(nest);
-      if (!store)
+      if (!store ||
+          succeeded(Map(nest, store).tryFoldingIntoContractions(updated)))
         continue;
       Map map(nest, store);
       if (failed(map.tryInlining(updated)) &&
           failed(map.tryInliningPartly(updated)))
         map.widen();
     }
-    getOperation().walk(
-        [](NestOp nest) { nest.setContraction(isWorthGemm(nest)); });
+    // Inlining a product into its sum may have made a contraction.
+    CostModel costs(getOperation());
+    getOperation().walk([&](NestOp nest) { raiseToContraction(nest, costs); });
   }
 };
 } // namespace

@@ -10,6 +10,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "autodiff/Kernel/Analysis/CostModel.h"
 #include "autodiff/Kernel/Analysis/Nests.h"
 #include "autodiff/Kernel/IR/Hints.h"
 #include "autodiff/Kernel/Transforms/Passes.h"
@@ -30,8 +31,9 @@ using namespace mlir;
 using namespace mlir::autodiff;
 using namespace mlir::autodiff::kernel;
 
-/// A smaller saving is not worth reordering ops for.
-static constexpr double minSavedBytes = 64 << 10;
+static bool isKernel(Operation *op) {
+  return isa<NestOp>(op) || isContraction(op);
+}
 
 static double estimateBytes(Value tensor) {
   auto type = cast<ShapedType>(tensor.getType());
@@ -41,7 +43,7 @@ static double estimateBytes(Value tensor) {
 
 namespace {
 /// A snapshot of the positions of a block's ops, and of the last uses of its
-/// nests' results. Position 0 is before the first op.
+/// kernels' results. Position 0 is before the first op.
 class Lifetimes {
 public:
   explicit Lifetimes(Block &block);
@@ -94,12 +96,11 @@ Lifetimes::Lifetimes(Block &block) : block(block) {
           found->second = {found->second.last, position};
       }
     });
-    auto nest = dyn_cast<NestOp>(op);
-    if (nest)
+    if (isKernel(&op))
       for (Value result : op.getResults())
         lastUses[result] = {position, position};
-    lastContractions.push_back(
-        nest && nest.getContraction() ? position : lastContractions.back());
+    lastContractions.push_back(isContraction(&op) ? position
+                                                  : lastContractions.back());
     lastEffects.push_back(isMemoryEffectFree(&op) ? lastEffects.back()
                                                   : position);
   }
@@ -120,15 +121,16 @@ std::optional<size_t> Lifetimes::getPreviousUse(Value tensor,
   return found->second.previous;
 }
 
-static void
-forEachOutermostNest(Operation *root,
-                     function_ref<void(NestOp, Lifetimes &)> visit) {
+/// Visits the contractions and the outermost nests.
+static void forEachKernel(Operation *root,
+                          function_ref<void(Operation *, Lifetimes &)> visit) {
   root->walk<WalkOrder::PreOrder>([&](Block *block) {
-    if (isa<NestOp>(block->getParentOp()))
+    if (isKernel(block->getParentOp()))
       return WalkResult::skip();
     Lifetimes lifetimes(*block);
-    for (NestOp nest : llvm::to_vector(block->getOps<NestOp>()))
-      visit(nest, lifetimes);
+    for (Operation *op :
+         llvm::filter_to_vector(llvm::make_pointer_range(*block), isKernel))
+      visit(op, lifetimes);
     return WalkResult::advance();
   });
 }
@@ -142,8 +144,9 @@ forEachOutermostNest(Operation *root,
 /// An activation function then saves its derivative instead of the derivative's
 /// inputs. This pays even at equal memory if a function such as `erfc` is then
 /// computed only once.
-static void shrinkResiduals(NestOp nest, Lifetimes &lifetimes) {
-  if (nest.getContraction() || !isSimple(nest))
+static void shrinkResiduals(Operation *kernel, Lifetimes &lifetimes) {
+  auto nest = dyn_cast<NestOp>(kernel);
+  if (!nest || !isSimple(nest))
     return;
   OpBuilder builder(nest);
   Extents loops = nest.getExtents();
@@ -163,8 +166,7 @@ static void shrinkResiduals(NestOp nest, Lifetimes &lifetimes) {
     // The new map must be able to fuse with the residual's previous user, or it
     // would only add memory traffic.
     auto other = dyn_cast<NestOp>(lifetimes.getOp(*previousUse));
-    if (other && !other.getContraction() && isSimple(other) &&
-        other.getExtents() == loops)
+    if (other && isSimple(other) && other.getExtents() == loops)
       place = std::max(place, *previousUse);
   }
   if (!place)
@@ -205,8 +207,9 @@ static void shrinkResiduals(NestOp nest, Lifetimes &lifetimes) {
              return other.getName() == op->getName();
            });
   };
-  if (freedBytes - keptBytes <
-      (llvm::any_of(early, isRepeated) ? 0 : minSavedBytes))
+  if (freedBytes - keptBytes < (llvm::any_of(early, isRepeated)
+                                    ? 0
+                                    : CostModel(nest).getMinSavedBytes()))
     return;
 
   Location loc = element.getLoc();
@@ -231,7 +234,7 @@ namespace {
 struct ShrinkResidualsPass
     : autodiff::impl::ShrinkResidualsPassBase<ShrinkResidualsPass> {
   void runOnOperation() override {
-    forEachOutermostNest(getOperation(), shrinkResiduals);
+    forEachKernel(getOperation(), shrinkResiduals);
   }
 };
 } // namespace
@@ -240,45 +243,47 @@ struct ShrinkResidualsPass
 // Order
 //===----------------------------------------------------------------------===//
 
-/// Moves `nest` as early as its operands allow, if it then frees more memory
+/// Moves `kernel` as early as its operands allow, if it then frees more memory
 /// than it allocates.
-static void freeEarly(NestOp nest, Lifetimes &lifetimes) {
-  if (!llvm::all_of(nest.getInits(), isFresh) || !isMemoryEffectFree(nest))
+static void freeEarly(Operation *kernel, Lifetimes &lifetimes) {
+  if (!llvm::all_of(kernel->getResults(),
+                    [](Value result) { return isFresh(getInit(result)); }) ||
+      !isMemoryEffectFree(kernel))
     return;
   SetVector<Value> used;
-  getUsedValuesDefinedAbove(nest.getRegion(), used);
-  used.insert_range(nest->getOperands());
+  getUsedValuesDefinedAbove(kernel->getRegions(), used);
+  used.insert_range(kernel->getOperands());
   // Fresh tensors and views cost nothing, so they are rematerialized at the new
   // position.
   auto isFree = [&](Value value) {
-    return value.getParentBlock() == nest->getBlock() &&
+    return value.getParentBlock() == kernel->getBlock() &&
            (isFresh(value) || isView(value.getDefiningOp()));
   };
-  size_t place = lifetimes.getLastEffect(nest);
+  size_t place = lifetimes.getLastEffect(kernel);
   for (size_t i = 0; i < used.size(); ++i) {
     if (isFree(used[i]))
       used.insert_range(used[i].getDefiningOp()->getOperands());
     else
       place = std::max(place, lifetimes.getDefPosition(used[i]));
   }
-  if (!place || place + 1 >= lifetimes.getPosition(nest) ||
+  if (!place || place + 1 >= lifetimes.getPosition(kernel) ||
       !lifetimes.getPosition(lifetimes.getOp(place)))
     return;
 
   double savedBytes = 0;
   for (Value value : used)
     if (!isFree(value) &&
-        lifetimes.getPreviousUse(value, nest).value_or(SIZE_MAX) <= place)
+        lifetimes.getPreviousUse(value, kernel).value_or(SIZE_MAX) <= place)
       savedBytes += estimateBytes(value);
-  for (Value result : nest.getResults())
+  for (Value result : kernel->getResults())
     savedBytes -= estimateBytes(result);
-  if (savedBytes < minSavedBytes)
+  if (savedBytes < CostModel(kernel).getMinSavedBytes())
     return;
-  nest->moveAfter(lifetimes.getOp(place));
-  lifetimes.forget(nest);
+  kernel->moveAfter(lifetimes.getOp(place));
+  lifetimes.forget(kernel);
   SmallVector<Operation *> users;
-  nest.walk([&](Operation *op) { users.push_back(op); });
-  for (Operation *first = nest; !users.empty();) {
+  kernel->walk([&](Operation *op) { users.push_back(op); });
+  for (Operation *first = kernel; !users.empty();) {
     for (OpOperand &use : users.pop_back_val()->getOpOperands()) {
       if (!isFree(use.get()))
         continue;
@@ -291,8 +296,6 @@ static void freeEarly(NestOp nest, Lifetimes &lifetimes) {
 
 namespace {
 struct FreeEarlyPass : autodiff::impl::FreeEarlyPassBase<FreeEarlyPass> {
-  void runOnOperation() override {
-    forEachOutermostNest(getOperation(), freeEarly);
-  }
+  void runOnOperation() override { forEachKernel(getOperation(), freeEarly); }
 };
 } // namespace

@@ -72,10 +72,13 @@ static Index estimateLongestRun(ImplicitLocOpBuilder &builder, NestOp nest,
     for (Operation &op : *nest.getBody())
       if (&op != store)
         builder.clone(op, mapping);
-    Index element = zero;
-    for (auto [index, extent] : llvm::zip_equal(
-             store.getIndices(), getExtents(builder, nest.getInits()[0])))
-      element = element * extent + mapping.lookupOrDefault(index);
+    Index element =
+        linearize(builder,
+                  llvm::map_to_vector(store.getIndices(),
+                                      [&](Value index) {
+                                        return mapping.lookupOrDefault(index);
+                                      }),
+                  getExtents(builder, nest.getInits()[0]));
     StoreOp::create(builder, AtomicRMWKind::addi, Index(builder, 1).getValue(),
                     counters[0], hash(builder, element, numSamples).getValue());
   };

@@ -96,10 +96,8 @@ void kernel::flattenAccesses(NestOp root) {
                        product(builder, shape).getFoldResult());
     }
     builder.setInsertionPoint(access.getOp());
-    Index offset(builder, 0);
-    for (auto [index, extent] : llvm::zip_equal(access.getIndices(), shape))
-      offset = offset * extent + index;
-    access.redirect(view, offset.getValue());
+    access.redirect(view,
+                    linearize(builder, access.getIndices(), shape).getValue());
   }
 }
 

@@ -178,8 +178,8 @@ void Transposer::run(NestOp nest) {
       llvm::find_if_not(llvm::reverse(extents), isShort).base() -
       extents.begin();
   if (numLeading < 2 || numLeading == extents.size() ||
-      !isLong(extents[numLeading - 1]) || nest.getContraction() ||
-      !nest.getOrdered().empty() || !isSimple(nest))
+      !isLong(extents[numLeading - 1]) || !nest.getOrdered().empty() ||
+      !isSimple(nest))
     return;
   auto strided = findStrided(nest, numLeading - 1);
   if (failed(strided))

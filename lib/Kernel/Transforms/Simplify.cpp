@@ -10,8 +10,10 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "autodiff/Kernel/Analysis/CostModel.h"
 #include "autodiff/Kernel/Analysis/Nests.h"
 #include "autodiff/Kernel/Transforms/Passes.h"
+#include "autodiff/Transforms/DeadCode.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -101,25 +103,12 @@ static bool rewrite(OpBuilder &builder, tensor::ExtractOp op) {
     return true;
   }
 
-  Extents from = getExtents(builder, source);
-  Extents to = getExtents(builder, op.getTensor());
-  auto isLong = [](OpFoldResult extent) { return !isOneInteger(extent); };
-  if (!llvm::equal(llvm::make_filter_range(from, isLong),
-                   llvm::make_filter_range(to, isLong)))
-    return false;
-  SmallVector<Value> indices;
-  auto *next = to.begin();
-  for (OpFoldResult extent : from) {
-    if (!isLong(extent)) {
-      indices.push_back(
-          arith::ConstantIndexOp::create(builder, op.getLoc(), 0));
-      continue;
-    }
-    next = std::find_if(next, to.end(), isLong);
-    indices.push_back(op.getIndices()[next++ - to.begin()]);
-  }
-  Access::get(op)->redirect(source, indices);
-  return true;
+  Extents from = getExtents(builder, op.getTensor());
+  auto indices = moveUnitAxes(builder, op.getLoc(), op.getIndices(), from,
+                              getExtents(builder, source));
+  if (indices)
+    Access::get(op)->redirect(source, *indices);
+  return indices.has_value();
 }
 
 static bool rewrite(OpBuilder &, CheckOp op) {
@@ -351,59 +340,13 @@ void Simplifier::simplify(Block &block) {
   scopes.pop_back();
 }
 
-//===----------------------------------------------------------------------===//
-// Dead code
-//===----------------------------------------------------------------------===//
-
-static NestOp eraseUnusedResults(NestOp nest) {
-  SmallVector<Value> inits, kept;
-  BitVector isDead(nest.getBody()->getNumArguments());
-  for (auto [result, init, dest] : llvm::zip_equal(
-           nest.getResults(), nest.getInits(), nest.getDestinations())) {
-    if (!result.use_empty() ||
-        !llvm::all_of(dest.getUsers(), llvm::IsaPred<StoreOp>)) {
-      inits.push_back(init);
-      kept.push_back(result);
-      continue;
-    }
-    while (!dest.use_empty())
-      dest.user_begin()->erase();
-    isDead.set(dest.getArgNumber());
-  }
-  if (isDead.none())
-    return nest;
-  nest.getBody()->eraseArguments(isDead);
-  IRRewriter rewriter(nest);
-  NestOp smaller = moveBodyToNewNest(rewriter, nest, inits);
-  rewriter.replaceAllUsesWith(kept, smaller.getResults());
-  nest.erase();
-  return smaller;
-}
-
-static void eraseDeadCode(Block &block) {
-  for (Operation *op = block.empty() ? nullptr : &block.back(); op;) {
-    Operation *previous = op->getPrevNode();
-    if (isOpTriviallyDead(op)) {
-      op->erase();
-    } else {
-      if (auto nest = dyn_cast<NestOp>(op))
-        op = eraseUnusedResults(nest);
-      for (Region &region : op->getRegions())
-        for (Block &inner : region)
-          eraseDeadCode(inner);
-    }
-    op = previous;
-  }
-}
-
 namespace {
 struct SimplifyPass : autodiff::impl::SimplifyPassBase<SimplifyPass> {
   void runOnOperation() override {
     Simplifier simplifier(getOperation());
-    for (Block &block : getOperation().getBody()) {
+    for (Block &block : getOperation().getBody())
       simplifier.simplify(block);
-      eraseDeadCode(block);
-    }
+    eraseDeadOps(getOperation());
   }
 };
 } // namespace

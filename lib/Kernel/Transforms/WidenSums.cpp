@@ -65,8 +65,6 @@ static Type chooseAccumulator(NestOp nest, StoreOp store, Value init,
   Type wide = getDoubleType(type);
   if (!blocked)
     return wide;
-  if (nest.getContraction())
-    return nullptr;
 
   // Tasks already split the leading loops of a real sum into blocks, and vector
   // lanes split the last loop. Only the other reduced loops add terms serially.

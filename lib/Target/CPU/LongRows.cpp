@@ -101,7 +101,7 @@ static void buildBlock(ImplicitLocOpBuilder &builder, NestOp row,
 void kernel::blockLongRows(NestOp root, int64_t blockSize) {
   SmallVector<NestOp> rows;
   root.walk([&](NestOp nest) {
-    if (nest != root && matchRowLoop(nest) &&
+    if (nest != root && getSparseRow(nest) &&
         llvm::all_of(nest.getDynamicExtents().drop_front(), [&](Value extent) {
           return isDefinedOutside(root, extent);
         }))

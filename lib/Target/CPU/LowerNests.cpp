@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Vectorizer.h"
+#include "autodiff/Kernel/Analysis/CostModel.h"
 #include "autodiff/Kernel/Analysis/Nests.h"
 #include "autodiff/Kernel/Transforms/Fills.h"
 #include "autodiff/Support/Index.h"
@@ -103,11 +104,11 @@ static void carryAccumulators(scf::ForOp loop) {
   }
 }
 
-static void lower(NestOp nest, unsigned vectorBits) {
+static void lower(NestOp nest, const CostModel &costs, bool isTuned) {
   unsigned numLoops = nest.getNumLoops();
-  bool vectorizes =
-      vectorBits && numLoops &&
-      estimateVectorCost(nest, numLoops - 1) < estimateScalarCost(nest);
+  bool vectorizes = isTuned && numLoops &&
+                    costs.estimateVectorCost(nest, numLoops - 1) <
+                        costs.estimateScalarCost(nest);
 
   ImplicitLocOpBuilder builder(nest.getLoc(), nest);
   Extents extents = nest.getExtents();
@@ -122,9 +123,9 @@ static void lower(NestOp nest, unsigned vectorBits) {
     }
     nest.getInductionVars()[loop].replaceAllUsesWith(index);
   }
-  bool carries = vectorBits && !vectorizes && innermost && isSimple(nest);
+  bool carries = isTuned && !vectorizes && innermost && isSimple(nest);
   if (vectorizes)
-    buildVectorLoop(builder, nest, vectorBits);
+    buildVectorLoop(builder, nest, costs.target);
   else
     builder.getBlock()->getOperations().splice(builder.getInsertionPoint(),
                                                nest.getBody()->getOperations());
@@ -159,11 +160,12 @@ struct LowerNestsPass : autodiff::impl::LowerNestsPassBase<LowerNestsPass> {
 
   void runOnOperation() override {
     Operation *function = getOperation();
+    CostModel costs(function);
     function->walk([](AllocOp alloc) { lowerFill(alloc); });
     WalkResult result = function->walk([&](NestOp nest) -> WalkResult {
       if (nest.getNumResults())
         return nest.emitOpError("must be bufferized first");
-      lower(nest, vectorBits);
+      lower(nest, costs, vectorize);
       return WalkResult::advance();
     });
     if (result.wasInterrupted())
@@ -173,6 +175,8 @@ struct LowerNestsPass : autodiff::impl::LowerNestsPassBase<LowerNestsPass> {
         lower(store);
       else if (auto broadcast = dyn_cast<BroadcastIndexOp>(op))
         lower(broadcast);
+      else if (auto row = dyn_cast<SparseRowOp>(op))
+        expandSparseRow(row);
     });
   }
 };

@@ -6,6 +6,7 @@
 
 #include "Prefetches.h"
 
+#include "autodiff/Kernel/Analysis/CostModel.h"
 #include "autodiff/Kernel/Analysis/Nests.h"
 #include "autodiff/Kernel/Analysis/Variation.h"
 #include "autodiff/Kernel/IR/Builders.h"
@@ -17,8 +18,6 @@ using namespace mlir::autodiff::kernel;
 
 /// How many iterations ahead to prefetch, to hide the latency of memory.
 static constexpr int64_t distance = 24;
-/// A smaller buffer stays in the cache.
-static constexpr int64_t minBytes = 256 << 10;
 
 namespace {
 /// Computes a value as it will be some iterations of a loop later.
@@ -73,13 +72,13 @@ static void addPrefetch(memref::LoadOp load, NestOp leaf) {
   if (type.getRank() != 1 ||
       (type.hasStaticShape() &&
        type.getNumElements() * getElementBytes(type.getElementType()) <
-           minBytes))
+           CostModel(leaf).getMinPrefetchedBytes()))
     return;
   Value index = load.getIndices()[0], inner = leaf.getInductionVars().back();
   // A gather in a sparse row is prefetched because the row ends in a
   // mispredicted branch, past which the processor starts no load.
   Variation variation = Variations(leaf, inner)[index];
-  bool isOverRow = leaf.getNumLoops() == 1 && matchRowLoop(leaf);
+  bool isOverRow = leaf.getNumLoops() == 1 && getSparseRow(leaf);
   if (isOverRow ? variation.kind != Variation::Arbitrary : variation.step != 1)
     return;
   for (NestOp nest = leaf; nest; nest = nest->getParentOfType<NestOp>()) {

@@ -7,7 +7,7 @@
 #include "LongRows.h"
 #include "Prefetches.h"
 #include "Tasks.h"
-#include "Vectorizer.h"
+#include "autodiff/Kernel/Analysis/CostModel.h"
 #include "autodiff/Kernel/Analysis/Nests.h"
 #include "autodiff/Kernel/Transforms/Fills.h"
 #include "autodiff/Kernel/Transforms/Outlining.h"
@@ -36,13 +36,15 @@ static constexpr int64_t rowBlock = 1024;
 
 /// The loop that is best to have innermost.
 static unsigned chooseInnerLoop(NestOp nest) {
+  CostModel costs(nest);
   unsigned best = nest.getNumLoops() - 1;
   // The current order has the best locality, which the estimates ignore, so
   // another loop must be clearly cheaper to replace the last one.
-  double bestCost =
-      std::min(estimateVectorCost(nest, best), estimateScalarCost(nest)) / 1.5;
+  double bestCost = std::min(costs.estimateVectorCost(nest, best),
+                             costs.estimateScalarCost(nest)) /
+                    1.5;
   for (unsigned loop : llvm::reverse(llvm::seq(best))) {
-    double cost = estimateVectorCost(nest, loop);
+    double cost = costs.estimateVectorCost(nest, loop);
     if (cost < bestCost)
       std::tie(best, bestCost) = std::pair(loop, cost);
   }
@@ -91,7 +93,7 @@ static unsigned orderLoops(NestOp nest) {
   int64_t extent = nest.getStaticExtents()[inner];
   if (isLast &&
       (llvm::is_contained(nest.getOrdered(), inner) ||
-       (inner == 0 && matchRowLoop(nest)) ||
+       (inner == 0 && getSparseRow(nest)) ||
        (ShapedType::isStatic(extent) && extent <= innerBlock && numLoops > 1)))
     return inner;
   stripMine(nest, inner);
@@ -102,15 +104,19 @@ namespace {
 struct SchedulePass : autodiff::impl::SchedulePassBase<SchedulePass> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
+    auto lower = [](linalg::LinalgOp op) -> WalkResult {
+      return LogicalResult(lowerContraction(op));
+    };
+    if (module.walk(lower).wasInterrupted())
+      return signalPassFailure();
     DenseMap<NestOp, SmallVector<CoveringStore>> coveringStores;
     for (NestOp nest : getOutermostNests(module)) {
       if (nest.getNumResults()) {
         nest.emitOpError("must be bufferized first");
         return signalPassFailure();
       }
-      if (!nest.getContraction() || failed(lowerContraction(nest)))
-        if (auto stores = takeOverFills(nest); !stores.empty())
-          coveringStores[nest] = std::move(stores);
+      if (auto stores = takeOverFills(nest); !stores.empty())
+        coveringStores[nest] = std::move(stores);
     }
     module.walk([](AllocOp alloc) { lowerFill(alloc); });
 

@@ -6,6 +6,7 @@
 
 #include "Tasks.h"
 
+#include "autodiff/Kernel/Analysis/CostModel.h"
 #include "autodiff/Kernel/Analysis/Nests.h"
 #include "autodiff/Kernel/Analysis/Variation.h"
 #include "autodiff/Kernel/IR/Hints.h"
@@ -32,7 +33,6 @@ static constexpr int64_t taskWork = 1 << 18;
 static constexpr int64_t maxTasks = 128;
 /// The most rows that one task adds up, which bounds the rounding error.
 static constexpr int64_t maxSummedRows = 1024;
-static constexpr int64_t cacheLineBytes = 64;
 
 //===----------------------------------------------------------------------===//
 // Planning
@@ -45,7 +45,7 @@ static bool canRunInTask(NestOp nest, Operation *op) {
   if (auto release = dyn_cast<ReleaseOp>(op))
     return release.getSource().getDefiningOp<AllocOp>() &&
            !isOutside(release.getSource());
-  return isa<NestOp, CheckOp>(op) || Access::get(op) ||
+  return isa<NestOp, CheckOp, SparseRowOp>(op) || Access::get(op) ||
          op->hasTrait<OpTrait::HasRecursiveMemoryEffects>() ||
          isMemoryEffectFree(op);
 }
@@ -53,12 +53,12 @@ static bool canRunInTask(NestOp nest, Operation *op) {
 /// If `nest` loops over the entries of the sparse row that the first loop of
 /// `root` selects, returns the `indptr`. Returns null otherwise.
 static Value getIndptr(NestOp root, NestOp nest) {
-  std::optional<Access> start = matchRowLoop(nest);
-  if (!start || !root.getNumLoops() ||
-      start->getIndices()[0] != root.getInductionVars()[0] ||
-      !isDefinedOutside(root, start->getBase()))
+  SparseRowOp row = getSparseRow(nest);
+  if (!row || !root.getNumLoops() ||
+      row.getRow() != root.getInductionVars()[0] ||
+      !isDefinedOutside(root, row.getIndptr()))
     return nullptr;
-  return start->getBase();
+  return row.getIndptr();
 }
 
 static Index readPosition(ImplicitLocOpBuilder &builder, Value indptr,
@@ -69,27 +69,12 @@ static Index readPosition(ImplicitLocOpBuilder &builder, Value indptr,
               .getResult()};
 }
 
-/// Estimates the cost of one iteration's accesses. An indirect access costs far
-/// more, since it takes a step for each lane and seldom hits the L1 cache.
-static int64_t estimateAccessWork(NestOp leaf) {
-  constexpr int64_t direct = 4, lookedUp = 48;
-  SmallVector<Access> accesses = getAccesses(leaf);
-  int64_t work = direct * std::ssize(accesses);
-  if (!leaf.getNumLoops())
-    return work;
-  Variations variations(leaf, leaf.getInductionVars().back());
-  for (Access access : accesses)
-    if (!access.getIndices().empty() &&
-        variations[access.getIndices().back()].kind == Variation::Arbitrary)
-      work += lookedUp;
-  return work;
-}
-
 static Index estimateWork(ImplicitLocOpBuilder &builder, NestOp root,
                           NestOp nest) {
   Index work(builder, 1);
   if (isLeaf(nest))
-    work = work + getArithmeticCost(nest) + estimateAccessWork(nest);
+    work = work + getArithmeticCost(nest) +
+           CostModel(root).estimateAccessCost(nest);
   for (auto inner : nest.getOps<NestOp>())
     work = work + estimateWork(builder, root, inner) + 64;
   if (Value indptr = getIndptr(root, nest)) {
@@ -211,22 +196,9 @@ static Index findFirstRow(ImplicitLocOpBuilder &builder, Value indptr,
                           Index numRows, Index task, Index count) {
   Index goal =
       (readPosition(builder, indptr, numRows) + numRows).ceilDiv(count) * task;
-  SmallVector<Value> bounds = {Index(builder, 0).getValue(),
-                               numRows.getValue()};
-  auto isOpen = [&](OpBuilder &, Location, ValueRange now) {
-    scf::ConditionOp::create(builder, Index(builder, now[0]).lt(now[1]), now);
-  };
-  auto halve = [&](OpBuilder &, Location, ValueRange now) {
-    Index middle = (Index(builder, now[0]) + now[1]) / 2;
-    Value goesUp = (readPosition(builder, indptr, middle) + middle).lt(goal);
-    scf::YieldOp::create(
-        builder,
-        ValueRange{(middle + 1).where(goesUp, now[0]).getValue(),
-                   Index(builder, now[1]).where(goesUp, middle).getValue()});
-  };
-  return {builder, scf::WhileOp::create(builder, ValueRange(bounds).getTypes(),
-                                        bounds, isOpen, halve)
-                       .getResult(0)};
+  return findFirst(builder, {builder, 0}, numRows, [&](Index row) {
+    return (readPosition(builder, indptr, row) + row).lt(goal);
+  });
 }
 
 namespace {
@@ -242,7 +214,9 @@ struct Copies {
 
 class Launcher {
 public:
-  explicit Launcher(NestOp nest) : nest(nest), builder(nest.getLoc(), nest) {}
+  explicit Launcher(NestOp nest)
+      : nest(nest), builder(nest.getLoc(), nest),
+        cacheLineBytes(Target::get(nest).cacheLineBytes) {}
 
   void launch(const TaskPlan &plan, StringRef name, SymbolTable &symbols);
 
@@ -258,6 +232,7 @@ private:
 
   NestOp nest;
   ImplicitLocOpBuilder builder;
+  int64_t cacheLineBytes;
   SmallVector<Copies> copies;
 };
 } // namespace

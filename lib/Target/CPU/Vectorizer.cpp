@@ -12,6 +12,7 @@
 
 #include "Vectorizer.h"
 
+#include "autodiff/Kernel/Analysis/CostModel.h"
 #include "autodiff/Kernel/Analysis/Nests.h"
 #include "autodiff/Kernel/Analysis/Variation.h"
 #include "autodiff/Support/Index.h"
@@ -28,90 +29,6 @@ using namespace mlir;
 using namespace mlir::autodiff;
 using namespace mlir::autodiff::kernel;
 using arith::AtomicRMWKind;
-
-//===----------------------------------------------------------------------===//
-// Costs
-//===----------------------------------------------------------------------===//
-
-static bool fitsLanes(Type type) {
-  return isa<IndexType, Float16Type, BFloat16Type, Float32Type, Float64Type>(
-             type) ||
-         (type.isSignlessInteger() &&
-          llvm::is_contained({1, 8, 16, 32, 64}, type.getIntOrFloatBitWidth()));
-}
-
-static bool canVectorize(Operation *op, const Variations &variations) {
-  if (variations.isInvariant(op) || isa<memref::PrefetchOp>(op))
-    return true;
-  if (std::optional<Access> access = Access::get(op)) {
-    if (access->getIndices().size() != 1 ||
-        !fitsLanes(access->getType().getElementType()))
-      return false;
-    // A combining store needs its lanes to write either distinct elements or
-    // all the same one.
-    StoreOp store = access->getStore();
-    return !store || store.getKind() == AtomicRMWKind::assign ||
-           variations[store.getIndices()[0]].kind < Variation::Linear;
-  }
-  return (isa<CheckOp, BroadcastIndexOp, scf::IfOp, scf::YieldOp>(op) ||
-          OpTrait::hasElementwiseMappableTraits(op)) &&
-         llvm::all_of(op->getOperandTypes(), fitsLanes) &&
-         llvm::all_of(op->getResultTypes(), fitsLanes);
-}
-
-/// The assumed number of entries in a row of a sparse matrix.
-static constexpr int64_t typicalRow = 10;
-
-double kernel::estimateScalarCost(NestOp nest) {
-  double cost =
-      double(getArithmeticCost(nest) + getAccesses(nest).size() + 1) / 2;
-  // Rows differ in length, so the end of each is a mispredicted branch.
-  constexpr double misprediction = 20;
-  if (nest.getNumLoops() == 1 && matchRowLoop(nest))
-    cost += misprediction / typicalRow;
-  return cost;
-}
-
-double kernel::estimateVectorCost(NestOp nest, unsigned loop) {
-  if (llvm::is_contained(nest.getOrdered(), loop) || !isSimple(nest))
-    return INFINITY;
-  Variations variations(nest, nest.getInductionVars()[loop]);
-  if (nest.getBody()
-          ->walk([&](Operation *op) {
-            return WalkResult(success(canVectorize(op, variations)));
-          })
-          .wasInterrupted())
-    return INFINITY;
-
-  constexpr int64_t lanes = 16, typicalExtent = 256;
-  int64_t perVector = getArithmeticCost(nest) + 1, perLoop = 4;
-  DenseSet<Value> loaded, accumulated;
-  for (Access access : getAccesses(nest)) {
-    if (!access.getStore())
-      loaded.insert(access.getBase());
-    if (variations.isInvariant(access.getOp()))
-      continue;
-    Variation variation = variations[access.getIndices()[0]];
-    if (access.getStore() &&
-        (!variation || variation.kind == Variation::Broadcast))
-      accumulated.insert(access.getBase());
-    if (!variation)
-      perLoop += 12;
-    else if (variation.isContiguous())
-      perVector += 1;
-    else if (access.getStore() || variation.kind == Variation::Arbitrary)
-      perVector += 3 * lanes;
-    else
-      perVector += lanes;
-  }
-  if (llvm::any_of(accumulated, [&](Value v) { return loaded.contains(v); }))
-    return INFINITY;
-  int64_t extent = nest.getStaticExtents()[loop];
-  if (ShapedType::isDynamic(extent))
-    extent = loop == 0 && matchRowLoop(nest) ? typicalRow : typicalExtent;
-  return (double(perVector) * llvm::divideCeil(extent, lanes) + perLoop) /
-         extent;
-}
 
 /// Chooses the number of lanes that fill a register with the widest element
 /// that the body loads, stores or computes in floating point. Long loops use
@@ -136,18 +53,15 @@ static int64_t chooseLanes(NestOp nest, const Variations &variations,
   return std::min<int64_t>(lanes, llvm::PowerOf2Ceil(extent));
 }
 
-//===----------------------------------------------------------------------===//
-// Code
-//===----------------------------------------------------------------------===//
-
 namespace {
 class Vectorizer {
 public:
-  Vectorizer(OpBuilder &outer, NestOp nest, unsigned vectorBits)
+  Vectorizer(OpBuilder &outer, NestOp nest, const Target &target)
       : builder(nest.getLoc(), outer), nest(nest),
         inductionVar(nest.getInductionVars().back()),
         variations(nest, inductionVar),
-        lanes(chooseLanes(nest, variations, vectorBits)) {}
+        lanes(chooseLanes(nest, variations, target.vectorBits)),
+        cacheLineBytes(target.cacheLineBytes) {}
 
   void buildLoop();
 
@@ -211,7 +125,7 @@ private:
   NestOp nest;
   Value inductionVar;
   Variations variations;
-  int64_t lanes;
+  int64_t lanes, cacheLineBytes;
 
   IRMapping scalars;
   DenseMap<Value, Value> vectors;
@@ -436,7 +350,6 @@ void Vectorizer::build(StoreOp op, Value mask) {
 void Vectorizer::build(memref::PrefetchOp op) {
   if (!variations[op.getIndices()[0]].isContiguous())
     return;
-  constexpr int64_t cacheLineBytes = 64;
   int64_t perLine =
       cacheLineBytes / getElementBytes(op.getMemRefType().getElementType());
   for (int64_t lane = 0; lane < lanes; lane += perLine) {
@@ -673,9 +586,9 @@ void Vectorizer::buildLoop() {
 }
 
 void kernel::buildVectorLoop(OpBuilder &builder, NestOp nest,
-                             unsigned vectorBits) {
+                             const Target &target) {
   assert(nest.getNumLoops() &&
          !llvm::is_contained(nest.getOrdered(), nest.getNumLoops() - 1) &&
          "the last loop must exist and be unordered");
-  Vectorizer(builder, nest, vectorBits).buildLoop();
+  Vectorizer(builder, nest, target).buildLoop();
 }

@@ -7,19 +7,14 @@
 #ifndef AUTODIFF_LIB_TARGET_CPU_VECTORIZER_H
 #define AUTODIFF_LIB_TARGET_CPU_VECTORIZER_H
 
+#include "autodiff/Kernel/Analysis/Target.h"
 #include "autodiff/Kernel/IR/KernelOps.h"
 
 namespace mlir::autodiff::kernel {
 
-/// These estimate the cost of one iteration of `nest`, in instructions: as
-/// scalar code, and vectorized with `loop` innermost. The vector cost is
-/// infinite if `loop` cannot be vectorized.
-double estimateScalarCost(NestOp nest);
-double estimateVectorCost(NestOp nest, unsigned loop);
-
 /// Builds a vectorized version of the last loop of `nest`, and leaves `nest`
 /// unchanged.
-void buildVectorLoop(OpBuilder &builder, NestOp nest, unsigned vectorBits);
+void buildVectorLoop(OpBuilder &builder, NestOp nest, const Target &target);
 
 } // namespace mlir::autodiff::kernel
 

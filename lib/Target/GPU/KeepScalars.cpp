@@ -13,6 +13,7 @@
 #include "Kernel.h"
 #include "autodiff/Kernel/Analysis/Nests.h"
 #include "autodiff/Target/GPU/Passes.h"
+#include "autodiff/Transforms/DeadCode.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -28,6 +29,7 @@ namespace mlir::autodiff {
 } // namespace mlir::autodiff
 
 using namespace mlir;
+using namespace mlir::autodiff;
 using namespace mlir::autodiff::kernel;
 
 namespace {
@@ -186,10 +188,7 @@ void ScalarSinker::run(func::FuncOp function) {
                                  nest.getRegion());
     return WalkResult::skip();
   });
-  function.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
-    if (isOpTriviallyDead(op))
-      op->erase();
-  });
+  eraseDeadOps(function);
 }
 
 /// Marks the ops on the source program's own memrefs, which stay on the host.

@@ -14,6 +14,7 @@
 
 #include "Kernel.h"
 #include "autodiff/Kernel/Analysis/Nests.h"
+#include "autodiff/Kernel/Analysis/Target.h"
 #include "autodiff/Kernel/Analysis/Variation.h"
 #include "autodiff/Kernel/Transforms/Outlining.h"
 #include "mlir/Transforms/RegionUtils.h"
@@ -25,8 +26,6 @@ using arith::AtomicRMWKind;
 
 /// This many blocks fill a large GPU twice over.
 static constexpr int64_t maxBlocks = 2048;
-/// The shared memory to use, out of the 48 KiB that a block may declare.
-static constexpr int64_t maxSharedBytes = 40 << 10;
 /// The fewest iterations for each thread, if it accumulates in registers.
 static constexpr int64_t minRun = 8;
 
@@ -60,7 +59,8 @@ using Partials = llvm::MapVector<Operation *, Partial>;
 class Distributor {
 public:
   Distributor(NestOp root, int64_t numThreads)
-      : root(root), kernel(root, numThreads), builder(kernel.builder) {}
+      : root(root), kernel(root, numThreads), builder(kernel.builder),
+        maxSharedBytes(Target::get(root).sharedMemoryBytes * 5 / 6) {}
 
   LogicalResult launch(SymbolTable &module);
 
@@ -80,6 +80,8 @@ private:
   NestOp root;
   Kernel kernel;
   ImplicitLocOpBuilder &builder;
+  /// The shared memory for buffers. The rest is kept for combining sums.
+  int64_t maxSharedBytes;
   SmallVector<Value> scratch;
 };
 } // namespace
@@ -213,7 +215,7 @@ void Distributor::distribute(NestOp nest, Index warp, OpFoldResult run) {
   });
   for (auto [position, combiner] : llvm::enumerate(combiners))
     if (nest == root && kernel.numThreads > warpSize &&
-        position < maxSharedBytes / Combiner::maxSharedBytes)
+        int64_t(position) < maxSharedBytes / Combiner::maxSharedBytes)
       combiner.flushBlock();
     else
       combiner.flush();
@@ -355,10 +357,11 @@ LogicalResult Distributor::launch(SymbolTable &module) {
 static LogicalResult checkRunsOnDevice(NestOp root, Operation *op) {
   auto isOutside = [&](Value value) { return isDefinedOutside(root, value); };
   auto alloc = dyn_cast<AllocOp>(op);
-  if (alloc ? llvm::all_of(alloc.getSizes(), isOutside)
-            : isa<NestOp, CheckOp, ReleaseOp, memref::StoreOp>(op) ||
-                  Access::get(op) || isMemoryEffectFree(op) ||
-                  op->hasTrait<OpTrait::HasRecursiveMemoryEffects>())
+  if (alloc
+          ? llvm::all_of(alloc.getSizes(), isOutside)
+          : isa<NestOp, CheckOp, ReleaseOp, SparseRowOp, memref::StoreOp>(op) ||
+                Access::get(op) || isMemoryEffectFree(op) ||
+                op->hasTrait<OpTrait::HasRecursiveMemoryEffects>())
     return success();
   return op->emitOpError("cannot run in a GPU kernel");
 }
@@ -424,7 +427,7 @@ static int64_t chooseNumThreads(NestOp root) {
     if (isLeaf(nest))
       longest = std::max(
           longest,
-          matchRowLoop(nest)
+          getSparseRow(nest)
               ? warpSize
               : getStaticVolume(nest.getStaticExtents()).value_or(INT32_MAX));
   });

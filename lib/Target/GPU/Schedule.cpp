@@ -111,10 +111,8 @@ static void readOnHost(memref::LoadOp load) {
       load.getLoc(), &load->getParentOfType<func::FuncOp>().front());
   Value cell =
       memref::AllocaOp::create(entry, MemRefType::get({}, load.getType()));
-  Index offset(builder, 0);
-  for (auto [index, extent] : llvm::zip_equal(
-           load.getIndices(), getExtents(builder, load.getMemRef())))
-    offset = offset * extent + index;
+  Index offset = linearize(builder, load.getIndices(),
+                           getExtents(builder, load.getMemRef()));
   copy(builder,
        buildView(builder, load.getLoc(), load.getMemRef(), {}, Type(),
                  offset.getValue()),
@@ -169,34 +167,27 @@ static void clear(ImplicitLocOpBuilder &builder, Value buffer) {
               {buffer, getBytes(builder, buffer)});
 }
 
-/// Whether the iterations of the contraction's result loops all write different
-/// elements.
-static bool isInjective(NestOp nest) {
-  OperandRange indices = matchContraction(nest)->c.getIndices();
-  return llvm::all_of(indices, [&](Value index) {
-    return isa<BlockArgument>(index) || isDefinedOutside(nest, index);
-  });
-}
-
 static LogicalResult launchAll(ModuleOp module, SymbolTable &kernels) {
   auto getNests = [&] {
     return llvm::filter_to_vector(getOutermostNests(module), [](NestOp nest) {
       return !nest->hasAttr(hostAttrName);
     });
   };
-  for (NestOp nest : getNests()) {
-    if (!nest.getContraction() || !matchContraction(nest)) {
-      llvm::for_each(takeOverFills(nest), assignIfCovering);
-      continue;
-    }
-    bool injective = isInjective(nest);
-    ContractOp op = *lowerContraction(nest);
-    if (ImplicitLocOpBuilder builder(op.getLoc(), op);
-        getConstantIntValue(op.getFreshCount()) != -1)
-      clear(builder, op.getC());
-    if (failed(launchGemm(op, injective, kernels)))
+  WalkResult result = module.walk([&](linalg::LinalgOp op) -> WalkResult {
+    bool isInjective = op.getIndexingMapsArray().back().isProjectedPermutation(
+        /*allowZeroInResults=*/true);
+    FailureOr<ContractOp> call = lowerContraction(op);
+    if (failed(call))
       return failure();
-  }
+    if (ImplicitLocOpBuilder builder(call->getLoc(), *call);
+        getConstantIntValue(call->getFreshCount()) != -1)
+      clear(builder, call->getC());
+    return launchGemm(*call, isInjective, kernels);
+  });
+  if (result.wasInterrupted())
+    return failure();
+  for (NestOp nest : getNests())
+    llvm::for_each(takeOverFills(nest), assignIfCovering);
   module.walk([](AllocOp alloc) {
     if (alloc->hasAttr(hostAttrName))
       return;

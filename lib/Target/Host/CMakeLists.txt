@@ -7,6 +7,7 @@ add_autodiff_layer(AutodiffTargetHost
   Profile.cpp
   Routines.cpp
   RuntimeCalls.cpp
+  SetTarget.cpp
   ShareKernels.cpp
   SplitBlocks.cpp
 

@@ -6,7 +6,7 @@
 
 #include "autodiff/Target/Host/Contractions.h"
 
-#include "autodiff/Kernel/Analysis/Nests.h"
+#include "autodiff/Kernel/Analysis/LinearAccess.h"
 #include "autodiff/Kernel/Transforms/Fills.h"
 #include "autodiff/Support/Index.h"
 #include "mlir/IR/IRMapping.h"
@@ -16,73 +16,59 @@ using namespace mlir;
 using namespace mlir::autodiff;
 using namespace mlir::autodiff::kernel;
 
-/// Builds the value that `value` has when the induction variables of `nest` are
-/// replaced as `point` says.
-static Value evaluate(OpBuilder &builder, NestOp nest, Value value,
-                      IRMapping &point) {
-  if (point.contains(value) || isDefinedOutside(nest, value))
-    return point.lookupOrDefault(value);
-  Operation *op = value.getDefiningOp();
-  for (Value operand : op->getOperands())
-    evaluate(builder, nest, operand, point);
-  Operation *copy = builder.clone(*op, point);
-  SmallVector<Value> folded;
-  if (succeeded(builder.tryFold(copy, folded)) && !folded.empty()) {
-    point.map(op->getResults(), folded);
-    copy->erase();
-  }
-  return point.lookup(value);
-}
+FailureOr<ContractOp> kernel::lowerContraction(linalg::LinalgOp op) {
+  if (!op.hasPureBufferSemantics())
+    return op.emitOpError("must be bufferized first");
+  if (op->getNumOperands() != 3 ||
+      !linalg::detail::isContractionBody(
+          *op.getBlock(), [](Operation *product, Operation *sum) {
+            return isa<arith::MulFOp>(product) && isa<arith::AddFOp>(sum);
+          }))
+    return op.emitOpError("is no contraction, and must become a nest first");
 
-FailureOr<ContractOp> kernel::lowerContraction(NestOp nest) {
-  std::optional<Contraction> contraction = matchContraction(nest);
-  if (!contraction)
-    return failure();
-  const Access operands[] = {contraction->a, contraction->b, contraction->c};
-  auto alloc = contraction->c.getBase().getDefiningOp<AllocOp>();
-  bool startsAtZero = isFilledFor(alloc, nest) &&
-                      matchPattern(alloc.getFill(), m_PosZeroFloat());
-
-  // The indices are linear, so a loop's stride is the change in offset when its
-  // induction variable goes from 0 to 1.
-  ImplicitLocOpBuilder builder(nest.getLoc(), nest);
-  auto getOffsets = [&](Value stepped) {
-    IRMapping point;
-    for (Value inductionVar : nest.getInductionVars())
-      point.map(inductionVar,
-                Index(builder, inductionVar == stepped).getValue());
-    SmallVector<Index> offsets;
-    for (Access access : operands) {
-      Index offset(builder, 0);
-      for (auto [index, extent] : llvm::zip_equal(
-               access.getIndices(), getExtents(builder, access.getBase())))
-        offset = offset * extent + evaluate(builder, nest, index, point);
-      offsets.push_back(offset);
-    }
-    return offsets;
-  };
-  SmallVector<Index> origins = getOffsets(nullptr);
-  SmallVector<Value> loops;
-  for (auto [inductionVar, extent] :
-       llvm::zip_equal(nest.getInductionVars(), nest.getExtents())) {
-    loops.push_back(Index(builder, extent).getValue());
-    for (auto [offset, origin] : llvm::zip(getOffsets(inductionVar), origins))
-      loops.push_back((offset - origin).getValue());
-  }
-
+  // `loops` has a row for each loop: its extent, and its three strides.
+  ImplicitLocOpBuilder builder(op.getLoc(), op);
+  SmallVector<SmallVector<Value>> loops;
+  for (OpFoldResult extent : getLoops(builder, op))
+    loops.push_back({Index(builder, extent).getValue()});
   SmallVector<Value> starts;
-  for (auto [access, origin] : llvm::zip(operands, origins))
-    starts.push_back(origin.is(0)
-                         ? access.getBase()
-                         : buildView(builder, nest.getLoc(), access.getBase(),
-                                     /*shape=*/{}, Type(), origin.getValue()));
+  SetVector<Operation *> slices;
+  for (OpOperand &operand : op->getOpOperands()) {
+    LinearAccess access = LinearAccess::get(builder, op, operand);
+    LinearIndex position({builder, 0}, loops.size());
+    for (auto [index, extent] :
+         llvm::zip_equal(access.indices, getExtents(builder, access.base)))
+      position = position * Index(builder, extent) + index;
+    for (auto [loop, step] : llvm::zip_equal(loops, position.steps))
+      loop.push_back(step.getValue());
+    starts.push_back(position.offset.is(0)
+                         ? access.base
+                         : buildView(builder, op.getLoc(), access.base,
+                                     /*shape=*/{}, Type(),
+                                     position.offset.getValue()));
+    if (access.base != operand.get())
+      slices.insert(operand.get().getDefiningOp());
+  }
+
   Index freshCount(builder, -1);
-  if (startsAtZero && origins.back().is(0)) {
+  if (auto alloc = starts.back().getDefiningOp<AllocOp>();
+      isFilledFor(alloc, op) &&
+      matchPattern(alloc.getFill(), m_PosZeroFloat())) {
     freshCount = product(builder, getExtents(builder, alloc));
     alloc.getFillMutable().clear();
   }
-  auto op = ContractOp::create(builder, starts[0], starts[1], starts[2],
-                               freshCount.getValue(), loops);
-  nest.erase();
-  return op;
+  SmallVector<Value> flat;
+  for (ArrayRef<Value> loop : loops)
+    llvm::append_range(flat, loop);
+  auto call = ContractOp::create(builder, starts[0], starts[1], starts[2],
+                                 freshCount.getValue(), flat);
+  op.erase();
+  // A slice stands for a reference to its source.
+  for (Operation *slice : slices) {
+    if (llvm::any_of(slice->getUsers(), isContraction))
+      continue;
+    slice->getResult(0).replaceAllUsesWith(slice->getOperand(0));
+    slice->erase();
+  }
+  return call;
 }

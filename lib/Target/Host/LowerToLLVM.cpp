@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "autodiff/Kernel/Analysis/Target.h"
 #include "autodiff/Kernel/IR/KernelOps.h"
 #include "autodiff/Kernel/Transforms/Guards.h"
 #include "autodiff/Kernel/Transforms/Outlining.h"
@@ -152,6 +153,7 @@ struct LowerToLLVMPass : autodiff::impl::LowerToLLVMPassBase<LowerToLLVMPass> {
     ModuleOp module = getOperation();
     if (module.walk(verifyRoutine).wasInterrupted())
       return signalPassFailure();
+    module->removeDiscardableAttr(kTargetAttrName);
     SmallVector<std::tuple<StringRef, StringRef, FunctionType>> entries;
     SmallVector<StringRef> defined;
     DenseSet<StringRef> glue;

@@ -99,7 +99,7 @@ struct ProfilePass : autodiff::impl::ProfilePassBase<ProfilePass> {
   void runOnOperation() override {
     SmallVector<Operation *> kernels;
     getOperation().walk([&](Operation *op) {
-      if (isa<NestOp, LibraryOp, MakeUniqueOp>(op) &&
+      if ((isa<NestOp, LibraryOp, MakeUniqueOp>(op) || isContraction(op)) &&
           !op->getParentOfType<NestOp>())
         kernels.push_back(op);
     });

@@ -12,6 +12,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Frame.h"
+#include "autodiff/Kernel/Analysis/CostModel.h"
 #include "autodiff/Kernel/Analysis/Nests.h"
 #include "autodiff/Kernel/Transforms/Outlining.h"
 #include "autodiff/Target/Host/Passes.h"

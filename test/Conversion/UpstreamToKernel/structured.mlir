@@ -1,14 +1,18 @@
-// RUN: autodiff-opt %s --convert-upstream-to-kernel --split-input-file | FileCheck %s
+// RUN: autodiff-opt %s --convert-upstream-to-kernel=keep-contractions=none --split-input-file | FileCheck %s
+// RUN: autodiff-opt %s --convert-upstream-to-kernel --split-input-file | FileCheck %s --check-prefix=KEPT
 
 // CHECK-LABEL: @matmul
 // CHECK-SAME: (%[[A:.*]]: tensor<?x?xf32>, %[[B:.*]]: tensor<?x5xf32>, %[[C:.*]]: tensor<?x5xf32>)
-// CHECK: ad_kernel.check {{.*}} "'linalg.matmul' shape mismatch: axis 0 of operand 1
-// CHECK: ad_kernel.check {{.*}} "'linalg.matmul' shape mismatch: axis 0 of operand 2
+// CHECK: ad_kernel.check {{.*}} "'linalg.matmul' op shape mismatch: axis 0 of operand 1
+// CHECK: ad_kernel.check {{.*}} "'linalg.matmul' op shape mismatch: axis 0 of operand 2
 // CHECK: ad_kernel.nest
 // CHECK-NEXT: %[[X:.*]] = tensor.extract %[[A]][%[[I:.*]], %[[K:.*]]]
 // CHECK-NEXT: %[[Y:.*]] = tensor.extract %[[B]][%[[K]], %[[J:.*]]]
 // CHECK-NEXT: %[[P:.*]] = arith.mulf %[[X]], %[[Y]]
 // CHECK-NEXT: ad_kernel.store addf %[[P]], %{{.*}}[%[[I]], %[[J]]]
+// KEPT-LABEL: @matmul
+// KEPT-COUNT-2: ad_kernel.check
+// KEPT: linalg.matmul ins(%arg0, %arg1 :
 func.func @matmul(%a: tensor<?x?xf32>, %b: tensor<?x5xf32>, %c: tensor<?x5xf32>) -> tensor<?x5xf32> {
   %r = linalg.matmul ins(%a, %b : tensor<?x?xf32>, tensor<?x5xf32>) outs(%c : tensor<?x5xf32>) -> tensor<?x5xf32>
   return %r : tensor<?x5xf32>
@@ -89,7 +93,7 @@ func.func @fill(%v: f32, %n: index) -> tensor<?xf32> {
 // -----
 
 // CHECK-LABEL: @elementwise
-// CHECK: ad_kernel.check {{.*}} "'math.powf' shape mismatch: axis 0 of operand 1
+// CHECK: ad_kernel.check {{.*}} "'math.powf' op shape mismatch: axis 0 of operand 1
 // CHECK: ad_kernel.nest
 // CHECK: math.powf {{.*}} : f32
 func.func @elementwise(%x: tensor<?xf32>, %y: tensor<?xf32>) -> tensor<?xf32> {

@@ -27,7 +27,7 @@ func.func @add_to_slice(%t: tensor<?xf32>, %x: tensor<2xf32>, %i: index) -> tens
 // -----
 
 // CHECK-LABEL: @insert
-// CHECK: ad_kernel.check {{.*}} "'tensor.insert' index {} is out of range for axis 0
+// CHECK: ad_kernel.check {{.*}} "'tensor.insert' op index {} is out of range for axis 0
 // CHECK-NEXT: tensor.insert %arg1 into %arg0[%arg2]
 func.func @insert(%t: tensor<?xf32>, %x: f32, %i: index) -> tensor<?xf32> {
   %r = tensor.insert %x into %t[%i] : tensor<?xf32>
@@ -55,7 +55,7 @@ func.func @proved_in_range(%t: tensor<?xf32>, %start: f32) -> f32 {
 // -----
 
 // CHECK-LABEL: @cast
-// CHECK: ad_kernel.check {{.*}} "'tensor.cast' shape mismatch
+// CHECK: ad_kernel.check {{.*}} "'tensor.cast' op gives shape
 // CHECK: tensor.cast
 func.func @cast(%t: tensor<?xf32>) -> tensor<4xf32> {
   %r = tensor.cast %t : tensor<?xf32> to tensor<4xf32>

@@ -1,8 +1,8 @@
-// DEFINE: %{expand} = autodiff-opt %s --split-input-file --verify-diagnostics --ad-expand-math
-// RUN: %{expand}='triple=x86_64 vector-bits=512' | FileCheck %s --check-prefixes=CHECK,INLINE,AVX512
-// RUN: %{expand}='triple=aarch64' | FileCheck %s --check-prefixes=CHECK,INLINE,LIBM --implicit-check-not=x86
-// RUN: %{expand}='triple=x86_64 vector-bits=512 tuned=false' | FileCheck %s --check-prefixes=CHECK,PLAIN,LIBM
-// RUN: not autodiff-opt %s --split-input-file --ad-expand-math='triple=aarch64 prefix=__nv_' 2>/dev/null \
+// DEFINE: %{for} = autodiff-opt %s --split-input-file --verify-diagnostics --ad-set-target
+// RUN: %{for}='triple=x86_64 cpu=x86-64-v4' --ad-expand-math | FileCheck %s --check-prefixes=CHECK,INLINE,AVX512
+// RUN: %{for}=triple=aarch64 --ad-expand-math | FileCheck %s --check-prefixes=CHECK,INLINE,LIBM --implicit-check-not=x86
+// RUN: %{for}='triple=x86_64 cpu=x86-64-v4' --ad-expand-math=tuned=false | FileCheck %s --check-prefixes=CHECK,PLAIN,LIBM
+// RUN: not autodiff-opt %s --split-input-file --ad-expand-math=prefix=__nv_ 2>/dev/null \
 // RUN:   | FileCheck %s --check-prefix=PREFIX
 
 // A common function becomes a polynomial when tuned, and otherwise one call for each lane.

@@ -1,7 +1,8 @@
-// RUN: autodiff-opt %s --split-input-file --convert-upstream-to-kernel --convert-autodiff-to-kernel --ad-simplify \
+// RUN: autodiff-opt %s --split-input-file --ad-set-target='triple=x86_64 cpu=x86-64-v3' \
+// RUN:   --convert-upstream-to-kernel --convert-autodiff-to-kernel --ad-simplify \
 // RUN:   --ad-inline-maps --ad-simplify --ad-widen-sums --ad-fuse --ad-simplify | tee %t | FileCheck %s
 // RUN: autodiff-opt %t --split-input-file --ad-count-references --ad-bufferize --ad-schedule \
-// RUN:   --ad-lower-nests=vector-bits=256 | FileCheck %s --check-prefix=CPU
+// RUN:   --ad-lower-nests=vectorize | FileCheck %s --check-prefix=CPU
 
 // Maps and sums along both axes make one kernel, with no tensor in between.
 // CHECK-LABEL: @one_kernel
@@ -37,7 +38,8 @@ func.func @rows(%x: tensor<64x100xf32>) -> tensor<64x100xf32> {
 
 // A transposition costs the GEMM only other strides.
 // CHECK-LABEL: @strided
-// CHECK: ad_kernel.nest {{.*}} {contraction}
+// CHECK-NOT: nest
+// CHECK: linalg.contract {{.*}} ins(%arg0, %arg1 :
 // CHECK-NOT: nest
 // CPU-LABEL: @strided
 // CPU: ad_kernel.contract %arg0, %arg1

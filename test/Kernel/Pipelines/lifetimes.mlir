@@ -22,8 +22,8 @@ func.func private @layer(%x: !narrow, %up: !up, %down: !down) -> !narrow {
 // CHECK: math.erfc
 // CHECK-NOT: math.erfc
 // CHECK: math.cos
-// CHECK: outs(%{{.*}} : tensor<512x32xf32>) attributes {contraction}
-// CHECK: outs(%{{.*}} : tensor<256x512xf32>) attributes {contraction}
+// CHECK: linalg.contract {{.*}} outs(%{{.*}} : tensor<512x32xf32>)
+// CHECK: linalg.contract {{.*}} outs(%{{.*}} : tensor<256x512xf32>)
 // CHECK-NOT: math.
 // CHECK: tensor.extract %[[SAVED]]#
 // CHECK-NOT: math.

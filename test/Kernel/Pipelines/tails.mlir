@@ -1,5 +1,5 @@
 // RUN: autodiff-opt %s --convert-autodiff-to-kernel --ad-simplify --ad-inline-maps --ad-count-references \
-// RUN:   --ad-bufferize --ad-schedule --ad-lower-nests=vector-bits=512 | FileCheck %s
+// RUN:   --ad-bufferize --ad-set-target='triple=x86_64 cpu=x86-64-v4' --ad-schedule --ad-lower-nests=vectorize | FileCheck %s
 
 // However costly its body, a loop has masks only in its tail.
 // CHECK: vector.load

@@ -1,5 +1,9 @@
 // RUN: autodiff-opt %s --ad-inline-maps | FileCheck %s
 
+// CHECK-DAG: #[[$KI:.*]] = affine_map<(d0, d1, d2) -> (d2, d0)>
+// CHECK-DAG: #[[$KJ:.*]] = affine_map<(d0, d1, d2) -> (d2, d1)>
+// CHECK-DAG: #[[$IJ:.*]] = affine_map<(d0, d1, d2) -> (d0, d1)>
+
 // A map whose elements are each read once moves into its reader.
 // CHECK-LABEL: @read_once
 // CHECK: ad_kernel.nest (%[[I:.*]]) in (64) outs(%[[D:.*]] = %arg1 :
@@ -40,14 +44,12 @@ func.func @read_often(%x: tensor<64xf32>, %init: tensor<32xf32>) -> tensor<32xf3
   return %sums : tensor<32xf32>
 }
 
-// A matrix product is marked for the GEMM. It takes in the transpose, which is
-// only strides, but not the negation.
+// A contraction takes in the transpose, which is only an indexing map, but not the negation.
 // CHECK-LABEL: @product
 // CHECK: %[[NEGATED:.*]] = ad_kernel.nest
 // CHECK-NEXT: tensor.extract %arg1
-// CHECK: ad_kernel.nest (%[[I:.*]], %[[K:.*]], %[[J:.*]]) in (16, 16, 16) {{.*}} attributes {contraction}
-// CHECK-NEXT: tensor.extract %arg0[%[[K]], %[[I]]]
-// CHECK-NEXT: tensor.extract %[[NEGATED]][%[[K]], %[[J]]]
+// CHECK-NOT: ad_kernel.nest
+// CHECK: linalg.contract indexing_maps = [#[[$KI]], #[[$KJ]], #[[$IJ]]] ins(%arg0, %[[NEGATED]] :
 !matrix = tensor<16x16xf32>
 func.func @product(%a: !matrix, %b: !matrix, %c: !matrix) -> !matrix {
   %empty = tensor.empty() : !matrix
@@ -60,13 +62,71 @@ func.func @product(%a: !matrix, %b: !matrix, %c: !matrix) -> !matrix {
     %neg = arith.negf %v : f32
     ad_kernel.store assign %neg, %d[%i, %j] : memref<16x16xf32>
   }
-  %r = ad_kernel.nest (%i, %k, %j) in (16, 16, 16) outs(%d = %c : !matrix) {
-    %u = tensor.extract %transposed[%i, %k] : !matrix
-    %v = tensor.extract %negated[%k, %j] : !matrix
+  %r = linalg.matmul ins(%transposed, %negated : !matrix, !matrix) outs(%c : !matrix) -> !matrix
+  return %r : !matrix
+}
+
+// A view with an offset or a step becomes a slice.
+// CHECK-LABEL: @product_of_rows
+// CHECK-NOT: ad_kernel.nest
+// CHECK: %[[ROWS:.*]] = tensor.extract_slice %arg0[%arg3, %{{.*}}] [16, 16] [2, 1]
+// CHECK: linalg.matmul ins(%[[ROWS]], %arg1 :
+func.func @product_of_rows(%a: tensor<?x16xf32>, %b: !matrix, %c: !matrix, %first: index) -> !matrix {
+  %empty = tensor.empty() : !matrix
+  %two = arith.constant 2 : index
+  %rows = ad_kernel.nest (%i, %j) in (16, 16) outs(%d = %empty : !matrix) {
+    %twice = arith.muli %i, %two : index
+    %row = arith.addi %twice, %first : index
+    %v = tensor.extract %a[%row, %j] : tensor<?x16xf32>
+    ad_kernel.store assign %v, %d[%i, %j] : memref<16x16xf32>
+  }
+  %r = linalg.matmul ins(%rows, %b : !matrix, !matrix) outs(%c : !matrix) -> !matrix
+  return %r : !matrix
+}
+
+// A broadcast product that is then summed turns out to be a contraction.
+// CHECK-LABEL: @sum_of_products
+// CHECK-NOT: ad_kernel.nest
+// CHECK: linalg.matmul ins(%arg0, %arg1 : {{.*}}) outs(%arg2 :
+func.func @sum_of_products(%a: !matrix, %b: !matrix, %c: !matrix) -> !matrix {
+  %empty = tensor.empty() : tensor<16x16x16xf32>
+  %products = ad_kernel.nest (%i, %k, %j) in (16, 16, 16) outs(%d = %empty : tensor<16x16x16xf32>) {
+    %u = tensor.extract %a[%i, %k] : !matrix
+    %v = tensor.extract %b[%k, %j] : !matrix
     %p = arith.mulf %u, %v : f32
+    ad_kernel.store assign %p, %d[%i, %k, %j] : memref<16x16x16xf32>
+  }
+  %r = ad_kernel.nest (%i, %k, %j) in (16, 16, 16) outs(%d = %c : !matrix) {
+    %p = tensor.extract %products[%i, %k, %j] : tensor<16x16x16xf32>
     ad_kernel.store addf %p, %d[%i, %j] : memref<16x16xf32>
   }
   return %r : !matrix
+}
+
+// Both readers broadcast the map at run time, so it is computed over their extent, and can fuse.
+// CHECK-LABEL: @widened
+// CHECK: ad_kernel.nest (%[[I:.*]]) in (%arg2)
+// CHECK-NEXT: %[[AT:.*]] = ad_kernel.broadcast_index %[[I]] from %arg2 to %arg1
+// CHECK-NEXT: tensor.extract %arg0[%[[AT]]]
+// CHECK-NEXT: math.exp
+func.func @widened(%x: tensor<?xf32>, %own: index, %n: index, %init: tensor<f32>) -> (tensor<f32>, tensor<f32>) {
+  %empty = tensor.empty(%own) : tensor<?xf32>
+  %map = ad_kernel.nest (%i) in (%own) outs(%d = %empty : tensor<?xf32>) {
+    %v = tensor.extract %x[%i] : tensor<?xf32>
+    %exp = math.exp %v : f32
+    ad_kernel.store assign %exp, %d[%i] : memref<?xf32>
+  }
+  %sum = ad_kernel.nest (%i) in (%n) outs(%d = %init : tensor<f32>) {
+    %at = ad_kernel.broadcast_index %i from %n to %own
+    %v = tensor.extract %map[%at] : tensor<?xf32>
+    ad_kernel.store addf %v, %d[] : memref<f32>
+  }
+  %product = ad_kernel.nest (%i) in (%n) outs(%d = %init : tensor<f32>) {
+    %at = ad_kernel.broadcast_index %i from %n to %own
+    %v = tensor.extract %map[%at] : tensor<?xf32>
+    ad_kernel.store mulf %v, %d[] : memref<f32>
+  }
+  return %sum, %product : tensor<f32>, tensor<f32>
 }
 
 // Scalar code reads one element of a large transpose, so it reads the source instead.

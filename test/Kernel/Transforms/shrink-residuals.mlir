@@ -12,7 +12,7 @@
 // CHECK-NEXT: %[[COS:.*]] = tensor.extract %[[BOTH]]#1
 // CHECK-NEXT: %[[SLOPE:.*]] = arith.mulf %[[SIN]], %[[COS]]
 // CHECK-NEXT: ad_kernel.store assign %[[SLOPE]]
-// CHECK: attributes {contraction}
+// CHECK: linalg.matmul
 // CHECK-NOT: %[[BOTH]]#
 // CHECK: tensor.extract %[[KEPT]][{{.*}}] {ad_kernel.residual}
 // CHECK-NOT: %[[BOTH]]#
@@ -25,12 +25,7 @@ func.func @across_contraction(%x: !matrix, %init: !matrix) -> !matrix {
     ad_kernel.store assign %sin, %s[%i, %j] : !buffer
     ad_kernel.store assign %cos, %c[%i, %j] : !buffer
   }
-  %product = ad_kernel.nest (%i, %k, %j) in (256, 256, 256) outs(%d = %init : !matrix) attributes {contraction} {
-    %a = tensor.extract %x[%i, %k] : !matrix
-    %b = tensor.extract %x[%k, %j] : !matrix
-    %p = arith.mulf %a, %b : f32
-    ad_kernel.store addf %p, %d[%i, %j] : !buffer
-  }
+  %product = linalg.matmul ins(%x, %x : !matrix, !matrix) outs(%init : !matrix) -> !matrix
   %r = ad_kernel.nest (%i, %j) in (256, 256) outs(%d = %empty : !matrix) {
     %sin = tensor.extract %sines[%i, %j] : !matrix
     %cos = tensor.extract %cosines[%i, %j] : !matrix
@@ -54,12 +49,7 @@ func.func @still_needed(%x: !matrix, %init: !matrix) -> (!matrix, !matrix) {
     ad_kernel.store assign %sin, %s[%i, %j] : !buffer
     ad_kernel.store assign %cos, %c[%i, %j] : !buffer
   }
-  %product = ad_kernel.nest (%i, %k, %j) in (256, 256, 256) outs(%d = %init : !matrix) attributes {contraction} {
-    %a = tensor.extract %x[%i, %k] : !matrix
-    %b = tensor.extract %x[%k, %j] : !matrix
-    %p = arith.mulf %a, %b : f32
-    ad_kernel.store addf %p, %d[%i, %j] : !buffer
-  }
+  %product = linalg.matmul ins(%x, %x : !matrix, !matrix) outs(%init : !matrix) -> !matrix
   %r = ad_kernel.nest (%i, %j) in (256, 256) outs(%d = %empty : !matrix) {
     %sin = tensor.extract %sines[%i, %j] : !matrix
     %cos = tensor.extract %cosines[%i, %j] : !matrix

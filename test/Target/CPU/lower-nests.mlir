@@ -1,6 +1,6 @@
-// DEFINE: %{lower} = autodiff-opt %s --split-input-file --verify-diagnostics --ad-lower-nests
-// RUN: %{lower} | FileCheck %s --check-prefixes=CHECK,SCALAR --implicit-check-not=ad_kernel.
-// RUN: %{lower}=vector-bits=256 | FileCheck %s --check-prefixes=CHECK,VECTOR --implicit-check-not=ad_kernel.
+// DEFINE: %{lower} = autodiff-opt %s --split-input-file --verify-diagnostics --ad-set-target='triple=x86_64 cpu=x86-64-v3' --ad-lower-nests
+// RUN: %{lower} | FileCheck %s --check-prefixes=CHECK,SCALAR --implicit-check-not=' ad_kernel.'
+// RUN: %{lower}=vectorize | FileCheck %s --check-prefixes=CHECK,VECTOR --implicit-check-not=' ad_kernel.'
 
 // A map becomes a loop. With vectors, a masked step handles what is left at the end.
 // CHECK-LABEL: @map

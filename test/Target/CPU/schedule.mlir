@@ -6,20 +6,63 @@
 // CHECK: %[[C:.*]] = ad_kernel.alloc[] : memref<8x16xf32>
 // CHECK: ad_kernel.contract %arg0, %arg1 into %[[C]] fresh %c128{{[_0-9]*}} loops(
 // CHECK-SAME: %c8{{(_[0-9]+)?}}, %c32{{(_[0-9]+)?}}, %c0{{(_[0-9]+)?}}, %c16{{(_[0-9]+)?}},
-// CHECK-SAME: %c32{{(_[0-9]+)?}}, %c1{{(_[0-9]+)?}}, %c16{{(_[0-9]+)?}}, %c0{{(_[0-9]+)?}},
-// CHECK-SAME: %c16{{(_[0-9]+)?}}, %c0{{(_[0-9]+)?}}, %c1{{(_[0-9]+)?}}, %c1{{(_[0-9]+)?}})
+// CHECK-SAME: %c16{{(_[0-9]+)?}}, %c0{{(_[0-9]+)?}}, %c1{{(_[0-9]+)?}}, %c1{{(_[0-9]+)?}},
+// CHECK-SAME: %c32{{(_[0-9]+)?}}, %c1{{(_[0-9]+)?}}, %c16{{(_[0-9]+)?}}, %c0{{(_[0-9]+)?}})
 // CHECK-NOT: ad_kernel.nest
 // CHECK: return %[[C]]
 func.func @product(%a: memref<8x32xf32>, %b: memref<32x16xf32>) -> memref<8x16xf32> {
   %zero = arith.constant 0.0 : f32
   %c = ad_kernel.alloc[] fill(%zero : f32) : memref<8x16xf32>
-  ad_kernel.nest (%i, %k, %j) in (8, 32, 16) attributes {contraction} {
-    %u = memref.load %a[%i, %k] : memref<8x32xf32>
-    %v = memref.load %b[%k, %j] : memref<32x16xf32>
-    %p = arith.mulf %u, %v : f32
-    ad_kernel.store addf %p, %c[%i, %j] : memref<8x16xf32>
-  }
+  linalg.matmul ins(%a, %b : memref<8x32xf32>, memref<32x16xf32>) outs(%c : memref<8x16xf32>)
   return %c : memref<8x16xf32>
+}
+
+// -----
+
+// A slice of an operand only changes its start and its strides.
+// CHECK-LABEL: @sliced
+// CHECK-NOT: memref.subview
+// CHECK: %[[A:.*]] = ad_kernel.view %arg0 at %c{{64[_0-9]*}}[]
+// CHECK: ad_kernel.contract %[[A]], %arg1 into %arg2 fresh %c-1{{[_0-9]*}} loops(
+// CHECK-SAME: %c8{{(_[0-9]+)?}}, %c64{{(_[0-9]+)?}}, %c0{{(_[0-9]+)?}}, %c16{{(_[0-9]+)?}},
+!rows = memref<8x32xf32, strided<[64, 1], offset: 64>>
+func.func @sliced(%whole: memref<32x32xf32>, %b: memref<32x16xf32>, %c: memref<8x16xf32>) {
+  %a = memref.subview %whole[2, 0] [8, 32] [2, 1] : memref<32x32xf32> to !rows
+  linalg.matmul ins(%a, %b : !rows, memref<32x16xf32>) outs(%c : memref<8x16xf32>)
+  return
+}
+
+// -----
+
+func.func @other_linalg(%x: memref<8xf32>, %y: memref<8xf32>) {
+  // expected-error @below {{is no contraction, and must become a nest first}}
+  linalg.exp ins(%x : memref<8xf32>) outs(%y : memref<8xf32>)
+  return
+}
+
+// -----
+
+// Tasks share a sparse matrix by its entries, which takes a search of `indptr`. The
+// gather is prefetched, and a long row is summed in blocks.
+// CHECK: func.func private @task
+// CHECK: scf.while
+// CHECK: %{{.*}}, %[[LENGTH:.*]] = ad_kernel.sparse_row
+// CHECK: arith.cmpi sgt, %[[LENGTH]], %c1024
+// CHECK: } else {
+// CHECK: ad_kernel.nest (%{{.*}}) in (%[[LENGTH]])
+// CHECK: memref.prefetch
+// CHECK: func.func @rows
+func.func @rows(%indptr: memref<?xi64>, %columns: memref<?xindex>, %x: memref<?xf32>, %y: memref<?xf32>, %n: index) {
+  ad_kernel.nest (%row) in (%n) {
+    %start, %length = ad_kernel.sparse_row %indptr[%row] : memref<?xi64>
+    ad_kernel.nest (%i) in (%length) {
+      %entry = arith.addi %start, %i : index
+      %column = memref.load %columns[%entry] : memref<?xindex>
+      %v = memref.load %x[%column] : memref<?xf32>
+      ad_kernel.store addf %v, %y[%row] : memref<?xf32>
+    }
+  }
+  return
 }
 
 // -----

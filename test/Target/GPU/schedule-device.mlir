@@ -1,4 +1,4 @@
-// RUN: autodiff-opt %s --split-input-file --verify-diagnostics --ad-schedule-device | FileCheck %s
+// RUN: autodiff-opt %s --split-input-file --verify-diagnostics --ad-set-target=triple=nvptx64 --ad-schedule-device | FileCheck %s
 
 // A nest becomes a kernel and its launch. The entry copies its argument to the device and its result back.
 // CHECK-LABEL: func.func @entry
@@ -31,12 +31,7 @@ func.func @entry(%x: memref<1024xf32>) -> memref<1024xf32> attributes {ad_kernel
 // CHECK: gpu.func {{.*}} workgroup(
 // CHECK: gpu.barrier
 func.func @product(%a: memref<64x64xf32>, %b: memref<64x64xf32>, %c: memref<64x64xf32>) {
-  ad_kernel.nest (%i, %k, %j) in (64, 64, 64) attributes {contraction} {
-    %u = memref.load %a[%i, %k] : memref<64x64xf32>
-    %v = memref.load %b[%k, %j] : memref<64x64xf32>
-    %p = arith.mulf %u, %v : f32
-    ad_kernel.store addf %p, %c[%i, %j] : memref<64x64xf32>
-  }
+  linalg.matmul ins(%a, %b : memref<64x64xf32>, memref<64x64xf32>) outs(%c : memref<64x64xf32>)
   return
 }
 

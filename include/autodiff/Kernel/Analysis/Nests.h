@@ -46,19 +46,21 @@ bool isLeaf(NestOp nest);
 /// elements of row-major arrays. It may branch, but holds no loop.
 bool isSimple(NestOp nest);
 
-/// Matches a nest whose first loop runs over the entries of one sparse row, so
-/// that its extent is `indptr[row + 1] - indptr[row]`. Returns the access
-/// `indptr[row]`.
-std::optional<Access> matchRowLoop(NestOp nest);
+/// The row whose entries the first loop of `nest` runs over, or null.
+SparseRowOp getSparseRow(NestOp nest);
 
-/// Like `isSimple`, but also allows inner nests that match `matchRowLoop`.
+/// Like `isSimple`, but also allows inner nests over sparse rows.
 bool isSimpleByRows(NestOp nest);
 
 /// Whether `tensor` is a `tensor.empty` or a `tensor.splat`. Such a tensor is
 /// called fresh, and is cheaper to rematerialize than to copy.
 bool isFresh(Value tensor);
 
-/// Whether `op` is a reshape or a cast, whose result aliases its operand.
+/// Whether `op` is a contraction. No other `linalg` op is left among nests.
+bool isContraction(Operation *op);
+
+/// Whether `op` is a reshape, a cast, or a slice for a contraction. Its result
+/// aliases its operand.
 bool isView(Operation *op);
 /// The tensor of which `tensor` is a view, or itself.
 Value skipViews(Value tensor);
@@ -78,28 +80,8 @@ StoreOp getCoveringStore(NestOp nest, unsigned position);
 /// returns its store. Returns null otherwise.
 StoreOp matchMap(NestOp nest);
 
-/// A nest that adds `a * b` to `c`, at indices linear in its loops.
-struct Contraction {
-  Access a, b, c;
-};
-std::optional<Contraction> matchContraction(NestOp nest);
-
-/// The number of ops in `root`, including `root` itself.
-size_t countOps(Operation *root);
-
-/// Like `countOps`, but a function such as `exp` counts as the ops that it
-/// expands to.
-size_t estimateCodeSize(Operation *root);
-
-/// Estimates the instructions in one iteration of the body of `op`. Accesses
-/// and index arithmetic are free, and inner loops count as running once.
-int64_t getArithmeticCost(Operation *op);
-
 /// The product of `extents`, if all are static and it does not overflow.
 std::optional<int64_t> getStaticVolume(ArrayRef<int64_t> extents);
-
-/// The product of `extents`, assuming a typical size for each dynamic one.
-double estimateVolume(ArrayRef<int64_t> extents);
 
 /// The distance in bytes between elements of a buffer.
 int64_t getElementBytes(Type elementType);

@@ -15,6 +15,10 @@ namespace mlir::autodiff::kernel {
 /// A shape: an index attribute for each known extent, a value for the others.
 using Extents = SmallVector<OpFoldResult>;
 
+/// The tensor that a nest or a destination-style op updates to give `tensor`,
+/// or null.
+Value getInit(Value tensor);
+
 /// The extent of a tensor or buffer along `axis`. It looks through nests,
 /// reshapes and casts, and makes at most one `dim` op for an axis of any other
 /// value, so extents that are equal by construction are the same value. Fusion
@@ -47,6 +51,16 @@ NestOp buildNest(
 Value buildMap(OpBuilder &builder, Location loc, ArrayRef<OpFoldResult> shape,
                Type elementType,
                function_ref<Value(ValueRange indices)> buildElement);
+
+/// Maps `indices` in the shape `from` to the same element in the shape `to`, if
+/// the two differ only in axes of extent 1.
+std::optional<SmallVector<Value>> moveUnitAxes(OpBuilder &builder, Location loc,
+                                               ValueRange indices,
+                                               ArrayRef<OpFoldResult> from,
+                                               ArrayRef<OpFoldResult> to);
+
+/// Replaces `op` by reads of its `indptr`.
+void expandSparseRow(SparseRowOp op);
 
 /// Maps `index`, which runs over the extent `from`, to an index into an axis of
 /// extent `to`. The result is 0 if `to` is 1, and `index` otherwise.

@@ -21,10 +21,11 @@ def Kernel_Dialect : Dialect {
   let summary = "The compiler's internal form of dense computation";
   let description = [{
     Every dense op, ours or upstream's, becomes loop nests whose bodies read
-    tensors at computed indices. Fusion is then substitution, and a back end
-    has one op to schedule. The dialect is internal: its syntax may change.
+    tensors at computed indices. Fusion is then substitution. Only large
+    contractions stay `linalg` ops, for the GEMM. The dialect is internal: its syntax may change.
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect",
+                           "::mlir::linalg::LinalgDialect",
                            "::mlir::memref::MemRefDialect",
                            "::mlir::scf::SCFDialect",
                            "::mlir::tensor::TensorDialect"];
@@ -35,7 +36,8 @@ class Kernel_Op<string mnemonic, list<Trait> traits = []>
     : Op<Kernel_Dialect, mnemonic, traits>;
 
 def Kernel_NestOp : Kernel_Op<"nest", [
-    AttrSizedOperandSegments, CountingOpInterface, NoTerminator, SingleBlock,
+    AttrSizedOperandSegments, CountingOpInterface, DestinationRegionOpInterface,
+    NoTerminator, SingleBlock,
     DeclareOpInterfaceMethods<MemoryEffectsOpInterface>,
     DeclareOpInterfaceMethods<OpAsmOpInterface, ["getAsmBlockArgumentNames"]>]> {
   let summary = "Runs its body at every point of a box";
@@ -59,15 +61,13 @@ def Kernel_NestOp : Kernel_Op<"nest", [
     or read them with `memref.load`.
 
     An init from `tensor.empty` or `tensor.splat` costs no copy. A nest whose
-    results are unused is dead, even if it holds an `ad_kernel.check`.
-    `contraction` marks a nest that the back end gives to the GEMM. After
+    results are unused is dead, even if it holds an `ad_kernel.check`. After
     bufferization there are no inits, and the body stores into buffers.
   }];
   let arguments = (ins Variadic<Index>:$dynamic_extents,
                        DenseI64ArrayAttr:$static_extents,
                        Variadic<AnyRankedTensor>:$inits,
-                       DefaultValuedOptionalAttr<DenseI64ArrayAttr, "{}">:$ordered,
-                       UnitAttr:$contraction);
+                       DefaultValuedOptionalAttr<DenseI64ArrayAttr, "{}">:$ordered);
   let results = (outs Variadic<AnyRankedTensor>:$results);
   let regions = (region SizedRegion<1>:$region);
   let skipDefaultBuilders = 1;
@@ -104,6 +104,29 @@ def Kernel_StoreOp : Kernel_Op<"store", [
   let hasVerifier = 1;
 }
 
+def Kernel_SparseRowOp : Kernel_Op<"sparse_row", [
+    DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
+  let summary = "The loop range of one row of a sparse matrix";
+  let description = [{
+    The row's entries start at `indptr[row]` and end before `indptr[row + 1]`.
+    A nest whose first extent is `length` loops over the row. The schedules use
+    that to balance tasks by entries, to prefetch, and to give a row a warp.
+
+    ```mlir
+    %start, %length = ad_kernel.sparse_row %indptr[%row] : tensor<?xi64>
+    ad_kernel.nest (%i) in (%length) {
+      %entry = arith.addi %start, %i : index
+      ...
+    }
+    ```
+  }];
+  let arguments = (ins AnyTypeOf<[1DTensorOf<[I32, I64]>,
+                                  MemRefRankOf<[I32, I64], [1]>]>:$indptr,
+                       Index:$row);
+  let results = (outs Index:$start, Index:$length);
+  let assemblyFormat = "$indptr `[` $row `]` attr-dict `:` type($indptr)";
+}
+
 def Kernel_BroadcastIndexOp : Kernel_Op<"broadcast_index", [Pure]> {
   let summary = "Indexes an axis that may be broadcast at run time";
   let description = [{
@@ -116,7 +139,7 @@ def Kernel_BroadcastIndexOp : Kernel_Op<"broadcast_index", [Pure]> {
   let hasFolder = 1;
 }
 
-def Kernel_CheckOp : Kernel_Op<"check", [MemoryEffects<[MemWrite]>]> {
+def Kernel_CheckOp : Kernel_Op<"check", [GuardsResults, MemoryEffects<[MemWrite]>]> {
   let summary = "Fails the call unless a condition holds";
   let description = [{
     Nothing after a failed check runs. The error has this op's location, and

@@ -33,11 +33,6 @@ def ExpandMathPass : Pass<"ad-expand-math"> {
   let options = [
     Option<"tuned", "tuned", "bool", "true",
            "Use inline code and libmvec, and not libm alone">,
-    Option<"vectorBits", "vector-bits", "unsigned", "128",
-           "The width of a register. On x86-64, 256 stands for AVX2 with FMA, "
-           "and 512 for AVX-512">,
-    Option<"triple", "triple", "std::string", "\"\"",
-           "The target (default: the host)">,
     Option<"prefix", "prefix", "std::string", "\"\"",
            "What the names of libm's functions begin with">,
   ];

@@ -18,9 +18,9 @@ NestOp buildFill(ImplicitLocOpBuilder &builder, Value buffer,
 /// Replaces the fill of `alloc`, if it has one, by a nest right after it.
 void lowerFill(AllocOp alloc);
 
-/// Whether `alloc` has a fill that nothing reads or changes before `nest`, and
-/// `nest` uses the buffer in one op only.
-bool isFilledFor(AllocOp alloc, NestOp nest);
+/// Whether `alloc` has a fill that nothing reads or changes before `kernel`,
+/// and `kernel` uses the buffer only once.
+bool isFilledFor(AllocOp alloc, Operation *kernel);
 
 /// A combining store into a buffer that is filled with `fill`. If `condition`
 /// holds at run time, the store writes each element exactly once. It can then

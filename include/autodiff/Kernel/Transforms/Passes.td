@@ -42,8 +42,9 @@ def InlineMapsPass : KernelPass<"inline-maps"> {
     stored. It does so if the map only moves elements, is cheap, or is then
     evaluated no more often.
 
-    A contraction that is worth a call to the GEMM gets the attribute
-    `contraction`. It takes in only strided views, such as a transpose. A cheap
+    A contraction takes in only strided views, such as a transpose, through its
+    indexing maps and a slice. A nest that turns out to be a large sum of
+    products becomes a `linalg` contraction. A cheap
     map of which few elements are read is also inlined into scalar code and
     through reshapes, so that a view in a loop costs nothing.
 
@@ -164,13 +165,13 @@ def ShrinkResidualsPass : KernelPass<"shrink-residuals"> {
     ```mlir
     // Before
     %sines, %cosines = ad_kernel.nest ...
-    %product = ad_kernel.nest ... attributes {contraction} { ... }
+    %product = linalg.matmul ...
     %r = ad_kernel.nest ... { ... } // sines[i, j] * cosines[i, j] * product[i, j]
 
     // After
     %sines, %cosines = ad_kernel.nest ...
     %kept = ad_kernel.nest ... { ... } // sines[i, j] * cosines[i, j]
-    %product = ad_kernel.nest ... attributes {contraction} { ... }
+    %product = linalg.matmul ...
     %r = ad_kernel.nest ... { ... } // kept[i, j] * product[i, j]
     ```
   }];

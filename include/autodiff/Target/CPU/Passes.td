@@ -12,8 +12,8 @@ include "autodiff/Kernel/IR/PassBase.td"
 def SchedulePass : KernelPass<"schedule", "::mlir::ModuleOp"> {
   let summary = "Turns nests into GEMM calls or parallel tasks for the CPU";
   let description = [{
-    A nest that is marked as a contraction becomes a call of the runtime's GEMM.
-    Any other large nest is outlined into a function that runs as parallel
+    A `linalg` contraction becomes a call of the runtime's GEMM.
+    A large nest is outlined into a function that runs as parallel
     tasks. Each task of a reduction has its own partial result, and those are
     combined in order. The partition depends on shapes alone, so results do not
     depend on the number of threads.
@@ -38,7 +38,7 @@ def SchedulePass : KernelPass<"schedule", "::mlir::ModuleOp"> {
 def LowerNestsPass : KernelPass<"lower-nests", ""> {
   let summary = "Turns nests into loops over scalars or vectors";
   let description = [{
-    A nest on buffers becomes `scf.for` loops. With `vector-bits`, the innermost
+    A nest on buffers becomes `scf.for` loops. With `vectorize`, the innermost
     loop is vectorized if the cost model favours that, and masked loads and
     stores handle its remainder. Only accesses with one index, as `ad-schedule`
     leaves them, are vectorized.
@@ -60,8 +60,8 @@ def LowerNestsPass : KernelPass<"lower-nests", ""> {
     ```
   }];
   let options = [
-    Option<"vectorBits", "vector-bits", "unsigned", "0",
-           "The width of a vector register, or 0 for scalar code">
+    Option<"vectorize", "vectorize", "bool", "false",
+           "Use the vectors of the module's target">
   ];
   let dependentDialects = ["::mlir::autodiff::kernel::KernelDialect",
                            "::mlir::complex::ComplexDialect", "::mlir::ub::UBDialect",

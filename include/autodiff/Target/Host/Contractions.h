@@ -8,11 +8,13 @@
 #define AUTODIFF_TARGET_HOST_CONTRACTIONS_H
 
 #include "autodiff/Kernel/IR/KernelOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 
 namespace mlir::autodiff::kernel {
 
-/// Replaces `nest` by an `ad_kernel.contract`, if it is a contraction.
-FailureOr<ContractOp> lowerContraction(NestOp nest);
+/// Replaces `op` by an `ad_kernel.contract`. Reports an error unless it is a
+/// contraction on buffers.
+FailureOr<ContractOp> lowerContraction(linalg::LinalgOp op);
 
 } // namespace mlir::autodiff::kernel
 

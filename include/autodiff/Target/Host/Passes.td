@@ -9,6 +9,31 @@
 
 include "autodiff/Kernel/IR/PassBase.td"
 
+def SetTargetPass : Pass<"ad-set-target", "::mlir::ModuleOp"> {
+  let summary = "Records the processor that the module is compiled for";
+  let description = [{
+    The cost model, the vectorizer and the expansion of `math` ops read the
+    target from this attribute. Without it they assume a CPU with 128-bit
+    vectors. `ad-lower-to-llvm` removes it.
+
+    ```mlir
+    // Before
+    module { ... }
+
+    // After, with cpu=x86-64-v3
+    module attributes {ad_kernel.target = #dlti.target_device_spec<
+        "is_x86_64" = 1 : i64, "max_vector_op_width" = 256 : i64, ...>} { ... }
+    ```
+  }];
+  let options = [
+    Option<"triple", "triple", "std::string", "\"\"",
+           "The architecture (default: the host's)">,
+    Option<"cpu", "cpu", "std::string", "\"native\"",
+           "The processor, by LLVM's name">
+  ];
+  let dependentDialects = ["::mlir::DLTIDialect"];
+}
+
 def ExportEntriesPass : KernelPass<"export-entries", "::mlir::ModuleOp"> {
   let summary = "Wraps the functions that the host may call";
   let description = [{

@@ -24,20 +24,19 @@ LOWERING = [
 class Target:
     name: str
     tuned: bool
-    bits: int
     cpu: str
 
 
 def get_targets():
     """Those that this processor can run, the best first."""
     if platform.machine() != "x86_64":
-        return [Target("native", True, 128, "native"), Target("libm", False, 128, "native")]
+        return [Target("native", True, "native"), Target("libm", False, "native")]
     flags = Path("/proc/cpuinfo").read_text().split()
     return [
-        *([Target("avx512", True, 512, "x86-64-v4")] if "avx512vl" in flags else []),
-        *([Target("avx2", True, 256, "x86-64-v3")] if "avx2" in flags else []),
-        Target("sse2", True, 128, "x86-64"),
-        Target("libm", False, 128, "x86-64"),
+        *([Target("avx512", True, "x86-64-v4")] if "avx512vl" in flags else []),
+        *([Target("avx2", True, "x86-64-v3")] if "avx2" in flags else []),
+        Target("sse2", True, "x86-64"),
+        Target("libm", False, "x86-64"),
     ]
 
 
@@ -93,8 +92,8 @@ class Compiled:
     def __init__(self, maps, target):
         self.names = {each: f"map{i}" for i, each in enumerate(dict.fromkeys(maps))}
         text = "\n".join(each.define(name) for each, name in self.names.items()).encode()
-        expand = f"--ad-expand-math=tuned={target.tuned} vector-bits={target.bits}"
-        for command in ["autodiff-opt", expand, *LOWERING], ["mlir-translate", "--mlir-to-llvmir"]:
+        expand = [f"--ad-set-target=cpu={target.cpu}", f"--ad-expand-math=tuned={target.tuned}"]
+        for command in ["autodiff-opt", *expand, *LOWERING], ["mlir-translate", "--mlir-to-llvmir"]:
             text = subprocess.run(command, input=text, stdout=subprocess.PIPE, check=True).stdout
         flags = [f"-march={target.cpu}", "-O1" if target.tuned else "-O0"]
         self.library = load_library([*flags, "-x", "ir", "-"], text)

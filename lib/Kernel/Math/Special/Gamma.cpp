@@ -11,12 +11,11 @@
 //===----------------------------------------------------------------------===//
 
 #include "Coefficients.h"
-#include "autodiff/IR/Ops.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
 #include <numbers>
 
-namespace mlir::autodiff::lowering {
+namespace mlir::autodiff::functions {
 
 using std::numbers::pi;
 
@@ -30,27 +29,13 @@ static Scalar evaluate(ArrayRef<double> terms, Scalar v) {
     if (step < 2)
       chains.push_back(v.constant(term));
     else
-      chains[step % 2] =
-          chains[step % 2].apply<math::FmaOp>(square, v.constant(term));
+      chains[step % 2] = fma(chains[step % 2], square, term);
   }
-  return chains[terms.size() % 2].apply<math::FmaOp>(
-      v, chains[1 - terms.size() % 2]);
+  return fma(chains[terms.size() % 2], v, chains[1 - terms.size() % 2]);
 }
 
 Scalar evaluate(const Fit &fit, Scalar v) {
-  return evaluate(v.getBuilder().getResultElementType().isF64() ? fit.f64
-                                                                : fit.f32,
-                  v - fit.origin);
-}
-
-Value lowerInDouble(Lowering &b,
-                    function_ref<Scalar(ArrayRef<Scalar>)> formula) {
-  return b.elementwise(
-      b.getOp()->getOperands(), b.getResultElementType(),
-      [&](ArrayRef<Scalar> operands) {
-        return formula(llvm::map_to_vector(
-            operands, [&](Scalar x) { return x.to(b.getF64Type()); }));
-      });
+  return evaluate(v.pick(fit), v - fit.origin);
 }
 
 static Scalar nearest(Scalar x) { return x.apply<math::RoundEvenOp>(); }
@@ -150,7 +135,7 @@ static Scalar sumPowers(int64_t n, Scalar x) {
   return sum * (factorial / std::pow(root, s));
 }
 
-static Scalar polygamma(int64_t n, Scalar x) {
+Scalar polygamma(int64_t n, Scalar x) {
   if (n == 0)
     return digamma(x);
   // Each derivative of c = pi / tan(pi x) is a polynomial in c, as c' = -(pi^2
@@ -172,38 +157,11 @@ static Scalar polygamma(int64_t n, Scalar x) {
       n % 2 ? sum : -sum);
 }
 
-static Value lowerPolygamma(Lowering &b, PolygammaOp op) {
-  return lowerInDouble(
-      b, [&](ArrayRef<Scalar> x) { return polygamma(op.getN(), x[0]); });
-}
-
-static Scalar erfinv(Scalar x) {
+Scalar erfinv(Scalar x) {
   Scalar w = -log((-x + 1) * (x + 1));
   Scalar ratio =
       select(w < 6.25, evaluate(kNearErfinv, w), evaluate(kFarErfinv, sqrt(w)));
   return x * select(abs(x) == 1, HUGE_VAL, ratio);
 }
 
-static Value lowerLogit(Lowering &b, LogitOp op) {
-  return lowerInDouble(b, [&](ArrayRef<Scalar> operands) {
-    Scalar x = operands[0];
-    if (FloatAttr eps = op.getEpsAttr())
-      x = minimum(maximum(x, x.constant(eps.getValueAsDouble())),
-                  x.constant(1 - eps.getValueAsDouble()));
-    // The logit is odd about 1/2, and `2 x - 1` is exact where it is small.
-    Scalar difference = x * 2 - 1;
-    return select(x < 0x1p-60, log(x),
-                  log1p(abs(difference) / minimum(x, -x + 1)) *
-                      sign(difference));
-  });
-}
-
-void addGammaOps(LoweringTable &table) {
-  table.add(lowerUnaryInDouble<LgammaOp, lgamma>);
-  table.add(lowerUnaryInDouble<DigammaOp, digamma>);
-  table.add(lowerUnaryInDouble<ErfinvOp, erfinv>);
-  table.add(lowerPolygamma);
-  table.add(lowerLogit);
-}
-
-} // namespace mlir::autodiff::lowering
+} // namespace mlir::autodiff::functions

@@ -9,29 +9,29 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef AUTODIFF_KERNEL_MATH_ELEMENTARY_H
-#define AUTODIFF_KERNEL_MATH_ELEMENTARY_H
+#ifndef AUTODIFF_LIB_KERNEL_MATH_ELEMENTARY_H
+#define AUTODIFF_LIB_KERNEL_MATH_ELEMENTARY_H
 
-#include "autodiff/Kernel/Math/Real.h"
+#include "Floats.h"
 
 namespace mlir::autodiff::approx {
 
-Real exp(Real x);
-Real expm1(Real x);
-Real log(Real x);
-Real log1p(Real x);
-Real log2(Real x);
-Real pow(Real x, Real y);
-Real tanh(Real x);
-Real erf(Real x);
-Real erfc(Real x);
+Scalar exp(Scalar x);
+Scalar expm1(Scalar x);
+Scalar log(Scalar x);
+Scalar log1p(Scalar x);
+Scalar log2(Scalar x);
+Scalar pow(Scalar x, Scalar y);
+Scalar tanh(Scalar x);
+Scalar erf(Scalar x);
+Scalar erfc(Scalar x);
 
 /// `sin` and `cos` are inaccurate where `isHugeAngle` holds, so the caller must
 /// handle those arguments.
-Real sin(Real x);
-Real cos(Real x);
-Value isHugeAngle(Real x);
+Scalar sin(Scalar x);
+Scalar cos(Scalar x);
+Scalar isHugeAngle(Scalar x);
 
 } // namespace mlir::autodiff::approx
 
-#endif // AUTODIFF_KERNEL_MATH_ELEMENTARY_H
+#endif // AUTODIFF_LIB_KERNEL_MATH_ELEMENTARY_H

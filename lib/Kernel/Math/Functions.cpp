@@ -4,20 +4,15 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Functions.h"
+#include "autodiff/Kernel/Math/Functions.h"
 
-#include "Lowering.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"
 
 #include <cmath>
 #include <numbers>
 
-namespace mlir::autodiff::lowering {
-
-static Scalar copySign(Scalar x, Scalar y) {
-  return x.apply<math::CopySignOp>(y);
-}
+namespace mlir::autodiff::functions {
 
 static Scalar timesI(Scalar z) { return makeComplex(-imag(z), real(z)); }
 
@@ -106,24 +101,21 @@ namespace {
 class ExponentField {
 public:
   explicit ExponentField(Scalar like)
-      : b(like.getBuilder()), type(cast<FloatType>(real(like).getType())),
-        integer(b.getIntegerType(type.getWidth())),
-        shift(b, integer, type.getFPMantissaWidth() - 1),
+      : type(cast<FloatType>(real(like).getType())),
+        shift(type.getFPMantissaWidth() - 1),
         bias(APFloat::semanticsMaxExponent(type.getFloatSemantics())) {}
 
   /// The exponent of `x`, clamped so that 2^-exponent is a normal number.
   Scalar read(Scalar x) const {
     Scalar size = x.isComplex() ? maximum(abs(real(x)), abs(imag(x))) : abs(x);
-    Scalar bits(b, b.createOrFold<arith::BitcastOp>(integer, Value(size)));
-    return minimum(bits.apply<arith::ShRUIOp>(shift),
-                   bits.constant(2 * bias - 1)) -
-           bias;
+    Scalar bits = size.bitcast(
+        x.getBuilder().getIntegerType(type.getIntOrFloatBitWidth()));
+    return minimum(bits >> shift, bits.constant(2 * bias - 1)) - bias;
   }
 
   /// `x * 2^exponent`, where that power is a normal number.
   Scalar scale(Scalar x, Scalar exponent) const {
-    Value bits = (exponent + bias).apply<arith::ShLIOp>(shift);
-    Scalar power(b, b.createOrFold<arith::BitcastOp>(type, bits));
+    Scalar power = ((exponent + bias) << shift).bitcast(type);
     return x.isComplex() ? scaleParts(x, power) : x * power;
   }
 
@@ -131,15 +123,13 @@ public:
   Scalar scaleFar(Scalar x, Scalar exponent) const {
     exponent = maximum(minimum(exponent, exponent.constant(2 * bias)),
                        exponent.constant(2 - 2 * bias));
-    Scalar half = exponent.apply<arith::ShRSIOp>(exponent.constant(1));
+    Scalar half = exponent.apply<arith::ShRSIOp>(1);
     return scale(scale(x, half), exponent - half);
   }
 
 private:
-  Lowering &b;
   FloatType type;
-  Type integer;
-  Scalar shift;
+  unsigned shift;
   int bias;
 };
 } // namespace
@@ -247,11 +237,8 @@ Scalar logaddexp(Scalar x, Scalar y) {
 }
 
 Scalar pow(Scalar x, Scalar y) {
-  if (x.isInteger()) {
-    x.getBuilder().check(y >= 0, "cannot raise an integer to the power ",
-                         Value(y.to(x.getBuilder().getIndexType())));
+  if (x.isInteger())
     return x.apply<math::IPowIOp>(y);
-  }
   if (x.isComplex()) {
     Scalar vanishes = (x == 0) & (real(y) > 0);
     return select(y == 0, 1, select(vanishes, 0, exp(y * log(x))));
@@ -331,4 +318,4 @@ Scalar tan(Scalar x) {
   return x.isComplex() ? overI(tanh(timesI(x))) : x.apply<math::TanOp>();
 }
 
-} // namespace mlir::autodiff::lowering
+} // namespace mlir::autodiff::functions

@@ -10,12 +10,12 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef AUTODIFF_LIB_CONVERSION_AUTODIFFTOKERNEL_FUNCTIONS_H
-#define AUTODIFF_LIB_CONVERSION_AUTODIFFTOKERNEL_FUNCTIONS_H
+#ifndef AUTODIFF_KERNEL_MATH_FUNCTIONS_H
+#define AUTODIFF_KERNEL_MATH_FUNCTIONS_H
 
-#include "Scalar.h"
+#include "autodiff/Support/Scalar.h"
 
-namespace mlir::autodiff::lowering {
+namespace mlir::autodiff::functions {
 
 /// These functions take floats.
 Scalar hypot(Scalar x, Scalar y);
@@ -24,7 +24,7 @@ Scalar logaddexp(Scalar x, Scalar y);
 /// These functions take any number. The result of `abs` is real.
 Scalar abs(Scalar x);
 Scalar sign(Scalar x);
-/// Fails the call on a negative power of an integer.
+/// An integer exponent must not be negative.
 Scalar pow(Scalar x, Scalar y);
 
 /// These functions take floats or complex numbers. The result of `angle` is
@@ -49,6 +49,6 @@ Scalar sigmoid(Scalar x);
 /// overflows or underflows.
 Scalar ratio(ArrayRef<Scalar> factors, ArrayRef<Scalar> divisors);
 
-} // namespace mlir::autodiff::lowering
+} // namespace mlir::autodiff::functions
 
-#endif // AUTODIFF_LIB_CONVERSION_AUTODIFFTOKERNEL_FUNCTIONS_H
+#endif // AUTODIFF_KERNEL_MATH_FUNCTIONS_H

@@ -11,35 +11,32 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Special.h"
-#include "autodiff/IR/Ops.h"
+#include "Fits.h"
+#include "autodiff/Support/Builders.h"
 
 #include <numbers>
 
-namespace mlir::autodiff::lowering {
+namespace mlir::autodiff::functions {
 
-namespace {
-struct Dual {
-  static Dual fixed(Scalar x) { return {x, x.constant(0)}; }
+static Dual fixed(Scalar x) { return {x, x.constant(0)}; }
 
-  Dual operator-() const { return {-value, -slope}; }
-  Dual operator+(Dual y) const { return {value + y.value, slope + y.slope}; }
-  Dual operator-(Dual y) const { return *this + -y; }
-  Dual operator*(Dual y) const {
-    return {value * y.value, slope * y.value + value * y.slope};
-  }
-  Dual operator/(Dual y) const {
-    return {value / y.value, (slope - value / y.value * y.slope) / y.value};
-  }
-  Dual operator+(Scalar y) const { return {value + y, slope}; }
-  Dual operator+(double y) const { return {value + y, slope}; }
-  Dual operator*(Scalar y) const { return {value * y, slope * y}; }
-
-  Scalar value, slope;
-};
+static Dual operator-(Dual x) { return {-x.value, -x.slope}; }
+static Dual operator+(Dual x, Dual y) {
+  return {x.value + y.value, x.slope + y.slope};
+}
+static Dual operator-(Dual x, Dual y) { return x + -y; }
+static Dual operator*(Dual x, Dual y) {
+  return {x.value * y.value, x.slope * y.value + x.value * y.slope};
+}
+static Dual operator/(Dual x, Dual y) {
+  return {x.value / y.value, (x.slope - x.value / y.value * y.slope) / y.value};
+}
+static Dual operator+(Dual x, Scalar::Operand y) {
+  return {x.value + y, x.slope};
+}
+static Dual operator*(Dual x, Scalar y) { return {x.value * y, x.slope * y}; }
 
 using State = SmallVector<Dual>;
-} // namespace
 
 /// The number of steps grows as the square root of the parameters, so this
 /// limit suffices for parameters up to about 1e12.
@@ -56,9 +53,9 @@ static Dual select(Scalar condition, Dual x, Dual y) {
 /// returns that. No step runs unless `isWanted` holds.
 static Dual iterate(Scalar isWanted, const State &start,
                     function_ref<State(Scalar, const State &)> step) {
-  Lowering &b = isWanted.getBuilder();
+  ScalarBuilder &b = isWanted.getBuilder();
   auto pack = [](Scalar continues, Scalar n, const State &state) {
-    Lowering::Values values = {continues, n};
+    SmallVector<Value> values = {continues, n};
     for (Dual x : state)
       values.append({x.value, x.slope});
     return values;
@@ -69,8 +66,8 @@ static Dual iterate(Scalar isWanted, const State &start,
       state.push_back({{b, values[i]}, {b, values[i + 1]}});
     return state;
   };
-  Lowering::Values last = b.loop(
-      pack(isWanted, start[0].value.constant(1), start),
+  SmallVector<Value> last = buildWhile(
+      b, pack(isWanted, start[0].value.constant(1), start),
       [](ValueRange values) { return values[0]; },
       [&](ValueRange values) {
         Scalar n(b, values[1]);
@@ -107,11 +104,8 @@ static Scalar logDensity(Scalar a, Scalar x) {
                     stirlingError(a));
 }
 
-/// The regularized lower or upper incomplete gamma function, with its
-/// derivative in `shape`.
-static Dual incompleteGamma(Scalar shape, Scalar x, bool isUpper) {
-  Dual a{shape, x.constant(1)}, zero = Dual::fixed(x.constant(0)),
-                                one = zero + 1;
+Dual incompleteGamma(Scalar shape, Scalar x, bool isUpper) {
+  Dual a{shape, x.constant(1)}, zero = fixed(x.constant(0)), one = zero + 1;
   Scalar isInside = (shape > 0) & (x > 0) & isFinite(shape) & isFinite(x);
   Scalar isSmall = x < 1, isBelow = x < shape;
 
@@ -136,13 +130,12 @@ static Dual incompleteGamma(Scalar shape, Scalar x, bool isUpper) {
                          return {state[0] + term, term};
                        });
   Dual first = -a + x + 1;
-  Dual upper =
-      density /
-      iterate(isInside & ~isSmall & ~isBelow,
-              {first, first, Dual::fixed(x.constant(0x1p500))},
-              [&](Scalar n, const State &state) {
-                return continueFraction(state, (a + -n) * n, first + n * 2);
-              });
+  Dual upper = density / iterate(isInside & ~isSmall & ~isBelow,
+                                 {first, first, fixed(x.constant(0x1p500))},
+                                 [&](Scalar n, const State &state) {
+                                   return continueFraction(state, (a + -n) * n,
+                                                           first + n * 2);
+                                 });
   Dual large = isUpper ? select(isBelow, one - lower, upper)
                        : select(isBelow, lower, one - upper);
 
@@ -159,9 +152,7 @@ static Dual incompleteGamma(Scalar shape, Scalar x, bool isUpper) {
       select(isNone, isUpper ? one : zero, select(isAll, whole, undefined)));
 }
 
-/// The regularized incomplete beta function, with its derivative in `b` if
-/// `inB`, and otherwise in `a`.
-static Dual incompleteBeta(Scalar a, Scalar b, Scalar x, bool inB) {
+Dual incompleteBeta(Scalar a, Scalar b, Scalar x, bool inB) {
   Scalar total = a + b, y = -x + 1,
          isValid = (a > 0) & (b > 0) & isFinite(total);
   Scalar isInside = isValid & (x > 0) & (x < 1);
@@ -172,11 +163,11 @@ static Dual incompleteBeta(Scalar a, Scalar b, Scalar x, bool inB) {
   // Above the mean, the continued fraction of the complement converges faster.
   Scalar flips = x * (total + 2) > a + 1, z = select(flips, y, x);
   Dual first{a, x.constant(!inB)}, second{b, x.constant(inB)},
-      one = Dual::fixed(x.constant(1));
+      one = fixed(x.constant(1));
   Dual p = select(flips, second, first), q = select(flips, first, second);
   Dual part =
       density / p /
-      iterate(isInside, {one, one, Dual::fixed(x.constant(0x1p500))},
+      iterate(isInside, {one, one, fixed(x.constant(0x1p500))},
               [&](Scalar n, const State &state) {
                 Scalar m = n - 1;
                 Dual middle = p + (m * 2 + 1);
@@ -187,38 +178,8 @@ static Dual incompleteBeta(Scalar a, Scalar b, Scalar x, bool inB) {
                     odd, (q + -n) / middle / (middle + 1) * (n * z), one);
               });
   Dual undefined{x.constant(NAN), x.constant(NAN)};
-  return select(
-      isInside, select(flips, one - part, part),
-      select(isValid & ((x == 0) | (x == 1)), Dual::fixed(x), undefined));
+  return select(isInside, select(flips, one - part, part),
+                select(isValid & ((x == 0) | (x == 1)), fixed(x), undefined));
 }
 
-template <typename Op>
-static Value lowerGamma(Lowering &b, Op) {
-  return lowerInDouble(b, [](ArrayRef<Scalar> x) {
-    Dual result =
-        incompleteGamma(x[0], x[1], /*isUpper=*/std::is_same_v<Op, IgammacOp>);
-    return std::is_same_v<Op, IgammaSlopeOp> ? result.slope : result.value;
-  });
-}
-
-static Value lowerBeta(Lowering &b, BetaincOp) {
-  return lowerInDouble(b, [](ArrayRef<Scalar> x) {
-    return incompleteBeta(x[0], x[1], x[2], /*inB=*/false).value;
-  });
-}
-
-static Value lowerBetaSlope(Lowering &b, BetaincSlopeOp op) {
-  return lowerInDouble(b, [&](ArrayRef<Scalar> x) {
-    return incompleteBeta(x[0], x[1], x[2], op.getInB()).slope;
-  });
-}
-
-void addIncompleteOps(LoweringTable &table) {
-  table.add(lowerGamma<IgammaOp>);
-  table.add(lowerGamma<IgammacOp>);
-  table.add(lowerGamma<IgammaSlopeOp>);
-  table.add(lowerBeta);
-  table.add(lowerBetaSlope);
-}
-
-} // namespace mlir::autodiff::lowering
+} // namespace mlir::autodiff::functions

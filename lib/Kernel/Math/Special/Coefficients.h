@@ -8,12 +8,12 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef AUTODIFF_LIB_CONVERSION_AUTODIFFTOKERNEL_SPECIAL_COEFFICIENTS_H
-#define AUTODIFF_LIB_CONVERSION_AUTODIFFTOKERNEL_SPECIAL_COEFFICIENTS_H
+#ifndef AUTODIFF_LIB_KERNEL_MATH_SPECIAL_COEFFICIENTS_H
+#define AUTODIFF_LIB_KERNEL_MATH_SPECIAL_COEFFICIENTS_H
 
-#include "Special.h"
+#include "Fits.h"
 
-namespace mlir::autodiff::lowering {
+namespace mlir::autodiff::functions {
 // clang-format off
 
 /// sin(pi t) / (pi t), in t^2, from 0 to 0.25.
@@ -396,6 +396,6 @@ inline constexpr double kHankelQ1F64[] = {
 inline constexpr Fit kHankelQ1 = {0, kHankelQ1F32, kHankelQ1F64};
 
 // clang-format on
-} // namespace mlir::autodiff::lowering
+} // namespace mlir::autodiff::functions
 
-#endif // AUTODIFF_LIB_CONVERSION_AUTODIFFTOKERNEL_SPECIAL_COEFFICIENTS_H
+#endif // AUTODIFF_LIB_KERNEL_MATH_SPECIAL_COEFFICIENTS_H

@@ -1,0 +1,220 @@
+//===- CostModel.cpp - What is worth doing on a target --------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "autodiff/Kernel/Analysis/CostModel.h"
+
+#include "autodiff/Kernel/Analysis/Nests.h"
+#include "autodiff/Kernel/Analysis/Variation.h"
+#include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace mlir::autodiff;
+using namespace mlir::autodiff::kernel;
+using arith::AtomicRMWKind;
+
+size_t kernel::countOps(Operation *root) {
+  size_t count = 0;
+  root->walk([&](Operation *) { ++count; });
+  return count;
+}
+
+/// The cost of an op that expands to a polynomial or a library call.
+static constexpr int64_t functionCost = 20;
+
+static int64_t getOwnCost(Operation *op) {
+  if (op->getNumResults() != 1 || op->getResult(0).getType().isIndex() ||
+      Access::get(op))
+    return 0;
+  if (isa<arith::DivFOp, arith::DivSIOp, arith::DivUIOp, arith::RemSIOp,
+          arith::RemUIOp, math::SqrtOp, math::RsqrtOp>(op))
+    return 8;
+  if (isa<math::AbsFOp, math::CopySignOp, math::FmaOp, math::FloorOp,
+          math::CeilOp, complex::ReOp, complex::ImOp, complex::CreateOp>(op))
+    return 1;
+  return isa_and_present<math::MathDialect, complex::ComplexDialect>(
+             op->getDialect())
+             ? functionCost
+             : 1;
+}
+
+size_t kernel::estimateCodeSize(Operation *root) {
+  constexpr size_t functionSize = 12;
+  size_t size = 0;
+  root->walk([&](Operation *op) {
+    bool isFunction =
+        getOwnCost(op) == functionCost &&
+        !isa<complex::AddOp, complex::SubOp, complex::MulOp, complex::NegOp,
+             complex::ConjOp, complex::ConstantOp>(op);
+    size += isFunction ? functionSize : 1;
+  });
+  return size;
+}
+
+int64_t kernel::getArithmeticCost(Operation *root) {
+  int64_t cost = 0;
+  for (Region &region : root->getRegions())
+    region.walk([&](Operation *op) { cost += getOwnCost(op); });
+  return cost;
+}
+
+double kernel::estimateVolume(ArrayRef<int64_t> extents) {
+  double volume = 1;
+  for (int64_t extent : extents)
+    volume *= double(ShapedType::isStatic(extent) ? extent
+                                                  : CostModel::typicalExtent);
+  return volume;
+}
+
+//===----------------------------------------------------------------------===//
+// Fusion
+//===----------------------------------------------------------------------===//
+
+int64_t CostModel::getLanes() const {
+  return target.warpSize ? target.warpSize
+                         : std::max<int64_t>(target.vectorBits / 32, 1);
+}
+
+/// A GEMM wins only if it uses the elements of each operand several times. It
+/// needs strides, and so maps that are linear.
+bool CostModel::isWorthGemm(Type elementType, ArrayRef<OpFoldResult> loops,
+                            ArrayRef<AffineMap> maps) const {
+  constexpr int64_t minMultiplications = 512;
+  bool isLinear = true;
+  for (AffineMap map : maps)
+    map.walkExprs([&](AffineExpr expr) {
+      isLinear &= !isa<AffineBinaryOpExpr>(expr) ||
+                  expr.getKind() <= AffineExprKind::Mul;
+    });
+  llvm::SmallBitVector isReused(maps.size());
+  SmallVector<int64_t> work;
+  for (auto [loop, extent] :
+       llvm::enumerate(decomposeMixedValues(loops).first)) {
+    llvm::SmallBitVector isInvariant(maps.size());
+    for (auto [operand, map] : llvm::enumerate(maps))
+      isInvariant[operand] = !map.isFunctionOfDim(loop);
+    if (extent == 1 || isInvariant.count() != 1)
+      continue;
+    isReused |= isInvariant;
+    work.push_back(extent);
+  }
+  return isLinear && isa<Float32Type, Float64Type>(elementType) &&
+         isReused.all() &&
+         getStaticVolume(work).value_or(INT64_MAX) >= minMultiplications;
+}
+
+bool CostModel::hasTooFewRows(double numRows, double volume) const {
+  // A nest of at most this many points runs on one core anyway.
+  constexpr double smallVolume = 1 << 14;
+  return numRows < double(target.numCores) && volume > smallVolume;
+}
+
+/// A row that fills less than half a vector runs faster with vectors across
+/// rows. A scalar `exp` costs as much as a second pass over eight vectors.
+double CostModel::getMinRowLength(bool hasCostlyPrologue) const {
+  return double(getLanes()) * (hasCostlyPrologue ? 8 : 0.5);
+}
+
+//===----------------------------------------------------------------------===//
+// Loops
+//===----------------------------------------------------------------------===//
+
+static bool fitsLanes(Type type) {
+  return isa<IndexType, Float16Type, BFloat16Type, Float32Type, Float64Type>(
+             type) ||
+         (type.isSignlessInteger() &&
+          llvm::is_contained({1, 8, 16, 32, 64}, type.getIntOrFloatBitWidth()));
+}
+
+static bool canVectorize(Operation *op, const Variations &variations) {
+  if (variations.isInvariant(op) || isa<memref::PrefetchOp>(op))
+    return true;
+  if (std::optional<Access> access = Access::get(op)) {
+    if (access->getIndices().size() != 1 ||
+        !fitsLanes(access->getType().getElementType()))
+      return false;
+    // A combining store needs its lanes to write either distinct elements or
+    // all the same one.
+    StoreOp store = access->getStore();
+    return !store || store.getKind() == AtomicRMWKind::assign ||
+           variations[store.getIndices()[0]].kind < Variation::Linear;
+  }
+  return (isa<CheckOp, BroadcastIndexOp, scf::IfOp, scf::YieldOp>(op) ||
+          OpTrait::hasElementwiseMappableTraits(op)) &&
+         llvm::all_of(op->getOperandTypes(), fitsLanes) &&
+         llvm::all_of(op->getResultTypes(), fitsLanes);
+}
+
+double CostModel::estimateScalarCost(NestOp nest) const {
+  double cost =
+      double(getArithmeticCost(nest) + getAccesses(nest).size() + 1) / 2;
+  // Rows differ in length, so the end of each is a mispredicted branch.
+  constexpr double misprediction = 20;
+  if (nest.getNumLoops() == 1 && getSparseRow(nest))
+    cost += misprediction / typicalRow;
+  return cost;
+}
+
+double CostModel::estimateVectorCost(NestOp nest, unsigned loop) const {
+  if (llvm::is_contained(nest.getOrdered(), loop) || !isSimple(nest))
+    return INFINITY;
+  Variations variations(nest, nest.getInductionVars()[loop]);
+  if (nest.getBody()
+          ->walk([&](Operation *op) {
+            return WalkResult(success(canVectorize(op, variations)));
+          })
+          .wasInterrupted())
+    return INFINITY;
+
+  const int64_t lanes = getLanes();
+  int64_t perVector = getArithmeticCost(nest) + 1, perLoop = 4;
+  DenseSet<Value> loaded, accumulated;
+  for (Access access : getAccesses(nest)) {
+    if (!access.getStore())
+      loaded.insert(access.getBase());
+    if (variations.isInvariant(access.getOp()))
+      continue;
+    Variation variation = variations[access.getIndices()[0]];
+    if (access.getStore() &&
+        (!variation || variation.kind == Variation::Broadcast))
+      accumulated.insert(access.getBase());
+    if (!variation)
+      perLoop += 12;
+    else if (variation.isContiguous())
+      perVector += 1;
+    else if (access.getStore() || variation.kind == Variation::Arbitrary)
+      perVector += 3 * lanes;
+    else
+      perVector += lanes;
+  }
+  if (llvm::any_of(accumulated, [&](Value v) { return loaded.contains(v); }))
+    return INFINITY;
+  int64_t extent = nest.getStaticExtents()[loop];
+  if (ShapedType::isDynamic(extent))
+    extent = loop == 0 && getSparseRow(nest) ? typicalRow : typicalExtent;
+  return (double(perVector) * llvm::divideCeil(extent, lanes) + perLoop) /
+         extent;
+}
+
+/// An indirect access costs far more than a direct one, since it takes a step
+/// for each lane and seldom hits the L1 cache.
+int64_t CostModel::estimateAccessCost(NestOp leaf) const {
+  constexpr int64_t direct = 4, lookedUp = 48;
+  SmallVector<Access> accesses = getAccesses(leaf);
+  int64_t work = direct * std::ssize(accesses);
+  if (!leaf.getNumLoops())
+    return work;
+  Variations variations(leaf, leaf.getInductionVars().back());
+  for (Access access : accesses)
+    if (!access.getIndices().empty() &&
+        variations[access.getIndices().back()].kind == Variation::Arbitrary)
+      work += lookedUp;
+  return work;
+}

@@ -1,0 +1,25 @@
+//===- Contractions.h - Rewrites between nests and contractions -*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef AUTODIFF_LIB_KERNEL_TRANSFORMS_CONTRACTIONS_H
+#define AUTODIFF_LIB_KERNEL_TRANSFORMS_CONTRACTIONS_H
+
+#include "autodiff/Kernel/Analysis/CostModel.h"
+
+namespace mlir::autodiff::kernel {
+
+/// Makes the contraction that has the operand `use` read the source of `view`
+/// instead. `view` is a map that only reads one tensor, and `use` is its result
+/// or a slice of that. Fails if no slice and indexing map can express the read.
+LogicalResult foldViewIntoContraction(NestOp view, OpOperand &use);
+
+/// Replaces `nest` by a contraction, if it only sums products and the GEMM does
+/// that faster.
+void raiseToContraction(NestOp nest, const CostModel &costs);
+
+} // namespace mlir::autodiff::kernel
+
+#endif // AUTODIFF_LIB_KERNEL_TRANSFORMS_CONTRACTIONS_H

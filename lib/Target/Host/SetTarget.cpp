@@ -1,0 +1,60 @@
+//===- SetTarget.cpp - Recording a module's processor ---------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "autodiff/Kernel/Analysis/Target.h"
+#include "autodiff/Target/Host/Passes.h"
+#include "mlir/Dialect/DLTI/DLTI.h"
+#include "llvm/ADT/StringMap.h"
+#include "llvm/TargetParser/Host.h"
+#include "llvm/TargetParser/Triple.h"
+#include "llvm/TargetParser/X86TargetParser.h"
+
+namespace mlir::autodiff {
+#define GEN_PASS_DEF_SETTARGETPASS
+#include "autodiff/Target/Host/Passes.h.inc"
+} // namespace mlir::autodiff
+
+using namespace mlir;
+
+/// 512 for AVX-512, 256 for AVX2 with FMA, and otherwise 128, which LLVM can
+/// compile for any processor.
+static unsigned getX86VectorBits(StringRef cpu) {
+  SmallVector<StringRef> features;
+  llvm::StringMap<bool> host = llvm::sys::getHostCPUFeatures();
+  if (llvm::X86::parseArchX86(cpu) != llvm::X86::CK_None)
+    llvm::X86::getFeaturesForCPU(cpu, features);
+  auto has = [&](StringRef feature) {
+    return cpu == "native" ? host.lookup(feature)
+                           : llvm::is_contained(features, feature);
+  };
+  // LLVM lists the extensions of AVX-512 for x86-64-v4, but not its base.
+  if (has("avx512f") || has("avx512vl"))
+    return 512;
+  return has("avx2") && has("fma") ? 256 : 128;
+}
+
+namespace {
+struct SetTargetPass : autodiff::impl::SetTargetPassBase<SetTargetPass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    llvm::Triple parsed(triple.empty() ? llvm::sys::getProcessTriple()
+                                       : triple);
+    autodiff::kernel::Target target;
+    if (parsed.isX86_64()) {
+      target.isX86 = true;
+      target.vectorBits = getX86VectorBits(cpu);
+    } else if (parsed.isNVPTX()) {
+      // The figures of an A100, the oldest chip that is supported.
+      target.cacheLineBytes = 128;
+      target.numCores = 108;
+      target.warpSize = 32;
+      target.sharedMemoryBytes = 48 << 10;
+    }
+    target.attachTo(getOperation());
+  }
+};
+} // namespace
