@@ -23,6 +23,8 @@ static Value buildInteger(ScalarBuilder &b, Type type, int64_t number) {
   Type element = getElementTypeOrSelf(type);
   unsigned width = element.isIndex() ? IndexType::kInternalStorageBitWidth
                                      : element.getIntOrFloatBitWidth();
+  if (type.isIndex())
+    return arith::ConstantIndexOp::create(b, number);
   return createScalarOrSplatConstant(
       b, b.getLoc(), type,
       APInt(width, number, /*isSigned=*/true, /*implicitTrunc=*/true));

@@ -30,7 +30,7 @@ REFUSALS = {
     "band_part %row, lower = 0, upper = 0": "expects matrices",
     **{f"{name} %x": "expects square matrices" for name in ["cholesky", "cholesky_inverse", "inverse", "det", "slogdet", "cofactors", "matrix_exp"]},
     "matrix_power %x, n = 2": "expects square matrices",
-    **{f"{name} %matrix, %x": "expects b of shape [3, 3]" for name in ("solve", "triangular_solve")},
+    **{f"{name} %matrix, %x": "their rows differ" for name in ("solve", "triangular_solve")},
     "cholesky_solve %cube, %cubes": "cannot broadcast",
     **{f"{name} %x, %x, %row": "expects an l2 that is one" for name in ("lstsq", "qr_reduce")},
     **{f"tridiagonal_{name} %row, %row, %row, %x": "an entry for each row" for name in ("matmul", "solve")},

@@ -229,7 +229,9 @@ class Batch:
 
         def loss(*values):
             results = _as_list(reference(*values[: len(point)]))
-            return sum(inner(values[s], results[i]) for s, i in zip(seeds, active, strict=True))
+            # Second differences would magnify the rounding of a sum in double precision.
+            pairs = zip(seeds, active, strict=True)
+            return sum(inner(np.clongdouble(values[s]), results[i]) for s, i in pairs)
 
         def slope(*values):
             return derivative(loss, values, tangents, STEPS[2])
@@ -261,7 +263,7 @@ class Batch:
         rtol = max(rtol, DIFFERENCE_ERRORS[order])
         along = {i: directions(self._rng, point[i]) for i in positions}
         slopes = {
-            i: np.array([derivative(scalar, point, {i: d}, STEPS[order]) for d in along[i]])
+            i: np.array([derivative(scalar, point, {i: d}, STEPS[order]) for d in along[i]], float)
             for i in positions
         }
         assert all(np.isfinite(s).all() for s in slopes.values()), "the reference is not finite"

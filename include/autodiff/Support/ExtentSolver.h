@@ -43,8 +43,10 @@ class ExtentSolver {
 public:
   /// Where the program has a symbol: an axis of a tensor, or an `index`.
   struct Source {
+    Source(Value value = {}, unsigned axis = 0) : value(value), axis(axis) {}
+
     Value value;
-    unsigned axis = 0;
+    unsigned axis;
   };
 
   /// On destruction, forgets the facts recorded since construction. What holds

@@ -27,9 +27,10 @@ using namespace mlir;
 using namespace mlir::autodiff;
 using namespace mlir::autodiff::kernel;
 
-/// The block size for strip-mining the innermost loop. It bounds the number of
-/// terms in a running sum, and lets one long loop be split into many tasks.
-static constexpr int64_t innerBlock = 4096;
+/// The block size for strip-mining the innermost loop, for each vector lane. It
+/// bounds the number of terms in a lane's running sum, and lets one long loop
+/// be split into many tasks.
+static constexpr int64_t laneBlock = 256;
 /// The block size for a sparse row. It is smaller, since a row's terms may not
 /// be spread over vector lanes.
 static constexpr int64_t rowBlock = 1024;
@@ -53,7 +54,7 @@ static unsigned chooseInnerLoop(NestOp nest) {
 
 /// Strip-mines `loop`: it then counts blocks, and a new innermost nest runs
 /// over the iterations of one block.
-static void stripMine(NestOp nest, unsigned loop) {
+static void stripMine(NestOp nest, unsigned loop, int64_t innerBlock) {
   ImplicitLocOpBuilder builder(nest.getLoc(), nest);
   Extents extents = nest.getExtents();
   Index extent(builder, extents[loop]);
@@ -91,12 +92,13 @@ static unsigned orderLoops(NestOp nest) {
   unsigned inner = chooseInnerLoop(nest);
   bool isLast = inner + 1 == numLoops;
   int64_t extent = nest.getStaticExtents()[inner];
+  int64_t innerBlock = laneBlock * CostModel(nest).getLanes();
   if (isLast &&
       (llvm::is_contained(nest.getOrdered(), inner) ||
        (inner == 0 && getSparseRow(nest)) ||
        (ShapedType::isStatic(extent) && extent <= innerBlock && numLoops > 1)))
     return inner;
-  stripMine(nest, inner);
+  stripMine(nest, inner, innerBlock);
   return inner + 1;
 }
 

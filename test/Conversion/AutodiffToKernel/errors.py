@@ -46,9 +46,11 @@ check(
 
 check("iota %shape, axis = 0", [ints(2, -1)], matrix, "shape [2, -1] has a negative extent")
 check("sum_to_shape %x, %shape", [x, ints(2)], vector, "shape [2] does not broadcast to [2, 3]")
-for shape in [4, 2], [4, -1], [-1, -1], [-2, -3], [2**63 - 3, 2**63 - 2]:
+for shape in [4, 2], [4, -1], [2**63 - 3, 2**63 - 2]:
     message = f"cannot arrange the elements of shape [2, 3] as {shape}"
     check("reshape %x, %shape", [x, ints(*shape)], matrix, message)
+check("reshape %x, %shape", [x, ints(-1, -1)], matrix, "shape [-1, -1] has more than one -1")
+check("reshape %x, %shape", [x, ints(-2, -3)], matrix, "shape [-2, -3] has a negative extent")
 check("squeeze %x, axis = 1", [x], vector, "cannot squeeze an axis of extent 3")
 check(
     "pad %x, %value, low = [-3], high = [0]",

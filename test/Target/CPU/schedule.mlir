@@ -67,9 +67,9 @@ func.func @rows(%indptr: memref<?xi64>, %columns: memref<?xindex>, %x: memref<?x
 
 // -----
 
-// A large map is cut into tasks. Its two loops collapse, and run in blocks of 4096.
+// A large map is cut into tasks. Its two loops collapse, and run in blocks of 256 vectors.
 // CHECK: func.func private @[[TASK:task.[0-9]+]](%{{.*}}: index, %{{.*}}: memref<?xi8>,
-// CHECK: ad_kernel.nest (%{{[^,]*}}) in (4096)
+// CHECK: ad_kernel.nest (%{{[^,]*}}) in (1024)
 // CHECK: math.sin
 // CHECK: func.func @large
 // CHECK-NOT: ad_kernel.nest

@@ -26,6 +26,11 @@ class Target:
     tuned: bool
     cpu: str
 
+    @property
+    def bits(self):
+        """The width of a vector register."""
+        return {"x86-64-v4": 512, "x86-64-v3": 256}.get(self.cpu, 128)
+
 
 def get_targets():
     """Those that this processor can run, the best first."""
