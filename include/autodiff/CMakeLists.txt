@@ -14,7 +14,7 @@ foreach(layer Analysis Differentiation Support Transforms)
 endforeach()
 
 foreach(layer Conversion Differentiation Import Kernel/Buffers Kernel/Math Kernel/Transforms
-              Target/CPU Target/GPU Target/Host Transforms)
+              Target/CPU Target/GPU Target/Host Target/Upstream Transforms)
   string(REPLACE / "" group Autodiff${layer})
   generate(${layer}/Passes.td Passes.h.inc -gen-pass-decls -name ${group})
 endforeach()

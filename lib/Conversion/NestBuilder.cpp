@@ -191,7 +191,7 @@ void NestBuilder::checkShape(const Twine &what, Value tensor,
 // Elements
 //===----------------------------------------------------------------------===//
 
-static Value skipCasts(Value tensor) {
+Value lowering::skipCasts(Value tensor) {
   while (auto cast = tensor.getDefiningOp<tensor::CastOp>()) {
     if (!cast.getSource().getType().hasRank())
       break;

@@ -19,6 +19,9 @@ using kernel::Extents;
 using Indices = SmallVector<Value>;
 using ElementFn = function_ref<Value(ValueRange indices)>;
 
+/// `tensor` without the casts that only change what is known of its shape.
+Value skipCasts(Value tensor);
+
 /// The text of a run-time error, and the indices that it shows.
 struct Message {
   explicit Message(const auto &...parts) { (append(parts), ...); }
@@ -39,6 +42,8 @@ struct ConversionState {
   KnownExtents known;
   kernel::CostModel costs;
   KeptContractions keptContractions;
+  /// Whether the result is for another back end.
+  bool isPortable = false;
 };
 
 /// A builder that inserts before an op on tensors, ours or upstream's, and

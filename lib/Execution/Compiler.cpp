@@ -44,6 +44,8 @@ static constexpr llvm::StringLiteral tunedPasses =
     "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
     "loop-mssa(loop-rotate,licm),loop(loop-unroll-full),early-cse<memssa>,"
     "adce)";
+/// Upstream's back end leaves more to LLVM.
+static constexpr llvm::StringLiteral upstreamPasses = "default<O2>";
 static constexpr llvm::StringLiteral plainPasses =
     "always-inline,globaldce,function(sroa)";
 
@@ -107,6 +109,7 @@ static LogicalResult lowerToLLVMDialect(ModuleOp module,
   if (options.target == Target::CPU) {
     CPUPipelineOptions pipeline;
     pipeline.tuned = options.tuned;
+    pipeline.backend = options.backend;
     pipeline.cpu = options.cpu;
     pipeline.profile = options.profile;
     pipeline.entries = entries;
@@ -114,6 +117,7 @@ static LogicalResult lowerToLLVMDialect(ModuleOp module,
   } else {
     NVPTXPipelineOptions pipeline;
     pipeline.tuned = options.tuned;
+    pipeline.backend = options.backend;
     pipeline.chip = options.chip;
     pipeline.format = options.cubin ? "bin" : "isa";
     if (options.target == Target::EmulatedCUDA)
@@ -230,7 +234,10 @@ FailureOr<ObjectCode> autodiff::compile(ModuleOp module,
     return failure();
   if (options.target != Target::CPU)
     embedKernels(*translated, code.kernels);
-  optimize(*translated, *machine, options.tuned ? tunedPasses : plainPasses);
+  optimize(*translated, *machine,
+           !options.tuned                         ? plainPasses
+           : options.backend == Backend::Upstream ? upstreamPasses
+                                                  : tunedPasses);
 
   if (options.llvmIR)
     *options.llvmIR << *translated;

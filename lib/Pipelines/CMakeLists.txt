@@ -5,6 +5,7 @@ add_autodiff_layer(AutodiffPipelines
   Registration.cpp
   Stages.cpp
   UnusualTypes.cpp
+  UpstreamPipeline.cpp
 
-  DEPENDS Conversion Import Kernel/Buffers Kernel/Math Rules Target/CPU Target/GPU
+  DEPENDS Conversion Import Kernel/Buffers Kernel/Math Rules Target/CPU Target/GPU Target/Upstream
 )

@@ -23,6 +23,10 @@ void autodiff::buildCPUPipeline(OpPassManager &manager,
   if (tuned)
     manager.addPass(
         createVersionEntriesPass({llvm::to_vector(options.entries)}));
+  if (options.backend == Backend::Upstream) {
+    addUpstreamCPULowering(manager, options.entries, tuned);
+    return addUpstreamHostLowering(manager);
+  }
   addConversionToNests(
       manager, options.entries, tuned,
       {tuned ? SparseProducts::Transpose : SparseProducts::Scatter});

@@ -9,22 +9,59 @@
 #include "Stages.h"
 #include "autodiff/Conversion/Passes.h"
 #include "autodiff/Differentiation/Passes.h"
+#include "autodiff/Kernel/Math/Passes.h"
+#include "autodiff/Kernel/Transforms/Passes.h"
+#include "mlir/Dialect/Linalg/Passes.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
 
 using namespace mlir;
 
-void autodiff::buildLinalgPipeline(OpPassManager &manager) {
+void autodiff::addConversionToLinalg(OpPassManager &manager,
+                                     const LinalgPipelineOptions &options,
+                                     bool inlinesConstants) {
+  auto cleanUp = [&] {
+    manager.addPass(createCanonicalizePass());
+    manager.addPass(createCSEPass());
+  };
+  manager.addPass(createDecomposePass());
+  cleanUp();
+  manager.addPass(createHoistReadsPass());
+  manager.addPass(createStateLoopExtentsPass());
+  manager.addPass(createConvertUpstreamToKernelPass(
+      {KeptContractions::All, /*portable=*/true, inlinesConstants}));
+  manager.addPass(createConvertAutodiffToKernelPass(
+      {options.sparseArrays ? SparseProducts::Entries
+                            : SparseProducts::Upstream,
+       /*parallelScans=*/false, KeptContractions::All}));
+  // Ops on the same matrix now share one call that factors it.
+  manager.addPass(createCSEPass());
+  if (!options.runtimeCalls)
+    manager.addPass(createExpandLibraryPass());
+  if (options.widenSums)
+    manager.addNestedPass<func::FuncOp>(
+        createWidenSumsPass({/*onlyLong=*/true}));
+  manager.addPass(createConvertKernelToLinalgPass({options.checks}));
+  if (options.expandMath) {
+    ExpandMathPassOptions math;
+    math.portable = true;
+    manager.addPass(createConvertElementwiseToLinalgPass());
+    manager.addPass(createExpandMathPass(math));
+  }
+  cleanUp();
+  manager.addPass(createPrepareForSparsifierPass());
+}
+
+void autodiff::buildLinalgPipeline(OpPassManager &manager,
+                                   const LinalgPipelineOptions &options) {
   ReversePassOptions reverse;
   reverse.refineAllRanks = true;
   manager.addPass(createReversePass(reverse));
-  manager.addPass(
-      createFlattenEntriesPass({/*entries=*/{}, /*reversible=*/true}));
-  manager.addPass(createDecomposePass());
-  manager.addPass(createConvertAutodiffToKernelPass({SparseProducts::Upstream,
-                                                     /*parallelScans=*/false,
-                                                     KeptContractions::All}));
-  manager.addPass(createConvertKernelToLinalgPass());
-  manager.addPass(createCanonicalizePass());
-  manager.addPass(createCSEPass());
+  manager.addPass(createFlattenEntriesPass(
+      {/*entries=*/{}, /*reversible=*/!options.sparseArrays}));
+  addConversionToLinalg(manager, options, /*inlinesConstants=*/false);
+}
+
+void autodiff::buildLinalgPipeline(OpPassManager &manager) {
+  buildLinalgPipeline(manager, LinalgPipelineOptions());
 }

@@ -78,11 +78,10 @@ struct AttachTarget
 };
 } // namespace
 
-void autodiff::buildNVPTXPipeline(OpPassManager &manager,
-                                  const NVPTXPipelineOptions &options) {
-  bool tuned = options.tuned, isEmulated = options.format == "llvm";
-  manager.addPass(createSetTargetPass({"nvptx64-nvidia-cuda"}));
-  addConversionToNests(manager, options.entries, tuned,
+/// From requests to host code and a `gpu.module` of kernels.
+static void addKernels(OpPassManager &manager, ArrayRef<std::string> entries,
+                       bool tuned) {
+  addConversionToNests(manager, entries, tuned,
                        {SparseProducts::Entries, /*parallelScans=*/tuned});
   OpPassManager &functions = manager.nest<func::FuncOp>();
   addKernelFormation(functions, tuned);
@@ -91,6 +90,18 @@ void autodiff::buildNVPTXPipeline(OpPassManager &manager,
   manager.addPass(createBufferizePass());
   manager.addPass(createScheduleDevicePass());
   manager.addPass(createInsertPollsPass());
+  manager.addNestedPass<gpu::GPUModuleOp>(createLowerNestsPass());
+}
+
+void autodiff::buildNVPTXPipeline(OpPassManager &manager,
+                                  const NVPTXPipelineOptions &options) {
+  bool tuned = options.tuned, isEmulated = options.format == "llvm",
+       isNative = options.backend == Backend::Native;
+  manager.addPass(createSetTargetPass({"nvptx64-nvidia-cuda"}));
+  if (isNative)
+    addKernels(manager, options.entries, tuned);
+  else
+    addUpstreamGPULowering(manager, options.entries, tuned);
 
   ExpandMathPassOptions math;
   math.prefix = isEmulated ? "" : kLibdevicePrefix;
@@ -98,7 +109,6 @@ void autodiff::buildNVPTXPipeline(OpPassManager &manager,
   binary.toolkitPath = isEmulated ? "" : findToolkit();
   binary.compilationTarget = options.format;
   OpPassManager &kernels = manager.nest<gpu::GPUModuleOp>();
-  kernels.addPass(createLowerNestsPass());
   kernels.addPass(createConvertComplexToStandardPass());
   kernels.addPass(isEmulated ? createExpandUnusualFloatsPass()
                              : createCheckDeviceTypesPass());
@@ -110,6 +120,8 @@ void autodiff::buildNVPTXPipeline(OpPassManager &manager,
       options.chip, isEmulated ? 0 : 2, !binary.toolkitPath.empty()));
   manager.addPass(createGpuModuleToBinaryPass(binary));
   manager.addPass(createSetTargetPass({/*triple=*/"", /*cpu=*/"generic"}));
-  addLoweringOfHostCode(manager, tuned,
-                        /*vectorizes=*/false);
+  if (isNative)
+    addLoweringOfHostCode(manager, tuned, /*vectorizes=*/false);
+  else
+    addUpstreamHostLowering(manager);
 }

@@ -17,6 +17,7 @@
 #include "autodiff/Target/CPU/Passes.h"
 #include "autodiff/Target/GPU/Passes.h"
 #include "autodiff/Target/Host/Passes.h"
+#include "autodiff/Target/Upstream/Passes.h"
 #include "mlir/IR/DialectRegistry.h"
 #include "mlir/Pass/PassRegistry.h"
 #include "mlir/Target/LLVM/NVVM/Target.h"
@@ -54,15 +55,20 @@ static void registerPasses() {
   registerAutodiffTargetCPUPasses();
   registerAutodiffTargetGPUPasses();
   registerAutodiffTargetHostPasses();
+  registerAutodiffTargetUpstreamPasses();
   registerDifferentiationPasses();
   registerConvertAutodiffToKernelPass();
   registerConvertKernelToLinalgPass();
   registerConvertUpstreamToKernelPass();
+  registerExpandLibraryPass();
   registerFlattenEntriesPass();
-  PassPipelineRegistration<>(
+  registerPrepareForSparsifierPass();
+  PassPipelineRegistration<LinalgPipelineOptions>(
       "convert-autodiff-to-linalg",
       "Expand requests and leave only upstream's dialects",
-      buildLinalgPipeline);
+      [](OpPassManager &manager, const LinalgPipelineOptions &options) {
+        buildLinalgPipeline(manager, options);
+      });
 }
 
 void autodiff::registerAutodiffPasses() {

@@ -24,9 +24,8 @@
 
 using namespace mlir;
 
-void autodiff::addConversionToNests(
-    OpPassManager &manager, ArrayRef<std::string> entries, bool tuned,
-    ConvertAutodiffToKernelPassOptions options) {
+void autodiff::addDifferentiation(OpPassManager &manager,
+                                  ArrayRef<std::string> entries) {
   ReversePassOptions reverse;
   reverse.dropRules = reverse.refineAllRanks = true;
   manager.addPass(createReversePass(reverse));
@@ -36,6 +35,12 @@ void autodiff::addConversionToNests(
   manager.addPass(createLiftControlFlowToSCFPass());
   manager.addPass(createInlinerPass({}, [](OpPassManager &) {}));
   manager.addPass(createSymbolDCEPass());
+}
+
+void autodiff::addConversionToNests(
+    OpPassManager &manager, ArrayRef<std::string> entries, bool tuned,
+    ConvertAutodiffToKernelPassOptions options) {
+  addDifferentiation(manager, entries);
   manager.addPass(createDecomposePass());
   manager.addPass(createCanonicalizePass());
   manager.addPass(createCSEPass());
@@ -58,7 +63,8 @@ void autodiff::addKernelFormation(OpPassManager &functions, bool tuned) {
     functions.addPass(createTransposeShortAxesPass());
   }
   functions.addPass(createGuardVolumesPass());
-  functions.addPass(createWidenSumsPass({/*blocked=*/tuned}));
+  functions.addPass(
+      createWidenSumsPass({/*onlyLong=*/false, /*blocked=*/tuned}));
   if (tuned) {
     functions.addPass(createFusePass());
     functions.addPass(createFreeEarlyPass());

@@ -8,9 +8,27 @@
 #define AUTODIFF_LIB_PIPELINES_STAGES_H
 
 #include "autodiff/Conversion/Passes.h"
+#include "autodiff/Pipelines/Pipelines.h"
 #include "mlir/Pass/PassManager.h"
 
 namespace mlir::autodiff {
+
+/// Expands requests, wraps `entries`, and inlines calls.
+void addDifferentiation(OpPassManager &manager, ArrayRef<std::string> entries);
+
+/// From ops without requests to upstream's dialects, on tensors.
+void addConversionToLinalg(OpPassManager &manager,
+                           const LinalgPipelineOptions &options,
+                           bool inlinesConstants);
+
+/// The route through upstream's passes: from requests to loops on the CPU, or
+/// to host code and a `gpu.module` of kernels. It ends in the LLVM dialect with
+/// `addUpstreamHostLowering`.
+void addUpstreamCPULowering(OpPassManager &manager,
+                            ArrayRef<std::string> entries, bool tuned);
+void addUpstreamGPULowering(OpPassManager &manager,
+                            ArrayRef<std::string> entries, bool tuned);
+void addUpstreamHostLowering(OpPassManager &manager);
 
 /// From requests to nests on tensors, with wrappers for `entries`.
 void addConversionToNests(OpPassManager &manager, ArrayRef<std::string> entries,

@@ -6,9 +6,11 @@
 
 #include "autodiff/Transforms/Passes.h"
 
+#include "autodiff/IR/SparseFormat.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
+#include "mlir/Interfaces/DestinationStyleOpInterface.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
 namespace mlir::autodiff {
@@ -46,6 +48,16 @@ static bool choosesBetweenShapes(Operation *op) {
   return false;
 }
 
+/// Whether `op` computes on a sparse tensor. Upstream would cast that to a more
+/// static type, which its sparsifier can neither skip nor always lower.
+static bool computesOnSparse(Operation *op) {
+  auto isEncoded = [](Type type) { return autodiff::isSparse(type); };
+  return (isa<DestinationStyleOpInterface>(op) ||
+          op->getName().getDialectNamespace() == "bufferization") &&
+         (llvm::any_of(op->getOperandTypes(), isEncoded) ||
+          llvm::any_of(op->getResultTypes(), isEncoded));
+}
+
 namespace {
 /// Applies another pattern, except to the ops above.
 class GuardedPattern : public RewritePattern {
@@ -54,12 +66,17 @@ public:
       : RewritePattern(root.getStringRef(), pattern->getBenefit(),
                        pattern->getContext()),
         pattern(std::move(pattern)) {}
+  GuardedPattern(TypeID interface, std::unique_ptr<RewritePattern> pattern)
+      : RewritePattern(MatchInterfaceOpTypeTag(), interface,
+                       pattern->getBenefit(), pattern->getContext()),
+        pattern(std::move(pattern)) {}
 
   LogicalResult matchAndRewrite(Operation *op,
                                 PatternRewriter &rewriter) const override {
     // A `select` on a constant condition folds away, whatever its shapes.
-    if (mayOutgrowInit(op) || (choosesBetweenShapes(op) &&
-                               !matchPattern(op->getOperand(0), m_Constant())))
+    if (mayOutgrowInit(op) || computesOnSparse(op) ||
+        (choosesBetweenShapes(op) &&
+         !matchPattern(op->getOperand(0), m_Constant())))
       return failure();
     return pattern->matchAndRewrite(op, rewriter);
   }
@@ -76,10 +93,15 @@ struct CanonicalizePass
       dialect->getCanonicalizationPatterns(all);
     for (RegisteredOperationName name : context->getRegisteredOperations())
       name.getCanonicalizationPatterns(all, context);
-    for (std::unique_ptr<RewritePattern> &pattern : all.getNativePatterns())
-      if (std::optional<OperationName> root = pattern->getRootKind();
-          root && root->getDialectNamespace() == "scf")
+    for (std::unique_ptr<RewritePattern> &pattern : all.getNativePatterns()) {
+      if (std::optional<TypeID> interface = pattern->getRootInterfaceID())
+        pattern =
+            std::make_unique<GuardedPattern>(*interface, std::move(pattern));
+      else if (std::optional<OperationName> root = pattern->getRootKind();
+               root && llvm::is_contained({"bufferization", "scf"},
+                                          root->getDialectNamespace()))
         pattern = std::make_unique<GuardedPattern>(*root, std::move(pattern));
+    }
     patterns = std::move(all);
     return success();
   }

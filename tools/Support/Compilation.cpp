@@ -28,6 +28,8 @@ CompileFlags::CompileFlags(cl::OptionCategory &category)
                  clEnumValN(Target::CUDA, "cuda", "An NVIDIA GPU"),
                  clEnumValN(Target::EmulatedCUDA, "cuda-emulated",
                             "The GPU's kernels, checked on the processor"))),
+      backend("backend", cl::desc("Whose passes to compile with"),
+              cl::init(Backend::Native), cl::cat(category), getBackendNames()),
       cpu("cpu", cl::value_desc("NAME"), cl::init("native"), cl::cat(category),
           cl::desc("The processor to compile for, such as x86-64-v3 (default: "
                    "this one)")),
@@ -47,6 +49,7 @@ CompileFlags::CompileFlags(cl::OptionCategory &category)
 CompileOptions CompileFlags::get() const {
   CompileOptions options;
   options.target = target;
+  options.backend = backend;
   options.cpu = cpu;
   options.chip = chip;
   options.tuned = !plain;

@@ -18,6 +18,7 @@ struct CompileFlags {
   CompileOptions get() const;
 
   llvm::cl::opt<Target> target;
+  llvm::cl::opt<Backend> backend;
   llvm::cl::opt<std::string> cpu, chip;
   llvm::cl::opt<bool> plain, verifyEach;
 };

@@ -14,12 +14,16 @@ namespace mlir::autodiff {
 
 enum class SparseProducts : uint8_t { Scatter, Entries, Transpose, Upstream };
 
-/// On a reversibly flattened entry: the type that it had.
+/// No pass uses this name. It was released, and stays for compatibility.
 inline constexpr StringLiteral kSignatureAttrName = "ad_kernel.signature";
 
 /// Gives `function` the parts of its aggregates for arguments and results. Its
-/// body and its callers move to a private function.
+/// body and its callers move to a private function. With `reversible`, sparse
+/// tensors stay whole, for `SparseProducts::Upstream`.
 void flattenEntry(func::FuncOp function, bool reversible = false);
+
+/// Whether any op in `root` takes a sparse tensor.
+bool hasSparseTensors(Operation *root);
 
 /// Which contractions the conversions leave as `linalg` ops, and not as nests.
 enum class KeptContractions : uint8_t { None, Large, All };

@@ -42,7 +42,9 @@ def ConvertAutodiffToKernelPass : Pass<"convert-autodiff-to-kernel"> {
   let dependentDialects = ["::mlir::autodiff::kernel::KernelDialect",
                            "::mlir::complex::ComplexDialect",
                            "::mlir::linalg::LinalgDialect",
-                           "::mlir::math::MathDialect"];
+                           "::mlir::math::MathDialect",
+                           "::mlir::bufferization::BufferizationDialect",
+                           "::mlir::sparse_tensor::SparseTensorDialect"];
   let options = [
     Option<"sparseProducts", "sparse-products", "::mlir::autodiff::SparseProducts",
            "::mlir::autodiff::SparseProducts::Scatter",
@@ -54,7 +56,7 @@ def ConvertAutodiffToKernelPass : Pass<"convert-autodiff-to-kernel"> {
       clEnumValN(::mlir::autodiff::SparseProducts::Transpose, "transpose",
                  "Transpose the pattern once, and go by rows"),
       clEnumValN(::mlir::autodiff::SparseProducts::Upstream, "upstream",
-                 "Leave every product of static shape to linalg on a sparse tensor"))}]>,
+                 "Leave products, sums and maps to linalg, and signatures sparse"))}]>,
     Option<"parallelScans", "parallel-scans", "bool", "false",
            "Cut long running sums into blocks that are independent">,
     KeptContractionsOption
@@ -86,7 +88,7 @@ def FlattenEntriesPass : Pass<"ad-flatten-entries", "::mlir::ModuleOp"> {
     ListOption<"entries", "entry", "std::string",
                "The functions to change (default: the public ones)">,
     Option<"reversible", "reversible", "bool", "false",
-           "Let --convert-kernel-to-linalg restore the signature">
+           "Leave sparse tensors whole, for sparse-products=upstream">
   ];
   let dependentDialects = ["::mlir::autodiff::AutodiffDialect"];
 }
@@ -118,15 +120,22 @@ def ConvertUpstreamToKernelPass : Pass<"convert-upstream-to-kernel"> {
                            "::mlir::complex::ComplexDialect",
                            "::mlir::linalg::LinalgDialect",
                            "::mlir::math::MathDialect"];
-  let options = [KeptContractionsOption];
+  let options = [
+    KeptContractionsOption,
+    Option<"portable", "portable", "bool", "false",
+           "Only add checks to the ops that any back end can take, and leave unknown ops alone">,
+    Option<"inlinesConstants", "inline-constants", "bool", "true",
+           "Turn resources and read-only globals into dense constants">
+  ];
 }
 
-def ConvertKernelToLinalgPass : Pass<"convert-kernel-to-linalg"> {
+def ConvertKernelToLinalgPass : Pass<"convert-kernel-to-linalg", "::mlir::ModuleOp"> {
   let summary = "Turns the `ad_kernel` dialect into upstream's ops";
   let description = [{
     This pass prepares a module for another back end. A nest on tensors becomes
-    a `linalg` op. If it is ordered, or stores at indices that are not affine,
-    it becomes `scf.for` loops instead. A check becomes `cf.assert`.
+    a `linalg` op. Loops that are ordered, or on which a store depends in a way
+    that is not affine, become `scf.for` loops around that op. A check becomes a
+    `cf.assert` outside it. A library op becomes a call on tensors.
 
     ```mlir
     // Before
@@ -151,7 +160,61 @@ def ConvertKernelToLinalgPass : Pass<"convert-kernel-to-linalg"> {
                            "::mlir::func::FuncDialect",
                            "::mlir::linalg::LinalgDialect",
                            "::mlir::scf::SCFDialect",
-                           "::mlir::tensor::TensorDialect"];
+                           "::mlir::tensor::TensorDialect",
+                           "::mlir::ub::UBDialect"];
+  let options = [
+    Option<"checks", "checks", "bool", "true", "Keep the run-time checks">
+  ];
+}
+
+def PrepareForSparsifierPass : Pass<"ad-prepare-for-sparsifier"> {
+  let summary = "Rewrites the loops that upstream's sparsifier would refuse or miscompile";
+  let description = [{
+    `--sparsifier` hoists invariant ops after it has decided what runs in place,
+    so a loop may accumulate into a tensor that is filled only once. This pass
+    therefore gives each loop its own `tensor.empty` ops. If there are sparse
+    tensors, it also hoists the other invariant ops now, and copies what a loop
+    yields into the tensor that it carries, as the sparsifier requires.
+
+    ```mlir
+    // Before
+    scf.for ... iter_args(%x = %x0) -> tensor<8xf32> {
+      %y = linalg.exp ins(%x : tensor<8xf32>) outs(%outer_empty : tensor<8xf32>)
+      scf.yield %y : tensor<8xf32>
+
+    // After
+    scf.for ... iter_args(%x = %x0) -> tensor<8xf32> {
+      %empty = tensor.empty() : tensor<8xf32>
+      %y = linalg.exp ins(%x : tensor<8xf32>) outs(%empty : tensor<8xf32>)
+      %next = bufferization.materialize_in_destination %y in %x ...
+      scf.yield %next : tensor<8xf32>
+    ```
+  }];
+  let dependentDialects = ["::mlir::bufferization::BufferizationDialect"];
+}
+
+def ExpandLibraryPass : Pass<"ad-expand-library"> {
+  let summary = "Replaces calls of the runtime by their definitions in nests";
+  let description = [{
+    Factorizations, solves, Fourier transforms and sorting become `scf.for`
+    loops over the steps of their algorithms. Each step is a few nests, which are
+    parallel over the batch and the rest of the matrix. Collectives stay calls.
+    Run CSE first, so that a matrix is factored once.
+
+    ```mlir
+    // Before
+    %l = ad_kernel.library "autodiffRtCholesky"(...) -> tensor<4x4xf32>
+
+    // After
+    %u = scf.for %j = %c0 to %c4 step %c1 iter_args(%work = %a) -> tensor<1x4x4xf32> {
+      %row = ad_kernel.nest (%member, %i) in (1, 4) ...
+      ...
+    }
+    ```
+  }];
+  let dependentDialects = ["::mlir::autodiff::kernel::KernelDialect",
+                           "::mlir::complex::ComplexDialect",
+                           "::mlir::math::MathDialect"];
 }
 
 #endif // AUTODIFF_CONVERSION_PASSES_TD

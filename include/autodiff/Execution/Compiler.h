@@ -8,6 +8,7 @@
 #define AUTODIFF_EXECUTION_COMPILER_H
 
 #include "autodiff/Execution/Source.h"
+#include "autodiff/Pipelines/Backend.h"
 #include "llvm/ADT/StringMap.h"
 
 #include <functional>
@@ -43,6 +44,7 @@ struct CompileOptions {
   std::function<LogicalResult(PassManager &)> configurePasses;
   /// Where to print the final LLVM IR and the assembly, if anywhere.
   raw_ostream *llvmIR = nullptr, *assembly = nullptr;
+  Backend backend = Backend::Native;
 };
 
 /// A position-independent object file for the host's architecture, in which

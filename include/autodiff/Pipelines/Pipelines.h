@@ -7,6 +7,7 @@
 #ifndef AUTODIFF_PIPELINES_PIPELINES_H
 #define AUTODIFF_PIPELINES_PIPELINES_H
 
+#include "autodiff/Pipelines/Backend.h"
 #include "mlir/Pass/PassOptions.h"
 
 namespace mlir {
@@ -15,6 +16,13 @@ class OpPassManager;
 } // namespace mlir
 
 namespace mlir::autodiff {
+
+inline llvm::cl::ValuesClass getBackendNames() {
+  return llvm::cl::values(
+      clEnumValN(Backend::Native, "native", "This project's own (default)"),
+      clEnumValN(Backend::Upstream, "upstream",
+                 "MLIR's passes, through linalg, sparse_tensor and gpu"));
+}
 
 struct CPUPipelineOptions : PassPipelineOptions<CPUPipelineOptions> {
   Option<bool> tuned{*this, "tuned", llvm::cl::init(true),
@@ -26,6 +34,8 @@ struct CPUPipelineOptions : PassPipelineOptions<CPUPipelineOptions> {
   ListOption<std::string> entries{
       *this, "entry",
       llvm::cl::desc("The functions to export (default: the public ones)")};
+  Option<Backend> backend{*this, "backend", llvm::cl::init(Backend::Native),
+                          llvm::cl::desc("The back end"), getBackendNames()};
 };
 
 /// Expands requests and lowers a module to the LLVM dialect. Each entry `@f`
@@ -44,13 +54,35 @@ struct NVPTXPipelineOptions : PassPipelineOptions<NVPTXPipelineOptions> {
   ListOption<std::string> entries{
       *this, "entry",
       llvm::cl::desc("The functions to export (default: the public ones)")};
+  Option<Backend> backend{*this, "backend", llvm::cl::init(Backend::Native),
+                          llvm::cl::desc("The back end"), getBackendNames()};
 };
 
 /// The same, with host code in the LLVM dialect and kernels in a `gpu.binary`.
 void buildNVPTXPipeline(OpPassManager &manager,
                         const NVPTXPipelineOptions &options);
 
+struct LinalgPipelineOptions : PassPipelineOptions<LinalgPipelineOptions> {
+  Option<bool> checks{
+      *this, "checks", llvm::cl::init(true),
+      llvm::cl::desc("Check shapes and indices with cf.assert")};
+  Option<bool> runtimeCalls{
+      *this, "runtime-calls",
+      llvm::cl::desc("Call the runtime to factor, solve, transform and sort")};
+  Option<bool> sparseArrays{
+      *this, "sparse-arrays",
+      llvm::cl::desc("Pass and compute sparse tensors as their dense arrays")};
+  Option<bool> expandMath{
+      *this, "expand-math",
+      llvm::cl::desc("Expand erf, erfc, expm1 and log1p into polynomials")};
+  Option<bool> widenSums{
+      *this, "widen-sums", llvm::cl::init(true),
+      llvm::cl::desc("Accumulate f32 sums that may be long in f64")};
+};
+
 /// Expands requests and leaves only upstream's dialects, on tensors.
+void buildLinalgPipeline(OpPassManager &manager,
+                         const LinalgPipelineOptions &options);
 void buildLinalgPipeline(OpPassManager &manager);
 
 /// Adds the dialects of this project, those that it lowers through, and the

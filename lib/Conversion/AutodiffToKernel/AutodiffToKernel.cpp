@@ -7,12 +7,15 @@
 #include "autodiff/Conversion/Passes.h"
 
 #include "Lowering.h"
+#include "Sparse.h"
 #include "SplitAggregates.h"
 #include "autodiff/IR/Dialect.h"
 #include "autodiff/IR/Shapes.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SparseTensor/IR/SparseTensor.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 namespace mlir::autodiff {
@@ -29,7 +32,7 @@ using namespace mlir::autodiff::lowering;
 static void resolveDim(tensor::DimOp op, ConversionState &state) {
   auto type = dyn_cast<RankedTensorType>(op.getSource().getType());
   std::optional<int64_t> axis = op.getConstantIndex();
-  if (!type || !axis || *axis < 0 || *axis >= type.getRank())
+  if (!type || isSparse(type) || !axis || *axis < 0 || *axis >= type.getRank())
     return;
   NestBuilder b(op, state);
   if (kernel::getExtent(b, op.getSource(), *axis) !=
@@ -37,13 +40,31 @@ static void resolveDim(tensor::DimOp op, ConversionState &state) {
     b.replaceOp(b.index(b.getExtent(op.getSource(), *axis)).getValue());
 }
 
+/// Makes the users of each sparse tensor in `values` use its arrays, which are
+/// taken from it before `next`.
+static void decodeAll(Operation *next, ValueRange values,
+                      ConversionState &state, Shared &shared) {
+  for (Value value : values) {
+    if (!SparseFormat::get(value.getType()))
+      continue;
+    SmallVector<OpOperand *> uses(llvm::make_pointer_range(value.getUses()));
+    Lowering b(next, state, shared);
+    Value packed = decode(b, value).pack(value.getType());
+    for (OpOperand *use : uses)
+      use->set(packed);
+  }
+}
+
 /// Lowers ops in program order, so that the extents of every operand are
 /// already known.
 static void lowerRegions(Operation *parent, const LoweringTable &table,
                          ConversionState &state, Shared &shared) {
+  bool keepsSparse = shared.sparseProducts == SparseProducts::Upstream;
   for (Region &region : parent->getRegions()) {
     for (Block &block : region) {
       KnownExtents::Scope scope(state.known);
+      if (keepsSparse && isa<func::FuncOp>(parent) && block.isEntryBlock())
+        decodeAll(&block.front(), block.getArguments(), state, shared);
       for (Operation &op : llvm::make_early_inc_range(block)) {
         if (const LoweringTable::Function *lower = table.lookup(&op)) {
           Lowering b(&op, state, shared);
@@ -51,6 +72,12 @@ static void lowerRegions(Operation *parent, const LoweringTable &table,
           b.replaceOp((*lower)(b));
         } else if (auto dim = dyn_cast<tensor::DimOp>(op)) {
           resolveDim(dim, state);
+        } else if (keepsSparse && isa<func::CallOp, func::ReturnOp>(op)) {
+          Lowering b(&op, state, shared);
+          for (OpOperand &operand : op.getOpOperands())
+            if (SparseFormat::get(operand.get().getType()))
+              operand.set(encode(b, operand.get()));
+          decodeAll(op.getNextNode(), op.getResults(), state, shared);
         } else {
           lowerRegions(&op, table, state, shared);
         }
@@ -95,9 +122,11 @@ struct ConvertAutodiffToKernel
     addSpecialOps(table);
     addStatisticsOps(table);
 
+    bool keepsSparse = sparseProducts == SparseProducts::Upstream;
     WalkResult result = getOperation()->walk(
         [&](Operation *op) -> WalkResult { return checkLowerable(op, table); });
-    if (result.wasInterrupted() || failed(splitAggregates(getOperation())))
+    if (result.wasInterrupted() ||
+        failed(splitAggregates(getOperation(), keepsSparse)))
       return signalPassFailure();
     Shared shared;
     shared.sparseProducts = sparseProducts;

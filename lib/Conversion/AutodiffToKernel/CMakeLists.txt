@@ -15,6 +15,8 @@ add_autodiff_layer(AutodiffConversionAutodiffToKernel
   SequenceOps.cpp
   ShapeOps.cpp
   Sparse.cpp
+  SparseEncodings.cpp
+  SparseGenerics.cpp
   SparseOps.cpp
   SparsePatterns.cpp
   SpecialOps.cpp

@@ -18,10 +18,13 @@ using namespace mlir::autodiff;
 
 void autodiff::flattenEntry(func::FuncOp function, bool reversible) {
   FunctionType type = function.getFunctionType();
+  auto isSplit = [&](Type own) {
+    return isAggregate(own) && !(reversible && isSparse(own));
+  };
   if (function.isExternal() ||
       llvm::none_of(
           llvm::concat<const Type>(type.getInputs(), type.getResults()),
-          isAggregate))
+          isSplit))
     return;
 
   // Outside a pass, only the dialects that the source uses are loaded.
@@ -35,41 +38,38 @@ void autodiff::flattenEntry(func::FuncOp function, bool reversible) {
   std::ignore = SymbolTable::replaceAllSymbolUses(
       function, symbols.insert(whole, function->getIterator()), module);
 
-  Layout layout = reversible ? Layout::Coordinates : Layout::Own;
+  auto getTypes = [&](Type own) {
+    return isSplit(own) ? getPartTypes(own) : SmallVector<Type>{own};
+  };
   SmallVector<Type> inputs, results;
   SmallVector<Location> locs;
   for (Value argument : whole.getArguments()) {
-    inputs.append(getPartTypes(argument.getType(), layout));
+    inputs.append(getTypes(argument.getType()));
     locs.resize(inputs.size(), argument.getLoc());
   }
   for (Type result : type.getResults())
-    results.append(getPartTypes(result, layout));
+    results.append(getTypes(result));
   function->setDiscardableAttrs(ArrayRef<NamedAttribute>());
   function.removeArgAttrsAttr();
   function.removeResAttrsAttr();
   function.setFunctionType(
       FunctionType::get(type.getContext(), inputs, results));
-  // The recorded signature must use upstream's types, which include sparse
-  // tensors but not sequences. A sequence is recorded as its stacked tensor.
-  if (reversible)
-    function->setAttr(kSignatureAttrName,
-                      TypeAttr::get(type.replace([](SequenceType sequence) {
-                        return sequence.getStackedType();
-                      })));
-
   ImplicitLocOpBuilder builder(function.getLoc(), type.getContext());
   ValueRange parts = builder.createBlock(&function.getBody(), {}, inputs, locs)
                          ->getArguments();
-  SmallVector<Value> arguments =
-      putTogether(builder, type.getInputs(), parts, layout);
-  for (auto [argument, original] :
-       llvm::zip_equal(arguments, whole.getArguments()))
-    argument.setLoc(original.getLoc());
-  func::ReturnOp::create(
-      builder,
-      takeApart(builder,
-                func::CallOp::create(builder, whole, arguments).getResults(),
-                layout));
+  SmallVector<Value> arguments, returned;
+  for (Value original : whole.getArguments()) {
+    Type own = original.getType();
+    arguments.push_back(isSplit(own) ? putTogether(builder, own, parts)[0]
+                                     : parts[0]);
+    arguments.back().setLoc(original.getLoc());
+    parts = parts.drop_front(getTypes(own).size());
+  }
+  for (Value result :
+       func::CallOp::create(builder, whole, arguments).getResults())
+    returned.append(isSplit(result.getType()) ? takeApart(builder, result)
+                                              : SmallVector<Value>{result});
+  func::ReturnOp::create(builder, returned);
 }
 
 namespace {

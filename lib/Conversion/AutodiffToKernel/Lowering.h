@@ -21,6 +21,9 @@ struct Shared {
   /// A cache of the arrays that `derive` computes from a sparse tensor's
   /// arrays. The key is the source array and a name for the purpose.
   DenseMap<std::pair<Value, StringRef>, SmallVector<Value>> derived;
+  /// For `SparseProducts::Upstream`. Maps an array of values to the encoded
+  /// tensor that it was read from, and to that tensor's last index array.
+  DenseMap<Value, std::pair<Value, Value>> decoded;
 };
 
 /// Adds to `NestBuilder` what only the `autodiff` dialect has: shape functions,

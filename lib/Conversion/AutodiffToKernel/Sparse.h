@@ -8,6 +8,7 @@
 #define AUTODIFF_LIB_CONVERSION_AUTODIFFTOKERNEL_SPARSE_H
 
 #include "Lowering.h"
+#include "autodiff/IR/Ops.h"
 #include "autodiff/IR/Shapes.h"
 #include "autodiff/IR/SparseFormat.h"
 
@@ -73,6 +74,35 @@ Value expandRows(Lowering &b, Value indptr, OpFoldResult count);
 /// The `indptr` of entries with these coordinates, which are in order.
 Value compressRows(Lowering &b, ValueRange coordinates, const Extents &extents,
                    OpFoldResult count);
+
+/// Sorts the entries of `sparse`, and adds those that have the same place.
+void mergeEntries(Sparse &sparse);
+
+//===----------------------------------------------------------------------===//
+// Encoded tensors, for `SparseProducts::Upstream`
+//===----------------------------------------------------------------------===//
+
+/// The arrays of `encoded`, a value of upstream's that no cast stands for. The
+/// ops that read them are dead unless something needs an array.
+Sparse decode(Lowering &b, Value encoded);
+/// The same for a tensor that is known to have the pattern of `like`.
+Sparse decode(Lowering &b, Value encoded, Sparse like);
+
+/// The sparse value `packed` as an encoded tensor. If its arrays came from such
+/// a tensor, it is that tensor.
+Value encode(Lowering &b, Value packed);
+
+/// An encoded tensor without entries.
+Value allocateEncoded(Lowering &b, RankedTensorType type, const Extents &shape);
+
+/// Each builds `linalg` ops on encoded tensors, or returns null if the op needs
+/// the arrays. `tryEncodedMap` is for values that are an elementwise function
+/// of those of encoded tensors.
+Value tryEncodedMap(Lowering &b, const Sparse &a, RankedTensorType type);
+Value tryEncodedSample(Lowering &b, SparseSampleOp op);
+Value tryEncodedSum(Lowering &b, SparseSumToShapeOp op);
+Value buildEncodedProduct(Lowering &b, SparseMatmulOp op, Value zeros);
+Value buildEncodedSddmm(Lowering &b, SddmmOp op);
 
 } // namespace mlir::autodiff::lowering
 

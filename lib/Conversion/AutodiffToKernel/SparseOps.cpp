@@ -31,12 +31,18 @@ static Value withValues(Lowering &b, Sparse like, Value values) {
   return like.pack(b.getOp()->getResult(0).getType());
 }
 
+static bool keepsEncodings(Lowering &b) {
+  return b.shared.sparseProducts == SparseProducts::Upstream;
+}
+
 static Value lowerWithValues(Lowering &b, WithValuesOp op) {
   return withValues(b, Sparse(b, op.getLike()), op.getValues());
 }
 
 static Value lowerSample(Lowering &b, SparseSampleOp op) {
   Sparse like(b, op.getLike());
+  if (Value encoded = keepsEncodings(b) ? tryEncodedSample(b, op) : nullptr)
+    return withValues(b, like, decode(b, encoded, like).values);
   return withValues(b, like,
                     b.map(like.getValuesShape(), b.getResultElementType(),
                           [&](ValueRange point) {
@@ -57,9 +63,9 @@ static Value reduceEntries(Lowering &b, const Sparse &a, AtomicRMWKind kind,
   // Rows that stay apart need no copies of the result.
   int64_t rowAxis = a.format.axes.front(),
           missing = std::ssize(a.shape) - std::ssize(shape);
-  if (b.shared.sparseProducts == SparseProducts::Entries || !a.format.hasRows ||
-      a.format.getNumSparseAxes() != 2 || rowAxis < missing ||
-      isOneInteger(shape[rowAxis - missing]))
+  if (b.shared.sparseProducts == SparseProducts::Entries || keepsEncodings(b) ||
+      !a.format.hasRows || a.format.getNumSparseAxes() != 2 ||
+      rowAxis < missing || isOneInteger(shape[rowAxis - missing]))
     return b.update(init, loops, [&](ValueRange point, Value dest) {
       combine(point, a.getPlace(point), dest);
     });
@@ -76,6 +82,8 @@ static Value reduceEntries(Lowering &b, const Sparse &a, AtomicRMWKind kind,
 }
 
 static Value lowerSparseSumToShape(Lowering &b, SparseSumToShapeOp op) {
+  if (Value sums = keepsEncodings(b) ? tryEncodedSum(b, op) : nullptr)
+    return b.convert(sums, b.getResultElementType());
   Sparse a(b, op.getA());
   Type type = getComputeType(b.getResultElementType());
   Value sums = reduceEntries(
@@ -182,44 +190,6 @@ static Value restoreOrder(Lowering &b, const Rows &rows, Value values) {
                     b.store(AtomicRMWKind::assign, b.read(values, entry), dest,
                             origin.getValue());
                   });
-}
-
-/// The product as a `linalg.generic` on an assembled sparse tensor.
-static Value buildUpstreamProduct(Lowering &b, SparseMatmulOp op,
-                                  const Sparse &a, Value zeros) {
-  using sparse_tensor::LevelFormat;
-  MLIRContext *context = b.getContext();
-  AffineMap order =
-      AffineMap::getPermutationMap(ArrayRef<int64_t>(a.format.axes), context);
-  auto encoding = sparse_tensor::SparseTensorEncodingAttr::get(
-      context, {LevelFormat::Dense, LevelFormat::Compressed}, order, order,
-      /*posWidth=*/64, /*crdWidth=*/64);
-  Value matrix = sparse_tensor::AssembleOp::create(
-      b,
-      cast<RankedTensorType>(op.getA().getType()).cloneWithEncoding(encoding),
-      ValueRange{a.getIndptr(), a.stored.back()}, a.values);
-
-  int64_t numLoops = getRank(zeros) + 1;
-  auto getMap = [&](SmallVector<unsigned> loops, bool swapped) {
-    llvm::erase(loops, numLoops);
-    if (swapped)
-      std::swap(loops[0], loops[1]);
-    return AffineMap::getMultiDimMapWithTargets(numLoops, loops, context);
-  };
-  SmallVector<utils::IteratorType> iterators(numLoops,
-                                             utils::IteratorType::parallel);
-  iterators[1] = utils::IteratorType::reduction;
-  return linalg::GenericOp::create(
-             b, zeros.getType(), ValueRange{matrix, op.getB()}, zeros,
-             {getMap({0, 1}, op.getAdjointA()),
-              getMap({1, 2}, op.getAdjointB()), getMap({0, 2}, false)},
-             iterators,
-             [&](OpBuilder &, Location, ValueRange elements) {
-               Scalar product = Scalar(b, elements[0]) * Scalar(b, elements[1]);
-               linalg::YieldOp::create(b,
-                                       Value(Scalar(b, elements[2]) + product));
-             })
-      .getResult(0);
 }
 
 /// Of the factors of `companion`, the one that `op` does not read.
@@ -360,10 +330,8 @@ Value SparseProduct::gather(const Rows &rows, SddmmOp companion) {
 
 Value SparseProduct::build() {
   SparseProducts method = b.shared.sparseProducts;
-  if (method == SparseProducts::Upstream &&
-      ShapedType::isStaticShape(getShape(op.getA())) &&
-      (b.getResultElementType().isF32() || b.getResultElementType().isF64()))
-    return buildUpstreamProduct(b, op, a, zeros);
+  if (method == SparseProducts::Upstream)
+    return buildEncodedProduct(b, op, zeros);
   if (method == SparseProducts::Entries)
     return scatter();
 
@@ -386,6 +354,9 @@ static Value lowerSparseMatmul(Lowering &b, SparseMatmulOp op) {
 
 static Value lowerSddmm(Lowering &b, SddmmOp op) {
   Sparse like(b, op.getLike());
+  if (keepsEncodings(b))
+    return withValues(b, like,
+                      decode(b, buildEncodedSddmm(b, op), like).values);
   if (auto done = b.shared.derived.find({op, "sums"});
       done != b.shared.derived.end()) {
     Value sums = done->second.front();

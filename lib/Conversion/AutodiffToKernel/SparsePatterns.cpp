@@ -166,6 +166,8 @@ static Values fromRows(Lowering &b, const Sparse &sparse, Value indptr,
           ", but there are ", count, " indices");
   int64_t axis = sparse.format.axes.back();
   checkCoordinates(b, columns, axis, sparse.shape[axis]);
+  if (isZeroInteger(count))
+    return {indptr, columns, b.empty({count}, i64)};
 
   return b.branch(
       countDescents(b, columns)
@@ -191,14 +193,15 @@ static Values fromPlaces(Lowering &b, const Sparse &sparse, Value places) {
     }));
     checkCoordinates(b, levels.back(), axis, sparse.shape[axis]);
   }
-  Values parts = b.branch(
-      countDescents(b, levels).eq(0),
-      [&] {
-        Values same = levels;
-        same.push_back(b.empty({b.getIndexAttr(0)}, i64));
-        return same;
-      },
-      [&] { return sortPlaces(b, levels); });
+  auto keepOrder = [&] {
+    Values same = levels;
+    same.push_back(b.empty({b.getIndexAttr(0)}, i64));
+    return same;
+  };
+  Values parts = isZeroInteger(given[0])
+                     ? keepOrder()
+                     : b.branch(countDescents(b, levels).eq(0), keepOrder,
+                                [&] { return sortPlaces(b, levels); });
   if (!sparse.format.hasRows)
     return parts;
   Value indptr = compressRows(b, ArrayRef(parts).drop_back(2),
@@ -217,6 +220,28 @@ static Values lowerPattern(Lowering &b, SparsePatternOp op) {
   sparse.values =
       b.splat(sparse.getValuesShape(), Scalar(b, b.getResultElementType(), 0));
   return {sparse.pack(type), slots};
+}
+
+void mergeEntries(Sparse &sparse) {
+  Lowering &b = sparse.b;
+  Extents given = sparse.getValuesShape();
+  Values levels = sparse.stored;
+  if (sparse.format.hasRows)
+    levels[0] = expandRows(b, levels[0], given[0]);
+  sparse.stored = sortPlaces(b, levels);
+  Value slots = sparse.stored.pop_back_val();
+  if (sparse.format.hasRows)
+    sparse.stored[0] =
+        compressRows(b, sparse.stored[0], {product(b, sparse.getRowExtents())},
+                     sparse.getNumEntries());
+  Type type = getElementTypeOrSelf(sparse.values);
+  sparse.values = b.update(
+      b.splat(sparse.getValuesShape(), Scalar(b, type, 0)), given,
+      [&](ValueRange point, Value dest) {
+        Indices place(point);
+        place[0] = readIndex(b, slots, b.index(point[0])).getValue();
+        b.store(getAddKind(type), b.read(sparse.values, point), dest, place);
+      });
 }
 
 static Value stackCoordinates(Lowering &b, const Sparse &a) {

@@ -18,19 +18,21 @@
 using namespace mlir;
 using namespace mlir::autodiff;
 
-static bool hasAggregate(Operation *op) {
+static bool hasType(Operation *op, function_ref<bool(Type)> matches) {
   SmallVector<Type> types(op->getOperandTypes());
   llvm::append_range(types, op->getResultTypes());
   if (auto function = dyn_cast<func::FuncOp>(op)) {
     llvm::append_range(types, function.getArgumentTypes());
     llvm::append_range(types, function.getResultTypes());
   }
-  return llvm::any_of(types, isAggregate);
+  return llvm::any_of(types, matches);
 }
 
-LogicalResult lowering::splitAggregates(Operation *root) {
-  auto staysWhole = [](Operation *op) {
-    return !hasAggregate(op) || isa<UnrealizedConversionCastOp>(op) ||
+LogicalResult lowering::splitAggregates(Operation *root, bool keepsSignatures) {
+  auto staysWhole = [&](Operation *op) {
+    if (keepsSignatures && isa<func::FuncOp, func::CallOp, func::ReturnOp>(op))
+      return !hasType(op, llvm::IsaPred<SequenceType>);
+    return !hasType(op, isAggregate) || isa<UnrealizedConversionCastOp>(op) ||
            isa_and_present<AutodiffDialect>(op->getDialect());
   };
   bool hasWork = false;
@@ -71,12 +73,15 @@ LogicalResult lowering::splitAggregates(Operation *root) {
                 .getResults());
       });
 
+  TypeConverter ofSignatures(converter);
+  if (keepsSignatures)
+    ofSignatures.addConversion([](RankedTensorType type) { return type; });
   RewritePatternSet patterns(root->getContext());
   scf::populateSCFStructuralTypeConversions(converter, patterns);
   populateFunctionOpInterfaceTypeConversionPattern<func::FuncOp>(patterns,
-                                                                 converter);
-  populateCallOpTypeConversionPattern(patterns, converter);
-  populateReturnOpTypeConversionPattern(patterns, converter);
+                                                                 ofSignatures);
+  populateCallOpTypeConversionPattern(patterns, ofSignatures);
+  populateReturnOpTypeConversionPattern(patterns, ofSignatures);
   ConversionTarget target(*root->getContext());
   target.markUnknownOpDynamicallyLegal(staysWhole);
   return applyPartialConversion(root, target, std::move(patterns));

@@ -13,8 +13,9 @@ namespace mlir::autodiff::lowering {
 
 /// Makes functions, calls, loops and branches pass each aggregate (a sparse
 /// tensor or a sequence) as its arrays. Unrealized casts connect those arrays
-/// to the ops that are still to be lowered.
-LogicalResult splitAggregates(Operation *root);
+/// to the ops that are still to be lowered. With `keepsSignatures`, functions
+/// still take and return sparse tensors whole.
+LogicalResult splitAggregates(Operation *root, bool keepsSignatures);
 
 /// Erases the casts of `splitAggregates`, once all those ops are lowered.
 void eraseAggregateCasts(Operation *root);

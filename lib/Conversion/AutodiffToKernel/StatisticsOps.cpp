@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "../MergeSort.h"
 #include "Reduction.h"
 #include "autodiff/IR/Ops.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -62,45 +63,6 @@ static Scalar getSortKey(Scalar x) {
   x = x.to(b.getF64Type());
   Scalar size = abs(select(isNan(x), NAN, x)).bitcast(b.getI64Type());
   return select(x < 0, -size, size);
-}
-
-/// A bottom-up merge sort. Each entry finds its merged position by a binary
-/// search in the neighbouring run, so all entries can move in parallel.
-static Value sortByMerging(Lowering &b, Value keys) {
-  Extents shape = b.getExtents(keys);
-  Index length = b.index(shape.back());
-  Type type = keys.getType(), i64 = b.getI64Type();
-  Value origins = b.map(
-      shape, i64, [&](ValueRange point) { return Scalar(b, point.back()); });
-  auto merge = [&](ValueRange state) -> Lowering::Values {
-    KnownExtents::Scope scope(b.state.known);
-    Index width = b.index(state[0]);
-    auto place = [&](ValueRange point, ValueRange dests) {
-      Indices at(point);
-      Scalar key = b.read(state[1], point);
-      Index position = b.index(point.back()),
-            pair = position / (width * 2) * (width * 2);
-      Value isLeft = (position - pair).lt(width);
-      Index first = (pair + width).min(length).where(isLeft, pair);
-      auto comesFirst = [&](Index entry) -> Value {
-        at.back() = entry.getValue();
-        Scalar other = b.read(state[1], at);
-        return select({b, isLeft}, other < key, other <= key);
-      };
-      Index count =
-          findFirst(b, first, (first + width).min(length), comesFirst) - first;
-      at.back() = (position.where(isLeft, position - width) + count).getValue();
-      b.store(AtomicRMWKind::assign, key, dests[0], at);
-      b.store(AtomicRMWKind::assign, b.read(state[2], point), dests[1], at);
-    };
-    Lowering::Values merged =
-        b.nest(shape, {b.empty(shape, i64), b.empty(shape, i64)}, place);
-    return {(width * 2).getValue(), b.castToType(merged[0], type),
-            b.castToType(merged[1], type)};
-  };
-  return buildWhile(
-      b, {b.index(1).getValue(), keys, b.castToType(origins, type)},
-      [&](ValueRange state) { return b.index(state[0]).lt(length); }, merge)[2];
 }
 
 static Value lowerArgsort(Lowering &b, ArgsortOp op) {

@@ -1,8 +1,11 @@
 add_autodiff_layer(AutodiffConversionKernelToLinalg
+  Checks.cpp
   KernelToLinalg.cpp
   Loops.cpp
-  SparseSignatures.cpp
+  ParallelLoops.cpp
+  PrepareForSparsifier.cpp
+  RuntimeCalls.cpp
   Structured.cpp
 
-  DEPENDS Conversion
+  DEPENDS Conversion Kernel/Transforms
 )

@@ -6,9 +6,11 @@
 
 #include "Nests.h"
 
-#include "SparseSignatures.h"
 #include "autodiff/Conversion/Passes.h"
+#include "autodiff/Kernel/Analysis/Nests.h"
 #include "autodiff/Kernel/IR/Builders.h"
+#include "autodiff/Kernel/Transforms/Guards.h"
+#include "autodiff/Kernel/Transforms/Outlining.h"
 #include "autodiff/Support/Decompose.h"
 #include "autodiff/Support/Indexing.h"
 #include "autodiff/Transforms/DeadCode.h"
@@ -18,6 +20,7 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/IR/Iterators.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -30,14 +33,13 @@ using namespace mlir;
 using namespace mlir::autodiff;
 using namespace mlir::autodiff::kernel;
 
-static LogicalResult replace(Operation *op, ValueRange results) {
+static void replace(Operation *op, ValueRange results) {
   op->replaceAllUsesWith(results);
   op->erase();
-  return success();
 }
 
 /// An assertion's message is fixed, so a value that is not known shows as `?`.
-static LogicalResult convert(ImplicitLocOpBuilder &b, CheckOp op) {
+static void convert(ImplicitLocOpBuilder &b, CheckOp op) {
   std::string message;
   StringRef rest = op.getMessage();
   for (Value value : op.getValues()) {
@@ -47,11 +49,11 @@ static LogicalResult convert(ImplicitLocOpBuilder &b, CheckOp op) {
     rest = after;
   }
   cf::AssertOp::create(b, op.getCondition(), message + rest.str());
-  return replace(op, {});
+  replace(op, {});
 }
 
-static LogicalResult convert(ImplicitLocOpBuilder &b, BroadcastIndexOp op) {
-  return replace(
+static void convert(ImplicitLocOpBuilder &b, BroadcastIndexOp op) {
+  replace(
       op,
       Index(b, 0).where(Index(b, op.getTo()).eq(1), op.getIndex()).getValue());
 }
@@ -77,7 +79,7 @@ static Value regroup(ImplicitLocOpBuilder &b, Value source,
   return source;
 }
 
-static LogicalResult convert(ImplicitLocOpBuilder &b, ReshapeOp op) {
+static void convert(ImplicitLocOpBuilder &b, ReshapeOp op) {
   RankedTensorType from = op.getSource().getType(), to = op.getType();
   Extents shape = getMixedValues(to.getShape(), op.getSizes(), b);
   if (from.hasStaticShape() && to.hasStaticShape()) {
@@ -101,108 +103,98 @@ static LogicalResult convert(ImplicitLocOpBuilder &b, ReshapeOp op) {
   Value flat = regroup(b, op.getSource(), flatten(from), groupAllAxes(from),
                        {b.getIndexAttr(1)});
   flat = b.createOrFold<tensor::CastOp>(flatten(to), flat);
-  return replace(op, regroup(b, flat, to, groupAllAxes(to), shape));
+  replace(op, regroup(b, flat, to, groupAllAxes(to), shape));
 }
 
-static LogicalResult convert(ImplicitLocOpBuilder &b, tensor::SplatOp op) {
+static void convert(ImplicitLocOpBuilder &b, tensor::SplatOp op) {
   Value empty = tensor::EmptyOp::create(b, op.getType(), op.getDynamicSizes());
-  return replace(op,
-                 linalg::FillOp::create(b, op.getInput(), empty).getResults());
+  replace(op, linalg::FillOp::create(b, op.getInput(), empty).getResults());
 }
 
 /// Upstream takes a `select` to be elementwise, but whole tensors may differ in
 /// shape.
-static LogicalResult convert(ImplicitLocOpBuilder &b, arith::SelectOp op) {
+static void convert(ImplicitLocOpBuilder &b, arith::SelectOp op) {
   auto type = dyn_cast<TensorType>(op.getType());
   if (!type || type.hasStaticShape() ||
       isa<TensorType>(op.getCondition().getType()))
-    return success();
+    return;
   auto yield = [](Value value) {
     return [value](OpBuilder &builder, Location loc) {
       scf::YieldOp::create(builder, loc, value);
     };
   };
-  return replace(op, scf::IfOp::create(b, op.getCondition(),
-                                       yield(op.getTrueValue()),
-                                       yield(op.getFalseValue()))
-                         .getResults());
+  replace(op, scf::IfOp::create(b, op.getCondition(), yield(op.getTrueValue()),
+                                yield(op.getFalseValue()))
+                  .getResults());
 }
 
-/// The runtime takes addresses, which pass as integers.
-static LogicalResult convert(ImplicitLocOpBuilder &b, LibraryOp op) {
-  auto getBufferType = [](Type type) {
-    auto tensor = cast<ShapedType>(type);
-    return MemRefType::get(tensor.getShape(), tensor.getElementType());
-  };
-  SmallVector<Value> arguments = op.getInputs(), results;
-  for (Value &input : arguments)
-    if (isa<TensorType>(input.getType()))
-      input = bufferization::ToBufferOp::create(
-          b, getBufferType(input.getType()), input, /*read_only=*/true);
-  for (OpResult result : op->getResults())
-    arguments.push_back(
-        memref::AllocOp::create(b, getBufferType(result.getType()),
-                                op.getSizesOf(result.getResultNumber())));
-  auto buffers =
-      llvm::to_vector(ArrayRef(arguments).take_back(op.getNumResults()));
-  for (Value &argument : arguments)
-    if (isa<MemRefType>(argument.getType()))
-      argument = memref::ExtractAlignedPointerAsIndexOp::create(b, argument);
-
-  auto module = op->getParentOfType<ModuleOp>();
-  auto callee = module.lookupSymbol<func::FuncOp>(op.getCallee());
-  if (!callee) {
-    callee = func::FuncOp::create(
-        b.getLoc(), op.getCallee(),
-        b.getFunctionType(ValueRange(arguments).getTypes(), {}));
-    callee.setPrivate();
-    module.push_back(callee);
-  }
-  func::CallOp::create(b, callee, arguments);
-  for (auto [buffer, type] : llvm::zip_equal(buffers, op.getResultTypes()))
-    results.push_back(bufferization::ToTensorOp::create(
-        b, type, buffer, /*restrict=*/true, /*writable=*/true));
-  return replace(op, results);
-}
-
-static LogicalResult convert(ImplicitLocOpBuilder &, NestOp op) {
+static LogicalResult convert(NestOp op) {
   // Only a nest on buffers has no result, unless it stands inside another.
   if (op.getNumResults() == 0 && !op->getParentOfType<NestOp>() &&
       !op.getOps<StoreOp>().empty())
     return op.emitOpError("on memrefs cannot be converted to linalg");
-  if (llvm::any_of(op.getExtents(), isZeroInteger))
-    return replace(op, op.getInits());
+  if (llvm::any_of(op.getExtents(), isZeroInteger)) {
+    replace(op, op.getInits());
+    return success();
+  }
+  splitBroadcastStores(op);
+  peelSequentialLoops(op);
   return succeeded(replaceByStructured(op)) ? success() : replaceByLoops(op);
 }
 
 namespace {
 struct ConvertKernelToLinalg
     : autodiff::impl::ConvertKernelToLinalgPassBase<ConvertKernelToLinalg> {
+  using Base::Base;
   void runOnOperation() override;
 };
 } // namespace
 
+/// Builds the checks that `nest` lacks, and moves them all before it.
+static void separateChecks(NestOp nest, bool addsChecks) {
+  // No division of indices can fail, since extents bound them.
+  if (addsChecks)
+    nest.walk([](Operation *op) {
+      if (op->getNumResults() == 1 && op->getResult(0).getType().isInteger() &&
+          !op->getNumRegions())
+        guardDivisions(op);
+    });
+  replaceAssertions(nest);
+  hoistChecks(nest);
+}
+
 void ConvertKernelToLinalg::runOnOperation() {
-  Operation *root = getOperation();
+  ModuleOp root = getOperation();
+  if (!checks)
+    root->walk([](CheckOp op) { op.erase(); });
   // A nest that is unused is dead, but not once its checks are assertions.
   eraseDeadOps(root);
   // Gradients rely on these reads giving 0, which upstream does not promise.
   root->walk(guardExtracts);
-  root->walk(restoreSparseSignature);
   root->walk(expandSparseRow);
+  for (NestOp nest : getOutermostNests(root))
+    separateChecks(nest, checks);
 
   // Readers come before producers, which `getExtent` must still see through.
-  WalkResult result =
-      root->walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
-        ImplicitLocOpBuilder b(op->getLoc(), op);
-        return WalkResult(
-            TypeSwitch<Operation *, LogicalResult>(op)
-                .Case<NestOp, LibraryOp, CheckOp, BroadcastIndexOp, ReshapeOp,
-                      tensor::SplatOp, arith::SelectOp>(
-                    [&](auto known) { return convert(b, known); })
-                .Default(success()));
-      });
-  if (result.wasInterrupted())
-    return signalPassFailure();
+  SmallVector<NestOp> nests;
+  root->walk<WalkOrder::PostOrder, ReverseIterator>(
+      [&](NestOp op) { nests.push_back(op); });
+  for (NestOp nest : nests)
+    if (failed(convert(nest)))
+      return signalPassFailure();
+  SymbolTable symbols(root);
+  root->walk([&](Operation *op) {
+    ImplicitLocOpBuilder b(op->getLoc(), op);
+    TypeSwitch<Operation *>(op)
+        .Case<CheckOp, BroadcastIndexOp, ReshapeOp, tensor::SplatOp,
+              arith::SelectOp>([&](auto known) { convert(b, known); })
+        .Case([&](LibraryOp call) {
+          if (call.getCommunicates())
+            emitRemark(call.getLoc())
+                << "this stays a call of the runtime (" << call.getCallee()
+                << "), so link libAutodiffRuntime";
+          replaceByCall(call, symbols);
+        });
+  });
   eraseDeadOps(root);
 }

@@ -11,8 +11,24 @@
 
 namespace mlir::autodiff::kernel {
 
+/// Moves the checks of `nest` before it, where each tests the conjunction of
+/// its conditions. A check that needs a destination or an inner loop stays.
+void hoistChecks(NestOp nest);
+
+/// Splits each loop along which a store may be broadcast at run time into a
+/// parallel loop and a reduction, one of which has extent 1.
+void splitBroadcastStores(NestOp nest);
+
+/// Moves the loops that keep `nest` from being a structured op out of it, as
+/// `scf.for` loops. Does nothing if no loop would be left.
+void peelSequentialLoops(NestOp nest);
+
+/// Replaces `op` by a call of a function on tensors, which calls the runtime.
+void replaceByCall(LibraryOp op, SymbolTable &symbols);
+
 /// Replaces `nest` by a structured op, between slices if need be. Fails, and
-/// leaves the nest, if it is ordered or stores at indices that are not affine.
+/// leaves the nest, if it is ordered, has a side effect, or stores at indices
+/// that are not affine.
 LogicalResult replaceByStructured(NestOp nest);
 
 /// Replaces `nest` by `scf.for` loops that carry its results. Reports its own

@@ -78,6 +78,7 @@ private:
   bool isOutside(Value value) { return isDefinedOutside(nest, value); }
   void hoistInvariants();
   std::optional<Window> getWindow(Operation *access);
+  std::pair<Value, AffineMap> open(const Window &window, Value tensor);
   IRMapping draftBody(GenericBuilder &generic, ArrayRef<StoreOp> stores);
 
   NestOp nest;
@@ -100,6 +101,26 @@ std::optional<Window> NestConverter::getWindow(Operation *access) {
                 : std::nullopt;
 }
 
+/// Builds the slice of `window`, without the axes that no loop runs along, and
+/// returns it with its indexing map.
+std::pair<Value, AffineMap> NestConverter::open(const Window &window,
+                                                Value tensor) {
+  if (window.isWhole)
+    return {tensor, window.map};
+  SmallVector<int64_t> shape, dropped;
+  for (auto [axis, expr, size] :
+       llvm::enumerate(window.map.getResults(), window.sizes)) {
+    if (isa<AffineConstantExpr>(expr))
+      dropped.push_back(axis);
+    else
+      shape.push_back(getConstantIntValue(size).value_or(ShapedType::kDynamic));
+  }
+  return {tensor::ExtractSliceOp::create(
+              b, RankedTensorType::get(shape, getElementTypeOrSelf(tensor)),
+              tensor, window.offsets, window.sizes, window.strides),
+          window.map.dropResults(dropped)};
+}
+
 /// Clones the body, except for `stores`. Reads at affine indices become inputs
 /// of the generic op.
 IRMapping NestConverter::draftBody(GenericBuilder &generic,
@@ -111,13 +132,12 @@ IRMapping NestConverter::draftBody(GenericBuilder &generic,
       continue;
     auto extract = dyn_cast<tensor::ExtractOp>(op);
     std::optional<Window> window = extract ? getWindow(extract) : std::nullopt;
-    if (window)
-      mapping.map(
-          extract.getResult(),
-          generic.read(window->open(b, extract.getTensor()), window->map));
-    else if (Operation *copy = generic.getDraft().clone(op, mapping);
-             !isMemoryEffectFree(copy))
-      generic.require(copy);
+    if (!window) {
+      generic.getDraft().clone(op, mapping);
+      continue;
+    }
+    auto [slice, map] = open(*window, extract.getTensor());
+    mapping.map(extract.getResult(), generic.read(slice, map));
   }
   return mapping;
 }
@@ -142,21 +162,20 @@ LogicalResult NestConverter::run() {
     stores.push_back(store);
     windows.push_back(std::move(*window));
   }
-  // A store into an outer nest's destination cannot stand in a linalg body.
-  if (nest.walk([&](StoreOp store) {
-            return isOutside(store.getDest()) ? WalkResult::interrupt()
-                                              : WalkResult::advance();
-          })
-          .wasInterrupted())
-    return failure();
+  // Other back ends assume that the body of a structured op has no effect.
+  for (Operation &op : *nest.getBody())
+    if (!isMemoryEffectFree(&op) && !llvm::is_contained(stores, &op))
+      return failure();
 
   GenericBuilder generic(b, extents);
   IRMapping mapping = draftBody(generic, stores);
   SmallVector<GenericBuilder::Output> outputs;
   for (auto [store, init, window] :
-       llvm::zip_equal(stores, nest.getInits(), windows))
-    outputs.push_back({mapping.lookupOrDefault(store.getValue()),
-                       window.open(b, init), window.map, store.getKind()});
+       llvm::zip_equal(stores, nest.getInits(), windows)) {
+    auto [slice, map] = open(window, init);
+    outputs.push_back({mapping.lookupOrDefault(store.getValue()), slice, map,
+                       store.getKind()});
+  }
   ResultRange parts = generic.build(outputs);
   for (auto [result, part, init, window] :
        llvm::zip_equal(nest.getResults(), parts, nest.getInits(), windows))

@@ -46,6 +46,25 @@ inline LogicalResult replace(NestBuilder &b, ValueRange results) {
   return success();
 }
 
+/// The same for an op that other back ends support. For them it stays, and only
+/// its checks are added.
+inline LogicalResult replaceUnlessPortable(NestBuilder &b, ValueRange results) {
+  return b.state.isPortable ? success() : replace(b, results);
+}
+
+/// A tensor that stands for one factor of a contraction.
+struct PreparedFactor {
+  Value tensor;
+  AffineMap map;
+};
+
+/// Restates a contraction that writes `init` at sums of two loops, as the
+/// gradient of a convolution's input does, as a convolution that reads at such
+/// sums. Returns false, and changes nothing, if it has another form.
+bool transposeConvolution(NestBuilder &b, kernel::Extents &loops,
+                          MutableArrayRef<PreparedFactor> factors, Value init,
+                          AffineMap &outputMap);
+
 /// These convert a structured op, and an elementwise op on tensors.
 LogicalResult convertStructured(NestBuilder &b, linalg::LinalgOp op);
 LogicalResult convertElementwise(NestBuilder &b);

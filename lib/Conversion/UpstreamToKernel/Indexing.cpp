@@ -118,12 +118,20 @@ bool upstream::isPartOfSliceUpdate(Operation *op) {
   return use && (use->getOwner() == op || use->get().getDefiningOp() == op);
 }
 
+/// Other back ends support slices whose strides are positive constants.
+static LogicalResult replaceSlice(NestBuilder &b, Value result) {
+  auto op = cast<OffsetSizeAndStrideOpInterface>(b.getOp());
+  bool isPlain = llvm::all_of(op.getStaticStrides(),
+                              [](int64_t stride) { return stride > 0; });
+  return isPlain ? replaceUnlessPortable(b, result) : replace(b, result);
+}
+
 static LogicalResult convert(NestBuilder &b, tensor::ExtractSliceOp op) {
-  return replace(b,
-                 readAll(b, op.getSource(), checkSlice(b, op, op.getSource()),
-                         [&](ValueRange indices) {
-                           return placeInSlice(b, op, indices);
-                         }));
+  return replaceSlice(b, readAll(b, op.getSource(),
+                                 checkSlice(b, op, op.getSource()),
+                                 [&](ValueRange indices) {
+                                   return placeInSlice(b, op, indices);
+                                 }));
 }
 
 static LogicalResult convert(NestBuilder &b, tensor::InsertSliceOp op) {
@@ -138,11 +146,11 @@ static LogicalResult convert(NestBuilder &b, tensor::InsertSliceOp op) {
       b.check(b.createOrFold<arith::OrIOp>(b.index(stride).ne(0),
                                            b.index(size).le(1)),
               "a stride of 0 puts ", size, " elements in one place");
-  return replace(
-      b, storeAll(
-             b, source, op.getDest(),
-             [&](ValueRange indices) { return placeInSlice(b, op, indices); },
-             update ? AtomicRMWKind::addf : AtomicRMWKind::assign));
+  Value result = storeAll(
+      b, source, op.getDest(),
+      [&](ValueRange indices) { return placeInSlice(b, op, indices); },
+      update ? AtomicRMWKind::addf : AtomicRMWKind::assign);
+  return update ? replace(b, result) : replaceSlice(b, result);
 }
 
 //===----------------------------------------------------------------------===//
@@ -201,7 +209,8 @@ static LogicalResult convert(NestBuilder &b, tensor::PadOp op) {
   Value padding = body.getTerminator()->getOperand(0);
   if (onlyGrows && body.without_terminator().empty() &&
       padding.getParentBlock() != &body)
-    return replace(b, storeAt(b, source, b.splat(shape, padding), lows));
+    return replaceUnlessPortable(
+        b, storeAt(b, source, b.splat(shape, padding), lows));
 
   SmallVector<Operation *> cloned;
   auto buildElement = [&](ValueRange indices) {

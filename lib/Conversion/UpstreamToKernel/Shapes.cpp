@@ -77,7 +77,7 @@ static Extents multiplyGroups(NestBuilder &b, const Extents &shape,
 static LogicalResult convert(NestBuilder &b, tensor::CollapseShapeOp op) {
   Extents shape = multiplyGroups(b, b.getExtents(op.getSrc()),
                                  op.getReassociationIndices());
-  return replace(b, b.reshape(op.getSrc(), shape));
+  return replaceUnlessPortable(b, b.reshape(op.getSrc(), shape));
 }
 
 /// Replaces the op by a reshape, after a check that the element counts agree.

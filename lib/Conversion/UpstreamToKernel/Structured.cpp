@@ -8,6 +8,7 @@
 
 #include "autodiff/Support/Structured.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Linalg/Utils/Utils.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
@@ -39,7 +40,7 @@ LogicalResult upstream::convertElementwise(NestBuilder &b) {
       b.store(AtomicRMWKind::assign, result, dest, indices);
     }
   };
-  return replace(b, b.nest(shape, inits, buildBody));
+  return replaceUnlessPortable(b, b.nest(shape, inits, buildBody));
 }
 
 /// Whether `expr` is monotonic in every loop, so that its extremes lie at
@@ -96,17 +97,12 @@ private:
     OpFoldResult extent;
   };
 
-  /// A tensor that stands for one factor of a contraction.
-  struct PreparedFactor {
-    Value tensor;
-    AffineMap map;
-  };
-
   static SmallVector<unsigned> getUsedResults(Operation *op);
   void findExtents();
   void checkAccess(const Access &access);
   Output classify(unsigned result);
   Value buildInit(const Output &output);
+  bool isPortable();
   void prepareContraction();
   FailureOr<SmallVector<Value>> buildResults(ValueRange inits);
   SmallVector<unsigned> orderLoops();
@@ -328,7 +324,12 @@ LogicalResult StructuredConverter::buildBody(ValueRange point,
 
 FailureOr<SmallVector<Value>>
 StructuredConverter::buildResults(ValueRange inits) {
-  if (!factors.empty() && uncheckedAccesses.empty())
+  auto isInjective = [&] {
+    return outputs[0].map.isProjectedPermutation(/*allowZeroInResults=*/true) ||
+           transposeConvolution(b, extents, factors, inits[0], outputs[0].map);
+  };
+  if (!factors.empty() && uncheckedAccesses.empty() &&
+      (!b.state.isPortable || isInjective()))
     if (Value sums = b.tryContraction(
             extents, {factors[0].tensor, factors[1].tensor, inits[0]},
             {factors[0].map, factors[1].map, outputs[0].map}))
@@ -355,16 +356,36 @@ StructuredConverter::buildResults(ValueRange inits) {
   return results;
 }
 
+/// Whether upstream's transforms give the op the meaning that it has here.
+bool StructuredConverter::isPortable() {
+  auto isPlain = [](Operation &inner) {
+    return isMemoryEffectFree(&inner) && !inner.getNumRegions() &&
+           llvm::none_of(inner.getOperandTypes(), llvm::IsaPred<TensorType>);
+  };
+  return uncheckedAccesses.empty() && llvm::all_of(*op.getBlock(), isPlain) &&
+         llvm::all_of(outputs, [&](const Output &output) {
+           return !output.widened && !output.ordered &&
+                  output.map.isProjectedPermutation() &&
+                  llvm::all_of(output.map.getResults(), [&](AffineExpr expr) {
+                    return linalg::isParallelIterator(
+                        op.getIteratorTypesArray()[cast<AffineDimExpr>(expr)
+                                                       .getPosition()]);
+                  });
+         });
+}
+
 LogicalResult StructuredConverter::run() {
   findExtents();
   if (auto fill = dyn_cast<linalg::FillOp>(*op);
       fill && fill.value().getType() == getElementTypeOrSelf(fill.output()))
-    return replace(b, b.splat(extents, fill.value()));
+    return replaceUnlessPortable(b, b.splat(extents, fill.value()));
 
   orderedLoops.resize(op.getNumLoops());
   SmallVector<Value> inits;
   for (unsigned result : slice.getOutputs())
     inits.push_back(buildInit(outputs.emplace_back(classify(result))));
+  if (b.state.isPortable && isPortable())
+    return success();
   prepareContraction();
   FailureOr<SmallVector<Value>> built = buildResults(inits);
   if (failed(built))

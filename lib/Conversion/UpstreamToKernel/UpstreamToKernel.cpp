@@ -55,21 +55,35 @@ static bool isLegal(Operation *op) {
              bufferization::ToTensorOp, bufferization::ToBufferOp>(op);
 }
 
+static bool isUnranked(TensorType type) { return !type.hasRank(); }
+
+static bool isEncoded(TensorType type) {
+  return cast<RankedTensorType>(type).getEncoding() != nullptr;
+}
+
+static bool hasOtherElements(TensorType type) {
+  Type element = type.getElementType();
+  return !element.isIntOrIndexOrFloat() && !isa<ComplexType>(element);
+}
+
 static LogicalResult checkTypes(Operation *op) {
-  if (Type type = findTensorType(op, [](TensorType t) { return !t.hasRank(); }))
+  if (Type type = findTensorType(op, isUnranked))
     return op->emitOpError("cannot be compiled for the unranked type ")
            << type << "; cast it to a ranked one where it is made";
-  if (Type type = findTensorType(op, [](TensorType t) {
-        return cast<RankedTensorType>(t).getEncoding() != nullptr;
-      }))
+  if (Type type = findTensorType(op, isEncoded))
     return op->emitOpError("cannot be compiled for the encoded type ")
            << type << "; convert it to a dense one first";
-  if (Type type = findTensorType(op, [](TensorType t) {
-        Type element = t.getElementType();
-        return !element.isIntOrIndexOrFloat() && !isa<ComplexType>(element);
-      }))
+  if (Type type = findTensorType(op, hasOtherElements))
     return op->emitOpError("cannot be compiled for the elements of ") << type;
   return success();
+}
+
+/// Whether the pass would refuse `op`, which another back end may support.
+static bool isForeign(Operation *op) {
+  auto structured = dyn_cast<linalg::LinalgOp>(op);
+  return findTensorType(op, isUnranked) || findTensorType(op, isEncoded) ||
+         findTensorType(op, hasOtherElements) ||
+         (structured && !structured.hasPureTensorSemantics());
 }
 
 /// Hoists constants out of the body, so that a constant padding value is
@@ -81,9 +95,9 @@ static void hoistConstants(tensor::PadOp op) {
 }
 
 /// Replaces `op` by simpler upstream ops, if that is how it is converted.
-static void expand(Operation *op) {
+static void expand(Operation *op, bool isPortable) {
   IRRewriter rewriter(op->getContext());
-  if (auto forall = dyn_cast<scf::ForallOp>(op))
+  if (auto forall = dyn_cast<scf::ForallOp>(op); forall && !isPortable)
     return expandForall(rewriter, forall);
   if (auto pad = dyn_cast<tensor::PadOp>(op))
     return hoistConstants(pad);
@@ -92,7 +106,7 @@ static void expand(Operation *op) {
       isa<FloatType>(softmax.getInputOperandType().getElementType()))
     return rewriter.replaceOp(op, *softmax.decomposeOperation(rewriter));
   if (auto structured = dyn_cast<linalg::LinalgOp>(op);
-      structured && !findTensorType(op)) {
+      structured && !findTensorType(op) && !isPortable) {
     rewriter.setInsertionPoint(op);
     if (succeeded(linalg::linalgOpToLoops(rewriter, structured)))
       rewriter.eraseOp(op);
@@ -128,7 +142,8 @@ static LogicalResult convertOp(Operation *op, ConversionState &state,
     checkStep(loop, state);
   if (isa<kernel::NestOp>(op) || isPartOfSliceUpdate(op))
     return success();
-  if (!isLegal(op) && findTensorType(op)) {
+  if (!isLegal(op) && findTensorType(op) &&
+      !(state.isPortable && isForeign(op))) {
     if (failed(checkTypes(op)))
       return failure();
     NestBuilder b(op, state);
@@ -140,8 +155,10 @@ static LogicalResult convertOp(Operation *op, ConversionState &state,
       return *result;
     if (std::optional<LogicalResult> result = convertIndexingOp(b, outOfRange))
       return *result;
-    return op->emitOpError("on tensors cannot be compiled; lower it to linalg, "
-                           "tensor and scf first");
+    if (!state.isPortable)
+      return op->emitOpError(
+          "on tensors cannot be compiled; lower it to linalg, "
+          "tensor and scf first");
   }
   for (Region &region : op->getRegions())
     for (Block &block : region)
@@ -187,8 +204,10 @@ struct ConvertUpstreamToKernel
   void runOnOperation() override {
     Operation *root = getOperation();
     ConversionState state(root, keptContractions);
-    root->walk(expand);
-    if (failed(inlineConstants(root, state)) || failed(lowerAffine(root)) ||
+    state.isPortable = portable;
+    root->walk([&](Operation *op) { expand(op, portable); });
+    if ((inlinesConstants && failed(inlineConstants(root, state))) ||
+        (!portable && failed(lowerAffine(root))) ||
         failed(convertOp(root, state, OutOfRange::Fails)))
       return signalPassFailure();
     eraseDeadOps(root);

@@ -287,7 +287,8 @@ struct ExpandMath : autodiff::impl::ExpandMathPassBase<ExpandMath> {
     Operation *module = getOperation();
     kernel::Target target = kernel::Target::get(module);
     // The polynomials need a fused multiply-add.
-    bool inlines = tuned && (!target.isX86 || target.vectorBits > 128);
+    bool inlines =
+        portable || (tuned && (!target.isX86 || target.vectorBits > 128));
     Library library(module, tuned && target.isX86 ? target.vectorBits : 0,
                     prefix);
 
@@ -295,9 +296,11 @@ struct ExpandMath : autodiff::impl::ExpandMathPassBase<ExpandMath> {
     module->walk(moveUpToTanh);
     SmallVector<Operation *> ops;
     module->walk([&](Operation *op) {
-      if (isa<arith::RemFOp>(op) ||
-          (isa_and_present<math::MathDialect>(op->getDialect()) &&
-           !isLoweredUpstream(op)))
+      if (portable
+              ? isa<math::ErfOp, math::ErfcOp, math::ExpM1Op, math::Log1pOp>(op)
+              : isa<arith::RemFOp>(op) ||
+                    (isa_and_present<math::MathDialect>(op->getDialect()) &&
+                     !isLoweredUpstream(op)))
         ops.push_back(op);
     });
     for (Operation *op : ops) {

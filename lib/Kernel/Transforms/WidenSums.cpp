@@ -35,6 +35,16 @@ static SmallVector<bool> getReducedLoops(NestOp nest, StoreOp store) {
   });
 }
 
+/// Whether `store` may add more than `longestRun` terms to one element.
+static bool mayBeLong(NestOp nest, StoreOp store) {
+  SmallVector<int64_t> run;
+  for (auto [isReduced, extent] :
+       llvm::zip(getReducedLoops(nest, store), nest.getStaticExtents()))
+    if (isReduced)
+      run.push_back(extent);
+  return getStaticVolume(run).value_or(INT64_MAX) > longestRun;
+}
+
 /// `f64`, or `complex<f64>` if `type` is complex.
 static Type getDoubleType(Type type) {
   Type wide = Float64Type::get(type.getContext());
@@ -168,12 +178,7 @@ static void compensateSum(NestOp nest) {
   if (!store || store.getKind() != AtomicRMWKind::addf ||
       !store.getValue().getType().isF64())
     return;
-  SmallVector<int64_t> run;
-  for (auto [isReduced, extent] :
-       llvm::zip(getReducedLoops(nest, store), nest.getStaticExtents()))
-    if (isReduced)
-      run.push_back(extent);
-  if (getStaticVolume(run).value_or(INT64_MAX) <= longestRun)
+  if (!mayBeLong(nest, store))
     return;
 
   Location loc = nest.getLoc();
@@ -207,6 +212,19 @@ static void compensateSum(NestOp nest) {
   nest.erase();
 }
 
+/// Widens the sums of `nest` that may be too long for single precision.
+static void widenLongSums(NestOp nest) {
+  for (auto [position, init, dest] : llvm::enumerate(
+           llvm::to_vector(nest.getInits()), nest.getDestinations())) {
+    auto store =
+        dest.hasOneUse() ? dyn_cast<StoreOp>(*dest.user_begin()) : nullptr;
+    Type wide = store ? chooseAccumulator(nest, store, init, /*blocked=*/false)
+                      : Type();
+    if (wide && (wide.isF32() || mayBeLong(nest, store)))
+      widenSum(nest, position, wide);
+  }
+}
+
 namespace {
 struct WidenSumsPass : autodiff::impl::WidenSumsPassBase<WidenSumsPass> {
   using Base::Base;
@@ -215,6 +233,8 @@ struct WidenSumsPass : autodiff::impl::WidenSumsPassBase<WidenSumsPass> {
     getOperation().walk([&](NestOp nest) {
       if (!nest.getOrdered().empty())
         return;
+      if (onlyLong)
+        return widenLongSums(nest);
       bool isDouble = nest.getNumResults() == 1 &&
                       getElementTypeOrSelf(nest.getResult(0)).isF64();
       if (isDouble && !blocked)

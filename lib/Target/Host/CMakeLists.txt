@@ -10,6 +10,7 @@ add_autodiff_layer(AutodiffTargetHost
   SetTarget.cpp
   ShareKernels.cpp
   SplitBlocks.cpp
+  Transfers.cpp
 
   DEPENDS Kernel/Transforms Runtime
 )

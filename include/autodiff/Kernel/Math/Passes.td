@@ -35,6 +35,9 @@ def ExpandMathPass : Pass<"ad-expand-math"> {
            "Use inline code and libmvec, and not libm alone">,
     Option<"prefix", "prefix", "std::string", "\"\"",
            "What the names of libm's functions begin with">,
+    Option<"portable", "portable", "bool", "false",
+           "Expand only erf, erfc, expm1 and log1p, which other back ends lack or "
+           "compute inaccurately">,
   ];
   let dependentDialects = ["::mlir::arith::ArithDialect",
                            "::mlir::func::FuncDialect",

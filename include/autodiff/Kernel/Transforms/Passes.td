@@ -145,6 +145,8 @@ def WidenSumsPass : KernelPass<"widen-sums"> {
     ```
   }];
   let options = [
+    Option<"onlyLong", "only-long", "bool", "false",
+           "Widen each sum that may be long, and nothing else: for another back end">,
     Option<"blocked", "blocked", "bool", "true",
            "Whether `ad-schedule` will cut sums into blocks">
   ];

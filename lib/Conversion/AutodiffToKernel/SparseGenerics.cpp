@@ -1,0 +1,278 @@
+//===- SparseGenerics.cpp - Sparse ops as linalg on encoded tensors -------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// For another back end, products, sums and elementwise ops are left to
+// upstream's sparsifier. A result has the pattern of its sparse operand, stored
+// zeros included, so each body says with a `sparse_tensor` op where it applies.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Sparse.h"
+#include "autodiff/Kernel/Analysis/Nests.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/SparseTensor/IR/SparseTensor.h"
+
+namespace mlir::autodiff::lowering {
+
+namespace {
+/// An operand of a `linalg.generic`, and the loop along each of its axes.
+struct Operand {
+  Value tensor;
+  SmallVector<unsigned> loops;
+};
+} // namespace
+
+/// Builds a `linalg.generic` whose output is the last of `operands`.
+static Value buildGeneric(Lowering &b, unsigned numLoops,
+                          ArrayRef<Operand> operands, ElementFn body) {
+  SmallVector<Value> tensors;
+  SmallVector<AffineMap> maps;
+  for (const Operand &operand : operands) {
+    tensors.push_back(operand.tensor);
+    maps.push_back(AffineMap::getMultiDimMapWithTargets(numLoops, operand.loops,
+                                                        b.getContext()));
+  }
+  SmallVector<utils::IteratorType> iterators(numLoops,
+                                             utils::IteratorType::reduction);
+  for (unsigned loop : operands.back().loops)
+    iterators[loop] = utils::IteratorType::parallel;
+  Value init = tensors.pop_back_val();
+  return linalg::GenericOp::create(
+             b, init.getType(), tensors, init, maps, iterators,
+             [&](OpBuilder &, Location, ValueRange elements) {
+               linalg::YieldOp::create(b, body(elements));
+             })
+      .getResult(0);
+}
+
+static void fillRegion(Lowering &b, Region &region, TypeRange types,
+                       ElementFn body) {
+  OpBuilder::InsertionGuard guard(b);
+  Block *block = b.createBlock(&region, {}, types,
+                               SmallVector<Location>(types.size(), b.getLoc()));
+  sparse_tensor::YieldOp::create(b, body(block->getArguments()));
+}
+
+/// `function` of one or two `elements`, where they are all stored.
+static Value applyWhereStored(Lowering &b, ValueRange elements, Type type,
+                              ElementFn function) {
+  Operation *op = elements.size() == 1
+                      ? sparse_tensor::UnaryOp::create(b, type, elements[0])
+                      : &*sparse_tensor::BinaryOp::create(b, type, elements[0],
+                                                          elements[1]);
+  fillRegion(b, op->getRegion(0), elements.getTypes(), function);
+  return op->getResult(0);
+}
+
+/// The stored `element` in the type of computation, conjugated if need be.
+static Scalar prepare(Lowering &b, Value element, bool isConjugated = false) {
+  Type type = getComputeType(element.getType());
+  if (type == element.getType() && !(isConjugated && isa<ComplexType>(type)))
+    return {b, element};
+  return {b, applyWhereStored(b, element, type, [&](ValueRange stored) {
+            Scalar x = Scalar(b, stored[0]).widen();
+            return isConjugated ? conj(x) : x;
+          })};
+}
+
+/// The dense matrix or vector `tensor`, or its adjoint, at `loops`.
+static Operand getFactor(Lowering &b, Value tensor, bool isAdjoint,
+                         SmallVector<unsigned> loops) {
+  Type type = getComputeType(getElementTypeOrSelf(tensor));
+  loops.truncate(getRank(tensor));
+  if (isAdjoint)
+    std::reverse(loops.begin(), loops.end());
+  if (isAdjoint && isa<ComplexType>(type))
+    tensor = b.elementwise(tensor, type,
+                           [](ArrayRef<Scalar> z) { return conj(z[0]); });
+  return {b.widen(tensor), loops};
+}
+
+/// Builds `function` of the `inputs` where they are all stored, in a tensor of
+/// `type` with the shape of `like`.
+static Value buildMap(Lowering &b, const Sparse &like, RankedTensorType type,
+                      SmallVector<Operand> inputs, ElementFn function) {
+  inputs.push_back({allocateEncoded(b, type, like.shape), inputs[0].loops});
+  return buildGeneric(b, type.getRank(), inputs, [&](ValueRange elements) {
+    return applyWhereStored(b, elements.drop_back(), type.getElementType(),
+                            function);
+  });
+}
+
+/// The sparsifier computes wrong values for a sparse result with such axes.
+static bool hasDenseAxes(const Sparse &a) {
+  return a.format.axes.size() < a.shape.size();
+}
+
+static SmallVector<unsigned> getAllLoops(const Sparse &a) {
+  return llvm::to_vector(llvm::seq<unsigned>(a.shape.size()));
+}
+
+/// The dense `tensor`, which broadcasts to `a`, without its axes of extent 1.
+/// Returns nothing if only the run time knows which axes are broadcast.
+static std::optional<Operand> alignWith(Lowering &b, Value tensor,
+                                        const Sparse &a) {
+  Extents own = b.getExtents(tensor), kept;
+  SmallVector<unsigned> loops;
+  for (auto [axis, extent] : llvm::enumerate(own)) {
+    if (isOneInteger(extent))
+      continue;
+    loops.push_back(a.shape.size() - own.size() + axis);
+    kept.push_back(extent);
+    if (b.state.known.find(a.shape[loops.back()]) != extent)
+      return std::nullopt;
+  }
+  return Operand{b.reshape(tensor, kept), loops};
+}
+
+Value buildEncodedProduct(Lowering &b, SparseMatmulOp op, Value zeros) {
+  Operand matrix{encode(b, op.getA()), {0, 1}},
+      dense = getFactor(b, op.getB(), op.getAdjointB(), {1, 2}),
+      sums = getFactor(b, zeros, /*isAdjoint=*/false, {0, 2});
+  if (op.getAdjointA())
+    std::swap(matrix.loops[0], matrix.loops[1]);
+  return buildGeneric(
+      b, getRank(zeros) + 1, {matrix, dense, sums}, [&](ValueRange x) {
+        Scalar term = prepare(b, x[0], op.getAdjointA()) * Scalar(b, x[1]);
+        return Scalar(b, x[2]) + term;
+      });
+}
+
+/// Sums into a tensor of stored zeros. That keeps the pattern, which sums into
+/// an empty tensor would lose if the inner extent is 0.
+Value buildEncodedSddmm(Lowering &b, SddmmOp op) {
+  Sparse like(b, op.getLike());
+  Type type = getComputeType(b.getResultElementType());
+  Scalar zero(b, type, 0);
+  Value zeros = buildMap(
+      b, like, cast<RankedTensorType>(op.getLike().getType()).clone(type),
+      {{encode(b, op.getLike()), {0, 1}}},
+      [&](ValueRange) { return Scalar(b, type, 0); });
+  Operand left = getFactor(b, op.getA(), op.getAdjointA(), {0, 2}),
+          right = getFactor(b, op.getB(), op.getAdjointB(), {2, 1});
+  return buildGeneric(b, 3, {left, right, {zeros, {0, 1}}}, [&](ValueRange x) {
+    Value term = applyWhereStored(b, x[2], type, [&](ValueRange) {
+      return Scalar(b, x[0]) * Scalar(b, x[1]);
+    });
+    auto sum = sparse_tensor::ReduceOp::create(b, type, x[2], term, zero);
+    fillRegion(b, sum.getRegion(), {type, type}, [&](ValueRange pair) {
+      return Scalar(b, pair[0]) + Scalar(b, pair[1]);
+    });
+    return sum.getResult();
+  });
+}
+
+Value tryEncodedSum(Lowering &b, SparseSumToShapeOp op) {
+  Sparse a(b, op.getA());
+  Type type = getComputeType(b.getResultElementType());
+  std::optional<Operand> sums =
+      alignWith(b, b.splat(b.getResultShape(), Scalar(b, type, 0)), a);
+  if (!sums)
+    return nullptr;
+  Value result = buildGeneric(
+      b, a.shape.size(), {{encode(b, op.getA()), getAllLoops(a)}, *sums},
+      [&](ValueRange x) { return Scalar(b, x[1]) + prepare(b, x[0]); });
+  return b.reshape(result, b.getResultShape());
+}
+
+Value tryEncodedSample(Lowering &b, SparseSampleOp op) {
+  Sparse like(b, op.getLike());
+  std::optional<Operand> dense = alignWith(b, op.getDense(), like);
+  if (!dense || hasDenseAxes(like))
+    return nullptr;
+  auto type = cast<RankedTensorType>(op.getLike().getType());
+  return buildMap(b, like, type.clone(getElementTypeOrSelf(op.getDense())),
+                  {{encode(b, op.getLike()), getAllLoops(like)}, *dense},
+                  [](ValueRange x) { return x[1]; });
+}
+
+//===----------------------------------------------------------------------===//
+// Elementwise ops
+//===----------------------------------------------------------------------===//
+
+namespace {
+/// The maps that compute an array of values from those of encoded tensors.
+class MapTree {
+public:
+  MapTree(Lowering &b, const Sparse &a) : b(b), a(a) {}
+
+  /// Adds the maps and the encoded tensors behind `values`.
+  bool match(Value values);
+  /// Builds one element of `values`, from one of each of the `leaves`.
+  Value clone(Value values, ValueRange elements);
+
+  SetVector<Value> leaves;
+
+private:
+  Lowering &b;
+  const Sparse &a;
+  DenseMap<Value, Value> built;
+  DenseSet<Value> matched;
+};
+} // namespace
+
+bool MapTree::match(Value values) {
+  constexpr size_t kMostMaps = 32;
+  values = skipCasts(values);
+  if (auto [source, pattern] = b.shared.decoded.lookup(values); source) {
+    leaves.insert(source);
+    return pattern == skipCasts(a.stored.back());
+  }
+  auto nest = values.getDefiningOp<kernel::NestOp>();
+  kernel::StoreOp store = nest ? kernel::matchMap(nest) : nullptr;
+  if (!store || !llvm::equal(store.getIndices(), nest.getInductionVars()) ||
+      matched.size() > kMostMaps)
+    return false;
+  if (!matched.insert(values).second)
+    return true;
+  // Only whole reads may use the indices, which number entries.
+  auto isIndex = [&](Value value) {
+    return llvm::is_contained(nest.getInductionVars(), value);
+  };
+  return !isIndex(store.getValue()) &&
+         llvm::all_of(*nest.getBody(), [&](Operation &op) {
+           auto read = dyn_cast<tensor::ExtractOp>(op);
+           if (read && llvm::equal(read.getIndices(), nest.getInductionVars()))
+             return match(read.getTensor());
+           return &op == store ||
+                  (isMemoryEffectFree(&op) && !op.getNumRegions() &&
+                   llvm::none_of(op.getOperands(), isIndex));
+         });
+}
+
+Value MapTree::clone(Value values, ValueRange elements) {
+  values = skipCasts(values);
+  if (Value source = b.shared.decoded.lookup(values).first)
+    return elements[llvm::find(leaves, source) - leaves.begin()];
+  if (Value known = built.lookup(values))
+    return known;
+  auto nest = values.getDefiningOp<kernel::NestOp>();
+  kernel::StoreOp store = kernel::matchMap(nest);
+  IRMapping mapping;
+  for (Operation &op : *nest.getBody()) {
+    auto read = dyn_cast<tensor::ExtractOp>(op);
+    if (read && llvm::equal(read.getIndices(), nest.getInductionVars()))
+      mapping.map(read.getResult(), clone(read.getTensor(), elements));
+    else if (&op != store)
+      b.clone(op, mapping);
+  }
+  return built[values] = mapping.lookupOrDefault(store.getValue());
+}
+
+Value tryEncodedMap(Lowering &b, const Sparse &a, RankedTensorType type) {
+  MapTree tree(b, a);
+  if (hasDenseAxes(a) || !tree.match(a.values) || tree.leaves.empty() ||
+      tree.leaves.size() > 2)
+    return nullptr;
+  SmallVector<Operand> inputs;
+  for (Value leaf : tree.leaves)
+    inputs.push_back({leaf, getAllLoops(a)});
+  return buildMap(b, a, type, inputs, [&](ValueRange elements) {
+    return tree.clone(a.values, elements);
+  });
+}
+
+} // namespace mlir::autodiff::lowering

@@ -1,0 +1,101 @@
+//===- ExpandLibrary.cpp - Defines the runtime's routines in IR -----------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Expansion.h"
+#include "autodiff/Support/Builders.h"
+#include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "llvm/ADT/StringSwitch.h"
+
+namespace mlir::autodiff {
+#define GEN_PASS_DEF_EXPANDLIBRARYPASS
+#include "autodiff/Conversion/Passes.h.inc"
+} // namespace mlir::autodiff
+
+using namespace mlir;
+using namespace mlir::autodiff;
+using namespace mlir::autodiff::lowering;
+
+Expansion::Values
+Expansion::repeat(Index count, ValueRange inits,
+                  function_ref<Values(Index, ValueRange)> step) {
+  auto buildBody = [&](OpBuilder &, Location, Value i, ValueRange carried) {
+    KnownExtents::Scope scope(state.known);
+    Values next = step(index(i), carried);
+    for (auto [value, type] : llvm::zip_equal(next, inits.getTypes()))
+      if (value.getType() != type)
+        value = tensor::CastOp::create(*this, type, value);
+    scf::YieldOp::create(*this, next);
+  };
+  Indices bounds = materialize({index(0), count, index(1)});
+  return scf::ForOp::create(*this, bounds[0], bounds[1], bounds[2], inits,
+                            buildBody)
+      .getResults();
+}
+
+Value Expansion::updateBox(Value tensor, const Extents &offsets,
+                           const Extents &sizes, ElementFn element,
+                           arith::AtomicRMWKind kind) {
+  return update(tensor, sizes, [&](ValueRange point, Value dest) {
+    Indices place;
+    for (auto [position, offset] : llvm::zip_equal(point, offsets))
+      place.push_back((index(position) + offset).getValue());
+    store(kind, element(place), dest, place);
+  });
+}
+
+Value Expansion::reduceMembers(arith::AtomicRMWKind kind, Type type,
+                               const Extents &loops, ElementFn element) {
+  Value start = splat({loops[0]}, buildIdentity(*this, getLoc(), kind, type));
+  return update(start, loops, [&](ValueRange point, Value dest) {
+    store(kind, Scalar(*this, element(point)).to(type), dest, point[0]);
+  });
+}
+
+Value Expansion::poison(Value matrices, const Extents &shape,
+                        function_ref<Scalar(Value)> hasFailed) {
+  return map(shape, getElementTypeOrSelf(matrices), [&](ValueRange point) {
+    Scalar x = read(matrices, point), nan = real(x).constant(NAN);
+    return select(hasFailed(point[0]),
+                  x.isComplex() ? makeComplex(nan, nan) : nan, x);
+  });
+}
+
+static void expand(kernel::LibraryOp op, ConversionState &state) {
+  auto *define =
+      llvm::StringSwitch<Expansion::Values (*)(Expansion &)>(op.getCallee())
+          .Case("autodiffRtCholesky", expandCholesky)
+          .Case("autodiffRtCholeskyCotangent", expandCholeskyCotangent)
+          .Case("autodiffRtCofactors", expandCofactors)
+          .Case("autodiffRtFourier", expandFourier)
+          .Case("autodiffRtLu", expandLu)
+          .Case("autodiffRtLuSolve", expandLuSolve)
+          .Case("autodiffRtQrReduce", expandQrReduce)
+          .Case("autodiffRtRankPlaces", expandRankPlaces)
+          .Case("autodiffRtSortRows", expandSortRows)
+          .Case("autodiffRtTriangularSolve", expandTriangularSolve)
+          .Case("autodiffRtTridiagonalSolve", expandTridiagonalSolve)
+          .Default(nullptr);
+  if (!define || op.getNumResults() == 0)
+    return;
+  KnownExtents::Scope scope(state.known);
+  Expansion b(op, state);
+  for (auto [old, result] : llvm::zip_equal(op.getResults(), define(b))) {
+    Value shaped = b.reshape(result, b.getExtents(old));
+    old.replaceAllUsesWith(
+        b.createOrFold<tensor::CastOp>(old.getType(), shaped));
+  }
+  op.erase();
+}
+
+namespace {
+struct ExpandLibrary : autodiff::impl::ExpandLibraryPassBase<ExpandLibrary> {
+  void runOnOperation() override {
+    ConversionState state(getOperation(), KeptContractions::All);
+    getOperation()->walk([&](kernel::LibraryOp op) { expand(op, state); });
+  }
+};
+} // namespace

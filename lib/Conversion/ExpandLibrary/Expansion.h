@@ -1,0 +1,86 @@
+//===- Expansion.h - Builds the nests that replace one call -----*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef AUTODIFF_LIB_CONVERSION_EXPANDLIBRARY_EXPANSION_H
+#define AUTODIFF_LIB_CONVERSION_EXPANDLIBRARY_EXPANSION_H
+
+#include "../NestBuilder.h"
+#include "autodiff/Kernel/Math/Functions.h"
+
+namespace mlir::autodiff::lowering {
+
+using namespace functions;
+
+/// A builder for the definition of one routine of Runtime/Library.h. Matrices
+/// are tensors of rank 3, whose first axis is the batch. A definition is a loop
+/// over the steps of its algorithm, and each step is parallel in all else.
+class Expansion : public NestBuilder {
+public:
+  using NestBuilder::NestBuilder;
+
+  /// The routine's argument at `position`.
+  Index getNumber(unsigned position) {
+    return index(state.known.find(getOp()->getOperand(position)));
+  }
+  bool getFlag(unsigned position) { return !getNumber(position).is(0); }
+  Value getTensor(unsigned position, const Extents &shape) {
+    return reshape(getOp()->getOperand(position), shape);
+  }
+
+  /// Reads the element at `place`, whose entries are indices or values.
+  Scalar at(Value tensor, const Extents &place) {
+    return read(tensor, materialize(place));
+  }
+
+  /// Builds an `scf.for` that applies `step` `count` times to `inits`.
+  Values repeat(Index count, ValueRange inits,
+                function_ref<Values(Index, ValueRange)> step);
+
+  /// `tensor` after `element` is assigned to, or with `addf` added to, the box
+  /// of `sizes` at `offsets`. `element` gets indices in `tensor`.
+  Value updateBox(Value tensor, const Extents &offsets, const Extents &sizes,
+                  ElementFn element,
+                  arith::AtomicRMWKind kind = arith::AtomicRMWKind::assign);
+
+  /// Reduces `element` over all `loops` but the first, which is the batch.
+  Value reduceMembers(arith::AtomicRMWKind kind, Type type,
+                      const Extents &loops, ElementFn element);
+
+  /// `matrices`, with every element NaN in each member for which `hasFailed`.
+  Value poison(Value matrices, const Extents &shape,
+               function_ref<Scalar(Value member)> hasFailed);
+};
+
+/// The size by which pivots are chosen. As in LAPACK, it needs no root.
+inline Scalar getPivotSize(Scalar x) {
+  return x.isComplex() ? abs(real(x)) + abs(imag(x)) : abs(x);
+}
+
+using MatrixFn = function_ref<Scalar(Value member, Value row, Value column)>;
+
+/// Solves for `x`, of `shape`, with the lower or upper triangle of `t`.
+Value solveTriangle(Expansion &b, MatrixFn t, bool isLower, bool isUnit,
+                    Value x, const Extents &shape);
+
+/// `x`, with NaN for each member whose matrix `t` has a 0 on its diagonal.
+Value poisonIfSingular(Expansion &b, MatrixFn t, Value x, const Extents &shape);
+
+/// Each gives the results of the routine of that name, in any shape.
+Expansion::Values expandCholesky(Expansion &b);
+Expansion::Values expandCholeskyCotangent(Expansion &b);
+Expansion::Values expandCofactors(Expansion &b);
+Expansion::Values expandFourier(Expansion &b);
+Expansion::Values expandLu(Expansion &b);
+Expansion::Values expandLuSolve(Expansion &b);
+Expansion::Values expandQrReduce(Expansion &b);
+Expansion::Values expandRankPlaces(Expansion &b);
+Expansion::Values expandSortRows(Expansion &b);
+Expansion::Values expandTriangularSolve(Expansion &b);
+Expansion::Values expandTridiagonalSolve(Expansion &b);
+
+} // namespace mlir::autodiff::lowering
+
+#endif // AUTODIFF_LIB_CONVERSION_EXPANDLIBRARY_EXPANSION_H

@@ -1,0 +1,9 @@
+add_autodiff_layer(AutodiffTargetUpstream
+  Buffers.cpp
+  FuseElementwise.cpp
+  Kernels.cpp
+  ParallelLoops.cpp
+  TileAndVectorize.cpp
+
+  DEPENDS Target/Host
+)
