@@ -207,6 +207,11 @@ reverseWithTape(scf::ForOp loop, const CarriedCotangents &carried,
   if (failed(body))
     return failure();
 
+  auto markIfParallel =
+      [mark = loop->getAttr(kParallelAttrName)](ValueRange results) {
+        if (mark && !results.empty())
+          results.front().getDefiningOp()->setAttr(kParallelAttrName, mark);
+      };
   OpBuilder::InsertPoint backward = builder.saveInsertionPoint();
   builder.setInsertionPoint(loop);
   Trips trips(builder, loop);
@@ -226,18 +231,22 @@ reverseWithTape(scf::ForOp loop, const CarriedCotangents &carried,
             loop.getUnsignedCmp())
             .getResults();
     copyHostAttributes(loop, results.front().getDefiningOp());
+    markIfParallel(results);
     sweep.replaceForward(loop, results.take_front(numResults));
     tape = results.drop_front(numResults);
   }
 
   builder.restoreInsertionPoint(backward);
   Index last = trips.getCount() - 1;
-  return buildLoop(builder, {builder, 0}, trips.getCount(), carried.inits,
-                   [&](Index done, ValueRange cotangents) {
-                     Index trip = last - done;
-                     return body->buildBackward(cotangents, tape, trip,
-                                                trips.getInductionVar(trip));
-                   });
+  SmallVector<Value> finals =
+      buildLoop(builder, {builder, 0}, trips.getCount(), carried.inits,
+                [&](Index done, ValueRange cotangents) {
+                  Index trip = last - done;
+                  return body->buildBackward(cotangents, tape, trip,
+                                             trips.getInductionVar(trip));
+                });
+  markIfParallel(finals);
+  return finals;
 }
 
 static LogicalResult reverseFor(scf::ForOp loop, Pullback &pullback) {

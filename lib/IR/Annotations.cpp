@@ -36,6 +36,8 @@ LogicalResult AutodiffDialect::verifyOperationAttribute(Operation *op,
   Attribute value = named.getValue();
   if (name == kCheckpointsAttrName)
     return verifyCheckpoints(op, value);
+  if (name == kParallelAttrName && isa<scf::ForOp>(op))
+    return success();
   if (name != kBpropAttrName && name != kRecomputeAttrName)
     return op->emitOpError("has the unknown attribute '")
            << name << "'; there are '" << kBpropAttrName << "', '"

@@ -26,6 +26,7 @@ void autodiff::addConversionToLinalg(OpPassManager &manager,
   };
   manager.addPass(createDecomposePass());
   cleanUp();
+  manager.addPass(createParallelizePass());
   manager.addPass(createHoistReadsPass());
   manager.addPass(createStateLoopExtentsPass());
   manager.addPass(createConvertUpstreamToKernelPass(

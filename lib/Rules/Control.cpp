@@ -9,6 +9,7 @@
 #include "autodiff/Differentiation/Passes.h"
 #include "autodiff/Differentiation/Rule.h"
 #include "autodiff/Support/Decompose.h"
+#include "autodiff/Support/Index.h"
 #include "mlir/IR/DialectRegistry.h"
 #include "mlir/IR/IRMapping.h"
 
@@ -24,6 +25,37 @@ static LogicalResult inlineRegion(scf::ExecuteRegionOp op,
   rewriter.replaceOp(op, yield->getOperands());
   rewriter.eraseOp(yield);
   return success();
+}
+
+/// Makes each loop of `op` count from 0 in steps of 1, as its tape does. A step
+/// that is not constant stays, so that it is still checked.
+static void normalize(scf::ForallOp op) {
+  ImplicitLocOpBuilder b(op.getLoc(), op), inside(op.getLoc(), op.getContext());
+  inside.setInsertionPointToStart(op.getBody());
+  SmallVector<OpFoldResult> starts = op.getMixedLowerBound(),
+                            ends = op.getMixedUpperBound(),
+                            steps = op.getMixedStep();
+  for (auto [trip, start, end, step] :
+       llvm::zip_equal(op.getInductionVars(), starts, ends, steps)) {
+    if (getConstantIntValue(step).value_or(0) <= 0)
+      continue;
+    SmallVector<OpOperand *> uses(llvm::make_pointer_range(trip.getUses()));
+    Value index = (Index(inside, trip) * step + start).getValue();
+    for (OpOperand *use : uses)
+      use->set(index);
+    end = (Index(b, end).max(start) - start).ceilDiv(step);
+    start = b.getIndexAttr(0);
+    step = b.getIndexAttr(1);
+  }
+  auto [staticStarts, dynamicStarts] = decomposeMixedValues(starts);
+  op.setStaticLowerBound(staticStarts);
+  op.getDynamicLowerBoundMutable().assign(dynamicStarts);
+  auto [staticEnds, dynamicEnds] = decomposeMixedValues(ends);
+  op.setStaticUpperBound(staticEnds);
+  op.getDynamicUpperBoundMutable().assign(dynamicEnds);
+  auto [staticSteps, dynamicSteps] = decomposeMixedValues(steps);
+  op.setStaticStep(staticSteps);
+  op.getDynamicStepMutable().assign(dynamicSteps);
 }
 
 /// Replaces `op` by sequential loops, which carry its reductions.
@@ -61,7 +93,8 @@ void autodiff::registerControlRules(DialectRegistry &registry) {
         });
     attachDecomposition<scf::ForallOp>(
         *context, [](scf::ForallOp op, RewriterBase &rewriter) {
-          expandForall(rewriter, op);
+          normalize(op);
+          expandForall(rewriter, op, kParallelAttrName);
           return success();
         });
     attachDecomposition<scf::ParallelOp>(

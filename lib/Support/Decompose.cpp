@@ -18,6 +18,11 @@ using namespace mlir;
 using namespace mlir::autodiff;
 
 void autodiff::expandForall(RewriterBase &rewriter, scf::ForallOp op) {
+  expandForall(rewriter, op, /*mark=*/"");
+}
+
+void autodiff::expandForall(RewriterBase &rewriter, scf::ForallOp op,
+                            StringRef mark) {
   OpBuilder::InsertionGuard guard(rewriter);
   rewriter.setInsertionPoint(op);
   auto buildBody = [&](OpBuilder &builder, Location, ValueRange indices,
@@ -51,9 +56,12 @@ void autodiff::expandForall(RewriterBase &rewriter, scf::ForallOp op) {
   SmallVector<Value> starts = op.getLowerBound(rewriter);
   SmallVector<Value> ends = op.getUpperBound(rewriter);
   SmallVector<Value> steps = op.getStep(rewriter);
-  rewriter.replaceOp(op, scf::buildLoopNest(rewriter, op.getLoc(), starts, ends,
-                                            steps, op.getOutputs(), buildBody)
-                             .results);
+  scf::LoopNest nest = scf::buildLoopNest(rewriter, op.getLoc(), starts, ends,
+                                          steps, op.getOutputs(), buildBody);
+  if (!mark.empty())
+    for (scf::ForOp loop : nest.loops)
+      loop->setAttr(mark, rewriter.getUnitAttr());
+  rewriter.replaceOp(op, nest.results);
 }
 
 //===----------------------------------------------------------------------===//

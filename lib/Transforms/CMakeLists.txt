@@ -5,6 +5,7 @@ add_autodiff_layer(AutodiffTransforms
   EqualExtents.cpp
   FoldViews.cpp
   HoistReads.cpp
+  Parallelize.cpp
   Ranks.cpp
   SharedPatterns.cpp
 

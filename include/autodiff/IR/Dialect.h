@@ -35,6 +35,8 @@ inline constexpr StringLiteral kBpropAttrName = "autodiff.bprop";
 inline constexpr StringLiteral kRecomputeAttrName = "autodiff.recompute";
 /// On an `scf.for`: the most states that the backward sweep may keep.
 inline constexpr StringLiteral kCheckpointsAttrName = "autodiff.checkpoints";
+/// On an `scf.for`: it stands for an `scf.forall`, or for the gradient of one.
+inline constexpr StringLiteral kParallelAttrName = "autodiff.parallel";
 
 /// Marks an op that broadcasts its operands as NumPy does, and computes each
 /// element of its result from the operands' elements at that place. An operand

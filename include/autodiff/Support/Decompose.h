@@ -16,6 +16,8 @@ namespace mlir::autodiff {
 /// Replaces `op` by one `scf.for` for each of its loops, which carry the
 /// shared outputs and update them with `tensor.insert_slice`.
 void expandForall(RewriterBase &rewriter, scf::ForallOp op);
+/// The same, with the unit attribute `mark` on each loop.
+void expandForall(RewriterBase &rewriter, scf::ForallOp op, StringRef mark);
 
 /// Replaces `op`, on tensors, by `scf.for` loops that visit its points in order
 /// and update single elements.

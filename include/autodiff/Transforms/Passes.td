@@ -14,7 +14,8 @@ def CanonicalizePass : Pass<"ad-canonicalize"> {
   let description = [{
     Applies the same patterns as `--canonicalize`. Some of upstream's patterns
     assume that a tensor keeps its shape through `scf.for` and `scf.if`. The pass
-    applies no pattern to an op for which that assumption would matter.
+    applies no pattern to an op for which that assumption would matter. Nor does
+    it refine the types of an op on sparse tensors, which the sparsifier may refuse.
 
     ```mlir
     // `--canonicalize` makes this an `arith.select`, which needs equal shapes.
@@ -23,6 +24,32 @@ def CanonicalizePass : Pass<"ad-canonicalize"> {
       scf.yield %short : tensor<?xf32>
     } else {
       scf.yield %long : tensor<?xf32>
+    }
+    ```
+  }];
+}
+
+def ParallelizePass : TensorPass<"ad-parallelize"> {
+  let summary = "Turns the gradient of an `scf.forall` back into one";
+  let description = [{
+    The reverse pass differentiates an `scf.forall` as `scf.for` loops, which it
+    marks `autodiff.parallel`. This pass makes such a loop an `scf.forall` if each
+    value that it carries is of one of two kinds. Either each iteration accesses
+    its own band of a tensor, or all add to the same elements. The terms of such
+    a sum are stacked, and added after the loop. The pass removes all the marks.
+
+    ```mlir
+    // Before
+    %r = scf.for %i = %c0 to %c8 step %c1 iter_args(%t = %init) -> tensor<8xf32> {
+      %next = tensor.insert %v into %t[%i] : tensor<8xf32>
+      scf.yield %next : tensor<8xf32>
+    } {autodiff.parallel}
+
+    // After
+    %r = scf.forall (%i) in (8) shared_outs(%t = %init) -> tensor<8xf32> {
+      %band = tensor.extract_slice %t[%i] [1] [1] ...
+      %next = tensor.insert %v into %band[%c0] : tensor<1xf32>
+      scf.forall.in_parallel { tensor.parallel_insert_slice %next into %t[%i] [1] [1] ... }
     }
     ```
   }];

@@ -306,6 +306,12 @@ upstream::convertIndexingOp(NestBuilder &b, OutOfRange outOfRange) {
           checkIndices(b, op.getTensor(), op.getIndices());
         return success();
       })
+      .Case([&](tensor::ParallelInsertSliceOp op) {
+        b.setInsertionPoint(op->getParentOp());
+        checkExtents(b, "the source", op.getSource(),
+                     checkSlice(b, op, op.getDest()));
+        return success();
+      })
       .Case<tensor::InsertOp, tensor::ExtractSliceOp, tensor::InsertSliceOp,
             tensor::GenerateOp, tensor::PadOp, tensor::ConcatOp,
             tensor::GatherOp, tensor::ScatterOp>(
