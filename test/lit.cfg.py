@@ -44,6 +44,8 @@ if open_mpirun := lit_config.params.get("open_mpirun", shutil.which("mpirun.open
     config.environment |= {f"OMPI_MCA_{name}": value for name, value in settings.items()}
 # `-D gpu=assemble` or `-D gpu=run`: see Support/harness.py.
 config.environment["AUTODIFF_TEST_GPU"] = lit_config.params.get("gpu", "")
+# `-D backend=upstream` runs the executed tests through upstream's passes.
+config.environment["AUTODIFF_TEST_BACKEND"] = lit_config.params.get("backend", "")
 
 config.environment["PATH"] = os.pathsep.join(
     [os.path.join(config.autodiff_binary_dir, "bin"), config.llvm_tools_dir, os.environ["PATH"]]

@@ -58,6 +58,8 @@ struct SparsifyAndBufferize
         /*enableSIMDIndex32=*/false, /*enableGPULibgen=*/false,
         SparseEmitStrategy::kFunctional, SparseParallelizationStrategy::kNone));
     manager.addPass(createStorageSpecifierToLLVMPass());
+    // Deallocation would make each call that inserts an entry copy the arrays.
+    manager.addPass(createInlinerPass({}, [](OpPassManager &) {}));
     return manager;
   }
 

@@ -19,6 +19,8 @@ from scipy import sparse
 
 # Every executed test runs in each of these.
 CONFIGURATIONS = {"tuned": [], "-O0": ["-O0"], "emulated GPU": ["--target=cuda-emulated"]}
+if os.environ.get("AUTODIFF_TEST_BACKEND") == "upstream":
+    CONFIGURATIONS = {name: [*flags, "--backend=upstream"] for name, flags in CONFIGURATIONS.items() if name != "-O0"}
 # With "run", a real GPU is among them. With "assemble", ptxas must accept the kernels of each.
 GPU = os.environ.get("AUTODIFF_TEST_GPU")
 if GPU == "run":

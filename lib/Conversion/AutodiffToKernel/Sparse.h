@@ -95,6 +95,10 @@ Value encode(Lowering &b, Value packed);
 /// An encoded tensor without entries.
 Value allocateEncoded(Lowering &b, RankedTensorType type, const Extents &shape);
 
+/// A new encoded tensor that stores zeros in the pattern of `like`. Returns
+/// null if upstream cannot assemble it, or if `like` has no arrays yet.
+Value tryAssembleZeros(Lowering &b, Sparse like, RankedTensorType type);
+
 /// Each builds `linalg` ops on encoded tensors, or returns null if the op needs
 /// the arrays. `tryEncodedMap` is for values that are an elementwise function
 /// of those of encoded tensors.

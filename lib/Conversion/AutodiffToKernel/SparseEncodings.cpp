@@ -147,6 +147,11 @@ Value allocateEncoded(Lowering &b, RankedTensorType type,
   return bufferization::AllocTensorOp::create(b, type, sizes);
 }
 
+static bool canAssemble(SparseTensorType type) {
+  return type.hasStaticDimShape() && storesOwnArrays(type) &&
+         type.getAoSCOOStart() == type.getLvlRank();
+}
+
 static Value assemble(Lowering &b, const Sparse &a, SparseTensorType type) {
   Lowering::Values levels;
   Index count = b.index(a.getNumEntries());
@@ -160,6 +165,24 @@ static Value assemble(Lowering &b, const Sparse &a, SparseTensorType type) {
   Value values = b.reshape(a.values, {product(b, a.getValuesShape())});
   return sparse_tensor::AssembleOp::create(b, type.getRankedTensorType(),
                                            levels, values);
+}
+
+Value tryAssembleZeros(Lowering &b, Sparse like, RankedTensorType type) {
+  auto hasPattern = [&](const auto &entry) {
+    return entry.second.second == skipCasts(like.stored.back()) &&
+           !entry.second.first.template getDefiningOp<linalg::GenericOp>();
+  };
+  if (!canAssemble(SparseTensorType(type)) ||
+      isZeroInteger(like.getNumEntries()) ||
+      llvm::any_of(b.shared.decoded, hasPattern))
+    return nullptr;
+  Value values = bufferization::AllocTensorOp::create(
+      b, like.format.getValuesType(type),
+      b.index(like.getNumEntries()).getValue());
+  like.values = linalg::FillOp::create(
+                    b, Value(Scalar(b, type.getElementType(), 0)), values)
+                    .getResult(0);
+  return assemble(b, like, SparseTensorType(type));
 }
 
 /// Upstream can assemble only a tensor of static shape, but can insert entries
@@ -197,11 +220,8 @@ Value encode(Lowering &b, Value packed) {
       return allocateEncoded(there, wanted, a.shape);
     if (Value mapped = tryEncodedMap(there, a, wanted))
       return mapped;
-    bool isPlain = storesOwnArrays(wanted) &&
-                   wanted.getAoSCOOStart() == wanted.getLvlRank();
-    return isPlain && wanted.hasStaticDimShape()
-               ? assemble(there, a, wanted)
-               : insertEntries(there, a, wanted);
+    return canAssemble(wanted) ? assemble(there, a, wanted)
+                               : insertEntries(there, a, wanted);
   };
   return derive(b, packed, "encoded",
                 [&](Lowering &there) { return SmallVector{build(there)}; })[0];

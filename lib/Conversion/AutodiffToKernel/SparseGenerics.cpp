@@ -147,10 +147,11 @@ Value buildEncodedSddmm(Lowering &b, SddmmOp op) {
   Sparse like(b, op.getLike());
   Type type = getComputeType(b.getResultElementType());
   Scalar zero(b, type, 0);
-  Value zeros = buildMap(
-      b, like, cast<RankedTensorType>(op.getLike().getType()).clone(type),
-      {{encode(b, op.getLike()), {0, 1}}},
-      [&](ValueRange) { return Scalar(b, type, 0); });
+  auto encoding = cast<RankedTensorType>(op.getLike().getType()).clone(type);
+  Value zeros = tryAssembleZeros(b, like, encoding);
+  if (!zeros)
+    zeros = buildMap(b, like, encoding, {{encode(b, op.getLike()), {0, 1}}},
+                     [&](ValueRange) { return Scalar(b, type, 0); });
   Operand left = getFactor(b, op.getA(), op.getAdjointA(), {0, 2}),
           right = getFactor(b, op.getB(), op.getAdjointB(), {2, 1});
   return buildGeneric(b, 3, {left, right, {zeros, {0, 1}}}, [&](ValueRange x) {

@@ -39,9 +39,13 @@ Expansion::repeat(Index count, ValueRange inits,
 Value Expansion::updateBox(Value tensor, const Extents &offsets,
                            const Extents &sizes, ElementFn element,
                            arith::AtomicRMWKind kind) {
+  // Some back ends refuse even an empty slice that starts out of range.
+  Extents starts = offsets;
+  for (auto [start, size] : llvm::zip_equal(starts, sizes))
+    start = index(0).where(index(size).eq(0), start);
   return update(tensor, sizes, [&](ValueRange point, Value dest) {
     Indices place;
-    for (auto [position, offset] : llvm::zip_equal(point, offsets))
+    for (auto [position, offset] : llvm::zip_equal(point, starts))
       place.push_back((index(position) + offset).getValue());
     store(kind, element(place), dest, place);
   });

@@ -11,12 +11,14 @@
 
 namespace mlir::autodiff::lowering {
 
-/// `exp(-2 pi i k / n)`, whose angle is in double precision.
-static Scalar getRoot(Expansion &b, Index k, Index n) {
+/// `exp(-2 pi i k / n)` as a `type`, for `0 <= k < n`.
+static Scalar getRoot(Expansion &b, Type type, Index k, Index n) {
   auto toFloat = [&](Index number) {
-    return Scalar(b, number.getValue()).to(b.getI64Type()).to(b.getF64Type());
+    return Scalar(b, number.getValue())
+        .to(cast<ComplexType>(type).getElementType());
   };
-  Scalar turns = toFloat(k);
+  // A smaller angle has a smaller rounding error.
+  Scalar turns = toFloat((k - n).where((k * 2).gt(n), k));
   Scalar angle = turns / toFloat(n) * (-2 * std::numbers::pi);
   Scalar re = cos(angle);
   return makeComplex(re, sin(angle));
@@ -41,8 +43,9 @@ static Value transformByStages(Expansion &b, Value x, const Extents &shape,
                                Index bits) {
   Type type = getElementTypeOrSelf(x);
   Index n = b.index(shape[1]);
-  Value roots = b.map(
-      {n}, type, [&](ValueRange k) { return getRoot(b, b.index(k[0]), n); });
+  Value roots = b.map({n}, type, [&](ValueRange k) {
+    return getRoot(b, type, b.index(k[0]), n);
+  });
   auto merge = [&](Index stage, ValueRange state) -> Expansion::Values {
     Index length = getPowerOfTwo(b, stage), half = n / 2,
           stride = getPowerOfTwo(b, bits - 1 - stage);
@@ -69,7 +72,7 @@ static Value transformByChirp(Expansion &b, Value x, const Extents &shape) {
         size = getPowerOfTwo(b, bits), zero = b.index(0), one = b.index(1);
   Value chirp = b.map({size}, type, [&](ValueRange point) {
     Index k = b.index(point[0]).min(size - point[0]), period = (n * 2).max(1);
-    return getRoot(b, k * k % period, period);
+    return getRoot(b, type, k * k % period, period);
   });
   Extents padded = {shape[0], size, shape[2]}, single = {one, size, one};
   Value signal = b.updateBox(b.splat(padded, Scalar(b, type, 0)),

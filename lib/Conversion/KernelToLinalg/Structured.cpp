@@ -107,10 +107,13 @@ std::pair<Value, AffineMap> NestConverter::open(const Window &window,
                                                 Value tensor) {
   if (window.isWhole)
     return {tensor, window.map};
+  // After a kept axis that may have extent 1, upstream's folds could mistake
+  // which axis is dropped.
   SmallVector<int64_t> shape, dropped;
+  auto isLong = [](int64_t extent) { return extent > 1; };
   for (auto [axis, expr, size] :
        llvm::enumerate(window.map.getResults(), window.sizes)) {
-    if (isa<AffineConstantExpr>(expr))
+    if (isa<AffineConstantExpr>(expr) && llvm::all_of(shape, isLong))
       dropped.push_back(axis);
     else
       shape.push_back(getConstantIntValue(size).value_or(ShapedType::kDynamic));
@@ -155,9 +158,8 @@ LogicalResult NestConverter::run() {
     if (store && store->getParentOp() == nest)
       window = getWindow(store);
     // Upstream's bufferization drops an init that the body does not read.
-    if (!window ||
-        (store.getKind() == arith::AtomicRMWKind::assign &&
-         !window->map.isProjectedPermutation(/*allowZeroInResults=*/true)))
+    if (!window || (store.getKind() == arith::AtomicRMWKind::assign &&
+                    !window->map.dropZeroResults().isProjectedPermutation()))
       return failure();
     stores.push_back(store);
     windows.push_back(std::move(*window));

@@ -139,7 +139,8 @@ std::optional<Window> LinearAccess::getWindow(ImplicitLocOpBuilder &b,
         return std::nullopt;
       for (unsigned loop : moving) {
         std::optional<int64_t> step = index.steps[loop].getConstant();
-        if (!step)
+        // Upstream's tiling takes each index to grow with the loops.
+        if (!step || (isPortable && *step < 0))
           return std::nullopt;
         expr = expr + b.getAffineDimExpr(loop) * *step;
       }

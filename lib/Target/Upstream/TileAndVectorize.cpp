@@ -50,23 +50,30 @@ static void tile(IRRewriter &rewriter, linalg::LinalgOp op, int64_t lanes) {
   SmallVector<int64_t> sizes(op.getNumLoops(), 1), order;
   for (unsigned axis : llvm::seq(output.getNumResults()))
     order.push_back(output.getDimPosition(axis));
+  unsigned numKept = order.size();
+  for (unsigned loop : llvm::seq(op.getNumLoops()))
+    if (!output.isFunctionOfDim(loop))
+      order.push_back(loop);
   // A vector must be contiguous in each operand that it runs along.
-  unsigned inner = order.back();
-  for (AffineMap map : op.getIndexingMapsArray())
-    if (map.isFunctionOfDim(inner) &&
-        map.getDimPosition(map.getNumResults() - 1) != inner)
-      return;
-  sizes[inner] = 2 * lanes;
-  if (order.size() > 1 && op.getNumReductionLoops())
-    sizes[order.end()[-2]] = kRows;
+  auto isContiguous = [&](unsigned loop) {
+    return llvm::all_of(op.getIndexingMapsArray(), [&](AffineMap map) {
+      return !map.isFunctionOfDim(loop) ||
+             map.getDimPosition(map.getNumResults() - 1) == loop;
+    });
+  };
+  unsigned inner = order[numKept - 1];
+  if (!isContiguous(inner))
+    inner = order.back();
+  if (!isContiguous(inner))
+    return;
+  if (numKept > 1 && op.getNumReductionLoops())
+    sizes[order[numKept - 2]] = kRows;
+  sizes[inner] = (output.isFunctionOfDim(inner) ? 2 : 8) * lanes;
   for (auto [size, extent] : llvm::zip_equal(sizes, op.getStaticLoopRanges()))
     if (ShapedType::isStatic(extent) && extent < size)
       size = llvm::bit_floor<uint64_t>(extent);
   if (sizes[inner] < lanes / 2 || llvm::is_contained(sizes, 0))
     return;
-  for (unsigned loop : llvm::seq(op.getNumLoops()))
-    if (!output.isFunctionOfDim(loop))
-      order.push_back(loop);
 
   scf::SCFTilingOptions options;
   options.setTileSizes(getAsIndexOpFoldResult(op.getContext(), sizes));
@@ -107,11 +114,14 @@ struct TileAndVectorize
         rewriter.eraseOp(op);
     });
 
-    RewritePatternSet patterns(context);
-    memref::populateFoldMemRefAliasOpPatterns(patterns);
+    RewritePatternSet folds(context), patterns(context);
+    memref::populateFoldMemRefAliasOpPatterns(folds);
+    (void)applyPatternsGreedily(function, std::move(folds));
+    // A tile's sums then stay in registers.
+    linalg::hoistRedundantVectorTransfers(function);
     vector::populateVectorTransferPermutationMapLoweringPatterns(patterns);
     vector::populateVectorMultiReductionLoweringPatterns(
-        patterns, vector::VectorMultiReductionLowering::InnerParallel);
+        patterns, vector::VectorMultiReductionLowering::InnerReduction);
     vector::populateCastAwayVectorLeadingOneDimPatterns(patterns);
     (void)applyPatternsGreedily(function, std::move(patterns));
   }

@@ -82,9 +82,9 @@ def FuseElementwisePass : Pass<"ad-fuse-elementwise"> {
 def TileAndVectorizePass : Pass<"ad-tile-and-vectorize", "::mlir::func::FuncOp"> {
   let summary = "Applies upstream's tiling and vectorization to `linalg` on buffers";
   let description = [{
-    A tile is two vectors along the loop in which the output is contiguous. The
-    tile of a reduction has four such rows, and its reduced loops run inside the
-    others. Partial tiles, and ops that upstream cannot vectorize, stay `linalg`.
+    A tile runs along a loop in which every operand is contiguous. The tile of a
+    reduction has four such rows, and its reduced loops run inside the others.
+    Partial tiles, and ops that upstream cannot vectorize, stay `linalg`.
 
     ```mlir
     // Before
