@@ -13,6 +13,7 @@ function(add_suite target folder)
 endfunction()
 
 add_suite(check-autodiff .)
+add_suite(check-autodiff-consumers Consumers)
 add_suite(check-autodiff-frameworks Frameworks)
 add_suite(check-autodiff-from-source FromSource -j1)
 add_subdirectory(Fuzz)

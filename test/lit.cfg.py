@@ -11,8 +11,8 @@ import lit.formats
 config.name = "autodiff"
 config.test_format = lit.formats.ShTest()
 config.suffixes = [".mlir", ".py", ".test"]
-# The last three are long, and have targets of their own.
-config.excludes = ["lit.cfg.py", "Inputs", "Support", "Fuzz", "Frameworks", "FromSource"]
+# The last four are long, and have targets of their own.
+config.excludes = ["lit.cfg.py", "Inputs", "Support", "Consumers", "Fuzz", "Frameworks", "FromSource"]
 config.test_source_root = os.path.join(config.autodiff_source_dir, "test")
 config.test_exec_root = os.path.join(config.autodiff_binary_dir, "test")
 

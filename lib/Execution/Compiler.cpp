@@ -44,8 +44,12 @@ static constexpr llvm::StringLiteral tunedPasses =
     "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
     "loop-mssa(loop-rotate,licm),loop(loop-unroll-full),early-cse<memssa>,"
     "adce)";
-/// Upstream's back end leaves more to LLVM.
-static constexpr llvm::StringLiteral upstreamPasses = "default<O2>";
+/// Upstream's back end leaves many loops for LLVM to vectorize.
+static constexpr llvm::StringLiteral upstreamPasses =
+    "always-inline,globaldce,"
+    "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
+    "loop-mssa(loop-rotate,licm),loop(indvars,loop-deletion),loop-vectorize,"
+    "early-cse<memssa>,simplifycfg,adce)";
 static constexpr llvm::StringLiteral plainPasses =
     "always-inline,globaldce,function(sroa)";
 

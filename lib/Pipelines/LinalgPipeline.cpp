@@ -19,7 +19,7 @@ using namespace mlir;
 
 void autodiff::addConversionToLinalg(OpPassManager &manager,
                                      const LinalgPipelineOptions &options,
-                                     bool inlinesConstants) {
+                                     bool isForOwnPipeline) {
   auto cleanUp = [&] {
     manager.addPass(createCanonicalizePass());
     manager.addPass(createCSEPass());
@@ -30,7 +30,8 @@ void autodiff::addConversionToLinalg(OpPassManager &manager,
   manager.addPass(createHoistReadsPass());
   manager.addPass(createStateLoopExtentsPass());
   manager.addPass(createConvertUpstreamToKernelPass(
-      {KeptContractions::All, /*portable=*/true, inlinesConstants}));
+      {KeptContractions::All, /*portable=*/true,
+       /*inlinesConstants=*/isForOwnPipeline}));
   manager.addPass(createConvertAutodiffToKernelPass(
       {options.sparseArrays ? SparseProducts::Entries
                             : SparseProducts::Upstream,
@@ -50,7 +51,8 @@ void autodiff::addConversionToLinalg(OpPassManager &manager,
     manager.addPass(createExpandMathPass(math));
   }
   cleanUp();
-  manager.addPass(createPrepareForSparsifierPass());
+  manager.addPass(
+      createPrepareForSparsifierPass({/*assumeShapes=*/!isForOwnPipeline}));
 }
 
 void autodiff::buildLinalgPipeline(OpPassManager &manager,
@@ -60,7 +62,7 @@ void autodiff::buildLinalgPipeline(OpPassManager &manager,
   manager.addPass(createReversePass(reverse));
   manager.addPass(createFlattenEntriesPass(
       {/*entries=*/{}, /*reversible=*/!options.sparseArrays}));
-  addConversionToLinalg(manager, options, /*inlinesConstants=*/false);
+  addConversionToLinalg(manager, options, /*isForOwnPipeline=*/false);
 }
 
 void autodiff::buildLinalgPipeline(OpPassManager &manager) {

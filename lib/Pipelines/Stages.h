@@ -16,10 +16,12 @@ namespace mlir::autodiff {
 /// Expands requests, wraps `entries`, and inlines calls.
 void addDifferentiation(OpPassManager &manager, ArrayRef<std::string> entries);
 
-/// From ops without requests to upstream's dialects, on tensors.
+/// From ops without requests to upstream's dialects, on tensors. Our own
+/// pipeline cannot take resources, but can take loops whose tensors change
+/// shape.
 void addConversionToLinalg(OpPassManager &manager,
                            const LinalgPipelineOptions &options,
-                           bool inlinesConstants);
+                           bool isForOwnPipeline);
 
 /// The route through upstream's passes: from requests to loops on the CPU, or
 /// to host code and a `gpu.module` of kernels. It ends in the LLVM dialect with

@@ -83,7 +83,7 @@ static void addBufferization(OpPassManager &manager,
   LinalgPipelineOptions options;
   options.expandMath = true;
   options.sparseArrays = sparseArrays;
-  addConversionToLinalg(manager, options, /*inlinesConstants=*/true);
+  addConversionToLinalg(manager, options, /*isForOwnPipeline=*/true);
   manager.addPass(createCheckFloatTypesPass());
   manager.addPass(createProtectArgumentsPass());
 
@@ -134,6 +134,7 @@ void autodiff::addUpstreamHostLowering(OpPassManager &manager) {
   manager.addPass(createLowerAffinePass());
   manager.addPass(createAdoptBuffersPass());
   manager.addPass(createInsertPollsPass());
+  manager.addPass(createSplitBlocksPass());
   manager.addPass(createConvertComplexToStandardPass());
   manager.addPass(createExpandUnusualFloatsPass());
   manager.addPass(createConvertMathToFuncs());

@@ -21,6 +21,7 @@ floats among them have the precision of the first float input. Spell out a type 
 References are called in double precision, and return an array or a tuple of arrays.
 """
 
+import os
 import re
 import string
 import traceback
@@ -31,7 +32,8 @@ import numpy as np
 from differences import derivative, directions, inner, random_like, widen
 from harness import TOLERANCES, RunError, assert_all_close, assert_close, run
 
-CASES_PER_MODULE = 40
+# Upstream's deallocation takes time quadratic in the size of a module.
+CASES_PER_MODULE = 8 if os.environ.get("AUTODIFF_TEST_BACKEND") else 40
 
 # By order of derivative: the step of finite differences, and the relative error that they reach.
 STEPS = {1: 1e-5, 2: 2e-4}

@@ -9,23 +9,12 @@ from pathlib import Path
 import numpy as np
 from harness import RunError
 
-LOWERING = [
-    "--convert-elementwise-to-linalg",
-    "--one-shot-bufferize=bufferize-function-boundaries allow-return-allocs-from-loops"
-    " function-boundary-type-conversion=identity-layout-map",
-    "--convert-bufferization-to-memref",
-    "--convert-linalg-to-loops",
-    "--memref-expand",
-    "--expand-strided-metadata",
-    "--lower-affine",
-    "--convert-complex-to-standard",
-    "--arith-expand",
-    "--convert-math-to-llvm=approximate-log1p=false",
-    "--convert-math-to-libm",
-    "--convert-scf-to-cf",
-    "--convert-to-llvm",
-    "--reconcile-unrealized-casts",
-]
+DOCS = (Path(__file__).parents[2] / "docs" / "backends.md").read_text()
+# The commands are those that the docs give.
+LOWER, SPARSIFY = (
+    ["sh", "-c", re.search(rf"^# {name}.sh\n(.*?)```", DOCS, re.S | re.M)[1]] for name in ("lower", "sparsify")
+)
+SPARSIFIER = ["mlir-opt", "--sparsifier=enable-runtime-library=false"]
 
 DTYPES = {
     "i1": "bool", "i8": "int8", "i16": "int16", "i32": "int32", "i64": "int64", "index": "int64",
@@ -115,17 +104,23 @@ def _pipe(command, text):
     return process.stdout
 
 
-def run(source, inputs, flags=()):
-    """Like `harness.run`, for `@main`."""
-    return _run(source, inputs, [["autodiff-opt", "--convert-autodiff-to-linalg", *flags], ["mlir-opt", *LOWERING]])
+def run(source, inputs, flags=(), options="", libraries=()):
+    """Like `harness.run`, for `@main`. `options` are those of the export."""
+    export = ["autodiff-opt", f"--convert-autodiff-to-linalg={options}", *flags]
+    if "sparse_tensor" not in source:
+        return _run(source, inputs, [export, LOWER], libraries)
+    return {
+        "sparsify.sh": _run(source, inputs, [export, SPARSIFY, LOWER])["stock"],
+        "--sparsifier": _run(source, inputs, [export, SPARSIFIER])["stock"],
+    }
 
 
 def sparsify(source, inputs):
     """The results of `@main`, which has only upstream's ops, under upstream's sparsifier."""
-    return _run(source, inputs, [["mlir-opt", "--sparsifier=enable-runtime-library=false"]])["stock"]
+    return _run(source, inputs, [SPARSIFIER])["stock"]
 
 
-def _run(source, inputs, commands):
+def _run(source, inputs, commands, libraries=()):
     signature = re.search(r"func\.func @main\((.*?)\)\s*->(.*?)\{", source, re.S)
     arguments = [a.partition(":")[2].strip() for a in signature[1].split(",") if a.strip()]
     results = [r.strip("() \n") for r in signature[2].split(",")]
@@ -151,6 +146,7 @@ def _run(source, inputs, commands):
         text = _pipe(command, text)
     utilities = Path(shutil.which("mlir-runner")).resolve().parents[1] / "lib"
     runner = ["mlir-runner", "-e", "driver", "--entry-point-result=void", "-O0"]
-    printed = _pipe([*runner, f"--shared-libs={utilities}/libmlir_c_runner_utils.so"], text)
+    shared = ",".join([f"{utilities}/libmlir_c_runner_utils.so", *libraries])
+    printed = _pipe([*runner, f"--shared-libs={shared}"], text)
     numbers = map(int, printed.split())
     return {"stock": [_read(numbers, mlir_type) for mlir_type in results]}

@@ -6,6 +6,7 @@ and `compiling`, which runs only if named, the long programs.
 """
 
 import argparse
+import importlib.util
 import os
 import platform
 import re
@@ -16,6 +17,7 @@ from pathlib import Path
 
 import chart
 import floors
+import routes
 import scaling
 from measure import PEERS, BenchmarkError, Measurement, measure_own, measure_peer
 from workloads import WORKLOADS
@@ -109,6 +111,27 @@ def compare(runner: list[str], names: list[str], options: argparse.Namespace) ->
         print_row(*row)
 
 
+def compare_routes(runner: list[str], names: list[str], calls: int) -> None:
+    """Times each gradient through the export, and checks it against the native back end."""
+    optimizer = Path(runner[0]).with_name("autodiff-opt")
+    has_iree = importlib.util.find_spec("iree") is not None
+    print_header("Program", "Native, ms", "`--backend=upstream`, ms", "`lower.sh`, ms", "IREE, ms")
+    for name in names:
+        workload = WORKLOADS[name]
+        arguments = workload.source(), workload.inputs(), workload.wrt, calls
+        own = measure_own(runner, *arguments)
+        others = {
+            "upstream": measure_own([*runner, "--backend=upstream"], *arguments),
+            "mlir-runner": routes.measure_stock(optimizer, workload, own.results, frees=True),
+        }
+        if has_iree and routes.is_dense_single(workload):
+            others["IREE"] = routes.measure_iree(optimizer, workload, calls)
+        for route, measured in others.items():
+            measured.check(own.results, f"{name} differs in {route}")
+        times = [own, *map(others.get, ["upstream", "mlir-runner", "IREE"])]
+        print_row(name, *(f"{m.median_ms:.1f}" if m else "-" for m in times))
+
+
 def parse_options() -> argparse.Namespace:
     programs = [*WORKLOADS, "scaling", "compiling"]
     installed = [name for name, peer in PEERS.items() if peer.version()]
@@ -124,6 +147,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--runner", default=str(RUNNER), help="the path of autodiff-run")
     parser.add_argument("--flags", type=shlex.split, default=[], help="more flags for autodiff-run")
     parser.add_argument("--chart", type=Path, help="an SVG file for the speed-ups")
+    parser.add_argument("--routes", action="store_true", help="time other back ends, not peers")
     options = parser.parse_args()
     if unknown := set(options.programs) - set(programs):
         raise BenchmarkError(f"no program {min(unknown)}; there are {', '.join(programs)}")
@@ -136,7 +160,11 @@ def main() -> None:
     options = parse_options()
     runner = [options.runner, *options.flags]
     print(f"{describe_machine(options.peers)}. Medians of {options.calls} calls.")
-    if names := [name for name in options.programs if name in WORKLOADS]:
+    names = [name for name in options.programs if name in WORKLOADS]
+    if options.routes:
+        compare_routes(runner, names, options.calls)
+        return
+    if names:
         compare(runner, names, options)
     if "scaling" in options.programs:
         print_header("Gradient of", "Time, ms", "Peak, MB")

@@ -121,6 +121,11 @@ def measure_stock(
     return Measurement(results, 1000 * (time.perf_counter() - start) - call_ms, call_ms, 0)
 
 
+def is_dense_single(workload: Workload) -> bool:
+    """Whether IREE can run it. It has no sparse tensors, and few functions of `f64`."""
+    return not re.search("f64>|sparse_tensor", workload.source())
+
+
 def measure_iree(optimizer: Path, workload: Workload, calls: int) -> Measurement:
     compiler, runtime = map(importlib.import_module, ["iree.compiler", "iree.runtime"])
     module, entry = export(optimizer, workload, "checks=false expand-math sparse-arrays")

@@ -22,6 +22,9 @@ inline constexpr StringLiteral kSignatureAttrName = "ad_kernel.signature";
 /// tensors stay whole, for `SparseProducts::Upstream`.
 void flattenEntry(func::FuncOp function, bool reversible = false);
 
+/// On a module that had sparse tensors, and so may be meant for the sparsifier.
+inline constexpr StringLiteral kHadSparseAttrName = "ad_kernel.had_sparse";
+
 /// Whether any op in `root` takes a sparse tensor.
 bool hasSparseTensors(Operation *root);
 

@@ -190,7 +190,12 @@ def PrepareForSparsifierPass : Pass<"ad-prepare-for-sparsifier"> {
       scf.yield %next : tensor<8xf32>
     ```
   }];
-  let dependentDialects = ["::mlir::bufferization::BufferizationDialect"];
+  let dependentDialects = ["::mlir::bufferization::BufferizationDialect",
+                           "::mlir::cf::ControlFlowDialect"];
+  let options = [
+    Option<"assumeShapes", "assume-shapes", "bool", "true",
+           "Assert that a carried tensor keeps its shape, where that cannot be proved">
+  ];
 }
 
 def ExpandLibraryPass : Pass<"ad-expand-library"> {

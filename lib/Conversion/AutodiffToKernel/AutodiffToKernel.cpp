@@ -76,7 +76,8 @@ static void lowerRegions(Operation *parent, const LoweringTable &table,
           Lowering b(&op, state, shared);
           for (OpOperand &operand : op.getOpOperands())
             if (SparseFormat::get(operand.get().getType()))
-              operand.set(encode(b, operand.get()));
+              operand.set(b.createOrFold<tensor::CastOp>(
+                  operand.get().getType(), encode(b, operand.get())));
           decodeAll(op.getNextNode(), op.getResults(), state, shared);
         } else {
           lowerRegions(&op, table, state, shared);
@@ -84,6 +85,16 @@ static void lowerRegions(Operation *parent, const LoweringTable &table,
       }
     }
   }
+}
+
+bool autodiff::hasSparseTensors(Operation *root) {
+  auto findSparse = [](Operation *op) {
+    auto isEncoded = [](Type type) { return isSparse(type); };
+    return llvm::any_of(op->getOperandTypes(), isEncoded)
+               ? WalkResult::interrupt()
+               : WalkResult::advance();
+  };
+  return root->walk(findSparse).wasInterrupted();
 }
 
 static LogicalResult checkLowerable(Operation *op, const LoweringTable &table) {
@@ -123,6 +134,8 @@ struct ConvertAutodiffToKernel
     addStatisticsOps(table);
 
     bool keepsSparse = sparseProducts == SparseProducts::Upstream;
+    if (keepsSparse && hasSparseTensors(getOperation()))
+      getOperation()->setAttr(kHadSparseAttrName, UnitAttr::get(&getContext()));
     WalkResult result = getOperation()->walk(
         [&](Operation *op) -> WalkResult { return checkLowerable(op, table); });
     if (result.wasInterrupted() ||

@@ -126,16 +126,37 @@ Extents Lowering::getGivenShape(Value shape) {
   return extents;
 }
 
+/// The `index` from which the entry of a shape was made, or null. It may have
+/// passed through other shapes.
+static Value findIndex(Value entry) {
+  Value found;
+  while (entry.getType().isIndex() || entry.getType().isInteger(64)) {
+    if (entry.getType().isIndex())
+      found = entry;
+    auto read = entry.getDefiningOp<tensor::ExtractOp>();
+    auto shape = read && read.getIndices().size() == 1
+                     ? read.getTensor().getDefiningOp<tensor::FromElementsOp>()
+                     : nullptr;
+    uint64_t axis =
+        shape ? getConstantIntValue(read.getIndices()[0]).value_or(-1) : 0;
+    if (shape && axis < shape.getElements().size())
+      entry = shape.getElements()[axis];
+    else if (auto cast = entry.getDefiningOp<arith::IndexCastOp>())
+      entry = cast.getIn();
+    else
+      break;
+  }
+  return found;
+}
+
 Extents Lowering::readEntries(Value shape) {
   Extents entries = state.known.shapes.lookup(shape);
   if (entries.empty()) {
     for (int64_t i :
          llvm::seq(cast<TensorType>(shape.getType()).getDimSize(0))) {
       Scalar entry = read(shape, index(i).getValue());
-      auto converted = Value(entry).getDefiningOp<arith::IndexCastOp>();
-      entries.push_back(index(converted && converted.getType().isInteger(64)
-                                  ? converted.getIn()
-                                  : Value(entry.to(getIndexType()))));
+      Value origin = findIndex(entry);
+      entries.push_back(index(origin ? origin : entry.to(getIndexType())));
     }
     state.known.shapes[shape] = entries;
   }

@@ -65,6 +65,9 @@ private:
 SmallVector<Type> getSequenceStorageTypes(Type type);
 Value castSequence(Lowering &b, Value sequence, Type type);
 
+/// Undoes a broadcast from `shape`. A sum is in the type of `getComputeType`.
+Value sumToShape(Lowering &b, Value x, const Extents &shape);
+
 /// The running sums of `x` along `axis`.
 Value buildCumsum(Lowering &b, Value x, int64_t axis, bool exclusive = false,
                   bool reverse = false);

@@ -32,17 +32,21 @@ static Value lowerBroadcastTo(Lowering &b, BroadcastToOp op) {
   return b.broadcastTo(op.getX(), b.getGivenShape(op.getShape()));
 }
 
-static Value lowerSumToShape(Lowering &b, SumToShapeOp op) {
-  Extents from = b.getExtents(op.getX()), to = b.getResultShape();
-  if (from == to)
-    return op.getX();
-  Type type = getComputeType(b.getResultElementType());
-  Value zeros = b.splat(to, Scalar(b, type, 0));
-  Value sums = b.update(zeros, from, [&](ValueRange point, Value dest) {
-    Value term = b.read(op.getX(), point).widen();
-    b.store(getAddKind(type), term, dest, b.unbroadcast(point, from, to));
+Value sumToShape(Lowering &b, Value x, const Extents &shape) {
+  Extents from = b.getExtents(x);
+  if (from == shape)
+    return x;
+  Type type = getComputeType(getElementTypeOrSelf(x));
+  Value zeros = b.splat(shape, Scalar(b, type, 0));
+  return b.update(zeros, from, [&](ValueRange point, Value dest) {
+    Value term = b.read(x, point).widen();
+    b.store(getAddKind(type), term, dest, b.unbroadcast(point, from, shape));
   });
-  return b.convert(sums, b.getResultElementType());
+}
+
+static Value lowerSumToShape(Lowering &b, SumToShapeOp op) {
+  return b.convert(sumToShape(b, op.getX(), b.getResultShape()),
+                   b.getResultElementType());
 }
 
 /// The axes of `full` that `shape` lacks or has with another extent.

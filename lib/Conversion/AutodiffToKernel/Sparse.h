@@ -88,8 +88,8 @@ Sparse decode(Lowering &b, Value encoded);
 /// The same for a tensor that is known to have the pattern of `like`.
 Sparse decode(Lowering &b, Value encoded, Sparse like);
 
-/// The sparse value `packed` as an encoded tensor. If its arrays came from such
-/// a tensor, it is that tensor.
+/// The sparse value `packed` as an encoded tensor, whose type may be more
+/// static. If its arrays came from such a tensor, it is that tensor.
 Value encode(Lowering &b, Value packed);
 
 /// An encoded tensor without entries.
@@ -97,7 +97,7 @@ Value allocateEncoded(Lowering &b, RankedTensorType type, const Extents &shape);
 
 /// A new encoded tensor that stores zeros in the pattern of `like`. Returns
 /// null if upstream cannot assemble it, or if `like` has no arrays yet.
-Value tryAssembleZeros(Lowering &b, Sparse like, RankedTensorType type);
+Value tryAssembleZeros(Lowering &b, Value like, Type element);
 
 /// Each builds `linalg` ops on encoded tensors, or returns null if the op needs
 /// the arrays. `tryEncodedMap` is for values that are an elementwise function

@@ -167,7 +167,15 @@ static Value assemble(Lowering &b, const Sparse &a, SparseTensorType type) {
                                            levels, values);
 }
 
-Value tryAssembleZeros(Lowering &b, Sparse like, RankedTensorType type) {
+/// The type of `packed`, with each extent that is known.
+static RankedTensorType getRefinedType(Value packed, const Sparse &a) {
+  return cast<RankedTensorType>(packed.getType())
+      .clone(decomposeMixedValues(a.shape).first);
+}
+
+Value tryAssembleZeros(Lowering &b, Value packed, Type element) {
+  Sparse like(b, packed);
+  RankedTensorType type = getRefinedType(packed, like).clone(element);
   auto hasPattern = [&](const auto &entry) {
     return entry.second.second == skipCasts(like.stored.back()) &&
            !entry.second.first.template getDefiningOp<linalg::GenericOp>();
@@ -205,13 +213,13 @@ static Value insertEntries(Lowering &b, const Sparse &a,
 }
 
 Value encode(Lowering &b, Value packed) {
-  Type type = packed.getType();
   auto build = [&](Lowering &there) -> Value {
     // The arrays that `getPlace` derives stand before the cast.
     there.setInsertionPointAfterValue(packed);
     Sparse a(there, packed);
     auto [source, pattern] = b.shared.decoded.lookup(skipCasts(a.values));
-    SparseTensorType wanted(cast<RankedTensorType>(type));
+    RankedTensorType type = getRefinedType(packed, a);
+    SparseTensorType wanted(type);
     if (source && source.getType() == type &&
         pattern == skipCasts(a.stored.back()))
       return source;

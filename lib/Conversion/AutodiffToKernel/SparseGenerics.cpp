@@ -12,6 +12,7 @@
 
 #include "Sparse.h"
 #include "autodiff/Kernel/Analysis/Nests.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SparseTensor/IR/SparseTensor.h"
 
@@ -25,13 +26,49 @@ struct Operand {
 };
 } // namespace
 
+/// The dense `operand` as a slice, with the extents that are dynamic in
+/// `sparse`. Upstream would otherwise cast `sparse` to static ones, and then
+/// refuse that.
+static Value hideExtents(Lowering &b, const Operand &operand,
+                         const Operand &sparse) {
+  Extents sizes = b.getExtents(operand.tensor), given = sizes;
+  for (auto [size, loop] : llvm::zip_equal(sizes, operand.loops)) {
+    size_t axis = llvm::find(sparse.loops, loop) - sparse.loops.begin();
+    if (axis < sparse.loops.size() && isa<Attribute>(size))
+      size = tensor::getMixedSize(b, b.getLoc(), sparse.tensor, axis);
+  }
+  if (sizes == given)
+    return operand.tensor;
+  return tensor::ExtractSliceOp::create(
+      b, operand.tensor, Extents(sizes.size(), b.index(0)), sizes,
+      Extents(sizes.size(), b.index(1)));
+}
+
+/// A copy of the dense `tensor`. `--sparsifier` first fuses and refines types,
+/// and may then refuse what that made of a sparse op. Neither gets past a copy.
+static Value shield(Lowering &b, Value tensor) {
+  if (!tensor.getDefiningOp())
+    return tensor;
+  return bufferization::AllocTensorOp::create(
+      b, cast<RankedTensorType>(tensor.getType()), ValueRange(), tensor);
+}
+
+static Operand shield(Lowering &b, const Operand &operand) {
+  return {shield(b, operand.tensor), operand.loops};
+}
+
 /// Builds a `linalg.generic` whose output is the last of `operands`.
 static Value buildGeneric(Lowering &b, unsigned numLoops,
                           ArrayRef<Operand> operands, ElementFn body) {
+  const Operand &sparse = *llvm::find_if(operands, [](const Operand &operand) {
+    return isSparse(operand.tensor);
+  });
   SmallVector<Value> tensors;
   SmallVector<AffineMap> maps;
   for (const Operand &operand : operands) {
-    tensors.push_back(operand.tensor);
+    tensors.push_back(isSparse(operand.tensor)
+                          ? operand.tensor
+                          : hideExtents(b, operand, sparse));
     maps.push_back(AffineMap::getMultiDimMapWithTargets(numLoops, operand.loops,
                                                         b.getContext()));
   }
@@ -40,12 +77,22 @@ static Value buildGeneric(Lowering &b, unsigned numLoops,
   for (unsigned loop : operands.back().loops)
     iterators[loop] = utils::IteratorType::parallel;
   Value init = tensors.pop_back_val();
-  return linalg::GenericOp::create(
-             b, init.getType(), tensors, init, maps, iterators,
-             [&](OpBuilder &, Location, ValueRange elements) {
-               linalg::YieldOp::create(b, body(elements));
-             })
-      .getResult(0);
+  Value result = linalg::GenericOp::create(
+                     b, init.getType(), tensors, init, maps, iterators,
+                     [&](OpBuilder &, Location, ValueRange elements) {
+                       linalg::YieldOp::create(b, body(elements));
+                     })
+                     .getResult(0);
+  Value whole = operands.back().tensor;
+  if (!isSparse(whole) && (operands.back().loops.size() == numLoops ||
+                           !ShapedType::isStaticShape(getShape(sparse.tensor))))
+    result = shield(b, result);
+  if (init == whole)
+    return result;
+  auto slice = init.getDefiningOp<tensor::ExtractSliceOp>();
+  return tensor::InsertSliceOp::create(
+      b, result, whole, slice.getMixedOffsets(), slice.getMixedSizes(),
+      slice.getMixedStrides());
 }
 
 static void fillRegion(Lowering &b, Region &region, TypeRange types,
@@ -91,11 +138,15 @@ static Operand getFactor(Lowering &b, Value tensor, bool isAdjoint,
   return {b.widen(tensor), loops};
 }
 
-/// Builds `function` of the `inputs` where they are all stored, in a tensor of
-/// `type` with the shape of `like`.
-static Value buildMap(Lowering &b, const Sparse &like, RankedTensorType type,
-                      SmallVector<Operand> inputs, ElementFn function) {
-  inputs.push_back({allocateEncoded(b, type, like.shape), inputs[0].loops});
+/// Builds `function` of the `inputs` where they are all stored. The result has
+/// the shape and the encoding of the first.
+static Value buildMap(Lowering &b, Type element, SmallVector<Operand> inputs,
+                      ElementFn function) {
+  Value like = inputs[0].tensor;
+  auto type = cast<RankedTensorType>(like.getType()).clone(element);
+  inputs.push_back(
+      {allocateEncoded(b, type, tensor::getMixedSizes(b, b.getLoc(), like)),
+       inputs[0].loops});
   return buildGeneric(b, type.getRank(), inputs, [&](ValueRange elements) {
     return applyWhereStored(b, elements.drop_back(), type.getElementType(),
                             function);
@@ -112,20 +163,23 @@ static SmallVector<unsigned> getAllLoops(const Sparse &a) {
 }
 
 /// The dense `tensor`, which broadcasts to `a`, without its axes of extent 1.
-/// Returns nothing if only the run time knows which axes are broadcast.
+/// If only the run time knows whether an axis is broadcast, a vector is
+/// stretched to the extent of `a`. A matrix could become huge, so then there is
+/// no result.
 static std::optional<Operand> alignWith(Lowering &b, Value tensor,
                                         const Sparse &a) {
-  Extents own = b.getExtents(tensor), kept;
+  Extents own = b.getExtents(tensor), kept, wanted;
   SmallVector<unsigned> loops;
   for (auto [axis, extent] : llvm::enumerate(own)) {
     if (isOneInteger(extent))
       continue;
     loops.push_back(a.shape.size() - own.size() + axis);
     kept.push_back(extent);
-    if (b.state.known.find(a.shape[loops.back()]) != extent)
-      return std::nullopt;
+    wanted.push_back(b.state.known.find(a.shape[loops.back()]));
   }
-  return Operand{b.reshape(tensor, kept), loops};
+  if (kept != wanted && kept.size() > 1)
+    return std::nullopt;
+  return Operand{b.broadcastTo(b.reshape(tensor, kept), wanted), loops};
 }
 
 Value buildEncodedProduct(Lowering &b, SparseMatmulOp op, Value zeros) {
@@ -144,16 +198,14 @@ Value buildEncodedProduct(Lowering &b, SparseMatmulOp op, Value zeros) {
 /// Sums into a tensor of stored zeros. That keeps the pattern, which sums into
 /// an empty tensor would lose if the inner extent is 0.
 Value buildEncodedSddmm(Lowering &b, SddmmOp op) {
-  Sparse like(b, op.getLike());
   Type type = getComputeType(b.getResultElementType());
   Scalar zero(b, type, 0);
-  auto encoding = cast<RankedTensorType>(op.getLike().getType()).clone(type);
-  Value zeros = tryAssembleZeros(b, like, encoding);
+  Value zeros = tryAssembleZeros(b, op.getLike(), type);
   if (!zeros)
-    zeros = buildMap(b, like, encoding, {{encode(b, op.getLike()), {0, 1}}},
+    zeros = buildMap(b, type, {{encode(b, op.getLike()), {0, 1}}},
                      [&](ValueRange) { return Scalar(b, type, 0); });
-  Operand left = getFactor(b, op.getA(), op.getAdjointA(), {0, 2}),
-          right = getFactor(b, op.getB(), op.getAdjointB(), {2, 1});
+  Operand left = shield(b, getFactor(b, op.getA(), op.getAdjointA(), {0, 2})),
+          right = shield(b, getFactor(b, op.getB(), op.getAdjointB(), {2, 1}));
   return buildGeneric(b, 3, {left, right, {zeros, {0, 1}}}, [&](ValueRange x) {
     Value term = applyWhereStored(b, x[2], type, [&](ValueRange) {
       return Scalar(b, x[0]) * Scalar(b, x[1]);
@@ -176,7 +228,9 @@ Value tryEncodedSum(Lowering &b, SparseSumToShapeOp op) {
   Value result = buildGeneric(
       b, a.shape.size(), {{encode(b, op.getA()), getAllLoops(a)}, *sums},
       [&](ValueRange x) { return Scalar(b, x[1]) + prepare(b, x[0]); });
-  return b.reshape(result, b.getResultShape());
+  Extents shape = b.getResultShape(), kept = shape;
+  llvm::erase_if(kept, isOneInteger);
+  return b.reshape(sumToShape(b, result, kept), shape);
 }
 
 Value tryEncodedSample(Lowering &b, SparseSampleOp op) {
@@ -184,10 +238,10 @@ Value tryEncodedSample(Lowering &b, SparseSampleOp op) {
   std::optional<Operand> dense = alignWith(b, op.getDense(), like);
   if (!dense || hasDenseAxes(like))
     return nullptr;
-  auto type = cast<RankedTensorType>(op.getLike().getType());
-  return buildMap(b, like, type.clone(getElementTypeOrSelf(op.getDense())),
-                  {{encode(b, op.getLike()), getAllLoops(like)}, *dense},
-                  [](ValueRange x) { return x[1]; });
+  return buildMap(
+      b, getElementTypeOrSelf(op.getDense()),
+      {{encode(b, op.getLike()), getAllLoops(like)}, shield(b, *dense)},
+      [](ValueRange x) { return x[1]; });
 }
 
 //===----------------------------------------------------------------------===//
@@ -269,9 +323,13 @@ Value tryEncodedMap(Lowering &b, const Sparse &a, RankedTensorType type) {
       tree.leaves.size() > 2)
     return nullptr;
   SmallVector<Operand> inputs;
-  for (Value leaf : tree.leaves)
+  for (Value leaf : tree.leaves) {
+    if (cast<RankedTensorType>(leaf.getType()).clone(type.getElementType()) !=
+        type)
+      return nullptr;
     inputs.push_back({leaf, getAllLoops(a)});
-  return buildMap(b, a, type, inputs, [&](ValueRange elements) {
+  }
+  return buildMap(b, type.getElementType(), inputs, [&](ValueRange elements) {
     return tree.clone(a.values, elements);
   });
 }

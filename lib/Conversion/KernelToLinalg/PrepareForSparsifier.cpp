@@ -8,7 +8,9 @@
 #include "autodiff/IR/SparseFormat.h"
 #include "autodiff/Kernel/Analysis/Nests.h"
 #include "autodiff/Kernel/IR/Builders.h"
+#include "autodiff/Support/Index.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Transforms/LoopInvariantCodeMotionUtils.h"
 
@@ -36,8 +38,10 @@ static Value getRoot(Value tensor) {
 }
 
 /// Copies the operands of `yield` into the tensors `carried`, where their
-/// shapes are known to agree.
-static void copyYields(Operation *yield, ValueRange carried, ValueRange inits) {
+/// shapes are known to agree. With `assumesShapes`, a new tensor is asserted to
+/// agree.
+static void copyYields(Operation *yield, ValueRange carried, ValueRange inits,
+                       bool assumesShapes) {
   ImplicitLocOpBuilder b(yield->getLoc(), yield);
   SmallVector<std::pair<OpOperand *, Value>> copies;
   for (auto [use, dest, init] :
@@ -51,10 +55,19 @@ static void copyYields(Operation *yield, ValueRange carried, ValueRange inits) {
       return extent == getExtent(b, own, axis) ||
              extent == traceExtent(b, first, axis);
     };
-    if (root == dest || !llvm::all_of(llvm::seq(type.getRank()), keepsExtent))
+    bool isNew = isa_and_present<bufferization::AllocTensorOp, tensor::EmptyOp>(
+        root.getDefiningOp());
+    auto doubtful = llvm::filter_to_vector(llvm::seq(type.getRank()),
+                                           std::not_fn(keepsExtent));
+    if (root == dest || (!doubtful.empty() && !(assumesShapes && isNew)))
       continue;
+    for (int64_t axis : doubtful)
+      cf::AssertOp::create(
+          b, Index(b, getExtent(b, next, axis)).eq(getExtent(b, dest, axis)),
+          "the sparsifier needs each tensor that a loop carries to keep its "
+          "shape");
     // The value may be in the buffer of another, which is about to change.
-    if (!root.getDefiningOp<tensor::EmptyOp>())
+    if (!isNew)
       use.set(
           bufferization::AllocTensorOp::create(b, type, ValueRange(), next));
     copies.emplace_back(&use, dest);
@@ -87,36 +100,27 @@ static void hoistAllButLinalg(LoopLikeOpInterface loop) {
       [&](Operation *op, Region *) { loop.moveOutOfLoop(op); });
 }
 
-bool autodiff::hasSparseTensors(Operation *root) {
-  auto findSparse = [](Operation *op) {
-    auto isEncoded = [](Type type) { return isSparse(type); };
-    return llvm::any_of(op->getOperandTypes(), isEncoded)
-               ? WalkResult::interrupt()
-               : WalkResult::advance();
-  };
-  return root->walk(findSparse).wasInterrupted();
-}
-
 namespace {
 struct PrepareForSparsifier
     : autodiff::impl::PrepareForSparsifierPassBase<PrepareForSparsifier> {
+  using Base::Base;
   void runOnOperation() override {
     Operation *root = getOperation();
     SmallVector<tensor::EmptyOp> empties;
     root->walk([&](tensor::EmptyOp op) { empties.push_back(op); });
     llvm::for_each(empties, sinkIntoLoops);
-    if (!hasSparseTensors(root))
+    if (!root->removeAttr(kHadSparseAttrName) && !hasSparseTensors(root))
       return;
     root->walk(hoistAllButLinalg);
-    root->walk([](scf::ForOp loop) {
+    root->walk([&](scf::ForOp loop) {
       copyYields(loop.getBody()->getTerminator(), loop.getRegionIterArgs(),
-                 loop.getInits());
+                 loop.getInits(), assumeShapes);
     });
-    root->walk([](scf::WhileOp loop) {
+    root->walk([&](scf::WhileOp loop) {
       if (llvm::equal(loop.getConditionOp().getArgs(),
                       loop.getBeforeArguments()))
-        copyYields(loop.getYieldOp(), loop.getAfterArguments(),
-                   loop.getInits());
+        copyYields(loop.getYieldOp(), loop.getAfterArguments(), loop.getInits(),
+                   assumeShapes);
     });
   }
 };

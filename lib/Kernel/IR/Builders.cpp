@@ -8,6 +8,7 @@
 
 #include "autodiff/Support/Index.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -49,6 +50,8 @@ Value kernel::getInit(Value tensor) {
 static Value getShapeSource(OpResult result) {
   return TypeSwitch<Operation *, Value>(result.getOwner())
       .Case([](MakeUniqueOp op) { return op.getSource(); })
+      .Case(
+          [](bufferization::AllocTensorOp op) -> Value { return op.getCopy(); })
       .Case([](tensor::CastOp op) {
         return op.getSource().getType().hasRank() ? op.getSource() : Value();
       })

@@ -55,12 +55,16 @@ static bool isGlue(Operation &op) {
 }
 
 static bool canSplit(Block &block) {
-  auto canMove = [](Operation *op) {
-    return WalkResult(
-        success(!isa<memref::AllocaOp>(op) &&
-                llvm::all_of(op->getOperandTypes(), [&](Type type) {
-                  return Frame::canHold(type) || op->getParentOfType<NestOp>();
-                })));
+  // A value of an inner block never goes through the frame.
+  auto canPass = [&](Value value) {
+    Block *own = value.getParentBlock();
+    return Frame::canHold(value.getType()) ||
+           (own != &block && block.findAncestorOpInBlock(*own->getParentOp()));
+  };
+  auto canMove = [&](Operation *op) {
+    return WalkResult(success(!isa<memref::AllocaOp>(op) &&
+                              (op->getParentOfType<NestOp>() ||
+                               llvm::all_of(op->getOperands(), canPass))));
   };
   return isa<func::FuncDialect, scf::SCFDialect>(
              block.getParentOp()->getDialect()) &&

@@ -84,8 +84,18 @@ static void tile(IRRewriter &rewriter, linalg::LinalgOp op, int64_t lanes) {
   if (failed(tiled))
     return;
   rewriter.eraseOp(op);
-  tiled->tiledOps.front()->setAttr(kTileAttrName,
-                                   rewriter.getDenseI64ArrayAttr(sizes));
+  // The loops of the tile are the axes of its vectors, so the longest goes
+  // last.
+  auto axes = llvm::to_vector(llvm::seq(unsigned(sizes.size())));
+  llvm::sort(axes, [&](unsigned a, unsigned b) {
+    return std::tuple(a == inner, sizes[a], a) <
+           std::tuple(b == inner, sizes[b], b);
+  });
+  applyPermutationToVector(sizes,
+                           SmallVector<int64_t>(axes.begin(), axes.end()));
+  auto part = cast<linalg::GenericOp>(tiled->tiledOps.front());
+  (void)linalg::interchangeGenericOp(rewriter, part, axes);
+  part->setAttr(kTileAttrName, rewriter.getDenseI64ArrayAttr(sizes));
   for (LoopLikeOpInterface loop : llvm::reverse(tiled->loops))
     linalg::peelLoops(rewriter, cast<scf::ForOp>(*loop));
 }
@@ -98,7 +108,7 @@ struct TileAndVectorize
     MLIRContext *context = &getContext();
     IRRewriter rewriter(context);
     int64_t lanes = kernel::CostModel(function).getLanes();
-    function.walk([&](linalg::LinalgOp op) {
+    function.walk([&](linalg::GenericOp op) {
       if (op.hasPureBufferSemantics() && mayVectorize(op))
         tile(rewriter, op, lanes);
     });
@@ -116,6 +126,7 @@ struct TileAndVectorize
 
     RewritePatternSet folds(context), patterns(context);
     memref::populateFoldMemRefAliasOpPatterns(folds);
+    vector::MultiDimReductionOp::getCanonicalizationPatterns(folds, context);
     (void)applyPatternsGreedily(function, std::move(folds));
     // A tile's sums then stay in registers.
     linalg::hoistRedundantVectorTransfers(function);
@@ -123,6 +134,8 @@ struct TileAndVectorize
     vector::populateVectorMultiReductionLoweringPatterns(
         patterns, vector::VectorMultiReductionLowering::InnerReduction);
     vector::populateCastAwayVectorLeadingOneDimPatterns(patterns);
+    vector::populateVectorTransposeLoweringPatterns(
+        patterns, vector::VectorTransposeLowering::Shuffle1D);
     (void)applyPatternsGreedily(function, std::move(patterns));
   }
 };

@@ -54,8 +54,7 @@ func.func @upstream(%x: tensor<8xf32>) -> tensor<8xf32> {
 // PLAIN-NOT: autodiffRtTransposePattern
 // PLAIN: ad_kernel.store addf
 // TUNED: ad_kernel.library "autodiffRtTransposePattern"
-// UPSTREAM: sparse_tensor.assemble
-// UPSTREAM: linalg.
+// UPSTREAM: linalg.generic {{.*}} ins(%arg0, %arg1 : tensor<8x8xf32, #sparse>
 func.func private @adjoint_product(%a: tensor<8x8xf32, #CSR>, %x: tensor<8x2xf32>) -> tensor<8x2xf32> {
   %r = autodiff.sparse_matmul %a, %x, adjoint_a : tensor<8x8xf32, #CSR>, tensor<8x2xf32>
   return %r : tensor<8x2xf32>

@@ -1,5 +1,6 @@
 // RUN: autodiff-opt %s --ad-flatten-entries | FileCheck %s
-// RUN: autodiff-opt %s --ad-flatten-entries='entry=hidden reversible' | FileCheck %s --check-prefix=NAMED
+// RUN: autodiff-opt %s --ad-flatten-entries=entry=hidden | FileCheck %s --check-prefix=NAMED
+// RUN: autodiff-opt %s --ad-flatten-entries='entry=hidden reversible' | FileCheck %s --check-prefix=WHOLE
 
 #CSR = #sparse_tensor.encoding<{map = (i, j) -> (i : dense, j : compressed)}>
 !matrix = tensor<3x4xf32, #CSR>
@@ -25,9 +26,10 @@ func.func @sequence(%s: !autodiff.seq<tensor<2xf32>>) -> !autodiff.seq<tensor<2x
   return %s : !autodiff.seq<tensor<2xf32>>
 }
 
-// A private function changes only if `entry` names it. `reversible` records the old signature.
+// A private function changes only if `entry` names it. `reversible` leaves sparse tensors whole.
 // CHECK-LABEL: func.func private @hidden(%arg0: tensor<3x4xf32, #sparse>)
-// NAMED: func.func private @hidden(%arg0: tensor<?x2xi64>, {{.*}} = (tensor<3x4xf32, #sparse>) -> ()}
+// NAMED: func.func private @hidden(%arg0: tensor<?xi64>, %arg1: tensor<?xi64>, %arg2: tensor<?xf32>,
+// WHOLE: func.func private @hidden(%arg0: tensor<3x4xf32, #sparse>)
 func.func private @hidden(%a: !matrix) {
   return
 }

@@ -52,8 +52,11 @@ func.func @slices(%x: tensor<7xf32>) -> tensor<5x2xf32> {
 // -----
 
 // CHECK-LABEL: @gather
+// CHECK: %[[ALL:.*]] = linalg.generic {{.*}} ["reduction"]}
+// CHECK: %[[FITS:.*]] = tensor.extract %[[ALL]][]
+// CHECK-NEXT: cf.assert %[[FITS]], "'autodiff.gather' op index ? is out of range for extent 5"
 // CHECK: linalg.generic
-// CHECK: cf.assert
+// CHECK-NOT: cf.assert
 // CHECK: tensor.extract %arg0
 func.func @gather(%x: tensor<5xf32>, %i: tensor<3xi64>) -> tensor<3xf32> {
   %r = "autodiff.gather"(%x, %i) : (tensor<5xf32>, tensor<3xi64>) -> tensor<3xf32>
@@ -64,8 +67,8 @@ func.func @gather(%x: tensor<5xf32>, %i: tensor<3xi64>) -> tensor<3xf32> {
 
 // Linalg cannot say a store at a computed place, or a conditional one.
 // CHECK-LABEL: @scatter
-// CHECK: scf.for {{.*}} iter_args(%[[T:.*]] = %arg0)
 // CHECK: cf.assert %{{.*}}, "place ? is beyond 5"
+// CHECK: scf.for {{.*}} iter_args(%[[T:.*]] = %arg0)
 // CHECK: scf.if
 // CHECK: tensor.extract %[[T]]
 // CHECK: %[[NEW:.*]] = tensor.insert %{{.*}} into %[[T]]
@@ -108,4 +111,72 @@ func.func @lookup(%x: tensor<5xf64>, %ids: tensor<3xindex>, %y: tensor<3xf64>) -
 func.func @two_shapes(%c: i1, %a: tensor<?xf32>, %b: tensor<?xf32>) -> tensor<?xf32> {
   %r = arith.select %c, %a, %b : tensor<?xf32>
   return %r : tensor<?xf32>
+}
+
+// -----
+
+// Only the loop over the indices is sequential.
+// CHECK-LABEL: @scatter_rows
+// CHECK: scf.for {{.*}} iter_args(%[[T:.*]] = %arg0)
+// CHECK-NOT: scf.for
+// CHECK: %[[ROW:.*]] = tensor.extract_slice %[[T]][%[[AT:.*]], 0] [1, 8]
+// CHECK: %[[SUM:.*]] = linalg.generic {{.*}} ["parallel"]} {{.*}} outs(%[[ROW]] :
+// CHECK: tensor.insert_slice %[[SUM]] into %[[T]][%[[AT]], 0] [1, 8]
+func.func @scatter_rows(%x: tensor<5x8xf32>, %at: tensor<3xi64>, %rows: tensor<3x8xf32>) -> tensor<5x8xf32> {
+  %r = autodiff.index_add %x, %at, %rows : tensor<5x8xf32>, tensor<3xi64>, tensor<3x8xf32>
+  return %r : tensor<5x8xf32>
+}
+
+// -----
+
+// CHECK-LABEL: @scan
+// CHECK: scf.for
+// CHECK-NOT: scf.for
+// CHECK: linalg.generic {{.*}} ["parallel"]}
+func.func @scan(%x: tensor<?x6xf64>) -> tensor<?x6xf64> {
+  %r = autodiff.cumsum %x, axis = 1 : tensor<?x6xf64>
+  return %r : tensor<?x6xf64>
+}
+
+// -----
+
+// CHECK: affine_map<(d0, d1) -> (d0 + d1)>
+// CHECK-LABEL: @sum_of_a_broadcast
+// CHECK-NOT: scf.for
+// CHECK: linalg.generic {{.*}} ["parallel", "reduction"]} ins(%arg0,
+func.func @sum_of_a_broadcast(%x: tensor<?xf64>, %shape: tensor<1xi64>) -> tensor<?xf64> {
+  %r = autodiff.sum_to_shape %x, %shape : tensor<?xf64>, tensor<1xi64> -> tensor<?xf64>
+  return %r : tensor<?xf64>
+}
+
+// -----
+
+// The gradient reads the padded cotangent at a sum of loops, and writes each element once.
+// CHECK-DAG: #[[IMAGE:.*]] = affine_map<(d0, d1) -> (d0 + d1)>
+// CHECK-DAG: #[[OUTPUT:.*]] = affine_map<(d0, d1) -> (d0)>
+// CHECK-LABEL: @input_gradient
+// CHECK: %[[PADDED:.*]] = tensor.insert_slice %arg2 into %{{.*}}[2] [6] [1] : tensor<6xf32> into tensor<10xf32>
+// CHECK: linalg.generic {indexing_maps = [{{.*}}#[[IMAGE]], {{.*}}#[[OUTPUT]]], iterator_types = ["parallel", "reduction"]} ins({{.*}}%[[PADDED]]
+func.func private @convolve(%x: tensor<8xf32>, %w: tensor<3xf32>) -> tensor<6xf32> {
+  %zeros = arith.constant dense<0.0> : tensor<6xf32>
+  %r = linalg.conv_1d ins(%x, %w : tensor<8xf32>, tensor<3xf32>) outs(%zeros : tensor<6xf32>) -> tensor<6xf32>
+  return %r : tensor<6xf32>
+}
+func.func @input_gradient(%x: tensor<8xf32>, %w: tensor<3xf32>, %dy: tensor<6xf32>) -> tensor<8xf32> {
+  %y, %dx = "autodiff.vjp"(%x, %w, %dy) {callee = @convolve, wrt = array<i64: 0>}
+      : (tensor<8xf32>, tensor<3xf32>, tensor<6xf32>) -> (tensor<6xf32>, tensor<8xf32>)
+  return %dx : tensor<8xf32>
+}
+
+// -----
+
+// Only the factorization searches for pivots.
+// CHECK-LABEL: @factored_once
+// CHECK: arith.maximumf
+// CHECK-NOT: arith.maximumf
+// CHECK-NOT: call
+func.func @factored_once(%a: tensor<4x4xf32>, %b: tensor<4x1xf32>) -> (tensor<4x1xf32>, tensor<f32>) {
+  %x = autodiff.solve %a, %b : tensor<4x4xf32>, tensor<4x1xf32>
+  %d = autodiff.det %a : tensor<4x4xf32>
+  return %x, %d : tensor<4x1xf32>, tensor<f32>
 }

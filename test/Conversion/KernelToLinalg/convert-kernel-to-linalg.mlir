@@ -48,12 +48,9 @@ func.func @reshape(%x: tensor<2x4xf32>) -> tensor<8xf32> {
   return %r : tensor<8xf32>
 }
 
-// A routine of the runtime is called with the addresses of buffers.
+// A routine of the runtime is called on tensors. Only a function on buffers takes their addresses.
 // CHECK-LABEL: @library
-// CHECK: %[[BUFFER:.*]] = memref.alloc(%arg0)
-// CHECK: %[[ADDRESS:.*]] = memref.extract_aligned_pointer_as_index %[[BUFFER]]
-// CHECK: call @fill(%arg0, %[[ADDRESS]])
-// CHECK: bufferization.to_tensor %[[BUFFER]]
+// CHECK-NEXT: call @fill.tensors(%arg0, %arg0) : (index, index) -> tensor<?xf32>
 func.func @library(%n: index) -> tensor<?xf32> {
   %r = ad_kernel.library "fill"(%n : index) [%n] -> tensor<?xf32>
   return %r : tensor<?xf32>
@@ -66,6 +63,14 @@ func.func @upstream(%x: tensor<8xf32>) -> tensor<8xf32> {
   %r = math.exp %x : tensor<8xf32>
   return %r : tensor<8xf32>
 }
+
+// CHECK-LABEL: func.func private @fill.tensors({{.*}} attributes {no_inline}
+// CHECK-NEXT: %[[BUFFER:.*]] = memref.alloc(%arg1)
+// CHECK-NEXT: call @fill.buffers(%arg0, %[[BUFFER]])
+// CHECK-NEXT: bufferization.to_tensor %[[BUFFER]]
+// CHECK-LABEL: func.func private @fill.buffers({{.*}} attributes {no_inline}
+// CHECK-NEXT: %[[ADDRESS:.*]] = memref.extract_aligned_pointer_as_index %arg1
+// CHECK-NEXT: call @fill(%arg0, %[[ADDRESS]])
 
 // -----
 

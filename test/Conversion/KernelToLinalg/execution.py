@@ -1,11 +1,13 @@
-# RUN: %python %s
+# RUN: %python %s %libraries/libAutodiffRuntime.so
 """Values and gradients from LLVM's own tools, given the output of --convert-autodiff-to-linalg."""
 
 import signal
+import sys
 
 import numpy as np
 import stock
 from batch import Batch, op
+from harness import assert_all_close
 
 rng = np.random.default_rng(0)
 x, w, row = rng.normal(size=(3, 4)), rng.normal(size=(4, 2)), rng.normal(size=4)
@@ -47,8 +49,30 @@ with Batch(runner=stock.run) as batch:
             [x.ravel(), row, np.ones(9)],
             lambda x, w, y: y + np.correlate(x, w),
         ),
+        (op("autodiff.solve"), [x[:, :3], x], np.linalg.solve),
+        (op("autodiff.rfft"), [x.ravel()], np.fft.rfft),
+        (op("autodiff.sort", "axis = 1"), [x], lambda x: (np.sort(x), np.argsort(x))),
     ]:
         batch.gradients(source, inputs, reference)
+
+# Bufferization must neither overwrite nor free the factors while a later call still reads them.
+SOLVE = """!a = tensor<2x1x1xf64>
+func.func private @f(%a: !a, %b: !a) -> tensor<f64> {
+  %x = autodiff.solve %a, %b : !a, !a
+  %sign, %log = autodiff.slogdet %a : !a
+  %first = autodiff.reduce_sum %x : !a
+  %second = autodiff.reduce_sum %log : tensor<2xf64>
+  %sum = autodiff.add %first, %second : tensor<f64>, tensor<f64>
+  return %sum : tensor<f64>
+}
+func.func @main(%a: tensor<2x1x1xf64>, %b: tensor<2x1x1xf64>) -> (tensor<2x1x1xf64>, tensor<2x1x1xf64>) {
+  %r:3 = autodiff.grad @f(%a, %b), wrt = [0, 1] : (!a, !a) -> (tensor<f64>, !a, !a)
+  return %r#1, %r#2 : !a, !a
+}"""
+a, b = np.array([[[2.0]], [[4.0]]]), np.array([[[1.0]], [[8.0]]])
+for options, libraries in ("", []), ("runtime-calls", sys.argv[1:]):
+    results = stock.run(SOLVE, [a, b], options=options, libraries=libraries)
+    assert_all_close(results["stock"], [1 / a - b / a**2, 1 / a], 1e-14)
 
 try:
     stock.run(

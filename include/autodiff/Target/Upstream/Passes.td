@@ -80,7 +80,7 @@ def FuseElementwisePass : Pass<"ad-fuse-elementwise"> {
 }
 
 def TileAndVectorizePass : Pass<"ad-tile-and-vectorize", "::mlir::func::FuncOp"> {
-  let summary = "Applies upstream's tiling and vectorization to `linalg` on buffers";
+  let summary = "Applies upstream's tiling and vectorization to generics on buffers";
   let description = [{
     A tile runs along a loop in which every operand is contiguous. The tile of a
     reduction has four such rows, and its reduced loops run inside the others.
@@ -88,7 +88,7 @@ def TileAndVectorizePass : Pass<"ad-tile-and-vectorize", "::mlir::func::FuncOp">
 
     ```mlir
     // Before
-    linalg.exp ins(%x : memref<64xf32>) outs(%y : memref<64xf32>)
+    linalg.generic ... ins(%x : memref<64xf32>) outs(%y : memref<64xf32>) { math.exp }
 
     // After
     scf.for %i = %c0 to %c64 step %c16 {
