@@ -43,7 +43,8 @@ void autodiff::addConversionToLinalg(OpPassManager &manager,
   if (options.widenSums)
     manager.addNestedPass<func::FuncOp>(
         createWidenSumsPass({/*onlyLong=*/true}));
-  manager.addPass(createConvertKernelToLinalgPass({options.checks}));
+  manager.addPass(createConvertKernelToLinalgPass(
+      {options.checks, /*keepCheckOps=*/isForOwnPipeline}));
   if (options.expandMath) {
     ExpandMathPassOptions math;
     math.portable = true;

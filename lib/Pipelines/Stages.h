@@ -17,8 +17,8 @@ namespace mlir::autodiff {
 void addDifferentiation(OpPassManager &manager, ArrayRef<std::string> entries);
 
 /// From ops without requests to upstream's dialects, on tensors. Our own
-/// pipeline cannot take resources, but can take loops whose tensors change
-/// shape.
+/// pipeline cannot take resources, but can take `ad_kernel.check`, and loops
+/// whose tensors change shape.
 void addConversionToLinalg(OpPassManager &manager,
                            const LinalgPipelineOptions &options,
                            bool isForOwnPipeline);

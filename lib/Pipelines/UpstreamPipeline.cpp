@@ -102,6 +102,7 @@ void autodiff::addUpstreamCPULowering(OpPassManager &manager,
                                       bool tuned) {
   addBufferization(manager, entries, tuned, /*sparseArrays=*/false);
   manager.addPass(createForallToForLoopPass());
+  manager.addPass(createInsertPollsPass());
   if (tuned) {
     manager.addNestedPass<func::FuncOp>(createTileAndVectorizePass());
     manager.addPass(createConvertVectorToSCFPass(
@@ -127,13 +128,13 @@ void autodiff::addUpstreamGPULowering(OpPassManager &manager,
   manager.addPass(createGpuLaunchSinkIndexComputationsPass());
   manager.addPass(createGpuKernelOutliningPass());
   manager.addPass(createAdoptKernelsPass());
+  manager.addPass(createInsertPollsPass());
 }
 
 void autodiff::addUpstreamHostLowering(OpPassManager &manager) {
   manager.addPass(memref::createExpandStridedMetadataPass());
   manager.addPass(createLowerAffinePass());
   manager.addPass(createAdoptBuffersPass());
-  manager.addPass(createInsertPollsPass());
   manager.addPass(createSplitBlocksPass());
   manager.addPass(createConvertComplexToStandardPass());
   manager.addPass(createExpandUnusualFloatsPass());

@@ -163,7 +163,9 @@ def ConvertKernelToLinalgPass : Pass<"convert-kernel-to-linalg", "::mlir::Module
                            "::mlir::tensor::TensorDialect",
                            "::mlir::ub::UBDialect"];
   let options = [
-    Option<"checks", "checks", "bool", "true", "Keep the run-time checks">
+    Option<"checks", "checks", "bool", "true", "Keep the run-time checks">,
+    Option<"keepCheckOps", "keep-check-ops", "bool", "false",
+           "Leave them as ad_kernel.check, whose messages show run-time values">
   ];
 }
 

@@ -38,18 +38,28 @@ static void replace(Operation *op, ValueRange results) {
   op->erase();
 }
 
-/// An assertion's message is fixed, so a value that is not known shows as `?`.
-static void convert(ImplicitLocOpBuilder &b, CheckOp op) {
+/// Shows `?` for each value that the message cannot have. That of an assertion
+/// is fixed, and can have only constants.
+static void convert(ImplicitLocOpBuilder &b, CheckOp op, bool isKept) {
   std::string message;
+  SmallVector<Value> values;
   StringRef rest = op.getMessage();
   for (Value value : op.getValues()) {
     auto [text, after] = rest.split("{}");
     std::optional<int64_t> known = getConstantIntValue(value);
-    message += text.str() + (known ? std::to_string(*known) : "?");
+    bool isShown = isKept && !known && !value.getDefiningOp<ub::PoisonOp>();
+    message += text.str() + (known     ? std::to_string(*known)
+                             : isShown ? "{}"
+                                       : "?");
+    if (isShown)
+      values.push_back(value);
     rest = after;
   }
-  cf::AssertOp::create(b, op.getCondition(), message + rest.str());
-  replace(op, {});
+  if (isKept)
+    CheckOp::create(b, op.getCondition(), message + rest.str(), values);
+  else
+    cf::AssertOp::create(b, op.getCondition(), message + rest.str());
+  op.erase();
 }
 
 static void convert(ImplicitLocOpBuilder &b, BroadcastIndexOp op) {
@@ -186,8 +196,9 @@ void ConvertKernelToLinalg::runOnOperation() {
   root->walk([&](Operation *op) {
     ImplicitLocOpBuilder b(op->getLoc(), op);
     TypeSwitch<Operation *>(op)
-        .Case<CheckOp, BroadcastIndexOp, ReshapeOp, tensor::SplatOp,
-              arith::SelectOp>([&](auto known) { convert(b, known); })
+        .Case([&](CheckOp check) { convert(b, check, keepCheckOps); })
+        .Case<BroadcastIndexOp, ReshapeOp, tensor::SplatOp, arith::SelectOp>(
+            [&](auto known) { convert(b, known); })
         .Case([&](LibraryOp call) {
           if (call.getCommunicates())
             emitRemark(call.getLoc())

@@ -55,10 +55,11 @@ static bool isGlue(Operation &op) {
 }
 
 static bool canSplit(Block &block) {
-  // A value of an inner block never goes through the frame.
+  // A constant, or a value of an inner block, never goes through the frame.
   auto canPass = [&](Value value) {
     Block *own = value.getParentBlock();
     return Frame::canHold(value.getType()) ||
+           matchPattern(value, m_Constant()) ||
            (own != &block && block.findAncestorOpInBlock(*own->getParentOp()));
   };
   auto canMove = [&](Operation *op) {

@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "autodiff/Kernel/IR/KernelOps.h"
 #include "autodiff/Target/Upstream/Passes.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -38,8 +39,8 @@ static bool isSequentialKernel(scf::ForOp loop) {
   WalkResult result = loop.walk([&](Operation *op) {
     accessesElements |= isa<memref::LoadOp, memref::StoreOp>(op) &&
                         !op->getParentOfType<linalg::LinalgOp>();
-    return isa<cf::AssertOp, func::CallOp, memref::AllocOp, memref::AllocaOp,
-               memref::DeallocOp, memref::GetGlobalOp>(op)
+    return isa<cf::AssertOp, func::CallOp, kernel::CheckOp, memref::AllocOp,
+               memref::AllocaOp, memref::DeallocOp, memref::GetGlobalOp>(op)
                ? WalkResult::interrupt()
                : WalkResult::advance();
   });
