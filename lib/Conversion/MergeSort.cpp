@@ -11,22 +11,16 @@
 
 #include "MergeSort.h"
 
-#include "autodiff/Support/Builders.h"
-
 using namespace mlir;
 using namespace mlir::autodiff;
 using namespace mlir::autodiff::lowering;
 
-Value lowering::sortByMerging(NestBuilder &b, Value keys) {
+Sorted lowering::sortByMerging(NestBuilder &b, Value keys) {
   Extents shape = b.getExtents(keys);
   Index length = b.index(shape.back());
-  Type type = keys.getType(), i64 = b.getI64Type();
-  auto castBack = [&](Value tensor) {
-    return b.createOrFold<tensor::CastOp>(type, tensor);
-  };
-  auto merge = [&](ValueRange state) -> NestBuilder::Values {
-    KnownExtents::Scope scope(b.state.known);
-    Index width = b.index(state[0]);
+  Type i64 = b.getI64Type();
+  auto merge = [&](Index pass, ValueRange state) {
+    Index width = getPowerOfTwo(b, pass);
     auto pick = [&](ValueRange point, ValueRange dests) {
       auto read = [&](Value tensor, Index position) {
         Indices place(point);
@@ -41,25 +35,23 @@ Value lowering::sortByMerging(NestBuilder &b, Value keys) {
       Index sum = position + right;
       Index i = findFirst(b, left.max(sum - end), position.min(right),
                           [&](Index own) -> Value {
-                            Scalar key = read(state[1], own);
-                            return key <= read(state[1], sum - own - 1);
+                            Scalar key = read(state[0], own);
+                            return key <= read(state[0], sum - own - 1);
                           });
       Index j = sum - i;
-      Scalar key = read(state[1], i.min(end - 1));
+      Scalar key = read(state[0], i.min(end - 1));
       Scalar isLeft =
-          Scalar(b, j.ge(end)) | (key <= read(state[1], j.min(end - 1)));
+          Scalar(b, j.ge(end)) | (key <= read(state[0], j.min(end - 1)));
       Index source = i.where(isLeft & Scalar(b, i.lt(right)), j);
-      for (auto [tensor, dest] : llvm::zip_equal(state.drop_front(), dests))
+      for (auto [tensor, dest] : llvm::zip_equal(state, dests))
         b.store(arith::AtomicRMWKind::assign, read(tensor, source), dest,
                 point);
     };
-    NestBuilder::Values merged =
-        b.nest(shape, {b.empty(shape, i64), b.empty(shape, i64)}, pick);
-    return {(width * 2).getValue(), castBack(merged[0]), castBack(merged[1])};
+    return b.nest(shape, {b.empty(shape, i64), b.empty(shape, i64)}, pick);
   };
   Value origins = b.map(
       shape, i64, [&](ValueRange point) { return Scalar(b, point.back()); });
-  return buildWhile(
-      b, {b.index(1).getValue(), keys, castBack(origins)},
-      [&](ValueRange state) { return b.index(state[0]).lt(length); }, merge)[2];
+  NestBuilder::Values sorted =
+      b.repeat(getCeilLog2(b, length), {keys, origins}, merge);
+  return {sorted[0], sorted[1]};
 }

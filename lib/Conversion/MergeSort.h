@@ -11,9 +11,14 @@
 
 namespace mlir::autodiff::lowering {
 
-/// The positions that sort the `i64` `keys` along their last axis. Equal keys
-/// keep their order.
-Value sortByMerging(NestBuilder &b, Value keys);
+struct Sorted {
+  Value keys;
+  /// Where each key was.
+  Value order;
+};
+
+/// Sorts the `i64` `keys` along their last axis. Equal keys keep their order.
+Sorted sortByMerging(NestBuilder &b, Value keys);
 
 } // namespace mlir::autodiff::lowering
 

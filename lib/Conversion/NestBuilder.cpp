@@ -8,6 +8,7 @@
 
 #include "autodiff/Support/Contraction.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
@@ -372,6 +373,35 @@ Scalar NestBuilder::reduceAll(AtomicRMWKind kind, Type type,
                              {});
                      }),
               {});
+}
+
+Index lowering::getCeilLog2(ScalarBuilder &b, Index n) {
+  Scalar below = Scalar(b, (n - 1).max(0).getValue()).to(b.getI64Type());
+  return b.index(
+      Value((below.constant(64) - below.apply<math::CountLeadingZerosOp>())
+                .to(b.getIndexType())));
+}
+
+Index lowering::getPowerOfTwo(ScalarBuilder &b, Index bits) {
+  Scalar count(b, bits.getValue());
+  return b.index(Value(count.constant(1) << count));
+}
+
+NestBuilder::Values
+NestBuilder::repeat(Index count, ValueRange inits,
+                    function_ref<Values(Index, ValueRange)> step) {
+  auto buildBody = [&](OpBuilder &, Location, Value i, ValueRange carried) {
+    KnownExtents::Scope scope(state.known);
+    Values next = step(index(i), carried);
+    for (auto [value, type] : llvm::zip_equal(next, inits.getTypes()))
+      if (value.getType() != type)
+        value = tensor::CastOp::create(*this, type, value);
+    scf::YieldOp::create(*this, next);
+  };
+  Indices bounds = materialize({index(0), count, index(1)});
+  return scf::ForOp::create(*this, bounds[0], bounds[1], bounds[2], inits,
+                            buildBody)
+      .getResults();
 }
 
 NestBuilder::Values NestBuilder::branch(Value condition,

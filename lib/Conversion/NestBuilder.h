@@ -150,6 +150,10 @@ public:
   Scalar reduceAll(arith::AtomicRMWKind kind, Type type, const Extents &loops,
                    ElementFn element);
 
+  /// Builds an `scf.for` that applies `step` `count` times to `inits`.
+  Values repeat(Index count, ValueRange inits,
+                function_ref<Values(Index, ValueRange)> step);
+
   /// Builds an `scf.if`, whose tensor results have dynamic extents. What the
   /// checks on one side establish is known only on that side.
   Values branch(Value condition, function_ref<Values()> buildThen,
@@ -179,6 +183,10 @@ protected:
 private:
   Operation *op;
 };
+
+/// The least `bits` for which `2^bits >= n`, and `2^bits`.
+Index getCeilLog2(ScalarBuilder &b, Index n);
+Index getPowerOfTwo(ScalarBuilder &b, Index bits);
 
 } // namespace mlir::autodiff::lowering
 

@@ -35,7 +35,7 @@ void autodiff::addConversionToLinalg(OpPassManager &manager,
   manager.addPass(createConvertAutodiffToKernelPass(
       {options.sparseArrays ? SparseProducts::Entries
                             : SparseProducts::Upstream,
-       /*parallelScans=*/false, KeptContractions::All}));
+       /*parallelScans=*/false, KeptContractions::All, options.sortScatters}));
   // Ops on the same matrix now share one call that factors it.
   manager.addPass(createCSEPass());
   if (!options.runtimeCalls)

@@ -78,11 +78,13 @@ struct SparsifyAndBufferize
 /// From requests to `linalg` on buffers.
 static void addBufferization(OpPassManager &manager,
                              ArrayRef<std::string> entries, bool tuned,
-                             bool sparseArrays) {
+                             bool isForGpu) {
   addDifferentiation(manager, entries);
   LinalgPipelineOptions options;
   options.expandMath = true;
-  options.sparseArrays = sparseArrays;
+  // The sparsifier's GPU code has data races.
+  options.sparseArrays = isForGpu;
+  options.sortScatters = isForGpu && tuned;
   addConversionToLinalg(manager, options, /*isForOwnPipeline=*/true);
   manager.addPass(createCheckFloatTypesPass());
   manager.addPass(createProtectArgumentsPass());
@@ -100,7 +102,7 @@ static void addBufferization(OpPassManager &manager,
 void autodiff::addUpstreamCPULowering(OpPassManager &manager,
                                       ArrayRef<std::string> entries,
                                       bool tuned) {
-  addBufferization(manager, entries, tuned, /*sparseArrays=*/false);
+  addBufferization(manager, entries, tuned, /*isForGpu=*/false);
   manager.addPass(createForallToForLoopPass());
   manager.addPass(createInsertPollsPass());
   if (tuned) {
@@ -114,8 +116,7 @@ void autodiff::addUpstreamCPULowering(OpPassManager &manager,
 void autodiff::addUpstreamGPULowering(OpPassManager &manager,
                                       ArrayRef<std::string> entries,
                                       bool tuned) {
-  // The sparsifier's GPU code has data races.
-  addBufferization(manager, entries, tuned, /*sparseArrays=*/true);
+  addBufferization(manager, entries, tuned, /*isForGpu=*/true);
   manager.addPass(createForallToForLoopPass());
   OpPassManager &functions = manager.nest<func::FuncOp>();
   functions.addPass(createFormParallelLoopsPass());

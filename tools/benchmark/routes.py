@@ -34,7 +34,7 @@ def pipe(command: Sequence[str | Path], text: str) -> str:
 
 def read_script(name: str) -> str:
     """One of the commands that the docs give for LLVM's tools."""
-    return re.findall(rf"^# {name}\n(.*?)```", DOCS.read_text(), re.S | re.M)[0]
+    return DOCS.read_text().split(f"# {name}\n")[1].split("```")[0]
 
 
 def export(optimizer: Path, workload: Workload, options: str = "") -> tuple[str, str]:
@@ -43,7 +43,8 @@ def export(optimizer: Path, workload: Workload, options: str = "") -> tuple[str,
     entry = re.findall(r"func\.func @(\w+)", source)[-1]
     reverse = f"--autodiff-reverse=entry={entry} wrt={','.join(map(str, workload.wrt))}"
     # Only the gradient is wanted.
-    gradient = pipe([optimizer, reverse], source).replace(f"func.func @{entry}(", f"func.func private @{entry}(")
+    gradient = pipe([optimizer, reverse], source)
+    gradient = gradient.replace(f"func.func @{entry}(", f"func.func private @{entry}(")
     passes = ["--symbol-dce", f"--convert-autodiff-to-linalg={options}"]
     return pipe([optimizer, *passes], gradient), f"{entry}_grad"
 
@@ -63,23 +64,26 @@ def build_driver(module: str, entry: str, arrays: Sequence[Array], count: int, f
     for i, (array, tensor) in enumerate(zip(arrays, types, strict=True)):
         shape = f"<{''.join(f'{n}x' for n in array.shape)}{ELEMENTS[array.dtype.name]}>"
         path = os.fsencode(folder / str(i)) + b"\0"
+        text = f"memref<{len(path)}xi8>"
         helpers.append(f"""
-            memref.global "private" constant @path{i} : memref<{len(path)}xi8> = dense<"0x{path.hex()}">
+            memref.global "private" constant @path{i} : {text} = dense<"0x{path.hex()}">
             func.func private @move{i}(%x: memref{shape}) attributes {{no_inline}} {{
-              %path = memref.get_global @path{i} : memref<{len(path)}xi8>
-              %name = memref.extract_aligned_pointer_as_index %path : memref<{len(path)}xi8> -> index
+              %path = memref.get_global @path{i} : {text}
+              %name = memref.extract_aligned_pointer_as_index %path : {text} -> index
               %mode = arith.constant {os.O_RDWR} : i32
               %file = call @open(%name, %mode) : (index, i32) -> i32
               %data = memref.extract_aligned_pointer_as_index %x : memref{shape} -> index
               %size = arith.constant {array.nbytes} : index
-              %done = call @{"read" if i < count else "write"}(%file, %data, %size) : (i32, index, index) -> index
+              %done = call @{"read" if i < count else "write"}(%file, %data, %size)
+                  : (i32, index, index) -> index
               return
             }}""")
         move = f"call @move{i}(%b{i}) : (memref{shape}) -> ()"
         if i < count:
             before.append(f"""%b{i} = memref.alloc() : memref{shape}
                 {move}
-                %t{i} = bufferization.to_tensor %b{i} restrict writable : memref{shape} to tensor{shape}
+                %t{i} = bufferization.to_tensor %b{i} restrict writable
+                    : memref{shape} to tensor{shape}
                 %v{i} = tensor.cast %t{i} : tensor{shape} to {tensor}""")
         else:
             after.append(f"""%t{i} = tensor.cast %v{i} : {tensor} to tensor{shape}
@@ -128,7 +132,7 @@ def is_dense_single(workload: Workload) -> bool:
 
 def measure_iree(optimizer: Path, workload: Workload, calls: int) -> Measurement:
     compiler, runtime = map(importlib.import_module, ["iree.compiler", "iree.runtime"])
-    module, entry = export(optimizer, workload, "checks=false expand-math sparse-arrays")
+    module, entry = export(optimizer, workload, "checks=false expand-math sort-scatters sparse-arrays")
     start = time.perf_counter()
     flags = ["--iree-llvmcpu-target-cpu=host", "--iree-input-demote-f64-to-f32=false"]
     try:

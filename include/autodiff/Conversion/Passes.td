@@ -59,7 +59,9 @@ def ConvertAutodiffToKernelPass : Pass<"convert-autodiff-to-kernel"> {
                  "Leave products, sums and maps to linalg, and signatures sparse"))}]>,
     Option<"parallelScans", "parallel-scans", "bool", "false",
            "Cut long running sums into blocks that are independent">,
-    KeptContractionsOption
+    KeptContractionsOption,
+    Option<"sortScatters", "sort-scatters", "bool", "false",
+           "Sort the indices of a long index_add, so that it is parallel">
   ];
 }
 

@@ -75,6 +75,10 @@ struct LinalgPipelineOptions : PassPipelineOptions<LinalgPipelineOptions> {
   Option<bool> expandMath{
       *this, "expand-math",
       llvm::cl::desc("Expand erf, erfc, expm1 and log1p into polynomials")};
+  Option<bool> sortScatters{
+      *this, "sort-scatters",
+      llvm::cl::desc(
+          "Sort the indices of a long scatter, so that it is parallel")};
   Option<bool> widenSums{
       *this, "widen-sums", llvm::cl::init(true),
       llvm::cl::desc("Accumulate f32 sums that may be long in f64")};

@@ -144,6 +144,7 @@ struct ConvertAutodiffToKernel
     Shared shared;
     shared.sparseProducts = sparseProducts;
     shared.parallelScans = parallelScans;
+    shared.sortsScatters = sortScatters;
     ConversionState state(getOperation(), keptContractions);
     lowerRegions(getOperation(), table, state, shared);
     eraseAggregateCasts(getOperation());

@@ -4,8 +4,12 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "../MergeSort.h"
 #include "Lowering.h"
+#include "Reduction.h"
+#include "Sparse.h"
 #include "autodiff/IR/Ops.h"
+#include "autodiff/Kernel/Analysis/Nests.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 namespace mlir::autodiff::lowering {
@@ -92,7 +96,51 @@ static Value lowerGatherNd(Lowering &b, GatherNdOp op) {
   return Slices(b, op.getX(), op.getIndices()).gather();
 }
 
+/// Sorts the indices, so that each element of the result can gather its terms.
+/// Every step is then a map.
+static Value addBySorting(Lowering &b, IndexAddOp op) {
+  Extents shape = b.getExtents(op.getX()), terms = shape;
+  int64_t axis = normalizeAxis(op.getAxis(), std::ssize(shape));
+  Index count = product(b, b.getExtents(op.getIndices()));
+  terms[axis] = count;
+  Value indices = b.reshape(op.getIndices(), {count}),
+        updates = b.reshape(op.getUpdates(), terms);
+  Value keys = b.map({count}, b.getI64Type(), [&](ValueRange i) {
+    return readPosition(b, indices, i, shape[axis]);
+  });
+  Sorted sorted = sortByMerging(b, keys);
+  Value starts =
+      b.map({b.index(shape[axis]) + 1}, b.getI64Type(), [&](ValueRange row) {
+        return findFirst(b, b.index(0), count,
+                         [&](Index i) {
+                           return readIndex(b, sorted.keys, i).lt(row[0]);
+                         })
+            .getValue();
+      });
+  Type type = b.getResultElementType(), wide = getCarryType(type);
+  return b.map(shape, type, [&](ValueRange point) -> Value {
+    auto addTerm = [&](OpBuilder &, Location, Value i, ValueRange sum) {
+      Indices place(point);
+      place[axis] = readIndex(b, sorted.order, b.index(i)).getValue();
+      scf::YieldOp::create(
+          b, Value(Scalar(b, sum[0]) + b.read(updates, place).to(wide)));
+    };
+    Index row = b.index(point[axis]), begin = readIndex(b, starts, row);
+    Indices bounds =
+        b.materialize({begin, readIndex(b, starts, row + 1), b.index(1)});
+    return scf::ForOp::create(b, bounds[0], bounds[1], bounds[2],
+                              Value(b.read(op.getX(), point).to(wide)), addTerm)
+        .getResult(0);
+  });
+}
+
 static Value lowerIndexAdd(Lowering &b, IndexAddOp op) {
+  // Sorting visits the whole result, which a few updates in a loop must not.
+  constexpr int64_t kFewIndices = 64;
+  if (b.shared.sortsScatters &&
+      kernel::getStaticVolume(getShape(op.getIndices())).value_or(INT64_MAX) >
+          kFewIndices)
+    return addBySorting(b, op);
   Type type = b.getResultElementType();
   Slices slices(b, op.getX(), op.getIndices(), op.getAxis());
   return b.convert(

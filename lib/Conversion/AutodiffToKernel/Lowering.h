@@ -17,7 +17,7 @@ using namespace functions;
 /// What the lowerings of all the ops of a module share.
 struct Shared {
   SparseProducts sparseProducts = SparseProducts::Scatter;
-  bool parallelScans = false;
+  bool parallelScans = false, sortsScatters = false;
   /// A cache of the arrays that `derive` computes from a sparse tensor's
   /// arrays. The key is the source array and a name for the purpose.
   DenseMap<std::pair<Value, StringRef>, SmallVector<Value>> derived;

@@ -80,7 +80,7 @@ static Value lowerArgsort(Lowering &b, ArgsortOp op) {
   });
   Value order =
       b.shared.parallelScans
-          ? sortByMerging(b, keys)
+          ? sortByMerging(b, keys).order
           : b.callLibrary(
                 "autodiffRtSortRows",
                 {keys, product(b, ArrayRef(rows).drop_back()), rows.back()},

@@ -19,23 +19,6 @@ using namespace mlir;
 using namespace mlir::autodiff;
 using namespace mlir::autodiff::lowering;
 
-Expansion::Values
-Expansion::repeat(Index count, ValueRange inits,
-                  function_ref<Values(Index, ValueRange)> step) {
-  auto buildBody = [&](OpBuilder &, Location, Value i, ValueRange carried) {
-    KnownExtents::Scope scope(state.known);
-    Values next = step(index(i), carried);
-    for (auto [value, type] : llvm::zip_equal(next, inits.getTypes()))
-      if (value.getType() != type)
-        value = tensor::CastOp::create(*this, type, value);
-    scf::YieldOp::create(*this, next);
-  };
-  Indices bounds = materialize({index(0), count, index(1)});
-  return scf::ForOp::create(*this, bounds[0], bounds[1], bounds[2], inits,
-                            buildBody)
-      .getResults();
-}
-
 Value Expansion::updateBox(Value tensor, const Extents &offsets,
                            const Extents &sizes, ElementFn element,
                            arith::AtomicRMWKind kind) {

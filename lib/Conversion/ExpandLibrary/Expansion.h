@@ -35,10 +35,6 @@ public:
     return read(tensor, materialize(place));
   }
 
-  /// Builds an `scf.for` that applies `step` `count` times to `inits`.
-  Values repeat(Index count, ValueRange inits,
-                function_ref<Values(Index, ValueRange)> step);
-
   /// `tensor` after `element` is assigned to, or with `addf` added to, the box
   /// of `sizes` at `offsets`. `element` gets indices in `tensor`.
   Value updateBox(Value tensor, const Extents &offsets, const Extents &sizes,

@@ -5,7 +5,6 @@
 //===----------------------------------------------------------------------===//
 
 #include "Expansion.h"
-#include "mlir/Dialect/Math/IR/Math.h"
 
 #include <numbers>
 
@@ -22,19 +21,6 @@ static Scalar getRoot(Expansion &b, Type type, Index k, Index n) {
   Scalar angle = turns / toFloat(n) * (-2 * std::numbers::pi);
   Scalar re = cos(angle);
   return makeComplex(re, sin(angle));
-}
-
-/// The least `bits` for which `2^bits >= n`.
-static Index getCeilLog2(Expansion &b, Index n) {
-  Scalar below = Scalar(b, (n - 1).max(0).getValue()).to(b.getI64Type());
-  return b.index(
-      Value((below.constant(64) - below.apply<math::CountLeadingZerosOp>())
-                .to(b.getIndexType())));
-}
-
-static Index getPowerOfTwo(Expansion &b, Index bits) {
-  Scalar count(b, bits.getValue());
-  return b.index(Value(count.constant(1) << count));
 }
 
 /// Transforms the middle axis of `x`, whose extent is `2^bits`, by Stockham's

@@ -13,7 +13,8 @@ namespace mlir::autodiff::lowering {
 using arith::AtomicRMWKind;
 
 Expansion::Values expandSortRows(Expansion &b) {
-  return {sortByMerging(b, b.getTensor(0, {b.getNumber(1), b.getNumber(2)}))};
+  return {
+      sortByMerging(b, b.getTensor(0, {b.getNumber(1), b.getNumber(2)})).order};
 }
 
 /// Sorts by each level in turn, from the last to the first. A place then gets a
@@ -29,7 +30,7 @@ Expansion::Values expandRankPlaces(Expansion &b) {
     Value keys = b.map({count}, i64, [&](ValueRange i) {
       return b.at(places, {numLevels - 1 - step, follow(order[0], i[0])});
     });
-    Value moves = sortByMerging(b, keys);
+    Value moves = sortByMerging(b, keys).order;
     return {b.map({count}, i64, [&](ValueRange i) {
       return b.read(order[0], follow(moves, i[0]));
     })};

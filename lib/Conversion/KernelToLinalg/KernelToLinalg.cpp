@@ -201,9 +201,8 @@ void ConvertKernelToLinalg::runOnOperation() {
             [&](auto known) { convert(b, known); })
         .Case([&](LibraryOp call) {
           if (call.getCommunicates())
-            emitRemark(call.getLoc())
-                << "this stays a call of the runtime (" << call.getCallee()
-                << "), so link libAutodiffRuntime";
+            emitRemark(call.getLoc()) << "this stays a call of the runtime ("
+                                      << call.getCallee() << ")";
           replaceByCall(call, symbols);
         });
   });

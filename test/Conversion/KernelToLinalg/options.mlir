@@ -1,5 +1,5 @@
 // RUN: autodiff-opt %s --convert-autodiff-to-linalg --verify-diagnostics | FileCheck %s
-// RUN: autodiff-opt %s --convert-autodiff-to-linalg='checks=false expand-math runtime-calls widen-sums=false' \
+// RUN: autodiff-opt %s --convert-autodiff-to-linalg='checks=false expand-math runtime-calls sort-scatters widen-sums=false' \
 // RUN:   | FileCheck %s --check-prefix=OTHER --implicit-check-not=math.erfc --implicit-check-not=f64
 
 // CHECK-LABEL: @checks
@@ -27,6 +27,16 @@ func.func @math(%x: tensor<8xf32>) -> tensor<8xf32> {
 func.func @long_sum(%x: tensor<5000xf32>) -> tensor<f32> {
   %r = autodiff.reduce_sum %x : tensor<5000xf32>
   return %r : tensor<f32>
+}
+
+// CHECK-LABEL: @scatter
+// CHECK: tensor.insert
+// OTHER-LABEL: @scatter
+// OTHER: math.ctlz
+// OTHER-NOT: tensor.insert
+func.func @scatter(%x: tensor<8xi32>, %at: tensor<?xi64>, %terms: tensor<?xi32>) -> tensor<8xi32> {
+  %r = autodiff.index_add %x, %at, %terms : tensor<8xi32>, tensor<?xi64>, tensor<?xi32>
+  return %r : tensor<8xi32>
 }
 
 // CHECK-LABEL: @routine
