@@ -7,6 +7,7 @@
 #include "OpSupport.h"
 #include "autodiff/IR/Ops.h"
 #include "autodiff/IR/SparseFormat.h"
+#include "mlir/Dialect/SparseTensor/IR/SparseTensor.h"
 
 using namespace mlir;
 using namespace mlir::autodiff;

@@ -253,7 +253,7 @@ static std::optional<bool> isDescending(Region &region) {
   return predicate.front() == 'g';
 }
 
-LogicalResult tm_tensor::SortOp::verifyRegions() {
+LogicalResult autodiff::tm_tensor::SortOp::verifyRegions() {
   if (!getInputs().empty() || getOutputs().empty() ||
       getResultTypes() != getOutputs().getTypes() ||
       failed(verifyCompatibleShapes(getResultTypes())) ||
@@ -266,7 +266,7 @@ LogicalResult tm_tensor::SortOp::verifyRegions() {
   return success();
 }
 
-LogicalResult tm_tensor::SortOp::decompose(RewriterBase &rewriter) {
+LogicalResult autodiff::tm_tensor::SortOp::decompose(RewriterBase &rewriter) {
   ImplicitLocOpBuilder builder(getLoc(), rewriter);
   auto axis = static_cast<int64_t>(getDimension());
   Value order = ArgsortOp::create(builder, getOutputs()[0], axis,

@@ -8,6 +8,7 @@
 
 #include "autodiff/Differentiation/Passes.h"
 #include "autodiff/Differentiation/Rule.h"
+#include "autodiff/IR/Dialect.h"
 #include "autodiff/Support/Decompose.h"
 #include "autodiff/Support/Index.h"
 #include "mlir/IR/DialectRegistry.h"

@@ -7,6 +7,7 @@
 #include "autodiff/Transforms/Passes.h"
 
 #include "autodiff/Analysis/Effects.h"
+#include "autodiff/IR/Dialect.h"
 #include "autodiff/Transforms/PartialReads.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"

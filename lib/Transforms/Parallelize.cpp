@@ -6,6 +6,7 @@
 
 #include "autodiff/Analysis/Channels.h"
 #include "autodiff/IR/Ops.h"
+#include "autodiff/IR/SparseFormat.h"
 #include "autodiff/Support/Builders.h"
 #include "autodiff/Support/Index.h"
 #include "autodiff/Support/Indexing.h"

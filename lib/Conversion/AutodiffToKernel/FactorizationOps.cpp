@@ -298,7 +298,7 @@ static Results lowerQrReduce(Lowering &b, QrReduceOp op) {
 static Value lowerTridiagonalSolve(Lowering &b, TridiagonalSolveOp op) {
   Matrices right(b, op.getB());
   Extents inputs = {getLibraryType(b, right.type)}, shape = b.getResultShape(),
-          batch(ArrayRef(shape).drop_back(2));
+          batch(shape.begin(), shape.end() - 2);
   for (Value diagonal : op->getOperands().drop_back())
     inputs.push_back(
         b.broadcastTo(b.widen(diagonal), extend(batch, {right.rows})));

@@ -7,6 +7,7 @@
 #include "autodiff/Conversion/Passes.h"
 #include "autodiff/IR/Aggregates.h"
 #include "autodiff/IR/Ops.h"
+#include "autodiff/IR/SparseFormat.h"
 
 namespace mlir::autodiff {
 #define GEN_PASS_DEF_FLATTENENTRIESPASS

@@ -58,7 +58,7 @@ public:
       : b(b), count(b.getNumber(5)), table(b.getTensor(table, {count})) {
     Extents own = b.getExtents(b.getOp()->getOperand(position)),
             whole = b.getExtents(b.getOp()->getOperand(table));
-    Extents batch(ArrayRef(own).drop_back(rank));
+    Extents batch(own.begin(), own.end() - rank);
     isOwn = batch == whole;
     isSingle = llvm::all_of(batch, isOneInteger);
     Extents shape = {isOwn ? count : product(b, batch)};
