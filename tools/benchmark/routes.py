@@ -132,7 +132,9 @@ def is_dense_single(workload: Workload) -> bool:
 
 def measure_iree(optimizer: Path, workload: Workload, calls: int) -> Measurement:
     compiler, runtime = map(importlib.import_module, ["iree.compiler", "iree.runtime"])
-    module, entry = export(optimizer, workload, "checks=false expand-math sort-scatters sparse-arrays")
+    module, entry = export(
+        optimizer, workload, "checks=false expand-math sort-scatters sparse-arrays"
+    )
     start = time.perf_counter()
     flags = ["--iree-llvmcpu-target-cpu=host", "--iree-input-demote-f64-to-f32=false"]
     try:
