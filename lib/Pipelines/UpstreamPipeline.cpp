@@ -97,13 +97,13 @@ static void addBufferization(OpPassManager &manager,
   manager.addPass(createConvertBufferizationToMemRefPass());
   manager.addPass(memref::createExpandOpsPass());
   manager.addPass(createCopyByLinalgPass());
+  manager.addPass(createForallToForLoopPass());
 }
 
 void autodiff::addUpstreamCPULowering(OpPassManager &manager,
                                       ArrayRef<std::string> entries,
                                       bool tuned) {
   addBufferization(manager, entries, tuned, /*isForGpu=*/false);
-  manager.addPass(createForallToForLoopPass());
   manager.addPass(createInsertPollsPass());
   if (tuned) {
     manager.addNestedPass<func::FuncOp>(createTileAndVectorizePass());
@@ -117,7 +117,6 @@ void autodiff::addUpstreamGPULowering(OpPassManager &manager,
                                       ArrayRef<std::string> entries,
                                       bool tuned) {
   addBufferization(manager, entries, tuned, /*isForGpu=*/true);
-  manager.addPass(createForallToForLoopPass());
   OpPassManager &functions = manager.nest<func::FuncOp>();
   functions.addPass(createFormParallelLoopsPass());
   functions.addPass(createParallelLoopTilingPass(/*tileSize=*/{256},

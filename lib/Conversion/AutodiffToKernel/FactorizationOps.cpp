@@ -6,7 +6,8 @@
 //
 // These ops become calls to the runtime. The calls are pure, so CSE shares one
 // factorization among ops on the same matrices, such as a solve and its
-// gradient.
+// gradient. For another back end, `ad-expand-library` then defines the calls in
+// plain IR.
 //
 //===----------------------------------------------------------------------===//
 

@@ -126,7 +126,8 @@ def WidenSumsPass : KernelPass<"widen-sums"> {
 
     With `blocked=false`, no later pass cuts sums into blocks. Then short sums
     in `f32` are widened too, and a long sum in `f64` uses compensated
-    summation.
+    summation. With `only-long`, which the export uses, an `f32` sum is widened
+    if it may be long, and neither scatters nor `f64` sums change.
 
     ```mlir
     // Before
