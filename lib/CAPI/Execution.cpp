@@ -21,6 +21,8 @@
 #include "mlir/Pass/PassRegistry.h"
 #include "llvm/Support/Threading.h"
 
+#include <dlfcn.h>
+
 using namespace mlir;
 using namespace mlir::autodiff;
 
@@ -245,6 +247,10 @@ mlirAutodiffExecutableCreate(MlirModule module, MlirAutodiffOptions options) {
       Executable::load(copy->getContext(), *code, how.sharedLibraries);
   if (failed(loaded))
     return {};
+  // A `fork` that has begun skips the handlers of a library that is loaded
+  // meanwhile, so the first call would be too late to load the emulator.
+  if (how.compile.target == Target::EmulatedCUDA)
+    dlopen(getEmulatorPath(), RTLD_NOW | RTLD_LOCAL);
   const CompiledFunction &function = (*loaded)->getEntry(name);
   return wrap(
       new LoadedEntry{std::move(*loaded), function, how.compile.target});

@@ -85,6 +85,8 @@ def test_one_pool():
 
 def test_fork_during_calls():
     f, emulated = ad.compile(SINE, threads=4), ad.compile(SINE, target="cuda-emulated")
+    # Otherwise the first call would load it, and a fork at that moment would miss its handlers.
+    assert "libAutodiffEmulator" in Path("/proc/self/maps").read_text()
     expected = f(X).copy()
 
     def call():
