@@ -38,12 +38,13 @@ static bool forwardsElements(OpOperand &use) {
     return use.getOperandNumber() == 1;
   return isAddition(op) || isa<SeqSetOp>(op) ||
          (use.getOperandNumber() == 0 &&
-          isa<DiagonalOp, ExpandDimsOp, ExpectShapeOp, GatherNdOp, GatherOp,
-              IndexAddOp, ReshapeOp, ScatterNdOp, SeqGetOp, SeqToTensorOp,
-              SetDiagonalOp, SliceOp, SparseValuesOp, TensorToSeqOp, SqueezeOp,
-              TransposeOp, tensor::CastOp, tensor::CollapseShapeOp,
-              tensor::ExpandShapeOp, tensor::ExtractOp, tensor::ExtractSliceOp,
-              tensor::ReshapeOp>(op));
+          isa<AddAlongAxisOp, DiagonalOp, ExpandDimsOp, ExpectShapeOp,
+              GatherNdOp, GatherOp, IndexAddOp, ReshapeOp, ScatterNdOp,
+              SeqGetOp, SeqToTensorOp, SetDiagonalOp, SliceOp, SparseValuesOp,
+              TensorToSeqOp, SqueezeOp, TakeAlongAxisOp, TransposeOp,
+              tensor::CastOp, tensor::CollapseShapeOp, tensor::ExpandShapeOp,
+              tensor::ExtractOp, tensor::ExtractSliceOp, tensor::ReshapeOp>(
+              op));
 }
 
 /// Whether the owner of `use` reads only the operand's shape, length or
@@ -194,10 +195,11 @@ LogicalResult Accumulator::collect(Value start) {
   bool adds = false, isUpdatedInPlace = false;
   for (Value value : values) {
     Operation *op = value.getDefiningOp();
-    adds |= op && (isAddition(op) || isa<IndexAddOp>(op));
+    adds |= op && (isAddition(op) || isa<AddAlongAxisOp, IndexAddOp>(op));
     isUpdatedInPlace |=
-        isa_and_present<IndexAddOp, ScatterNdOp, SeqSetOp, SetDiagonalOp,
-                        tensor::InsertOp, tensor::InsertSliceOp>(op);
+        isa_and_present<AddAlongAxisOp, IndexAddOp, ScatterNdOp, SeqSetOp,
+                        SetDiagonalOp, tensor::InsertOp, tensor::InsertSliceOp>(
+            op);
   }
   return success(adds && !(options.onlyIfDense && isUpdatedInPlace));
 }

@@ -8,6 +8,7 @@
 
 #include "autodiff/Differentiation/Interfaces.h"
 #include "autodiff/IR/Dialect.h"
+#include "autodiff/Support/Builders.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/RegionUtils.h"
 
@@ -28,6 +29,14 @@ static bool isMemory(Key key) {
   auto value = dyn_cast<Value>(key);
   return !value || !isa<ComplexType, FloatType, IndexType, IntegerType,
                         SequenceType, TensorType, VectorType>(value.getType());
+}
+
+/// Whether `op` makes an address out of numbers, as `llvm.inttoptr` does.
+static bool forgesPointer(Operation *op) {
+  return op->getNumResults() == 1 && op->getNumOperands() != 0 &&
+         op->getNumRegions() == 0 && isMemory(op->getResult(0)) &&
+         isMemoryEffectFree(op) &&
+         llvm::all_of(op->getOperandTypes(), std::mem_fn(&Type::isIntOrIndex));
 }
 
 SmallVector<Value> autodiff::getSharedMemory(Block &body) {
@@ -139,7 +148,12 @@ void Activity::addOp(Operation *op) {
 
 Activity::Activity(ArrayRef<Operation *> ops, ValueRange sources,
                    ValueRange sinks) {
-  auto add = [&](Operation *op) { addOp(op); };
+  SmallVector<Value> forged;
+  auto add = [&](Operation *op) {
+    addOp(op);
+    if (forgesPointer(op))
+      forged.push_back(op->getResult(0));
+  };
   for (Operation *op : ops)
     op->walk(add);
   for (size_t i = 0; i < callees.size(); ++i)
@@ -157,7 +171,12 @@ Activity::Activity(ArrayRef<Operation *> ops, ValueRange sources,
             llvm::is_contained(buffers, cast<Value>(key)))
           addFlow(buffer, key, ops.front());
   }
-  propagate(sources, sinks);
+  // A forged pointer may point anywhere, including into the caller's memory.
+  for (Value pointer : forged)
+    for (unsigned i : llvm::seq(nodes.size()))
+      if (isMemory(nodes[i].key))
+        addFlow(pointer, nodes[i].key, pointer.getDefiningOp());
+  propagate(sources, join({sinks, forged}));
 }
 
 void Activity::propagate(ValueRange sources, ValueRange sinks) {

@@ -7,6 +7,7 @@ add_autodiff_layer(AutodiffDifferentiationObjects
   Checkpoints.cpp
   Conditional.cpp
   Cotangents.cpp
+  DeepLoops.cpp
   Interfaces.cpp
   Limits.cpp
   Linearity.cpp

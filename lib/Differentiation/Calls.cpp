@@ -19,6 +19,7 @@
 #include "autodiff/Differentiation/Passes.h"
 #include "autodiff/Differentiation/Rule.h"
 #include "autodiff/IR/Dialect.h"
+#include "autodiff/IR/Ops.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
@@ -139,6 +140,25 @@ static func::CallOp callSplit(Sweep &sweep, func::CallOp call,
                               join({inputs, cotangents}));
 }
 
+/// If `operand` is a reshape, moves the running cotangent of its source to it.
+/// The callee can then add to that in place, and the reshape's rule hands it
+/// back.
+static void borrowCotangent(Value operand, Pullback &pullback) {
+  Cotangents &cotangents = pullback.getSweep().cotangents;
+  Operation *view = operand.getDefiningOp();
+  if (!isa_and_present<ReshapeOp, tensor::CollapseShapeOp,
+                       tensor::ExpandShapeOp, tensor::ReshapeOp>(view) ||
+      !pullback.getSweep().isPerTrip(operand) || !operand.hasOneUse() ||
+      view->getBlock() != operand.user_begin()->getBlock())
+    return;
+  Value source = view->getOperand(0);
+  if (!cotangents.has(source) || cotangents.getCondition(source))
+    return;
+  pullback.accumulate(operand, ReshapeOp::create(pullback.getBuilder(),
+                                                 cotangents.take(source),
+                                                 pullback.buildShape(operand)));
+}
+
 static LogicalResult reverseCall(func::CallOp call, Pullback &pullback) {
   Sweep &sweep = pullback.getSweep();
   Program &program = sweep.request.program;
@@ -152,6 +172,7 @@ static LogicalResult reverseCall(func::CallOp call, Pullback &pullback) {
     if (pullback.isActive(operand)) {
       options.activeArguments.push_back(i);
       active.push_back(operand);
+      borrowCotangent(operand, pullback);
     }
   }
   if (active.empty())

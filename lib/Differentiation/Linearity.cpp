@@ -145,13 +145,13 @@ bool Linearity::isLinear(Operation *op) const {
 
   if (isa<AutodiffDialect>(op->getDialect()))
     return isViewOp(op) || isShapeQuery(op) ||
-           isa<AllReduceOp, AssignOp, BandPartOp, CastOp, ConjOp, CumsumOp,
-               DenseToSparseOp, DiagonalOp, FftOp, GatherNdOp, GatherOp, IfftOp,
-               ImagOp, IndexAddOp, IrfftOp, MakeCooOp, MakeCsrOp, NegOp,
-               OnesLikeOp, RealOp, ReduceMeanOp, ReduceSumOp, RfftOp,
-               ScatterNdOp, SeqAppendOp, SeqConcatOp, SeqGetOp, SeqInsertOp,
-               SeqMakeOp, SeqRepeatOp, SeqSetOp, SetDiagonalOp, SparseAddOp,
-               SparseCoordinatesOp, SparseDenseAddOp, SparseFindOp,
+           isa<AddAlongAxisOp, AllReduceOp, AssignOp, BandPartOp, CastOp,
+               ConjOp, CumsumOp, DenseToSparseOp, DiagonalOp, FftOp, GatherNdOp,
+               GatherOp, IfftOp, ImagOp, IndexAddOp, IrfftOp, MakeCooOp,
+               MakeCsrOp, NegOp, OnesLikeOp, RealOp, ReduceMeanOp, ReduceSumOp,
+               RfftOp, ScatterNdOp, SeqAppendOp, SeqConcatOp, SeqGetOp,
+               SeqInsertOp, SeqMakeOp, SeqRepeatOp, SeqSetOp, SetDiagonalOp,
+               SparseAddOp, SparseCoordinatesOp, SparseDenseAddOp, SparseFindOp,
                SparseIndicesOp, SparseIndptrOp, SparseReduceSumOp,
                SparseSampleOp, SparseSumToShapeOp, SparseToDenseOp,
                SparseValuesOp, SumToShapeOp, TakeAlongAxisOp, TraceOp,

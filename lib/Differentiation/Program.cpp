@@ -19,12 +19,19 @@ func::FuncOp Program::lookup(FlatSymbolRefAttr name) const {
 
 func::FuncOp Program::declare(func::FuncOp like, StringRef suffix,
                               TypeRange inputs, TypeRange results) {
-  auto function = func::FuncOp::create(
-      like.getLoc(), (like.getName() + suffix).str(),
-      FunctionType::get(like.getContext(), inputs, results));
-  function.setPrivate();
+  func::FuncOp function =
+      declare(like.getLoc(), like.getName() + suffix,
+              FunctionType::get(like.getContext(), inputs, results),
+              std::next(like->getIterator()));
   copyHostAttributes(like, function);
-  symbols.insert(function, std::next(like->getIterator()));
+  return function;
+}
+
+func::FuncOp Program::declare(Location loc, const Twine &name,
+                              FunctionType type, Block::iterator before) {
+  auto function = func::FuncOp::create(loc, name.str(), type);
+  function.setPrivate();
+  symbols.insert(function, before);
   declared.push_back(function);
   return function;
 }

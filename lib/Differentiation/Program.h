@@ -42,6 +42,9 @@ public:
   func::FuncOp declare(func::FuncOp like, StringRef suffix, TypeRange inputs,
                        TypeRange results);
 
+  /// The same for a function that derives from no other.
+  func::FuncOp declare(Location loc, const Twine &name, FunctionType type,
+                       Block::iterator before = {});
   /// The functions that `declare` has made.
   ArrayRef<func::FuncOp> getDeclared() const { return declared; }
 
@@ -102,6 +105,9 @@ FailureOr<SplitFunction> splitFunction(const Request &request,
                                        func::FuncOp function, Block &body,
                                        const SplitOptions &options,
                                        bool passesArguments);
+
+/// Moves each loop of `block` that is nested very deep into a new function.
+void outlineDeepLoops(Program &program, Block &block);
 
 /// Checks the signature of the rule that `function` names, if it names one.
 LogicalResult verifyCustomRule(Program &program, func::FuncOp function);

@@ -182,9 +182,19 @@ bool autodiff::isTapedWhole(Value value) {
          (getRank(value) != 0 && isStorable(value.getType()));
 }
 
+/// Whether `value` is filled by a loop, as the tape of an inner loop is.
+static bool isFilledByLoop(Value value) {
+  auto loop = value.getDefiningOp<LoopLikeOpInterface>();
+  auto result = dyn_cast<OpResult>(value);
+  return loop && result.getResultNumber() < loop.getInits().size() &&
+         isa_and_present<scf::ExecuteRegionOp, tensor::EmptyOp>(
+             loop.getInits()[result.getResultNumber()].getDefiningOp());
+}
+
 /// A guess at the number of elements of `value`. Only comparisons matter.
 static int64_t estimateSize(Value value) {
-  constexpr int64_t kUnknownExtent = 1024, kUnknownPart = 8, kMost = 1L << 40;
+  constexpr int64_t kUnknownExtent = 1024, kUnknownTrips = 32, kUnknownPart = 8,
+                    kMost = 1L << 40;
   if (!isStorable(value.getType()))
     return MinCut::kInfinite;
   Operation *op = value.getDefiningOp();
@@ -193,9 +203,14 @@ static int64_t estimateSize(Value value) {
   if (isAggregate(value.getType()))
     return (isPart ? kUnknownPart : kUnknownExtent) * kUnknownExtent;
   int64_t size = 1;
-  for (int64_t extent : getShape(value)) {
+  for (auto [axis, written] : llvm::enumerate(getShape(value))) {
+    int64_t extent = written;
+    // A tape is never longer than the work that fills it, whereas a tensor of
+    // the same rank may be read only in part.
     if (ShapedType::isDynamic(extent))
-      extent = isPart ? kUnknownPart : kUnknownExtent;
+      extent = isPart                               ? kUnknownPart
+               : axis == 0 && isFilledByLoop(value) ? kUnknownTrips
+                                                    : kUnknownExtent;
     size = extent > kMost / size ? kMost : size * std::max<int64_t>(extent, 1);
   }
   return size;

@@ -98,6 +98,7 @@ void autodiff::prepareBody(Program &program, Block &block, ValueRange sources,
   while (rounds++ < kMostDecompositionRounds && decomposeOnce(block, sources));
   carryValuesOnly(block);
   preparePartialReads(block, sources, repeats);
+  outlineDeepLoops(program, block);
 }
 
 Sweep::Sweep(const Request &request, ExtentAnalysis &extents,

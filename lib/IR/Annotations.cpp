@@ -41,7 +41,8 @@ LogicalResult AutodiffDialect::verifyOperationAttribute(Operation *op,
   if (name != kBpropAttrName && name != kRecomputeAttrName)
     return op->emitOpError("has the unknown attribute '")
            << name << "'; there are '" << kBpropAttrName << "', '"
-           << kRecomputeAttrName << "' and '" << kCheckpointsAttrName << "'";
+           << kRecomputeAttrName << "', '" << kCheckpointsAttrName << "' and '"
+           << kParallelAttrName << "'";
 
   auto function = dyn_cast<func::FuncOp>(op);
   if (!function)

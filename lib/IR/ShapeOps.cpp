@@ -436,7 +436,8 @@ LogicalResult ScatterNdOp::infer(Inference &inference, Adaptor op) {
                      Elements::Any);
 }
 
-LogicalResult TakeAlongAxisOp::infer(Inference &inference, Adaptor op) {
+/// The shape of the entries of `op.getX()` that `op.getIndices()` picks.
+static Dims inferPicked(Inference &inference, auto op) {
   inferGather(inference, op.getX(), op.getIndices(), op.getAxis());
   Dims x = inference.getDims(op.getX()),
        shape = inference.getDims(op.getIndices());
@@ -447,7 +448,16 @@ LogicalResult TakeAlongAxisOp::infer(Inference &inference, Adaptor op) {
       fits = fits & shape[i].le(x[i]);
   inference.check(fits, "indices of shape ", shape, " do not fit shape ", x,
                   " off axis ", axis);
-  return inference.yield(shape, op.getX());
+  return shape;
+}
+
+LogicalResult TakeAlongAxisOp::infer(Inference &inference, Adaptor op) {
+  return inference.yield(inferPicked(inference, op), op.getX());
+}
+
+LogicalResult AddAlongAxisOp::infer(Inference &inference, Adaptor op) {
+  return inferUpdate(inference, op.getX(), op.getUpdates(),
+                     inferPicked(inference, op), Elements::Number);
 }
 
 LogicalResult InvertPermutationOp::infer(Inference &inference, Adaptor op) {

@@ -74,8 +74,8 @@ static Value getOperandOfSameShape(Operation *op) {
     auto shapeOf = op->getOperand(1).getDefiningOp<ShapeOfOp>();
     return shapeOf ? shapeOf.getX() : nullptr;
   }
-  if (isa<AssignOp, CumsumOp, IndexAddOp, LogSoftmaxOp, ReverseOp, RollOp,
-          ScatterNdOp, SoftmaxOp>(op))
+  if (isa<AddAlongAxisOp, AssignOp, CumsumOp, IndexAddOp, LogSoftmaxOp,
+          ReverseOp, RollOp, ScatterNdOp, SoftmaxOp>(op))
     return op->getOperand(0);
   return nullptr;
 }

@@ -45,6 +45,7 @@ void autodiff::addConversionToLinalg(OpPassManager &manager,
         createWidenSumsPass({/*onlyLong=*/true}));
   manager.addPass(createConvertKernelToLinalgPass(
       {options.checks, /*keepCheckOps=*/isForOwnPipeline}));
+  manager.addPass(createParallelizePass({/*sums=*/false}));
   if (options.expandMath) {
     ExpandMathPassOptions math;
     math.portable = true;

@@ -40,28 +40,24 @@ static void addAtPlaces(Pullback &pullback, Value x, int64_t numAxes,
 static void reverseTakeAlongAxis(TakeAlongAxisOp op, Pullback &pullback) {
   Value x = op.getX();
   int64_t rank = getRank(x), axis = normalizeAxis(op.getAxis(), rank);
-  auto getExtent = [&](int64_t i) {
-    return toInteger(pullback.getBuilder(), pullback.buildExtent(x, i));
-  };
-  Val picked = countFromStart(pullback(op.getIndices()), getExtent(axis));
-
   // If each row has one index and `x` has no cotangent to add to yet, a mask
   // costs no more than zeros would, and it fuses with the next rule.
   bool picksOnePerRow = llvm::all_of(llvm::seq(rank), [&](int64_t i) {
     return i == axis ? getShape(op)[i] == 1
                      : pullback.haveEqualExtents(x, op, i);
   });
-  if (picksOnePerRow && !pullback.hasCotangent(x))
+  if (picksOnePerRow && !pullback.hasCotangent(x)) {
+    Val picked = countFromStart(
+        pullback(op.getIndices()),
+        toInteger(pullback.getBuilder(), pullback.buildExtent(x, axis)));
     return pullback.accumulateCompact(
         x, select(eq(iota(pullback.buildShape(x), axis), picked),
                   pullback.getCompactCotangent(op), 0));
-
-  Val places;
-  for (int64_t i : llvm::seq(rank)) {
-    Val coordinate = i == axis ? picked : iota(pullback.buildShape(op), i);
-    places = places ? places * getExtent(i) + coordinate : coordinate;
   }
-  addAtPlaces(pullback, x, rank, places, pullback.getCotangent());
+  Val dout = pullback.getCotangent();
+  pullback.update(x, [&](Val sum) {
+    return sum.create<AddAlongAxisOp>(sum, op.getIndices(), dout, axis);
+  });
 }
 
 /// The extents of `indices` but the last, which holds the coordinates.
@@ -143,6 +139,14 @@ void autodiff::attachIndexingRules(MLIRContext &context) {
                                 reverseTakeAlongAxis(op, pullback);
                               });
 
+  attachRule<AddAlongAxisOp>(
+      context, [](AddAlongAxisOp op, Pullback &pullback) {
+        Val dout = pullback.getCotangent();
+        pullback.accumulate(
+            op.getUpdates(),
+            dout.create<TakeAlongAxisOp>(dout, op.getIndices(), op.getAxis()));
+        pullback.accumulate(op.getX(), dout);
+      });
   attachRule<GatherNdOp>(context, [](GatherNdOp op, Pullback &pullback) {
     reverseGatherNd(op, pullback);
   });

@@ -138,7 +138,7 @@ public:
   Chain(scf::ForOp loop, unsigned position) : loop(loop), position(position) {}
 
   /// Whether the iterations can use the value at once.
-  bool isParallel();
+  bool isParallel(bool takesSums);
 
   /// The tensor that the `scf.forall` shares in place of the value.
   Value buildSharedOutput(ImplicitLocOpBuilder &b);
@@ -151,15 +151,24 @@ private:
   bool collect();
   bool findBand();
   bool isSum();
+  bool findWindow();
+  Value addWindows(ImplicitLocOpBuilder &b, Value stack);
   void narrowToBand(ImplicitLocOpBuilder &b, Type type);
 
   scf::ForOp loop;
   unsigned position;
   SetVector<Value> versions;
   SmallVector<Operation *> reads, writes, adds;
-  /// The axis along which each iteration has its own band, unless it is a sum.
+  /// The axis along which each iteration has its own band, if there is one.
   std::optional<unsigned> axis;
   Span band;
+  /// For a sum, the band is a window that may overlap those of other
+  /// iterations. The window and each access start at these distances from the
+  /// band's offset.
+  int64_t windowStart = 0;
+  DenseMap<Operation *, int64_t> shifts;
+  /// Whether the iterations' versions are stacked, instead of being disjoint.
+  bool isStacked = false;
 };
 } // namespace
 
@@ -234,8 +243,7 @@ bool Chain::findBand() {
   return false;
 }
 
-/// A sum gets a copy for each iteration. That costs no more than the iteration
-/// does, unless the elements that it updates move with the loop.
+/// Whether the iterations only add to the value.
 bool Chain::isSum() {
   DenseSet<Operation *> updated;
   auto isUpdate = [&](Operation *read) {
@@ -247,19 +255,71 @@ bool Chain::isSum() {
            write->getOperand(1) == read->getOperand(0) &&
            getSpans(write) == getSpans(read);
   };
-  auto staysInPlace = [&](Operation *write) {
-    return !Producers(*loop.getBody(), write->getOperands().drop_front(2))
-                .values.contains(loop.getInductionVar()) &&
-           llvm::none_of(getSpans(write), [&](Span span) {
+  return isa<FloatType, ComplexType>(getElementTypeOrSelf(versions[0])) &&
+         !isSparse(versions[0]) && reads.size() == writes.size() &&
+         llvm::all_of(reads, isUpdate);
+}
+
+/// Splits `index` into a value, which may be null, and a constant.
+static std::pair<Value, int64_t> splitShift(OpFoldResult index) {
+  if (std::optional<int64_t> number = getConstantIntValue(index))
+    return {nullptr, *number};
+  Operation *op = cast<Value>(index).getDefiningOp();
+  std::optional<int64_t> shift;
+  if (isa_and_present<arith::AddIOp, arith::SubIOp>(op))
+    shift = getConstantIntValue(op->getOperand(1));
+  if (!shift)
+    return {cast<Value>(index), 0};
+  auto [base, earlier] = splitShift(op->getOperand(0));
+  return {base, earlier + (isa<arith::AddIOp>(op) ? *shift : -*shift)};
+}
+
+/// A sum gets a copy for each iteration. That costs no more than the iteration
+/// does if the elements that it updates stay in place, or if the copy can be
+/// narrowed to a window that moves with them.
+bool Chain::findWindow() {
+  auto moves = [&](Operation *write) {
+    return Producers(*loop.getBody(), write->getOperands().drop_front(2))
+               .values.contains(loop.getInductionVar()) ||
+           llvm::any_of(getSpans(write), [&](Span span) {
              return getSlope(span.offset, loop).value_or(0) != 0;
            });
   };
-  return isa<FloatType, ComplexType>(getElementTypeOrSelf(versions[0])) &&
-         !isSparse(versions[0]) && reads.size() == writes.size() &&
-         llvm::all_of(reads, isUpdate) && llvm::all_of(writes, staysInPlace);
+  if (llvm::none_of(writes, moves))
+    return true;
+  if (!adds.empty())
+    return false;
+  for (auto [number, first] : llvm::enumerate(getSpans(writes.front()))) {
+    auto [base, origin] = splitShift(first.offset);
+    int64_t begin = origin, end = origin;
+    auto widen = [&, own = base, at = number](Operation *op) {
+      Span span = getSpans(op)[at];
+      auto [other, shift] = splitShift(span.offset);
+      int64_t size = getMostSize(span.size);
+      if (other != own || size == INT64_MAX || !isOneInteger(span.stride))
+        return false;
+      shifts[op] = shift;
+      begin = std::min(begin, shift);
+      end = std::max(end, shift + size);
+      return true;
+    };
+    if (!base || getSlope(base, loop).value_or(0) == 0 ||
+        !llvm::all_of(llvm::concat<Operation *>(reads, writes), widen))
+      continue;
+    axis = number;
+    windowStart = begin;
+    band = {base, Builder(loop).getIndexAttr(end - begin), first.stride};
+    return true;
+  }
+  return false;
 }
 
-bool Chain::isParallel() { return collect() && (findBand() || isSum()); }
+bool Chain::isParallel(bool takesSums) {
+  if (!collect())
+    return false;
+  isStacked = !findBand();
+  return !isStacked || (takesSums && isSum() && findWindow());
+}
 
 static SmallVector<OpFoldResult> getSizes(ImplicitLocOpBuilder &b,
                                           Value value) {
@@ -270,9 +330,11 @@ static SmallVector<OpFoldResult> getSizes(ImplicitLocOpBuilder &b,
 
 Value Chain::buildSharedOutput(ImplicitLocOpBuilder &b) {
   Value init = loop.getInits()[position];
-  if (axis)
+  if (!isStacked)
     return init;
   SmallVector<OpFoldResult> shape = getSizes(b, init);
+  if (axis)
+    shape[*axis] = band.size;
   shape.insert(shape.begin(), Index(b, loop.getUpperBound()).max(0));
   return tensor::EmptyOp::create(b, shape, getElementTypeOrSelf(init));
 }
@@ -280,49 +342,55 @@ Value Chain::buildSharedOutput(ImplicitLocOpBuilder &b) {
 void Chain::narrowToBand(ImplicitLocOpBuilder &b, Type type) {
   for (Value version : versions)
     version.setType(type);
-  Value zero = Index(b, 0).getValue();
   for (Operation *op : llvm::concat<Operation *>(reads, writes)) {
-    auto slice = dyn_cast<OffsetSizeAndStrideOpInterface>(op);
-    if (slice)
-      op->setOperand(slice.getIndexOfDynamicOffset(*axis), zero);
+    Value start = Index(b, shifts.lookup(op) - windowStart).getValue();
+    if (auto slice = dyn_cast<OffsetSizeAndStrideOpInterface>(op))
+      op->setOperand(slice.getIndexOfDynamicOffset(*axis), start);
     else
-      getIndices(op)[*axis].set(zero);
+      getIndices(op)[*axis].set(start);
   }
 }
 
+/// Computes `index`, a function of the induction variable of `loop`, for the
+/// iteration `trip`.
+static OpFoldResult cloneIndex(OpBuilder &b, OpFoldResult index,
+                               scf::ForOp loop, Value trip) {
+  auto value = dyn_cast<Value>(index);
+  if (!value || loop.isDefinedOutsideOfLoop(value))
+    return index;
+  if (value == loop.getInductionVar())
+    return trip;
+  IRMapping mapping;
+  for (Value operand : value.getDefiningOp()->getOperands())
+    mapping.map(operand, cast<Value>(cloneIndex(b, operand, loop, trip)));
+  return b.clone(*value.getDefiningOp(), mapping)->getResult(0);
+}
+
 void Chain::rewrite(ImplicitLocOpBuilder &b, scf::ForallOp forall) {
-  Value init = loop.getInits()[position],
-        shared = forall.getRegionIterArgs()[position], first = versions[0], own;
+  Value init = loop.getInits()[position], trip = forall.getInductionVar(0),
+        shared = forall.getRegionIterArgs()[position], own;
   SmallVector<OpFoldResult> sizes = getSizes(b, init);
-  if (!axis) {
+  if (axis)
+    sizes[*axis] = cloneIndex(b, band.size, loop, trip);
+  if (isStacked) {
     own = buildScalarZero(b, b.getLoc(), getElementTypeOrSelf(init));
     if (isa<TensorType>(init.getType()))
-      own = b.createOrFold<tensor::CastOp>(
-          init.getType(), buildSplat(b, b.getLoc(), sizes, own));
+      own = buildSplat(b, b.getLoc(), sizes, own);
+    if (!axis && own.getType() != init.getType())
+      own = tensor::CastOp::create(b, init.getType(), own);
     sizes.insert(sizes.begin(), b.getIndexAttr(1));
   }
   SmallVector<OpFoldResult> offsets(sizes.size(), b.getIndexAttr(0)),
       strides(sizes.size(), b.getIndexAttr(1));
-  IRMapping mapping;
-  mapping.map(loop.getInductionVar(), forall.getInductionVar(0));
-  std::function<OpFoldResult(OpFoldResult)> clone = [&](OpFoldResult index) {
-    auto value = dyn_cast<Value>(index);
-    if (!value || loop.isDefinedOutsideOfLoop(value))
-      return index;
-    if (!mapping.contains(value)) {
-      llvm::for_each(value.getDefiningOp()->getOperands(), clone);
-      b.clone(*value.getDefiningOp(), mapping);
-    }
-    return OpFoldResult(mapping.lookup(value));
-  };
-  offsets[axis.value_or(0)] =
-      clone(axis ? band.offset : loop.getInductionVar());
-  if (axis) {
-    sizes[*axis] = clone(band.size);
+  if (isStacked) {
+    offsets.front() = trip;
+  } else {
+    offsets[*axis] = cloneIndex(b, band.offset, loop, trip);
     own = tensor::ExtractSliceOp::create(b, shared, offsets, sizes, strides);
-    narrowToBand(b, own.getType());
   }
-  first.replaceAllUsesWith(own);
+  if (axis)
+    narrowToBand(b, own.getType());
+  Value(versions[0]).replaceAllUsesWith(own);
 
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPoint(loop.getBody()->getTerminator());
@@ -334,9 +402,41 @@ void Chain::rewrite(ImplicitLocOpBuilder &b, scf::ForallOp forall) {
                                         strides);
 }
 
+/// Adds the windows in `stack` to the initial value, one after another. A
+/// window may stick out, where a tile is short or a branch guards an access.
+Value Chain::addWindows(ImplicitLocOpBuilder &b, Value stack) {
+  Value init = loop.getInits()[position];
+  SmallVector<OpFoldResult> sizes = getSizes(b, init);
+  auto addWindow = [&](OpBuilder &, Location, Value trip, ValueRange sum) {
+    Index start =
+        Index(b, cloneIndex(b, band.offset, loop, trip)) + windowStart;
+    Index begin = start.max(0).min(sizes[*axis]);
+    Index length = (start + band.size).min(sizes[*axis]).max(begin) - begin;
+    SmallVector<OpFoldResult> offsets(sizes.size() + 1, b.getIndexAttr(0)),
+        extents = {b.getIndexAttr(1)}, strides(offsets.size(), extents[0]);
+    llvm::append_range(extents, sizes);
+    extents[*axis + 1] = length;
+    offsets[*axis + 1] = begin;
+    auto inSum = [](ArrayRef<OpFoldResult> list) { return list.drop_front(); };
+    auto old = tensor::ExtractSliceOp::create(b, sum[0], inSum(offsets),
+                                              inSum(extents), inSum(strides));
+    offsets[0] = trip;
+    offsets[*axis + 1] = (begin - start).max(0).min(band.size);
+    Value term = tensor::ExtractSliceOp::create(b, old.getType(), stack,
+                                                offsets, extents, strides);
+    Value next = tensor::InsertSliceOp::create(
+        b, AddOp::create(b, old, term), sum[0], old.getMixedOffsets(),
+        old.getMixedSizes(), old.getMixedStrides());
+    scf::YieldOp::create(b, next);
+  };
+  return scf::ForOp::create(b, loop.getLowerBound(), loop.getUpperBound(),
+                            loop.getStep(), init, addWindow)
+      .getResult(0);
+}
+
 Value Chain::buildResult(ImplicitLocOpBuilder &b, Value shared) {
   if (axis)
-    return shared;
+    return isStacked ? addWindows(b, shared) : shared;
   Value init = loop.getInits()[position];
   Value sum = ReduceSumOp::create(b, shared, ArrayRef<int64_t>{0});
   if (isa<TensorType>(init.getType()))
@@ -350,10 +450,10 @@ Value Chain::buildResult(ImplicitLocOpBuilder &b, Value shared) {
 // The pass
 //===----------------------------------------------------------------------===//
 
-static void parallelize(scf::ForOp loop) {
+static void parallelize(scf::ForOp loop, bool takesSums) {
   SmallVector<Chain, 0> chains;
   for (unsigned position : llvm::seq(loop.getNumResults()))
-    if (!chains.emplace_back(loop, position).isParallel())
+    if (!chains.emplace_back(loop, position).isParallel(takesSums))
       return;
   ImplicitLocOpBuilder b(loop.getLoc(), loop);
   auto outputs = llvm::map_to_vector(
@@ -364,19 +464,22 @@ static void parallelize(scf::ForOp loop) {
   b.setInsertionPoint(forall.getTerminator());
   for (Chain &chain : chains)
     chain.rewrite(b, forall);
-  loop.getInductionVar().replaceAllUsesWith(forall.getInductionVar(0));
-  loop.getBody()->getTerminator()->erase();
-  forall.getBody()->getOperations().splice(
-      forall.getTerminator()->getIterator(), loop.getBody()->getOperations());
   b.setInsertionPoint(loop);
   for (auto [chain, old, shared] :
        llvm::zip_equal(chains, loop.getResults(), forall.getResults()))
     old.replaceAllUsesWith(chain.buildResult(b, shared));
+
+  loop.getInductionVar().replaceAllUsesWith(forall.getInductionVar(0));
+  loop.getBody()->getTerminator()->erase();
+  forall.getBody()->getOperations().splice(
+      forall.getTerminator()->getIterator(), loop.getBody()->getOperations());
   loop.erase();
 }
 
 namespace {
 struct ParallelizePass : autodiff::impl::ParallelizePassBase<ParallelizePass> {
+  using Base::Base;
+
   void runOnOperation() override {
     // An outer loop comes first, and leaves its band to the inner one.
     SmallVector<scf::ForOp> loops;
@@ -386,7 +489,8 @@ struct ParallelizePass : autodiff::impl::ParallelizePassBase<ParallelizePass> {
           loop.getInductionVar().getType().isIndex())
         loops.push_back(loop);
     });
-    llvm::for_each(loops, parallelize);
+    for (scf::ForOp loop : loops)
+      parallelize(loop, sums);
   }
 };
 } // namespace

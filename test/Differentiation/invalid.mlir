@@ -83,3 +83,12 @@ func.func @f(%x: f32, %i: index) -> f32 {
   } {autodiff.checkpoints = 0}
   return %x : f32
 }
+
+// -----
+
+func.func @f(%x: f32, %address: i64) -> f32 {
+  %pointer = llvm.inttoptr %address : i64 to !llvm.ptr
+  // expected-error @below {{'llvm.store' op puts an active value in memory}}
+  llvm.store %x, %pointer : f32, !llvm.ptr
+  return %x : f32
+}

@@ -34,6 +34,18 @@ func.func private @grow(%s: !matrix, %q: !list, %i: index) -> (f64, !list) attri
   %q1 = autodiff.seq_append %q, %new : !list, !row
   return %e, %q1 : f64, !list
 }
+func.func private @window(%v: !row, %i: index, %count: index) -> f64 attributes {autodiff.recompute} {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %zero = arith.constant 0.0 : f64
+  %r = scf.for %j = %c0 to %count step %c1 iter_args(%sum = %zero) -> f64 {
+    %at = arith.addi %i, %j : index
+    %e = tensor.extract %v[%at] : !row
+    %more = math.fma %e, %e, %sum : f64
+    scf.yield %more : f64
+  }
+  return %r : f64
+}
 func.func private @loss(%x: !matrix) -> f64 {
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index
@@ -159,6 +171,11 @@ CASES = {
     "one recomputed function calls another": (
         "%e, %q1 = func.call @grow(%s, %q, %p) : (!matrix, !list, index) -> (f64, !list)",
         grow,
+    ),
+    "a recomputed function reads a vector in a loop": (
+        """%flat = tensor.collapse_shape %s [[0, 1]] : !matrix into !row
+        %e = func.call @window(%flat, %p, %width) : (!row, index, index) -> f64""",
+        lambda s, q, i: (s.ravel()[i - 1 : i - 1 + s.shape[1]] ** 2).sum(),
     ),
     "a sequence rotates": (
         """%length = autodiff.seq_len %q : !list

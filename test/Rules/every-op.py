@@ -32,6 +32,7 @@ for name, (text, _) in sorted(examples.items()):
 # CHECK-NEXT: acos: sub add mul rsqrt neg mul
 # CHECK-NEXT: acosh: sub rsqrt add rsqrt mul mul
 # CHECK-NEXT: add: reduce_sum
+# CHECK-NEXT: add_along_axis: take_along_axis
 # CHECK-NEXT: addcdiv: ratio reduce_sum neg ratio reduce_sum ratio reduce_sum extract
 # CHECK-NEXT: addcmul: ratio reduce_sum ratio reduce_sum ratio reduce_sum extract
 # CHECK-NEXT: all_reduce: all_reduce
@@ -206,7 +207,7 @@ for name, (text, _) in sorted(examples.items()):
 # CHECK-NEXT: softmax: mul reduce_sum sub mul gt select reduce_sum neg select
 # CHECK-NEXT: softplus: lt mul select sigmoid abs select mul mul
 # CHECK-NEXT: solve: solve neg matmul add
-# CHECK-NEXT: sort: argsort take_along_axis lt add select iota mul add broadcast_to reshape index_add reshape
+# CHECK-NEXT: sort: argsort take_along_axis broadcast_to add_along_axis
 # CHECK-NEXT: sparse_add: sparse_coordinates concat sparse_values concat sparse_pattern sparse_values cmpi if index_add with_values abs lt logical_not cast reduce_sum ne cast pad cumsum csr_to_coo sparse_coordinates gather gather sparse_pattern sparse_values cmpi if index_add with_values sparse_coordinates sparse_values cast pad sparse_find gather if gather broadcast_to index_add if gather extract_slice extract_slice add with_values
 # CHECK-NEXT: sparse_coordinates: sparse_values zeros_like with_values
 # CHECK-NEXT: sparse_dense_add: sparse_values sparse_sample sparse_values add with_values sparse_coordinates sparse_values cast pad sparse_find gather sum_to_shape with_values sparse_sum_to_shape sum_to_shape with_values

@@ -71,3 +71,16 @@ func.func private @take_along_axis(%x: !wide, %at: tensor<2x1xi64>) -> tensor<2x
   %r = autodiff.take_along_axis %x, %at, axis = 1 : !wide, tensor<2x1xi64>
   return %r : tensor<2x1xf64>
 }
+
+// CHECK-LABEL: func.func @add_along_axis_vjp(
+// CHECK-SAME: %[[AT:arg1]]:{{.*}} %[[DOUT:arg3]]:
+// CHECK: %[[DUPDATES:.*]] = autodiff.take_along_axis %[[DOUT]], %[[AT]], axis = 0 :
+// CHECK: return %[[DOUT]], %[[DUPDATES]] :
+func.func @add_along_axis_vjp(%x: !vector, %at: tensor<2xi64>, %updates: !rows, %dout: !vector) -> (!vector, !rows) {
+  %out, %dx, %dupdates = autodiff.vjp @add_along_axis(%x, %at, %updates, %dout), wrt = [0, 2] : (!vector, tensor<2xi64>, !rows, !vector) -> (!vector, !vector, !rows)
+  return %dx, %dupdates : !vector, !rows
+}
+func.func private @add_along_axis(%x: !vector, %at: tensor<2xi64>, %updates: !rows) -> !vector {
+  %r = autodiff.add_along_axis %x, %at, %updates, axis = 0 : !vector, tensor<2xi64>, !rows
+  return %r : !vector
+}

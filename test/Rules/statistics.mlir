@@ -51,10 +51,7 @@ func.func private @linear_scan(%a: !vector, %b: !vector) -> !vector {
 // CHECK-DAG: %[[ZERO:.*]] = arith.constant dense<0.000000e+00> : tensor<f64>
 // CHECK-DAG: %[[ZEROS:.*]] = autodiff.broadcast_to %[[ZERO]], %{{.*}} :
 // CHECK-DAG: %[[ORDER:.*]] = autodiff.argsort %[[X]], axis = 0 :
-// CHECK-DAG: %[[PLACES:.*]] = autodiff.select %{{.*}}, %{{.*}}, %[[ORDER]] :
-// CHECK-DAG: %[[FLAT:.*]] = autodiff.reshape %[[ZEROS]], %{{.*}} :
-// CHECK-DAG: %[[SUM:.*]] = autodiff.index_add %[[FLAT]], %[[PLACES]], %[[DOUT]], axis = 0 :
-// CHECK-DAG: %[[DX:.*]] = autodiff.reshape %[[SUM]], %{{.*}} :
+// CHECK-DAG: %[[DX:.*]] = autodiff.add_along_axis %[[ZEROS]], %[[ORDER]], %[[DOUT]], axis = 0 :
 // CHECK: return %[[DX]] :
 func.func @sort_vjp(%x: !vector, %dout: !vector) -> !vector {
   %out, %dx = autodiff.vjp @sort(%x, %dout), wrt = [0] : (!vector, !vector) -> (!vector, !vector)

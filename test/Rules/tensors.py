@@ -20,6 +20,12 @@ def ints(*values):
     return f"array<i64{': ' if values else ''}{', '.join(map(str, values))}>"
 
 
+def add_along_rows(x, indices, updates):
+    result = x.copy()
+    np.add.at(result, (np.arange(len(indices))[:, None], indices), updates)
+    return result
+
+
 def add_at(x, indices, updates):
     x = x.copy()
     np.add.at(x, (slice(None), indices), updates)
@@ -71,6 +77,7 @@ with Batch() as batch:
     check("index_add", "axis = 1", [x, repeated, draw(2, 4)], add_at)
     for picks in repeated.reshape(2, 2), repeated[:2, None]:
         check("take_along_axis", "axis = 1", [x, picks], lambda x, i: np.take_along_axis(x, i, 1))
+    check("add_along_axis", "axis = 1", [x, np.array([[2, -1], [0, 1]]), draw(2, 2)], add_along_rows)
     places = np.array([[1, 2], [0, -1], [1, 2]], "i4")
     lists = "tensor<3x2xi32>"
     for body, inputs, reference in [

@@ -51,3 +51,22 @@ func.func @elementwise(%a: !matrix) -> !matrix {
   %r = autodiff.with_values %a, %powers : !matrix, tensor<?xf32>
   return %r : !matrix
 }
+
+// CHECK-LABEL: @three_operands
+// CHECK: %[[PRODUCT:.*]] = linalg.generic {{.*}}#sparse>, tensor<?x?xf32, #sparse>) outs
+// CHECK: sparse_tensor.binary
+// CHECK: arith.mulf
+// CHECK: %[[R:.*]] = linalg.generic {{.*}} ins(%[[PRODUCT]], %arg0 :
+// CHECK: arith.addf
+// CHECK: return %[[R]]
+func.func @three_operands(%a: !matrix, %x: tensor<?x4xf32>, %y: tensor<4x?xf32>, %z: tensor<4x?xf32>) -> !matrix {
+  %b = autodiff.sddmm %a, %x, %y : !matrix, tensor<?x4xf32>, tensor<4x?xf32>
+  %c = autodiff.sddmm %a, %x, %z : !matrix, tensor<?x4xf32>, tensor<4x?xf32>
+  %u = autodiff.sparse_values %a : !matrix
+  %v = autodiff.sparse_values %b : !matrix
+  %w = autodiff.sparse_values %c : !matrix
+  %product = autodiff.mul %v, %w : tensor<?xf32>, tensor<?xf32>
+  %sum = autodiff.add %product, %u : tensor<?xf32>, tensor<?xf32>
+  %r = autodiff.with_values %a, %sum : !matrix, tensor<?xf32>
+  return %r : !matrix
+}

@@ -57,6 +57,7 @@ EXAMPLES = {
     "take_along_axis %x, %places, axis = 1": "2x1x",
     "gather_nd %x, %places": "2x3x",
     "scatter_nd %x, %places, %x": "2x3x",
+    "add_along_axis %x, %places, %column, axis = 1": "2x3x",
     "index_add %x, %pair, %x": "2x3x",
     "invert_permutation %pair": "2x",
     "reduce_sum %x": "",

@@ -24,7 +24,12 @@ func.func @tiles_and_sum(%init: tensor<8xf32>, %tile: tensor<2xf32>, %v: f32) ->
 }
 
 // CHECK-LABEL: @overlapping_tiles
-// CHECK-NOT: scf.forall
+// CHECK: %[[WINDOWS:.*]] = scf.forall {{.*}} -> (tensor<?x2xf32>)
+// CHECK: tensor.insert_slice %{{.*}}[%c0{{.*}}] [2] [1] : tensor<2xf32> into tensor<2xf32>
+// CHECK: scf.for {{.*}} iter_args(%[[SUM:.*]] = %arg0)
+// CHECK: %[[OLD:.*]] = tensor.extract_slice %[[SUM]]
+// CHECK: %[[TERM:.*]] = tensor.extract_slice %[[WINDOWS]]
+// CHECK: autodiff.add %[[OLD]], %[[TERM]]
 func.func @overlapping_tiles(%init: tensor<8xf32>, %tile: tensor<2xf32>, %n: index) -> tensor<8xf32> {
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index

@@ -163,6 +163,18 @@ def Autodiff_TakeAlongAxisOp : Autodiff_Op<"take_along_axis"> {
                        Autodiff_I64:$axis);
 }
 
+def Autodiff_AddAlongAxisOp : Autodiff_Op<"add_along_axis"> {
+  let summary = "`x` with `updates` added to the entries that `take_along_axis` picks";
+  let elementTypes = "Number";
+  let details = [{
+    `out[i, indices[i, j]] += updates[i, j]` for axis 1. `updates` has the shape
+    of `indices`. Indices may repeat.
+  }];
+  let gradient = "`dout` in `x`, and `take_along_axis(dout, indices)` in `updates`.";
+  let arguments = (ins Autodiff_Tensor:$x, Autodiff_Indices:$indices,
+                       Autodiff_Tensor:$updates, Autodiff_I64:$axis);
+}
+
 def Autodiff_GatherNdOp : Autodiff_Op<"gather_nd"> {
   let summary = "The slices of `x` at lists of leading coordinates";
   let details = [{

@@ -35,8 +35,10 @@ def ParallelizePass : TensorPass<"ad-parallelize"> {
     The reverse pass differentiates an `scf.forall` as `scf.for` loops, which it
     marks `autodiff.parallel`. This pass makes such a loop an `scf.forall` if each
     value that it carries is of one of two kinds. Either each iteration accesses
-    its own band of a tensor, or all add to the same elements. The terms of such
-    a sum are stacked, and added after the loop. The pass removes all the marks.
+    its own band of a tensor, or all iterations add to the value. The terms of
+    such a sum are stacked, and added after the loop. If the elements that an
+    iteration adds to move with the loop, as for overlapping tiles, only that
+    window is stacked. The pass removes all the marks.
 
     ```mlir
     // Before
@@ -53,6 +55,10 @@ def ParallelizePass : TensorPass<"ad-parallelize"> {
     }
     ```
   }];
+  let options = [
+    Option<"sums", "sums", "bool", "true",
+           "Also take loops with sums, which need this dialect's ops">
+  ];
 }
 
 def DecomposePass : TensorPass<"autodiff-decompose"> {

@@ -96,18 +96,24 @@ static Value lowerGatherNd(Lowering &b, GatherNdOp op) {
   return Slices(b, op.getX(), op.getIndices()).gather();
 }
 
-/// Sorts the indices, so that each element of the result can gather its terms.
+static bool shouldSort(Lowering &b, Value indices) {
+  // Sorting visits the whole result, which a few updates in a loop must not.
+  constexpr int64_t kFewIndices = 64;
+  return b.shared.sortsScatters &&
+         kernel::getStaticVolume(getShape(indices)).value_or(INT64_MAX) >
+             kFewIndices;
+}
+
+/// Adds `updates` to the slices of `x` at `positions` along `axis`. It sorts
+/// the positions, so that each element of the result can gather its terms.
 /// Every step is then a map.
-static Value addBySorting(Lowering &b, IndexAddOp op) {
-  Extents shape = b.getExtents(op.getX()), terms = shape;
-  int64_t axis = normalizeAxis(op.getAxis(), std::ssize(shape));
-  Index count = product(b, b.getExtents(op.getIndices()));
+static Value addBySorting(Lowering &b, Value x, Value positions, Value updates,
+                          int64_t axis) {
+  Extents shape = b.getExtents(x), terms = shape;
+  Index count = product(b, b.getExtents(positions));
   terms[axis] = count;
-  Value indices = b.reshape(op.getIndices(), {count}),
-        updates = b.reshape(op.getUpdates(), terms);
-  Value keys = b.map({count}, b.getI64Type(), [&](ValueRange i) {
-    return readPosition(b, indices, i, shape[axis]);
-  });
+  updates = b.reshape(updates, terms);
+  Value keys = b.reshape(positions, {count});
   Sorted sorted = sortByMerging(b, keys);
   Value starts =
       b.map({b.index(shape[axis]) + 1}, b.getI64Type(), [&](ValueRange row) {
@@ -129,18 +135,21 @@ static Value addBySorting(Lowering &b, IndexAddOp op) {
     Indices bounds =
         b.materialize({begin, readIndex(b, starts, row + 1), b.index(1)});
     return scf::ForOp::create(b, bounds[0], bounds[1], bounds[2],
-                              Value(b.read(op.getX(), point).to(wide)), addTerm)
+                              Value(b.read(x, point).to(wide)), addTerm)
         .getResult(0);
   });
 }
 
 static Value lowerIndexAdd(Lowering &b, IndexAddOp op) {
-  // Sorting visits the whole result, which a few updates in a loop must not.
-  constexpr int64_t kFewIndices = 64;
-  if (b.shared.sortsScatters &&
-      kernel::getStaticVolume(getShape(op.getIndices())).value_or(INT64_MAX) >
-          kFewIndices)
-    return addBySorting(b, op);
+  if (Value indices = op.getIndices(); shouldSort(b, indices)) {
+    int64_t axis = normalizeAxis(op.getAxis(), getRank(op));
+    OpFoldResult extent = b.getExtent(op.getX(), axis);
+    Value positions =
+        b.map(b.getExtents(indices), b.getI64Type(), [&](ValueRange point) {
+          return readPosition(b, indices, point, extent);
+        });
+    return addBySorting(b, op.getX(), positions, op.getUpdates(), axis);
+  }
   Type type = b.getResultElementType();
   Slices slices(b, op.getX(), op.getIndices(), op.getAxis());
   return b.convert(
@@ -153,14 +162,38 @@ static Value lowerScatterNd(Lowering &b, ScatterNdOp op) {
       .scatter(op.getX(), op.getUpdates(), AtomicRMWKind::assign);
 }
 
+/// The indices of the entry that `op` picks at `point`, in a tensor of `shape`.
+static Indices locatePicked(Lowering &b, auto op, const Extents &shape,
+                            ValueRange point) {
+  int64_t axis = normalizeAxis(op.getAxis(), std::ssize(shape));
+  Indices at(point);
+  at[axis] = readPosition(b, op.getIndices(), point, shape[axis]);
+  return at;
+}
+
 static Value lowerTakeAlongAxis(Lowering &b, TakeAlongAxisOp op) {
   Extents from = b.getExtents(op.getX()), shape = b.getExtents(op.getIndices());
-  int64_t axis = normalizeAxis(op.getAxis(), std::ssize(from));
   return b.map(shape, b.getResultElementType(), [&](ValueRange point) {
-    Indices at(point);
-    at[axis] = readPosition(b, op.getIndices(), point, from[axis]);
-    return b.read(op.getX(), at);
+    return b.read(op.getX(), locatePicked(b, op, from, point));
   });
+}
+
+static Value lowerAddAlongAxis(Lowering &b, AddAlongAxisOp op) {
+  Extents into = b.getExtents(op.getX()), shape = b.getExtents(op.getIndices());
+  if (shouldSort(b, op.getIndices())) {
+    Value positions = b.map(shape, b.getI64Type(), [&](ValueRange point) {
+      return linearize(b, locatePicked(b, op, into, point), into).getValue();
+    });
+    Value flat = b.reshape(op.getX(), {product(b, into)});
+    return b.reshape(addBySorting(b, flat, positions, op.getUpdates(), 0),
+                     into);
+  }
+  Type type = b.getResultElementType();
+  auto add = [&](ValueRange point, Value dest) {
+    b.store(getAddKind(type), b.read(op.getUpdates(), point).widen(), dest,
+            locatePicked(b, op, into, point));
+  };
+  return b.convert(b.update(b.widen(op.getX()), shape, add), type);
 }
 
 static Value lowerOneHot(Lowering &b, OneHotOp op) {
@@ -193,6 +226,7 @@ void addIndexingOps(LoweringTable &table) {
   table.add(lowerIndexAdd);
   table.add(lowerScatterNd);
   table.add(lowerTakeAlongAxis);
+  table.add(lowerAddAlongAxis);
   table.add(lowerOneHot);
   table.add(lowerInvertPermutation);
 }

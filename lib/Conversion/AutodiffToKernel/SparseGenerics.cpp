@@ -252,20 +252,25 @@ namespace {
 /// The maps that compute an array of values from those of encoded tensors.
 class MapTree {
 public:
-  MapTree(Lowering &b, const Sparse &a) : b(b), a(a) {}
+  MapTree(Lowering &b, const Sparse &a, RankedTensorType type)
+      : b(b), a(a), type(type) {}
 
   /// Adds the maps and the encoded tensors behind `values`.
   bool match(Value values);
-  /// Builds one element of `values`, from one of each of the `leaves`.
-  Value clone(Value values, ValueRange elements);
-
-  SetVector<Value> leaves;
+  /// Builds `values`, which has been matched, as an encoded tensor.
+  Value build(Value values);
 
 private:
+  SetVector<Value> findLeaves(Value values);
+  Value clone(Value values, IRMapping &elements);
+
   Lowering &b;
   const Sparse &a;
-  DenseMap<Value, Value> built;
-  DenseSet<Value> matched;
+  RankedTensorType type;
+  /// The arrays that each map reads.
+  DenseMap<Value, SetVector<Value>> operands;
+  /// The encoded tensor that has each array as its values, if there is one yet.
+  DenseMap<Value, Value> encoded;
 };
 } // namespace
 
@@ -273,15 +278,17 @@ bool MapTree::match(Value values) {
   constexpr size_t kMostMaps = 32;
   values = skipCasts(values);
   if (auto [source, pattern] = b.shared.decoded.lookup(values); source) {
-    leaves.insert(source);
-    return pattern == skipCasts(a.stored.back());
+    encoded[values] = source;
+    return pattern == skipCasts(a.stored.back()) &&
+           cast<RankedTensorType>(source.getType())
+                   .clone(type.getElementType()) == type;
   }
   auto nest = values.getDefiningOp<kernel::NestOp>();
   kernel::StoreOp store = nest ? kernel::matchMap(nest) : nullptr;
   if (!store || !llvm::equal(store.getIndices(), nest.getInductionVars()) ||
-      matched.size() > kMostMaps)
+      operands.size() > kMostMaps)
     return false;
-  if (!matched.insert(values).second)
+  if (!operands.try_emplace(values).second)
     return true;
   // Only whole reads may use the indices, which number entries.
   auto isIndex = [&](Value value) {
@@ -290,19 +297,32 @@ bool MapTree::match(Value values) {
   return !isIndex(store.getValue()) &&
          llvm::all_of(*nest.getBody(), [&](Operation &op) {
            auto read = dyn_cast<tensor::ExtractOp>(op);
-           if (read && llvm::equal(read.getIndices(), nest.getInductionVars()))
+           if (read &&
+               llvm::equal(read.getIndices(), nest.getInductionVars())) {
+             operands[values].insert(skipCasts(read.getTensor()));
              return match(read.getTensor());
+           }
            return &op == store ||
                   (isMemoryEffectFree(&op) && !op.getNumRegions() &&
                    llvm::none_of(op.getOperands(), isIndex));
          });
 }
 
-Value MapTree::clone(Value values, ValueRange elements) {
+/// The nearest arrays behind `values` that have encoded tensors.
+SetVector<Value> MapTree::findLeaves(Value values) {
+  SetVector<Value> reached;
+  reached.insert(values);
+  for (size_t i = 0; i < reached.size(); ++i)
+    if (!encoded.contains(reached[i]))
+      reached.insert_range(operands[reached[i]]);
+  reached.remove_if([&](Value array) { return !encoded.contains(array); });
+  return reached;
+}
+
+/// Builds one element of `values`. `elements` has one for each of its leaves.
+Value MapTree::clone(Value values, IRMapping &elements) {
   values = skipCasts(values);
-  if (Value source = b.shared.decoded.lookup(values).first)
-    return elements[llvm::find(leaves, source) - leaves.begin()];
-  if (Value known = built.lookup(values))
+  if (Value known = elements.lookupOrNull(values))
     return known;
   auto nest = values.getDefiningOp<kernel::NestOp>();
   kernel::StoreOp store = kernel::matchMap(nest);
@@ -314,24 +334,36 @@ Value MapTree::clone(Value values, ValueRange elements) {
     else if (&op != store)
       b.clone(op, mapping);
   }
-  return built[values] = mapping.lookupOrDefault(store.getValue());
+  elements.map(values, mapping.lookupOrDefault(store.getValue()));
+  return elements.lookup(values);
+}
+
+Value MapTree::build(Value values) {
+  SetVector<Value> leaves = findLeaves(values);
+  // Upstream's ops combine at most two stored elements.
+  if (leaves.size() > 2) {
+    for (Value operand : operands.lookup(values))
+      if (Value part = encoded.contains(operand) ? nullptr : build(operand))
+        encoded[operand] = part;
+    leaves = findLeaves(values);
+  }
+  if (leaves.empty() || leaves.size() > 2)
+    return nullptr;
+  auto inputs = llvm::map_to_vector(leaves, [&](Value leaf) {
+    return Operand{encoded[leaf], getAllLoops(a)};
+  });
+  return buildMap(b, getElementTypeOrSelf(values), inputs, [&](ValueRange x) {
+    IRMapping elements;
+    elements.map(leaves.getArrayRef(), x);
+    return clone(values, elements);
+  });
 }
 
 Value tryEncodedMap(Lowering &b, const Sparse &a, RankedTensorType type) {
-  MapTree tree(b, a);
-  if (hasDenseAxes(a) || !tree.match(a.values) || tree.leaves.empty() ||
-      tree.leaves.size() > 2)
+  MapTree tree(b, a, type);
+  if (hasDenseAxes(a) || !tree.match(a.values))
     return nullptr;
-  SmallVector<Operand> inputs;
-  for (Value leaf : tree.leaves) {
-    if (cast<RankedTensorType>(leaf.getType()).clone(type.getElementType()) !=
-        type)
-      return nullptr;
-    inputs.push_back({leaf, getAllLoops(a)});
-  }
-  return buildMap(b, type.getElementType(), inputs, [&](ValueRange elements) {
-    return tree.clone(a.values, elements);
-  });
+  return tree.build(skipCasts(a.values));
 }
 
 } // namespace mlir::autodiff::lowering

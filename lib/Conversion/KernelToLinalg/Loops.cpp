@@ -6,7 +6,9 @@
 
 #include "Nests.h"
 
+#include "autodiff/IR/Dialect.h"
 #include "autodiff/Kernel/IR/Builders.h"
+#include "autodiff/Support/Index.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -96,14 +98,54 @@ static FailureOr<Value> thread(Block &block, Value dest, Value tensor) {
   return current;
 }
 
+/// Whether each iteration of `loop` accesses its own slices of the results.
+static bool isBatchLoop(NestOp nest, unsigned loop) {
+  auto isBatched = [&](Operation *user) {
+    auto load = dyn_cast<memref::LoadOp>(user);
+    auto store = dyn_cast<StoreOp>(user);
+    return (load || store) &&
+           llvm::is_contained(load ? load.getIndices() : store.getIndices(),
+                              nest.getInductionVars()[loop]);
+  };
+  return nest.getNumResults() != 0 && !nest->getParentOfType<NestOp>() &&
+         !llvm::is_contained(nest.getOrdered(), loop) &&
+         llvm::all_of(nest.getDestinations(), [&](Value dest) {
+           return llvm::all_of(dest.getUsers(), isBatched);
+         });
+}
+
+scf::LoopNest kernel::buildLoops(ImplicitLocOpBuilder &b, NestOp nest,
+                                 ArrayRef<unsigned> loops,
+                                 const Extents &extents, LoopBodyFn buildBody) {
+  SmallVector<unsigned> order =
+      llvm::to_vector(llvm::seq<unsigned>(loops.size()));
+  size_t numBatchLoops =
+      std::stable_partition(
+          order.begin(), order.end(),
+          [&](unsigned i) { return isBatchLoop(nest, loops[i]); }) -
+      order.begin();
+  SmallVector<Value> ends = llvm::map_to_vector(
+      order, [&](unsigned i) { return Index(b, extents[i]).getValue(); });
+  SmallVector<Value> starts(ends.size(), Index(b, 0).getValue()),
+      steps(ends.size(), Index(b, 1).getValue());
+  scf::LoopNest built = scf::buildLoopNest(
+      b, b.getLoc(), starts, ends, steps, SmallVector<Value>(nest.getInits()),
+      [&](OpBuilder &builder, Location, ValueRange indices,
+          ValueRange carried) {
+        SmallVector<Value> point(indices.size());
+        for (auto [i, index] : llvm::zip_equal(order, indices))
+          point[i] = index;
+        return buildBody(builder, point, carried);
+      });
+  for (scf::ForOp loop : ArrayRef(built.loops).take_front(numBatchLoops))
+    loop->setAttr(kParallelAttrName, b.getUnitAttr());
+  return built;
+}
+
 LogicalResult kernel::replaceByLoops(NestOp nest) {
   ImplicitLocOpBuilder b(nest.getLoc(), nest);
-  SmallVector<Value> ends =
-      getValueOrCreateConstantIndexOp(b, b.getLoc(), nest.getExtents());
-  SmallVector<Value> starts(ends.size(), arith::ConstantIndexOp::create(b, 0));
-  SmallVector<Value> steps(ends.size(), arith::ConstantIndexOp::create(b, 1));
   LogicalResult status = success();
-  auto buildBody = [&](OpBuilder &builder, Location, ValueRange indices,
+  auto buildBody = [&](OpBuilder &builder, ValueRange indices,
                        ValueRange carried) {
     Block &body = *nest.getBody();
     for (auto [inductionVar, index] :
@@ -123,8 +165,9 @@ LogicalResult kernel::replaceByLoops(NestOp nest) {
                                                body.getOperations());
     return results;
   };
-  scf::LoopNest loops = scf::buildLoopNest(b, b.getLoc(), starts, ends, steps,
-                                           nest.getInits(), buildBody);
+  scf::LoopNest loops = buildLoops(
+      b, nest, llvm::to_vector(llvm::seq<unsigned>(nest.getNumLoops())),
+      nest.getExtents(), buildBody);
   if (failed(status))
     return failure();
   nest.replaceAllUsesWith(loops.results);

@@ -7,7 +7,9 @@
 #ifndef AUTODIFF_LIB_CONVERSION_KERNELTOLINALG_NESTS_H
 #define AUTODIFF_LIB_CONVERSION_KERNELTOLINALG_NESTS_H
 
+#include "autodiff/Kernel/IR/Builders.h"
 #include "autodiff/Kernel/IR/KernelOps.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace mlir::autodiff::kernel {
 
@@ -30,6 +32,16 @@ void replaceByCall(LibraryOp op, SymbolTable &symbols);
 /// leaves the nest, if it is ordered, has a side effect, or stores at indices
 /// that are not affine.
 LogicalResult replaceByStructured(NestOp nest);
+
+using LoopBodyFn = function_ref<scf::ValueVector(
+    OpBuilder &, ValueRange indices, ValueRange carried)>;
+
+/// Builds an `scf.for` for each of the `loops` of `nest`, which run up to
+/// `extents` and carry the nest's results. Those along which the nest is
+/// batched are outermost, and are marked for `ad-parallelize`.
+scf::LoopNest buildLoops(ImplicitLocOpBuilder &b, NestOp nest,
+                         ArrayRef<unsigned> loops, const Extents &extents,
+                         LoopBodyFn buildBody);
 
 /// Replaces `nest` by `scf.for` loops that carry its results. Reports its own
 /// error.

@@ -149,24 +149,18 @@ void kernel::peelSequentialLoops(NestOp nest) {
   for (auto [loop, extent] : llvm::enumerate(nest.getExtents()))
     (sequential[loop] ? outer : inner).push_back(extent);
   outer[0] = Index(b, 0).where(product(b, inner).eq(0), outer[0]);
-  SmallVector<Value> ends =
-      getValueOrCreateConstantIndexOp(b, b.getLoc(), outer);
-  SmallVector<Value> starts(ends.size(), Index(b, 0).getValue()),
-      steps(ends.size(), Index(b, 1).getValue());
+  SmallVector<unsigned> peeled(sequential.set_bits());
   SmallVector<OpOperand *> uses(llvm::make_pointer_range(nest->getUses()));
-  auto buildBody = [&](OpBuilder &builder, Location, ValueRange indices,
+  auto buildBody = [&](OpBuilder &builder, ValueRange indices,
                        ValueRange carried) -> scf::ValueVector {
     nest->moveBefore(builder.getBlock(), builder.getInsertionPoint());
     nest.getInitsMutable().assign(carried);
-    SmallVector<unsigned> loops(sequential.set_bits());
-    for (auto [loop, index] : llvm::reverse(llvm::zip_equal(loops, indices)))
+    for (auto [loop, index] : llvm::reverse(llvm::zip_equal(peeled, indices)))
       eraseLoop(nest, loop, index);
     return nest.getResults();
   };
   b.setInsertionPointAfter(nest);
-  scf::LoopNest loops =
-      scf::buildLoopNest(b, b.getLoc(), starts, ends, steps,
-                         SmallVector<Value>(nest.getInits()), buildBody);
+  scf::LoopNest loops = buildLoops(b, nest, peeled, outer, buildBody);
   for (OpOperand *use : uses)
     use->set(loops.results[cast<OpResult>(use->get()).getResultNumber()]);
   readInits(nest);
