@@ -11,9 +11,9 @@ install(TARGETS Autodiff AutodiffCAPI AutodiffDifferentiation AutodiffEmulator
 install(TARGETS AutodiffPlugin AutodiffRuntimeShared autodiff-lsp-server
   LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 # What is installed is public. The other headers are shared between layers, and may change.
-set(internal Kernel Target Analysis/Channels.h Analysis/Effects.h Analysis/LoopShapes.h
-    Analysis/PartialReads.h Support/Errors.h Transforms/PartialReads.h
-    Transforms/SharedPatterns.h)
+set(internal Kernel Target Analysis/Channels.h Analysis/Dependences.h Analysis/Effects.h
+    Analysis/LoopShapes.h Analysis/PartialReads.h Support/Errors.h Transforms/Calls.h
+    Transforms/Canonicalize.h Transforms/PartialReads.h Transforms/SharedPatterns.h)
 list(JOIN internal | internal)
 install(DIRECTORY include/ ${PROJECT_BINARY_DIR}/include/ TYPE INCLUDE
   FILES_MATCHING PATTERN *.h PATTERN *.td PATTERN *.h.inc PATTERN CMakeFiles EXCLUDE

@@ -14,10 +14,13 @@ foreach(layer Analysis Differentiation Support Transforms)
 endforeach()
 
 foreach(layer Conversion Differentiation Import Kernel/Buffers Kernel/Math Kernel/Transforms
-              Target/CPU Target/GPU Target/Host Target/Upstream Transforms)
+              Raising Target/CPU Target/GPU Target/Host Target/Upstream Transforms)
   string(REPLACE / "" group Autodiff${layer})
   generate(${layer}/Passes.td Passes.h.inc -gen-pass-decls -name ${group})
 endforeach()
+
+generate(TransformOps/TransformOps.td TransformOps.h.inc -gen-op-decls)
+generate(TransformOps/TransformOps.td TransformOps.cpp.inc -gen-op-defs)
 
 generate(Import/TMTensor.td TMTensorDialect.h.inc -gen-dialect-decls -dialect=tm_tensor)
 generate(Import/TMTensor.td TMTensorDialect.cpp.inc -gen-dialect-defs -dialect=tm_tensor)

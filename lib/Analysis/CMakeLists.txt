@@ -1,5 +1,6 @@
 add_autodiff_layer(AutodiffAnalysis
   Channels.cpp
+  Dependences.cpp
   Effects.cpp
   Extents.cpp
   LoopShapes.cpp

@@ -10,6 +10,7 @@
 #include "autodiff/Execution/SourceModule.h"
 #include "autodiff/Import/Passes.h"
 #include "autodiff/Pipelines/Pipelines.h"
+#include "autodiff/Raising/Raising.h"
 #include "autodiff/Support/Resources.h"
 #include "autodiff/Target/Host/Entries.h"
 #include "mlir/Bytecode/BytecodeWriter.h"
@@ -234,6 +235,8 @@ mlirAutodiffExecutableCreate(MlirModule module, MlirAutodiffOptions options) {
   }
   OwningOpRef<ModuleOp> copy = unwrap(module).clone();
   FailureOr<func::FuncOp> entry = findEntry(*copy, how.entry);
+  if (succeeded(entry))
+    raiseSignature(*entry);
   if (succeeded(entry) && how.wrt)
     entry = addDerivativeRequest(*entry, *how.wrt, /*takeCotangents=*/false,
                                  how.strongZero);

@@ -8,6 +8,7 @@
 
 #include "autodiff/Differentiation/Interfaces.h"
 #include "autodiff/IR/Dialect.h"
+#include "autodiff/IR/TypeInterfaces.h"
 #include "autodiff/Support/Builders.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/RegionUtils.h"
@@ -28,7 +29,8 @@ static bool mayHoldFloats(Key key) {
 static bool isMemory(Key key) {
   auto value = dyn_cast<Value>(key);
   return !value || !isa<ComplexType, FloatType, IndexType, IntegerType,
-                        SequenceType, TensorType, VectorType>(value.getType());
+                        DifferentiableTypeInterface, SequenceType, TensorType,
+                        VectorType>(value.getType());
 }
 
 /// Whether `op` makes an address out of numbers, as `llvm.inttoptr` does.

@@ -8,6 +8,8 @@ add_autodiff_layer(AutodiffDifferentiationObjects
   Conditional.cpp
   Cotangents.cpp
   DeepLoops.cpp
+  Entries.cpp
+  FinalReads.cpp
   Interfaces.cpp
   Limits.cpp
   Linearity.cpp
@@ -18,12 +20,14 @@ add_autodiff_layer(AutodiffDifferentiationObjects
   Program.cpp
   Pullback.cpp
   Recursion.cpp
+  Remarks.cpp
   Requests.cpp
   ReversePass.cpp
+  Signature.cpp
   SplitBlock.cpp
   Sweep.cpp
   Tape.cpp
   Val.cpp
 
-  DEPENDS Transforms
+  DEPENDS Raising
 )

@@ -117,8 +117,7 @@ static LogicalResult reportOpaque(func::CallOp call, func::FuncOp callee,
   }
   InFlightDiagnostic error = sweep.request.emitError(&callee.front().back());
   error << "is unstructured control flow, through which @" << callee.getName()
-        << " cannot be differentiated; use 'scf' ops, or run --lift-cf-to-scf "
-           "first";
+        << " cannot be differentiated; use 'scf' ops";
   explainPath(error, sweep.activity, call);
   return error;
 }
@@ -143,13 +142,14 @@ static func::CallOp callSplit(Sweep &sweep, func::CallOp call,
 /// If `operand` is a reshape, moves the running cotangent of its source to it.
 /// The callee can then add to that in place, and the reshape's rule hands it
 /// back.
-static void borrowCotangent(Value operand, Pullback &pullback) {
+static void borrowCotangent(Operation *call, Value operand,
+                            Pullback &pullback) {
   Cotangents &cotangents = pullback.getSweep().cotangents;
   Operation *view = operand.getDefiningOp();
   if (!isa_and_present<ReshapeOp, tensor::CollapseShapeOp,
                        tensor::ExpandShapeOp, tensor::ReshapeOp>(view) ||
-      !pullback.getSweep().isPerTrip(operand) || !operand.hasOneUse() ||
-      view->getBlock() != operand.user_begin()->getBlock())
+      !pullback.getSweep().isPerTrip(operand) || cotangents.has(operand) ||
+      view->getBlock() != call->getBlock())
     return;
   Value source = view->getOperand(0);
   if (!cotangents.has(source) || cotangents.getCondition(source))
@@ -172,7 +172,7 @@ static LogicalResult reverseCall(func::CallOp call, Pullback &pullback) {
     if (pullback.isActive(operand)) {
       options.activeArguments.push_back(i);
       active.push_back(operand);
-      borrowCotangent(operand, pullback);
+      borrowCotangent(call, operand, pullback);
     }
   }
   if (active.empty())

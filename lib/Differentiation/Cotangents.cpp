@@ -10,6 +10,7 @@
 #include "autodiff/IR/Aggregates.h"
 #include "autodiff/IR/Ops.h"
 #include "autodiff/IR/SparseFormat.h"
+#include "autodiff/IR/TypeInterfaces.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
@@ -40,6 +41,8 @@ Value Cotangents::buildShape(ArrayRef<Extent> shape) {
 }
 
 Value Cotangents::buildZeros(Value like) {
+  if (auto foreign = dyn_cast<DifferentiableTypeInterface>(like.getType()))
+    return foreign.buildZero(builder, like);
   if (isAggregate(like.getType()))
     return withPayload(builder, like,
                        ZerosLikeOp::create(builder, getPayload(builder, like)));
@@ -137,11 +140,14 @@ void Cotangents::add(Value x, Term term) {
 void Cotangents::add(Value x, Value cotangent) {
   if (!cotangent || !activity.isActive(x))
     return;
-  if (!isAggregate(x.getType()))
+  auto foreign = dyn_cast<DifferentiableTypeInterface>(x.getType());
+  if (!isAggregate(x.getType()) && !foreign)
     return add(x, Term{cotangent, extents.get(x), /*fillsFrame=*/true});
   conditions.erase(x);
   Value &sum = sums[x].own.value;
-  if (sum) {
+  if (sum && foreign) {
+    cotangent = foreign.buildAdd(builder, sum, cotangent);
+  } else if (sum) {
     Val earlier = wrap(getPayload(builder, sum));
     Value later = getPayload(builder, cotangent);
     // Two empty sequences need not agree on the shape of an item.
@@ -202,7 +208,7 @@ Value Cotangents::get(Value x) {
   if (!has(x))
     return buildZeros(x);
   Sum &sum = sums[x];
-  if (isAggregate(x.getType()))
+  if (isAggregate(x.getType()) || isa<DifferentiableTypeInterface>(x.getType()))
     return sum.own.value;
   emitPendingSum(x, sum);
   fill(sum.own);

@@ -12,12 +12,15 @@
 
 #include "ControlFlow.h"
 
+#include "FinalReads.h"
 #include "Program.h"
 #include "autodiff/Analysis/LoopShapes.h"
+#include "autodiff/Differentiation/Loops.h"
 #include "autodiff/Differentiation/Rule.h"
 #include "autodiff/IR/Dialect.h"
 #include "autodiff/Transforms/DeadCode.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
 
 using namespace mlir;
 using namespace mlir::autodiff;
@@ -201,6 +204,7 @@ static FailureOr<SmallVector<Value>>
 reverseWithTape(scf::ForOp loop, const CarriedCotangents &carried,
                 Sweep &sweep) {
   ImplicitLocOpBuilder &builder = sweep.builder;
+  FinalReads finalReads(sweep, loop);
   FailureOr<TapedBlock> body = TapedBlock::split(
       sweep, *loop.getBody(), carried.entering, carried.leaving,
       carried.captures, getInvariantShapes(loop, sweep.extents));
@@ -232,6 +236,7 @@ reverseWithTape(scf::ForOp loop, const CarriedCotangents &carried,
             .getResults();
     copyHostAttributes(loop, results.front().getDefiningOp());
     markIfParallel(results);
+    finalReads.unmark(results);
     sweep.replaceForward(loop, results.take_front(numResults));
     tape = results.drop_front(numResults);
   }
@@ -246,6 +251,7 @@ reverseWithTape(scf::ForOp loop, const CarriedCotangents &carried,
                                              trips.getInductionVar(trip));
                 });
   markIfParallel(finals);
+  finalReads.unmark(finals);
   return finals;
 }
 
@@ -339,6 +345,42 @@ static LogicalResult reverseWhile(scf::WhileOp loop, Pullback &pullback) {
       });
   finals.pop_back();
   carried.accumulate(finals, pullback);
+  return success();
+}
+
+LogicalResult autodiff::decomposeLoop(LoopLikeOpInterface loop,
+                                      RewriterBase &rewriter) {
+  std::optional<Value> index = loop.getSingleInductionVar();
+  std::optional<OpFoldResult> begin = loop.getSingleLowerBound(),
+                              end = loop.getSingleUpperBound(),
+                              step = loop.getSingleStep();
+  if (!index || !begin || !end || !step ||
+      !index->getParentRegion()->hasOneBlock() ||
+      loop.getInits().size() != loop->getNumResults() ||
+      loop.getYieldedValues().size() != loop->getNumResults())
+    return failure();
+  Location loc = loop.getLoc();
+  auto getValue = [&](OpFoldResult bound) {
+    return getValueOrCreateCastToIndexLike(
+        rewriter, loc, index->getType(),
+        getValueOrCreateConstantIndexOp(rewriter, loc, bound));
+  };
+  auto buildBody = [&](OpBuilder &builder, Location, Value i,
+                       ValueRange state) {
+    IRMapping mapping;
+    mapping.map(*index, i);
+    mapping.map(loop.getRegionIterArgs(), state);
+    for (Operation &op : index->getParentBlock()->without_terminator())
+      builder.clone(op, mapping);
+    scf::YieldOp::create(
+        builder, loc,
+        llvm::map_to_vector(loop.getYieldedValues(), [&](Value next) {
+          return mapping.lookupOrDefault(next);
+        }));
+  };
+  rewriter.replaceOpWithNewOp<scf::ForOp>(loop, getValue(*begin),
+                                          getValue(*end), getValue(*step),
+                                          loop.getInits(), buildBody);
   return success();
 }
 

@@ -13,17 +13,14 @@
 using namespace mlir;
 using namespace mlir::autodiff;
 
-func::FuncOp Program::lookup(FlatSymbolRefAttr name) const {
-  return symbols.lookup<func::FuncOp>(name.getAttr());
-}
-
-func::FuncOp Program::declare(func::FuncOp like, StringRef suffix,
+func::FuncOp Program::declare(FunctionOpInterface like, StringRef suffix,
                               TypeRange inputs, TypeRange results) {
   func::FuncOp function =
       declare(like.getLoc(), like.getName() + suffix,
               FunctionType::get(like.getContext(), inputs, results),
               std::next(like->getIterator()));
-  copyHostAttributes(like, function);
+  if (isa<func::FuncOp>(like))
+    copyHostAttributes(like, function);
   return function;
 }
 
@@ -31,9 +28,18 @@ func::FuncOp Program::declare(Location loc, const Twine &name,
                               FunctionType type, Block::iterator before) {
   auto function = func::FuncOp::create(loc, name.str(), type);
   function.setPrivate();
-  symbols.insert(function, before);
+  getSymbols().insert(function, before);
   declared.push_back(function);
   return function;
+}
+
+const RaisedFunction &Program::getRaised(FunctionOpInterface callee) {
+  auto [entry, isNew] = raised.try_emplace(callee);
+  if (isNew && needsRaising(getSymbols(), callee))
+    entry->second = raiseFunction(getSymbols(), callee);
+  else if (isNew)
+    entry->second.function = dyn_cast<func::FuncOp>(*callee);
+  return entry->second;
 }
 
 void autodiff::copyHostAttributes(Operation *original, Operation *derived) {
@@ -42,7 +48,7 @@ void autodiff::copyHostAttributes(Operation *original, Operation *derived) {
       derived->setDiscardableAttr(attribute.getName(), attribute.getValue());
 }
 
-void autodiff::copySignatureAttributes(func::FuncOp original,
+void autodiff::copySignatureAttributes(FunctionOpInterface original,
                                        func::FuncOp derived) {
   for (unsigned i : llvm::seq(original.getNumArguments()))
     derived.setArgAttrs(i, original.getArgAttrDict(i));
@@ -57,70 +63,6 @@ void autodiff::define(
   auto builder = ImplicitLocOpBuilder::atBlockEnd(function.getLoc(),
                                                   function.addEntryBlock());
   func::ReturnOp::create(builder, buildBody(builder, function.getArguments()));
-}
-
-//===----------------------------------------------------------------------===//
-// Inlining
-//===----------------------------------------------------------------------===//
-
-ArrayRef<func::FuncOp> Program::getCallees(func::FuncOp function) {
-  auto [entry, isNew] = callees.try_emplace(function);
-  if (isNew)
-    function.walk([&, &list = entry->second](func::CallOp call) {
-      list.push_back(lookup(call.getCalleeAttr()));
-    });
-  return entry->second;
-}
-
-bool Program::isRecursive(func::FuncOp function) {
-  if (auto known = recursive.find(function); known != recursive.end())
-    return known->second;
-  SetVector<func::FuncOp> reached;
-  reached.insert_range(getCallees(function));
-  for (size_t i = 0; i < reached.size() && !reached.contains(function); ++i)
-    reached.insert_range(getCallees(reached[i]));
-  return recursive[function] = reached.contains(function);
-}
-
-SmallVector<Operation *> Program::inlineCall(func::CallOp call,
-                                             bool marksCallSite) {
-  assert(lookup(call.getCalleeAttr()).getBody().hasOneBlock() &&
-         "only a callee with one block can be inlined");
-  Block &body = lookup(call.getCalleeAttr()).front();
-  OpBuilder builder(call);
-  IRMapping mapping;
-  mapping.map(body.getArguments(), call.getOperands());
-  SmallVector<Operation *> copies;
-  for (Operation &op : body.without_terminator())
-    copies.push_back(builder.clone(op, mapping));
-  if (marksCallSite)
-    for (Operation *copy : copies)
-      copy->walk([&](Operation *op) {
-        op->setLoc(CallSiteLoc::get(op->getLoc(), call.getLoc()));
-      });
-  for (auto [result, value] :
-       llvm::zip(call.getResults(), body.back().getOperands()))
-    result.replaceAllUsesWith(mapping.lookup(value));
-  call.erase();
-  return copies;
-}
-
-void Program::inlineCalls(Block &block) {
-  SmallVector<func::CallOp> calls;
-  auto enqueue = [&](func::CallOp call) { calls.push_back(call); };
-  block.walk(enqueue);
-  // This terminates: no recursive callee is inlined, so each new call is deeper
-  // in a finite call tree.
-  while (!calls.empty()) {
-    func::CallOp call = calls.pop_back_val();
-    func::FuncOp callee = lookup(call.getCalleeAttr());
-    if (!callee.getBody().hasOneBlock() || callee.getNoInline() ||
-        call.getNoInline() || callee->hasAttr(kBpropAttrName) ||
-        callee->hasAttr(kRecomputeAttrName) || isRecursive(callee))
-      continue;
-    for (Operation *copy : inlineCall(call, /*marksCallSite=*/true))
-      copy->walk(enqueue);
-  }
 }
 
 //===----------------------------------------------------------------------===//

@@ -8,6 +8,8 @@
 #define AUTODIFF_LIB_DIFFERENTIATION_PROGRAM_H
 
 #include "SplitBlock.h"
+#include "autodiff/Raising/Raising.h"
+#include "autodiff/Transforms/Calls.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 #include <map>
@@ -29,18 +31,20 @@ struct SplitFunction {
 
 /// The functions of one symbol table during the reverse pass. It caches the
 /// call graph and the functions that have been split.
-class Program {
+class Program : private SymbolTable, public Calls {
 public:
-  explicit Program(Operation *module) : symbols(module) {}
+  explicit Program(Operation *module)
+      : SymbolTable(module), Calls(static_cast<SymbolTable &>(*this)) {}
 
-  SymbolTable &getSymbols() { return symbols; }
-  func::FuncOp lookup(FlatSymbolRefAttr name) const;
+  using Calls::lookup;
+
+  SymbolTable &getSymbols() { return *this; }
 
   /// Declares a private function directly after `like`. Its name is that of
   /// `like` plus `suffix`, plus a number if that name is taken. It inherits the
   /// attributes that `copyHostAttributes` copies.
-  func::FuncOp declare(func::FuncOp like, StringRef suffix, TypeRange inputs,
-                       TypeRange results);
+  func::FuncOp declare(FunctionOpInterface like, StringRef suffix,
+                       TypeRange inputs, TypeRange results);
 
   /// The same for a function that derives from no other.
   func::FuncOp declare(Location loc, const Twine &name, FunctionType type,
@@ -48,16 +52,9 @@ public:
   /// The functions that `declare` has made.
   ArrayRef<func::FuncOp> getDeclared() const { return declared; }
 
-  /// Whether `function` can call itself.
-  bool isRecursive(func::FuncOp function);
-
-  /// Inlines the calls in `block`, transitively. A call stays if its callee has
-  /// a custom rule, is rematerialized, is recursive or does not have exactly
-  /// one block, or if either is marked `no_inline`.
-  void inlineCalls(Block &block);
-
-  /// Inlines `call`, whose callee has one block, and returns the new ops.
-  SmallVector<Operation *> inlineCall(func::CallOp call, bool marksCallSite);
+  /// The function to differentiate for `callee`: itself, or a raised copy. It
+  /// is null for the declaration of another dialect's function.
+  const RaisedFunction &getRaised(FunctionOpInterface callee);
 
   /// The forward and backward halves of `function` for `options`. They are
   /// built on first use and cached.
@@ -65,16 +62,12 @@ public:
   getSplit(const Request &request, func::FuncOp function, SplitOptions options);
 
 private:
-  ArrayRef<func::FuncOp> getCallees(func::FuncOp function);
-
   using Positions = SmallVector<unsigned>;
   using SplitKey = std::tuple<Operation *, Positions, Positions, Positions,
                               Positions, Positions, bool, bool, bool>;
 
-  SymbolTable symbols;
   SmallVector<func::FuncOp> declared;
-  DenseMap<Operation *, SmallVector<func::FuncOp>> callees;
-  DenseMap<Operation *, bool> recursive;
+  std::map<Operation *, RaisedFunction> raised;
   std::map<SplitKey, SplitFunction> splits;
 };
 
@@ -84,7 +77,8 @@ void copyHostAttributes(Operation *original, Operation *derived);
 
 /// Copies the argument and result attributes of `original` to the leading
 /// arguments and results of `derived`.
-void copySignatureAttributes(func::FuncOp original, func::FuncOp derived);
+void copySignatureAttributes(FunctionOpInterface original,
+                             func::FuncOp derived);
 
 /// Gives the declaration `function` a body, which returns the values that
 /// `buildBody` returns.

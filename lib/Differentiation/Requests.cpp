@@ -7,8 +7,11 @@
 #include "Requests.h"
 
 #include "ControlFlow.h"
+#include "Remarks.h"
+#include "Signature.h"
 #include "autodiff/IR/Aggregates.h"
 #include "autodiff/IR/Ops.h"
+#include "autodiff/IR/TypeInterfaces.h"
 #include "mlir/IR/BuiltinOps.h"
 
 using namespace mlir;
@@ -35,10 +38,10 @@ static void buildPrimal(Program &program, func::FuncOp function, Block &block,
     program.inlineCall(call, /*marksCallSite=*/false);
 }
 
-static SmallVector<unsigned> getDifferentiable(TypeRange types) {
-  return llvm::filter_to_vector(
-      llvm::seq<unsigned>(types.size()),
-      [&](unsigned i) { return isDifferentiable(types[i]); });
+static SmallVector<unsigned> findPositions(TypeRange types,
+                                           bool (*matches)(Type)) {
+  return llvm::filter_to_vector(llvm::seq<unsigned>(types.size()),
+                                [&](unsigned i) { return matches(types[i]); });
 }
 
 namespace {
@@ -47,29 +50,36 @@ namespace {
 /// results.
 class Expansion {
 public:
-  Expansion(Program &program, RequestOpInterface op);
+  /// `operands` has the arguments of the raised function, and then the
+  /// cotangents or tangents that are given.
+  Expansion(Program &program, RequestOpInterface op,
+            const DerivativeSignature &signature, ValueRange operands);
 
-  LogicalResult buildGrad();
-  LogicalResult buildVjp();
-  LogicalResult buildJvp();
-
-  /// Puts the block's ops in the request's place.
-  void replaceRequest();
+  LogicalResult build();
+  /// Puts the block's ops in front of the request, and returns the values.
+  SmallVector<Value> insert();
 
 private:
+  LogicalResult buildVjp();
+  LogicalResult buildJvp();
   /// Runs a backward sweep, and appends the cotangents of `sources` to the
   /// terminator's operands. `getSeed` gives the cotangent of each of those
   /// operands whose position is in `seeded`.
   LogicalResult sweep(ValueRange sources, ArrayRef<unsigned> seeded,
                       const Request &request,
                       function_ref<Value(Sweep &, size_t, Value)> getSeed);
-  Request getRequest() { return {program, op.getLoc(), op.getStrongZero()}; }
+  Request getRequest(bool isTransposed = false) {
+    return {program, op.getLoc(), op.getStrongZero() && !isTransposed,
+            isTransposed, signature.getRaised().obstacles};
+  }
   /// Tells `extents` which extents of the request's operands are known to be
   /// equal, if an `expect_shape` defines one of those operands.
   void inheritEqualExtents(ExtentAnalysis &extents);
 
   Program &program;
   RequestOpInterface op;
+  const DerivativeSignature &signature;
+  SmallVector<Value> operands;
   func::FuncOp callee;
   ImplicitLocOpBuilder builder;
   Scratch scratch;
@@ -79,10 +89,12 @@ private:
 };
 } // namespace
 
-Expansion::Expansion(Program &program, RequestOpInterface op)
-    : program(program), op(op), callee(program.lookup(op.getCalleeAttr())),
-      builder(op.getLoc(), op), scratch(builder) {
-  SmallVector<Type> types(op->getOperandTypes());
+Expansion::Expansion(Program &program, RequestOpInterface op,
+                     const DerivativeSignature &signature, ValueRange operands)
+    : program(program), op(op), signature(signature), operands(operands),
+      callee(signature.getRaised().function), builder(op.getLoc(), op),
+      scratch(builder) {
+  SmallVector<Type> types(operands.getTypes());
   llvm::copy(callee.getArgumentTypes(), types.begin());
   block = scratch.addBlock(types);
   buildPrimal(program, callee, *block, op.getLoc());
@@ -96,7 +108,7 @@ void Expansion::inheritEqualExtents(ExtentAnalysis &extents) {
   auto isStated = [](Value operand) {
     return operand.getDefiningOp<ExpectShapeOp>();
   };
-  if (llvm::none_of(op->getOperands(), isStated))
+  if (llvm::none_of(operands, isStated))
     return;
   ExtentAnalysis outside;
   for (Operation &earlier :
@@ -104,7 +116,7 @@ void Expansion::inheritEqualExtents(ExtentAnalysis &extents) {
     outside.visit(&earlier);
   DenseMap<std::pair<Value, unsigned>, Extent> firstWithSource;
   for (auto [operand, argument] :
-       llvm::zip_equal(op->getOperands(), block->getArguments())) {
+       llvm::zip_equal(operands, block->getArguments())) {
     for (auto [given, own] :
          llvm::zip(outside.get(operand), extents.get(argument))) {
       if (given.isStatic())
@@ -130,6 +142,10 @@ Expansion::sweep(ValueRange sources, ArrayRef<unsigned> seeded,
   for (unsigned position : seeded)
     sinks.push_back(yield->getOperand(position));
 
+  // This marks the end of the forward code, whose ops the sweep may replace.
+  OwningOpRef<Operation *> border =
+      UnrealizedConversionCastOp::create(builder, TypeRange(), ValueRange())
+          .getOperation();
   Sweep sweep(request, extents, builder, getBodyOps(*block), sources,
               join({sinks, getSharedMemory(*block)}));
   sweep.isOutermost = true;
@@ -141,22 +157,28 @@ Expansion::sweep(ValueRange sources, ArrayRef<unsigned> seeded,
     yield->insertOperands(yield->getNumOperands(),
                           sweep.cotangents.get(source));
   sweep.finish();
+  remarkSavedAcross(*border);
   return success();
 }
 
-LogicalResult Expansion::buildGrad() {
-  return sweep(varied, 0, getRequest(), [&](Sweep &, size_t, Value loss) {
-    return Val(builder, loss).constant(1).getValue();
-  });
+LogicalResult Expansion::build() {
+  if (failed(signature.checkMemory(getRequest(), *block)))
+    return failure();
+  return isa<JvpOp>(op) ? buildJvp() : buildVjp();
 }
 
+/// A `grad` has no cotangent for its first output, unless that is a buffer.
 LogicalResult Expansion::buildVjp() {
-  SmallVector<unsigned> seeded = getDifferentiable(callee.getResultTypes());
+  ArrayRef<unsigned> seeded = signature.getOutputs();
+  ValueRange given = block->getArguments().drop_front(callee.getNumArguments());
+  size_t numOnes = seeded.size() - given.size();
   return sweep(varied, seeded, getRequest(),
-               [&](Sweep &sweep, size_t i, Value result) {
+               [&](Sweep &sweep, size_t i, Value result) -> Value {
+                 if (i < numOnes)
+                   return Val(builder, result).constant(1);
                  return sweep.expectShape(
-                     block->getArgument(callee.getNumArguments() + i), result,
-                     "the cotangent of result " + Twine(seeded[i]));
+                     given[i - numOnes], result,
+                     signature.describeCotangent(seeded[i]));
                });
 }
 
@@ -167,12 +189,16 @@ LogicalResult Expansion::buildJvp() {
   // Each zero is wrapped in a `stop_gradient`, as a placeholder that is neither
   // folded nor confused with another zero.
   SmallVector<Value> placeholders;
-  SmallVector<unsigned> seeded = getDifferentiable(callee.getResultTypes());
+  ArrayRef<unsigned> seeded = signature.getOutputs();
   if (failed(sweep(
-          varied, seeded,
-          {program, op.getLoc(), /*strongZero=*/false, /*isTransposed=*/true},
-          [&](Sweep &sweep, size_t, Value result) {
+          varied, seeded, getRequest(/*isTransposed=*/true),
+          [&](Sweep &sweep, size_t, Value result) -> Value {
             Value zeros = sweep.cotangents.buildZeros(result);
+            if (isa<DifferentiableTypeInterface>(zeros.getType()))
+              return placeholders.emplace_back(
+                  UnrealizedConversionCastOp::create(builder, zeros.getType(),
+                                                     zeros)
+                      .getResult(0));
             bool isWhole = isAggregate(zeros.getType());
             placeholders.push_back(StopGradientOp::create(
                 builder, isWhole ? getPayload(builder, zeros) : zeros));
@@ -195,6 +221,9 @@ LogicalResult Expansion::buildJvp() {
                    })))
     return failure();
   yield->eraseOperands(numResults, varied.size() + placeholders.size());
+  for (Value placeholder : placeholders)
+    if (auto cast = placeholder.getDefiningOp<UnrealizedConversionCastOp>())
+      cast.replaceAllUsesWith(cast.getInputs());
   for (auto [position, tangent] :
        llvm::zip_equal(seeded, yield->getOpOperands().drop_front(numResults)))
     if (Value result = yield->getOperand(position);
@@ -203,66 +232,158 @@ LogicalResult Expansion::buildJvp() {
   return success();
 }
 
-void Expansion::replaceRequest() {
+SmallVector<Value> Expansion::insert() {
   builder.setInsertionPoint(op);
   for (auto [argument, operand] :
-       llvm::zip_equal(block->getArguments(), op->getOperands()))
+       llvm::zip_equal(block->getArguments(), operands))
     argument.replaceAllUsesWith(castTo(builder, operand, argument.getType()));
   op->getBlock()->getOperations().splice(op->getIterator(),
                                          block->getOperations(), block->begin(),
                                          yield->getIterator());
-  for (auto [result, value] :
-       llvm::zip_equal(op->getResults(), yield->getOperands()))
-    result.replaceAllUsesWith(castTo(builder, value, result.getType()));
-  op.erase();
+  return yield->getOperands();
 }
 
-LogicalResult autodiff::expandRequest(Program &program, RequestOpInterface op) {
-  Expansion expansion(program, op);
-  if (failed(isa<GradOp>(op)  ? expansion.buildGrad()
-             : isa<VjpOp>(op) ? expansion.buildVjp()
-                              : expansion.buildJvp()))
+/// The results of `callee` for which `op` has a cotangent or a tangent.
+static SmallVector<unsigned> findSeeded(RequestOpInterface op,
+                                        FunctionOpInterface callee) {
+  TypeRange types = callee.getResultTypes();
+  if (isa<GradOp>(op))
+    return SmallVector<unsigned>(!types.empty(), 0);
+  SmallVector<unsigned> all = findPositions(types, hasDerivativeValue);
+  size_t count = op->getNumResults() - types.size();
+  if (isa<VjpOp>(op))
+    count = llvm::count_if(
+        op->getOperands().drop_front(callee.getNumArguments()).getTypes(),
+        hasDerivativeValue);
+  return count == all.size() ? all : findPositions(types, isDifferentiable);
+}
+
+LogicalResult autodiff::expandRequest(Program &program, RequestOpInterface op,
+                                      FunctionOpInterface callee) {
+  FailureOr<DerivativeSignature> signature = DerivativeSignature::get(
+      program, callee, op.getWrt(), findSeeded(op, callee), op.getLoc());
+  if (failed(signature))
     return failure();
-  expansion.replaceRequest();
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  ValueRange given = op->getOperands().drop_front(callee.getNumArguments()),
+             shadows = given.take_back(signature->getNumShadows());
+  Border border(b, signature->getRaised(),
+                op->getOperands().drop_back(given.size()), shadows);
+  bool isForward = isa<JvpOp>(op);
+  SmallVector<Value> values;
+  {
+    Expansion expansion(
+        program, op, *signature,
+        join({border.getArguments(),
+              isForward ? signature->readTangents(b, given)
+                        : signature->readCotangents(b, given)}));
+    if (failed(expansion.build()))
+      return failure();
+    values = expansion.insert();
+  }
+  size_t numResults =
+      callee.getNumResults() + signature->getRaised().written.size();
+  ValueRange derivatives = ValueRange(values).drop_front(numResults);
+  SmallVector<Value> results = border.finish(
+      ValueRange(values).take_front(numResults), callee.getResultTypes());
+  results.append(isForward
+                     ? signature->writeTangents(b, derivatives, shadows)
+                     : signature->writeGradients(b, derivatives, shadows));
+  for (auto [result, value] : llvm::zip_equal(op->getResults(), results))
+    result.replaceAllUsesWith(castTo(b, value, result.getType()));
+  op.erase();
   return success();
 }
 
-LogicalResult autodiff::addSplit(Program &program, func::FuncOp function,
+/// Builds a copy of the body of `function`, and returns its results.
+static SmallVector<Value> buildInlined(ImplicitLocOpBuilder &b,
+                                       func::FuncOp function,
+                                       ValueRange arguments) {
+  IRMapping mapping;
+  for (auto [argument, given] :
+       llvm::zip_equal(function.getArguments(), arguments))
+    mapping.map(argument, castTo(b, given, argument.getType()));
+  for (Operation &op : function.front().without_terminator())
+    b.clone(op, mapping);
+  return llvm::map_to_vector(
+      function.front().back().getOperands(),
+      [&](Value result) { return mapping.lookup(result); });
+}
+
+LogicalResult autodiff::addSplit(Program &program, FunctionOpInterface function,
                                  ArrayRef<int64_t> wrt, bool strongZero) {
+  SmallVector<unsigned> seeded =
+      findPositions(function.getResultTypes(), hasDerivativeValue);
+  FailureOr<DerivativeSignature> signature = DerivativeSignature::get(
+      program, function, wrt, seeded, function.getLoc());
+  if (failed(signature))
+    return failure();
+  const RaisedFunction &raised = signature->getRaised();
+  func::FuncOp callee = raised.function;
   ImplicitLocOpBuilder beside(function.getLoc(), function);
   Scratch scratch(beside);
-  Block *body = scratch.addBlock(function.getArgumentTypes());
-  buildPrimal(program, function, *body, function.getLoc());
+  Block *body = scratch.addBlock(callee.getArgumentTypes());
+  buildPrimal(program, callee, *body, function.getLoc());
 
   // The split tracks only SSA values, so check first that no active value
   // escapes through memory.
-  Request request{program, function.getLoc(), strongZero};
+  Request request{program, function.getLoc(), strongZero,
+                  /*isTransposed=*/false, raised.obstacles};
   auto sources = llvm::map_to_vector(wrt, [&](int64_t position) -> Value {
     return body->getArgument(position);
   });
-  if (failed(Activity(getBodyOps(*body), sources, getSharedMemory(*body))
+  if (failed(signature->checkMemory(request, *body)) ||
+      failed(Activity(getBodyOps(*body), sources, getSharedMemory(*body))
                  .checkMemory(
                      [&](Operation *op) { return request.emitError(op); })))
     return failure();
 
   SplitOptions options;
   options.activeArguments.assign(wrt.begin(), wrt.end());
-  options.seeded = getDifferentiable(function.getResultTypes());
+  options.seeded.assign(signature->getOutputs());
   options.checksSeeds = true;
   // Reserve the public names first, so that the split of a callee cannot take
   // them.
   func::FuncOp forward = program.declare(function, "_forward", {}, {});
   func::FuncOp backward = program.declare(function, "_backward", {}, {});
-  FailureOr<SplitFunction> split = splitFunction(
-      request, function, *body, options, /*passesArguments=*/false);
+  FailureOr<SplitFunction> split =
+      splitFunction(request, callee, *body, options, /*passesArguments=*/false);
   if (failed(split))
     return failure();
-  for (auto [named, built] : {std::pair(forward, split->forward),
-                              std::pair(backward, split->backward)}) {
-    named.setFunctionType(built.getFunctionType());
-    named.getBody().takeBody(built.getBody());
-    named.setPublic();
+
+  ArrayRef<Type> residuals =
+      split->forward.getResultTypes().drop_front(callee.getNumResults());
+  SmallVector<Type> results(function.getResultTypes()), inputs(residuals),
+      gradients;
+  llvm::append_range(results, residuals);
+  for (unsigned position : seeded)
+    inputs.push_back(results[position]);
+  for (int64_t position : wrt) {
+    Type type = function.getArgumentTypes()[position];
+    (hasShadow(type) ? inputs : gradients).push_back(type);
   }
+  forward.setFunctionType(
+      beside.getFunctionType(function.getArgumentTypes(), results));
+  define(forward, [&](ImplicitLocOpBuilder &b, ValueRange arguments) {
+    Border border(b, raised, arguments);
+    SmallVector<Value> all =
+        buildInlined(b, split->forward, border.getArguments());
+    return join({border.finish(ValueRange(all).drop_back(residuals.size()),
+                               function.getResultTypes()),
+                 ValueRange(all).take_back(residuals.size())});
+  });
+  backward.setFunctionType(beside.getFunctionType(inputs, gradients));
+  define(backward, [&](ImplicitLocOpBuilder &b, ValueRange arguments) {
+    SmallVector<Value> seeds =
+        signature->readCotangents(b, arguments.drop_front(residuals.size()));
+    return signature->writeGradients(
+        b,
+        buildInlined(b, split->backward,
+                     join({arguments.take_front(residuals.size()), seeds})),
+        arguments.take_back(signature->getNumShadows()));
+  });
+  forward.setPublic();
+  backward.setPublic();
   copySignatureAttributes(function, forward);
   return success();
 }

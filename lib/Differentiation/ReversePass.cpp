@@ -40,12 +40,12 @@ static void simplify(Operation *op) {
 }
 
 /// The functions that `op` calls, differentiates or names as a rule.
-static SmallVector<func::FuncOp> getReferences(Program &program,
-                                               Operation *op) {
-  SmallVector<func::FuncOp> functions;
+template <typename Function = func::FuncOp>
+static SmallVector<Function> getReferences(Program &program, Operation *op) {
+  SmallVector<Function> functions;
   op->walk([&](Operation *user) {
     user->getAttrDictionary().walk([&](FlatSymbolRefAttr name) {
-      if (func::FuncOp function = program.lookup(name))
+      if (auto function = program.getSymbols().lookup<Function>(name.getAttr()))
         functions.push_back(function);
     });
   });
@@ -63,7 +63,7 @@ public:
 
   /// Expands the requests in `function` and in every function that it reaches.
   /// `loc` is the location of the request that needs this.
-  LogicalResult expandReached(func::FuncOp function, Location loc);
+  LogicalResult expandReached(FunctionOpInterface function, Location loc);
 
 private:
   Program &program;
@@ -81,11 +81,10 @@ LogicalResult Expander::expandWithin(Operation *op) {
   SmallVector<RequestOpInterface> requests;
   op->walk([&](RequestOpInterface request) { requests.push_back(request); });
   for (RequestOpInterface request : requests) {
-    func::FuncOp callee = program.lookup(request.getCalleeAttr());
-    if (!callee)
-      return request.emitOpError("can differentiate only a 'func.func'");
+    auto callee = program.getSymbols().lookup<FunctionOpInterface>(
+        request.getCalleeAttr().getAttr());
     if (failed(expandReached(callee, request.getLoc())) ||
-        failed(expandRequest(program, request)))
+        failed(expandRequest(program, request, callee)))
       return failure();
   }
   if (!requests.empty() && requests.front() != op)
@@ -94,11 +93,12 @@ LogicalResult Expander::expandWithin(Operation *op) {
   return success();
 }
 
-LogicalResult Expander::expandReached(func::FuncOp function, Location loc) {
-  SetVector<func::FuncOp> reached;
+LogicalResult Expander::expandReached(FunctionOpInterface function,
+                                      Location loc) {
+  SetVector<FunctionOpInterface> reached;
   reached.insert(function);
   for (size_t i = 0; i < reached.size(); ++i) {
-    func::FuncOp next = reached[i];
+    FunctionOpInterface next = reached[i];
     if (requestFree.contains(next))
       continue;
     if (failed(verifyRanks(next)) || failed(expandWithin(next)) ||
@@ -109,7 +109,7 @@ LogicalResult Expander::expandReached(func::FuncOp function, Location loc) {
              << "this request reaches itself: the derivative of @"
              << function.getName() << " needs @" << next.getName()
              << ", which needs that derivative";
-    reached.insert_range(getReferences(program, next));
+    reached.insert_range(getReferences<FunctionOpInterface>(program, next));
   }
   requestFree.insert_range(reached);
   return success();
@@ -117,10 +117,10 @@ LogicalResult Expander::expandReached(func::FuncOp function, Location loc) {
 
 /// The ops reachable from `alsoRoots`, or from any op of `module` other than a
 /// private function.
-static DenseSet<Operation *> findReachable(Program &program, ModuleOp module,
+static DenseSet<Operation *> findReachable(Program &program, Block &module,
                                            ArrayRef<func::FuncOp> alsoRoots) {
   SetVector<Operation *> reached(llvm::from_range, alsoRoots);
-  for (Operation &op : module.getOps())
+  for (Operation &op : module)
     if (auto function = dyn_cast<func::FuncOp>(op);
         !function || !function.isPrivate())
       reached.insert(&op);
@@ -134,17 +134,24 @@ class ReversePass : public autodiff::impl::ReversePassBase<ReversePass> {
 public:
   using Base::Base;
 
+  void getDependentDialects(DialectRegistry &registry) const override {
+    Base::getDependentDialects(registry);
+    addRaisingDialects(registry);
+  }
+
   void runOnOperation() override {
     if (failed(verifyLimits(getOperation())))
       return signalPassFailure();
-    WalkResult outcome = getOperation()->walk(
-        [&](ModuleOp module) { return WalkResult(runOn(module)); });
+    WalkResult outcome = getOperation()->walk([&](Operation *op) {
+      return op->hasTrait<OpTrait::SymbolTable>() ? WalkResult(runOn(op))
+                                                  : WalkResult::advance();
+    });
     if (outcome.wasInterrupted())
       signalPassFailure();
   }
 
 private:
-  LogicalResult runOn(ModuleOp module);
+  LogicalResult runOn(Operation *table);
   LogicalResult refineDifferentiated(ModuleOp module);
   LogicalResult addEntry(Program &program, Expander &expander);
 };
@@ -179,75 +186,40 @@ LogicalResult ReversePass::refineDifferentiated(ModuleOp module) {
 }
 
 LogicalResult ReversePass::addEntry(Program &program, Expander &expander) {
-  auto function = program.getSymbols().lookup<func::FuncOp>(entry);
+  SymbolTable &symbols = program.getSymbols();
+  auto function = symbols.lookup<FunctionOpInterface>(entry);
   if (!function)
     return emitError(getOperation().getLoc())
            << "there is no function @" << entry << " to differentiate";
-  SmallVector<int64_t> positions(wrt.begin(), wrt.end());
-  if (positions.empty())
-    for (auto [i, type] : llvm::enumerate(function.getArgumentTypes()))
-      if (isDifferentiable(type))
-        positions.push_back(static_cast<int64_t>(i));
-  if (positions.empty())
-    return emitError(function.getLoc())
-           << "@" << entry << " has no argument to differentiate in";
-
-  bool splits = mode == DerivativeMode::Split;
-  StringRef suffix = mode == DerivativeMode::Grad  ? "_grad"
-                     : mode == DerivativeMode::Jvp ? "_jvp"
-                                                   : "_vjp";
-  for (StringRef name : splits ? SmallVector<StringRef>{"_forward", "_backward"}
-                               : SmallVector<StringRef>{suffix})
-    if (Operation *taken = program.getSymbols().lookup(entry + name.str()))
-      return emitError(taken->getLoc())
-             << "@" << entry << name << " exists already";
-
-  SmallVector<Type> inputs(function.getArgumentTypes());
-  if (mode == DerivativeMode::Jvp) {
-    for (int64_t position : positions)
-      if (position >= 0 && position < function.getNumArguments())
-        inputs.push_back(function.getArgumentTypes()[position]);
-  } else if (mode != DerivativeMode::Grad) {
-    llvm::copy_if(function.getResultTypes(), std::back_inserter(inputs),
-                  isDifferentiable);
-  }
-
-  // In split mode, the request is built only to run its verifier.
-  func::FuncOp wrapper = program.declare(function, suffix, inputs, {});
-  Operation *request = nullptr;
-  define(wrapper, [&](ImplicitLocOpBuilder &builder, ValueRange arguments) {
-    if (mode == DerivativeMode::Grad)
-      request =
-          GradOp::create(builder, function, arguments, positions, strongZero);
-    else if (mode == DerivativeMode::Jvp)
-      request =
-          JvpOp::create(builder, function, arguments, positions, strongZero);
-    else
-      request =
-          VjpOp::create(builder, function, arguments, positions, strongZero);
-    return SmallVector<Value>(request->getResults());
-  });
-  wrapper.setFunctionType(
-      FunctionType::get(&getContext(), inputs, request->getResultTypes()));
-  SymbolTableCollection symbols;
-  if (failed(cast<SymbolUserOpInterface>(request).verifySymbolUses(symbols)))
+  FailureOr<SmallVector<int64_t>> positions =
+      chooseWrt(function, llvm::to_vector(wrt));
+  if (failed(positions))
     return failure();
-  if (!splits) {
-    wrapper.setPublic();
-    copySignatureAttributes(function, wrapper);
-    return success();
-  }
-  wrapper.eraseBody();
+  FailureOr<func::FuncOp> wrapper =
+      addRequest(program, function, mode, *positions, strongZero);
+  if (failed(wrapper) || mode != DerivativeMode::Split)
+    return wrapper;
+
+  // In split mode, the request was built only to run its verifier.
+  wrapper->eraseBody();
+  wrapper->setPrivate();
   return success(
+      succeeded(verifyNameIsFree(symbols, function, "_forward")) &&
+      succeeded(verifyNameIsFree(symbols, function, "_backward")) &&
       succeeded(expander.expandReached(function, function.getLoc())) &&
-      succeeded(addSplit(program, function, positions, strongZero)));
+      succeeded(addSplit(program, function, *positions, strongZero)));
 }
 
-LogicalResult ReversePass::runOn(ModuleOp module) {
-  if (failed(refineAllRanks ? refineRanks(module)
-                            : refineDifferentiated(module)))
+LogicalResult ReversePass::runOn(Operation *table) {
+  if (auto builtin = dyn_cast<ModuleOp>(table);
+      builtin && failed(refineAllRanks ? refineRanks(builtin)
+                                       : refineDifferentiated(builtin)))
     return failure();
-  Program program(module);
+  if (table->getRegion(0).empty())
+    return success();
+  Program program(table);
+  Block &module = table->getRegion(0).front();
+
   // A private function that was already unreachable before this pass is kept.
   // The pass erases only those that it makes unreachable.
   SmallVector<func::FuncOp> kept;
@@ -260,13 +232,12 @@ LogicalResult ReversePass::runOn(ModuleOp module) {
   }
 
   Expander expander(program);
-  if (module == getOperation() && !entry.empty() &&
+  if (table == getOperation() && !entry.empty() &&
       failed(addEntry(program, expander)))
     return failure();
   if (!expand)
     return success();
-  for (Operation *op :
-       llvm::to_vector(llvm::make_pointer_range(module.getOps())))
+  for (Operation *op : llvm::to_vector(llvm::make_pointer_range(module)))
     if (failed(expander.expandWithin(op)))
       return failure();
   for (func::FuncOp function : program.getDeclared())

@@ -6,11 +6,14 @@
 
 #include "SplitBlock.h"
 
+#include "FinalReads.h"
 #include "MinCut.h"
+#include "Remarks.h"
 #include "autodiff/Analysis/PartialReads.h"
 #include "autodiff/IR/Aggregates.h"
 #include "autodiff/IR/Ops.h"
 #include "autodiff/IR/Shapes.h"
+#include "autodiff/IR/TypeInterfaces.h"
 #include "autodiff/Transforms/DeadCode.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -168,7 +171,17 @@ SetVector<Value> SplitBlock::getBackwardReads() const {
   return reads;
 }
 
+/// What the backward half needs in order to run `op` again.
+SetVector<Value> SplitBlock::getInputsOfRerun(Operation *op) const {
+  SetVector<Value> inputs = getInputs(op);
+  if (finalSources.contains(op))
+    inputs.remove(op->getOperand(0));
+  return inputs;
+}
+
 bool autodiff::isStorable(Type type) {
+  if (auto foreign = dyn_cast<DifferentiableTypeInterface>(type))
+    return foreign.getPackedType() != nullptr;
   if (isAggregate(type))
     return true;
   if (auto tensor = dyn_cast<RankedTensorType>(type);
@@ -250,7 +263,7 @@ SplitBlock::findCheapestCut(Sweep *parent, const SplitOptions &options) {
     unsigned node = MinCut::kSource;
     if (effects.isReplayable(&op)) {
       node = graph.addNode();
-      for (Value input : getInputs(&op))
+      for (Value input : getInputsOfRerun(&op))
         use(input, node);
     }
     // The entries of a tape have no conditions, so a second derivative would
@@ -283,6 +296,9 @@ static bool costsNothing(Operation *op) {
 
 LogicalResult SplitBlock::chooseResiduals(const Request &request, Sweep *parent,
                                           const SplitOptions &options) {
+  for (Operation &op : *forward)
+    if (Value source = FinalReads::getSource(parent, &op))
+      finalSources[&op] = source;
   std::optional<DenseSet<Value>> cut;
   if (options.saving == Saving::Least &&
       !(cut = findCheapestCut(parent, options)))
@@ -297,10 +313,11 @@ LogicalResult SplitBlock::chooseResiduals(const Request &request, Sweep *parent,
     Operation *op = value.getDefiningOp();
     if (value.getParentBlock() != forward)
       continue;
-    if (!op || (cut ? cut->contains(value) : !costsNothing(op)))
+    if (!op || (cut ? cut->contains(value)
+                    : !costsNothing(op) && !finalSources.contains(op)))
       residuals.push_back(value);
     else if (repeated.insert(op).second)
-      needed.insert_range(getInputs(op));
+      needed.insert_range(getInputsOfRerun(op));
   }
   for (Operation &op : *forward)
     if (repeated.contains(&op))
@@ -308,6 +325,13 @@ LogicalResult SplitBlock::chooseResiduals(const Request &request, Sweep *parent,
   llvm::erase_if(residuals,
                  [&](Value x) { return repeated.contains(x.getDefiningOp()); });
 
+  for (Value residual : residuals)
+    remarkSaved(residual,
+                options.repeats ? "in each iteration"
+                                : "for the backward half of this region",
+                cut ? "it is on the cheapest cut between the forward and the "
+                      "backward code"
+                    : "the backward code reads it");
   numResiduals += residuals.size();
   numRecomputed += recomputed.size();
   for (Value residual : residuals)
@@ -340,8 +364,12 @@ SmallVector<Value> SplitBlock::buildBackward(OpBuilder &builder,
   IRMapping mapping;
   mapping.map(residuals, saved);
   Effects effects;
-  for (Operation *op : recomputed)
-    effects.strip(builder.clone(*op, mapping));
+  for (Operation *op : recomputed) {
+    Operation *copy = builder.clone(*op, mapping);
+    if (Value source = finalSources.lookup(op))
+      FinalReads::redirect(copy, source);
+    effects.strip(copy);
+  }
   return cloneBody(builder, *backward, cotangents, mapping);
 }
 

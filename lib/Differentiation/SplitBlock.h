@@ -99,6 +99,7 @@ private:
   std::optional<DenseSet<Value>> findCheapestCut(Sweep *parent,
                                                  const SplitOptions &options);
   SetVector<Value> getBackwardReads() const;
+  SetVector<Value> getInputsOfRerun(Operation *op) const;
 
   Scratch scratch;
   Block *forward, *backward = nullptr;
@@ -108,6 +109,8 @@ private:
   SmallVector<PartialShape> residualShapes;
   /// The forward ops that the backward half repeats, in order.
   SmallVector<Operation *> recomputed;
+  /// The reads that it repeats on the result of a loop, with that result.
+  DenseMap<Operation *, Value> finalSources;
 };
 
 /// Whether a tensor can hold values of `type`.

@@ -14,18 +14,28 @@
 #include "autodiff/IR/Aggregates.h"
 #include "autodiff/IR/Ops.h"
 #include "autodiff/IR/SparseFormat.h"
+#include "autodiff/IR/TypeInterfaces.h"
+#include "autodiff/Support/Index.h"
 #include "autodiff/Transforms/DeadCode.h"
 #include "autodiff/Transforms/PartialReads.h"
 #include "autodiff/Transforms/SharedPatterns.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "llvm/ADT/StringSwitch.h"
 
 using namespace mlir;
 using namespace mlir::autodiff;
 
 InFlightDiagnostic Request::emitError(Location place) const {
   InFlightDiagnostic error = mlir::emitError(place);
+  constexpr size_t kMostObstacles = 3;
+  SetVector<Location> seen;
+  for (const Obstacle &obstacle : obstacles)
+    if (seen.size() < kMostObstacles && seen.insert(obstacle.loc))
+      error.attachNote(obstacle.loc)
+          << "not raised to tensors: " << obstacle.message;
   error.attachNote(loc) << "in the derivative that is requested here";
   return error;
 }
@@ -144,6 +154,11 @@ static bool hasCotangentType(Operation *op, Type type) {
 
 LogicalResult Sweep::backpropagate(Operation *op) {
   auto rule = dyn_cast<DifferentiableOpInterface>(op);
+  // Such a cast is a placeholder for a source.
+  if (isa<UnrealizedConversionCastOp>(op) &&
+      llvm::none_of(op->getOperands(),
+                    [&](Value x) { return activity.isActive(x); }))
+    return success();
   if (!rule)
     return reportNoRule(op);
   SmallVector<Value> values = activity.getActiveCaptures(op);
@@ -168,16 +183,32 @@ LogicalResult Sweep::backpropagate(Operation *op) {
   return rule.backpropagate(pullback);
 }
 
+/// The upstream pass that lowers `op` to ops that have rules, or an empty
+/// string.
+static StringRef findLoweringPass(Operation *op) {
+  auto find = [](StringRef name) {
+    return llvm::StringSwitch<StringRef>(name)
+        .Case("affine", "--lower-affine")
+        .Cases({"arith.scaling_extf", "arith.scaling_truncf"}, "--arith-expand")
+        .Case("quant", "--lower-quant-ops")
+        .Case("shard", "--shard-partition")
+        .Case("sparse_tensor.foreach", "--lower-sparse-foreach-to-scf")
+        .Cases({"sparse_tensor.iterate", "sparse_tensor.coiterate"},
+               "--lower-sparse-iteration-to-scf")
+        .Case("tosa", "--tosa-infer-shapes --tosa-to-linalg-pipeline")
+        .Default("");
+  };
+  StringRef pass = find(op->getName().getStringRef());
+  return pass.empty() ? find(op->getName().getDialectNamespace()) : pass;
+}
+
 LogicalResult Sweep::reportNoRule(Operation *op) {
   InFlightDiagnostic error = request.emitError(op);
-  if (llvm::any_of(op->getRegions(), [](Region &region) {
-        return llvm::hasNItemsOrMore(region, 2);
-      }))
-    error << "has unstructured control flow, which cannot be differentiated; "
-             "use 'scf' ops, or run --lift-cf-to-scf first";
-  else
-    error << "has no gradient rule; put it in a function with '"
-          << kBpropAttrName << "', or behind 'autodiff.stop_gradient'";
+  error << "has no gradient rule; ";
+  if (StringRef pass = findLoweringPass(op); !pass.empty())
+    error << "lower it with " << pass << ", or ";
+  error << "put it in a function with '" << kBpropAttrName
+        << "', or behind 'autodiff.stop_gradient'";
   explainPath(error, activity, op);
   return error;
 }
@@ -211,6 +242,14 @@ void Sweep::replaceForward(Operation *op, ValueRange results) {
 }
 
 Value Sweep::expectShape(Value given, Value like, const Twine &what) {
+  if (auto foreign = dyn_cast<DifferentiableTypeInterface>(like.getType())) {
+    for (auto [own, wanted] :
+         llvm::zip_equal(foreign.buildShape(builder, given),
+                         foreign.buildShape(builder, like)))
+      cf::AssertOp::create(builder, Index(builder, own).eq(wanted),
+                           (what + " has the wrong shape").str());
+    return given;
+  }
   if (isa<SequenceType>(like.getType()))
     return withPayload(builder, like,
                        expectShape(getPayload(builder, given),

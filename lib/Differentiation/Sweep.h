@@ -10,6 +10,7 @@
 #include "Activity.h"
 #include "Cotangents.h"
 #include "autodiff/Differentiation/Pullback.h"
+#include "autodiff/Raising/Raising.h"
 
 namespace mlir::autodiff {
 
@@ -22,6 +23,8 @@ struct Request {
   bool strongZero;
   /// Whether the backward code will be transposed, to give a `jvp`.
   bool isTransposed = false;
+  /// What could not be raised, which may be the cause of an error.
+  ArrayRef<Obstacle> obstacles = {};
 
   /// An error with a note that points at the request.
   InFlightDiagnostic emitError(Location place) const;
@@ -82,6 +85,8 @@ public:
   /// changes in every iteration.
   bool isPerTrip(Value value) const;
 
+  const Sweep *getParent() const { return parent; }
+
   const Request &request;
   ExtentAnalysis &extents;
   ImplicitLocOpBuilder &builder;
@@ -91,6 +96,8 @@ public:
   /// The results of the ops whose rules run only under a condition.
   DenseSet<Value> conditionalValues;
 
+  /// The results that the marks of `FinalReads` stand for.
+  DenseMap<Attribute, Value> finalValues;
   /// Whether the ops are the whole body of a request, and so run once for it.
   bool isOutermost = false;
   /// Whether the ops are the body of a loop.

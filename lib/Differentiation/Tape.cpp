@@ -10,6 +10,7 @@
 #include "autodiff/Differentiation/Pullback.h"
 #include "autodiff/IR/Aggregates.h"
 #include "autodiff/IR/Ops.h"
+#include "autodiff/IR/TypeInterfaces.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -161,6 +162,13 @@ void Tape::addEntry(ImplicitLocOpBuilder &builder,
                     const ExtentAnalysis &extents, Type type,
                     const PartialShape &shape) {
   types.push_back(type);
+  if (auto foreign = dyn_cast<DifferentiableTypeInterface>(type)) {
+    RankedTensorType packed = foreign.getPackedType();
+    entries.push_back({packed, std::nullopt});
+    if (packed.hasStaticShape())
+      entries.back().shape = getExtents(packed, {});
+    return;
+  }
   if (isAggregate(type)) {
     for (Type part : getPartTypes(type))
       entries.push_back({part, std::nullopt});
@@ -235,9 +243,11 @@ SmallVector<Value> Tape::write(ImplicitLocOpBuilder &builder,
   auto makeRoom = [&](Value stack, int64_t beyond) {
     return grows ? reserve(builder, stack, slot + beyond) : stack;
   };
-  SmallVector<Value> updated;
-  for (auto [entry, value] :
-       llvm::zip_equal(entries, takeApart(builder, values))) {
+  SmallVector<Value> parts = takeApart(builder, values), updated;
+  for (Value &part : parts)
+    if (auto foreign = dyn_cast<DifferentiableTypeInterface>(part.getType()))
+      part = foreign.buildPack(builder, part);
+  for (auto [entry, value] : llvm::zip_equal(entries, parts)) {
     Value data = tensors[updated.size()];
     if (entry.shape && entry.shape->empty()) {
       Value element = castTo(builder, value, getElementTypeOrSelf(value));
@@ -287,6 +297,12 @@ SmallVector<Value> Tape::read(ImplicitLocOpBuilder &builder, ValueRange tensors,
       Index start = readStart(builder, table, slot, type);
       values.push_back(fetch(builder, data, start, type, extents));
     }
+  }
+  Value *part = values.begin();
+  for (Type type : types) {
+    if (auto foreign = dyn_cast<DifferentiableTypeInterface>(type))
+      *part = foreign.buildUnpack(builder, *part);
+    part += getPartTypes(type).size();
   }
   return putTogether(builder, types, values);
 }

@@ -11,6 +11,7 @@
 #include "autodiff/Target/Host/Routines.h"
 #include "llvm/ADT/SmallString.h"
 #include "llvm/ADT/bit.h"
+#include "llvm/Config/llvm-config.h"
 #include "llvm/Support/FileSystem.h"
 
 #include <cmath>
@@ -60,5 +61,17 @@ void *HostSymbols::find(StringRef name) {
   for (Library &library : llvm::concat<Library>(userLibraries, systemLibraries))
     if (void *address = dlsym(library.get(), name.str().c_str()))
       return address;
+  // These have `printMemrefF32` and the other functions that upstream's tests
+  // call.
+  for (StringRef stem : {"runner_utils", "c_runner_utils"}) {
+    std::string path = llvm::formatv("libmlir_{0}.so.{1}.{2}", stem,
+                                     LLVM_VERSION_MAJOR, LLVM_VERSION_MINOR);
+    Library library(dlopen(path.c_str(), RTLD_LAZY), dlclose);
+    if (void *address =
+            library ? dlsym(library.get(), name.str().c_str()) : nullptr) {
+      systemLibraries.push_back(std::move(library));
+      return address;
+    }
+  }
   return nullptr;
 }

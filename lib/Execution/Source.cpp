@@ -9,6 +9,7 @@
 #include "autodiff/Differentiation/Passes.h"
 #include "autodiff/IR/Aggregates.h"
 #include "autodiff/IR/SparseFormat.h"
+#include "autodiff/Raising/Raising.h"
 #include "autodiff/Target/Host/Entries.h"
 #include "mlir/Pass/PassManager.h"
 
@@ -85,7 +86,8 @@ FailureOr<Signature> autodiff::getSignature(func::FuncOp function) {
   Signature signature;
   auto describe = [&](TypeRange types, StringRef role, auto &arrays,
                       auto &declared) {
-    for (auto [position, type] : llvm::enumerate(types)) {
+    for (auto [position, written] : llvm::enumerate(types)) {
+      Type type = getRaisedType(written);
       if (failed(verifyAggregate(function, role, position, type)))
         return false;
       for (Type part : getPartTypes(type)) {
@@ -102,6 +104,9 @@ FailureOr<Signature> autodiff::getSignature(func::FuncOp function) {
       !describe(function.getResultTypes(), "result", signature.results,
                 signature.declaredResults))
     return failure();
+  if (!function.isExternal())
+    for (unsigned position : findWrittenArguments(function))
+      signature.declaredArguments[position].isWritten = true;
   return signature;
 }
 

@@ -6,6 +6,7 @@
 
 #include "autodiff/IR/Dialect.h"
 
+#include "autodiff/IR/TypeInterfaces.h"
 #include "mlir/Bytecode/BytecodeImplementation.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -25,6 +26,7 @@ using namespace mlir::autodiff;
 
 #define GET_TYPEDEF_CLASSES
 #include "autodiff/IR/Interfaces.cpp.inc"
+#include "autodiff/IR/TypeInterfaces.cpp.inc"
 #include "autodiff/IR/Types.cpp.inc"
 
 namespace {
@@ -104,7 +106,22 @@ RankedTensorType SequenceType::getStackedType() const {
       .insertDim(ShapedType::kDynamic, 0);
 }
 
+bool autodiff::hasShadow(Type type) {
+  auto buffer = dyn_cast<MemRefType>(type);
+  return buffer && isa<ComplexType, FloatType>(buffer.getElementType()) &&
+         isDifferentiable(buffer.getElementType());
+}
+
+bool autodiff::hasDerivativeValue(Type type) {
+  auto vector = dyn_cast<VectorType>(type);
+  return vector
+             ? !vector.isScalable() && isa<FloatType>(vector.getElementType())
+             : isDifferentiable(type);
+}
+
 bool autodiff::isDifferentiable(Type type) {
+  if (isa<DifferentiableTypeInterface>(type))
+    return true;
   if (auto sequence = dyn_cast<SequenceType>(type))
     type = sequence.getItemType();
   if (auto tensor = dyn_cast<RankedTensorType>(type))

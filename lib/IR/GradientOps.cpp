@@ -7,6 +7,7 @@
 #include "OpSupport.h"
 
 #include "autodiff/IR/SparseFormat.h"
+#include "autodiff/IR/TypeInterfaces.h"
 #include "mlir/Dialect/SparseTensor/IR/SparseTensor.h"
 #include "mlir/IR/Builders.h"
 
@@ -23,16 +24,20 @@ static constexpr Argument kRequestAttributes[] = {
     {"strong_zero", ArgumentKind::Flag, /*required=*/false}};
 
 /// The function type of the request op `name` on `callee`. The positions in
-/// `wrt` must be in range.
-static FunctionType getRequestType(OperationName name,
-                                   FunctionOpInterface callee,
-                                   ArrayRef<int64_t> wrt) {
+/// `wrt` must be in range. The results that `isDifferentiated` accepts get a
+/// cotangent or a tangent.
+static FunctionType
+getRequestType(OperationName name, FunctionOpInterface callee,
+               ArrayRef<int64_t> wrt,
+               bool (*isDifferentiated)(Type) = hasDerivativeValue) {
   SmallVector<Type> inputs(callee.getArgumentTypes());
   SmallVector<Type> results(callee.getResultTypes());
-  SmallVector<Type> ofArguments = llvm::map_to_vector(
-      wrt, [&](int64_t position) { return inputs[position]; });
+  SmallVector<Type> ofArguments, shadows;
+  for (int64_t position : wrt)
+    (hasShadow(inputs[position]) ? shadows : ofArguments)
+        .push_back(inputs[position]);
   SmallVector<Type> ofResults =
-      llvm::filter_to_vector(results, isDifferentiable);
+      llvm::filter_to_vector(results, isDifferentiated);
   if (name.getStringRef() == JvpOp::getOperationName()) {
     inputs.append(ofArguments);
     results.append(ofResults);
@@ -41,6 +46,7 @@ static FunctionType getRequestType(OperationName name,
       inputs.append(ofResults);
     results.append(ofArguments);
   }
+  inputs.append(shadows);
   return FunctionType::get(callee.getContext(), inputs, results);
 }
 
@@ -90,12 +96,12 @@ static LogicalResult verifyWrt(RequestOpInterface op,
       return op.emitOpError("wrt position ")
              << position << " is out of range: " << op.getCalleeAttr()
              << " has " << arguments.size() << " arguments";
-    if (!isDifferentiable(arguments[position]))
+    if (!hasDerivativeValue(arguments[position]) &&
+        !hasShadow(arguments[position]))
       return op.emitOpError("cannot differentiate in argument ")
              << position << " of type " << arguments[position]
-             << "; only floats, complex numbers and ranked tensors and "
-                "sequences of them "
-                "have gradients";
+             << "; only floats, complex numbers and ranked tensors, sequences, "
+                "vectors and buffers of them have gradients";
     if (std::exchange(seen[position], true))
       return op.emitOpError("wrt names argument ") << position << " twice";
   }
@@ -123,15 +129,28 @@ static LogicalResult verifyRequest(RequestOpInterface op,
   if (lacksRank(results))
     return op.emitOpError("needs to know the rank of each result of ")
            << op.getCalleeAttr() << "; give it one with 'tensor.cast'";
-  if (isa<GradOp>(op) && (results.empty() || !isRealScalar(results.front())))
+  // The shadows alone seed the gradient of a function without results.
+  bool takesShadows = llvm::any_of(op.getWrt(), [&](int64_t position) {
+    return hasShadow(callee.getArgumentTypes()[position]);
+  });
+  if (isa<GradOp>(op) &&
+      (results.empty() ? !takesShadows : !isRealScalar(results.front())))
     return op.emitOpError("can differentiate only a real scalar or rank-0 "
                           "tensor as the first result, but ")
            << op.getCalleeAttr() << " has type " << callee.getFunctionType()
            << "; reduce the result, or use 'autodiff.vjp'";
 
   FunctionType expected = getRequestType(op->getName(), callee, op.getWrt());
-  if (llvm::equal(op->getOperandTypes(), expected.getInputs(), areCompatible) &&
-      llvm::equal(op->getResultTypes(), expected.getResults(), areCompatible))
+  auto matches = [&](FunctionType type) {
+    return llvm::equal(op->getOperandTypes(), type.getInputs(),
+                       areCompatible) &&
+           llvm::equal(op->getResultTypes(), type.getResults(), areCompatible);
+  };
+  // Version 1 of the dialect has no derivatives for the results that are
+  // vectors.
+  if (matches(expected) ||
+      matches(
+          getRequestType(op->getName(), callee, op.getWrt(), isDifferentiable)))
     return success();
   return op.emitOpError("does not match the signature of ")
          << op.getCalleeAttr() << ": its type should be " << expected;

@@ -7,5 +7,5 @@ add_autodiff_layer(AutodiffPipelines
   UnusualTypes.cpp
   UpstreamPipeline.cpp
 
-  DEPENDS Conversion Import Kernel/Buffers Kernel/Math Rules Target/CPU Target/GPU Target/Upstream
+  DEPENDS TransformOps Conversion Import Kernel/Buffers Kernel/Math Rules Target/CPU Target/GPU Target/Upstream
 )

@@ -18,6 +18,7 @@
 #include "autodiff/Target/GPU/Passes.h"
 #include "autodiff/Target/Host/Passes.h"
 #include "autodiff/Target/Upstream/Passes.h"
+#include "autodiff/TransformOps/TransformOps.h"
 #include "mlir/IR/DialectRegistry.h"
 #include "mlir/Pass/PassRegistry.h"
 #include "mlir/Target/LLVM/NVVM/Target.h"
@@ -31,6 +32,7 @@ using namespace mlir;
 
 void autodiff::registerAutodiff(DialectRegistry &registry) {
   registerDifferentiation(registry);
+  registerTransformDialectExtension(registry);
   registry.insert<kernel::KernelDialect>();
   NVVM::registerNVVMTargetInterfaceExternalModels(registry);
   registerBuiltinDialectTranslation(registry);

@@ -33,6 +33,7 @@ void autodiff::addDifferentiation(OpPassManager &manager,
   manager.addPass(createExportEntriesPass({llvm::to_vector(entries)}));
   manager.addPass(createSymbolDCEPass());
   manager.addPass(createLiftControlFlowToSCFPass());
+  manager.addPass(createRaisePass({/*forBackEnd=*/true}));
   manager.addPass(createInlinerPass({}, [](OpPassManager &) {}));
   manager.addPass(createSymbolDCEPass());
 }

@@ -17,17 +17,6 @@
 using namespace mlir;
 using namespace mlir::autodiff;
 
-static LogicalResult inlineRegion(scf::ExecuteRegionOp op,
-                                  RewriterBase &rewriter) {
-  if (!op.getRegion().hasOneBlock())
-    return failure();
-  Operation *yield = &op.getRegion().front().back();
-  rewriter.inlineBlockBefore(yield->getBlock(), op);
-  rewriter.replaceOp(op, yield->getOperands());
-  rewriter.eraseOp(yield);
-  return success();
-}
-
 /// Makes each loop of `op` count from 0 in steps of 1, as its tape does. A step
 /// that is not constant stays, so that it is still checked.
 static void normalize(scf::ForallOp op) {
@@ -59,38 +48,15 @@ static void normalize(scf::ForallOp op) {
   op.getDynamicStepMutable().assign(dynamicSteps);
 }
 
-/// Replaces `op` by sequential loops, which carry its reductions.
-static void serialize(scf::ParallelOp op, RewriterBase &rewriter) {
-  auto reduce = cast<scf::ReduceOp>(op.getBody()->getTerminator());
-  scf::LoopNest nest = scf::buildLoopNest(
-      rewriter, op.getLoc(), op.getLowerBound(), op.getUpperBound(),
-      op.getStep(), op.getInitVals(),
-      [&](OpBuilder &builder, Location, ValueRange point, ValueRange totals) {
-        IRMapping mapping;
-        auto copy = [&](Block &block, ValueRange arguments) {
-          mapping.map(block.getArguments(), arguments);
-          for (Operation &nested : block.without_terminator())
-            builder.clone(nested, mapping);
-        };
-        copy(*op.getBody(), point);
-        scf::ValueVector next;
-        for (auto [total, term, combiner] :
-             llvm::zip(totals, reduce.getOperands(), reduce.getReductions())) {
-          copy(combiner.front(), {total, mapping.lookupOrDefault(term)});
-          next.push_back(
-              mapping.lookupOrDefault(combiner.front().back().getOperand(0)));
-        }
-        return next;
-      });
-  rewriter.replaceOp(op, nest.results);
-}
-
 void autodiff::registerControlRules(DialectRegistry &registry) {
   registerControlFlowRules(registry);
   registry.addExtension(+[](MLIRContext *context, scf::SCFDialect *) {
     attachDecomposition<scf::ExecuteRegionOp>(
         *context, [](scf::ExecuteRegionOp op, RewriterBase &rewriter) {
-          return inlineRegion(op, rewriter);
+          if (!op.getRegion().hasOneBlock())
+            return failure();
+          inlineOnlyBlock(rewriter, op);
+          return success();
         });
     attachDecomposition<scf::ForallOp>(
         *context, [](scf::ForallOp op, RewriterBase &rewriter) {
@@ -100,7 +66,7 @@ void autodiff::registerControlRules(DialectRegistry &registry) {
         });
     attachDecomposition<scf::ParallelOp>(
         *context, [](scf::ParallelOp op, RewriterBase &rewriter) {
-          serialize(op, rewriter);
+          expandParallel(rewriter, op);
           return success();
         });
   });

@@ -6,6 +6,7 @@
 
 #include "Call.h"
 
+#include <alloca.h>
 #include <cinttypes>
 #include <cstdio>
 #include <cstring>
@@ -398,4 +399,56 @@ AutodiffStatus autodiffRtInvoke(AutodiffContext *context,
   if (context->device)
     context->peakBytes += context->device->endCall(context->device);
   return call.status;
+}
+
+/// Whether two arguments share a byte. One that is malformed shares none.
+static bool overlap(const AutodiffTensor &a, const AutodiffTensor &b) {
+  auto getRange = [](const AutodiffTensor &tensor) {
+    auto begin = reinterpret_cast<uintptr_t>(tensor.data);
+    bool isWellFormed = tensor.rank >= 0 && tensor.rank <= AUTODIFF_MAX_RANK;
+    return std::pair(
+        begin,
+        begin + (isWellFormed ? std::max<int64_t>(getBytes(tensor), 0) : 0));
+  };
+  auto [aBegin, aEnd] = getRange(a);
+  auto [bBegin, bEnd] = getRange(b);
+  return std::max(aBegin, bBegin) < std::min(aEnd, bEnd);
+}
+
+AutodiffStatus autodiffRtInvokeInPlace(
+    AutodiffContext *context,
+    void (*body)(const AutodiffTensor *arguments, AutodiffTensor *results),
+    const char *location, const int64_t *signature,
+    const AutodiffTensor *arguments, AutodiffTensor *results) {
+  std::span written(signature + 1, signature[0]);
+  signature += 1 + written.size();
+  size_t numResults = signature[1] - written.size();
+  std::fill_n(results, numResults, AutodiffTensor());
+  for (int64_t buffer : written) {
+    for (int64_t other = 0; other < signature[0]; ++other) {
+      if (other == buffer || !overlap(arguments[buffer], arguments[other]))
+        continue;
+      Call call{context, location};
+      Frame(call, context->arena)
+          .fail(AutodiffBadArgument, nullptr,
+                Message() << "arguments " << buffer << " and " << other
+                          << " overlap, and the first is written");
+      return call.status;
+    }
+  }
+
+  auto *all = static_cast<AutodiffTensor *>(
+      alloca(signature[1] * sizeof(AutodiffTensor)));
+  AutodiffStatus status =
+      autodiffRtInvoke(context, body, location, signature, arguments, all);
+  if (status != AutodiffSuccess)
+    return status;
+  std::copy_n(all, numResults, results);
+  all += numResults;
+  for (int64_t buffer : written) {
+    if (int64_t bytes = getBytes(arguments[buffer]))
+      std::memcpy(arguments[buffer].data, all->data, bytes);
+    autodiffTensorRelease(context, all++);
+  }
+  return status;
 }

@@ -17,6 +17,38 @@
 using namespace mlir;
 using namespace mlir::autodiff;
 
+void autodiff::inlineOnlyBlock(RewriterBase &rewriter, Operation *op) {
+  Operation *yield = &op->getRegion(0).front().back();
+  rewriter.inlineBlockBefore(yield->getBlock(), op);
+  rewriter.replaceOp(op, yield->getOperands());
+  rewriter.eraseOp(yield);
+}
+
+void autodiff::expandParallel(RewriterBase &rewriter, scf::ParallelOp op) {
+  auto reduce = cast<scf::ReduceOp>(op.getBody()->getTerminator());
+  scf::LoopNest nest = scf::buildLoopNest(
+      rewriter, op.getLoc(), op.getLowerBound(), op.getUpperBound(),
+      op.getStep(), op.getInitVals(),
+      [&](OpBuilder &builder, Location, ValueRange point, ValueRange totals) {
+        IRMapping mapping;
+        auto copy = [&](Block &block, ValueRange arguments) {
+          mapping.map(block.getArguments(), arguments);
+          for (Operation &nested : block.without_terminator())
+            builder.clone(nested, mapping);
+        };
+        copy(*op.getBody(), point);
+        scf::ValueVector next;
+        for (auto [total, term, combiner] :
+             llvm::zip(totals, reduce.getOperands(), reduce.getReductions())) {
+          copy(combiner.front(), {total, mapping.lookupOrDefault(term)});
+          next.push_back(
+              mapping.lookupOrDefault(combiner.front().back().getOperand(0)));
+        }
+        return next;
+      });
+  rewriter.replaceOp(op, nest.results);
+}
+
 void autodiff::expandForall(RewriterBase &rewriter, scf::ForallOp op) {
   expandForall(rewriter, op, /*mark=*/"");
 }

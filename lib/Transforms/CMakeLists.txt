@@ -1,4 +1,5 @@
 add_autodiff_layer(AutodiffTransforms
+  Calls.cpp
   Canonicalize.cpp
   DeadCode.cpp
   Decompose.cpp

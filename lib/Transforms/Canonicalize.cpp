@@ -7,6 +7,7 @@
 #include "autodiff/Transforms/Passes.h"
 
 #include "autodiff/IR/SparseFormat.h"
+#include "autodiff/Transforms/Canonicalize.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
@@ -85,24 +86,31 @@ private:
   std::unique_ptr<RewritePattern> pattern;
 };
 
+} // namespace
+
+RewritePatternSet autodiff::getSoundCanonicalizations(MLIRContext *context) {
+  RewritePatternSet all(context);
+  for (Dialect *dialect : context->getLoadedDialects())
+    dialect->getCanonicalizationPatterns(all);
+  for (RegisteredOperationName name : context->getRegisteredOperations())
+    name.getCanonicalizationPatterns(all, context);
+  for (std::unique_ptr<RewritePattern> &pattern : all.getNativePatterns()) {
+    if (std::optional<TypeID> interface = pattern->getRootInterfaceID())
+      pattern =
+          std::make_unique<GuardedPattern>(*interface, std::move(pattern));
+    else if (std::optional<OperationName> root = pattern->getRootKind();
+             root && llvm::is_contained({"bufferization", "scf"},
+                                        root->getDialectNamespace()))
+      pattern = std::make_unique<GuardedPattern>(*root, std::move(pattern));
+  }
+  return all;
+}
+
+namespace {
 struct CanonicalizePass
     : autodiff::impl::CanonicalizePassBase<CanonicalizePass> {
   LogicalResult initialize(MLIRContext *context) override {
-    RewritePatternSet all(context);
-    for (Dialect *dialect : context->getLoadedDialects())
-      dialect->getCanonicalizationPatterns(all);
-    for (RegisteredOperationName name : context->getRegisteredOperations())
-      name.getCanonicalizationPatterns(all, context);
-    for (std::unique_ptr<RewritePattern> &pattern : all.getNativePatterns()) {
-      if (std::optional<TypeID> interface = pattern->getRootInterfaceID())
-        pattern =
-            std::make_unique<GuardedPattern>(*interface, std::move(pattern));
-      else if (std::optional<OperationName> root = pattern->getRootKind();
-               root && llvm::is_contained({"bufferization", "scf"},
-                                          root->getDialectNamespace()))
-        pattern = std::make_unique<GuardedPattern>(*root, std::move(pattern));
-    }
-    patterns = std::move(all);
+    patterns = autodiff::getSoundCanonicalizations(context);
     return success();
   }
 

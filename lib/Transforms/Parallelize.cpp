@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "autodiff/Analysis/Channels.h"
+#include "autodiff/Analysis/Dependences.h"
 #include "autodiff/IR/Ops.h"
 #include "autodiff/IR/SparseFormat.h"
 #include "autodiff/Support/Builders.h"
@@ -90,37 +91,10 @@ static int64_t getMostSize(OpFoldResult size) {
   return most;
 }
 
-namespace {
-/// The elements that an op reads or writes along one axis.
-struct Span {
-  bool operator==(const Span &other) const {
-    return isEqualConstantIntOrValue(offset, other.offset) &&
-           isEqualConstantIntOrValue(size, other.size) &&
-           isEqualConstantIntOrValue(stride, other.stride);
-  }
-  OpFoldResult offset, size, stride;
-};
-} // namespace
-
 static MutableOperandRange getIndices(Operation *op) {
   auto read = dyn_cast<tensor::ExtractOp>(op);
   return read ? read.getIndicesMutable()
               : cast<tensor::InsertOp>(op).getIndicesMutable();
-}
-
-static SmallVector<Span> getSpans(Operation *op) {
-  SmallVector<Span> spans;
-  if (auto slice = dyn_cast<OffsetSizeAndStrideOpInterface>(op)) {
-    for (auto [offset, size, stride] :
-         llvm::zip_equal(slice.getMixedOffsets(), slice.getMixedSizes(),
-                         slice.getMixedStrides()))
-      spans.push_back({offset, size, stride});
-    return spans;
-  }
-  Attribute one = Builder(op).getIndexAttr(1);
-  for (OpOperand &index : getIndices(op))
-    spans.push_back({index.get(), one, one});
-  return spans;
 }
 
 //===----------------------------------------------------------------------===//

@@ -6,7 +6,7 @@ import sys
 import warnings
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, Protocol, TypeAlias, TypeVar, runtime_checkable
 
 from numpy.typing import NDArray
 
@@ -15,8 +15,17 @@ from ._errors import CompileError, CompileWarning
 from ._forks import delaying_forks
 from ._library import String, StringCallback, WeightCallback, c
 
-Source: TypeAlias = str | bytes | os.PathLike[str]
-"""A module's text, its bytecode, or the path of either."""
+
+@runtime_checkable
+class Module(Protocol):
+    """An `mlir.ir.Module`, from any build of MLIR's Python bindings."""
+
+    @property
+    def operation(self) -> Any: ...
+
+
+Source: TypeAlias = str | bytes | os.PathLike[str] | Module
+"""A module's text, its bytecode, the path of either, or the module itself."""
 
 T = TypeVar("T")
 
@@ -27,8 +36,11 @@ def read(source: Source) -> tuple[str | bytes, str]:
         source = Path(source)
     if isinstance(source, os.PathLike):
         return Path(source).read_bytes(), os.fspath(source)
+    if isinstance(source, Module):
+        # The bindings may come from another version of MLIR, whose text is the most portable form.
+        return source.operation.get_asm(enable_debug_info=True), "<module>"
     if not isinstance(source, str | bytes):
-        raise TypeError(f"a module is text, bytecode or a path, not {type(source).__name__}")
+        raise TypeError(f"a module is text, bytecode, a path or an mlir.ir.Module, not {type(source).__name__}")
     return source, "<module>"
 
 

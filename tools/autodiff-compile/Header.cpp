@@ -25,6 +25,12 @@ static constexpr StringLiteral conventions = R"(
 // is any extent. The function sets every field of its results, their extents
 // too. They belong to the context until autodiffTensorRelease.
 //
+// A buffer (a memref) is an array too. One that the function writes is updated
+// in place if the call succeeds, and must not overlap another argument. The last
+// arguments of a gradient are the shadows, one for each buffer that it is taken
+// in. On entry a shadow holds the cotangent of its buffer's final contents, and
+// on return the gradient in its first contents.
+//
 // A sparse tensor is several arrays. CSR is indptr, indices, values and shape,
 // and COO is indices (a row for each entry), values and shape. Entries may come
 // unsorted or repeated; those of a result are sorted and distinct. A sequence is
@@ -42,6 +48,8 @@ static void describe(raw_ostream &os, StringRef name,
          << "]: " << arrays[position].str();
       if (parameter.getNumParts() > 1)
         os << ", " << role << " of a sparse " << parameter.type.str();
+      if (parameter.isWritten)
+        os << ", a buffer that the call overwrites";
       os << "\n";
       ++position;
     }

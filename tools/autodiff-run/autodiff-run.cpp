@@ -10,7 +10,9 @@
 #include "autodiff/Conversion/Passes.h"
 #include "autodiff/IO/ArrayIO.h"
 #include "autodiff/IO/GradientCheck.h"
+#include "autodiff/Raising/Raising.h"
 #include "autodiff/Runtime/Launcher.h"
+#include "mlir/IR/Remarks.h"
 #include "mlir/Pass/PassManager.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -74,6 +76,9 @@ struct Options {
       "profile", cat,
       cl::desc(
           "List the kernels of one call, with their times, on standard error")};
+  cl::opt<bool> remarks{
+      "remarks", cat,
+      cl::desc("List what the gradient saves, with its size and the reason")};
   cl::opt<bool> printLLVM{
       "print-llvm", cat, cl::desc("Print the final LLVM IR to standard error")};
   cl::opt<bool> printAssembly{"print-asm", cat,
@@ -112,6 +117,8 @@ private:
   /// The arguments' parts, and where among them each has its numbers.
   std::vector<Array> arguments;
   SmallVector<int64_t> payloads;
+  /// The buffers that the entry writes, which follow its own results.
+  SmallVector<unsigned> written;
 };
 } // namespace
 
@@ -308,8 +315,10 @@ LogicalResult Runner::output(ArrayRef<Parameter> results, ArrayRef<Array> parts,
   size_t numValues = results.size() - gradients.size();
   llvm::raw_fd_ostream &os = llvm::outs();
   for (auto [index, result] : llvm::enumerate(results)) {
-    if (index < numValues)
+    if (size_t numOwn = numValues - written.size(); index < numOwn)
       os << "result " << index;
+    else if (index < numValues)
+      os << "buffer in argument " << written[index - numOwn];
     else
       os << "gradient in argument " << gradients[index - numValues];
     ArrayRef<Array> own = parts.take_front(result.getNumParts());
@@ -332,8 +341,11 @@ LogicalResult Runner::output(ArrayRef<Parameter> results, ArrayRef<Array> parts,
 
 LogicalResult Runner::run(ModuleOp module, double compileTime) {
   FailureOr<func::FuncOp> entry = findEntry(module, options.entry);
+  if (failed(entry))
+    return failure();
+  written = raiseSignature(*entry);
   setToolActivity("reading the inputs");
-  if (failed(entry) || failed(loadArguments(*entry)))
+  if (failed(loadArguments(*entry)))
     return failure();
   if (Error error = createCallContext(options.threads).moveInto(calls))
     return reportError(std::move(error));
@@ -388,6 +400,14 @@ static LogicalResult run(Options &options) {
   if (failed(options.validate()))
     return failure();
   return withModule(options.file, [&](ModuleOp module, double readTime) {
+    remark::RemarkCategories categories;
+    categories.analysis = "autodiff";
+    if (options.remarks &&
+        failed(remark::enableOptimizationRemarks(
+            *module.getContext(), /*streamer=*/nullptr,
+            std::make_unique<remark::RemarkEmittingPolicyAll>(), categories,
+            /*printAsEmitRemarks=*/true)))
+      return failure();
     return Runner(options, *module.getContext()).run(module, readTime);
   });
 }

@@ -7,6 +7,7 @@
 #ifndef AUTODIFF_DIFFERENTIATION_PASSES_H
 #define AUTODIFF_DIFFERENTIATION_PASSES_H
 
+#include "autodiff/Raising/Passes.h"
 #include "autodiff/Transforms/Passes.h"
 
 namespace mlir::autodiff {
@@ -24,6 +25,7 @@ void registerControlFlowRules(DialectRegistry &registry);
 /// Registers `--autodiff-reverse`, `--autodiff-decompose` and the other passes
 /// that need no back end.
 inline void registerDifferentiationPasses() {
+  registerRaisePass();
   registerReversePass();
   registerAutodiffTransformsPasses();
 }

@@ -28,6 +28,8 @@ struct Parameter {
   ArrayType type;
   Kind kind = Dense;
   int64_t numSparseAxes = 0;
+  /// Whether it is a buffer that the function writes in place.
+  bool isWritten = false;
 };
 
 /// Elements of a tensor, in any order. Those at one place add up.

@@ -16,6 +16,10 @@ set(LLVM_TARGET_DEFINITIONS Interfaces.td)
 mlir_tablegen(Interfaces.h.inc -gen-op-interface-decls)
 mlir_tablegen(Interfaces.cpp.inc -gen-op-interface-defs)
 
+set(LLVM_TARGET_DEFINITIONS TypeInterfaces.td)
+mlir_tablegen(TypeInterfaces.h.inc -gen-type-interface-decls)
+mlir_tablegen(TypeInterfaces.cpp.inc -gen-type-interface-defs)
+
 foreach(family Complex Elementwise Factorization Fourier Gradient LinearAlgebra Network Random
                Reduction Sequence Shape Sparse Special Statistics)
   set(LLVM_TARGET_DEFINITIONS ${family}Ops.td)

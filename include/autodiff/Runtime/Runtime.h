@@ -21,7 +21,7 @@ extern "C" {
 
 /// Rises when this interface, or the one that compiled code calls, gains
 /// something. Code made for an earlier version keeps working.
-#define AUTODIFF_ABI_VERSION 1
+#define AUTODIFF_ABI_VERSION 2
 
 /// The largest rank of an argument or a result.
 #define AUTODIFF_MAX_RANK 16

@@ -30,6 +30,16 @@ AutodiffStatus autodiffRtInvoke(AutodiffContext *context,
                                 const AutodiffTensor *arguments,
                                 AutodiffTensor *results);
 
+/// The same for an entry that writes buffers. `signature` starts with their
+/// number and their positions among the arguments. `body` returns their
+/// contents as its last results, which are copied to the arguments if the call
+/// succeeds.
+AutodiffStatus autodiffRtInvokeInPlace(
+    AutodiffContext *context,
+    void (*body)(const AutodiffTensor *arguments, AutodiffTensor *results),
+    const char *location, const int64_t *signature,
+    const AutodiffTensor *arguments, AutodiffTensor *results);
+
 /// Fails the call. Each `{}` of `message` stands for the next of the `count`
 /// values. Among the tasks of a launch, the lowest one's failure is reported.
 void autodiffRtFail(const char *location, const char *message,

@@ -13,6 +13,12 @@
 
 namespace mlir::autodiff {
 
+/// Replaces `op` by the ops of its only block, which has no arguments.
+void inlineOnlyBlock(RewriterBase &rewriter, Operation *op);
+
+/// Replaces `op` by sequential loops, which carry its reductions.
+void expandParallel(RewriterBase &rewriter, scf::ParallelOp op);
+
 /// Replaces `op` by one `scf.for` for each of its loops, which carry the
 /// shared outputs and update them with `tensor.insert_slice`.
 void expandForall(RewriterBase &rewriter, scf::ForallOp op);

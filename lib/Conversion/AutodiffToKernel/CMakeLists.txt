@@ -23,5 +23,5 @@ add_autodiff_layer(AutodiffConversionAutodiffToKernel
   SplitAggregates.cpp
   StatisticsOps.cpp
 
-  DEPENDS Conversion Kernel/Math Runtime
+  DEPENDS Raising Conversion Kernel/Math Runtime
 )

@@ -8,6 +8,7 @@
 #include "autodiff/IR/Aggregates.h"
 #include "autodiff/IR/Ops.h"
 #include "autodiff/IR/SparseFormat.h"
+#include "autodiff/Raising/Raising.h"
 
 namespace mlir::autodiff {
 #define GEN_PASS_DEF_FLATTENENTRIESPASS
@@ -18,6 +19,8 @@ using namespace mlir;
 using namespace mlir::autodiff;
 
 void autodiff::flattenEntry(func::FuncOp function, bool reversible) {
+  if (!reversible)
+    raiseSignature(function, /*keepsBuffers=*/true);
   FunctionType type = function.getFunctionType();
   auto isSplit = [&](Type own) {
     return isAggregate(own) && !(reversible && isSparse(own));

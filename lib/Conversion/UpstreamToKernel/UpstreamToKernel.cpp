@@ -19,6 +19,7 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Transforms/DialectConversion.h"
 
 namespace mlir::autodiff {
@@ -94,11 +95,64 @@ static void hoistConstants(tensor::PadOp op) {
       inner.moveBefore(op);
 }
 
+/// An external function, such as `printMemrefF32`, gets a tensor of unknown
+/// rank as a buffer. That is upstream's convention.
+static void passUnrankedAsBuffers(Operation *op) {
+  auto convert = [](Type type) -> Type {
+    auto tensor = dyn_cast<UnrankedTensorType>(type);
+    return tensor
+               ? UnrankedMemRefType::get(tensor.getElementType(), Attribute())
+               : type;
+  };
+  if (auto function = dyn_cast<func::FuncOp>(op);
+      function && function.isExternal())
+    function.setType(function.getFunctionType().clone(
+        llvm::map_to_vector(function.getArgumentTypes(), convert),
+        function.getResultTypes()));
+  auto call = dyn_cast<func::CallOp>(op);
+  if (!call)
+    return;
+  ImplicitLocOpBuilder b(op->getLoc(), op);
+  for (OpOperand &operand : op->getOpOperands()) {
+    auto erasure = operand.get().getDefiningOp<tensor::CastOp>();
+    auto ranked =
+        erasure ? dyn_cast<RankedTensorType>(erasure.getSource().getType())
+                : nullptr;
+    if (!ranked || erasure.getType().hasRank() ||
+        !SymbolTable::lookupNearestSymbolFrom<func::FuncOp>(
+             op, call.getCalleeAttr())
+             .isExternal())
+      continue;
+    Value buffer = bufferization::ToBufferOp::create(
+        b, MemRefType::get(ranked.getShape(), ranked.getElementType()),
+        erasure.getSource());
+    operand.set(memref::CastOp::create(b, convert(erasure.getType()), buffer));
+    if (erasure->use_empty())
+      erasure.erase();
+  }
+}
+
 /// Replaces `op` by simpler upstream ops, if that is how it is converted.
 static void expand(Operation *op, bool isPortable) {
   IRRewriter rewriter(op->getContext());
   if (auto forall = dyn_cast<scf::ForallOp>(op); forall && !isPortable)
     return expandForall(rewriter, forall);
+  if (!isPortable)
+    passUnrankedAsBuffers(op);
+  if (auto alloc = dyn_cast<bufferization::AllocTensorOp>(op);
+      alloc && alloc.getCopy() && !isPortable)
+    return rewriter.replaceOp(op, alloc.getCopy());
+  if (auto store = dyn_cast<bufferization::MaterializeInDestinationOp>(op);
+      store && !store.getResult() && !isPortable) {
+    ImplicitLocOpBuilder b(op->getLoc(), op);
+    auto type = cast<RankedTensorType>(store.getSource().getType());
+    Value source = bufferization::ToBufferOp::create(
+        b, MemRefType::get(type.getShape(), type.getElementType()),
+        store.getSource());
+    auto copy = linalg::CopyOp::create(b, source, store.getDest());
+    op->erase();
+    return expand(copy, isPortable);
+  }
   if (auto pad = dyn_cast<tensor::PadOp>(op))
     return hoistConstants(pad);
   if (auto softmax = dyn_cast<linalg::SoftmaxOp>(op);

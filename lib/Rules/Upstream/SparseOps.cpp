@@ -13,7 +13,9 @@
 #include "autodiff/IR/SparseFormat.h"
 #include "autodiff/Rules/Tensors.h"
 #include "autodiff/Support/GenericBuilder.h"
+#include "autodiff/Support/Indexing.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SparseTensor/IR/SparseTensor.h"
@@ -120,6 +122,97 @@ static Val defineConvert(sparse_tensor::ConvertOp op, Definition val) {
   return val(generic.build({element, init, generic.getIdentityMap()}));
 }
 
+/// The entries of `x`, which may be dense, with a coordinate for every axis.
+static std::pair<Val, Val> listEntries(Val x) {
+  auto type = cast<RankedTensorType>(x.getType()).dropEncoding();
+  if (!isSparse(x) || SparseFormat::of(x).getNumSparseAxes() != x.getRank())
+    x = x.create<sparse_tensor::ConvertOp>(
+        getSparseType(type, x.getRank(), /*hasRows=*/false), x);
+  return {x.create<SparseCoordinatesOp>(x), x.create<SparseValuesOp>(x)};
+}
+
+/// The inverse of `listEntries`, for a result of `type`.
+static Val collectEntries(Val coordinates, Val values,
+                          ArrayRef<OpFoldResult> extents,
+                          RankedTensorType type) {
+  bool isDirect = isSparse(type) &&
+                  SparseFormat::get(type)->getNumSparseAxes() == type.getRank();
+  Val listed = values.create<MakeCooOp>(
+      coordinates, values, makeShape(values.getBuilder(), extents),
+      isDirect ? type
+               : getSparseType(type.dropEncoding(), type.getRank(),
+                               /*hasRows=*/false));
+  return isDirect ? listed
+                  : listed.create<sparse_tensor::ConvertOp>(type, listed);
+}
+
+static Val defineReshape(Operation *op, Definition val) {
+  Val source = val(op->getOperand(0));
+  auto type = cast<RankedTensorType>(op->getResult(0).getType());
+  Sizes from = extentsOf(source), to;
+  if (auto expand = dyn_cast<tensor::ExpandShapeOp>(op))
+    to = expand.getMixedOutputShape();
+  else if (auto collapse = dyn_cast<tensor::CollapseShapeOp>(op))
+    for (const ReassociationIndices &group : collapse.getReassociationIndices())
+      to.push_back(product(val.builder,
+                           ArrayRef(from).slice(group.front(), group.size())));
+  else
+    for (int64_t axis : llvm::seq(type.getRank()))
+      to.push_back(
+          readIndex(toIntegers(val(op->getOperand(1))), {val.builder, axis}));
+  Value fits = product(val.builder, from).eq(product(val.builder, to));
+  if (!isTrue(fits))
+    cf::AssertOp::create(val.builder, fits,
+                         "a reshape cannot change the number of elements");
+  if (!isSparse(source) || type.getRank() == 0) {
+    Val dense =
+        isSparse(source) ? source.create<SparseToDenseOp>(source) : source;
+    return source.create<sparse_tensor::ConvertOp>(type, reshape(dense, to));
+  }
+
+  auto [coordinates, values] = listEntries(source);
+  Val position = column(coordinates, 0);
+  for (int64_t axis : llvm::seq<int64_t>(1, source.getRank()))
+    position = position * toInteger(val.builder, from[axis]) +
+               column(coordinates, axis);
+  SmallVector<Val> places(to.size());
+  for (size_t axis : llvm::reverse(llvm::seq<size_t>(1, to.size()))) {
+    Val size = toInteger(val.builder, Index(val.builder, to[axis]).max(1)),
+        outer = position / size;
+    places[axis] = position - outer * size;
+    position = outer;
+  }
+  places.front() = position;
+  return collectEntries(stack(places), values, to, type);
+}
+
+static Val defineConcatenate(Operation *op, Definition val) {
+  auto own = dyn_cast<sparse_tensor::ConcatenateOp>(op);
+  size_t axis = own ? own.getDimension() : cast<tensor::ConcatOp>(op).getDim();
+  auto type = cast<RankedTensorType>(op->getResult(0).getType());
+  auto parts = llvm::map_to_vector(op->getOperands(), val);
+  if (!isSparse(type)) {
+    for (Val &part : parts)
+      if (isSparse(part))
+        part = part.create<SparseToDenseOp>(part);
+    return concat(parts, static_cast<int64_t>(axis));
+  }
+  Sizes extents = extentsOf(parts.front()),
+        offsets(extents.size(), val.builder.getIndexAttr(0));
+  SmallVector<Val> places, numbers;
+  for (Val part : parts) {
+    Sizes sizes = extentsOf(part);
+    extents[axis] = sizes[axis];
+    auto [coordinates, values] = listEntries(
+        expectShape(part, extents, "an operand of the concatenation"));
+    places.push_back(coordinates + makeShape(val.builder, offsets));
+    numbers.push_back(values);
+    offsets[axis] = Index(val.builder, offsets[axis]) + sizes[axis];
+  }
+  extents[axis] = offsets[axis];
+  return collectEntries(concat(places, 0), concat(numbers, 0), extents, type);
+}
+
 static Val defineCount(sparse_tensor::NumberOfEntriesOp op, Definition val) {
   Val values = val(SparseValuesOp::create(val.builder, op.getTensor()));
   return val(product(val.builder, extentsOf(values)).getValue());
@@ -180,20 +273,21 @@ static Val defineElementwise(Operation *op, Definition val) {
 /// has a sparse tensor, if all its sparse formats are supported.
 template <auto Define, typename... Ops>
 static void attachIfSparse(MLIRContext &context) {
-  attachDecomposition<Ops...>(
-      context, [](Operation *op, RewriterBase &rewriter) {
-        SmallVector<Type> types(op->getOperandTypes());
-        llvm::append_range(types, op->getResultTypes());
-        llvm::erase_if(types, [](Type type) { return !isSparse(type); });
-        if ((types.empty() && !isa<sparse_tensor::ConvertOp>(op)) ||
-            !llvm::all_of(types, isAggregate))
-          return failure();
-        ImplicitLocOpBuilder builder(op->getLoc(), rewriter);
-        Definition definition{builder};
-        replaceOp(rewriter, op,
-                  autodiff::detail::callOn<Call<Define>>(op, definition));
-        return success();
-      });
+  attachDecomposition<Ops...>(context, [](Operation *op,
+                                          RewriterBase &rewriter) {
+    SmallVector<Type> types(op->getOperandTypes());
+    llvm::append_range(types, op->getResultTypes());
+    llvm::erase_if(types, [](Type type) { return !isSparse(type); });
+    if ((types.empty() &&
+         !isa<sparse_tensor::ConcatenateOp, sparse_tensor::ConvertOp>(op)) ||
+        !llvm::all_of(types, isAggregate))
+      return failure();
+    ImplicitLocOpBuilder builder(op->getLoc(), rewriter);
+    Definition definition{builder};
+    replaceOp(rewriter, op,
+              autodiff::detail::callOn<Call<Define>>(op, definition));
+    return success();
+  });
 }
 
 void upstream::attachSparseDecompositions(MLIRContext &context) {
@@ -201,6 +295,10 @@ void upstream::attachSparseDecompositions(MLIRContext &context) {
                       tensor::TensorDialect>();
   attachIfSparse<defineAssemble, sparse_tensor::AssembleOp>(context);
   attachIfSparse<defineConvert, sparse_tensor::ConvertOp>(context);
+  attachIfSparse<defineReshape, tensor::CollapseShapeOp, tensor::ExpandShapeOp,
+                 tensor::ReshapeOp>(context);
+  attachIfSparse<defineConcatenate, sparse_tensor::ConcatenateOp,
+                 tensor::ConcatOp>(context);
   attachIfSparse<defineCount, sparse_tensor::NumberOfEntriesOp>(context);
   attachIfSparse<defineDim, tensor::DimOp>(context);
   attachIfSparse<defineCast, tensor::CastOp>(context);

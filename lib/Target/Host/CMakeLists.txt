@@ -12,5 +12,5 @@ add_autodiff_layer(AutodiffTargetHost
   SplitBlocks.cpp
   Transfers.cpp
 
-  DEPENDS Kernel/Transforms Runtime
+  DEPENDS Raising Kernel/Transforms Runtime
 )

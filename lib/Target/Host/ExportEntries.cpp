@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "autodiff/Kernel/IR/KernelOps.h"
+#include "autodiff/Raising/Raising.h"
 #include "autodiff/Target/Host/Entries.h"
 #include "autodiff/Target/Host/Passes.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
@@ -42,6 +43,7 @@ std::optional<AutodiffElementType> autodiff::getRuntimeElementType(Type type) {
 }
 
 static bool isExportable(Type type) {
+  type = getRaisedType(type);
   auto tensor = dyn_cast<RankedTensorType>(type);
   if (tensor && (tensor.getEncoding() || tensor.getRank() > AUTODIFF_MAX_RANK))
     return false;
@@ -61,7 +63,7 @@ LogicalResult autodiff::verifyExportable(func::FuncOp function, StringRef role,
   return function.emitError()
          << role << " " << position << " of the entry @" << function.getName()
          << " is " << type
-         << ", but must be a scalar or a tensor of rank at most "
+         << ", but must be a scalar, or a tensor or a buffer of rank at most "
          << AUTODIFF_MAX_RANK
          << ", of i1 to i64, index, f16 to f64, bf16 or complex numbers";
 }
@@ -80,7 +82,7 @@ static LogicalResult verifyEntry(func::FuncOp function) {
 
 static SmallVector<Type> asTensors(TypeRange types) {
   return llvm::map_to_vector(types, [](Type type) -> Type {
-    return isa<TensorType>(type) ? type : RankedTensorType::get({}, type);
+    return isa<ShapedType>(type) ? type : RankedTensorType::get({}, type);
   });
 }
 
@@ -155,7 +157,14 @@ struct ExportEntriesPass
                                      " is exported by it");
         return signalPassFailure();
       }
-      symbols.insert(buildWrapper(function));
+      func::FuncOp wrapper = buildWrapper(function);
+      symbols.insert(wrapper);
+      if (SmallVector<unsigned> written = raiseSignature(wrapper);
+          !written.empty())
+        wrapper->setAttr(
+            writtenAttrName,
+            DenseI64ArrayAttr::get(&getContext(),
+                                   llvm::to_vector_of<int64_t>(written)));
     }
 
     SymbolUserMap users(tables, module);

@@ -154,7 +154,9 @@ struct LowerToLLVMPass : autodiff::impl::LowerToLLVMPassBase<LowerToLLVMPass> {
     if (module.walk(verifyRoutine).wasInterrupted())
       return signalPassFailure();
     module->removeDiscardableAttr(kTargetAttrName);
-    SmallVector<std::tuple<StringRef, StringRef, FunctionType>> entries;
+    SmallVector<
+        std::tuple<StringRef, StringRef, FunctionType, DenseI64ArrayAttr>>
+        entries;
     SmallVector<StringRef> defined;
     DenseSet<StringRef> glue;
     for (auto function : module.getOps<func::FuncOp>()) {
@@ -165,8 +167,9 @@ struct LowerToLLVMPass : autodiff::impl::LowerToLLVMPassBase<LowerToLLVMPass> {
         glue.insert(function.getName());
       guardDivisions(function);
       if (auto name = function->getAttrOfType<StringAttr>(exportAttrName))
-        entries.emplace_back(name, function.getName(),
-                             function.getFunctionType());
+        entries.emplace_back(
+            name, function.getName(), function.getFunctionType(),
+            function->getAttrOfType<DenseI64ArrayAttr>(writtenAttrName));
       function->setDiscardableAttrs(ArrayRef<NamedAttribute>());
     }
 
@@ -195,9 +198,10 @@ struct LowerToLLVMPass : autodiff::impl::LowerToLLVMPassBase<LowerToLLVMPass> {
       }
       addFailureExits(function, runtime, isDefined);
     }
-    for (auto [name, wrapper, type] : entries)
+    for (auto [name, wrapper, type, written] : entries)
       buildEntry(converter, runtime, name,
-                 symbols.lookup<LLVM::LLVMFuncOp>(wrapper), type);
+                 symbols.lookup<LLVM::LLVMFuncOp>(wrapper), type,
+                 written ? written.asArrayRef() : ArrayRef<int64_t>());
   }
 };
 } // namespace

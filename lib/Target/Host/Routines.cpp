@@ -60,6 +60,7 @@ const Routine *mlir::autodiff::kernel::findRoutine(StringRef name) {
       INFALLIBLE(autodiffRtFailed),
       FALLIBLE(autodiffRtFourier),
       INFALLIBLE(autodiffRtInvoke),
+      INFALLIBLE(autodiffRtInvokeInPlace),
       FALLIBLE(autodiffRtLaunch),
       INFALLIBLE(autodiffRtLocate),
       FALLIBLE(autodiffRtLu),

@@ -442,7 +442,8 @@ static LLVM::LLVMFuncOp buildEntryBody(const LLVMTypeConverter &converter,
 
 void kernel::buildEntry(const LLVMTypeConverter &converter,
                         RuntimeCalls &runtime, StringRef name,
-                        LLVM::LLVMFuncOp function, FunctionType type) {
+                        LLVM::LLVMFuncOp function, FunctionType type,
+                        ArrayRef<int64_t> written) {
   SmallVector<int64_t> signature = {type.getNumInputs(), type.getNumResults()};
   for (Type parameter :
        llvm::concat<const Type>(type.getInputs(), type.getResults())) {
@@ -450,6 +451,10 @@ void kernel::buildEntry(const LLVMTypeConverter &converter,
     signature.append(
         {*getRuntimeElementType(memref.getElementType()), memref.getRank()});
     llvm::append_range(signature, memref.getShape());
+  }
+  if (!written.empty()) {
+    signature.insert(signature.begin(), written.begin(), written.end());
+    signature.insert(signature.begin(), std::ssize(written));
   }
   LLVM::LLVMFuncOp body = buildEntryBody(converter, runtime, function, type);
 
@@ -459,7 +464,7 @@ void kernel::buildEntry(const LLVMTypeConverter &converter,
       startFunction(builder, name, {pointer, pointer, pointer}, status);
   entry.setLinkage(LLVM::Linkage::External);
   LLVM::CallOp call = runtime.call(
-      builder, "autodiffRtInvoke",
+      builder, written.empty() ? "autodiffRtInvoke" : "autodiffRtInvokeInPlace",
       {entry.getArgument(0), LLVM::AddressOfOp::create(builder, body),
        runtime.getLocation(builder), runtime.getArray(builder, signature),
        entry.getArgument(1), entry.getArgument(2)});

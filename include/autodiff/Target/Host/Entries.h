@@ -15,6 +15,10 @@ namespace mlir::autodiff {
 /// On an entry's wrapper: the C name under which to export it.
 constexpr StringLiteral exportAttrName = "ad_kernel.export";
 
+/// On an entry's wrapper: the positions of the buffers that the entry writes.
+/// Their new contents are the wrapper's last results.
+constexpr StringLiteral writtenAttrName = "ad_kernel.written";
+
 /// The names of the `gpu.binary` that holds all kernels, and of the symbol by
 /// which host code refers to its bytes. Whoever translates the module to LLVM
 /// IR must define that symbol.

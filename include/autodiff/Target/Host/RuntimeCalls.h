@@ -63,7 +63,8 @@ void populateKernelToLLVMPatterns(const LLVMTypeConverter &converter,
 /// Adds the `AutodiffFunction` called `name`, which runs `function`. `type` is
 /// that function's type on buffers.
 void buildEntry(const LLVMTypeConverter &converter, RuntimeCalls &runtime,
-                StringRef name, LLVM::LLVMFuncOp function, FunctionType type);
+                StringRef name, LLVM::LLVMFuncOp function, FunctionType type,
+                ArrayRef<int64_t> written);
 
 /// Converts all ops of `module`, by the usual patterns and by `patterns`.
 LogicalResult convertToLLVM(Operation *module,

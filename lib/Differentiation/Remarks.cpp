@@ -1,0 +1,71 @@
+//===- Remarks.cpp - Reports of what the gradient keeps -------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Remarks.h"
+
+#include "autodiff/Analysis/PartialReads.h"
+#include "autodiff/IR/Aggregates.h"
+#include "autodiff/IR/Shapes.h"
+#include "autodiff/Support/Structured.h"
+#include "mlir/IR/Remarks.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "mlir/Interfaces/DataLayoutInterfaces.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace mlir::autodiff;
+
+/// Such as `32 bytes`, or `8 bytes times its dynamic extents`.
+static std::string describeSize(Value value) {
+  Type element = getElementTypeOrSelf(value);
+  if (isAggregate(value.getType()) ||
+      !(element.isIntOrIndexOrFloat() || isa<ComplexType>(element)))
+    return "its size is known only at run time";
+  uint64_t bytes = DataLayout().getTypeSize(element).getFixedValue();
+  for (int64_t extent : getShape(value))
+    if (ShapedType::isStatic(extent))
+      bytes = llvm::SaturatingMultiply(bytes, uint64_t(extent));
+  return llvm::formatv("{0} bytes{1}", bytes,
+                       ShapedType::isStaticShape(getShape(value))
+                           ? ""
+                           : " times its dynamic extents");
+}
+
+void autodiff::remarkSaved(Value value, StringRef when, StringRef why) {
+  if (!value.getContext()->getRemarkEngine())
+    return;
+  std::string message =
+      llvm::formatv("saved {0} ({1}) {2}, since {3}", value.getType(),
+                    describeSize(value), when, why);
+  remark::analysis(value.getLoc(),
+                   remark::RemarkOpts::name("Saved").category("autodiff"))
+      << StringRef(message);
+}
+
+void autodiff::remarkSavedAcross(Operation *border) {
+  if (!border->getContext()->getRemarkEngine())
+    return;
+  Block *block = border->getBlock();
+  // Rules build ops that nothing needs, which are still there.
+  Producers live(*block, block->back().getOperands());
+  auto isReader = [&](Operation *user) {
+    Operation *outer = block->findAncestorOpInBlock(*user);
+    return !isShapeQuery(user) && live.ops.contains(outer) &&
+           border->isBeforeInBlock(outer);
+  };
+  for (Operation &op :
+       llvm::make_range(block->begin(), border->getIterator())) {
+    for (Value result : op.getResults()) {
+      auto reader = llvm::find_if(result.getUsers(), isReader);
+      if (reader != result.user_end() &&
+          !op.hasTrait<OpTrait::ConstantLike>() && !result.getType().isIndex())
+        remarkSaved(
+            result, "for the backward sweep",
+            ("'" + reader->getName().getStringRef() + "' reads it there")
+                .str());
+    }
+  }
+}
