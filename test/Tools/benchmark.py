@@ -9,6 +9,7 @@ import numpy as np
 from commands import refuses, run_tests, succeeds
 
 sys.path.insert(0, sys.argv[1])
+import affine
 import measure
 import scaling
 import workloads
@@ -30,6 +31,13 @@ def test_scaling_programs():
     for title in scaling.LAYERS:
         assert np.isfinite(scaling.chain(["autodiff-run"], title, size=20).results[1]).all()
     scaling.checkpoints(["autodiff-run"], size=10, steps=3000)
+
+
+def test_affine_kernels():
+    runner = [shutil.which("autodiff-run")]
+    for small, large in zip(*(affine.rows(runner, calls=1, size=size) for size in (20, 80)), strict=True):
+        # No kernel needs a tape that grows faster than its buffers.
+        assert large.peak_bytes / large.buffer_bytes <= 2 * small.peak_bytes / small.buffer_bytes, (small, large)
 
 
 def test_disagreement():

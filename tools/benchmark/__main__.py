@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 """Times each program's loss and gradients, beside JAX and PyTorch where they are installed.
 
-Results must agree. Prints Markdown tables of median times. `scaling` is the long loops,
-and `compiling`, which runs only if named, the long programs.
+Results must agree. Prints Markdown tables of median times. `scaling` is the long loops, `affine` the
+loop kernels on buffers, and `compiling`, which runs only if named, the long programs.
 """
 
 import argparse
@@ -15,6 +15,7 @@ import statistics
 import sys
 from pathlib import Path
 
+import affine
 import chart
 import floors
 import routes
@@ -133,7 +134,7 @@ def compare_routes(runner: list[str], names: list[str], calls: int) -> None:
 
 
 def parse_options() -> argparse.Namespace:
-    programs = [*WORKLOADS, "scaling", "compiling"]
+    programs = [*WORKLOADS, "scaling", "affine", "compiling"]
     installed = [name for name, peer in PEERS.items() if peer.version()]
     parser = argparse.ArgumentParser("tools/benchmark", description=__doc__)
     parser.add_argument("programs", nargs="*", default=programs[:-1], help=", ".join(programs))
@@ -170,6 +171,12 @@ def main() -> None:
         print_header("Gradient of", "Time, ms", "Peak, MB")
         for title, measured in scaling.rows(runner, options.calls):
             print_row(title, milliseconds(measured), megabytes(measured))
+    if "affine" in options.programs:
+        print_header("Kernel", "C, ms", "Gradient, ms", "Ratio", "Buffers, MB", "Peak, MB")
+        for row in affine.rows(runner, options.calls):
+            figures = row.c_ms, row.gradient_ms, row.gradient_ms / row.c_ms
+            sizes_mb = row.buffer_bytes / 1e6, row.peak_bytes / 1e6
+            print_row(row.name, *(f"{figure:.1f}" for figure in (*figures, *sizes_mb)))
     if "compiling" in options.programs:
         sizes = 2500, 5000, 10_000, 20_000
         print_header("Compiling the gradient, s", *(f"{size} ops" for size in sizes))
