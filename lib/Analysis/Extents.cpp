@@ -95,6 +95,10 @@ OpFoldResult ExtentAnalysis::build(ImplicitLocOpBuilder &builder,
   if (extent.isStatic())
     return builder.getIndexAttr(extent.getSize());
   auto [source, axis] = getSource(extent);
+  // A slice would otherwise have to be kept, or built again, for its size.
+  if (auto slice = source.getDefiningOp<tensor::ExtractSliceOp>();
+      slice && slice.getSizes().size() == slice.getType().getNumDynamicDims())
+    return slice.getSizes()[slice.getType().getDynamicDimIndex(axis)];
   return tensor::DimOp::create(builder, source, axis).getResult();
 }
 

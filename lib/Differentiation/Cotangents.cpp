@@ -30,7 +30,8 @@ Value Cotangents::buildShape(ArrayRef<Extent> shape) {
     if (extent.isStatic())
       continue;
     Value source = extents.getSource(extent).first;
-    if (llvm::equal(getShape(source), sizes) &&
+    if (!source.getDefiningOp<tensor::ExtractSliceOp>() &&
+        llvm::equal(getShape(source), sizes) &&
         extents.areEqual(extents.get(source), shape))
       return ShapeOfOp::create(builder, source);
   }

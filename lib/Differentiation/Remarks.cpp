@@ -8,6 +8,7 @@
 
 #include "autodiff/Analysis/PartialReads.h"
 #include "autodiff/IR/Aggregates.h"
+#include "autodiff/IR/Ops.h"
 #include "autodiff/IR/Shapes.h"
 #include "autodiff/Support/Structured.h"
 #include "mlir/IR/Remarks.h"
@@ -35,7 +36,9 @@ static std::string describeSize(Value value) {
 }
 
 void autodiff::remarkSaved(Value value, StringRef when, StringRef why) {
-  if (!value.getContext()->getRemarkEngine())
+  // Extents and positions are bookkeeping, of which most is folded away later.
+  if (!value.getContext()->getRemarkEngine() || value.getType().isIndex() ||
+      isa_and_present<ShapeOfOp>(value.getDefiningOp()))
     return;
   std::string message =
       llvm::formatv("saved {0} ({1}) {2}, since {3}", value.getType(),
@@ -60,8 +63,7 @@ void autodiff::remarkSavedAcross(Operation *border) {
        llvm::make_range(block->begin(), border->getIterator())) {
     for (Value result : op.getResults()) {
       auto reader = llvm::find_if(result.getUsers(), isReader);
-      if (reader != result.user_end() &&
-          !op.hasTrait<OpTrait::ConstantLike>() && !result.getType().isIndex())
+      if (reader != result.user_end() && !op.hasTrait<OpTrait::ConstantLike>())
         remarkSaved(
             result, "for the backward sweep",
             ("'" + reader->getName().getStringRef() + "' reads it there")

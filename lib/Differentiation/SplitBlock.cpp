@@ -290,8 +290,16 @@ SplitBlock::findCheapestCut(Sweep *parent, const SplitOptions &options) {
   return cut;
 }
 
-static bool costsNothing(Operation *op) {
-  return op->hasTrait<OpTrait::ConstantLike>() || isa<tensor::EmptyOp>(op);
+/// Whether `op` is cheaper to run again than to save, even where nothing else
+/// is recomputed. A slice is so if its source is kept anyway.
+static bool costsNothing(Operation *op, const Sweep *parent) {
+  if (auto slice = dyn_cast<tensor::ExtractSliceOp>(op))
+    return parent && slice.getSource().getParentBlock() != op->getBlock() &&
+           !parent->isPerTrip(slice.getSource());
+  return op->hasTrait<OpTrait::ConstantLike>() || isa<tensor::EmptyOp>(op) ||
+         (parent && op->getNumResults() == 1 &&
+          op->getResult(0).getType().isIndex() &&
+          isa_and_present<arith::ArithDialect>(op->getDialect()));
 }
 
 LogicalResult SplitBlock::chooseResiduals(const Request &request, Sweep *parent,
@@ -314,7 +322,7 @@ LogicalResult SplitBlock::chooseResiduals(const Request &request, Sweep *parent,
     if (value.getParentBlock() != forward)
       continue;
     if (!op || (cut ? cut->contains(value)
-                    : !costsNothing(op) && !finalSources.contains(op)))
+                    : !costsNothing(op, parent) && !finalSources.contains(op)))
       residuals.push_back(value);
     else if (repeated.insert(op).second)
       needed.insert_range(getInputsOfRerun(op));
@@ -342,8 +350,9 @@ LogicalResult SplitBlock::chooseResiduals(const Request &request, Sweep *parent,
                    : "the backward half reads it, and nothing is recomputed");
   for (Operation *op : recomputed)
     LDBG() << "recomputed '" << op->getName() << "' at " << op->getLoc() << ": "
-           << (costsNothing(op) ? "it costs nothing"
-                                : "saving its inputs takes no more memory");
+           << (costsNothing(op, parent)
+                   ? "it costs nothing"
+                   : "saving its inputs takes no more memory");
   return success();
 }
 

@@ -62,11 +62,26 @@ static Obstacle blame(Operation *op, const Twine &what) {
           ("'" + op->getName().getStringRef() + "' " + what).str()};
 }
 
+/// The function that the call or the request `op` runs, if its body counts.
+static FunctionOpInterface getKnownCallee(Operation *op) {
+  SymbolRefAttr name;
+  if (auto call = dyn_cast<CallOpInterface>(op))
+    name = dyn_cast<SymbolRefAttr>(call.getCallableForCallee());
+  else if (auto request = dyn_cast<RequestOpInterface>(op))
+    name = request.getCalleeAttr();
+  auto callee =
+      name ? SymbolTable::lookupNearestSymbolFrom<FunctionOpInterface>(op, name)
+           : nullptr;
+  return callee && !callee.isExternal() && !callee->hasAttr(kBpropAttrName)
+             ? callee
+             : nullptr;
+}
+
 /// Whether the address that `op` takes can only be compared with others, as it
 /// is by deallocation and by the checks for overlap.
 static bool isOnlyCompared(memref::ExtractAlignedPointerAsIndexOp op) {
   auto mayUseAddress = [](Operation *other) {
-    return isa<CallOpInterface>(other) ||
+    return (isa<CallOpInterface>(other) && !getKnownCallee(other)) ||
                    other->getName().getDialectNamespace() == "llvm"
                ? WalkResult::interrupt()
                : WalkResult::advance();
@@ -164,21 +179,6 @@ static SmallVector<Value> getSuccessors(OpOperand &use) {
 //===----------------------------------------------------------------------===//
 // All uses
 //===----------------------------------------------------------------------===//
-
-/// The function that the call or the request `op` runs, if its body counts.
-static FunctionOpInterface getKnownCallee(Operation *op) {
-  SymbolRefAttr name;
-  if (auto call = dyn_cast<CallOpInterface>(op))
-    name = dyn_cast<SymbolRefAttr>(call.getCallableForCallee());
-  else if (auto request = dyn_cast<RequestOpInterface>(op))
-    name = request.getCalleeAttr();
-  auto callee =
-      name ? SymbolTable::lookupNearestSymbolFrom<FunctionOpInterface>(op, name)
-           : nullptr;
-  return callee && !callee.isExternal() && !callee->hasAttr(kBpropAttrName)
-             ? callee
-             : nullptr;
-}
 
 /// Whether `op` may pass a buffer on as a result or a block argument.
 static bool mayForward(Operation *op) {

@@ -8,6 +8,7 @@
 #include "Statements.h"
 #include "Steps.h"
 
+#include "autodiff/Analysis/Channels.h"
 #include "autodiff/Support/Builders.h"
 #include "autodiff/Support/Indexing.h"
 #include "autodiff/Support/Structured.h"
@@ -163,7 +164,10 @@ private:
   bool isTooSmall();
   void findUpdate(memref::LoadOp load);
   bool areIndependent(Operation *a, Operation *b);
+  bool isReduction(Operation *access);
   void raise(Operation *op);
+  void add(const Statement &statement);
+  void flush();
 
   ImplicitLocOpBuilder b;
   Nest nest;
@@ -177,6 +181,8 @@ private:
   DenseSet<Operation *> reductions;
   /// The cell that each link of `totals` adds to.
   DenseMap<Operation *, std::pair<Value, OpOperand *>> links;
+  /// The statements that have not been built yet.
+  SmallVector<Statement> pending;
 };
 } // namespace
 
@@ -308,20 +314,59 @@ std::optional<StringRef> NestRaiser::analyze() {
   return std::nullopt;
 }
 
+/// Whether two statements are known to update different elements.
+static bool areApart(const Statement &a, const Statement &b) {
+  auto mayMeet = [](const Span &x, const Span &y) {
+    LinearForm first(x.offset), second(y.offset);
+    return !first.terms.empty() || !second.terms.empty() || first == second;
+  };
+  return a.cell != b.cell ||
+         (a.store &&
+          !llvm::equal(getSpans(a.store), getSpans(b.store), mayMeet));
+}
+
+void NestRaiser::flush() {
+  if (pending.empty())
+    return;
+  buildStatements(b, nest, pending);
+  pending.clear();
+}
+
+/// Consecutive reductions share one op, since their terms often share their
+/// work.
+void NestRaiser::add(const Statement &statement) {
+  if (statement.links.empty() ||
+      !llvm::all_of(pending, [&](const Statement &other) {
+        return areApart(statement, other);
+      }))
+    flush();
+  pending.push_back(statement);
+  if (statement.links.empty())
+    flush();
+}
+
+bool NestRaiser::isReduction(Operation *access) {
+  return updates.contains(access) &&
+         reductions.contains(updates[access].front()->getOwner());
+}
+
 void NestRaiser::raise(Operation *op) {
+  if (op->getNumRegions() != 0 || op == &op->getBlock()->back())
+    flush();
   b.setLoc(op->getLoc());
-  if (auto load = dyn_cast<memref::LoadOp>(op)) {
-    nest.tensors[load] = readCell(b, load.getMemRef());
+  if (auto load = dyn_cast<memref::LoadOp>(op); load && !isReduction(op)) {
+    Value cell = load.getMemRef();
+    if (llvm::any_of(pending, [&](const Statement &statement) {
+          return statement.cell == cell;
+        }))
+      flush();
+    nest.tensors[load] = readCell(b, cell);
   } else if (auto store = dyn_cast<memref::StoreOp>(op)) {
-    Statement statement{op, store.getMemRef(), store, store.getValue()};
-    if (updates.contains(op) &&
-        reductions.contains(updates[op].front()->getOwner())) {
-      statement.value = nullptr;
-      statement.links = updates[op];
-    }
-    buildStatement(b, nest, statement);
+    add(isReduction(op)
+            ? Statement{op, store.getMemRef(), store, nullptr, updates[op]}
+            : Statement{op, store.getMemRef(), store, store.getValue()});
   } else if (auto [cell, link] = links.lookup(op); cell) {
-    buildStatement(b, nest, {op, cell, nullptr, nullptr, {link}});
+    add({op, cell, nullptr, nullptr, {link}});
   }
 
   // A reduction gets a cell with an element for each run of its loop.
@@ -341,7 +386,7 @@ void NestRaiser::raise(Operation *op) {
     Value cell = createCell(b, cast<RankedTensorType>(first.getType()));
     writeCell(b, cell, first);
     if (!isUniform)
-      buildStatement(b, nest, {op, cell, nullptr, init});
+      add({op, cell, nullptr, init});
     for (OpOperand *link : totals[result])
       links[link->getOwner()] = {cell, link};
     cells.emplace_back(result, cell);
@@ -366,6 +411,8 @@ void NestRaiser::raise() {
 /// zero cotangent, which an infinite derivative turns into NaN.
 static void hoistIndices(scf::ForOp loop) {
   loop.getBody()->walk<WalkOrder::PreOrder>([&](Operation *op) {
+    if (op->getNumRegions() != 0 && !hasChannels(op))
+      return WalkResult::skip();
     bool isIndexing = op->getNumResults() == 1 && op->getNumRegions() == 0 &&
                       op->getResult(0).getType().isIntOrIndex() && isPure(op);
     if (!(isIndexing || op->hasTrait<OpTrait::ConstantLike>()) ||

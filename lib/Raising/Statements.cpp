@@ -67,40 +67,46 @@ struct Window {
 class StatementBuilder {
 public:
   StatementBuilder(ImplicitLocOpBuilder &b, const Nest &nest,
-                   const Statement &statement, ArrayRef<scf::ForOp> loops,
+                   ArrayRef<Statement> statements, ArrayRef<scf::ForOp> loops,
                    ArrayRef<OpFoldResult> extents)
-      : b(b), nest(nest), statement(statement), loops(loops),
-        generic(b, extents), draft(generic.getDraft()),
-        kind(statement.links.empty() ? AtomicRMWKind::assign
-                                     : *getCombiningKind(*statement.links[0])) {
-  }
+      : b(b), nest(nest), statements(statements),
+        anchor(statements.back().anchor), loops(loops), generic(b, extents),
+        draft(generic.getDraft()) {}
 
   void build();
 
 private:
+  using Terms = SmallVector<Value>;
+
   Window getWindow(Operation *access);
   void require(Value value);
   Value read(memref::LoadOp load);
-  Value buildTerm();
-  Value clone(Block &block);
-  Value clone(scf::IfOp branch);
-  AffineMap getOuterMap(size_t rank) {
-    return generic.getIdentityMap().getSliceMap(0, rank);
+  Value buildTerm(const Statement &statement);
+  Terms clone(Block &block);
+  Terms clone(scf::IfOp branch);
+  AffineMap getOuterMap(Value tensor) {
+    return generic.getIdentityMap().getSliceMap(
+        0, cast<ShapedType>(tensor.getType()).getRank());
   }
 
   ImplicitLocOpBuilder &b;
   const Nest &nest;
-  const Statement &statement;
+  ArrayRef<Statement> statements;
+  Operation *anchor;
   ArrayRef<scf::ForOp> loops;
   GenericBuilder generic;
   ImplicitLocOpBuilder &draft;
-  AtomicRMWKind kind;
   DenseSet<Value> needed;
   IRMapping mapping;
-  /// The term at the points where a branch skips the statement.
-  Value neutral;
+  /// The terms at the points where a branch skips the statements.
+  Terms neutral;
 };
 } // namespace
+
+static AtomicRMWKind getUpdateKind(const Statement &statement) {
+  return statement.links.empty() ? AtomicRMWKind::assign
+                                 : *getCombiningKind(*statement.links[0]);
+}
 
 Window StatementBuilder::getWindow(Operation *access) {
   Window window;
@@ -176,7 +182,7 @@ Value StatementBuilder::read(memref::LoadOp load) {
 }
 
 /// The assigned value, or all that the links combine with the running value.
-Value StatementBuilder::buildTerm() {
+Value StatementBuilder::buildTerm(const Statement &statement) {
   Value total =
       statement.value ? mapping.lookupOrDefault(statement.value) : nullptr;
   for (OpOperand *link : statement.links) {
@@ -193,22 +199,24 @@ Value StatementBuilder::buildTerm() {
       term = complex::NegOp::create(draft, get(1));
     else
       term = get(1 - link->getOperandNumber());
-    total = total ? buildCombine(draft, b.getLoc(), kind, total, term) : term;
+    total = total ? buildCombine(draft, b.getLoc(), getUpdateKind(statement),
+                                 total, term)
+                  : term;
   }
   return total;
 }
 
-Value StatementBuilder::clone(scf::IfOp branch) {
+StatementBuilder::Terms StatementBuilder::clone(scf::IfOp branch) {
   auto results = llvm::filter_to_vector(branch.getResults(), [&](Value result) {
     return needed.contains(result);
   });
-  bool hasTerm = branch->isAncestor(statement.anchor);
+  bool hasTerm = branch->isAncestor(anchor);
   SmallVector<Type> types = llvm::map_to_vector(
       results, [](Value result) { return result.getType(); });
   if (hasTerm)
-    types.push_back(neutral.getType());
+    llvm::append_range(types, ValueRange(neutral).getTypes());
   if (types.empty())
-    return nullptr;
+    return {};
   auto copy = scf::IfOp::create(draft, types,
                                 mapping.lookupOrDefault(branch.getCondition()),
                                 /*withElseRegion=*/true);
@@ -216,62 +224,59 @@ Value StatementBuilder::clone(scf::IfOp branch) {
   for (auto [to, from] :
        llvm::zip_equal(copy->getRegions(), branch->getRegions())) {
     draft.setInsertionPointToStart(&to.front());
-    Value term = from.empty() ? nullptr : clone(from.front());
+    Terms terms = from.empty() ? Terms() : clone(from.front());
     auto yielded =
         llvm::map_to_vector(results, [&, &region = from](OpResult result) {
           return mapping.lookupOrDefault(
               region.front().back().getOperand(result.getResultNumber()));
         });
     if (hasTerm)
-      yielded.push_back(term ? term : neutral);
+      yielded.append(terms.empty() ? neutral : terms);
     scf::YieldOp::create(draft, yielded);
   }
   mapping.map(results, copy.getResults());
-  return hasTerm ? copy.getResults().back() : Value();
+  return copy.getResults().drop_front(results.size());
 }
 
-/// Copies the needed ops of `block` to the draft. Returns the statement's term,
-/// if the block contains it.
-Value StatementBuilder::clone(Block &block) {
-  Value term;
+/// Copies the needed ops of `block` to the draft. Returns the statements'
+/// terms, if the block contains them.
+StatementBuilder::Terms StatementBuilder::clone(Block &block) {
+  Terms terms;
   for (Operation &op : block) {
     bool isNeeded = llvm::any_of(
         op.getResults(), [&](Value result) { return needed.contains(result); });
-    if (&op == statement.anchor) {
-      term = buildTerm();
+    if (&op == anchor) {
+      for (const Statement &statement : statements)
+        terms.push_back(buildTerm(statement));
     } else if (auto branch = dyn_cast<scf::IfOp>(op)) {
-      if (Value own = clone(branch))
-        term = own;
-    } else if (op.isAncestor(statement.anchor)) {
-      term = clone(op.getRegion(0).front());
+      terms.append(clone(branch));
+    } else if (op.isAncestor(anchor)) {
+      terms = clone(op.getRegion(0).front());
     } else if (!isNeeded) {
       continue;
     } else if (isa<scf::ForOp>(op)) {
       for (Value result : op.getResults())
         if (Value totals = nest.tensors.lookup(result))
-          mapping.map(
-              result,
-              generic.read(
-                  totals,
-                  getOuterMap(cast<ShapedType>(totals.getType()).getRank())));
+          mapping.map(result, generic.read(totals, getOuterMap(totals)));
     } else if (auto load = dyn_cast<memref::LoadOp>(op)) {
       mapping.map(load.getResult(), read(load));
     } else {
       draft.clone(op, mapping);
     }
   }
-  return term;
+  return terms;
 }
 
 void StatementBuilder::build() {
-  if (statement.value)
-    require(statement.value);
-  for (OpOperand *link : statement.links)
-    for (OpOperand &operand : link->getOwner()->getOpOperands())
-      if (&operand != link)
-        require(operand.get());
-  for (Operation *op = statement.anchor; op != nest.root;
-       op = op->getParentOp())
+  for (const Statement &statement : statements) {
+    if (statement.value)
+      require(statement.value);
+    for (OpOperand *link : statement.links)
+      for (OpOperand &operand : link->getOwner()->getOpOperands())
+        if (&operand != link)
+          require(operand.get());
+  }
+  for (Operation *op = anchor; op != nest.root; op = op->getParentOp())
     if (auto branch = dyn_cast<scf::IfOp>(op->getParentOp()))
       require(branch.getCondition());
   for (auto [number, constLoop] : llvm::enumerate(loops)) {
@@ -284,36 +289,48 @@ void StatementBuilder::build() {
                     index.getValue()));
   }
 
-  Value whole = readCell(b, statement.cell), init = whole;
-  Window window;
-  window.map = getOuterMap(
-      statement.store ? 0 : cast<ShapedType>(whole.getType()).getRank());
-  if (statement.store) {
-    window = getWindow(statement.store);
-    init = window.isOneElement() ? buildSplat(b, b.getLoc(), {},
-                                              tensor::ExtractOp::create(
-                                                  b, whole, window.getPlace(b)))
-                                 : window.extract(b, whole);
+  SmallVector<GenericBuilder::Output> outputs;
+  SmallVector<Window, 1> windows;
+  for (const Statement &statement : statements) {
+    Value init = readCell(b, statement.cell);
+    Window &window = windows.emplace_back(
+        statement.store ? getWindow(statement.store) : Window());
+    if (!statement.store)
+      window.map = getOuterMap(init);
+    else if (window.isOneElement())
+      init = buildSplat(b, b.getLoc(), {},
+                        tensor::ExtractOp::create(b, init, window.getPlace(b)));
+    else
+      init = window.extract(b, init);
+    AtomicRMWKind kind = getUpdateKind(statement);
+    neutral.push_back(kind == AtomicRMWKind::assign
+                          ? generic.read(init, window.map)
+                          : buildIdentity(draft, b.getLoc(), kind,
+                                          getElementTypeOrSelf(init)));
+    outputs.push_back({nullptr, init, window.map, kind});
   }
-  neutral =
-      kind == AtomicRMWKind::assign
-          ? generic.read(init, window.map)
-          : buildIdentity(draft, b.getLoc(), kind, getElementTypeOrSelf(init));
-  Value result = generic.build(
-      {clone(nest.root->getRegion(0).front()), init, window.map, kind});
-  if (statement.store && window.isOneElement())
-    memref::StoreOp::create(b,
-                            tensor::ExtractOp::create(b, result, ValueRange()),
-                            statement.cell, window.getPlace(b));
-  else
-    writeCell(b, statement.cell,
-              statement.store ? window.insert(b, result, whole) : result);
+  for (auto [output, term] :
+       llvm::zip_equal(outputs, clone(nest.root->getRegion(0).front())))
+    output.value = term;
+
+  for (auto [statement, window, result] :
+       llvm::zip_equal(statements, windows, generic.build(outputs))) {
+    Value cell = statement.cell;
+    if (statement.store && window.isOneElement())
+      memref::StoreOp::create(
+          b, tensor::ExtractOp::create(b, result, ValueRange()), cell,
+          window.getPlace(b));
+    else
+      writeCell(b, cell,
+                statement.store ? window.insert(b, result, readCell(b, cell))
+                                : result);
+  }
 }
 
-void raising::buildStatement(ImplicitLocOpBuilder &b, const Nest &nest,
-                             const Statement &statement) {
-  b.setLoc(statement.anchor->getLoc());
-  SmallVector<scf::ForOp> loops = nest.getLoopsAround(statement.anchor);
+void raising::buildStatements(ImplicitLocOpBuilder &b, const Nest &nest,
+                              ArrayRef<Statement> statements) {
+  b.setLoc(statements.back().anchor->getLoc());
+  SmallVector<scf::ForOp> loops = nest.getLoopsAround(statements.back().anchor);
   SmallVector<OpFoldResult> extents;
   // The indices of a statement that never runs need not be in range.
   Value runs = arith::ConstantIntOp::create(b, 1, 1);
@@ -325,5 +342,5 @@ void raising::buildStatement(ImplicitLocOpBuilder &b, const Nest &nest,
   OpBuilder::InsertionGuard guard(b);
   if (!isTrue(runs))
     b.setInsertionPointToStart(scf::IfOp::create(b, runs).thenBlock());
-  StatementBuilder(b, nest, statement, loops, extents).build();
+  StatementBuilder(b, nest, statements, loops, extents).build();
 }

@@ -52,9 +52,10 @@ struct Statement {
 /// The number of iterations of `loop`.
 OpFoldResult buildTripCount(ImplicitLocOpBuilder &b, scf::ForOp loop);
 
-/// Builds the `linalg` op for `statement`, which updates its cell.
-void buildStatement(ImplicitLocOpBuilder &b, const Nest &nest,
-                    const Statement &statement);
+/// Builds one `linalg` op for `statements`, which updates their cells. They are
+/// in one block, in order, and none reads or writes what another writes.
+void buildStatements(ImplicitLocOpBuilder &b, const Nest &nest,
+                     ArrayRef<Statement> statements);
 
 } // namespace mlir::autodiff::raising
 

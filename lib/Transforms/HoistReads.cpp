@@ -8,6 +8,7 @@
 
 #include "autodiff/Analysis/Effects.h"
 #include "autodiff/IR/Dialect.h"
+#include "autodiff/IR/Ops.h"
 #include "autodiff/Transforms/PartialReads.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
@@ -18,6 +19,7 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/RegionUtils.h"
 
 namespace mlir::autodiff {
@@ -161,6 +163,23 @@ void autodiff::hoistPartialReads(const BlockSet &blocks) {
     ReadHoister(*block, blocks, effects).run();
 }
 
+/// Moves `op` down to its first user if it stores a constant, as the gradient
+/// of a store does. What has been read from that slice can then be used in
+/// place.
+static void sinkClearing(tensor::InsertSliceOp op) {
+  Operation *fill = op.getSource().getDefiningOp(), *first = nullptr;
+  if (!matchPattern(op.getSource(), m_Constant()) &&
+      !(isa_and_present<BroadcastToOp>(fill) &&
+        matchPattern(fill->getOperand(0), m_Constant())))
+    return;
+  for (Operation *user : op->getUsers())
+    if (user = op->getBlock()->findAncestorOpInBlock(*user);
+        user && (!first || user->isBeforeInBlock(first)))
+      first = user;
+  if (first && op->getParentRegion()->hasOneBlock())
+    op->moveBefore(first);
+}
+
 namespace {
 struct HoistReadsPass : autodiff::impl::HoistReadsPassBase<HoistReadsPass> {
   void runOnOperation() override {
@@ -172,6 +191,9 @@ struct HoistReadsPass : autodiff::impl::HoistReadsPassBase<HoistReadsPass> {
         blocks.insert_range(findRepeatedBlocks(block, function.isPrivate()));
     foldSequenceViews(blocks);
     hoistPartialReads(blocks);
+    for (Block *block : blocks)
+      llvm::for_each(llvm::to_vector(block->getOps<tensor::InsertSliceOp>()),
+                     sinkClearing);
   }
 };
 } // namespace

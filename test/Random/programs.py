@@ -1,4 +1,5 @@
 # RUN: %python %s
+# RUN: %python %s --first 200 --count 20 --bufferize
 # RUN: %python %s --first 100 --count 3 --steps 100 100
 """Checks random programs: each back end against NumPy and the others, and vjp against jvp.
 
@@ -6,13 +7,16 @@ For a longer run, with test/Support and build/python on PYTHONPATH:
 
     python3 test/Random/programs.py --first 1000 --count 500 --jobs 2 --keep failures
 
-A failing program is shrunk and printed. `--keep` saves it with its inputs.
+A failing program is shrunk and printed. `--keep` saves it with its inputs. With `--bufferize`, the
+function is also exported, bufferized by the stock mlir-opt, and differentiated in that form.
 """
 
 import argparse
 import multiprocessing
 import os
+import re
 import signal
+import subprocess
 import sys
 import warnings
 from collections import Counter
@@ -38,6 +42,10 @@ SLACK, SLACK_OF_16_BITS = 100, 6
 # The emulator is slow, and takes only programs whose tensors are this small.
 MOST_EMULATED = 20_000
 MOST_SECONDS = 300
+BUFFERIZE = ["mlir-opt", "--convert-elementwise-to-linalg", "--one-shot-bufferize=allow-return-allocs-from-loops"]
+# The seed chooses what follows that.
+LOWERINGS = [[], ["--convert-linalg-to-affine-loops"], ["--convert-linalg-to-loops", "--canonicalize"],
+             ["--convert-linalg-to-loops", "--convert-scf-to-cf"], ["--buffer-deallocation-pipeline"]]
 WARM_UP = """func.func @f(%x: tensor<1xf32>) -> tensor<1xf32> {
   %y = autodiff.exp %x : tensor<1xf32>
   return %y : tensor<1xf32>
@@ -53,14 +61,15 @@ class Program:
     request: str | None
     # Nodes that shrinking has made inputs.
     cut: tuple = ()
+    bufferize: bool = False
 
     @staticmethod
-    def generate(seed, steps):
+    def generate(seed, steps, bufferize=False):
         generator = WideGenerator(seed)
         results = generator.generate(*steps)
-        request = generator.pick([None, "vjp", "jvp", "grad"])
+        request = generator.pick([None, "vjp", "jvp", "grad"][bufferize:])
         results = [generator.total(results)] if request == "grad" else results
-        return Program(seed, generator.format, results, request)
+        return Program(seed, generator.format, results, request, bufferize=bufferize)
 
     def inputs(self):
         ops = walk(self.results, self.cut)
@@ -116,6 +125,20 @@ class Program:
             returned += [(f"%{name}#{i}", t) for i, t in enumerate(outputs)][len(results) if returned else 0 :]
             declared += seeds
         return text + function("main", declared, body, returned)
+
+    def is_bufferized(self):
+        """The export forgets what changes only a gradient, and calls the runtime for collectives."""
+        return self.bufferize and bool(self.request) and not re.search("_gradient|bprop|sync_batch_norm|all_reduce", self.text())
+
+    def bufferized_text(self):
+        primal = replace(self, request=None).text()
+        exported = mlir_autodiff.transform(primal, "convert-autodiff-to-linalg{sparse-arrays}")
+        # Not every loop can be affine, and then the buffers alone must do.
+        for lowering in LOWERINGS[self.seed % len(LOWERINGS)], []:
+            process = subprocess.run([*BUFFERIZE, *lowering], input=exported, capture_output=True, text=True, check=not lowering)
+            if process.returncode == 0:
+                break
+        return process.stdout.rstrip().removesuffix("}") + self.text().removeprefix(primal) + "}"
 
     def smaller(self):
         """Yields programs that lack one part of this one."""
@@ -225,6 +248,9 @@ def check(program, cpu):
     if program.is_emulated():
         runs["emulated GPU"] = call(build(target="cuda-emulated"))
 
+    if program.is_bufferized():
+        runs["bufferized"] = call(mlir_autodiff.compile(program.bufferized_text(), cpu=cpu, threads=1))
+
     reference, noise = Reference(program), 0
     reference.check_values(runs)
     for i, position in enumerate(program.wrt() if program.request else [], len(program.results)):
@@ -270,8 +296,9 @@ def keep(program, folder):
 
 def try_seed(options, seed):
     """Returns the labels under which the program counts."""
-    program = Program.generate(seed, options.steps)
+    program = Program.generate(seed, options.steps, options.bufferize)
     labels = [program.request or "no derivative", f"{program.format.digits} digits", *["emulated"] * program.is_emulated()]
+    labels += ["bufferized"] * program.is_bufferized()
     if not (fault := find_fault(program, options.cpu)):
         return ["right", *labels]
     program, fault = shrink(program, fault, options.cpu)
@@ -289,6 +316,7 @@ def main():
     parser.add_argument("--steps", type=int, nargs=2, default=[2, 13], help="the least and the most steps, of a few ops each")
     parser.add_argument("--jobs", type=int, default=1, help="how many to check at once")
     parser.add_argument("--most-faults", type=int, default=3, help="stop after so many")
+    parser.add_argument("--bufferize", action="store_true", help="also differentiate after stock bufferization")
     parser.add_argument("--cpu", default="native", help="the processor to compile for")
     parser.add_argument("--keep", type=Path, help="a folder for failing programs")
     options = parser.parse_args()

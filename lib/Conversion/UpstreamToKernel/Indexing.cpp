@@ -6,6 +6,8 @@
 
 #include "Converter.h"
 
+#include "autodiff/Analysis/Dependences.h"
+#include "autodiff/Support/Builders.h"
 #include "mlir/IR/IRMapping.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -134,11 +136,96 @@ static LogicalResult convert(NestBuilder &b, tensor::ExtractSliceOp op) {
                                  }));
 }
 
+/// What the slice update `op` adds.
+static Value getTerm(tensor::InsertSliceOp op) {
+  OpOperand *old = matchSliceUpdate(op);
+  return old->getOwner()->getOperand(1 - old->getOperandNumber());
+}
+
+/// The slice update just before `op`, if `op` is one too and its slice is the
+/// same but for a short shift. The gradient of a stencil is a chain of these.
+static tensor::InsertSliceOp getPreviousTap(tensor::InsertSliceOp op) {
+  constexpr int64_t kLongestShift = 8;
+  auto previous = op.getDest().getDefiningOp<tensor::InsertSliceOp>();
+  if (!previous || previous->getBlock() != op->getBlock() ||
+      !previous.getResult().hasNUses(2) || !matchSliceUpdate(op) ||
+      !matchSliceUpdate(previous) ||
+      op.getDroppedDims() != previous.getDroppedDims())
+    return nullptr;
+  for (auto [axis, a, b] : llvm::enumerate(getSpans(op), getSpans(previous))) {
+    LinearForm own(a.offset), other(b.offset);
+    int64_t shift = std::exchange(other.constant, own.constant) - own.constant;
+    // The slices must overlap mostly, since each element tests all of them.
+    int64_t size = getConstantIntValue(a.size).value_or(INT64_MAX);
+    if (own != other || std::abs(shift) > std::min(kLongestShift, size / 4) ||
+        !isEqualConstantIntOrValue(a.size, b.size) || !isOneInteger(a.stride) ||
+        !isOneInteger(b.stride))
+      return nullptr;
+  }
+  return previous;
+}
+
+/// Converts a chain of such updates to one pass, in which each element gathers
+/// its terms.
+static LogicalResult convertTaps(NestBuilder &b,
+                                 ArrayRef<tensor::InsertSliceOp> taps) {
+  tensor::InsertSliceOp first = taps.front();
+  Value whole = first.getDest();
+  Extents start = first.getMixedOffsets(), box = first.getMixedSizes();
+  SmallVector<SmallVector<int64_t>> shifts(taps.size());
+  for (auto [axis, offset, size] : llvm::enumerate(start, box)) {
+    auto offsets =
+        llvm::map_to_vector(taps, [&, at = axis](tensor::InsertSliceOp tap) {
+          return LinearForm(tap.getMixedOffsets()[at]).constant;
+        });
+    int64_t least = *llvm::min_element(offsets);
+    for (auto [shift, own] : llvm::zip_equal(shifts, offsets))
+      shift.push_back(own - least);
+    offset = b.index(offset) + (least - offsets.front());
+    size =
+        b.index(0).where(b.index(size).eq(0),
+                         b.index(size) + (*llvm::max_element(offsets) - least));
+  }
+  for (tensor::InsertSliceOp tap : taps)
+    checkExtents(b, "the source", getTerm(tap), checkSlice(b, tap, whole));
+  llvm::SmallBitVector dropped = first.getDroppedDims();
+  return replace(b, b.update(whole, box, [&](ValueRange point, Value dest) {
+    Value sum;
+    for (auto [tap, shift] : llvm::zip_equal(taps, shifts)) {
+      Extents place;
+      for (auto [axis, index] : llvm::enumerate(point))
+        if (!dropped.test(axis))
+          place.push_back(b.index(index) - shift[axis]);
+      Value term = readOr(b, getTerm(tap), b.materialize(place), [&] {
+        return buildScalarZero(b, b.getLoc(), getElementTypeOrSelf(whole));
+      });
+      sum = sum ? buildCombine(b, b.getLoc(), AtomicRMWKind::addf, sum, term)
+                : term;
+    }
+    Extents place;
+    for (auto [index, offset] : llvm::zip_equal(point, start))
+      place.push_back(b.index(index) + offset);
+    b.store(AtomicRMWKind::addf, sum, dest, b.materialize(place));
+  }));
+}
+
 static LogicalResult convert(NestBuilder &b, tensor::InsertSliceOp op) {
-  Value source = op.getSource();
   OpOperand *update = matchSliceUpdate(op);
-  if (update)
-    source = update->getOwner()->getOperand(1 - update->getOperandNumber());
+  Value source = update ? getTerm(op) : op.getSource();
+  if (update && !b.state.isPortable) {
+    // The last update of a chain converts all of it.
+    if (llvm::any_of(op->getUsers(), [&](Operation *user) {
+          auto next = dyn_cast<tensor::InsertSliceOp>(user);
+          return next && getPreviousTap(next) == op;
+        }))
+      return success();
+    SmallVector<tensor::InsertSliceOp> taps = {op};
+    while (tensor::InsertSliceOp previous = getPreviousTap(taps.back()))
+      taps.push_back(previous);
+    std::reverse(taps.begin(), taps.end());
+    if (taps.size() > 1)
+      return convertTaps(b, taps);
+  }
   checkExtents(b, "the source", source, checkSlice(b, op, op.getDest()));
   for (auto [size, stride] :
        llvm::zip_equal(op.getMixedSizes(), op.getMixedStrides()))

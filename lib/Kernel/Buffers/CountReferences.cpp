@@ -136,6 +136,7 @@ public:
 private:
   void count(Operation *op, Uses &uses);
   void consume(OpOperand &use, bool takesOver);
+  void hoistMakeUnique(scf::ForOp loop);
 
   /// Tensors whose count is known to be 1.
   DenseSet<Value> unique;
@@ -189,6 +190,27 @@ void ReferenceCounter::consume(OpOperand &use, bool takesOver) {
     use.set(MakeUniqueOp::create(builder, tensor));
 }
 
+/// If each iteration makes a carried tensor unique and leaves it so, that is
+/// done once before the loop. The tensor then stays at one address.
+void ReferenceCounter::hoistMakeUnique(scf::ForOp loop) {
+  for (auto [init, argument, yielded, result] :
+       llvm::zip_equal(loop.getInitArgsMutable(), loop.getRegionIterArgs(),
+                       loop.getYieldedValues(), loop.getResults())) {
+    auto users = argument.getUsers();
+    auto first = llvm::find_if(users, llvm::IsaPred<MakeUniqueOp>);
+    if (first == users.end() || first->getParentOp() != loop ||
+        !unique.contains(yielded) ||
+        llvm::any_of(users, llvm::IsaPred<RetainOp, arith::SelectOp>))
+      continue;
+    Operation *op = *first;
+    op->getResult(0).replaceAllUsesWith(argument);
+    op->moveBefore(loop);
+    op->setOperand(0, init.get());
+    init.set(op->getResult(0));
+    unique.insert(result);
+  }
+}
+
 void ReferenceCounter::count(Operation *op, Uses &uses) {
   ImplicitLocOpBuilder after(op->getLoc(), op->getContext());
   after.setInsertionPointAfter(op);
@@ -216,6 +238,8 @@ void ReferenceCounter::count(Operation *op, Uses &uses) {
   for (Region &region : op->getRegions())
     for (Block &block : region)
       count(block, inherited);
+  if (auto loop = dyn_cast<scf::ForOp>(op))
+    hoistMakeUnique(loop);
 
   if (updatesOperands(op) ||
       isa<tensor::EmptyOp, tensor::SplatOp, tensor::FromElementsOp, LibraryOp>(

@@ -236,7 +236,8 @@ LogicalResult Adjoint::ofPointwise(const BodySlice &slice) {
 
   // The operands whose elements are each read once get their cotangents from
   // one op, so that the body is recomputed once for all of them.
-  SmallVector<Value> readOnce;
+  SmallVector<std::pair<Value, size_t>> readOnce;
+  DenseMap<std::pair<Value, AffineMap>, size_t> outputs;
   SmallVector<GenericBuilder::Output> maps;
   for (auto [operand, cotangent] :
        llvm::zip_equal(op->getOpOperands(), block->argumentCotangents)) {
@@ -246,16 +247,22 @@ LogicalResult Adjoint::ofPointwise(const BodySlice &slice) {
       addAt(operand, cotangent);
       continue;
     }
-    readOnce.push_back(operand.get());
+    // The terms of a sum, as in a stencil, share their cotangent.
+    auto [output, isNew] =
+        outputs.try_emplace({cotangent, getMap(operand)}, maps.size());
+    readOnce.emplace_back(operand.get(), output->second);
+    if (!isNew)
+      continue;
     Val wide = widenRange({draft, cotangent});
     maps.push_back(
         {wide, buildEmptyLike(operand.get(), wide.getType()), getMap(operand)});
   }
+  SmallVector<Value> cotangents;
   if (!maps.empty())
-    for (auto [operand, cotangent] :
-         llvm::zip_equal(readOnce, generic.build(maps)))
-      pullback.accumulate(
-          operand, convert(pullback(cotangent), getElementTypeOrSelf(operand)));
+    cotangents = generic.build(maps);
+  for (auto [operand, output] : readOnce)
+    pullback.accumulate(operand, convert(pullback(cotangents[output]),
+                                         getElementTypeOrSelf(operand)));
 
   // The elements of an init that are not overwritten get the cotangent of the
   // result.
