@@ -21,6 +21,6 @@ add_subdirectory(Runtime)
 
 # The tests build these examples outside. Here they only get what clang-tidy needs.
 add_subdirectory(../docs/examples/cpp example EXCLUDE_FROM_ALL)
-add_custom_target(example-headers ALL DEPENDS ToyHeaders)
+add_custom_target(example-headers ALL DEPENDS PlanarHeaders ToyHeaders)
 add_executable(gradient-only-example EXCLUDE_FROM_ALL ../docs/examples/gradient_only/differentiate.cpp)
 target_link_libraries(gradient-only-example PRIVATE Autodiff::Differentiation)

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Activity.h"
+#include "Remarks.h"
 
 #include "autodiff/Differentiation/Interfaces.h"
 #include "autodiff/IR/Dialect.h"
@@ -255,8 +256,9 @@ LogicalResult Activity::checkMemory(
     return success();
   InFlightDiagnostic error = emitError(write->op);
   error << "puts an active value in memory or in a value of an opaque type, "
-           "where no gradient can follow it; keep it in a tensor, or give a "
-           "function around it a rule with '"
+           "where no gradient can follow it; "
+        << suggestLowering(write->op)
+        << "keep it in a tensor, or give a function around it a rule with '"
         << kBpropAttrName << "'";
   if (read != edges.end())
     error.attachNote(read->op->getLoc())

@@ -1,4 +1,4 @@
-//===- Remarks.cpp - Reports of what the gradient keeps -------------------===//
+//===- Remarks.cpp - What the pass tells its user -------------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -70,4 +70,28 @@ void autodiff::remarkSavedAcross(Operation *border) {
                 .str());
     }
   }
+}
+
+/// The upstream pass that lowers `op` to ops that have rules, or an empty
+/// string.
+static StringRef findLoweringPass(Operation *op) {
+  auto find = [](StringRef name) {
+    return llvm::StringSwitch<StringRef>(name)
+        .Case("affine", "--lower-affine")
+        .Cases({"arith.scaling_extf", "arith.scaling_truncf"}, "--arith-expand")
+        .Case("quant", "--lower-quant-ops")
+        .Case("shard", "--shard-partition")
+        .Case("sparse_tensor.foreach", "--lower-sparse-foreach-to-scf")
+        .Cases({"sparse_tensor.iterate", "sparse_tensor.coiterate"},
+               "--lower-sparse-iteration-to-scf")
+        .Case("tosa", "--tosa-infer-shapes --tosa-to-linalg-pipeline")
+        .Default("");
+  };
+  StringRef pass = find(op->getName().getStringRef());
+  return pass.empty() ? find(op->getName().getDialectNamespace()) : pass;
+}
+
+std::string autodiff::suggestLowering(Operation *op) {
+  StringRef pass = findLoweringPass(op);
+  return pass.empty() ? "" : ("lower it with " + pass + ", or ").str();
 }

@@ -1,4 +1,4 @@
-//===- Remarks.h - Reports of what the gradient keeps -----------*- C++ -*-===//
+//===- Remarks.h - What the pass tells its user -----------------*- C++ -*-===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -18,6 +18,10 @@ void remarkSaved(Value value, StringRef when, StringRef why);
 /// Does that for the values that an op before `border` makes and the backward
 /// code after it reads.
 void remarkSavedAcross(Operation *border);
+
+/// The start of the advice in an error at `op`, which names the upstream pass
+/// that would lower it. Empty if there is no such pass.
+std::string suggestLowering(Operation *op);
 
 } // namespace mlir::autodiff
 

@@ -197,6 +197,16 @@ bool autodiff::isTapedWhole(Value value) {
 
 /// Whether `value` is filled by a loop, as the tape of an inner loop is.
 static bool isFilledByLoop(Value value) {
+  DenseSet<Operation *> followed;
+  while (auto call = value.getDefiningOp<func::CallOp>()) {
+    auto callee = SymbolTable::lookupNearestSymbolFrom<func::FuncOp>(
+        call, call.getCalleeAttr());
+    if (!callee || !callee.getBody().hasOneBlock() ||
+        !callee.front().mightHaveTerminator() || !followed.insert(call).second)
+      return false;
+    value = callee.front().getTerminator()->getOperand(
+        cast<OpResult>(value).getResultNumber());
+  }
   auto loop = value.getDefiningOp<LoopLikeOpInterface>();
   auto result = dyn_cast<OpResult>(value);
   return loop && result.getResultNumber() < loop.getInits().size() &&

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Sweep.h"
+#include "Remarks.h"
 
 #include "Conditional.h"
 #include "Precision.h"
@@ -183,31 +184,10 @@ LogicalResult Sweep::backpropagate(Operation *op) {
   return rule.backpropagate(pullback);
 }
 
-/// The upstream pass that lowers `op` to ops that have rules, or an empty
-/// string.
-static StringRef findLoweringPass(Operation *op) {
-  auto find = [](StringRef name) {
-    return llvm::StringSwitch<StringRef>(name)
-        .Case("affine", "--lower-affine")
-        .Cases({"arith.scaling_extf", "arith.scaling_truncf"}, "--arith-expand")
-        .Case("quant", "--lower-quant-ops")
-        .Case("shard", "--shard-partition")
-        .Case("sparse_tensor.foreach", "--lower-sparse-foreach-to-scf")
-        .Cases({"sparse_tensor.iterate", "sparse_tensor.coiterate"},
-               "--lower-sparse-iteration-to-scf")
-        .Case("tosa", "--tosa-infer-shapes --tosa-to-linalg-pipeline")
-        .Default("");
-  };
-  StringRef pass = find(op->getName().getStringRef());
-  return pass.empty() ? find(op->getName().getDialectNamespace()) : pass;
-}
-
 LogicalResult Sweep::reportNoRule(Operation *op) {
   InFlightDiagnostic error = request.emitError(op);
-  error << "has no gradient rule; ";
-  if (StringRef pass = findLoweringPass(op); !pass.empty())
-    error << "lower it with " << pass << ", or ";
-  error << "put it in a function with '" << kBpropAttrName
+  error << "has no gradient rule; " << suggestLowering(op)
+        << "put it in a function with '" << kBpropAttrName
         << "', or behind 'autodiff.stop_gradient'";
   explainPath(error, activity, op);
   return error;

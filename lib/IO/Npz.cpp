@@ -29,6 +29,8 @@ private:
   Error readColumn(StringRef name, Entries &entries, size_t axis);
   Error readCoordinates(Entries &entries);
   Error readCompressed(Entries &entries, size_t rowAxis);
+  Expected<Entries> readBlocks(AutodiffElementType elementType,
+                               ArrayRef<int64_t> shape);
 
   llvm::StringMap<std::string> members;
 };
@@ -100,6 +102,39 @@ Error NpzReader::readCompressed(Entries &entries, size_t rowAxis) {
   return readColumn("indices", entries, rank - 1 - rowAxis);
 }
 
+/// Each element of a block becomes an entry, even if it is 0.
+Expected<Entries> NpzReader::readBlocks(AutodiffElementType elementType,
+                                        ArrayRef<int64_t> shape) {
+  Expected<Array> values = take("data", elementType, -1, /*rank=*/3);
+  if (!values)
+    return values.takeError();
+  int64_t count = values->getShape()[0], height = values->getShape()[1],
+          width = values->getShape()[2];
+  if (shape.size() != 2 || height == 0 || width == 0 || shape[0] % height ||
+      shape[1] % width)
+    return makeError("its blocks of {0} x {1} do not tile its shape", height,
+                     width);
+  Expected<Entries> blocks = Entries::allocate(
+      elementType, {shape[0] / height, shape[1] / width}, count);
+  if (!blocks)
+    return blocks;
+  if (Error error = readCompressed(*blocks, /*rowAxis=*/0))
+    return error;
+  Expected<Entries> entries =
+      Entries::allocate(elementType, shape, values->size());
+  if (!entries)
+    return entries;
+  llvm::copy(values->getBytes(), entries->values.getBytes().begin());
+  for (int64_t entry : llvm::seq(entries->size())) {
+    ArrayRef<int64_t> block = blocks->getPlace(entry / (height * width));
+    if (block[1] < 0 || block[1] >= blocks->shape[1])
+      return makeError("its block column {0} is out of range", block[1]);
+    entries->getPlace(entry)[0] = block[0] * height + entry / width % height;
+    entries->getPlace(entry)[1] = block[1] * width + entry % width;
+  }
+  return entries;
+}
+
 Expected<Entries> NpzReader::read(AutodiffElementType elementType) {
   if (!members.contains("format.npy"))
     return makeError(
@@ -109,13 +144,15 @@ Expected<Entries> NpzReader::read(AutodiffElementType elementType) {
   std::string format =
       StringRef(members["format.npy"]).rsplit('\n').second.str();
   llvm::erase_if(format, [](char c) { return !llvm::isAlpha(c); });
-  if (!llvm::is_contained({"csr", "csc", "coo"}, format))
-    return makeError("its format is '{0}'; convert it to csr, csc or coo",
+  if (!llvm::is_contained({"csr", "csc", "bsr", "coo"}, format))
+    return makeError("its format is '{0}'; convert it to csr, csc, bsr or coo",
                      format);
 
   Expected<Array> shape = take("shape", AutodiffI64);
   if (!shape)
     return shape.takeError();
+  if (format == "bsr")
+    return readBlocks(elementType, Entries::getIntegers(*shape));
   Expected<Array> values = take("data", elementType);
   if (!values)
     return values.takeError();

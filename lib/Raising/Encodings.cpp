@@ -194,6 +194,12 @@ void raising::raiseEncodings(func::FuncOp function) {
     ImplicitLocOpBuilder b(value.getLoc(), value.getContext());
     b.setInsertionPointAfterValue(value);
     Value filled = fillBlocks(b, value, block);
+    // The zeros that a block takes from a dense tensor have a gradient too.
+    if (auto convert = value.getDefiningOp<sparse_tensor::ConvertOp>();
+        convert && !isSparse(convert.getSource().getType()) &&
+        getElementTypeOrSelf(convert.getSource()) ==
+            getElementTypeOrSelf(value))
+      filled = SparseSampleOp::create(b, filled, convert.getSource());
     for (OpOperand *use : uses)
       use->set(filled);
   }

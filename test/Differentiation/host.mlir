@@ -33,7 +33,7 @@ func.func @scale(%alpha: f64, %y: memref<2xf64>) {
   %old = memref.load %y[%c0] : memref<2xf64>
   %new = arith.mulf %alpha, %old : f64
   %view = memref.cast %y : memref<2xf64> to memref<?xf64>
-  // BUFFER: host.mlir:[[@LINE+1]]:3: error: 'memref.store' op puts an active value in memory
+  // BUFFER: host.mlir:[[@LINE+1]]:3: error: this puts an active value in memory that has no shadow: argument 1 of @scale
   memref.store %new, %view[%c0] : memref<?xf64>
   return
 }

@@ -12,29 +12,6 @@ func.func @f(%x: f32) -> f32 {
 
 // -----
 
-func.func @f(%x: f32) -> f32 {
-  %cell = memref.alloca() : memref<f32>
-  // expected-error @below {{'memref.store' op puts an active value in memory}}
-  memref.store %x, %cell[] : memref<f32>
-  // expected-note @below {{it comes back through 'memref.load' here}}
-  %0 = memref.load %cell[] : memref<f32>
-  return %0 : f32
-}
-
-// -----
-
-func.func @f(%x: f32, %c: i1) -> f32 {
-  // expected-error @below {{'cf.cond_br' op is unstructured control flow}}
-  cf.cond_br %c, ^left, ^right
-^left:
-  return %x : f32
-^right:
-  %0 = math.sin %x : f32
-  return %0 : f32
-}
-
-// -----
-
 func.func private @external(f32) -> f32
 func.func @f(%x: f32) -> f32 {
   // expected-error @below {{@external has no body; give it a rule with 'autodiff.bprop'}}

@@ -2,7 +2,7 @@
 """Buffers that alias, through views, loops, branches, calls and globals."""
 
 import numpy as np
-from kernels import check_all
+from kernels import check_all, check_kernel
 
 CASES = {}
 SMOOTH = """func.func private @smooth(%from: memref<6xf64>, %to: memref<6xf64>) {
@@ -129,24 +129,6 @@ def views_of_each_kind(a, b):
     b.reshape(6)[[3, 5]] = odd[2], a[0, 2]
 
 
-@case("""memref.global "private" constant @table : memref<3xf64> = dense<[1.0, 2.0, 3.0]>
-memref.global "private" @scratch : memref<3xf64> = uninitialized
-func.func private @scale(%a: memref<3xf64>) attributes {no_inline} {
-  %table = memref.get_global @table : memref<3xf64>
-  %scratch = memref.get_global @scratch : memref<3xf64>
-  linalg.mul ins(%a, %table : memref<3xf64>, memref<3xf64>) outs(%scratch : memref<3xf64>)
-  return
-}
-func.func private @kernel(%a: memref<3xf64>) {
-  func.call @scale(%a) : (memref<3xf64>) -> ()
-  %scratch = memref.get_global @scratch : memref<3xf64>
-  linalg.mul ins(%a, %scratch : memref<3xf64>, memref<3xf64>) outs(%a : memref<3xf64>)
-  return
-}""", (3,))
-def globals_as_scratch(a):
-    a *= a * [1, 2, 3]
-
-
 @case("""!part = memref<?xf64, strided<[1], offset: ?>>
 func.func private @products(%a: !part) {
   CONSTANTS
@@ -232,4 +214,26 @@ def an_early_return(a, n):
     a[0] = a[n]
 
 
+GLOBALS = """memref.global "private" constant @table : memref<3xf64> = dense<[1.0, 2.0, 3.0]>
+memref.global "private" @scratch : memref<3xf64> = uninitialized
+func.func private @scale(%a: memref<3xf64>) attributes {no_inline} {
+  %table = memref.get_global @table : memref<3xf64>
+  %scratch = memref.get_global @scratch : memref<3xf64>
+  linalg.mul ins(%a, %table : memref<3xf64>, memref<3xf64>) outs(%scratch : memref<3xf64>)
+  return
+}
+func.func private @kernel(%a: memref<3xf64>) {
+  func.call @scale(%a) : (memref<3xf64>) -> ()
+  %scratch = memref.get_global @scratch : memref<3xf64>
+  linalg.mul ins(%a, %scratch : memref<3xf64>, memref<3xf64>) outs(%a : memref<3xf64>)
+  return
+}"""
+
+
+def scale_and_square(a):
+    a *= a * [1, 2, 3]
+
+
+# A global stays in the host's memory, which the GPU target cannot mix with tensors.
+check_kernel(GLOBALS, [(3,)], scale_and_square, flags=["--target=cpu"])
 check_all(CASES)

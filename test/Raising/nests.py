@@ -192,6 +192,31 @@ def a_local_variable(a, mean, n):
     mean[:] = np.arange(n) @ a
 
 
+STENCIL = """func.func private @kernel(%a: memref<?x?xf64>, %b: memref<?x?xf64>, %n: index, %m: index) {
+  affine.for %i = 0 to %n {
+    affine.for %j = 0 to %m {
+      %0 = affine.load %a[%i, %j + 3] : memref<?x?xf64>
+      %1 = affine.load %a[%i + 2, %j] : memref<?x?xf64>
+      %2 = affine.load %a[%i + 1, %j + 1] : memref<?x?xf64>
+      %3 = affine.load %a[%i + 1, %j + 2] : memref<?x?xf64>
+      %4 = math.fma %0, %1, %2 : f64
+      %5 = arith.addf %4, %3 : f64
+      affine.store %5, %b[%i, %j] : memref<?x?xf64>
+    }
+  }
+  return
+}"""
+
+
+# The smaller ones are narrower than the stencil's reach.
+@case(0, STENCIL, (6, 8), (4, 5), 4, 5)
+@case(0, STENCIL, (3, 5), (1, 2), 1, 2)
+@case(0, STENCIL, (1, 1), (2, 0), 2, 0)
+def stencil(a, b, n, m):
+    for i, j in np.ndindex(n, m):
+        b[i, j] = a[i, j + 3] * a[i + 2, j] + a[i + 1, j + 1] + a[i + 1, j + 2]
+
+
 def check(loops, source, shapes, reference):
     check_kernel(source, shapes, reference)
     raised = succeeds("autodiff-opt", "--autodiff-raise", input=source.replace("CONSTANTS", CONSTANTS))

@@ -109,6 +109,10 @@ def test_bad_files():
     ]:
         np.savez("b.npz", **parts | change)
         refused(pattern, "b.npz")
+    blocks = {"format": "bsr", "shape": [2, 4], "data": np.ones((1, 2, 2)), "indptr": [0, 1], "indices": [1]}
+    for pattern, change in ("2 x 2 do not tile", {"shape": [3, 4]}), ("block column 2", {"indices": [2]}):
+        np.savez("b.npz", **blocks | change)
+        refused(pattern, "b.npz")
     np.savez("b.npz", MATRIX)
     refused("not one from scipy.sparse.save_npz", "b.npz")
 

@@ -28,6 +28,9 @@ def check_toy(*flags):
     """The derivative of x^6."""
     build_example("cpp", *flags, target="toy")
     assert succeeds("cpp/build/toy", env=OUTSIDE) == "[6, 192, -1458]\n"
+    # The slopes of x^3 y^2 at (2, 5), and its slope away from the origin.
+    succeeds("cmake", "--build", "cpp/build", "--target", "planar", env=OUTSIDE)
+    assert succeeds("cpp/build/planar", env=OUTSIDE) == "300\n80\n1000\n"
 
 
 def check_pip(*what):

@@ -44,7 +44,7 @@ def driver(types, buffers):
     return "\n".join([f"func.func @main({', '.join(arguments)}) -> ({written}) {{", *lines, f"return {values} : {written} }}"])
 
 
-def check_kernel(source, shapes, reference):
+def check_kernel(source, shapes, reference, flags=()):
     """`shapes` has a shape for each buffer, and the value of each index."""
     rng = np.random.default_rng(0)
     inputs = [np.asarray(rng.uniform(0.5, 1.5, shape)) if isinstance(shape, tuple) else shape for shape in shapes]
@@ -65,7 +65,7 @@ def check_kernel(source, shapes, reference):
     source = source.replace("CONSTANTS", CONSTANTS)
     signature = re.search(r"@kernel\((%.*?)\)( attributes .*)? \{", source)[1]
     types = [re.sub(r"^\w+: ", "", part) for part in signature[1:].split(", %")]
-    expect(f"{source}\n{driver(types, buffers)}", [*inputs, *seeds.values()], [*finals, *finals, *gradients, *finals, *differentiate(seeds)])
+    expect(f"{source}\n{driver(types, buffers)}", [*inputs, *seeds.values()], [*finals, *finals, *gradients, *finals, *differentiate(seeds)], flags=flags)
 
 
 def check_all(cases, check=check_kernel):

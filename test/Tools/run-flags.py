@@ -46,8 +46,8 @@ def test_entry():
     refuses("no function @c.*@a, @b", RUN, "a.mlir", "--entry=c")
     refuses("defines no function", RUN, write("a.mlir", ""))
     refuses("a.mlir:1:.*@main has no body", RUN, write("a.mlir", "func.func private @main()"))
-    source = "func.func @main(%m: memref<2xf32>) { return }"
-    refuses("argument 0.*memref<2xf32>", RUN, write("a.mlir", source), "--input=[1,2]")
+    source = "func.func @main(%m: memref<*xf32>) { return }"
+    refuses(r"argument 0.*memref<\*xf32>", RUN, write("a.mlir", source), "--input=[1,2]")
 
 
 def test_command_line():

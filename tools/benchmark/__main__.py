@@ -172,9 +172,11 @@ def main() -> None:
         for title, measured in scaling.rows(runner, options.calls):
             print_row(title, milliseconds(measured), megabytes(measured))
     if "affine" in options.programs:
-        print_header("Kernel", "C, ms", "Gradient, ms", "Ratio", "Buffers, MB", "Peak, MB")
+        titles = "C, ms", "Gradient, ms", "Ratio", "On one thread", "Buffers, MB", "Peak, MB"
+        print_header("Kernel", *titles)
         for row in affine.rows(runner, options.calls):
-            figures = row.c_ms, row.gradient_ms, row.gradient_ms / row.c_ms
+            ratios = row.gradient_ms / row.c_ms, row.one_thread_ms / row.c_ms
+            figures = row.c_ms, row.gradient_ms, *ratios
             sizes_mb = row.buffer_bytes / 1e6, row.peak_bytes / 1e6
             print_row(row.name, *(f"{figure:.1f}" for figure in (*figures, *sizes_mb)))
     if "compiling" in options.programs:

@@ -36,6 +36,7 @@ class Row:
     name: str
     c_ms: float
     gradient_ms: float
+    one_thread_ms: float
     buffer_bytes: int
     peak_bytes: int
 
@@ -57,7 +58,7 @@ def run_vjp(runner: list[str], name: str, inputs: list[Array], calls: int) -> tu
         for i, array in enumerate(inputs):
             np.save(f"{folder}/in{i}.npy", array)
         flags = [f"--input=in{i}.npy" for i in range(len(inputs))]
-        flags += [f"--entry={name}_vjp", "--output-dir=out", "--threads=1", f"--benchmark={calls}"]
+        flags += [f"--entry={name}_vjp", "--output-dir=out", f"--benchmark={calls}"]
         for command in ([str(optimizer), f"{HERE}/{name}.mlir", request, "-o", "vjp.mlir"], [*runner, "vjp.mlir", *flags]):
             process = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, check=False)
             if process.returncode:
@@ -73,7 +74,9 @@ def measure(runner: list[str], kernel: Callable[..., None], name: str, size: int
     if name == "cholesky":
         buffers[0] += size * np.eye(size)
     shadows, direction = ([rng.normal(size=shape) for shape in shapes] for _ in range(2))
-    results, timings = run_vjp(runner, name, [*map(np.array, sizes), *buffers, *shadows], calls)
+    inputs = [*map(np.array, sizes), *buffers, *shadows]
+    results, timings = run_vjp(runner, name, inputs, calls)
+    alone = run_vjp([*runner, "--threads=1"], name, inputs, calls)[1]
 
     finals, _ = call(kernel, sizes, buffers)
     written = [new for new, old in zip(finals, buffers, strict=True) if not np.array_equal(new, old)]
@@ -88,7 +91,7 @@ def measure(runner: list[str], kernel: Callable[..., None], name: str, size: int
     if not np.isclose(slope, (weigh(1e-6) - weigh(-1e-6)) / 2e-6, 1e-5):
         raise BenchmarkError(f"the gradient of {name} differs from finite differences")
     c_ms = statistics.median(call(kernel, sizes, buffers)[1] for _ in range(calls))
-    return Row(name, c_ms, timings["median_ms"], sum(x.nbytes for x in buffers), int(timings["peak_bytes"]))
+    return Row(name, c_ms, timings["median_ms"], alone["median_ms"], sum(x.nbytes for x in buffers), int(timings["peak_bytes"]))
 
 
 def rows(runner: list[str], calls: int, size: int = 500) -> Iterator[Row]:

@@ -25,6 +25,10 @@ def ReversePass : TensorPass<"autodiff-reverse", "::mlir::ModuleOp"> {
     | `split` | `@f_forward` | arguments | results, residuals |
     | | `@f_backward` | residuals, cotangents | gradients |
 
+    A `memref` in `wrt` has no gradient among the results. Its shadow follows the
+    other arguments instead. A function that uses buffers, vectors, `affine`, `cf`
+    or `tosa` is differentiated as `--autodiff-raise` would rewrite it.
+
     In this example `@f` multiplies its two arguments.
 
     ```mlir

@@ -45,6 +45,8 @@ def Autodiff_GradOp : Autodiff_RequestOp<"grad"> {
     first result, a real scalar or rank-0 tensor, for each argument position in
     `wrt`. With `strong_zero`, an exactly zero cotangent beats an infinite or
     NaN elementwise derivative.
+
+    A `memref` in `wrt` has a shadow instead of a result, as it does in `vjp`.
   }];
 }
 
@@ -53,6 +55,10 @@ def Autodiff_VjpOp : Autodiff_RequestOp<"vjp"> {
   let description = [{
     Takes the callee's arguments, then one cotangent for each differentiable
     result. Gives its results, then one gradient for each entry of `wrt`.
+
+    A `memref` in `wrt` has a shadow instead of a result. That is a buffer of its
+    type, which follows the other operands. It holds the cotangent of the buffer's
+    final contents on entry, and the gradient in its first contents on return.
   }];
 }
 
@@ -61,6 +67,9 @@ def Autodiff_JvpOp : Autodiff_RequestOp<"jvp"> {
   let description = [{
     Takes the callee's arguments, then one tangent for each entry of `wrt`.
     Gives its results, then one tangent for each differentiable result.
+
+    The tangent of a `memref` is in a shadow: a buffer of its type, which follows
+    the other operands and is updated whenever the callee writes the `memref`.
   }];
 }
 

@@ -117,13 +117,11 @@ static bool isBatchLoop(NestOp nest, unsigned loop) {
 scf::LoopNest kernel::buildLoops(ImplicitLocOpBuilder &b, NestOp nest,
                                  ArrayRef<unsigned> loops,
                                  const Extents &extents, LoopBodyFn buildBody) {
-  SmallVector<unsigned> order =
-      llvm::to_vector(llvm::seq<unsigned>(loops.size()));
-  size_t numBatchLoops =
-      std::stable_partition(
-          order.begin(), order.end(),
-          [&](unsigned i) { return isBatchLoop(nest, loops[i]); }) -
-      order.begin();
+  SmallVector<unsigned> order, inner;
+  for (auto [i, loop] : llvm::enumerate(loops))
+    (isBatchLoop(nest, loop) ? order : inner).push_back(i);
+  size_t numBatchLoops = order.size();
+  order.append(inner);
   SmallVector<Value> ends = llvm::map_to_vector(
       order, [&](unsigned i) { return Index(b, extents[i]).getValue(); });
   SmallVector<Value> starts(ends.size(), Index(b, 0).getValue()),

@@ -155,7 +155,7 @@ static tensor::InsertSliceOp getPreviousTap(tensor::InsertSliceOp op) {
   for (auto [axis, a, b] : llvm::enumerate(getSpans(op), getSpans(previous))) {
     LinearForm own(a.offset), other(b.offset);
     int64_t shift = std::exchange(other.constant, own.constant) - own.constant;
-    // The slices must overlap mostly, since each element tests all of them.
+    // Unless the slices mostly overlap, there are only borders.
     int64_t size = getConstantIntValue(a.size).value_or(INT64_MAX);
     if (own != other || std::abs(shift) > std::min(kLongestShift, size / 4) ||
         !isEqualConstantIntOrValue(a.size, b.size) || !isOneInteger(a.stride) ||
@@ -166,47 +166,82 @@ static tensor::InsertSliceOp getPreviousTap(tensor::InsertSliceOp op) {
 }
 
 /// Converts a chain of such updates to one pass, in which each element gathers
-/// its terms.
+/// its terms. Only the elements at the borders test which terms they have.
 static LogicalResult convertTaps(NestBuilder &b,
                                  ArrayRef<tensor::InsertSliceOp> taps) {
   tensor::InsertSliceOp first = taps.front();
   Value whole = first.getDest();
-  Extents start = first.getMixedOffsets(), box = first.getMixedSizes();
+  // Positions count from `origin`, the first element that any tap adds to.
+  Extents origin = first.getMixedOffsets(), sizes = first.getMixedSizes();
+  SmallVector<int64_t> reaches;
   SmallVector<SmallVector<int64_t>> shifts(taps.size());
-  for (auto [axis, offset, size] : llvm::enumerate(start, box)) {
+  for (auto [axis, offset] : llvm::enumerate(origin)) {
     auto offsets =
         llvm::map_to_vector(taps, [&, at = axis](tensor::InsertSliceOp tap) {
           return LinearForm(tap.getMixedOffsets()[at]).constant;
         });
     int64_t least = *llvm::min_element(offsets);
+    reaches.push_back(*llvm::max_element(offsets) - least);
     for (auto [shift, own] : llvm::zip_equal(shifts, offsets))
       shift.push_back(own - least);
     offset = b.index(offset) + (least - offsets.front());
-    size =
-        b.index(0).where(b.index(size).eq(0),
-                         b.index(size) + (*llvm::max_element(offsets) - least));
   }
   for (tensor::InsertSliceOp tap : taps)
     checkExtents(b, "the source", getTerm(tap), checkSlice(b, tap, whole));
+
   llvm::SmallBitVector dropped = first.getDroppedDims();
-  return replace(b, b.update(whole, box, [&](ValueRange point, Value dest) {
-    Value sum;
-    for (auto [tap, shift] : llvm::zip_equal(taps, shifts)) {
+  // `limit` is the axis, if any, along which only the first `sizes` count.
+  auto addTerms = [&](const Extents &begins, const Extents &box, bool isInner,
+                      std::optional<size_t> limit) {
+    whole = b.update(whole, box, [&](ValueRange point, Value dest) {
+      Value sum;
+      for (auto [tap, shift] : llvm::zip_equal(taps, shifts)) {
+        Extents place;
+        for (auto [axis, index] : llvm::enumerate(point))
+          if (!dropped.test(axis))
+            place.push_back(b.index(index) +
+                            (b.index(begins[axis]) - shift[axis]));
+        Value term =
+            isInner ? Value(b.read(getTerm(tap), b.materialize(place)))
+                    : readOr(b, getTerm(tap), b.materialize(place), [&] {
+                        return buildScalarZero(b, b.getLoc(),
+                                               getElementTypeOrSelf(whole));
+                      });
+        sum = sum ? buildCombine(b, b.getLoc(), AtomicRMWKind::addf, sum, term)
+                  : term;
+      }
+      if (limit)
+        sum = b.createOrFold<arith::SelectOp>(
+            b.index(point[*limit]).lt(sizes[*limit]), sum,
+            buildScalarZero(b, b.getLoc(), sum.getType()));
       Extents place;
-      for (auto [axis, index] : llvm::enumerate(point))
-        if (!dropped.test(axis))
-          place.push_back(b.index(index) - shift[axis]);
-      Value term = readOr(b, getTerm(tap), b.materialize(place), [&] {
-        return buildScalarZero(b, b.getLoc(), getElementTypeOrSelf(whole));
-      });
-      sum = sum ? buildCombine(b, b.getLoc(), AtomicRMWKind::addf, sum, term)
-                : term;
-    }
-    Extents place;
-    for (auto [index, offset] : llvm::zip_equal(point, start))
-      place.push_back(b.index(index) + offset);
-    b.store(AtomicRMWKind::addf, sum, dest, b.materialize(place));
-  }));
+      for (auto [index, begin, offset] : llvm::zip_equal(point, begins, origin))
+        place.push_back(b.index(index) + (b.index(begin) + offset));
+      b.store(AtomicRMWKind::addf, sum, dest, b.materialize(place));
+    });
+  };
+  // Each round takes the two borders of one axis off the box that is left. They
+  // overlap if the slices are shorter than the reach.
+  Value isEmpty = product(b, sizes).eq(0);
+  Extents begins(sizes.size(), b.index(0)), box;
+  for (auto [size, reach] : llvm::zip_equal(sizes, reaches))
+    box.push_back(b.index(size) + reach);
+  for (auto [axis, reach] : llvm::enumerate(reaches)) {
+    if (reach == 0)
+      continue;
+    box[axis] = b.index(reach);
+    // A border keeps its static width if another axis can empty it.
+    Extents border = box;
+    OpFoldResult &other = axis == 0 ? border.back() : border.front();
+    other = b.index(0).where(isEmpty, other);
+    addTerms(begins, border, /*isInner=*/false, axis);
+    begins[axis] = sizes[axis];
+    addTerms(begins, border, /*isInner=*/false, std::nullopt);
+    begins[axis] = b.index(reach);
+    box[axis] = (b.index(sizes[axis]) - reach).max(0);
+  }
+  addTerms(begins, box, /*isInner=*/true, std::nullopt);
+  return replace(b, whole);
 }
 
 static LogicalResult convert(NestBuilder &b, tensor::InsertSliceOp op) {

@@ -312,9 +312,14 @@ LogicalResult Map::tryFoldingIntoContractions(const DenseSet<Value> &updated) {
 }
 
 LogicalResult Map::tryInlining(const DenseSet<Value> &updated) {
-  if (escapes || reads.empty() || llvm::any_of(sources, [&](Access source) {
-        return updated.contains(skipViews(source.getBase()));
-      }))
+  auto isOverwritten = [&](Access source) {
+    Value tensor = skipViews(source.getBase());
+    return updated.contains(tensor) &&
+           llvm::any_of(reads, [&](Operation *read) {
+             return isUpdatedBetween(tensor, nest, read);
+           });
+  };
+  if (escapes || reads.empty() || llvm::any_of(sources, isOverwritten))
     return failure();
 
   if (!isStridedView()) {
@@ -329,7 +334,10 @@ LogicalResult Map::tryInlining(const DenseSet<Value> &updated) {
     };
     bool isMerged = readers.size() == 1 && mergeReads();
     if (!llvm::all_of(reads, isOnce) ||
-        !(isMerged || (isCheap() && reads.size() <= 4 * readers.size())))
+        !(isMerged ||
+          (isCheap() &&
+           double(reads.size()) * getArithmeticCost(nest) <=
+               4 * CostModel::maxRepeatedCost * double(readers.size()))))
       return failure();
   }
   for (tensor::ExtractOp read : reads)

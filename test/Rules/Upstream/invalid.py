@@ -22,14 +22,6 @@ for body, message, culprit in [
         "tensor.cast %e",
     ),
     (
-        """%m = memref.alloc() : memref<2xf32>
-        %v = tensor.extract %x[%zero] : tensor<2xf32>
-        linalg.fill ins(%v : f32) outs(%m : memref<2xf32>)
-        %y = bufferization.to_tensor %m : memref<2xf32> to tensor<2xf32>""",
-        "puts an active value in memory",
-        "linalg.fill",
-    ),
-    (
         """%m = memref.alloc() : memref<f32>
         %y = linalg.map ins(%x : tensor<2xf32>) outs(%x : tensor<2xf32>) (%v: f32, %old: f32) {
           memref.store %v, %m[] : memref<f32>
