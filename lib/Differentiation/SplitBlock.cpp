@@ -202,7 +202,8 @@ static bool isFilledByLoop(Value value) {
     auto callee = SymbolTable::lookupNearestSymbolFrom<func::FuncOp>(
         call, call.getCalleeAttr());
     if (!callee || !callee.getBody().hasOneBlock() ||
-        !callee.front().mightHaveTerminator() || !followed.insert(call).second)
+        callee.getOps<func::ReturnOp>().empty() ||
+        !followed.insert(call).second)
       return false;
     value = callee.front().getTerminator()->getOperand(
         cast<OpResult>(value).getResultNumber());

@@ -6,6 +6,7 @@
 # RUN: %python %s %source/docs/architecture.md
 # RUN: %python %s %source/docs/differentiation.md
 # RUN: %python %s %source/docs/upstream.md
+# RUN: %python %s %source/docs/buffers.md
 # RUN: %python %s %source/docs/mathematics.md
 # RUN: %python %s %source/docs/migrating.md
 # RUN: %python %s %source/docs/processes.md
