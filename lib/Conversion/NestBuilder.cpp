@@ -502,7 +502,7 @@ Value NestBuilder::tryContraction(const Extents &loops,
                                   SmallVector<Value> operands,
                                   SmallVector<AffineMap> maps) {
   if (state.keptContractions == KeptContractions::None ||
-      isUniform(operands[0]) || isUniform(operands[1]))
+      isUniform(operands[0]) || isUniform(operands[1]) || !boundsAllLoops(maps))
     return nullptr;
   Extents extents = findExtents(loops);
   for (auto [operand, map] : llvm::zip_equal(operands, maps)) {

@@ -34,12 +34,15 @@ static bool isMemory(Key key) {
                         VectorType>(value.getType());
 }
 
-/// Whether `op` makes an address out of numbers, as `llvm.inttoptr` does.
+/// Whether `op` makes an address of floats out of integers, as `llvm.inttoptr`
+/// does, or out of a buffer of them, as `memref.view` does.
 static bool forgesPointer(Operation *op) {
   return op->getNumResults() == 1 && op->getNumOperands() != 0 &&
          op->getNumRegions() == 0 && isMemory(op->getResult(0)) &&
-         isMemoryEffectFree(op) &&
-         llvm::all_of(op->getOperandTypes(), std::mem_fn(&Type::isIntOrIndex));
+         mayHoldFloats(op->getResult(0)) && isMemoryEffectFree(op) &&
+         llvm::none_of(op->getOperands(), [](Value operand) {
+           return mayHoldFloats(operand) || isa<TensorType>(operand.getType());
+         });
 }
 
 SmallVector<Value> autodiff::getSharedMemory(Block &body) {

@@ -29,7 +29,7 @@ static bool isView(Operation *op) {
       memref::AssumeAlignmentOp, memref::CastOp, memref::CollapseShapeOp,
       memref::ExpandShapeOp, memref::ExtractStridedMetadataOp,
       memref::MemorySpaceCastOp, memref::ReinterpretCastOp, memref::ReshapeOp,
-      memref::SubViewOp, memref::TransposeOp>(op);
+      memref::SubViewOp, memref::TransposeOp, memref::ViewOp>(op);
 }
 
 Value raising::getViewed(Value value) {
@@ -41,6 +41,26 @@ Value raising::getBase(Value value) {
   while (Value viewed = getViewed(value))
     value = viewed;
   return value;
+}
+
+Type raising::getPooledType(Value bytes) {
+  if (!isa_and_present<memref::AllocOp, memref::AllocaOp>(
+          bytes.getDefiningOp()))
+    return nullptr;
+  Type pooled;
+  for (Operation *user : bytes.getUsers()) {
+    if (isa<memref::DeallocOp>(user))
+      continue;
+    auto view = dyn_cast<memref::ViewOp>(user);
+    if (!view || (pooled && pooled != view.getType().getElementType()))
+      return nullptr;
+    pooled = view.getType().getElementType();
+  }
+  return pooled && pooled.isIntOrFloat() &&
+                 llvm::is_contained({8u, 16u, 32u, 64u},
+                                    pooled.getIntOrFloatBitWidth())
+             ? pooled
+             : nullptr;
 }
 
 std::optional<Channel> raising::findChannel(Value value) {
@@ -129,6 +149,8 @@ static std::optional<Obstacle> findObstacle(OpOperand &use) {
   if (isa<memref::ExtractStridedMetadataOp, memref::ReinterpretCastOp>(op) &&
       !hasPlainLayout(getBase(use.get())))
     return blame(op, "depends on the layout of a buffer that is not row-major");
+  if (isa<memref::ViewOp>(op) && !getPooledType(use.get()))
+    return blame(op, "takes bytes that may also be used as another type");
   if (isa<memref::StoreOp>(op) && use.getOperandNumber() == 0)
     return blame(op, "lets a buffer escape into another");
   if (isa<CallOpInterface>(op))

@@ -17,9 +17,11 @@
 #include "autodiff/Support/Builders.h"
 #include "autodiff/Support/Decompose.h"
 #include "autodiff/Support/Index.h"
+#include "autodiff/Support/Indexing.h"
 #include "autodiff/Transforms/DeadCode.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -124,6 +126,11 @@ private:
                const Transport &transport);
   void bind(ImplicitLocOpBuilder &b, Value base, Value contents,
             Value number = {});
+  void bindStandIn(ImplicitLocOpBuilder &b, Value buffer, Value contents,
+                   Value number = {});
+  void replaceByPart(ImplicitLocOpBuilder &b, Value buffer, Value base,
+                     ValueRange layout);
+  void raisePoolView(ImplicitLocOpBuilder &b, memref::ViewOp op);
   void raiseDefinition(ImplicitLocOpBuilder &b, Operation *op);
   SmallVector<Value> raiseUse(ImplicitLocOpBuilder &b, Operation *op);
   void raiseStructured(ImplicitLocOpBuilder &b, DestinationStyleOpInterface op);
@@ -143,7 +150,7 @@ private:
   /// For each base: its number, and the op that first fills its cell.
   DenseMap<Value, Value> numbers;
   DenseMap<Value, Operation *> births;
-  /// The base that stands for a carried value, if it is not that value.
+  /// The base of rank 1 that stands for a pool, or for a value in `parts`.
   DenseMap<Value, Value> standIns;
   /// Counts the buffers that are made in loops.
   Value counter;
@@ -177,6 +184,27 @@ void BufferRaiser::bind(ImplicitLocOpBuilder &b, Value base, Value contents,
   numbers[base] = number ? number : Index(b, births.size()).getValue();
 }
 
+void BufferRaiser::bindStandIn(ImplicitLocOpBuilder &b, Value buffer,
+                               Value contents, Value number) {
+  Value base = standIns[buffer] =
+      createCell(b, cast<RankedTensorType>(contents.getType()));
+  bind(b, base, contents, number);
+  definitions.push_back(base.getDefiningOp());
+}
+
+/// `layout` has the offset, the sizes and the strides of `buffer` in `base`.
+void BufferRaiser::replaceByPart(ImplicitLocOpBuilder &b, Value buffer,
+                                 Value base, ValueRange layout) {
+  size_t rank = layout.size() / 2;
+  Value view = memref::ReinterpretCastOp::create(
+      b, cast<MemRefType>(buffer.getType()), base, layout[0],
+      layout.slice(1, rank), layout.take_back(rank));
+  views.add(b, view);
+  raised.insert(view);
+  definitions.push_back(view.getDefiningOp());
+  buffer.replaceAllUsesWith(view);
+}
+
 void BufferRaiser::send(ImplicitLocOpBuilder &b, Value buffer,
                         const Transport &transport) {
   Value base = getBase(buffer), contents = views.read(b, base);
@@ -197,19 +225,11 @@ void BufferRaiser::receive(ImplicitLocOpBuilder &b, Value buffer,
         number = loadScalar(b, transport.number);
   if (transport.layout.empty())
     return bind(b, buffer, contents, number);
-  Value base = standIns[buffer] =
-      createCell(b, cast<RankedTensorType>(contents.getType()));
-  bind(b, base, contents, number);
-  auto layout = llvm::map_to_vector(
-      transport.layout, [&](Value cell) { return loadScalar(b, cell); });
-  size_t rank = layout.size() / 2;
-  Value view = memref::ReinterpretCastOp::create(
-      b, cast<MemRefType>(buffer.getType()), base, layout[0],
-      ValueRange(layout).slice(1, rank), ValueRange(layout).take_back(rank));
-  views.add(b, view);
-  raised.insert(view);
-  definitions.append({base.getDefiningOp(), view.getDefiningOp()});
-  buffer.replaceAllUsesWith(view);
+  bindStandIn(b, buffer, contents, number);
+  replaceByPart(b, buffer, standIns[buffer],
+                llvm::map_to_vector(transport.layout, [&](Value cell) {
+                  return loadScalar(b, cell);
+                }));
 }
 
 void BufferRaiser::raiseChannels(Operation *op) {
@@ -256,14 +276,38 @@ void BufferRaiser::raiseChannels(Operation *op) {
   receiveAll(op->getResults());
 }
 
+void BufferRaiser::raisePoolView(ImplicitLocOpBuilder &b, memref::ViewOp op) {
+  int64_t width = op.getType().getElementTypeBitWidth() / 8;
+  Index shift(b, getAsOpFoldResult(op.getByteShift()));
+  if (Value isAligned = (shift % width).eq(0); !isTrue(isAligned))
+    cf::AssertOp::create(b, isAligned,
+                         "the view is not aligned to its elements");
+  SmallVector<OpFoldResult> sizes = getMixedValues(op.getType().getShape(),
+                                                   op.getSizes(), b),
+                            layout = {shift / width};
+  layout.append(sizes);
+  for (size_t axis : llvm::seq(sizes.size()))
+    layout.push_back(product(b, ArrayRef(sizes).drop_front(axis + 1)));
+  replaceByPart(b, op, standIns.at(op.getSource()),
+                getValueOrCreateConstantIndexOp(b, b.getLoc(), layout));
+}
+
 void BufferRaiser::raiseDefinition(ImplicitLocOpBuilder &b, Operation *op) {
   Value buffer = op->getResult(0);
   auto type = cast<RankedTensorType>(getRaisedType(buffer.getType()));
   if (auto metadata = dyn_cast<memref::ExtractStridedMetadataOp>(op))
     op->getResults().drop_front().replaceAllUsesWith(
         views.describe(b, metadata.getSource()));
+  if (auto view = dyn_cast<memref::ViewOp>(op))
+    return raisePoolView(b, view);
   if (getViewed(buffer))
     return views.add(b, buffer);
+  if (Type pooled = getPooledType(buffer)) {
+    Index bytes = type.hasStaticShape() ? Index(b, type.getDimSize(0))
+                                        : Index(b, op->getOperand(0));
+    OpFoldResult count = bytes / (pooled.getIntOrFloatBitWidth() / 8);
+    return bindStandIn(b, buffer, tensor::EmptyOp::create(b, count, pooled));
+  }
   Value contents =
       TypeSwitch<Operation *, Value>(op)
           .Case<memref::AllocOp, memref::AllocaOp>([&](auto alloc) {

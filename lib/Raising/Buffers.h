@@ -22,6 +22,10 @@ namespace mlir::autodiff::raising {
 Value getViewed(Value value);
 Value getBase(Value value);
 
+/// If `bytes` is a *pool*, which is a new buffer that is only used through
+/// `memref.view` ops of one element type, that type. Otherwise null.
+Type getPooledType(Value bytes);
+
 /// The channel of an `scf` op that defines `value`, if there is one.
 std::optional<Channel> findChannel(Value value);
 

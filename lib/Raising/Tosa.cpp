@@ -20,6 +20,10 @@
 using namespace mlir;
 using namespace mlir::autodiff;
 
+static bool propagatesNan(auto op) {
+  return op.getNanMode() == tosa::NanPropagationMode::PROPAGATE;
+}
+
 /// Builds this dialect's op for `op`, if the derivative of upstream's expansion
 /// would be NaN or differ at a kink. Returns null otherwise.
 static Value keepDerivative(ImplicitLocOpBuilder &b, Operation *op) {
@@ -29,14 +33,25 @@ static Value keepDerivative(ImplicitLocOpBuilder &b, Operation *op) {
     return nullptr;
   if (isa<tosa::SigmoidOp>(op))
     return SigmoidOp::create(b, op->getOperand(0));
-  auto clamp = dyn_cast<tosa::ClampOp>(op);
-  if (!clamp || clamp.getNanMode() != tosa::NanPropagationMode::PROPAGATE)
-    return nullptr;
-  auto getBound = [&](Attribute bound) -> Value {
-    return arith::ConstantOp::create(b, cast<TypedAttr>(bound));
-  };
-  return ClampOp::create(b, clamp.getInput(), getBound(clamp.getMinVal()),
-                         getBound(clamp.getMaxVal()));
+  if (auto clamp = dyn_cast<tosa::ClampOp>(op)) {
+    auto getBound = [&](Attribute bound) -> Value {
+      return arith::ConstantOp::create(b, cast<TypedAttr>(bound));
+    };
+    Value x = clamp.getInput(), lower = getBound(clamp.getMinVal());
+    if (!propagatesNan(clamp))
+      x = SelectOp::create(b, IsNanOp::create(b, x), lower, x);
+    return ClampOp::create(b, x, lower, getBound(clamp.getMaxVal()));
+  }
+  // The expansions start at the last finite number, with which a mask may tie.
+  if (auto max = dyn_cast<tosa::ReduceMaxOp>(op); max && propagatesNan(max))
+    return ReduceMaxOp::create(b, max.getInput(),
+                               ArrayRef<int64_t>(max.getAxis()),
+                               /*keep_dims=*/true);
+  if (auto min = dyn_cast<tosa::ReduceMinOp>(op); min && propagatesNan(min))
+    return ReduceMinOp::create(b, min.getInput(),
+                               ArrayRef<int64_t>(min.getAxis()),
+                               /*keep_dims=*/true);
+  return nullptr;
 }
 
 void raising::raiseTosa(func::FuncOp function) {

@@ -33,11 +33,17 @@ public:
         maskMap(b.getMultiDimIdentityMap(type.getRank())) {}
   Lanes(VectorBuilder &b, VectorTransferOpInterface op);
 
-  /// Makes `offsets` give each element's distance along the last axis.
+  /// Makes `vector` give each element's row-major distance from the start. It
+  /// may lead out of the row, as it does where upstream's vectorizer has
+  /// gathered for a `tensor.extract`.
   Lanes &scatteredBy(Value vector) {
     offsets = b(vector);
+    for (size_t axis : llvm::seq(start.size()))
+      shape.push_back(linalg::createFoldedDimOp(b, b.getLoc(), base, axis));
     return *this;
   }
+  /// Packs the elements that are not masked, without gaps.
+  Lanes &compressed();
 
   /// The elements that are masked or out of bounds are those of `padding`.
   Value read(Value padding);
@@ -57,6 +63,8 @@ private:
   SmallVector<Value> start;
   VectorType type;
   Value mask, offsets;
+  /// That of `base`, if there are offsets.
+  SmallVector<OpFoldResult> shape;
   /// From the axes of `base` to those of the vector, and from the axes of the
   /// vector to those of `mask`.
   AffineMap map, maskMap;
@@ -77,6 +85,17 @@ Lanes::Lanes(VectorBuilder &b, VectorTransferOpInterface op)
       limits.emplace_back(
           axis.getPosition(),
           linalg::createFoldedDimOp(b, b.getLoc(), base, axis.getPosition()));
+}
+
+Lanes &Lanes::compressed() {
+  SmallVector<Value> positions;
+  Index next(b, 0);
+  for (Value isSet : extractAll(b, mask)) {
+    positions.push_back(next.getValue());
+    next = (next + 1).where(isSet, next);
+  }
+  return scatteredBy(tensor::FromElementsOp::create(
+      b, RankedTensorType::get(type.getShape(), b.getIndexType()), positions));
 }
 
 bool Lanes::isSlice() {
@@ -108,18 +127,16 @@ Value Lanes::buildSlice() {
 std::pair<SmallVector<Value>, Value> Lanes::locate(ImplicitLocOpBuilder &inner,
                                                    ValueRange point) {
   SmallVector<Value> place = start;
-  auto advance = [&](Value &index, Value by) {
-    index = (Index(inner, index) + by).getValue();
-  };
   if (offsets) {
     Value offset = tensor::ExtractOp::create(inner, offsets, point);
     if (!offset.getType().isIndex())
       offset = arith::IndexCastOp::create(inner, inner.getIndexType(), offset);
-    advance(place.back(), offset);
+    place = unravel(inner, linearize(inner, start, shape) + offset, shape);
   } else {
     for (auto [index, expr] : llvm::zip(point, map.getResults()))
       if (auto axis = dyn_cast<AffineDimExpr>(expr))
-        advance(place[axis.getPosition()], index);
+        place[axis.getPosition()] =
+            (Index(inner, start[axis.getPosition()]) + index).getValue();
   }
   Value isAccessed = arith::ConstantIntOp::create(inner, 1, 1);
   if (mask)
@@ -227,6 +244,16 @@ std::optional<Value> raising::raiseVectorAccess(VectorBuilder &b,
       })
       .Case([&](vector::MaskedStoreOp store) {
         return getLanes(store, store.getMask()).write(store.getValueToStore());
+      })
+      .Case([&](vector::ExpandLoadOp load) {
+        return getLanes(load, load.getMask())
+            .compressed()
+            .read(load.getPassThru());
+      })
+      .Case([&](vector::CompressStoreOp store) {
+        return getLanes(store, store.getMask())
+            .compressed()
+            .write(store.getValueToStore());
       })
       .Case([&](vector::GatherOp gather) {
         Value mask = b(gather.getMask());

@@ -18,6 +18,8 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "mlir/Dialect/Vector/Transforms/LoweringPatterns.h"
+#include "mlir/Transforms/WalkPatternRewriteDriver.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -33,7 +35,7 @@ Type raising::getRaisedVectorType(Type type) {
   return RankedTensorType::get(vector.getShape(), vector.getElementType());
 }
 
-static SmallVector<Value> extractAll(ImplicitLocOpBuilder &b, Value tensor) {
+SmallVector<Value> raising::extractAll(ImplicitLocOpBuilder &b, Value tensor) {
   auto type = cast<ShapedType>(tensor.getType());
   SmallVector<int64_t> strides = computeStrides(type.getShape());
   return llvm::map_to_vector(
@@ -414,6 +416,10 @@ void raising::raiseVectors(func::FuncOp function, Obstacles &obstacles) {
     return shaped && (isa<VectorType>(shaped.getElementType()) ||
                       (isa<VectorType>(type) && !changes(type)));
   };
+  RewritePatternSet scans(function.getContext());
+  vector::populateVectorScanLoweringPatterns(scans);
+  walkAndApplyPatterns(function, std::move(scans));
+
   SmallVector<Operation *> ops, kept;
   function.walk<WalkOrder::PreOrder>([&](Operation *op) {
     if (llvm::any_of(op->getOperandTypes(), changes) ||

@@ -29,6 +29,9 @@ struct VectorBuilder : ImplicitLocOpBuilder {
   Value mask, passThru;
 };
 
+/// The elements of a tensor of static shape, in row-major order.
+SmallVector<Value> extractAll(ImplicitLocOpBuilder &b, Value tensor);
+
 /// The tensor code for an op that reads or writes memory, or nothing for any
 /// other op. A store to a buffer gives a null value.
 std::optional<Value> raiseVectorAccess(VectorBuilder &b, Operation *op);

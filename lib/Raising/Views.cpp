@@ -82,19 +82,6 @@ void Views::add(ImplicitLocOpBuilder &b, Value view) {
 // Elements
 //===----------------------------------------------------------------------===//
 
-/// The indices in `shape` of the element at the row-major `position`.
-static SmallVector<Value> unravel(Index position, ArrayRef<OpFoldResult> shape,
-                                  ImplicitLocOpBuilder &b) {
-  SmallVector<Value> indices(shape.size());
-  for (size_t axis : llvm::reverse(llvm::seq(shape.size()))) {
-    Index size = Index(b, shape[axis]).max(1);
-    indices[axis] = (axis == 0 ? position : position % size).getValue();
-    if (axis != 0)
-      position = position / size;
-  }
-  return indices;
-}
-
 SmallVector<Value> Views::locate(ImplicitLocOpBuilder &b, Value buffer,
                                  ValueRange indices) const {
   Value source = getViewed(buffer);
@@ -116,7 +103,7 @@ SmallVector<Value> Views::locate(ImplicitLocOpBuilder &b, Value buffer,
         for (auto [index, group] :
              llvm::zip_equal(indices, op.getReassociationIndices()))
           place.append(
-              unravel({b, index}, from.slice(group.front(), group.size()), b));
+              unravel(b, {b, index}, from.slice(group.front(), group.size())));
         place.resize(from.size(), Index(b, 0).getValue());
       })
       .Case([&](memref::ExpandShapeOp op) {
@@ -127,7 +114,7 @@ SmallVector<Value> Views::locate(ImplicitLocOpBuilder &b, Value buffer,
                               .getValue());
       })
       .Case([&](memref::ReshapeOp) {
-        place = unravel(linearize(b, indices, own), from, b);
+        place = unravel(b, linearize(b, indices, own), from);
       })
       .Case([&](memref::TransposeOp op) {
         place = applyPermutation(SmallVector<Value>(indices),
@@ -144,7 +131,7 @@ SmallVector<Value> Views::locate(ImplicitLocOpBuilder &b, Value buffer,
                 position = position + Index(b, index) * stride;
             }
             source = getBase(source);
-            place = unravel(position, getSizes(source), b);
+            place = unravel(b, position, getSizes(source));
           })
       .Default([&](Operation *) { place = indices; });
   return locate(b, source, place);

@@ -39,6 +39,10 @@ static Operation *buildNamed(ScalarBuilder &b, ValueRange inputs, Value init,
                                     b.getAffineMapArrayAttr(maps));
 }
 
+bool autodiff::boundsAllLoops(ArrayRef<AffineMap> maps) {
+  return bool(inversePermutation(concatAffineMaps(maps, maps[0].getContext())));
+}
+
 Value autodiff::buildContraction(ScalarBuilder &b, ValueRange operands,
                                  ArrayRef<AffineMap> maps) {
   ValueRange inputs = operands.take_front(2);

@@ -143,6 +143,19 @@ Index autodiff::linearize(ImplicitLocOpBuilder &builder, ValueRange indices,
   return position;
 }
 
+SmallVector<Value> autodiff::unravel(ImplicitLocOpBuilder &builder,
+                                     Index position,
+                                     ArrayRef<OpFoldResult> shape) {
+  SmallVector<Value> indices(shape.size());
+  for (size_t axis : llvm::reverse(llvm::seq(shape.size()))) {
+    Index size = Index(builder, shape[axis]).max(1);
+    indices[axis] = (axis == 0 ? position : position % size).getValue();
+    if (axis != 0)
+      position = position / size;
+  }
+  return indices;
+}
+
 Index autodiff::findFirst(ImplicitLocOpBuilder &builder, Index begin, Index end,
                           function_ref<Value(Index)> isBefore) {
   auto isOpen = [&](ValueRange bounds) {

@@ -40,7 +40,9 @@ def read(source: Source) -> tuple[str | bytes, str]:
         # The bindings may come from another version of MLIR, whose text is the most portable form.
         return source.operation.get_asm(enable_debug_info=True), "<module>"
     if not isinstance(source, str | bytes):
-        raise TypeError(f"a module is text, bytecode, a path or an mlir.ir.Module, not {type(source).__name__}")
+        raise TypeError(
+            f"a module is text, bytecode, a path or an mlir.ir.Module, not {type(source).__name__}"
+        )
     return source, "<module>"
 
 

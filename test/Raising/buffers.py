@@ -214,6 +214,26 @@ def an_early_return(a, n):
     a[0] = a[n]
 
 
+@case(SMOOTH + """func.func private @kernel(%a: memref<6xf64>, %shift: index) {
+  CONSTANTS
+  %pool = memref.alloc() : memref<96xi8>
+  %first = memref.view %pool[%c0][] : memref<96xi8> to memref<6xf64>
+  %second = memref.view %pool[%shift][] : memref<96xi8> to memref<6xf64>
+  %rows = memref.view %pool[%c0][%c3] : memref<96xi8> to memref<2x?xf64>
+  memref.copy %a, %second : memref<6xf64> to memref<6xf64>
+  memref.copy %a, %first : memref<6xf64> to memref<6xf64>
+  %e = memref.load %rows[%c1, %c1] : memref<2x?xf64>
+  func.call @smooth(%second, %a) : (memref<6xf64>, memref<6xf64>) -> ()
+  memref.store %e, %a[%c0] : memref<6xf64>
+  memref.dealloc %pool : memref<96xi8>
+  return
+}""", (6,), 24)
+def views_of_bytes(a, shift):
+    second = np.r_[a[3:], a[3:]]
+    a[0] = a[4]
+    smooth(second, a)
+
+
 GLOBALS = """memref.global "private" constant @table : memref<3xf64> = dense<[1.0, 2.0, 3.0]>
 memref.global "private" @scratch : memref<3xf64> = uninitialized
 func.func private @scale(%a: memref<3xf64>) attributes {no_inline} {

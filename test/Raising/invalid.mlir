@@ -32,11 +32,25 @@ func.func @f(%x: f32) -> memref<4xf32> {
 
 // -----
 
-func.func @f(%x: vector<4xf32>, %start: vector<f32>) -> vector<4xf32> {
+func.func @f(%x: vector<4xf32>) -> vector<8xf16> {
   // expected-error @below {{has no gradient rule}}
-  // expected-note @below {{'vector.scan' has no form on tensors}}
-  %0:2 = vector.scan <add>, %x, %start {inclusive = true, reduction_dim = 0} : vector<4xf32>, vector<f32>
-  return %0#0 : vector<4xf32>
+  // expected-note @below {{'vector.bitcast' has no form on tensors}}
+  %0 = vector.bitcast %x : vector<4xf32> to vector<8xf16>
+  return %0 : vector<8xf16>
+}
+
+// -----
+
+func.func @f(%x: f32) -> f16 {
+  %c0 = arith.constant 0 : index
+  %bytes = memref.alloca() : memref<4xi8>
+  // expected-note @below {{'memref.view' takes bytes that may also be used as another type}}
+  %wide = memref.view %bytes[%c0][] : memref<4xi8> to memref<f32>
+  %narrow = memref.view %bytes[%c0][] : memref<4xi8> to memref<f16>
+  // expected-error @below {{'memref.store' op puts an active value in memory}}
+  memref.store %x, %wide[] : memref<f32>
+  %0 = memref.load %narrow[] : memref<f16>
+  return %0 : f16
 }
 
 // -----

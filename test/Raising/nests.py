@@ -217,6 +217,26 @@ def stencil(a, b, n, m):
         b[i, j] = a[i, j + 3] * a[i + 2, j] + a[i + 1, j + 1] + a[i + 1, j + 2]
 
 
+@case(0, """func.func private @kernel(%a: memref<?xf64>, %b: memref<?xf64>, %c: memref<?xf64>, %n: index) {
+  affine.for %i = 0 to %n {
+    affine.for %j = 0 to %n {
+      affine.for %k = 0 to %n {
+        %x = affine.load %a[%i * 4 + %k] : memref<?xf64>
+        %y = affine.load %b[%k * 4 + %j] : memref<?xf64>
+        %0 = affine.load %c[%i * 4 + %j] : memref<?xf64>
+        %1 = arith.mulf %x, %y : f64
+        %2 = arith.addf %0, %1 : f64
+        affine.store %2, %c[%i * 4 + %j] : memref<?xf64>
+      }
+    }
+  }
+  return
+}""", (12,), (12,), (12,), 3)
+def a_product_of_flat_matrices(a, b, c, n):
+    a, b, c = (x.reshape(3, 4)[:, :3] for x in (a, b, c))
+    c += a @ b
+
+
 def check(loops, source, shapes, reference):
     check_kernel(source, shapes, reference)
     raised = succeeds("autodiff-opt", "--autodiff-raise", input=source.replace("CONSTANTS", CONSTANTS))

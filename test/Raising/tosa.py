@@ -46,6 +46,11 @@ check_all({
     "clamp at its bounds": (
         "%y = tosa.clamp %x {min_val = 0.0 : f32, max_val = 6.0 : f32} : (!x) -> !y", [-1, 0, 3, 6, 7],
         lambda x: np.where(x.real < 0, 0, np.where(x.real > 6, 6, x))),
+    "clamp that ignores NaN": (
+        "%y = tosa.clamp %x {min_val = 0.0 : f32, max_val = 6.0 : f32, nan_mode = IGNORE} : (!x) -> !y", [np.nan, 0, 3, 6, 7],
+        lambda x: np.where(x.real > 6, 6, np.where(x.real >= 0, x, 0))),
+    "a maximum at the lowest number": (
+        "%y = tosa.reduce_max %x {axis = 0 : i32} : (!x) -> !y", [np.finfo("f4").min, -np.inf], lambda x: x[:1]),
     "elementwise ops of dynamic shape": (
         """%shift = "tosa.const"() <{values = dense<0> : tensor<1xi8>}> : () -> tensor<1xi8>
         %0 = tosa.tanh %x : (!x) -> !x

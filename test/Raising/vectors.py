@@ -82,6 +82,18 @@ case("gather and scatter", f"""%mask = vector.constant_mask [3] : vector<4xi1>
   %w = vector.gather %a[%c1, %c0][%at], %mask, %v : !b, vector<4xi32>, vector<4xi1>, !v into !v
   vector.scatter %out[%c2, %c0][%at], %mask, %v : !b, vector<4xi32>, vector<4xi1>, !v
   {SPREAD}""", lambda x, v, a, out: (changed(out, (2, [4, 0, 2]), v[:3]), np.append(a[1, [4, 0, 2]], v[3]))[1])
+case("a gather that leaves its row", f"""%mask = vector.constant_mask [4] : vector<4xi1>
+  %at = arith.constant dense<[13, 0, 7, -1]> : vector<4xindex>
+  %w = vector.gather %a[%c0, %c1][%at], %mask, %v : !b, vector<4xindex>, vector<4xi1>, !v into !v
+  {SPREAD}""", lambda x, v, a, _: a.ravel()[[14, 1, 8, 0]])
+case("expansion and compression", f"""%mask = arith.constant dense<[true, false, true, true]> : vector<4xi1>
+  %w = vector.expandload %a[%c2, %c2], %mask, %v : !b, vector<4xi1>, !v into !v
+  vector.compressstore %out[%c2, %c1], %mask, %v : !b, vector<4xi1>, !v
+  {SPREAD}""", lambda x, v, a, out: (changed(out, np.s_[2, 1:4], v[[0, 2, 3]]), changed(v.copy(), [0, 2, 3], a[2, 2:]))[1])
+case("scans", """%ones = arith.constant dense<1.0> : vector<2xf64>
+  %p, %last = vector.scan <mul>, %x, %ones {inclusive = true, reduction_dim = 1} : !m, vector<2xf64>
+  %y, %w = vector.scan <add>, %p, %v {inclusive = false, reduction_dim = 0} : !m, !v""",
+     lambda x, v, *_: np.stack([v, v + x[0].cumprod()]))
 case("a loop carries a vector", f"""%w = scf.for %i = %c0 to %n step %c1 iter_args(%u = %v) -> !v {{
     %row = vector.load %a[%i, %c1] : !b, !v
     %next = arith.mulf %u, %row : !v

@@ -35,9 +35,10 @@ def test_scaling_programs():
 
 def test_affine_kernels():
     runner = [shutil.which("autodiff-run")]
-    for small, large in zip(*(affine.rows(runner, calls=1, size=size) for size in (20, 80)), strict=True):
-        # No kernel needs a tape that grows faster than its buffers.
-        assert large.peak_bytes / large.buffer_bytes <= 2 * small.peak_bytes / small.buffer_bytes, (small, large)
+    for small, large in zip(*(affine.rows(runner, calls=1, size=size) for size in (250, 500)), strict=True):
+        # No kernel needs a tape that grows faster than its buffers. Both sizes have the most tasks, each of which
+        # keeps its own partial sums.
+        assert large.peak_bytes / large.buffer_bytes <= 1.25 * small.peak_bytes / small.buffer_bytes, (small, large)
 
 
 def test_disagreement():

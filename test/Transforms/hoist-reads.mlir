@@ -61,3 +61,18 @@ func.func private @slice(%s: !list, %start: index, %stop: index, %i: index) -> t
   %item = autodiff.seq_get %part, %i : !list, index
   return %item : tensor<2xf32>
 }
+
+// -----
+
+// A slice is cleared as late as can be, so that what was read from it needs no copy.
+// CHECK-LABEL: @clearing
+// CHECK: tensor.extract_slice
+// CHECK-NEXT: math.sin
+// CHECK-NEXT: tensor.insert_slice
+func.func private @clearing(%s: tensor<?xf32>, %i: index) -> (tensor<?xf32>, tensor<4xf32>) {
+  %zeros = arith.constant dense<0.0> : tensor<4xf32>
+  %old = tensor.extract_slice %s[%i] [4] [1] : tensor<?xf32> to tensor<4xf32>
+  %t = tensor.insert_slice %zeros into %s[%i] [4] [1] : tensor<4xf32> into tensor<?xf32>
+  %sin = math.sin %old : tensor<4xf32>
+  return %t, %sin : tensor<?xf32>, tensor<4xf32>
+}

@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 """Times each program's loss and gradients, beside JAX and PyTorch where they are installed.
 
-Results must agree. Prints Markdown tables of median times. `scaling` is the long loops, `affine` the
-loop kernels on buffers, and `compiling`, which runs only if named, the long programs.
+Results must agree. Prints Markdown tables of median times. `scaling` is the long loops, `affine`
+the loop kernels on buffers, and `compiling`, which runs only if named, the long programs.
 """
 
 import argparse
@@ -61,7 +61,7 @@ def compare_variants(runner: list[str], name: str, own: Measurement, calls: int)
     workload = WORKLOADS[name]
     inputs = workload.inputs()
     rounds = []
-    for _ in range(ROUNDS):
+    for _ in range(min(ROUNDS, calls)):
         static = measure_own(runner, workload.source(), inputs, workload.wrt, calls)
         dynamic = measure_own(
             runner, workload.source_with_dynamic_lead(), inputs, workload.wrt, calls

@@ -41,7 +41,9 @@ class Row:
     peak_bytes: int
 
 
-def call(kernel: Callable[..., None], sizes: list[int], buffers: list[Array]) -> tuple[list[Array], float]:
+def call(
+    kernel: Callable[..., None], sizes: list[int], buffers: list[Array]
+) -> tuple[list[Array], float]:
     """Runs a C kernel on copies of the buffers. Returns them, and the time in milliseconds."""
     copies = [buffer.copy() for buffer in buffers]
     arguments = [*map(ctypes.c_long, sizes), *(ctypes.c_void_p(x.ctypes.data) for x in copies)]
@@ -50,7 +52,9 @@ def call(kernel: Callable[..., None], sizes: list[int], buffers: list[Array]) ->
     return copies, 1000 * (time.perf_counter() - start)
 
 
-def run_vjp(runner: list[str], name: str, inputs: list[Array], calls: int) -> tuple[list[Array], dict[str, float]]:
+def run_vjp(
+    runner: list[str], name: str, inputs: list[Array], calls: int
+) -> tuple[list[Array], dict[str, float]]:
     """The buffers that the vjp writes, of which the shadows are the last, and its timings."""
     optimizer = Path(runner[0]).with_name("autodiff-opt")
     request = f"--autodiff-reverse=entry={name} mode=vjp expand=false"
@@ -59,7 +63,8 @@ def run_vjp(runner: list[str], name: str, inputs: list[Array], calls: int) -> tu
             np.save(f"{folder}/in{i}.npy", array)
         flags = [f"--input=in{i}.npy" for i in range(len(inputs))]
         flags += [f"--entry={name}_vjp", "--output-dir=out", f"--benchmark={calls}"]
-        for command in ([str(optimizer), f"{HERE}/{name}.mlir", request, "-o", "vjp.mlir"], [*runner, "vjp.mlir", *flags]):
+        derive = [str(optimizer), f"{HERE}/{name}.mlir", request, "-o", "vjp.mlir"]
+        for command in derive, [*runner, "vjp.mlir", *flags]:
             process = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, check=False)
             if process.returncode:
                 raise BenchmarkError(f"{command[0]} failed on {name}")
@@ -67,7 +72,9 @@ def run_vjp(runner: list[str], name: str, inputs: list[Array], calls: int) -> tu
         return [np.load(file) for file in files], json.loads(process.stdout.splitlines()[-1])
 
 
-def measure(runner: list[str], kernel: Callable[..., None], name: str, size: int, calls: int) -> Row:
+def measure(
+    runner: list[str], kernel: Callable[..., None], name: str, size: int, calls: int
+) -> Row:
     sizes, shapes = KERNELS[name](size)
     rng = np.random.default_rng(0)
     buffers = [rng.uniform(0, 1, shape) for shape in shapes]
@@ -79,8 +86,11 @@ def measure(runner: list[str], kernel: Callable[..., None], name: str, size: int
     alone = run_vjp([*runner, "--threads=1"], name, inputs, calls)[1]
 
     finals, _ = call(kernel, sizes, buffers)
-    written = [new for new, old in zip(finals, buffers, strict=True) if not np.array_equal(new, old)]
-    if not all(np.allclose(*pair, 1e-9, 1e-9) for pair in zip(results[: -len(shapes)], written, strict=True)):
+    written = [
+        new for new, old in zip(finals, buffers, strict=True) if not np.array_equal(new, old)
+    ]
+    pairs = zip(results[: -len(shapes)], written, strict=True)
+    if not all(np.allclose(*pair, 1e-9, 1e-9) for pair in pairs):
         raise BenchmarkError(f"{name} differs from its C code")
 
     def weigh(step: float) -> float:
@@ -91,7 +101,8 @@ def measure(runner: list[str], kernel: Callable[..., None], name: str, size: int
     if not np.isclose(slope, (weigh(1e-6) - weigh(-1e-6)) / 2e-6, 1e-5):
         raise BenchmarkError(f"the gradient of {name} differs from finite differences")
     c_ms = statistics.median(call(kernel, sizes, buffers)[1] for _ in range(calls))
-    return Row(name, c_ms, timings["median_ms"], alone["median_ms"], sum(x.nbytes for x in buffers), int(timings["peak_bytes"]))
+    memory = sum(x.nbytes for x in buffers), int(timings["peak_bytes"])
+    return Row(name, c_ms, timings["median_ms"], alone["median_ms"], *memory)
 
 
 def rows(runner: list[str], calls: int, size: int = 500) -> Iterator[Row]:

@@ -11,6 +11,9 @@
 
 namespace mlir::autodiff {
 
+/// Whether each loop is the whole index of some axis, and so has an extent.
+bool boundsAllLoops(ArrayRef<AffineMap> maps);
+
 /// Builds a `linalg` op that adds the products of the first two `operands` to
 /// the third, and returns its result. It is a named op, such as
 /// `linalg.matmul`, if one has these indexing maps.

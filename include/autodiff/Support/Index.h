@@ -74,6 +74,10 @@ Index product(ImplicitLocOpBuilder &builder, ArrayRef<OpFoldResult> shape);
 Index linearize(ImplicitLocOpBuilder &builder, ValueRange indices,
                 ArrayRef<OpFoldResult> shape);
 
+/// The indices in `shape` of the element at the row-major `position`.
+SmallVector<Value> unravel(ImplicitLocOpBuilder &builder, Index position,
+                           ArrayRef<OpFoldResult> shape);
+
 /// Builds a binary search for the first index in `[begin, end)` at which
 /// `isBefore` is false. The result is `end` if there is none.
 Index findFirst(ImplicitLocOpBuilder &builder, Index begin, Index end,

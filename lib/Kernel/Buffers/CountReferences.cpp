@@ -204,10 +204,14 @@ void ReferenceCounter::hoistMakeUnique(scf::ForOp loop) {
       continue;
     Operation *op = *first;
     op->getResult(0).replaceAllUsesWith(argument);
+    unique.insert(result);
+    if (unique.contains(init.get())) {
+      op->erase();
+      continue;
+    }
     op->moveBefore(loop);
     op->setOperand(0, init.get());
     init.set(op->getResult(0));
-    unique.insert(result);
   }
 }
 

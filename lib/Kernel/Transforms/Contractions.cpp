@@ -14,11 +14,6 @@ using namespace mlir;
 using namespace mlir::autodiff;
 using namespace mlir::autodiff::kernel;
 
-/// Whether each loop is the whole index of some axis, and so has an extent.
-static bool boundsAllLoops(ArrayRef<AffineMap> maps) {
-  return bool(inversePermutation(concatAffineMaps(maps, maps[0].getContext())));
-}
-
 LogicalResult kernel::foldViewIntoContraction(NestOp view, OpOperand &use) {
   auto op = cast<linalg::LinalgOp>(use.getOwner());
   ScalarBuilder b(op.getLoc(), op);

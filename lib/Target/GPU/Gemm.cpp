@@ -38,7 +38,7 @@ struct LoopGroup {
                   Operand operand) const {
     Index offset(builder, 0);
     for (auto [index, stride] :
-         llvm::zip_equal(delinearize(number, extents), strides[operand]))
+         llvm::zip_equal(unravel(builder, number, extents), strides[operand]))
       offset = offset + Index(builder, index) * stride;
     return offset;
   }
@@ -76,7 +76,7 @@ LogicalResult kernel::launchGemm(ContractOp op, bool isInjective,
 
   Type type = op.getC().getType().getElementType();
   Value zero = arith::ConstantOp::create(builder, builder.getZeroAttr(type));
-  SmallVector<Value> block = delinearize(kernel.getBlock(), grid), sums;
+  SmallVector<Value> block = unravel(builder, kernel.getBlock(), grid), sums;
   for ([[maybe_unused]] int64_t element : llvm::seq(threadSide * threadSide))
     kernel.set(sums.emplace_back(kernel.allocatePrivate(type)), zero);
   Index thread = kernel.getThread(),

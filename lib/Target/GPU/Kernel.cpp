@@ -87,18 +87,6 @@ void Kernel::loop(Index begin, Index end, Index::Operand step,
   buildBody({builder, op.getInductionVar()});
 }
 
-SmallVector<Value> kernel::delinearize(Index number,
-                                       ArrayRef<OpFoldResult> extents) {
-  SmallVector<Value> place(extents.size());
-  for (size_t axis = extents.size(); axis-- > 1;) {
-    place[axis] = (number % extents[axis]).getValue();
-    number = number / extents[axis];
-  }
-  if (!place.empty())
-    place.front() = number.getValue();
-  return place;
-}
-
 /// A thread that fails a check leaves its results unwritten, and uninitialized
 /// integers must not be used as addresses. A kernel that loads integers
 /// therefore exits at once if an earlier launch has failed, and at the next

@@ -61,9 +61,6 @@ private:
   SmallVector<Operation *> shared;
 };
 
-/// Converts the row-major linear index `number` to one index for each extent.
-SmallVector<Value> delinearize(Index number, ArrayRef<OpFoldResult> extents);
-
 /// Whether an element of `type` can be updated atomically with `kind`.
 bool hasAtomic(arith::AtomicRMWKind kind, Type type);
 void buildAtomic(ImplicitLocOpBuilder &builder, arith::AtomicRMWKind kind,

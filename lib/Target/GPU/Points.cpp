@@ -182,7 +182,7 @@ void Distributor::distribute(NestOp nest, Index warp, OpFoldResult run) {
         lane = kernel.getThread() % warpSize;
   kernel.loop(begin, (begin + run).min(count), warpSize, [&](Index first) {
     Index number = first + lane;
-    SmallVector<Value> place = delinearize(number, box);
+    SmallVector<Value> place = unravel(builder, number, box);
     Value exists = number.lt(count);
     if (order.tile) {
       Value &column = place[order.outer.size() - 1];
@@ -329,8 +329,8 @@ LogicalResult Distributor::launch(SymbolTable &module) {
       });
     kernel.loop(kernel.getBlock(), count, numBlocks.max(1), [&](Index point) {
       kernel.setPoint(point);
-      for (auto [inductionVar, index] :
-           llvm::zip_equal(root.getInductionVars(), delinearize(point, box)))
+      for (auto [inductionVar, index] : llvm::zip_equal(
+               root.getInductionVars(), unravel(builder, point, box)))
         inductionVar.replaceAllUsesWith(index);
       runOrderedLoops(root, {});
       runUniformly(*builder.getBlock());

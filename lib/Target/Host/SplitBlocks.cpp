@@ -182,6 +182,10 @@ void Splitter::cut(size_t pieceSize) {
       filled = 0;
     }
     filled += measure(op);
+    // A buffer's descriptor is likely to pass through the frame.
+    for (Type type : op->getResultTypes())
+      if (isa<MemRefType>(type))
+        filled += countWords(type);
   }
   Operation *terminator = block.getTerminator();
   fences.push_back(buildFence(terminator));

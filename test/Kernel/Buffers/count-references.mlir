@@ -33,6 +33,21 @@ func.func @known_unique(%v: f32, %i: index, %j: index) -> tensor<8xf32> {
   return %2 : tensor<8xf32>
 }
 
+// A loop that updates a tensor makes it unique once, and not at all if it is new.
+// CHECK-LABEL: @updates_in_a_loop
+// CHECK: ad_kernel.make_unique %arg0
+// CHECK-NOT: ad_kernel.
+// CHECK: return
+func.func @updates_in_a_loop(%x: tensor<8xf32>, %v: f32, %first: index, %n: index) -> (tensor<8xf32>, tensor<8xf32>) {
+  %empty = tensor.empty() : tensor<8xf32>
+  %r:2 = scf.for %i = %first to %n step %first iter_args(%a = %x, %b = %empty) -> (tensor<8xf32>, tensor<8xf32>) {
+    %0 = tensor.insert %v into %a[%i] : tensor<8xf32>
+    %1 = tensor.insert %v into %b[%i] : tensor<8xf32>
+    scf.yield %0, %1 : tensor<8xf32>, tensor<8xf32>
+  }
+  return %r#0, %r#1 : tensor<8xf32>, tensor<8xf32>
+}
+
 // Each branch releases the tensor that it does not yield.
 // CHECK-LABEL: @branch
 // CHECK-NEXT: scf.if

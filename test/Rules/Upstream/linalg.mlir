@@ -1,4 +1,4 @@
-// RUN: autodiff-opt %s --autodiff-reverse="entry=f mode=vjp" --split-input-file --mlir-print-local-scope | FileCheck %s
+// RUN: autodiff-opt %s --autodiff-reverse="entry=f mode=vjp" --split-input-file --allow-unregistered-dialect --mlir-print-local-scope | FileCheck %s
 
 // A convolution's gradient is two contractions, and nothing else.
 // CHECK-LABEL: @f_vjp
@@ -92,12 +92,12 @@ func.func @f(%x: tensor<5x3xf64>, %init: tensor<3xf64>) -> tensor<3xf64> {
 // Weights and ops of other dialects need no rule while they are not active.
 // CHECK-LABEL: @f_vjp
 // CHECK: ml_program.global_load @w
-// CHECK: %[[E:.*]] = tosa.exp
+// CHECK: %[[E:.*]] = "other.exp"
 // CHECK: autodiff.mul %arg1, %[[E]]
 ml_program.global private mutable @w(dense_resource<__elided__> : tensor<2xf32>) : tensor<2xf32>
 func.func @f(%x: tensor<2xf32>) -> tensor<2xf32> {
   %w = ml_program.global_load @w : tensor<2xf32>
-  %e = tosa.exp %w : (tensor<2xf32>) -> tensor<2xf32>
+  %e = "other.exp"(%w) : (tensor<2xf32>) -> tensor<2xf32>
   %r = arith.mulf %x, %e : tensor<2xf32>
   return %r : tensor<2xf32>
 }

@@ -40,8 +40,8 @@ func.func @f(%x: tensor<*xf32>) {
 
 // -----
 
-// expected-error @below {{argument 1 of the entry @f is 'memref<f32>', but must be a scalar or a tensor}}
-func.func @f(%x: f32, %y: memref<f32>) {
+// expected-error @below {{argument 1 of the entry @f is 'memref<i128>', but must be a scalar, or a tensor or a buffer}}
+func.func @f(%x: f32, %y: memref<i128>) {
   return
 }
 

@@ -31,9 +31,9 @@ void gauss_seidel(long n, long steps, double a[n][n]) {
   for (long t = 0; t < steps; t++)
     for (long i = 1; i < n - 1; i++)
       for (long j = 1; j < n - 1; j++)
-        a[i][j] = (a[i - 1][j] + a[i][j - 1] + a[i][j] + a[i][j + 1] +
-                   a[i + 1][j]) /
-                  5.0;
+        a[i][j] =
+            (a[i - 1][j] + a[i][j - 1] + a[i][j] + a[i][j + 1] + a[i + 1][j]) /
+            5.0;
 }
 
 void cholesky(long n, double a[n][n]) {
