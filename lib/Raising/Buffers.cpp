@@ -23,9 +23,11 @@
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
+#include "mlir/Transforms/RegionUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -59,6 +61,29 @@ static bool carriesPart(const Channel &channel, DenseSet<Value> &whole) {
   });
 }
 
+/// Whether a point of `op` may read an element that an earlier point has
+/// written, other than through its own output. On tensors it would read the old
+/// value. A product is exempt, since blocked algorithms apply it to disjoint
+/// parts of one buffer.
+static bool mayReadOwnWrites(linalg::LinalgOp op) {
+  if (!op.hasPureBufferSemantics() || linalg::isaContractionOpInterface(op))
+    return false;
+  SetVector<Value> captures;
+  getUsedValuesDefinedAbove(op->getRegions(), captures);
+  return llvm::any_of(op.getDpsInitsMutable(), [&](OpOperand &init) {
+    auto sharesBase = [&](Value other) {
+      return getBase(other) == getBase(init.get());
+    };
+    return llvm::any_of(captures, sharesBase) ||
+           llvm::any_of(op->getOpOperands(), [&](OpOperand &other) {
+             return sharesBase(other.get()) &&
+                    (other.get() != init.get() ||
+                     op.getMatchingIndexingMap(&other) !=
+                         op.getMatchingIndexingMap(&init));
+           });
+  });
+}
+
 /// Replaces the ops that are special cases of others.
 static void simplify(Operation *op) {
   ImplicitLocOpBuilder b(op->getLoc(), op);
@@ -87,6 +112,11 @@ static void simplify(Operation *op) {
     result = castTo(b, copy.getSource(), copy.getResult().getType());
   } else if (isa<bufferization::DeallocTensorOp>(op)) {
     op->erase();
+  } else if (auto structured = dyn_cast<linalg::LinalgOp>(op);
+             structured && mayReadOwnWrites(structured)) {
+    IRRewriter rewriter(op);
+    if (succeeded(linalg::linalgOpToLoops(rewriter, structured)))
+      op->erase();
   }
   if (result) {
     op->getResult(0).replaceAllUsesWith(result);
@@ -547,6 +577,7 @@ void BufferRaiser::run() {
 
 void raising::raiseBuffers(func::FuncOp function, Obstacles &obstacles) {
   function.walk(simplify);
+  lowerAffine(function);
   if (!hasType(function, llvm::IsaPred<BaseMemRefType>) ||
       !function.getBody().hasOneBlock())
     return;

@@ -23,16 +23,23 @@
 using namespace mlir;
 using namespace mlir::autodiff;
 
-static void lowerAffine(func::FuncOp function) {
+static bool isAffine(Operation *op) {
+  return isa_and_present<affine::AffineDialect>(op->getDialect());
+}
+
+void raising::lowerAffine(func::FuncOp function) {
+  WalkResult search = function.walk(
+      [](Operation *op) { return WalkResult(failure(isAffine(op))); });
+  if (!search.wasInterrupted())
+    return;
   MLIRContext *context = function.getContext();
   RewritePatternSet patterns(context);
   populateAffineToStdConversionPatterns(patterns);
   populateAffineToVectorConversionPatterns(patterns);
   affine::populateAffineExpandIndexOpsPatterns(patterns);
   ConversionTarget target(*context);
-  target.markUnknownOpDynamicallyLegal([](Operation *op) {
-    return !isa_and_present<affine::AffineDialect>(op->getDialect());
-  });
+  target.markUnknownOpDynamicallyLegal(
+      [](Operation *op) { return !isAffine(op); });
   // An op that stays is reported if a gradient reaches it.
   ScopedDiagnosticHandler silence(context, [](Diagnostic &) {});
   std::ignore = applyPartialConversion(function, target, std::move(patterns));
@@ -66,10 +73,8 @@ void raising::structureControlFlow(func::FuncOp function,
                                    Obstacles &obstacles) {
   IRRewriter rewriter(function.getContext());
   std::ignore = eraseUnreachableBlocks(rewriter, function.getBody());
-  bool hasAffine = false;
   SmallVector<Region *> graphs;
   function.walk([&](Operation *op) {
-    hasAffine |= isa_and_present<affine::AffineDialect>(op->getDialect());
     for (Region &region : op->getRegions())
       if (llvm::hasNItemsOrMore(region, 2))
         graphs.push_back(&region);
@@ -86,8 +91,7 @@ void raising::structureControlFlow(func::FuncOp function,
   }
   if (!graphs.empty())
     recoverLoops(function);
-  if (hasAffine)
-    lowerAffine(function);
+  lowerAffine(function);
 }
 
 void raising::serializeLoops(func::FuncOp function) {

@@ -11,6 +11,7 @@
 #include "autodiff/Transforms/Calls.h"
 #include "autodiff/Transforms/DeadCode.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 namespace mlir::autodiff {
 #define GEN_PASS_DEF_RAISEPASS
@@ -21,9 +22,17 @@ using namespace mlir;
 using namespace mlir::autodiff;
 using namespace mlir::autodiff::raising;
 
-/// Whether `op` is raised and touches tensors. The back ends compile code on
-/// buffers and vectors as it is, unless it is mixed with tensors.
-static bool mixesWithTensors(Operation *op) {
+/// The back ends compile code on buffers and vectors as it is, unless it is
+/// mixed with tensors, or has a vector op without a counterpart in LLVM.
+static bool stopsBackEnd(Operation *op) {
+  if (auto print = dyn_cast<vector::PrintOp>(op))
+    return llvm::any_of(print->getOperandTypes(), llvm::IsaPred<VectorType>);
+  if (isa<vector::ConstantMaskOp, vector::ContractionOp, vector::CreateMaskOp,
+          vector::ExtractStridedSliceOp, vector::InsertStridedSliceOp,
+          vector::MaskOp, vector::MultiDimReductionOp, vector::OuterProductOp,
+          vector::ScanOp, vector::ShapeCastOp, vector::TransposeOp,
+          VectorTransferOpInterface>(op))
+    return true;
   auto isTensor = llvm::IsaPred<TensorType>;
   return isRaised(op) && op->getNumSuccessors() == 0 &&
          (llvm::any_of(op->getOperandTypes(), isTensor) ||
@@ -69,8 +78,7 @@ struct RaisePass : autodiff::impl::RaisePassBase<RaisePass> {
     SmallVector<func::FuncOp> roots, callees;
     for (auto function : module.getOps<func::FuncOp>()) {
       if (function.isExternal() ||
-          !reachesOp(symbols, function,
-                     forBackEnd ? mixesWithTensors : isRaised))
+          !reachesOp(symbols, function, forBackEnd ? stopsBackEnd : isRaised))
         continue;
       bool isCallee =
           function.isPrivate() && !users.useEmpty(function) &&

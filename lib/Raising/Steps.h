@@ -16,6 +16,8 @@ using Obstacles = SmallVectorImpl<Obstacle>;
 /// Rewrites the branches and the `affine` ops of `function` to `scf`.
 void structureControlFlow(func::FuncOp function, Obstacles &obstacles);
 
+void lowerAffine(func::FuncOp function);
+
 /// Rewrites the parallel loops that use buffers to `scf.for`, and removes the
 /// regions that only mark a scope.
 void serializeLoops(func::FuncOp function);

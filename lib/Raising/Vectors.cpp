@@ -11,6 +11,7 @@
 #include "autodiff/Support/Builders.h"
 #include "autodiff/Support/Index.h"
 #include "autodiff/Support/Indexing.h"
+#include "mlir/Conversion/VectorToSCF/VectorToSCF.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -19,7 +20,7 @@
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/Dialect/Vector/Transforms/LoweringPatterns.h"
-#include "mlir/Transforms/WalkPatternRewriteDriver.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -409,6 +410,24 @@ static bool takesTensorsToo(Operation *op) {
          isa_and_present<scf::SCFDialect>(op->getDialect());
 }
 
+/// Rewrites the ops that upstream can express by simpler vector ops.
+static void expandCompositeOps(func::FuncOp function) {
+  SmallVector<Operation *> ops;
+  function.walk([&](Operation *op) {
+    if (isa<vector::PrintOp, vector::ScanOp>(op))
+      ops.push_back(op);
+  });
+  if (ops.empty())
+    return;
+  RewritePatternSet patterns(function.getContext());
+  vector::populateVectorScanLoweringPatterns(patterns);
+  populateVectorToSCFConversionPatterns(patterns);
+  std::ignore =
+      applyOpPatternsGreedily(ops, std::move(patterns),
+                              GreedyRewriteConfig().setStrictness(
+                                  GreedyRewriteStrictness::ExistingOps));
+}
+
 void raising::raiseVectors(func::FuncOp function, Obstacles &obstacles) {
   auto changes = [](Type type) { return getRaisedVectorType(type) != type; };
   auto isKept = [&](Type type) {
@@ -416,9 +435,7 @@ void raising::raiseVectors(func::FuncOp function, Obstacles &obstacles) {
     return shaped && (isa<VectorType>(shaped.getElementType()) ||
                       (isa<VectorType>(type) && !changes(type)));
   };
-  RewritePatternSet scans(function.getContext());
-  vector::populateVectorScanLoweringPatterns(scans);
-  walkAndApplyPatterns(function, std::move(scans));
+  expandCompositeOps(function);
 
   SmallVector<Operation *> ops, kept;
   function.walk<WalkOrder::PreOrder>([&](Operation *op) {

@@ -234,6 +234,28 @@ def views_of_bytes(a, shift):
     smooth(second, a)
 
 
+@case("""!left = memref<3xf64, strided<[1]>>
+!right = memref<3xf64, strided<[1], offset: 1>>
+func.func private @kernel(%a: memref<4xf64>) {
+  CONSTANTS
+  %left = memref.subview %a[0] [3] [1] : memref<4xf64> to !left
+  %right = memref.subview %a[1] [3] [1] : memref<4xf64> to !right
+  linalg.mul ins(%left, %right : !left, !right) outs(%right : !right)
+  linalg.generic {indexing_maps = [affine_map<(i) -> (i)>, affine_map<(i) -> (3 - i)>], iterator_types = ["reduction"]}
+      ins(%a : memref<4xf64>) outs(%a : memref<4xf64>) {
+  ^bb0(%in: f64, %out: f64):
+    %e = memref.load %a[%c2] : memref<4xf64>
+    %0 = math.fma %in, %e, %out : f64
+    linalg.yield %0 : f64
+  }
+  return
+}""", (4,))
+def structured_ops_that_read_what_they_write(a):
+    a[:] = a.cumprod()
+    for i in range(4):
+        a[3 - i] += a[i] * a[2]
+
+
 GLOBALS = """memref.global "private" constant @table : memref<3xf64> = dense<[1.0, 2.0, 3.0]>
 memref.global "private" @scratch : memref<3xf64> = uninitialized
 func.func private @scale(%a: memref<3xf64>) attributes {no_inline} {

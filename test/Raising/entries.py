@@ -144,4 +144,17 @@ def test_printing():
     assert succeeds("autodiff-run", write("a.mlir", source)).splitlines()[1::2] == ["[2,  18]", "[1,  9]"]
 
 
+def test_vectors_outside_a_request():
+    source = """func.func @main(%s: f64) {
+      %c0 = arith.constant 0 : index
+      %one = arith.constant 1.0 : f64
+      %buffer = memref.alloca() : memref<2x2xf64>
+      linalg.fill ins(%s : f64) outs(%buffer : memref<2x2xf64>)
+      %v = vector.transfer_read %buffer[%c0, %c0], %one : memref<2x2xf64>, vector<2x3xf64>
+      vector.print %v : vector<2x3xf64>
+      return
+    }"""
+    assert succeeds("autodiff-run", write("a.mlir", source), "--input=2") == "( ( 2, 2, 1 ), ( 2, 2, 1 ) )\n"
+
+
 run_tests(dict(globals()))
