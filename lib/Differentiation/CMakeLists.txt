@@ -9,7 +9,6 @@ add_autodiff_layer(AutodiffDifferentiationObjects
   Cotangents.cpp
   DeepLoops.cpp
   Entries.cpp
-  FinalReads.cpp
   Interfaces.cpp
   Limits.cpp
   Linearity.cpp
@@ -25,6 +24,7 @@ add_autodiff_layer(AutodiffDifferentiationObjects
   ReversePass.cpp
   Signature.cpp
   SplitBlock.cpp
+  StableReads.cpp
   Sweep.cpp
   Tape.cpp
   Val.cpp

@@ -12,8 +12,8 @@
 
 #include "ControlFlow.h"
 
-#include "FinalReads.h"
 #include "Program.h"
+#include "StableReads.h"
 #include "autodiff/Analysis/LoopShapes.h"
 #include "autodiff/Differentiation/Loops.h"
 #include "autodiff/Differentiation/Rule.h"
@@ -204,7 +204,7 @@ static FailureOr<SmallVector<Value>>
 reverseWithTape(scf::ForOp loop, const CarriedCotangents &carried,
                 Sweep &sweep) {
   ImplicitLocOpBuilder &builder = sweep.builder;
-  FinalReads finalReads(sweep, loop);
+  StableReads stableReads(sweep, loop);
   FailureOr<TapedBlock> body = TapedBlock::split(
       sweep, *loop.getBody(), carried.entering, carried.leaving,
       carried.captures, getInvariantShapes(loop, sweep.extents));
@@ -236,7 +236,7 @@ reverseWithTape(scf::ForOp loop, const CarriedCotangents &carried,
             .getResults();
     copyHostAttributes(loop, results.front().getDefiningOp());
     markIfParallel(results);
-    finalReads.unmark(results);
+    stableReads.unmark(results);
     sweep.replaceForward(loop, results.take_front(numResults));
     tape = results.drop_front(numResults);
   }
@@ -251,7 +251,7 @@ reverseWithTape(scf::ForOp loop, const CarriedCotangents &carried,
                                              trips.getInductionVar(trip));
                 });
   markIfParallel(finals);
-  finalReads.unmark(finals);
+  stableReads.unmark(finals);
   return finals;
 }
 

@@ -6,9 +6,9 @@
 
 #include "SplitBlock.h"
 
-#include "FinalReads.h"
 #include "MinCut.h"
 #include "Remarks.h"
+#include "StableReads.h"
 #include "autodiff/Analysis/PartialReads.h"
 #include "autodiff/IR/Aggregates.h"
 #include "autodiff/IR/Ops.h"
@@ -174,7 +174,7 @@ SetVector<Value> SplitBlock::getBackwardReads() const {
 /// What the backward half needs in order to run `op` again.
 SetVector<Value> SplitBlock::getInputsOfRerun(Operation *op) const {
   SetVector<Value> inputs = getInputs(op);
-  if (finalSources.contains(op))
+  if (stableSources.contains(op))
     inputs.remove(op->getOperand(0));
   return inputs;
 }
@@ -316,8 +316,8 @@ static bool costsNothing(Operation *op, const Sweep *parent) {
 LogicalResult SplitBlock::chooseResiduals(const Request &request, Sweep *parent,
                                           const SplitOptions &options) {
   for (Operation &op : *forward)
-    if (Value source = FinalReads::getSource(parent, &op))
-      finalSources[&op] = source;
+    if (Value source = StableReads::getSource(parent, &op))
+      stableSources[&op] = source;
   std::optional<DenseSet<Value>> cut;
   if (options.saving == Saving::Least &&
       !(cut = findCheapestCut(parent, options)))
@@ -333,7 +333,7 @@ LogicalResult SplitBlock::chooseResiduals(const Request &request, Sweep *parent,
     if (value.getParentBlock() != forward)
       continue;
     if (!op || (cut ? cut->contains(value)
-                    : !costsNothing(op, parent) && !finalSources.contains(op)))
+                    : !costsNothing(op, parent) && !stableSources.contains(op)))
       residuals.push_back(value);
     else if (repeated.insert(op).second)
       needed.insert_range(getInputsOfRerun(op));
@@ -386,8 +386,8 @@ SmallVector<Value> SplitBlock::buildBackward(OpBuilder &builder,
   Effects effects;
   for (Operation *op : recomputed) {
     Operation *copy = builder.clone(*op, mapping);
-    if (Value source = finalSources.lookup(op))
-      FinalReads::redirect(copy, source);
+    if (Value source = stableSources.lookup(op))
+      StableReads::redirect(copy, source);
     effects.strip(copy);
   }
   return cloneBody(builder, *backward, cotangents, mapping);

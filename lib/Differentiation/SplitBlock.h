@@ -109,8 +109,8 @@ private:
   SmallVector<PartialShape> residualShapes;
   /// The forward ops that the backward half repeats, in order.
   SmallVector<Operation *> recomputed;
-  /// The reads that it repeats on the result of a loop, with that result.
-  DenseMap<Operation *, Value> finalSources;
+  /// The stable reads that it repeats, each with the tensor that it reads then.
+  DenseMap<Operation *, Value> stableSources;
 };
 
 /// Whether a tensor can hold values of `type`.

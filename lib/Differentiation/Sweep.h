@@ -96,8 +96,8 @@ public:
   /// The results of the ops whose rules run only under a condition.
   DenseSet<Value> conditionalValues;
 
-  /// The results that the marks of `FinalReads` stand for.
-  DenseMap<Attribute, Value> finalValues;
+  /// The tensors that the marks of `StableReads` stand for.
+  DenseMap<Attribute, Value> stableValues;
   /// Whether the ops are the whole body of a request, and so run once for it.
   bool isOutermost = false;
   /// Whether the ops are the body of a loop.

@@ -1,10 +1,10 @@
-//===- FinalReads.cpp - Reads that need no tape ---------------------------===//
+//===- StableReads.cpp - Reads that need no tape --------------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
 
-#include "FinalReads.h"
+#include "StableReads.h"
 
 #include "Sweep.h"
 #include "autodiff/Analysis/Channels.h"
@@ -15,7 +15,7 @@
 using namespace mlir;
 using namespace mlir::autodiff;
 
-static constexpr StringLiteral kMarkAttrName = "autodiff.final";
+static constexpr StringLiteral kMarkAttrName = "autodiff.stable";
 
 namespace {
 /// The accesses to the versions of a tensor that a loop carries.
@@ -79,50 +79,85 @@ static bool mayOverwrite(Operation *read, Operation *write,
   }
 }
 
-FinalReads::FinalReads(Sweep &sweep, scf::ForOp loop)
+/// Whether `write` may change an element of `read` after `outermost` starts,
+/// and before the version that it reads has been defined.
+static bool mayPrecede(Operation *write, Operation *read,
+                       Operation *outermost) {
+  Value version = read->getOperand(0);
+  Block *block = version.getParentBlock();
+  for (Operation *point = version.getDefiningOp();;
+       point = block->getParentOp(), block = point->getBlock()) {
+    Operation *beside = block->findAncestorOpInBlock(*write),
+              *holder = block->getParentOp();
+    if (beside && point &&
+        (beside == version.getDefiningOp() || beside->isBeforeInBlock(point)) &&
+        mayOverlapWithin(write, read, block))
+      return true;
+    if (isa<LoopLikeOpInterface>(holder) && holder->isAncestor(write) &&
+        mayOverlapLater(write, read, holder))
+      return true;
+    if (holder == outermost)
+      return false;
+  }
+}
+
+/// Whether an iteration of `loop` may read many elements through `read`. To
+/// keep the initial value costs a copy, which one element would not repay.
+static bool readsMany(Operation *read, scf::ForOp loop) {
+  return isLarge(read->getResult(0)) ||
+         read->getParentOfType<LoopLikeOpInterface>() != loop;
+}
+
+StableReads::StableReads(Sweep &sweep, scf::ForOp loop)
     : sweep(sweep), loop(loop) {
   // An outer loop or a recursion would have to save the whole result.
   if (sweep.hasStacks || sweep.isPerTrip(loop.getInductionVar()))
     return;
   constexpr size_t kMostPairs = 1 << 10;
-  for (auto [first, last] :
-       llvm::zip_equal(loop.getRegionIterArgs(), loop.getResults())) {
+  for (auto [init, first, last] : llvm::zip_equal(
+           loop.getInitArgs(), loop.getRegionIterArgs(), loop.getResults())) {
     Accesses accesses;
     if (!isLarge(first) || failed(accesses.collect(loop, first)) ||
         accesses.reads.size() * accesses.writes.size() > kMostPairs)
       continue;
-    auto mark = DistinctAttr::create(UnitAttr::get(loop.getContext()));
     for (Operation *read : accesses.reads) {
-      if (llvm::any_of(accesses.writes, [&](Operation *write) {
-            return mayOverwrite(read, write, loop);
-          }))
+      auto overwrites = [&](Operation *write) {
+        return mayOverwrite(read, write, loop);
+      };
+      auto precedes = [&](Operation *write) {
+        return mayPrecede(write, read, loop);
+      };
+      bool isFinal = llvm::none_of(accesses.writes, overwrites);
+      if (!isFinal &&
+          (!readsMany(read, loop) || llvm::any_of(accesses.writes, precedes)))
         continue;
+      auto mark = DistinctAttr::create(UnitAttr::get(loop.getContext()));
       read->setAttr(kMarkAttrName, mark);
-      sweep.finalValues[mark] = last;
+      sweep.stableValues[mark] = isFinal ? Value(last) : init;
     }
   }
 }
 
-FinalReads::~FinalReads() {
+StableReads::~StableReads() {
   unmark(loop.getResults());
-  sweep.finalValues.clear();
+  sweep.stableValues.clear();
 }
 
-void FinalReads::unmark(ValueRange results) const {
-  if (!sweep.finalValues.empty() && !results.empty())
+void StableReads::unmark(ValueRange results) const {
+  if (!sweep.stableValues.empty() && !results.empty())
     results.front().getDefiningOp()->walk(
         [](Operation *op) { op->removeAttr(kMarkAttrName); });
 }
 
-Value FinalReads::getSource(const Sweep *sweep, Operation *op) {
+Value StableReads::getSource(const Sweep *sweep, Operation *op) {
   Attribute mark = op->getDiscardableAttr(kMarkAttrName);
   for (; mark && sweep; sweep = sweep->getParent())
-    if (Value source = sweep->finalValues.lookup(mark))
+    if (Value source = sweep->stableValues.lookup(mark))
       return source;
   return nullptr;
 }
 
-void FinalReads::redirect(Operation *read, Value source) {
+void StableReads::redirect(Operation *read, Value source) {
   read->setOperand(0, source);
   read->removeAttr(kMarkAttrName);
 }
