@@ -125,9 +125,11 @@ double autodiff::estimateReadShare(Operation *op) {
     return 1;
 
   Volume whole(op->getOperand(0)), part(op->getResult(0));
-  if (part.numUnknowns < whole.numUnknowns)
+  // A slice that grows with its axis is large, even if its type is static.
+  auto slice = dyn_cast<SliceOp>(op);
+  if (part.numUnknowns < whole.numUnknowns && (!slice || isWindow(slice)))
     return 0;
-  if (auto slice = dyn_cast<SliceOp>(op)) {
+  if (slice) {
     int64_t axis = normalizeAxis(slice.getAxis(), getRank(slice));
     if (ShapedType::isDynamic(getShape(slice.getX())[axis]) && isWindow(slice))
       return 0;
