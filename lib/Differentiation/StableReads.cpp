@@ -58,43 +58,33 @@ LogicalResult Accesses::collect(scf::ForOp loop, BlockArgument first) {
   }));
 }
 
-/// Whether `write` may change an element of `read` after the version that it
-/// reads has been defined, and before `outermost` ends.
-static bool mayOverwrite(Operation *read, Operation *write,
-                         Operation *outermost) {
-  Value version = read->getOperand(0);
-  Block *block = version.getParentBlock();
-  for (Operation *point = version.getDefiningOp();;
-       point = block->getParentOp(), block = point->getBlock()) {
-    Operation *beside = block->findAncestorOpInBlock(*write),
-              *holder = block->getParentOp();
-    if (beside && (!point || point->isBeforeInBlock(beside)) &&
-        mayOverlapWithin(read, write, block))
-      return true;
-    if (isa<LoopLikeOpInterface>(holder) && holder->isAncestor(write) &&
-        mayOverlapLater(read, write, holder))
-      return true;
-    if (holder == outermost)
-      return false;
-  }
-}
+namespace {
+enum class Order { Earlier, Later };
+} // namespace
 
-/// Whether `write` may change an element of `read` after `outermost` starts,
-/// and before the version that it reads has been defined.
-static bool mayPrecede(Operation *write, Operation *read,
-                       Operation *outermost) {
+/// Whether `write` may change an element of `read` while `outermost` runs,
+/// earlier or later than the definition of the version that it reads.
+static bool mayChange(Operation *write, Operation *read, Order order,
+                      Operation *outermost) {
   Value version = read->getOperand(0);
   Block *block = version.getParentBlock();
+  auto [first, second] =
+      order == Order::Later ? std::pair(read, write) : std::pair(write, read);
+  auto isInOrder = [&](Operation *beside, Operation *point) {
+    if (order == Order::Later)
+      return !point || point->isBeforeInBlock(beside);
+    return point && (beside == version.getDefiningOp() ||
+                     beside->isBeforeInBlock(point));
+  };
   for (Operation *point = version.getDefiningOp();;
        point = block->getParentOp(), block = point->getBlock()) {
     Operation *beside = block->findAncestorOpInBlock(*write),
               *holder = block->getParentOp();
-    if (beside && point &&
-        (beside == version.getDefiningOp() || beside->isBeforeInBlock(point)) &&
-        mayOverlapWithin(write, read, block))
+    if (beside && isInOrder(beside, point) &&
+        mayOverlapWithin(first, second, block))
       return true;
     if (isa<LoopLikeOpInterface>(holder) && holder->isAncestor(write) &&
-        mayOverlapLater(write, read, holder))
+        mayOverlapLater(first, second, holder))
       return true;
     if (holder == outermost)
       return false;
@@ -121,15 +111,13 @@ StableReads::StableReads(Sweep &sweep, scf::ForOp loop)
         accesses.reads.size() * accesses.writes.size() > kMostPairs)
       continue;
     for (Operation *read : accesses.reads) {
-      auto overwrites = [&](Operation *write) {
-        return mayOverwrite(read, write, loop);
+      auto isWritten = [&](Order order) {
+        return llvm::any_of(accesses.writes, [&](Operation *write) {
+          return mayChange(write, read, order, loop);
+        });
       };
-      auto precedes = [&](Operation *write) {
-        return mayPrecede(write, read, loop);
-      };
-      bool isFinal = llvm::none_of(accesses.writes, overwrites);
-      if (!isFinal &&
-          (!readsMany(read, loop) || llvm::any_of(accesses.writes, precedes)))
+      bool isFinal = !isWritten(Order::Later);
+      if (!isFinal && (!readsMany(read, loop) || isWritten(Order::Earlier)))
         continue;
       auto mark = DistinctAttr::create(UnitAttr::get(loop.getContext()));
       read->setAttr(kMarkAttrName, mark);
