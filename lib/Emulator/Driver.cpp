@@ -4,105 +4,36 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// Every driver call is synchronous. A module is NVVM bitcode that follows an
-// AutodiffDeviceImage. `cuGetErrorString` describes the last error on the
-// calling thread.
+// A module is NVVM bitcode that follows an AutodiffDeviceImage.
+// `cuGetErrorString` describes the last error on the calling thread.
 //
 //===----------------------------------------------------------------------===//
 
 #include "autodiff/Runtime/Driver.h"
 
+#include "Machine.h"
 #include "Program.h"
 #include "autodiff/Runtime/Device.h"
-#include "llvm/ADT/Twine.h"
-#include "llvm/Support/raw_ostream.h"
 
+#include <chrono>
 #include <cstring>
-#include <mutex>
-#include <pthread.h>
 
 using namespace autodiff;
 using namespace autodiff::cuda;
 using namespace autodiff::emulator;
 using llvm::Twine;
 
-namespace {
-struct Machine {
-  std::mutex mutex;
-  Memory memory;
-  bool traces = std::getenv("AUTODIFF_EMULATOR_TRACE");
-};
-} // namespace
-
-static thread_local std::string lastError;
-static thread_local unsigned numCurrentContexts;
-
-/// The machine is never destroyed, because a context may outlive the static
-/// destructors.
-static Machine &getMachine() {
-  static auto *machine = new Machine;
-  return *machine;
-}
-
-/// Makes `fork` wait for a running driver call, so that the child gets a
-/// consistent machine.
-[[gnu::constructor]] static void lockAroundForks() {
-  auto unlock = [] { getMachine().mutex.unlock(); };
-  pthread_atfork([] { getMachine().mutex.lock(); }, unlock, unlock);
-}
-
-static Result fail(Result result, const Twine &why) {
-  lastError = why.str();
-  return result;
-}
-
-static void trace(const Twine &event) {
-  if (getMachine().traces)
-    llvm::errs() << "emulator: " << event << "\n";
-}
-
-/// Runs the body of a call that needs a current context.
-static Result inContext(llvm::function_ref<Result(Memory &)> body) {
-  std::scoped_lock lock(getMachine().mutex);
-  if (!numCurrentContexts)
-    return fail(InvalidContext, "no context is current on this thread");
-  if (Memory::takeHostAccess())
-    return fail(IllegalAddress,
-                "the emulator found a host access to device memory");
-  return body(getMachine().memory);
-}
-
-static Result withBytes(Memory &memory, Address start, size_t bytes,
-                        llvm::function_ref<Result(char *)> body) {
-  Allocation *allocation = memory.find(start);
-  if (!allocation || !allocation->contains(start, bytes))
-    return fail(InvalidValue,
-                "the emulator found an out-of-range copy or fill of " +
-                    memory.describe(start, bytes));
-  return body(allocation->getBytes(start));
-}
-
-static Result copy(void *to, const void *from, size_t bytes, const char *kind) {
-  if (Memory::isDeviceAddress(to) || Memory::isDeviceAddress(from))
-    return fail(
-        InvalidValue,
-        "the emulator found device memory in place of the host's in a copy");
-  trace(Twine(kind) + " " + Twine(bytes));
-  std::memmove(to, from, bytes);
-  return Success;
-}
-
 //===----------------------------------------------------------------------===//
-// Contexts and streams
+// Contexts
 //===----------------------------------------------------------------------===//
 
 Result cuda::cuInit(unsigned) {
-  getMachine();
+  Machine::get();
   return Success;
 }
 
 Result cuda::cuGetErrorString(Result, const char **text) {
-  *text = lastError.c_str();
+  *text = getLastError();
   return Success;
 }
 
@@ -112,38 +43,157 @@ Result cuda::cuDeviceGet(int *device, int ordinal) {
 }
 
 Result cuda::cuDevicePrimaryCtxRetain(Handle *context, int) {
-  *context = &getMachine();
+  *context = &Machine::get();
   return Success;
 }
 
 Result cuda::cuDevicePrimaryCtxRelease_v2(int) { return Success; }
 
+void cuda::autodiffEmulatorRecover() {
+  std::scoped_lock lock(Machine::get().mutex);
+  Machine::get().synchronizeAll();
+  Machine::get().fault.clear();
+}
+
 Result cuda::cuCtxPushCurrent_v2(Handle context) {
-  if (context != &getMachine())
+  if (context != &Machine::get())
     return fail(InvalidContext, "that is no context");
-  ++numCurrentContexts;
+  ++Machine::numCurrentContexts;
   return Success;
 }
 
 Result cuda::cuCtxPopCurrent_v2(Handle *context) {
-  *context = &getMachine();
-  if (!numCurrentContexts)
+  *context = &Machine::get();
+  if (!Machine::numCurrentContexts)
     return fail(InvalidContext, "no context is current on this thread");
-  --numCurrentContexts;
+  --Machine::numCurrentContexts;
   return Success;
 }
 
+Result cuda::cuCtxSynchronize() {
+  return inContext([](Machine &machine) { return machine.synchronizeAll(); });
+}
+
+//===----------------------------------------------------------------------===//
+// Streams, events and graphs
+//===----------------------------------------------------------------------===//
+
+namespace {
+struct Event {
+  using Time = std::optional<std::chrono::steady_clock::time_point>;
+
+  /// It follows the first `position` pieces of `stream`.
+  Stream *stream = nullptr;
+  uint64_t position = 0;
+  std::shared_ptr<Time> time;
+};
+
+using Graph = std::vector<Work>;
+} // namespace
+
 Result cuda::cuStreamCreate(Handle *stream, unsigned) {
-  *stream = &getMachine();
-  return cuStreamSynchronize(*stream);
+  return inContext([&](Machine &machine) {
+    *stream = &machine.streams.emplace_back();
+    return Success;
+  });
 }
 
 Result cuda::cuStreamDestroy_v2(Handle stream) {
-  return cuStreamSynchronize(stream);
+  return inContext(
+      [&](Machine &machine) { return machine.synchronize(stream); });
 }
 
-Result cuda::cuStreamSynchronize(Handle) {
-  return inContext([](Memory &) { return Success; });
+Result cuda::cuStreamSynchronize(Handle stream) {
+  return inContext([&](Machine &machine) {
+    trace("synchronize");
+    return machine.synchronize(stream);
+  });
+}
+
+Result cuda::cuEventCreate(Handle *event, unsigned) {
+  *event = new Event;
+  return Success;
+}
+
+Result cuda::cuEventDestroy_v2(Handle event) {
+  delete static_cast<Event *>(event);
+  return Success;
+}
+
+Result cuda::cuEventRecord(Handle event, Handle handle) {
+  return inContext([&](Machine &machine) {
+    Stream &stream = machine.getStream(handle);
+    auto time = std::make_shared<Event::Time>();
+    *static_cast<Event *>(event) = {
+        &stream, stream.numStarted + stream.pending.size() + 1, time};
+    return machine.enqueue(handle, [time] {
+      *time = std::chrono::steady_clock::now();
+      return "";
+    });
+  });
+}
+
+Result cuda::cuStreamWaitEvent(Handle stream, Handle event, unsigned) {
+  return inContext([&](Machine &machine) {
+    return machine.enqueue(stream, [awaited = *static_cast<Event *>(event)] {
+      if (awaited.stream)
+        awaited.stream->runUpTo(awaited.position);
+      return "";
+    });
+  });
+}
+
+Result cuda::cuEventElapsedTime(float *milliseconds, Handle start, Handle end) {
+  return inContext([&](Machine &) {
+    const auto &first = static_cast<Event *>(start)->time,
+               &last = static_cast<Event *>(end)->time;
+    if (!first || !last || !*first || !*last)
+      return fail(InvalidValue, "an event has not happened yet");
+    *milliseconds =
+        std::chrono::duration<float, std::milli>(**last - **first).count();
+    return Success;
+  });
+}
+
+Result cuda::cuStreamBeginCapture_v2(Handle stream, int) {
+  return inContext([&](Machine &machine) {
+    if (!stream || machine.getStream(stream).graph)
+      return fail(CaptureUnsupported, "that stream cannot begin a capture");
+    machine.getStream(stream).graph = std::make_unique<Graph>();
+    return Success;
+  });
+}
+
+Result cuda::cuStreamEndCapture(Handle stream, Handle *graph) {
+  return inContext([&](Machine &machine) {
+    *graph = machine.getStream(stream).graph.release();
+    return *graph ? Success
+                  : fail(InvalidValue, "that stream is not capturing");
+  });
+}
+
+Result cuda::cuGraphInstantiateWithFlags(Handle *executable, Handle graph,
+                                         unsigned long long) {
+  *executable = new Graph(*static_cast<Graph *>(graph));
+  return Success;
+}
+
+Result cuda::cuGraphDestroy(Handle graph) {
+  delete static_cast<Graph *>(graph);
+  return Success;
+}
+
+Result cuda::cuGraphExecDestroy(Handle executable) {
+  return cuGraphDestroy(executable);
+}
+
+Result cuda::cuGraphLaunch(Handle executable, Handle stream) {
+  return inContext([&](Machine &machine) {
+    trace("graph");
+    for (const Work &work : *static_cast<Graph *>(executable))
+      machine.enqueue(stream, work);
+    return Success;
+  });
 }
 
 //===----------------------------------------------------------------------===//
@@ -151,10 +201,10 @@ Result cuda::cuStreamSynchronize(Handle) {
 //===----------------------------------------------------------------------===//
 
 Result cuda::cuMemAlloc_v2(Address *address, size_t bytes) {
-  return inContext([&](Memory &memory) {
+  return inContext([&](Machine &machine) {
     if (!bytes)
       return fail(InvalidValue, "an allocation has no bytes");
-    Allocation *allocation = memory.allocate(bytes, /*isShared=*/false);
+    Allocation *allocation = machine.memory.allocate(bytes, /*isShared=*/false);
     if (!allocation)
       return fail(OutOfMemory, "out of memory");
     trace("allocate " + Twine(bytes));
@@ -164,53 +214,96 @@ Result cuda::cuMemAlloc_v2(Address *address, size_t bytes) {
 }
 
 Result cuda::cuMemFree_v2(Address address) {
-  return inContext([&](Memory &memory) {
-    return memory.free(address) ? Success
-                                : fail(InvalidValue, "that was not allocated");
+  return inContext([&](Machine &machine) {
+    return machine.memory.free(address)
+               ? Success
+               : fail(InvalidValue, "that was not allocated");
   });
 }
 
-void cuda::autodiffEmulatorLend(Address address, size_t bytes) {
-  std::scoped_lock lock(getMachine().mutex);
-  if (Allocation *allocation = getMachine().memory.find(address))
-    allocation->lend(std::min(bytes, allocation->capacity));
+Result cuda::cuMemAllocHost_v2(void **memory, size_t bytes) {
+  return inContext([&](Machine &machine) {
+    *memory = std::malloc(bytes);
+    if (!*memory)
+      return fail(OutOfMemory, "out of memory");
+    machine.pinned[static_cast<char *>(*memory)] = bytes;
+    return Success;
+  });
 }
 
-Result cuda::cuMemcpyHtoDAsync_v2(Address to, const void *from, size_t bytes,
-                                  Handle) {
-  return inContext([&](Memory &memory) {
-    return withBytes(memory, to, bytes, [&](char *real) {
-      return copy(real, from, bytes, "write");
+Result cuda::cuMemFreeHost(void *memory) {
+  return inContext([&](Machine &machine) {
+    if (!machine.pinned.erase(static_cast<char *>(memory)))
+      return fail(InvalidValue, "that was not allocated");
+    std::free(memory);
+    return Success;
+  });
+}
+
+Result cuda::autodiffEmulatorLend(Address address, size_t bytes,
+                                  Handle stream) {
+  return inContext([&](Machine &machine) {
+    return machine.enqueue(stream, [=, &machine] {
+      if (Allocation *allocation = machine.memory.find(address))
+        allocation->lend(std::min(bytes, allocation->capacity));
+      return "";
     });
   });
 }
 
-Result cuda::cuMemcpyDtoHAsync_v2(void *to, Address from, size_t bytes,
-                                  Handle) {
-  return inContext([&](Memory &memory) {
-    return withBytes(memory, from, bytes,
-                     [&](char *real) { return copy(to, real, bytes, "read"); });
+/// Puts in `stream` a copy between `device` and `host`.
+static Result copyWithHost(Address device, void *host, size_t bytes,
+                           bool toDevice, Handle stream) {
+  return inContext([&](Machine &machine) {
+    if (Memory::isDeviceAddress(host))
+      return fail(InvalidValue, "the emulator found device memory in place of "
+                                "the host's in a copy");
+    if (machine.getStream(stream).graph && !machine.isPinned(host))
+      return fail(CaptureUnsupported, "a graph cannot copy pageable memory");
+    return machine.enqueue(stream, [=, &machine] {
+      trace(Twine(toDevice ? "write " : "read ") + Twine(bytes));
+      std::string fault;
+      if (void *real = machine.access(device, bytes, fault))
+        std::memcpy(toDevice ? real : host, toDevice ? host : real, bytes);
+      return fault;
+    });
   });
 }
 
+Result cuda::cuMemcpyHtoDAsync_v2(Address to, const void *from, size_t bytes,
+                                  Handle stream) {
+  return copyWithHost(to, const_cast<void *>(from), bytes, /*toDevice=*/true,
+                      stream);
+}
+
+Result cuda::cuMemcpyDtoHAsync_v2(void *to, Address from, size_t bytes,
+                                  Handle stream) {
+  return copyWithHost(from, to, bytes, /*toDevice=*/false, stream);
+}
+
 Result cuda::cuMemcpyDtoDAsync_v2(Address to, Address from, size_t bytes,
-                                  Handle) {
-  return inContext([&](Memory &memory) {
-    return withBytes(memory, from, bytes, [&](char *source) {
-      return withBytes(memory, to, bytes, [&](char *target) {
-        return copy(target, source, bytes, "copy");
-      });
+                                  Handle stream) {
+  return inContext([&](Machine &machine) {
+    return machine.enqueue(stream, [=, &machine] {
+      trace("copy " + Twine(bytes));
+      std::string fault;
+      char *source = machine.access(from, bytes, fault);
+      if (char *target = source ? machine.access(to, bytes, fault) : nullptr)
+        std::memmove(target, source, bytes);
+      return fault;
     });
   });
 }
 
 Result cuda::cuMemsetD8Async(Address to, unsigned char value, size_t bytes,
-                             Handle) {
-  return inContext([&](Memory &memory) {
-    return withBytes(memory, to, bytes, [&](char *real) {
+                             Handle stream) {
+  return inContext([&](Machine &machine) {
+    return machine.enqueue(stream, [=, &machine] {
       trace("fill " + Twine(bytes));
-      std::memset(real, value, bytes);
-      return Success;
+      std::string fault;
+      if (char *real = machine.access(to, bytes, fault))
+        std::memset(real, value, bytes);
+      return fault;
     });
   });
 }
@@ -220,14 +313,14 @@ Result cuda::cuMemsetD8Async(Address to, unsigned char value, size_t bytes,
 //===----------------------------------------------------------------------===//
 
 Result cuda::cuModuleLoadData(Handle *module, const void *image) {
-  return inContext([&](Memory &memory) {
+  return inContext([&](Machine &machine) {
     const auto *bitcode = static_cast<const char *>(image);
     if (!llvm::StringRef(bitcode).starts_with("BC\xC0\xDE"))
       return fail(InvalidImage, "the emulator runs only code that was compiled "
                                 "with --target=cuda-emulated");
     auto program = Program::compile(
         {bitcode, static_cast<const AutodiffDeviceImage *>(image)[-1].bytes},
-        memory);
+        machine.memory);
     if (!program)
       return fail(InvalidImage, llvm::toString(program.takeError()));
     *module = program->release();
@@ -236,7 +329,7 @@ Result cuda::cuModuleLoadData(Handle *module, const void *image) {
 }
 
 Result cuda::cuModuleUnload(Handle module) {
-  return inContext([&](Memory &) {
+  return inContext([&](Machine &) {
     delete static_cast<Program *>(module);
     return Success;
   });
@@ -253,9 +346,9 @@ Result cuda::cuModuleGetFunction(Handle *function, Handle module,
 
 Result cuda::cuLaunchKernel(Handle function, unsigned gridX, unsigned gridY,
                             unsigned gridZ, unsigned blockX, unsigned blockY,
-                            unsigned blockZ, unsigned sharedBytes, Handle,
-                            void **parameters, void **) {
-  return inContext([&](Memory &memory) {
+                            unsigned blockZ, unsigned sharedBytes,
+                            Handle stream, void **parameters, void **) {
+  return inContext([&](Machine &machine) {
     const Kernel &kernel = *static_cast<Kernel *>(function);
     if (gridY != 1 || gridZ != 1 || blockY != 1 || blockZ != 1 || sharedBytes)
       return fail(
@@ -270,8 +363,18 @@ Result cuda::cuLaunchKernel(Handle function, unsigned gridX, unsigned gridY,
                                     " blocks of " + Twine(blockX) +
                                     " threads and " + Twine(staticBytes) +
                                     " shared bytes");
-    trace("launch " + kernel.name + " " + Twine(gridX) + " x " + Twine(blockX));
-    std::string fault = runGrid(kernel, gridX, blockX, parameters, memory);
-    return fault.empty() ? Success : fail(LaunchFailed, fault);
+
+    std::vector<std::vector<char>> arguments;
+    for (auto [position, parameter] : llvm::enumerate(kernel.parameters))
+      std::memcpy(arguments.emplace_back(parameter.bytes).data(),
+                  parameters[position], parameter.bytes);
+    return machine.enqueue(stream, [=, &machine, &kernel]() mutable {
+      trace("launch " + kernel.name + " " + Twine(gridX) + " x " +
+            Twine(blockX));
+      std::vector<void *> pointers;
+      for (auto &argument : arguments)
+        pointers.push_back(argument.data());
+      return runGrid(kernel, gridX, blockX, pointers.data(), machine.memory);
+    });
   });
 }

@@ -59,13 +59,17 @@ bool Allocation::prepareUse(cuda::Address start, size_t bytes) {
 const char *Allocation::recordUse(cuda::Address start, size_t bytes, Use use,
                                   const Clock &clock) {
   size_t offset = start - address;
-  constexpr unsigned kSeveralThreads = cuda::kMaxThreads;
   auto isOtherBlock = [&](Stamp stamp) {
     return !isShared && stamp.epoch >= clock.launchStart &&
            stamp.epoch < clock.blockStart;
   };
+  auto getSpread = [&](Stamp stamp) {
+    return std::max<unsigned>(
+        std::bit_width(unsigned(stamp.thread) ^ clock.thread), stamp.spread);
+  };
   auto isOtherThread = [&](Stamp stamp) {
-    return stamp.epoch == clock.epoch && stamp.thread != clock.thread;
+    unsigned spread = getSpread(stamp);
+    return spread && stamp.epoch >= clock.getLastMeeting(spread);
   };
   static constexpr const char *kConflicts[3][2] = {
       {"a read by another block", "a read by another thread"},
@@ -80,7 +84,8 @@ const char *Allocation::recordUse(cuda::Address start, size_t bytes, Use use,
         return kConflicts[earlier][isOtherThread(stamp)];
     }
     if (Stamp &own = cells[i].stamps[use]; !isOtherBlock(own))
-      own = {clock.epoch, isOtherThread(own) ? kSeveralThreads : clock.thread};
+      own = {clock.epoch, clock.thread,
+             isOtherThread(own) ? getSpread(own) : 0};
   }
   return nullptr;
 }

@@ -24,10 +24,19 @@ namespace autodiff::emulator {
 enum Use : uint8_t { Read, Write, Atomic };
 
 /// The running thread and the logical time, for race detection. The epoch
-/// advances with each block and at each barrier.
+/// advances with each block and at each barrier, a warp's included.
 struct Clock {
-  uint64_t epoch = 1, blockStart = 1, launchStart = 1;
+  /// The epoch since which the running thread has not synchronized with the
+  /// threads whose numbers differ from its own in the lowest `numBits` bits.
+  uint64_t getLastMeeting(unsigned numBits) const {
+    return numBits <= kLaneBits ? std::max(laneMeetings[numBits], lastBarrier)
+                                : lastBarrier;
+  }
+
+  static constexpr unsigned kLaneBits = 5;
+  uint64_t epoch = 1, lastBarrier = 1, blockStart = 1, launchStart = 1;
   unsigned thread = 0;
+  const uint64_t *laneMeetings = nullptr;
 };
 
 class Allocation {
@@ -61,8 +70,10 @@ public:
   size_t length = 0;
 
 private:
+  /// It stands for accesses by the threads whose numbers differ from `thread`
+  /// in the lowest `spread` bits at most.
   struct Stamp {
-    uint64_t epoch : 52, thread : 12;
+    uint64_t epoch : 48, thread : 12, spread : 4;
   };
   /// The last read, write and atomic access of some bytes.
   struct Cell {

@@ -100,6 +100,9 @@ Rewriter::Rewriter(Function &original, Kernel &kernel)
   step->takeName(&original);
   builder.SetInsertPoint(BasicBlock::Create(builder.getContext(), "", step));
   for (llvm::Argument &argument : original.args()) {
+    kernel.parameters.push_back(
+        {original.getDataLayout().getTypeStoreSize(argument.getType()),
+         argument.getParamAlign().valueOrOne().value()});
     Value *slot = builder.CreateConstGEP1_32(pointer, step->getArg(Parameters),
                                              argument.getArgNo());
     argument.replaceAllUsesWith(builder.CreateLoad(
@@ -164,31 +167,25 @@ void Rewriter::suspendAt(IntrinsicInst &call, SyncPoint syncPoint) {
     return builder.CreateConstGEP1_64(builder.getInt8Ty(),
                                       step->getArg(Exchanged), offset);
   };
-  if (syncPoint != SyncPoint::Barrier)
-    builder.CreateStore(
-        builder.CreateZExt(call.getArgOperand(1), builder.getInt32Ty()),
-        field(offsetof(Exchange, value)));
-  if (syncPoint == SyncPoint::ShuffleUp || syncPoint == SyncPoint::ShuffleDown)
-    builder.CreateStore(call.getArgOperand(2),
-                        field(offsetof(Exchange, distance)));
+  // The operands of each of these intrinsics are a prefix of the fields. That
+  // which a block's barrier has in place of a mask is its number.
+  for (auto [operand, offset] :
+       zip(call.args(),
+           ArrayRef{offsetof(Exchange, mask), offsetof(Exchange, value),
+                    offsetof(Exchange, distance)}))
+    builder.CreateStore(builder.CreateZExt(operand, builder.getInt32Ty()),
+                        field(offset));
   BasicBlock *before = call.getParent();
   before->splitBasicBlock(&call);
   suspensions.push_back(before->getTerminator());
   kernel.syncPoints.push_back(syncPoint);
   builder.SetInsertPoint(&call);
-  if (syncPoint != SyncPoint::Barrier)
+  if (!call.getType()->isVoidTy())
     call.replaceAllUsesWith(
         builder.CreateLoad(call.getType(), field(offsetof(Exchange, result))));
 }
 
 Error Rewriter::replaceIntrinsic(IntrinsicInst &call) {
-  auto suspendInWarp = [&](SyncPoint syncPoint) {
-    auto *mask = dyn_cast<ConstantInt>(call.getArgOperand(0));
-    if (mask && mask->isMinusOne())
-      suspendAt(call, syncPoint);
-    return mask && mask->isMinusOne();
-  };
-  bool isKnown = true;
   switch (call.getIntrinsicID()) {
   case Intrinsic::nvvm_read_ptx_sreg_tid_x:
     call.replaceAllUsesWith(step->getArg(Thread));
@@ -206,14 +203,23 @@ Error Rewriter::replaceIntrinsic(IntrinsicInst &call) {
   case Intrinsic::nvvm_barrier_cta_sync_all:
     suspendAt(call, SyncPoint::Barrier);
     break;
+  case Intrinsic::nvvm_barrier_cta_red_popc_aligned_all:
+    suspendAt(call, SyncPoint::CountingBarrier);
+    break;
+  case Intrinsic::nvvm_bar_warp_sync:
+    suspendAt(call, SyncPoint::WarpBarrier);
+    break;
+  case Intrinsic::nvvm_shfl_sync_bfly_i32:
+    suspendAt(call, SyncPoint::ShuffleButterfly);
+    break;
   case Intrinsic::nvvm_shfl_sync_up_i32:
-    isKnown = suspendInWarp(SyncPoint::ShuffleUp);
+    suspendAt(call, SyncPoint::ShuffleUp);
     break;
   case Intrinsic::nvvm_shfl_sync_down_i32:
-    isKnown = suspendInWarp(SyncPoint::ShuffleDown);
+    suspendAt(call, SyncPoint::ShuffleDown);
     break;
   case Intrinsic::nvvm_vote_ballot_sync:
-    isKnown = suspendInWarp(SyncPoint::Ballot);
+    suspendAt(call, SyncPoint::Ballot);
     break;
   case Intrinsic::nvvm_exit: {
     BasicBlock *before = call.getParent();
@@ -229,11 +235,9 @@ Error Rewriter::replaceIntrinsic(IntrinsicInst &call) {
   default:
     if (!call.getCalledFunction()->isTargetIntrinsic())
       return Error::success();
-    isKnown = false;
-  }
-  if (!isKnown)
-    return createStringError("the emulator cannot run this use of " +
+    return createStringError("the emulator cannot run " +
                              call.getCalledFunction()->getName());
+  }
   call.eraseFromParent();
   return Error::success();
 }

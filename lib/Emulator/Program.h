@@ -28,13 +28,18 @@ enum class SyncPoint : uint8_t {
   Start,
   End,
   Barrier,
+  CountingBarrier,
+  WarpBarrier,
+  ShuffleButterfly,
   ShuffleUp,
   ShuffleDown,
   Ballot
 };
 
-/// A thread's operands and result at a shuffle or a ballot.
+/// A thread's operands and result at a synchronization point.
 struct Exchange {
+  /// The lanes that take part, unless the whole block does.
+  uint32_t mask;
   uint32_t value, distance, result;
 };
 
@@ -49,6 +54,11 @@ struct Kernel {
   /// The size of each thread's variables.
   size_t frameBytes = 0;
   std::vector<Allocation *> shared;
+  /// What the kernel declares of each parameter.
+  struct Parameter {
+    size_t bytes, alignment;
+  };
+  std::vector<Parameter> parameters;
 };
 
 class Program {

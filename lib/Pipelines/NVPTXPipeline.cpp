@@ -88,7 +88,7 @@ static void addKernels(OpPassManager &manager, ArrayRef<std::string> entries,
   functions.addPass(createKeepScalarsOnDevicePass());
   functions.addPass(createCountReferencesPass({/*reuse=*/tuned}));
   manager.addPass(createBufferizePass());
-  manager.addPass(createScheduleDevicePass());
+  manager.addPass(createScheduleDevicePass({/*merge=*/tuned}));
   manager.addPass(createInsertPollsPass());
   manager.addNestedPass<gpu::GPUModuleOp>(createLowerNestsPass());
 }

@@ -13,8 +13,15 @@ add_library(AutodiffRuntime STATIC
   Contraction/Loops.cpp
   Contraction/Stream.cpp
   Cores.cpp
-  Device.cpp
-  Driver.cpp
+  Device/Blas.cpp
+  Device/Device.cpp
+  Device/Driver.cpp
+  Device/Entries.cpp
+  Device/Fourier.cpp
+  Device/Launches.cpp
+  Device/Memory.cpp
+  Device/Queue.cpp
+  Device/Solvers.cpp
   Launcher.cpp
   Mpi.cpp
   Numeric/Numeric.cpp

@@ -311,7 +311,7 @@ static bool hasShape(const AutodiffTensor &tensor, Shape shape) {
                     });
 }
 
-static int64_t getBytes(const AutodiffTensor &tensor) {
+int64_t autodiff::runtime::getTensorBytes(const AutodiffTensor &tensor) {
   return getBytes(
       int64_t(autodiffElementSize(AutodiffElementType(tensor.elementType))),
       Shape(tensor.shape, tensor.rank));
@@ -322,7 +322,7 @@ static bool matches(const AutodiffTensor &argument,
   if (argument.elementType != parameter.type ||
       !hasShape(argument, parameter.shape))
     return false;
-  int64_t bytes = getBytes(argument);
+  int64_t bytes = getTensorBytes(argument);
   return bytes == 0 || (bytes > 0 && argument.data);
 }
 
@@ -354,7 +354,7 @@ failForArgument(int64_t position, const AutodiffTensor &argument,
 static void unshare(AutodiffTensor &result) {
   if (result.owner && Block::of(result.owner)->references == 1)
     return;
-  result.data = copyToBlock(nullptr, result.data, getBytes(result));
+  result.data = copyToBlock(nullptr, result.data, getTensorBytes(result));
   autodiffRtRelease(result.owner);
   result.owner = result.data;
 }
@@ -377,16 +377,22 @@ AutodiffStatus autodiffRtInvoke(AutodiffContext *context,
     if (Parameter parameter(cursor); !matches(arguments[i], parameter))
       failForArgument(i, arguments[i], parameter);
 
-  if (!frame.hasFailed())
-    body(arguments, results);
-
+  if (!std::exchange(context->takesPlacement, false) && context->isOnDevice)
+    failWithText(AutodiffBadArgument,
+                 "this function takes and returns only host memory");
   for (AutodiffTensor &result : outputs) {
     Parameter parameter(cursor);
     result.elementType = parameter.type;
     result.rank = static_cast<int32_t>(parameter.shape.size());
+  }
+
+  if (!frame.hasFailed())
+    body(arguments, results);
+  for (AutodiffTensor &result : outputs)
     if (!frame.hasFailed())
       unshare(result);
-  }
+  size_t deviceBytes =
+      context->device ? context->device->endCall(context->device) : 0;
   for (AutodiffTensor &result : outputs) {
     if (frame.hasFailed()) {
       result.data = result.owner = nullptr;
@@ -395,9 +401,8 @@ AutodiffStatus autodiffRtInvoke(AutodiffContext *context,
     Block::of(result.owner)->unlink();
     Block::of(result.owner)->linkInto(context->results);
   }
-  context->peakBytes = context->arena.endPeak(outerPeak) - earlierBytes;
-  if (context->device)
-    context->peakBytes += context->device->endCall(context->device);
+  context->peakBytes =
+      context->arena.endPeak(outerPeak) - earlierBytes + deviceBytes;
   return call.status;
 }
 
@@ -406,9 +411,10 @@ static bool overlap(const AutodiffTensor &a, const AutodiffTensor &b) {
   auto getRange = [](const AutodiffTensor &tensor) {
     auto begin = reinterpret_cast<uintptr_t>(tensor.data);
     bool isWellFormed = tensor.rank >= 0 && tensor.rank <= AUTODIFF_MAX_RANK;
-    return std::pair(
-        begin,
-        begin + (isWellFormed ? std::max<int64_t>(getBytes(tensor), 0) : 0));
+    return std::pair(begin,
+                     begin + (isWellFormed
+                                  ? std::max<int64_t>(getTensorBytes(tensor), 0)
+                                  : 0));
   };
   auto [aBegin, aEnd] = getRange(a);
   auto [bBegin, bEnd] = getRange(b);
@@ -446,7 +452,7 @@ AutodiffStatus autodiffRtInvokeInPlace(
   std::copy_n(all, numResults, results);
   all += numResults;
   for (int64_t buffer : written) {
-    if (int64_t bytes = getBytes(arguments[buffer]))
+    if (int64_t bytes = getTensorBytes(arguments[buffer]))
       std::memcpy(arguments[buffer].data, all->data, bytes);
     autodiffTensorRelease(context, all++);
   }

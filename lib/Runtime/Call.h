@@ -11,6 +11,7 @@
 #include "ThreadPool.h"
 #include "autodiff/Runtime/Support.h"
 
+#include <optional>
 #include <span>
 
 namespace autodiff::runtime {
@@ -38,6 +39,12 @@ struct AutodiffContext {
   void *observerClosure = nullptr;
   autodiff::runtime::DeviceHandle *device = nullptr;
   const char *driver = nullptr;
+  /// What `autodiffContextSetStream` and `autodiffContextSetPlacement` gave.
+  int32_t deviceNumber = 0;
+  std::optional<void *> stream;
+  const uint8_t *isOnDevice = nullptr;
+  /// Whether the function that is being called was compiled to honour those.
+  bool takesPlacement = false;
   double deviceSeconds = 0;
   std::atomic<bool> isInterrupted = false;
   char error[2048] = "";
@@ -128,6 +135,9 @@ private:
 /// overflows, fails the call and returns -1.
 int64_t getArrayBytes(const char *location, int64_t elementSize,
                       std::span<const int64_t> shape);
+
+/// The size of a tensor whose shape has been checked.
+int64_t getTensorBytes(const AutodiffTensor &tensor);
 
 void runInOwnCall(void (*body)(void *), void *closure);
 

@@ -52,6 +52,17 @@ void autodiffContextSetDriver(AutodiffContext *context, const char *path) {
   context->driver = path;
 }
 
+void autodiffContextSetStream(AutodiffContext *context, int32_t device,
+                              void *stream) {
+  context->deviceNumber = device;
+  context->stream = stream;
+}
+
+void autodiffContextSetPlacement(AutodiffContext *context,
+                                 const uint8_t *isOnDevice) {
+  context->isOnDevice = isOnDevice;
+}
+
 double autodiffContextDeviceSeconds(const AutodiffContext *context) {
   return context->deviceSeconds;
 }

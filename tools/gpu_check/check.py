@@ -9,24 +9,22 @@ from pathlib import Path
 
 from families import FAMILIES
 from library import CallError, Gradient
-from measure import PEERS, BenchmarkError, Measurement, measure_peer
+from measure import PEERS, WARM_UP_CALLS, BenchmarkError, Measurement, measure_peer
 from workloads import WORKLOADS, Workload
 
 HERE = Path(__file__).resolve().parent
 
 
 def measure(name: str, workload: Workload, target: str, calls: int) -> Measurement:
-    """Checks the first call and the last, and times all but the first."""
-    inputs, times = workload.inputs(), []
+    """Checks a call with arrays on the host, and then times calls with arrays on the device."""
+    inputs = workload.inputs()
     with Gradient(HERE / f"{name}.cpu.so", 1 + len(workload.wrt)) as reference:
         expected = reference(inputs)
     with Gradient(HERE / f"{name}.{target}.so", len(expected)) as gradient:
-        for call in range(1 + calls):
-            measured = Measurement(gradient(inputs), 0, 0, 0)
-            times.append(gradient.device_ms())
-            if call in (0, calls):
-                measured.check(expected, "it differs from the processor")
-    measured.median_ms = statistics.median(times[1:] or times)
+        Measurement(gradient(inputs), 0, 0, 0).check(expected, "it differs from the processor")
+        results, times = gradient.time_on_device(inputs, WARM_UP_CALLS + calls)
+    measured = Measurement(results, 0, statistics.median(times[WARM_UP_CALLS:] or times), 0)
+    measured.check(expected, "with its arrays on the device, it differs from the processor")
     return measured
 
 

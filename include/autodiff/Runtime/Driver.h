@@ -30,14 +30,17 @@ enum Result : int32_t { // NOLINT(performance-enum-size)
   UnsupportedPtxVersion = 222,
   NotFound = 500,
   IllegalAddress = 700,
+  MisalignedAddress = 716,
   LaunchFailed = 719,
+  CaptureUnsupported = 900,
 };
 
 using Address = uint64_t;
-/// A context, stream, module or function.
+/// A context, stream, event, graph, module or function.
 using Handle = void *;
 
 constexpr unsigned kNonBlockingStream = 1;
+constexpr int kRelaxedCapture = 2;
 constexpr int64_t kMaxBlocks = INT32_MAX, kMaxThreads = 1024;
 constexpr size_t kMaxStaticSharedBytes = 48 << 10;
 
@@ -50,9 +53,24 @@ Result cuDevicePrimaryCtxRetain(Handle *context, int device);
 Result cuDevicePrimaryCtxRelease_v2(int device);
 Result cuCtxPushCurrent_v2(Handle context);
 Result cuCtxPopCurrent_v2(Handle *context);
+Result cuCtxSynchronize();
 Result cuStreamCreate(Handle *stream, unsigned flags);
 Result cuStreamDestroy_v2(Handle stream);
 Result cuStreamSynchronize(Handle stream);
+Result cuStreamWaitEvent(Handle stream, Handle event, unsigned flags);
+Result cuEventCreate(Handle *event, unsigned flags);
+Result cuEventDestroy_v2(Handle event);
+Result cuEventRecord(Handle event, Handle stream);
+Result cuEventElapsedTime(float *milliseconds, Handle start, Handle end);
+Result cuStreamBeginCapture_v2(Handle stream, int mode);
+Result cuStreamEndCapture(Handle stream, Handle *graph);
+Result cuGraphInstantiateWithFlags(Handle *executable, Handle graph,
+                                   unsigned long long flags);
+Result cuGraphDestroy(Handle graph);
+Result cuGraphExecDestroy(Handle executable);
+Result cuGraphLaunch(Handle executable, Handle stream);
+Result cuMemAllocHost_v2(void **memory, size_t bytes);
+Result cuMemFreeHost(void *memory);
 Result cuMemAlloc_v2(Address *address, size_t bytes);
 Result cuMemFree_v2(Address address);
 Result cuMemcpyHtoDAsync_v2(Address to, const void *from, size_t bytes,
@@ -72,8 +90,10 @@ Result cuLaunchKernel(Handle function, unsigned gridX, unsigned gridY,
                       void **parameters, void **extra);
 
 /// Only the emulator has this. It learns how much of an allocation an arena has
-/// lent, and scrambles that much.
-void autodiffEmulatorLend(Address address, size_t bytes);
+/// lent from this point of `stream` on, and scrambles that much.
+Result autodiffEmulatorLend(Address address, size_t bytes, Handle stream);
+/// Makes the emulator usable again after a fault, as a GPU never is.
+void autodiffEmulatorRecover();
 }
 // NOLINTEND(readability-identifier-naming)
 

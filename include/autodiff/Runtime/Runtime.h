@@ -21,7 +21,7 @@ extern "C" {
 
 /// Rises when this interface, or the one that compiled code calls, gains
 /// something. Code made for an earlier version keeps working.
-#define AUTODIFF_ABI_VERSION 2
+#define AUTODIFF_ABI_VERSION 3
 
 /// The largest rank of an argument or a result.
 #define AUTODIFF_MAX_RANK 16
@@ -103,7 +103,26 @@ size_t autodiffContextPeakBytes(const AutodiffContext *context);
 /// string must live until that call.
 void autodiffContextSetDriver(AutodiffContext *context, const char *path);
 
+/// Makes calls run on GPU `device`, in `stream`, which is a `CUstream` of that
+/// device's primary context. Null is CUDA's default stream. Without this, calls
+/// run on device 0 in a stream of their own. The stream may change between
+/// calls, but the device may not.
+void autodiffContextSetStream(AutodiffContext *context, int32_t device,
+                              void *stream);
+
+/// Says which arguments and results of later calls are in device memory.
+/// `isOnDevice` has a flag for each argument and then for each result, and must
+/// live through those calls. If it is null, all are on the host. A buffer that
+/// the function writes must be on the host.
+///
+/// A call with everything on the device may return before its kernels end, as
+/// work in the stream. It waits only if a kernel may fail a check. The context
+/// reuses the memory of a released result in the stream of its next call.
+void autodiffContextSetPlacement(AutodiffContext *context,
+                                 const uint8_t *isOnDevice);
+
 /// How long the last call took on a GPU, without copying arguments and results.
+/// A call with a placement is not timed, and gives 0.
 double autodiffContextDeviceSeconds(const AutodiffContext *context);
 
 /// Told by code that was compiled for profiling that a kernel has ended, and

@@ -86,7 +86,8 @@ int64_t CostModel::getLanes() const {
 /// needs strides, and so maps that are linear.
 bool CostModel::isWorthGemm(Type elementType, ArrayRef<OpFoldResult> loops,
                             ArrayRef<AffineMap> maps) const {
-  constexpr int64_t minMultiplications = 512;
+  // On a GPU a small nest can share its launch with others.
+  const int64_t minMultiplications = target.warpSize ? 1 << 13 : 512;
   bool isLinear = true;
   for (AffineMap map : maps)
     map.walkExprs([&](AffineExpr expr) {
@@ -113,12 +114,18 @@ bool CostModel::isWorthGemm(Type elementType, ArrayRef<OpFoldResult> loops,
 bool CostModel::hasTooFewRows(double numRows, double volume) const {
   // A nest of at most this many points runs on one core anyway.
   constexpr double smallVolume = 1 << 14;
-  return numRows < double(target.numCores) && volume > smallVolume;
+  // A GPU's block runs a row of that size in about the time of the launches
+  // that fusion saves.
+  return numRows < double(target.numCores) &&
+         (target.warpSize ? volume / numRows : volume) > smallVolume;
 }
 
 /// A row that fills less than half a vector runs faster with vectors across
 /// rows. A scalar `exp` costs as much as a second pass over eight vectors.
 double CostModel::getMinRowLength(bool hasCostlyPrologue) const {
+  // A GPU gives a short row few threads.
+  if (target.warpSize)
+    return 1;
   return double(getLanes()) * (hasCostlyPrologue ? 8 : 0.5);
 }
 

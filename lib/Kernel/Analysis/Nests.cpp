@@ -33,9 +33,9 @@ void Access::redirect(Value base, ValueRange indices) const {
   op->setOperands(operands);
 }
 
-SmallVector<Access> kernel::getAccesses(NestOp nest) {
+SmallVector<Access> kernel::getAccesses(Operation *root) {
   SmallVector<Access> accesses;
-  nest.getBody()->walk([&](Operation *op) {
+  root->walk([&](Operation *op) {
     if (std::optional<Access> access = Access::get(op))
       accesses.push_back(*access);
   });

@@ -252,7 +252,8 @@ void Fuser::addDependences(Operation *op) {
 static bool hasGoodRows(const Group &group, bool isOutermost,
                         const CostModel &costs) {
   double rows = estimateVolume(decomposeMixedValues(group.loops).first);
-  if (isOutermost && costs.hasTooFewRows(rows, group.maxVolume))
+  if (isOutermost ? costs.hasTooFewRows(rows, group.maxVolume)
+                  : !costs.prefersRowsInRows())
     return false;
   return group.maxVolume / std::max(rows, 1.0) >=
          costs.getMinRowLength(group.minCostlyLoops == group.loops.size());

@@ -74,7 +74,7 @@ void kernel::collapseLoops(NestOp root) {
   });
 }
 
-void kernel::flattenAccesses(NestOp root) {
+void kernel::flattenAccesses(Operation *root) {
   DenseMap<Value, Value> views;
   for (Access access : getAccesses(root)) {
     Value buffer = access.getBase();

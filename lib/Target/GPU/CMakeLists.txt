@@ -1,12 +1,22 @@
 add_autodiff_layer(AutodiffTargetGPU
-  Combining.cpp
+  Atomics.cpp
+  Batch.cpp
+  Distribution.cpp
+  Factorizations.cpp
+  Fourier.cpp
   Gemm.cpp
   KeepScalars.cpp
   Kernel.cpp
+  Layout.cpp
   LowerToNVVM.cpp
-  Points.cpp
+  Normalize.cpp
+  OneBlock.cpp
   Residence.cpp
+  RowBuffers.cpp
   Schedule.cpp
+  Stores.cpp
+  Sweep.cpp
+  Threads.cpp
 
   DEPENDS Target/Host
 )

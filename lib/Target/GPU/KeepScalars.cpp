@@ -10,8 +10,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Kernel.h"
+#include "Launches.h"
 #include "autodiff/Kernel/Analysis/Nests.h"
+#include "autodiff/Support/Index.h"
 #include "autodiff/Target/GPU/Passes.h"
 #include "autodiff/Transforms/DeadCode.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"

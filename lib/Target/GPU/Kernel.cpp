@@ -6,6 +6,8 @@
 
 #include "Kernel.h"
 
+#include "Atomics.h"
+#include "autodiff/Kernel/Analysis/Nests.h"
 #include "autodiff/Kernel/Transforms/Outlining.h"
 #include "autodiff/Runtime/Device.h"
 #include "autodiff/Target/Host/Entries.h"
@@ -24,131 +26,152 @@ using arith::AtomicRMWKind;
 /// viewed with this length, which no real buffer exceeds.
 static constexpr int64_t anyLength = int64_t(1) << 48;
 
-Kernel::Kernel(Operation *anchor, int64_t numThreads)
-    : host(anchor->getLoc(), anchor), builder(host), numThreads(numThreads),
-      holder(scf::ExecuteRegionOp::create(host, TypeRange())) {
-  assert(numThreads % warpSize == 0 && numThreads <= blockSize &&
-         "shuffles need whole warps, and shared memory is sized for blockSize");
-  host.setInsertionPoint(holder);
-  Type i64 = host.getI64Type();
-  builder.createBlock(&holder.getRegion(), {},
-                      {MemRefType::get(anyLength, i64), i64},
-                      {host.getLoc(), host.getLoc()});
-  pointVariable = allocatePrivate(host.getIndexType());
-  setPoint({builder, 0});
-}
-
-Index Kernel::getThread() {
-  return {builder,
-          gpu::ThreadIdOp::create(builder, gpu::Dimension::x).getResult()};
-}
-Index Kernel::getBlock() {
-  return {builder,
-          gpu::BlockIdOp::create(builder, gpu::Dimension::x).getResult()};
-}
-
-Value Kernel::allocatePrivate(Type type) {
-  auto entry = ImplicitLocOpBuilder::atBlockBegin(builder.getLoc(),
-                                                  &holder.getRegion().front());
-  return memref::AllocaOp::create(entry, MemRefType::get({}, type));
-}
-
-Value Kernel::allocateShared(int64_t count, Type elementType) {
-  auto entry = ImplicitLocOpBuilder::atBlockBegin(builder.getLoc(),
-                                                  &holder.getRegion().front());
-  return shared
-      .emplace_back(
-          memref::AllocaOp::create(entry, MemRefType::get(count, elementType)))
-      ->getResult(0);
-}
-
-Value Kernel::get(Value variable) {
-  return memref::LoadOp::create(builder, variable, ValueRange());
-}
-
-void Kernel::set(Value variable, Value value) {
-  memref::StoreOp::create(builder, value, variable, ValueRange());
-}
-
-void Kernel::when(Value condition, function_ref<void()> buildThen) {
+void kernel::when(ImplicitLocOpBuilder &builder, Value condition,
+                  function_ref<void()> buildThen) {
+  if (!condition || matchPattern(condition, m_One()))
+    return buildThen();
+  if (matchPattern(condition, m_Zero()))
+    return;
   OpBuilder::InsertionGuard guard(builder);
   builder.setInsertionPoint(scf::IfOp::create(builder, condition).thenYield());
   buildThen();
 }
 
-void Kernel::loop(Index begin, Index end, Index::Operand step,
+Value kernel::when(ImplicitLocOpBuilder &builder, Value condition,
+                   function_ref<Value()> buildThen, Value otherwise) {
+  if (!condition || matchPattern(condition, m_One()))
+    return buildThen();
+  if (matchPattern(condition, m_Zero()))
+    return otherwise;
+  return scf::IfOp::create(
+             builder, condition,
+             [&](OpBuilder &, Location) {
+               scf::YieldOp::create(builder, buildThen());
+             },
+             [&](OpBuilder &, Location) {
+               scf::YieldOp::create(builder, otherwise);
+             })
+      .getResult(0);
+}
+
+Value kernel::buildAnd(ImplicitLocOpBuilder &builder, Value a, Value b) {
+  if (!a || !b)
+    return a ? a : b;
+  if (matchPattern(a, m_Constant()))
+    std::swap(a, b);
+  return builder.createOrFold<arith::AndIOp>(a, b);
+}
+
+Value kernel::buildNot(ImplicitLocOpBuilder &builder, Value condition) {
+  Value truth = arith::ConstantIntOp::create(builder, 1, 1);
+  return builder.createOrFold<arith::XOrIOp>(condition ? condition : truth,
+                                             truth);
+}
+
+Value kernel::getViewedBuffer(Value buffer) {
+  while (auto view = buffer.getDefiningOp<ViewOp>())
+    buffer = view.getSource();
+  return buffer;
+}
+
+Kernel::Kernel(Operation *anchor, Location loc, int64_t numThreads)
+    : host(loc, anchor), builder(host), numThreads(numThreads),
+      holder(scf::ExecuteRegionOp::create(host, TypeRange())) {
+  assert(llvm::isPowerOf2_64(numThreads) && numThreads >= warpSize &&
+         numThreads <= maxBlockSize &&
+         "teams need whole warps, and divide a thread's number into bits");
+  host.setInsertionPoint(holder);
+  Type i64 = host.getI64Type();
+  builder.createBlock(&holder.getRegion(), {},
+                      {MemRefType::get(anyLength, i64), i64},
+                      {host.getLoc(), host.getLoc()});
+  thread = gpu::ThreadIdOp::create(builder, gpu::Dimension::x);
+  block = gpu::BlockIdOp::create(builder, gpu::Dimension::x);
+}
+
+Value Kernel::allocate(int64_t count, Type elementType) {
+  auto entry = ImplicitLocOpBuilder::atBlockBegin(builder.getLoc(),
+                                                  &holder.getRegion().front());
+  return memref::AllocaOp::create(
+      entry, MemRefType::get(std::max<int64_t>(count, 1), elementType));
+}
+
+Value Kernel::allocatePrivate(Type elementType, int64_t count) {
+  return *privates.insert(allocate(count, elementType)).first;
+}
+
+Value Kernel::allocateShared(int64_t count, Type elementType) {
+  return shared.emplace_back(allocate(count, elementType));
+}
+
+Value Kernel::getExchangeBuffer(Type elementType) {
+  int64_t bytes = numThreads * vectorBytes;
+  if (!exchange)
+    exchange = allocateShared(bytes, builder.getI8Type());
+  return buildView(builder, builder.getLoc(), exchange,
+                   {builder.getIndexAttr(bytes / getElementBytes(elementType))},
+                   elementType);
+}
+
+Value Kernel::get(Value array, Index::Operand index) {
+  return memref::LoadOp::create(builder, array,
+                                (Index(builder, 0) + index).getValue());
+}
+
+void Kernel::set(Value array, Value value, Index::Operand index) {
+  StoreOp::create(builder, AtomicRMWKind::assign, value, array,
+                  (Index(builder, 0) + index).getValue());
+}
+
+void Kernel::loop(Index::Operand begin, Index::Operand end, Index::Operand step,
                   function_ref<void(Index)> buildBody) {
   OpBuilder::InsertionGuard guard(builder);
   auto own = [&](Index::Operand index) {
     return (Index(builder, 0) + index).getValue();
   };
-  auto op = scf::ForOp::create(builder, own(begin), own(end), own(step));
+  Value first = own(begin), last = own(end);
+  auto op = scf::ForOp::create(builder, first, last, own(step));
   builder.setInsertionPoint(op.getBody()->getTerminator());
   buildBody({builder, op.getInductionVar()});
 }
 
 /// A thread that fails a check leaves its results unwritten, and uninitialized
 /// integers must not be used as addresses. A kernel that loads integers
-/// therefore exits at once if an earlier launch has failed, and at the next
-/// barrier if its own block has.
-void Kernel::stopAfterFailures() {
-  auto loadsInteger = [](memref::LoadOp load) {
-    Type type = load.getType();
-    return type.isIntOrIndex() && !load.getIndices().empty()
-               ? WalkResult::interrupt()
-               : WalkResult::advance();
+/// therefore exits at once if an earlier launch has failed.
+void Kernel::stopAfterEarlierFailure() {
+  auto loadsInteger = [&](Operation *op) {
+    return WalkResult(
+        failure(isa<memref::LoadOp, SparseRowOp>(op) &&
+                op->getResult(0).getType().isIntOrIndex() &&
+                isDefinedOutside(holder, getViewedBuffer(op->getOperand(0)))));
   };
   if (!holder.walk(loadsInteger).wasInterrupted())
     return;
-  SmallVector<CheckOp> checks;
-  SmallVector<gpu::BarrierOp> barriers;
-  holder.walk([&](CheckOp op) { checks.push_back(op); });
-  holder.walk([&](gpu::BarrierOp op) { barriers.push_back(op); });
-  auto exitIf = [&](arith::CmpIPredicate predicate, Value a, Value b) {
-    when(arith::CmpIOp::create(builder, predicate, a, b),
-         [&] { NVVM::Exit::create(builder); });
+  builder.setInsertionPointAfterValue(block);
+  Type i64 = builder.getI64Type();
+  Value record = holder.getRegion().getArgument(0),
+        number = holder.getRegion().getArgument(1);
+  auto isBelowNumber = [&](Value value) -> Value {
+    return arith::CmpIOp::create(builder, arith::CmpIPredicate::ult, value,
+                                 number);
   };
-
-  Block &body = holder.getRegion().front();
-  Type i64 = builder.getI64Type(), i32 = builder.getI32Type();
-  Value flag =
-      checks.empty() || barriers.empty() ? Value() : allocateShared(1, i32);
-  builder.setInsertionPointAfterValue(pointVariable);
-  Index record(builder, memref::ExtractAlignedPointerAsIndexOp::create(
-                            builder, body.getArgument(0))
-                            .getResult());
-  Value field = arith::IndexCastOp::create(
-      builder, i64,
-      (record + int64_t(offsetof(AutodiffDeviceFailure, launch))).getValue());
-  field = LLVM::IntToPtrOp::create(
-      builder, builder.getType<LLVM::LLVMPointerType>(), field);
-  exitIf(arith::CmpIPredicate::ult,
-         LLVM::LoadOp::create(builder, i64, field, /*alignment=*/8,
-                              /*isVolatile=*/true),
-         body.getArgument(1));
-  if (!flag)
-    return;
-
-  Value first = Index(builder, 0).getValue(),
-        zero = arith::ConstantIntOp::create(builder, i32, 0);
-  auto update = [&](AtomicRMWKind kind, Value value) -> Value {
-    return memref::AtomicRMWOp::create(builder, kind, value, flag, first);
-  };
-  when(getThread().eq(0), [&] { update(AtomicRMWKind::assign, zero); });
-  gpu::BarrierOp::create(builder);
-  for (CheckOp check : checks) {
-    builder.setInsertionPoint(check);
-    when(arith::XOrIOp::create(builder, check.getCondition(),
-                               arith::ConstantIntOp::create(builder, 1, 1)),
-         [&] {
-           update(AtomicRMWKind::assign,
-                  arith::ConstantIntOp::create(builder, i32, 1));
-         });
-  }
-  for (gpu::BarrierOp barrier : barriers) {
-    builder.setInsertionPointAfter(barrier);
-    exitIf(arith::CmpIPredicate::ne, update(AtomicRMWKind::ori, zero), zero);
-  }
+  // Only launches with checks are counted, so number 0 has nothing to fear.
+  when(builder, isBelowNumber(arith::ConstantIntOp::create(builder, i64, 0)),
+       [&] {
+         Index address(builder, memref::ExtractAlignedPointerAsIndexOp::create(
+                                    builder, record)
+                                    .getResult());
+         Value field = arith::IndexCastOp::create(
+             builder, i64,
+             (address + offsetof(AutodiffDeviceFailure, launch)).getValue());
+         field = LLVM::IntToPtrOp::create(
+             builder, builder.getType<LLVM::LLVMPointerType>(), field);
+         Value first =
+             LLVM::LoadOp::create(builder, i64, field, /*alignment=*/8,
+                                  /*isVolatile=*/true);
+         when(builder, isBelowNumber(first),
+              [&] { NVVM::Exit::create(builder); });
+       });
 }
 
 /// Lowers each check: a failing thread locks the failure record, fills it in if
@@ -178,56 +201,54 @@ std::string Kernel::lowerChecks() {
   int64_t count = 0;
   holder.walk([&](CheckOp op) {
     builder.setInsertionPoint(op);
-    when(arith::XOrIOp::create(builder, op.getCondition(),
-                               arith::ConstantIntOp::create(builder, 1, 1)),
-         [&] {
-           Value point =
-               arith::IndexCastOp::create(builder, i64, get(pointVariable));
-           auto isFirst = [&] {
-             Value launch =
-                 update(AtomicRMWKind::minu,
-                        offsetof(AutodiffDeviceFailure, launch), number);
-             Value least = arith::SelectOp::create(
-                 builder, compare(arith::CmpIPredicate::ult, launch, number),
-                 integer(-1), point);
-             Value result =
-                 compare(arith::CmpIPredicate::uge,
-                         update(AtomicRMWKind::minu,
-                                offsetof(AutodiffDeviceFailure, point), least),
-                         least);
-             return arith::AndIOp::create(
-                 builder, result,
-                 compare(arith::CmpIPredicate::uge, launch, number));
-           };
-           when(isFirst(), [&] {
-             auto tryLock = [&](OpBuilder &, Location, ValueRange) {
-               Value held =
-                   update(AtomicRMWKind::assign,
-                          offsetof(AutodiffDeviceFailure, lock), integer(0));
-               scf::ConditionOp::create(
-                   builder, compare(arith::CmpIPredicate::eq, held, integer(0)),
-                   ValueRange());
-             };
-             scf::WhileOp::create(builder, TypeRange(), ValueRange(), tryLock,
-                                  [&](OpBuilder &, Location, ValueRange) {
-                                    scf::YieldOp::create(builder);
-                                  });
-             when(isFirst(), [&] {
-               update(AtomicRMWKind::assign,
-                      offsetof(AutodiffDeviceFailure, check), integer(count));
-               for (auto [position, value] : llvm::enumerate(
-                        op.getValues().take_front(AUTODIFF_DEVICE_VALUES)))
-                 update(AtomicRMWKind::assign,
-                        offsetof(AutodiffDeviceFailure, values) +
-                            position * sizeof(int64_t),
-                        value);
-             });
-             NVVM::MembarOp::create(builder, NVVM::MemScopeKind::GPU);
-             update(AtomicRMWKind::assign,
-                    offsetof(AutodiffDeviceFailure, lock), integer(-1));
-           });
-           NVVM::Exit::create(builder);
-         });
+    when(builder, buildNot(builder, op.getCondition()), [&] {
+      Value point =
+          arith::IndexCastOp::create(builder, i64, op.getValues().back());
+      auto isFirst = [&] {
+        Value launch = update(AtomicRMWKind::minu,
+                              offsetof(AutodiffDeviceFailure, launch), number);
+        Value least = arith::SelectOp::create(
+            builder, compare(arith::CmpIPredicate::ult, launch, number),
+            integer(-1), point);
+        Value result =
+            compare(arith::CmpIPredicate::uge,
+                    update(AtomicRMWKind::minu,
+                           offsetof(AutodiffDeviceFailure, point), least),
+                    least);
+        return arith::AndIOp::create(
+            builder, result,
+            compare(arith::CmpIPredicate::uge, launch, number));
+      };
+      when(builder, isFirst(), [&] {
+        auto tryLock = [&](OpBuilder &, Location, ValueRange) {
+          Value held =
+              update(AtomicRMWKind::assign,
+                     offsetof(AutodiffDeviceFailure, lock), integer(0));
+          scf::ConditionOp::create(
+              builder, compare(arith::CmpIPredicate::eq, held, integer(0)),
+              ValueRange());
+        };
+        scf::WhileOp::create(builder, TypeRange(), ValueRange(), tryLock,
+                             [&](OpBuilder &, Location, ValueRange) {
+                               scf::YieldOp::create(builder);
+                             });
+        when(builder, isFirst(), [&] {
+          update(AtomicRMWKind::assign, offsetof(AutodiffDeviceFailure, check),
+                 integer(count));
+          for (auto [position, value] :
+               llvm::enumerate(op.getValues().drop_back().take_front(
+                   AUTODIFF_DEVICE_VALUES)))
+            update(AtomicRMWKind::assign,
+                   offsetof(AutodiffDeviceFailure, values) +
+                       position * sizeof(int64_t),
+                   value);
+        });
+        NVVM::MembarOp::create(builder, NVVM::MemScopeKind::GPU);
+        update(AtomicRMWKind::assign, offsetof(AutodiffDeviceFailure, lock),
+               integer(-1));
+      });
+      NVVM::Exit::create(builder);
+    });
     if (auto place = op.getLoc()->findInstanceOf<FileLineColLoc>())
       table += (place.getFilename().getValue() + ":" + Twine(place.getLine()) +
                 ":" + Twine(place.getColumn()))
@@ -239,18 +260,13 @@ std::string Kernel::lowerChecks() {
   return table;
 }
 
-LogicalResult Kernel::launch(Index numBlocks, SymbolTable &module) {
+/// Replaces each host buffer in the body by a view of static type. The views of
+/// one buffer become one argument where they can.
+void Kernel::passBuffersAsPointers() {
   Region &region = holder.getRegion();
-  stopAfterFailures();
-  std::string checks = lowerChecks();
-  builder.setInsertionPointToEnd(&region.front());
-  gpu::ReturnOp::create(builder);
-
-  // Buffers are passed as bare pointers, so their extents are computed on the
-  // host.
   holder.walk([&](memref::DimOp op) {
     if (std::optional<int64_t> axis = op.getConstantIndex();
-        axis && op.getSource().getParentRegion()->isProperAncestor(&region)) {
+        axis && isDefinedOutside(holder, op.getSource())) {
       op.replaceAllUsesWith(
           Index(host, getExtent(host, op.getSource(), *axis)).getValue());
       op.erase();
@@ -258,12 +274,50 @@ LogicalResult Kernel::launch(Index numBlocks, SymbolTable &module) {
   });
   SetVector<Value> used;
   getUsedValuesDefinedAbove(region, used);
-  for (Value value : used)
-    if (isa<MemRefType>(value.getType()))
-      replaceAllUsesInRegionWith(
-          value,
-          buildView(host, host.getLoc(), value, {host.getIndexAttr(anyLength)}),
-          region);
+  DenseMap<Value, Value> pointers;
+  for (Value value : used) {
+    if (!isa<MemRefType>(value.getType()))
+      continue;
+    Value source = value;
+    for (ViewOp view;
+         (view = source.getDefiningOp<ViewOp>()) && !view.getOffset() &&
+         getElementTypeOrSelf(view.getSource()) == getElementTypeOrSelf(value);)
+      source = view.getSource();
+    Value &pointer = pointers[source];
+    if (!pointer)
+      pointer = buildView(host, host.getLoc(), source,
+                          {host.getIndexAttr(anyLength)});
+    replaceAllUsesInRegionWith(value, pointer, region);
+  }
+}
+
+/// Tells LLVM what it needs for wide and read-only loads. Reference counting
+/// gives a buffer that is written no alias but its views.
+static void describePointers(gpu::GPUFuncOp function, ValueRange operands) {
+  Builder builder(function);
+  for (auto [position, operand] : llvm::enumerate(operands)) {
+    auto view = operand.getDefiningOp<ViewOp>();
+    if (!view)
+      continue;
+    Value buffer = getViewedBuffer(operand);
+    if (llvm::count(llvm::map_range(operands, getViewedBuffer), buffer) == 1)
+      function.setArgAttr(position, LLVM::LLVMDialect::getNoAliasAttrName(),
+                          builder.getUnitAttr());
+    if (view.getSource() == buffer)
+      function.setArgAttr(position, LLVM::LLVMDialect::getAlignAttrName(),
+                          builder.getI64IntegerAttr(vectorBytes));
+  }
+}
+
+LogicalResult Kernel::launch(Index numBlocks, SymbolTable &module) {
+  Region &region = holder.getRegion();
+  flattenAccesses(holder);
+  lowerAtomicStores(holder);
+  stopAfterEarlierFailure();
+  std::string checks = lowerChecks();
+  builder.setInsertionPointToEnd(&region.front());
+  gpu::ReturnOp::create(builder);
+  passBuffersAsPointers();
   SmallVector<Value> operands = isolate(region);
   // A kernel's parameters may take 4096 bytes in all, and each takes at most
   // 16.
@@ -282,24 +336,32 @@ LogicalResult Kernel::launch(Index numBlocks, SymbolTable &module) {
                     detached.getUnitAttr());
   function.setKnownBlockSizeAttr(
       detached.getDenseI32ArrayAttr({int32_t(numThreads), 1, 1}));
+  if (int64_t count = numBlocks.getConstant().value_or(0);
+      count > 0 && count <= INT32_MAX)
+    function.setKnownGridSizeAttr(
+        detached.getDenseI32ArrayAttr({int32_t(count), 1, 1}));
   function.getBody().takeBody(region);
   module.insert(function);
-  for (Operation *op : shared) {
-    auto type = cast<MemRefType>(op->getResult(0).getType());
-    Attribute space = gpu::AddressSpaceAttr::get(op->getContext(),
+  for (auto [position, buffer] : llvm::enumerate(shared)) {
+    auto type = cast<MemRefType>(buffer.getType());
+    Attribute space = gpu::AddressSpaceAttr::get(host.getContext(),
                                                  gpu::AddressSpace::Workgroup);
     Value memory = function.addWorkgroupAttribution(
-        MemRefType::Builder(type).setMemorySpace(space), op->getLoc());
-    builder.setInsertionPoint(op);
-    op->replaceAllUsesWith(
+        MemRefType::Builder(type).setMemorySpace(space), buffer.getLoc());
+    function.setWorkgroupAttributionAttr(position,
+                                         LLVM::LLVMDialect::getAlignAttrName(),
+                                         host.getI64IntegerAttr(vectorBytes));
+    builder.setInsertionPoint(buffer.getDefiningOp());
+    buffer.replaceAllUsesWith(
         memref::MemorySpaceCastOp::create(builder, type, memory));
-    op->erase();
+    buffer.getDefiningOp()->erase();
   }
 
   Value one = Index(host, 1).getValue();
   operands.insert(operands.begin(),
                   {ub::PoisonOp::create(host, function.getArgumentTypes()[0]),
                    ub::PoisonOp::create(host, function.getArgumentTypes()[1])});
+  describePointers(function, operands);
   gpu::LaunchFuncOp::create(
       host, function,
       {Index(host, numBlocks.getFoldResult()).getValue(), one, one},

@@ -33,7 +33,17 @@ struct LowerToNVVMPass : autodiff::impl::LowerToNVVMPassBase<LowerToNVVMPass> {
     populateGpuToNVVMConversionPatterns(converter, patterns, /*benefit=*/0);
     RuntimeCalls unused(module->getParentOfType<ModuleOp>());
     if (failed(convertToLLVM(module, converter, unused, std::move(patterns))))
-      signalPassFailure();
+      return signalPassFailure();
+    // Upstream's atomics order memory for the whole system, and so wait for
+    // fences. Ours only combine values, which later kernels read.
+    module.walk([](LLVM::AtomicRMWOp op) {
+      op.setOrdering(LLVM::AtomicOrdering::monotonic);
+      op.setSyncscope("device");
+    });
+    module.walk([](LLVM::AtomicCmpXchgOp op) {
+      op.setSuccessOrdering(LLVM::AtomicOrdering::monotonic);
+      op.setSyncscope("device");
+    });
   }
 };
 } // namespace

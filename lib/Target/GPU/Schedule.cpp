@@ -9,9 +9,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Kernel.h"
+#include "Launches.h"
+#include "Stores.h"
 #include "autodiff/Kernel/Analysis/Nests.h"
-#include "autodiff/Kernel/Transforms/Fills.h"
 #include "autodiff/Kernel/Transforms/Guards.h"
 #include "autodiff/Kernel/Transforms/Outlining.h"
 #include "autodiff/Target/GPU/Passes.h"
@@ -51,6 +51,31 @@ static void readOnHost(memref::LoadOp load) {
   load->setOperands(cell);
 }
 
+scf::IfOp kernel::buildLibraryBranch(ImplicitLocOpBuilder &builder,
+                                     function_ref<void(Value)> call) {
+  auto function =
+      builder.getBlock()->getParent()->getParentOfType<func::FuncOp>();
+  auto entry =
+      ImplicitLocOpBuilder::atBlockBegin(builder.getLoc(), &function.front());
+  Type i64 = builder.getI64Type();
+  Value cell = memref::AllocaOp::create(entry, MemRefType::get({}, i64));
+  call(cell);
+  auto flag = memref::LoadOp::create(builder, cell, ValueRange());
+  flag->setAttr(hostAttrName, builder.getUnitAttr());
+  return scf::IfOp::create(
+      builder, arith::TruncIOp::create(builder, builder.getI1Type(), flag),
+      /*withElseRegion=*/true);
+}
+
+static void lowerLibraryCall(LibraryOp op) {
+  if (succeeded(lowerFactorization(op)) || succeeded(lowerFourier(op)))
+    return;
+  emitRemark(op.getLoc())
+      << "this runs on the host, and its operands are copied there and back ("
+      << op.getCallee() << ")";
+  runOnHost(op);
+}
+
 static void placeOnDevice(Operation *op) {
   ImplicitLocOpBuilder builder(op->getLoc(), op->getContext());
   if (op->hasAttr(hostAttrName))
@@ -61,8 +86,6 @@ static void placeOnDevice(Operation *op) {
     unique.setDevice(true);
   } else if (auto load = dyn_cast<memref::LoadOp>(op)) {
     readOnHost(load);
-  } else if (auto library = dyn_cast<LibraryOp>(op)) {
-    runOnHost(library);
   } else if (auto constant = dyn_cast<ViewOp>(op);
              constant && constant.getBorrowed()) {
     builder.setInsertionPointAfter(op);
@@ -74,71 +97,84 @@ static void placeOnDevice(Operation *op) {
 // Kernels
 //===----------------------------------------------------------------------===//
 
-static void clear(ImplicitLocOpBuilder &builder, Value buffer) {
-  callRuntime(builder, "autodiffRtDeviceClear",
-              {buffer, getBytes(builder, buffer)});
+/// Launches the nests for which `isChosen` holds.
+static LogicalResult launchNests(ModuleOp module, SymbolTable &kernels,
+                                 function_ref<bool(NestOp)> isChosen) {
+  auto nests =
+      llvm::filter_to_vector(getOutermostNests(module), [&](NestOp nest) {
+        return !nest->hasAttr(hostAttrName) &&
+               !nest->getParentOfType<gpu::GPUModuleOp>() && isChosen(nest);
+      });
+  return success(llvm::all_of(nests, [&](NestOp nest) {
+    return succeeded(launchNest(nest, kernels));
+  }));
 }
 
-static LogicalResult launchAll(ModuleOp module, SymbolTable &kernels) {
-  auto getNests = [&] {
-    return llvm::filter_to_vector(getOutermostNests(module), [](NestOp nest) {
-      return !nest->hasAttr(hostAttrName);
-    });
-  };
-  WalkResult result = module.walk([&](linalg::LinalgOp op) -> WalkResult {
+static LogicalResult launchAll(ModuleOp module, SymbolTable &kernels,
+                               bool merges) {
+  SmallVector<linalg::LinalgOp> contractions;
+  module.walk([&](linalg::LinalgOp op) { contractions.push_back(op); });
+  for (linalg::LinalgOp op : contractions) {
     bool isInjective = op.getIndexingMapsArray().back().isProjectedPermutation(
         /*allowZeroInResults=*/true);
     FailureOr<ContractOp> call = lowerContraction(op);
-    if (failed(call))
+    if (failed(call) || failed(launchGemm(*call, isInjective, kernels)))
       return failure();
-    if (ImplicitLocOpBuilder builder(call->getLoc(), *call);
-        getConstantIntValue(call->getFreshCount()) != -1)
-      clear(builder, call->getC());
-    return launchGemm(*call, isInjective, kernels);
+  }
+  SmallVector<AllocOp> allocs;
+  module.walk([&](AllocOp alloc) {
+    if (!alloc->hasAttr(hostAttrName))
+      allocs.push_back(alloc);
   });
-  if (result.wasInterrupted())
+  llvm::for_each(allocs, buildFillNest);
+
+  // Large nests go first, since they take over fills and leave small nests.
+  if (failed(launchNests(module, kernels, [&](NestOp nest) {
+        return !isFillNest(nest) && !(merges && fitsOneBlock(nest));
+      })))
     return failure();
-  for (NestOp nest : getNests())
-    llvm::for_each(takeOverFills(nest), assignIfCovering);
-  module.walk([](AllocOp alloc) {
-    if (alloc->hasAttr(hostAttrName))
-      return;
-    Value fill = alloc.getFill();
-    if (!alloc.getDevice() || !fill ||
-        !(matchPattern(fill, m_PosZeroFloat()) || matchPattern(fill, m_Zero())))
-      return lowerFill(alloc);
-    ImplicitLocOpBuilder builder(alloc.getLoc(), alloc->getNextNode());
-    clear(builder, alloc);
-    alloc.getFillMutable().clear();
+  if (merges)
+    mergeSmallNests(module);
+  while (llvm::any_of(getOutermostNests(module),
+                      [](NestOp nest) { return !nest->hasAttr(hostAttrName); }))
+    if (failed(launchNests(module, kernels, [](NestOp) { return true; })))
+      return failure();
+  return success();
+}
+
+/// The ops outside nests.
+static SmallVector<Operation *> getHostOps(ModuleOp module) {
+  SmallVector<Operation *> ops;
+  module.walk<WalkOrder::PreOrder>([&](Operation *op) {
+    ops.push_back(op);
+    return isa<NestOp>(op) ? WalkResult::skip() : WalkResult::advance();
   });
-  return success(llvm::all_of(getNests(), [&](NestOp nest) {
-    return succeeded(launchNest(nest, kernels));
-  }));
+  return ops;
 }
 
 namespace {
 struct ScheduleDevicePass
     : autodiff::impl::ScheduleDevicePassBase<ScheduleDevicePass> {
+  using Base::Base;
+
   void runOnOperation() override {
     ModuleOp module = getOperation();
+    markHostTables(getHostOps(module));
+    if (merge)
+      moveLoopsToDevice(module);
     llvm::for_each(getOutermostNests(module), guardDivisions);
-    SmallVector<Operation *> onHost;
-    module.walk<WalkOrder::PreOrder>([&](Operation *op) {
-      onHost.push_back(op);
-      return isa<NestOp>(op) ? WalkResult::skip() : WalkResult::advance();
-    });
-    markHostTables(onHost);
-    llvm::for_each(onHost, placeOnDevice);
-    for (auto function : module.getOps<func::FuncOp>())
-      if (function->hasAttr(exportAttrName))
-        wrapEntry(function);
+    llvm::for_each(getHostOps(module), placeOnDevice);
+    for (Operation *op : getHostOps(module))
+      if (auto call = dyn_cast<LibraryOp>(op);
+          call && !call.getCallee().starts_with("autodiffRtDevice"))
+        lowerLibraryCall(call);
 
     auto builder =
         ImplicitLocOpBuilder::atBlockEnd(module.getLoc(), module.getBody());
     module->setAttr(gpu::GPUDialect::getContainerModuleAttrName(),
                     builder.getUnitAttr());
     SymbolTable kernels(gpu::GPUModuleOp::create(builder, deviceModuleName));
-    if (failed(launchAll(module, kernels)))
+    if (failed(launchAll(module, kernels, merge)))
       return signalPassFailure();
     module.walk([](Operation *op) { op->removeAttr(hostAttrName); });
   }

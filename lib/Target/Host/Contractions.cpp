@@ -60,8 +60,9 @@ FailureOr<ContractOp> kernel::lowerContraction(linalg::LinalgOp op) {
   SmallVector<Value> flat;
   for (ArrayRef<Value> loop : loops)
     llvm::append_range(flat, loop);
-  auto call = ContractOp::create(builder, starts[0], starts[1], starts[2],
-                                 freshCount.getValue(), flat);
+  auto call =
+      ContractOp::create(builder, starts[0], starts[1], starts[2],
+                         freshCount.getValue(), flat, /*is_done=*/Value());
   op.erase();
   // A slice stands for a reference to its source.
   for (Operation *slice : slices) {

@@ -173,7 +173,8 @@ struct LowerToLLVMPass : autodiff::impl::LowerToLLVMPassBase<LowerToLLVMPass> {
       function->setDiscardableAttrs(ArrayRef<NamedAttribute>());
     }
 
-    if (module.lookupSymbol<gpu::BinaryOp>(deviceModuleName)) {
+    bool isOnDevice = module.lookupSymbol<gpu::BinaryOp>(deviceModuleName);
+    if (isOnDevice) {
       auto builder =
           ImplicitLocOpBuilder::atBlockBegin(module.getLoc(), module.getBody());
       LLVM::GlobalOp::create(builder, builder.getI8Type(), /*isConstant=*/true,
@@ -201,7 +202,8 @@ struct LowerToLLVMPass : autodiff::impl::LowerToLLVMPassBase<LowerToLLVMPass> {
     for (auto [name, wrapper, type, written] : entries)
       buildEntry(converter, runtime, name,
                  symbols.lookup<LLVM::LLVMFuncOp>(wrapper), type,
-                 written ? written.asArrayRef() : ArrayRef<int64_t>());
+                 written ? written.asArrayRef() : ArrayRef<int64_t>(),
+                 isOnDevice);
   }
 };
 } // namespace

@@ -173,6 +173,7 @@ struct Lowering {
   Value lower(RetainOp op, RetainOp::Adaptor operands);
   Value lower(ReleaseOp op, ReleaseOp::Adaptor operands);
   Value lower(MakeUniqueOp op, MakeUniqueOp::Adaptor operands);
+  Value lower(ResidentOp op, ResidentOp::Adaptor operands);
   Value lower(ViewOp op, ViewOp::Adaptor operands);
   Value lower(CheckOp op, CheckOp::Adaptor operands);
   Value lower(LaunchOp op, LaunchOp::Adaptor operands);
@@ -257,6 +258,21 @@ Value Lowering::lower(MakeUniqueOp op, MakeUniqueOp::Adaptor operands) {
   return buffer;
 }
 
+Value Lowering::lower(ResidentOp op, ResidentOp::Adaptor operands) {
+  MemRefType type = op.getType();
+  Value data =
+      runtime
+          .call(builder, "autodiffRtDeviceConstant",
+                {runtime.getLocation(builder), getData(operands.getSource()),
+                 buildInteger(builder,
+                              type.getNumElements() *
+                                  getElementBytes(type.getElementType())),
+                 runtime.getArray(builder, op.getHash())})
+          .getResult();
+  return buildDescriptor(builder, converter, type, buildNull(builder), data,
+                         {});
+}
+
 Value Lowering::lower(ViewOp op, ViewOp::Adaptor operands) {
   Value source = operands.getSource(), data = getData(source);
   if (Value offset = operands.getOffset())
@@ -327,12 +343,22 @@ Value Lowering::lower(LaunchOp op, LaunchOp::Adaptor operands) {
 
 Value Lowering::lower(ContractOp op, ContractOp::Adaptor operands) {
   Type element = op.getC().getType().getElementType();
-  runtime.call(builder, "autodiffRtContract",
-               {buildInteger(builder, *getRuntimeElementType(element), 32),
-                getData(operands.getA()), getData(operands.getB()),
-                getData(operands.getC()), spill(builder, operands.getLoops()),
-                buildInteger(builder, op.getLoops().size() / 4),
-                operands.getFreshCount()});
+  SmallVector<Value> arguments = {
+      buildInteger(builder, *getRuntimeElementType(element), 32),
+      getData(operands.getA()),
+      getData(operands.getB()),
+      getData(operands.getC()),
+      spill(builder, operands.getLoops()),
+      buildInteger(builder, op.getLoops().size() / 4),
+      operands.getFreshCount()};
+  if (op.getIsDone()) {
+    arguments.push_back(getData(operands.getIsDone()));
+    runtime.call(builder, "autodiffRtLocate", runtime.getLocation(builder));
+  }
+  runtime.call(builder,
+               op.getIsDone() ? "autodiffRtDeviceContract"
+                              : "autodiffRtContract",
+               arguments);
   return nullptr;
 }
 
@@ -350,14 +376,21 @@ Value Lowering::lower(LibraryOp op, LibraryOp::Adaptor operands) {
 Value Lowering::lower(gpu::LaunchFuncOp op,
                       gpu::LaunchFuncOp::Adaptor operands) {
   SmallVector<Value> parameters;
-  for (auto [value, type] : llvm::zip_equal(operands.getKernelOperands(),
-                                            op.getKernelOperands().getTypes()))
-    parameters.push_back(
-        spill(builder, isa<MemRefType>(type) ? getData(value) : value));
+  SmallVector<int64_t> layout = {
+      runtime.kernelNumbers
+          .try_emplace(op.getKernelName(), runtime.kernelNumbers.size())
+          .first->second,
+      op.getNumKernelOperands()};
+  for (auto [value, type] : llvm::zip_equal(
+           operands.getKernelOperands(), op.getKernelOperands().getTypes())) {
+    Value passed = isa<MemRefType>(type) ? getData(value) : value;
+    parameters.push_back(spill(builder, passed));
+    layout.push_back(int64_t(DataLayout().getTypeSize(passed.getType())));
+  }
   // The runtime fills in the first two.
   parameters.front() = parameters[1] = buildNull(builder);
   auto checks = op->getAttrOfType<StringAttr>(checksAttrName);
-  runtime.call(builder, "autodiffRtDeviceLaunch",
+  runtime.call(builder, "autodiffRtDeviceEnqueue",
                {runtime.getLocation(builder),
                 LLVM::AddressOfOp::create(builder, getPointerType(builder),
                                           deviceImageName),
@@ -365,18 +398,17 @@ Value Lowering::lower(gpu::LaunchFuncOp op,
                 checks.empty() ? buildNull(builder)
                                : runtime.getString(builder, checks.getValue()),
                 operands.getGridSizeX(), operands.getBlockSizeX(),
-                spill(builder, parameters)});
+                spill(builder, parameters), runtime.getArray(builder, layout)});
   return nullptr;
 }
 
 void kernel::populateKernelToLLVMPatterns(const LLVMTypeConverter &converter,
                                           RuntimeCalls &runtime,
                                           RewritePatternSet &patterns) {
-  patterns
-      .add<Lower<AllocOp>, Lower<RetainOp>, Lower<ReleaseOp>,
-           Lower<MakeUniqueOp>, Lower<ViewOp>, Lower<CheckOp>, Lower<LaunchOp>,
-           Lower<ContractOp>, Lower<LibraryOp>, Lower<gpu::LaunchFuncOp>>(
-          converter, runtime);
+  patterns.add<Lower<AllocOp>, Lower<RetainOp>, Lower<ReleaseOp>,
+               Lower<MakeUniqueOp>, Lower<ResidentOp>, Lower<ViewOp>,
+               Lower<CheckOp>, Lower<LaunchOp>, Lower<ContractOp>,
+               Lower<LibraryOp>, Lower<gpu::LaunchFuncOp>>(converter, runtime);
 }
 
 //===----------------------------------------------------------------------===//
@@ -443,7 +475,7 @@ static LLVM::LLVMFuncOp buildEntryBody(const LLVMTypeConverter &converter,
 void kernel::buildEntry(const LLVMTypeConverter &converter,
                         RuntimeCalls &runtime, StringRef name,
                         LLVM::LLVMFuncOp function, FunctionType type,
-                        ArrayRef<int64_t> written) {
+                        ArrayRef<int64_t> written, bool isOnDevice) {
   SmallVector<int64_t> signature = {type.getNumInputs(), type.getNumResults()};
   for (Type parameter :
        llvm::concat<const Type>(type.getInputs(), type.getResults())) {
@@ -452,7 +484,7 @@ void kernel::buildEntry(const LLVMTypeConverter &converter,
         {*getRuntimeElementType(memref.getElementType()), memref.getRank()});
     llvm::append_range(signature, memref.getShape());
   }
-  if (!written.empty()) {
+  if (!written.empty() || isOnDevice) {
     signature.insert(signature.begin(), written.begin(), written.end());
     signature.insert(signature.begin(), std::ssize(written));
   }
@@ -464,7 +496,10 @@ void kernel::buildEntry(const LLVMTypeConverter &converter,
       startFunction(builder, name, {pointer, pointer, pointer}, status);
   entry.setLinkage(LLVM::Linkage::External);
   LLVM::CallOp call = runtime.call(
-      builder, written.empty() ? "autodiffRtInvoke" : "autodiffRtInvokeInPlace",
+      builder,
+      isOnDevice        ? "autodiffRtInvokeOnDevice"
+      : written.empty() ? "autodiffRtInvoke"
+                        : "autodiffRtInvokeInPlace",
       {entry.getArgument(0), LLVM::AddressOfOp::create(builder, body),
        runtime.getLocation(builder), runtime.getArray(builder, signature),
        entry.getArgument(1), entry.getArgument(2)});

@@ -8,6 +8,9 @@
 
 #include "autodiff/Kernel/Analysis/Nests.h"
 #include "autodiff/Support/Index.h"
+#include "mlir/Support/DebugStringHelper.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/xxhash.h"
 
 using namespace mlir;
 using namespace mlir::autodiff;
@@ -46,46 +49,43 @@ Value kernel::transfer(ImplicitLocOpBuilder &builder, Value buffer,
   return moved;
 }
 
+/// The bytes of the constant in `buffer`, if it is a view of one that has them.
+static std::optional<ArrayRef<char>> getContents(Value buffer) {
+  if (auto view = buffer.getDefiningOp<ViewOp>())
+    buffer = view.getSource();
+  auto use = buffer.getDefiningOp<memref::GetGlobalOp>();
+  auto global = use ? SymbolTable::lookupNearestSymbolFrom<memref::GlobalOp>(
+                          use, use.getNameAttr())
+                    : nullptr;
+  ElementsAttr value = global ? global.getConstantInitValue() : nullptr;
+  if (auto dense = dyn_cast_if_present<DenseIntOrFPElementsAttr>(value))
+    return dense.getRawData();
+  if (auto resource = dyn_cast_if_present<DenseResourceElementsAttr>(value))
+    return resource.getData();
+  return std::nullopt;
+}
+
 void kernel::upload(ImplicitLocOpBuilder &builder, Value buffer) {
   auto uses = llvm::to_vector(llvm::make_pointer_range(buffer.getUses()));
-  Value moved = transfer(builder, buffer, /*toDevice=*/true);
+  Value moved;
+  if (std::optional<ArrayRef<char>> contents = getContents(buffer);
+      contents && !contents->empty()) {
+    // The same bytes mean another constant under another type.
+    llvm::XXH128_hash_t data = llvm::xxh3_128bits(llvm::arrayRefFromStringRef(
+        StringRef(contents->data(), contents->size())));
+    uint64_t type = llvm::xxh3_64bits(debugString(buffer.getType()));
+    moved = ResidentOp::create(
+        builder, buffer,
+        ArrayRef{int64_t(data.low64 ^ type), int64_t(data.high64)});
+  } else {
+    moved = transfer(builder, buffer, /*toDevice=*/true);
+  }
   for (OpOperand *use : uses)
     if (!isa<memref::DimOp>(use->getOwner()))
       use->set(moved);
 }
 
-void kernel::wrapEntry(func::FuncOp entry) {
-  auto builder =
-      ImplicitLocOpBuilder::atBlockBegin(entry.getLoc(), &entry.front());
-  // The uploads need the arguments' extents. Their `dim` ops may be mixed with
-  // retains and releases, so move them to the start first.
-  for (Operation &op : llvm::make_early_inc_range(entry.front())) {
-    auto dim = dyn_cast<memref::DimOp>(op);
-    if (!isa<arith::ConstantOp>(op) &&
-        !(dim && isa<BlockArgument>(dim.getSource()) && dim.getConstantIndex()))
-      continue;
-    if (&op == &*builder.getInsertionPoint())
-      builder.setInsertionPointAfter(&op);
-    else
-      op.moveBefore(&*builder.getInsertionPoint());
-  }
-  for (Value argument : entry.getArguments())
-    upload(builder, argument);
-  callRuntime(builder, "autodiffRtDeviceBegin");
-  Operation *exit = entry.front().getTerminator();
-  builder.setInsertionPoint(exit);
-  callRuntime(builder, "autodiffRtDeviceEnd");
-  for (OpOperand &result : exit->getOpOperands()) {
-    Value moved = transfer(builder, result.get(), /*toDevice=*/false);
-    ReleaseOp::create(builder, result.get());
-    result.set(moved);
-  }
-}
-
 void kernel::runOnHost(LibraryOp op) {
-  emitRemark(op.getLoc())
-      << "this runs on the host, and its operands are copied there and back ("
-      << op.getCallee() << ")";
   ImplicitLocOpBuilder before(op.getLoc(), op),
       after(op.getLoc(), op->getNextNode());
   for (OpOperand &operand : op->getOpOperands()) {

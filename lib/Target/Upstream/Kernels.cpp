@@ -87,7 +87,6 @@ static void placeBuffers(func::FuncOp function) {
     } else if (auto store = dyn_cast<memref::StoreOp>(op)) {
       accessFromHost(store);
     } else if (isa<memref::GetGlobalOp>(op)) {
-      // The runtime frees the copy at the end of the call.
       op->moveBefore(&function.front().front());
       ImplicitLocOpBuilder b(op->getLoc(), op->getNextNode());
       upload(b, op->getResult(0));
@@ -158,10 +157,8 @@ struct AdoptKernels : autodiff::impl::AdoptKernelsPassBase<AdoptKernels> {
     ModuleOp module = getOperation();
     for (auto function : module.getOps<func::FuncOp>()) {
       placeBuffers(function);
-      if (!function->hasAttr(exportAttrName))
-        continue;
-      function.walk(retainRepeatedResults);
-      wrapEntry(function);
+      if (function->hasAttr(exportAttrName))
+        function.walk(retainRepeatedResults);
     }
 
     auto builder =

@@ -55,6 +55,9 @@ public:
   /// Whether `numRows` rows, of `volume` points in all, are too few for the
   /// cores.
   bool hasTooFewRows(double numRows, double volume) const;
+  /// Whether the parts of a row should be fused by rows in turn. A GPU's
+  /// threads share a row best if each part is a single nest.
+  bool prefersRowsInRows() const { return !target.warpSize; }
   /// The shortest row that is worth a loop of its own. `hasCostlyPrologue` says
   /// that a function such as `exp` runs once for each row, as scalar code.
   double getMinRowLength(bool hasCostlyPrologue) const;

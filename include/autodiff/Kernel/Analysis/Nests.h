@@ -34,8 +34,8 @@ private:
   Operation *op;
 };
 
-/// The accesses anywhere inside `nest`, in order.
-SmallVector<Access> getAccesses(NestOp nest);
+/// The accesses anywhere inside `root`, in order.
+SmallVector<Access> getAccesses(Operation *root);
 
 bool isDefinedOutside(Operation *op, Value value);
 

@@ -55,6 +55,18 @@ def Kernel_MakeUniqueOp : Kernel_Op<"make_unique", [SameOperandsAndResultType]> 
   let assemblyFormat = "$source attr-dict `:` type($source)";
 }
 
+def Kernel_ResidentOp : Kernel_Op<"resident", [SameOperandsAndResultType]> {
+  let summary = "The device's copy of a constant";
+  let description = [{
+    A context copies the constant at first use, and finds that copy again by
+    `hash`. The result is borrowed.
+  }];
+  let arguments = (ins AnyStaticShapeMemRef:$source,
+                       ConfinedAttr<DenseI64ArrayAttr, [DenseArrayCount<2>]>:$hash);
+  let results = (outs AnyStaticShapeMemRef:$result);
+  let assemblyFormat = "$source `hash` $hash attr-dict `:` type($source)";
+}
+
 def Kernel_ViewOp : Kernel_Op<"view", [AttrSizedOperandSegments, Pure]> {
   let summary = "The same memory under another shape or element type";
   let description = [{
@@ -87,18 +99,22 @@ def Kernel_LaunchOp : Kernel_Op<"launch", [
 }
 
 def Kernel_ContractOp : Kernel_Op<"contract", [
-    AllElementTypesMatch<["a", "b", "c"]>]> {
+    AllElementTypesMatch<["a", "b", "c"]>, AttrSizedOperandSegments]> {
   let summary = "Adds products of strided elements, in the runtime's GEMM";
   let description = [{
     `loops` holds four numbers for each loop: its extent, and its stride in `a`,
     `b` and `c`. If `fresh_count` is not negative, that many elements of `c`
     are uninitialized and count as zero.
+
+    With `is_done`, the buffers are on the device and the op tries cuBLAS. It
+    stores 1 there if that has done the work, and otherwise 0.
   }];
   let arguments = (ins AnyMemRef:$a, AnyMemRef:$b, AnyMemRef:$c,
-                       Index:$fresh_count, Variadic<Index>:$loops);
+                       Index:$fresh_count, Variadic<Index>:$loops,
+                       Optional<MemRefRankOf<[I64], [0]>>:$is_done);
   let assemblyFormat = [{
-    $a `,` $b `into` $c `fresh` $fresh_count `loops` `(` $loops `)` attr-dict
-    `:` type($a) `,` type($b) `,` type($c)
+    $a `,` $b `into` $c `fresh` $fresh_count `loops` `(` $loops `)`
+    (`done` `(` $is_done^ `:` type($is_done) `)`)? attr-dict `:` type($a) `,` type($b) `,` type($c)
   }];
   let hasVerifier = 1;
 }

@@ -26,7 +26,7 @@ void collapseLoops(NestOp root);
 
 /// Rewrites each access of a row-major buffer to use a single index into a 1-D
 /// view.
-void flattenAccesses(NestOp root);
+void flattenAccesses(Operation *root);
 
 /// Isolates `region` from above: clones the constants that it uses, and adds a
 /// block argument for each other captured value. Returns the captured values.

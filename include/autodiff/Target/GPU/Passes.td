@@ -54,6 +54,10 @@ def ScheduleDevicePass : KernelPass<"schedule-device", "::mlir::ModuleOp"> {
     gpu.launch_func @kernels::@... blocks in (...) threads in (...) args(...)
     ```
   }];
+  let options = [
+    Option<"merge", "merge", "bool", "true",
+           "Run small nests, and loops of them, together in one block">
+  ];
   let dependentDialects = ["::mlir::autodiff::kernel::KernelDialect",
                            "::mlir::gpu::GPUDialect", "::mlir::LLVM::LLVMDialect",
                            "::mlir::math::MathDialect", "::mlir::NVVM::NVVMDialect",

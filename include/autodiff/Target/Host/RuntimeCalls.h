@@ -37,6 +37,8 @@ public:
 
   /// For each task, the function that the runtime calls.
   DenseMap<Attribute, LLVM::LLVMFuncOp> taskStarts;
+  /// The number by which the runtime remembers each GPU kernel.
+  DenseMap<Attribute, int64_t> kernelNumbers;
 
 private:
   Value getGlobal(ImplicitLocOpBuilder &builder, Type type, Attribute value);
@@ -61,10 +63,10 @@ void populateKernelToLLVMPatterns(const LLVMTypeConverter &converter,
                                   RewritePatternSet &patterns);
 
 /// Adds the `AutodiffFunction` called `name`, which runs `function`. `type` is
-/// that function's type on buffers.
+/// that function's type on buffers, which are in device memory if `isOnDevice`.
 void buildEntry(const LLVMTypeConverter &converter, RuntimeCalls &runtime,
                 StringRef name, LLVM::LLVMFuncOp function, FunctionType type,
-                ArrayRef<int64_t> written);
+                ArrayRef<int64_t> written, bool isOnDevice);
 
 /// Converts all ops of `module`, by the usual patterns and by `patterns`.
 LogicalResult convertToLLVM(Operation *module,

@@ -25,13 +25,11 @@ void copy(ImplicitLocOpBuilder &builder, Value from, Value to, bool toDevice);
 /// A copy of `buffer` on the other side.
 Value transfer(ImplicitLocOpBuilder &builder, Value buffer, bool toDevice);
 
-/// Makes the users of `buffer`, which is on the host, use a copy.
+/// Makes the users of `buffer`, which is on the host, use a copy. The context
+/// keeps that of a constant from call to call.
 void upload(ImplicitLocOpBuilder &builder, Value buffer);
 
-/// Copies the arguments of `entry` to the device, and its results back.
-void wrapEntry(func::FuncOp entry);
-
-/// Gives `op` copies of its operands on the host, with a remark.
+/// Gives `op` copies of its operands on the host.
 void runOnHost(LibraryOp op);
 
 } // namespace mlir::autodiff::kernel

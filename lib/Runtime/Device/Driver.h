@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef AUTODIFF_LIB_RUNTIME_DRIVER_H
-#define AUTODIFF_LIB_RUNTIME_DRIVER_H
+#ifndef AUTODIFF_LIB_RUNTIME_DEVICE_DRIVER_H
+#define AUTODIFF_LIB_RUNTIME_DEVICE_DRIVER_H
 
 #include "autodiff/Runtime/Driver.h"
 
@@ -20,6 +20,20 @@
   X(createStream, cuStreamCreate)                                              \
   X(destroyStream, cuStreamDestroy_v2)                                         \
   X(synchronize, cuStreamSynchronize)                                          \
+  X(synchronizeAll, cuCtxSynchronize)                                          \
+  X(waitForEvent, cuStreamWaitEvent)                                           \
+  X(createEvent, cuEventCreate)                                                \
+  X(destroyEvent, cuEventDestroy_v2)                                           \
+  X(recordEvent, cuEventRecord)                                                \
+  X(getElapsedTime, cuEventElapsedTime)                                        \
+  X(beginCapture, cuStreamBeginCapture_v2)                                     \
+  X(endCapture, cuStreamEndCapture)                                            \
+  X(instantiate, cuGraphInstantiateWithFlags)                                  \
+  X(destroyGraph, cuGraphDestroy)                                              \
+  X(destroyExecutable, cuGraphExecDestroy)                                     \
+  X(launchGraph, cuGraphLaunch)                                                \
+  X(allocatePinned, cuMemAllocHost_v2)                                         \
+  X(freePinned, cuMemFreeHost)                                                 \
   X(allocate, cuMemAlloc_v2)                                                   \
   X(free, cuMemFree_v2)                                                        \
   X(write, cuMemcpyHtoDAsync_v2)                                               \
@@ -33,10 +47,39 @@
 
 namespace autodiff::runtime {
 
+/// Whether `AUTODIFF_CUDA_DISABLE` lists `feature`.
+bool isDisabled(const char *feature);
+
+/// A shared library, and whether it has all the functions that were asked for.
+class Library {
+public:
+  explicit Library(void *handle) : handle(handle) {}
+
+  template <typename Function>
+  void find(Function *&function, const char *name) {
+    function = reinterpret_cast<Function *>(findSymbol(name));
+  }
+  /// The first name that was not found, or null.
+  const char *missing = nullptr;
+
+private:
+  void *findSymbol(const char *name);
+  void *handle;
+};
+
+/// Fails the current call unless `status`, from `library`, is a success.
+bool checkStatus(int status, const char *library, const char *location);
+
 struct Driver {
   /// Loads and initializes the library at `path`, which stays loaded. On an
   /// error, fails the current call and returns false.
   bool load(const char *path);
+
+  /// Opens `lib<name>.so.<version>`, of the newest version from `newest` down
+  /// to `oldest` that the loader or `CUDA_HOME` has. If it is missing or
+  /// disabled, the result has no functions. The emulator stands in for every
+  /// library.
+  Library open(const char *name, int newest, int oldest) const;
 
   /// Fails the current call unless `result` is a success. In the message,
   /// `action` follows the words "the GPU failed".
@@ -49,8 +92,9 @@ struct Driver {
   /// Tells the emulator how many bytes of a cached buffer are in use. It is
   /// null on a real GPU.
   decltype(&cuda::autodiffEmulatorLend) lend = nullptr;
+  void *handle = nullptr;
 };
 
 } // namespace autodiff::runtime
 
-#endif // AUTODIFF_LIB_RUNTIME_DRIVER_H
+#endif // AUTODIFF_LIB_RUNTIME_DEVICE_DRIVER_H

@@ -1,0 +1,100 @@
+//===- DeviceLibraries.h - NVIDIA's libraries -------------------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// The parts of cuBLAS, cuSOLVER and cuFFT in use. Like the driver's API, they
+// are declared here, found with dlsym, and defined by the emulator. Their
+// matrices are in column-major order.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef AUTODIFF_RUNTIME_DEVICELIBRARIES_H
+#define AUTODIFF_RUNTIME_DEVICELIBRARIES_H
+
+#include "autodiff/Runtime/Driver.h"
+
+namespace autodiff::cuda {
+
+/// Every library returns 0 for success.
+using Status = int;
+
+enum Operation : int {
+  Plain = 0,
+  Transposed = 1,
+  Adjoint = 2
+}; // NOLINT(performance-enum-size)
+constexpr int kLowerTriangle = 0, kUpperTriangle = 1;
+constexpr int kLeftSide = 0, kRightSide = 1;
+constexpr int kNonUnitDiagonal = 0, kUnitDiagonal = 1;
+constexpr int kReal32 = 0, kReal64 = 1;
+constexpr int kCompute32 = 68, kCompute64 = 70, kComputeTf32 = 77;
+constexpr int kDefaultAlgorithm = -1;
+
+constexpr int kR2C = 0x2a, kC2R = 0x2c, kC2C = 0x29;
+constexpr int kD2Z = 0x6a, kZ2D = 0x6c, kZ2Z = 0x69;
+constexpr int kForward = -1, kInverse = 1;
+
+/// Calls `X` with the letter by which BLAS names each type, in the order of
+/// `AutodiffElementType` from `AutodiffF32` on.
+#define AUTODIFF_BLAS_TYPES(X) X(S) X(D) X(C) X(Z)
+
+using TriangularSolve = Status(Handle blas, int side, int triangle,
+                               Operation operation, int diagonal, int m, int n,
+                               const void *alpha, const void *a, int lda,
+                               void *b, int ldb);
+using CholeskyWorkspace = Status(Handle solver, int triangle, int n, void *a,
+                                 int lda, int *count);
+using Cholesky = Status(Handle solver, int triangle, int n, void *a, int lda,
+                        void *workspace, int count, int *failure);
+using LuWorkspace = Status(Handle solver, int m, int n, void *a, int lda,
+                           int *count);
+using Lu = Status(Handle solver, int m, int n, void *a, int lda,
+                  void *workspace, int *pivots, int *failure);
+
+// NOLINTBEGIN(readability-identifier-naming)
+extern "C" {
+Status cublasCreate_v2(Handle *blas);
+Status cublasDestroy_v2(Handle blas);
+Status cublasSetStream_v2(Handle blas, Handle stream);
+Status cublasSetWorkspace_v2(Handle blas, void *workspace, size_t bytes);
+Status cublasGemmStridedBatchedEx(Handle blas, Operation operationA,
+                                  Operation operationB, int m, int n, int k,
+                                  const void *alpha, const void *a, int typeA,
+                                  int lda, long long strideA, const void *b,
+                                  int typeB, int ldb, long long strideB,
+                                  const void *beta, void *c, int typeC, int ldc,
+                                  long long strideC, int count, int computeType,
+                                  int algorithm);
+
+Status cusolverDnCreate(Handle *solver);
+Status cusolverDnDestroy(Handle solver);
+Status cusolverDnSetStream(Handle solver, Handle stream);
+
+#define DECLARE(T)                                                             \
+  TriangularSolve cublas##T##trsm_v2;                                          \
+  CholeskyWorkspace cusolverDn##T##potrf_bufferSize;                           \
+  Cholesky cusolverDn##T##potrf;                                               \
+  LuWorkspace cusolverDn##T##getrf_bufferSize;                                 \
+  Lu cusolverDn##T##getrf;
+AUTODIFF_BLAS_TYPES(DECLARE)
+#undef DECLARE
+
+Status cufftCreate(int *plan);
+Status cufftDestroy(int plan);
+Status cufftSetAutoAllocation(int plan, int isAutomatic);
+Status cufftMakePlanMany64(int plan, int rank, long long *extents,
+                           long long *inputLayout, long long inputStride,
+                           long long inputDistance, long long *outputLayout,
+                           long long outputStride, long long outputDistance,
+                           int kind, long long count, size_t *workspaceBytes);
+Status cufftSetWorkArea(int plan, void *workspace);
+Status cufftSetStream(int plan, Handle stream);
+Status cufftXtExec(int plan, void *input, void *output, int direction);
+}
+// NOLINTEND(readability-identifier-naming)
+
+} // namespace autodiff::cuda
+
+#endif // AUTODIFF_RUNTIME_DEVICELIBRARIES_H

@@ -1,0 +1,400 @@
+//===- Libraries.cpp - Stand-ins for NVIDIA's libraries -------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Each checks the rules that NVIDIA documents for its arguments, and computes
+// by plain loops. A broken rule is an error, or a fault when the work runs.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Machine.h"
+#include "autodiff/Runtime/DeviceLibraries.h"
+#include "autodiff/Runtime/Library.h"
+#include "autodiff/Runtime/Runtime.h"
+
+#include "llvm/ADT/ArrayRef.h"
+
+#include <atomic>
+#include <complex>
+#include <cstring>
+#include <thread>
+
+using namespace autodiff;
+using namespace autodiff::cuda;
+using namespace autodiff::emulator;
+
+using ElementS = float;
+using ElementD = double;
+using ElementC = std::complex<float>;
+using ElementZ = std::complex<double>;
+
+namespace {
+/// A handle of cuBLAS or cuSOLVER.
+struct Session {
+  Handle stream = nullptr;
+  bool hasWorkspace = false;
+};
+
+/// A matrix in column-major order.
+template <typename T>
+struct Matrix {
+  T &operator()(int64_t row, int64_t column) const {
+    return data[row + column * leading];
+  }
+  T *data;
+  int64_t leading;
+};
+
+/// What a piece of work uses to reach device memory.
+struct Accessor {
+  /// Returns null after a fault.
+  template <typename T>
+  T *get(const void *address, int64_t count) {
+    if (reinterpret_cast<Address>(address) % sizeof(T))
+      fault = "the emulator found a misaligned argument of a library";
+    return fault.empty() ? reinterpret_cast<T *>(Machine::get().access(
+                               reinterpret_cast<Address>(address),
+                               count * sizeof(T), fault))
+                         : nullptr;
+  }
+  template <typename T>
+  Matrix<T> get(const void *address, int64_t rows, int64_t columns,
+                int64_t leading) {
+    return {get<T>(address, (columns - 1) * leading + rows), leading};
+  }
+
+  std::string fault;
+};
+} // namespace
+
+template <typename T>
+static T conjugate(T x) {
+  if constexpr (std::is_floating_point_v<T>)
+    return x;
+  else
+    return std::conj(x);
+}
+
+/// Puts `work` in `stream` if the arguments are valid.
+template <typename Body>
+static Status submit(const char *name, Handle stream, bool isValid, Body work) {
+  return inContext([&](Machine &machine) {
+    if (!isValid)
+      return InvalidValue;
+    return machine.enqueue(stream, [=] {
+      trace(llvm::Twine("library ") + name);
+      Accessor memory;
+      work(memory);
+      return memory.fault;
+    });
+  });
+}
+
+static Session &getSession(Handle handle) {
+  return *static_cast<Session *>(handle);
+}
+
+static bool isCapturing(Handle stream) {
+  return stream && static_cast<Stream *>(stream)->graph;
+}
+
+//===----------------------------------------------------------------------===//
+// cuBLAS
+//===----------------------------------------------------------------------===//
+
+Status cuda::cublasCreate_v2(Handle *blas) {
+  *blas = new Session;
+  return Success;
+}
+
+Status cuda::cublasDestroy_v2(Handle blas) {
+  delete &getSession(blas);
+  return Success;
+}
+
+Status cuda::cublasSetStream_v2(Handle blas, Handle stream) {
+  getSession(blas) = {stream, /*hasWorkspace=*/false};
+  return Success;
+}
+
+Status cuda::cublasSetWorkspace_v2(Handle blas, void *workspace, size_t) {
+  getSession(blas).hasWorkspace = true;
+  return reinterpret_cast<Address>(workspace) % 256 ? InvalidValue : Success;
+}
+
+Status cuda::cublasGemmStridedBatchedEx(
+    Handle blas, Operation operationA, Operation operationB, int m, int n,
+    int k, const void *alpha, const void *a, int typeA, int lda,
+    long long strideA, const void *b, int typeB, int ldb, long long strideB,
+    const void *beta, void *c, int typeC, int ldc, long long strideC, int count,
+    int computeType, int) {
+  const Session &session = getSession(blas);
+  int rowsA = operationA ? k : m, rowsB = operationB ? n : k;
+  bool isValid = typeA == typeC && typeB == typeC &&
+                 (typeC == kReal64) == (computeType == kCompute64) &&
+                 std::min({m, n, k, count}) > 0 && lda >= rowsA &&
+                 ldb >= rowsB && ldc >= m &&
+                 (session.hasWorkspace || !isCapturing(session.stream));
+  auto run = [&]<typename T>(T scale, T keep) {
+    return submit("gemm", session.stream, isValid, [=](Accessor &memory) {
+      for (int64_t member = 0; member < count; ++member) {
+        auto x = memory.get<T>(static_cast<const T *>(a) + member * strideA,
+                               rowsA, operationA ? m : k, lda);
+        auto y = memory.get<T>(static_cast<const T *>(b) + member * strideB,
+                               rowsB, operationB ? k : n, ldb);
+        auto z =
+            memory.get<T>(static_cast<T *>(c) + member * strideC, m, n, ldc);
+        for (int64_t j = 0; z.data && j < n; ++j) {
+          for (int64_t i = 0; i < m; ++i) {
+            double sum = 0;
+            for (int64_t l = 0; l < k; ++l)
+              sum += double(operationA ? x(l, i) : x(i, l)) *
+                     (operationB ? y(j, l) : y(l, j));
+            z(i, j) = scale * T(sum) + (keep ? keep * z(i, j) : 0);
+          }
+        }
+      }
+    });
+  };
+  if (typeC == kReal32)
+    return run(*static_cast<const float *>(alpha),
+               *static_cast<const float *>(beta));
+  return run(*static_cast<const double *>(alpha),
+             *static_cast<const double *>(beta));
+}
+
+/// Solves `x op(a) = b`. The runtime never uses the left side.
+template <typename T>
+static Status solveTriangle(Handle blas, int side, int triangle,
+                            Operation operation, int diagonal, int m, int n,
+                            const void *alpha, const void *a, int lda, void *b,
+                            int ldb) {
+  bool isValid = side == kRightSide && *static_cast<const T *>(alpha) == T(1) &&
+                 std::min(m, n) > 0 && lda >= n && ldb >= m;
+  return submit(
+      "trsm", getSession(blas).stream, isValid, [=](Accessor &memory) {
+        auto t = memory.get<T>(a, n, n, lda), x = memory.get<T>(b, m, n, ldb);
+        auto get = [&](int i, int j) {
+          return operation == Plain     ? t(i, j)
+                 : operation == Adjoint ? conjugate(t(j, i))
+                                        : t(j, i);
+        };
+        bool isUpper = (triangle == kUpperTriangle) == (operation == Plain);
+        for (int step = 0; x.data && step < n; ++step) {
+          int j = isUpper ? step : n - 1 - step;
+          for (int row = 0; row < m; ++row) {
+            for (int i = isUpper ? 0 : j + 1; i < (isUpper ? j : n); ++i)
+              x(row, j) -= x(row, i) * get(i, j);
+            if (diagonal == kNonUnitDiagonal)
+              x(row, j) /= get(j, j);
+          }
+        }
+      });
+}
+
+//===----------------------------------------------------------------------===//
+// cuSOLVER
+//===----------------------------------------------------------------------===//
+
+Status cuda::cusolverDnCreate(Handle *solver) {
+  return cublasCreate_v2(solver);
+}
+Status cuda::cusolverDnDestroy(Handle solver) {
+  return cublasDestroy_v2(solver);
+}
+Status cuda::cusolverDnSetStream(Handle solver, Handle stream) {
+  return cublasSetStream_v2(solver, stream);
+}
+
+/// The stand-ins ask for a workspace of `n` elements, and check that it is
+/// there.
+static Status sizeWorkspace(int n, int *count) {
+  *count = n;
+  return Success;
+}
+
+template <typename T>
+static Status factorCholesky(Handle solver, int triangle, int n, void *a,
+                             int lda, void *workspace, int count,
+                             int *failure) {
+  Handle stream = getSession(solver).stream;
+  bool isValid = triangle == kLowerTriangle && lda >= n && count >= n &&
+                 !isCapturing(stream);
+  return submit("potrf", stream, isValid, [=](Accessor &memory) {
+    memory.get<T>(workspace, count);
+    auto l = memory.get<T>(a, n, n, lda);
+    int *status = memory.get<int>(failure, 1);
+    if (!status)
+      return;
+    for (int j = *status = 0; j < n; ++j) {
+      for (int i = j; i < n; ++i)
+        for (int k = 0; k < j; ++k)
+          l(i, j) -= l(i, k) * conjugate(l(j, k));
+      if (!(std::real(l(j, j)) > 0)) {
+        *status = j + 1;
+        return;
+      }
+      l(j, j) = std::sqrt(std::real(l(j, j)));
+      for (int i = j + 1; i < n; ++i)
+        l(i, j) /= l(j, j);
+    }
+  });
+}
+
+template <typename T>
+static Status factorLu(Handle solver, int m, int n, void *a, int lda,
+                       void *workspace, int *pivots, int *failure) {
+  Handle stream = getSession(solver).stream;
+  return submit("getrf", stream, lda >= m && !isCapturing(stream),
+                [=](Accessor &memory) {
+                  memory.get<T>(workspace, n);
+                  auto w = memory.get<T>(a, m, n, lda);
+                  int *chosen = memory.get<int>(pivots, std::min(m, n)),
+                      *status = memory.get<int>(failure, 1);
+                  if (!status)
+                    return;
+                  auto size = [](T x) {
+                    return std::abs(std::real(x)) + std::abs(std::imag(x));
+                  };
+                  for (int j = *status = 0; j < std::min(m, n); ++j) {
+                    int pivot = j;
+                    for (int i = j + 1; i < m; ++i)
+                      pivot = size(w(i, j)) > size(w(pivot, j)) ? i : pivot;
+                    chosen[j] = pivot + 1;
+                    for (int column = 0; column < n; ++column)
+                      std::swap(w(j, column), w(pivot, column));
+                    if (w(j, j) == T()) {
+                      *status = *status ? *status : j + 1;
+                      continue;
+                    }
+                    for (int i = j + 1; i < m; ++i) {
+                      w(i, j) /= w(j, j);
+                      for (int column = j + 1; column < n; ++column)
+                        w(i, column) -= w(i, j) * w(j, column);
+                    }
+                  }
+                });
+}
+
+#define DEFINE(T)                                                              \
+  Status cuda::cublas##T##trsm_v2(Handle blas, int side, int triangle,         \
+                                  Operation operation, int diagonal, int m,    \
+                                  int n, const void *alpha, const void *a,     \
+                                  int lda, void *b, int ldb) {                 \
+    return solveTriangle<Element##T>(blas, side, triangle, operation,          \
+                                     diagonal, m, n, alpha, a, lda, b, ldb);   \
+  }                                                                            \
+  Status cuda::cusolverDn##T##potrf_bufferSize(Handle, int, int n, void *,     \
+                                               int, int *count) {              \
+    return sizeWorkspace(n, count);                                            \
+  }                                                                            \
+  Status cuda::cusolverDn##T##potrf(Handle solver, int triangle, int n,        \
+                                    void *a, int lda, void *workspace,         \
+                                    int count, int *failure) {                 \
+    return factorCholesky<Element##T>(solver, triangle, n, a, lda, workspace,  \
+                                      count, failure);                         \
+  }                                                                            \
+  Status cuda::cusolverDn##T##getrf_bufferSize(Handle, int, int n, void *,     \
+                                               int, int *count) {              \
+    return sizeWorkspace(n, count);                                            \
+  }                                                                            \
+  Status cuda::cusolverDn##T##getrf(Handle solver, int m, int n, void *a,      \
+                                    int lda, void *workspace, int *pivots,     \
+                                    int *failure) {                            \
+    return factorLu<Element##T>(solver, m, n, a, lda, workspace, pivots,       \
+                                failure);                                      \
+  }
+AUTODIFF_BLAS_TYPES(DEFINE)
+#undef DEFINE
+
+//===----------------------------------------------------------------------===//
+// cuFFT
+//===----------------------------------------------------------------------===//
+
+namespace {
+struct Plan {
+  int64_t extents[3] = {1, 1, 1}, count = 0;
+  int kind = 0;
+  void *workspace = nullptr;
+  Handle stream = nullptr;
+};
+} // namespace
+
+static constexpr size_t kPlanWorkspaceBytes = 64;
+
+/// Runs `body` on a plan, which is made if it is new.
+static Status withPlan(int handle, llvm::function_ref<void(Plan &)> body) {
+  static auto *plans = new std::map<int, Plan>;
+  return inContext([&](Machine &) {
+    body((*plans)[handle]);
+    return Success;
+  });
+}
+
+Status cuda::cufftCreate(int *plan) {
+  static std::atomic<int> count;
+  *plan = ++count;
+  return Success;
+}
+
+Status cuda::cufftDestroy(int plan) {
+  return withPlan(plan, [](Plan &own) { own = {}; });
+}
+
+Status cuda::cufftSetAutoAllocation(int, int isAutomatic) {
+  return isAutomatic ? InvalidValue : Success;
+}
+
+Status cuda::cufftMakePlanMany64(int plan, int rank, long long *extents,
+                                 long long *inputLayout, long long, long long,
+                                 long long *outputLayout, long long, long long,
+                                 int kind, long long count,
+                                 size_t *workspaceBytes) {
+  if (rank < 1 || rank > 3 || inputLayout || outputLayout || count < 1)
+    return InvalidValue;
+  *workspaceBytes = kPlanWorkspaceBytes;
+  return withPlan(plan, [&](Plan &own) {
+    std::copy_n(extents, rank, own.extents + 3 - rank);
+    own.count = count;
+    own.kind = kind;
+  });
+}
+
+Status cuda::cufftSetWorkArea(int plan, void *workspace) {
+  return withPlan(plan, [&](Plan &own) { own.workspace = workspace; });
+}
+
+Status cuda::cufftSetStream(int plan, Handle stream) {
+  return withPlan(plan, [&](Plan &own) { own.stream = stream; });
+}
+
+Status cuda::cufftXtExec(int handle, void *input, void *output, int direction) {
+  Plan plan;
+  withPlan(handle, [&](Plan &own) { plan = own; });
+  return submit("fft", plan.stream, plan.count, [=](Accessor &memory) {
+    auto [n0, n1, n2] = plan.extents;
+    bool isDouble = llvm::is_contained({kD2Z, kZ2D, kZ2Z}, plan.kind);
+    bool endsReal = plan.kind == kC2R || plan.kind == kZ2D;
+    bool isReal = endsReal || plan.kind == kR2C || plan.kind == kD2Z;
+    int64_t rowBytes = plan.count * n0 * n1 * (isDouble ? 8 : 4);
+    int64_t signalBytes = rowBytes * (isReal ? n2 : 2 * n2);
+    int64_t spectrumBytes = rowBytes * 2 * (isReal ? n2 / 2 + 1 : n2);
+    memory.get<char>(plan.workspace, kPlanWorkspaceBytes);
+    char *from =
+        memory.get<char>(input, endsReal ? spectrumBytes : signalBytes);
+    char *to = memory.get<char>(output, endsReal ? signalBytes : spectrumBytes);
+    if (!to)
+      return;
+    // A thread of its own keeps the transform out of the caller's call.
+    std::thread(autodiffRtFourier, isDouble ? AutodiffF64 : AutodiffF32, from,
+                plan.count, n0, n1, n2, isReal,
+                isReal ? endsReal : direction == kInverse,
+                /*halfPowers=*/0, to)
+        .join();
+    // cuFFT overwrites the input of such a transform.
+    if (endsReal)
+      std::memset(from, 0xFF, spectrumBytes);
+  });
+}

@@ -1,0 +1,77 @@
+//===- Batch.cpp - Steps on each matrix of a batch ------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Batch.h"
+
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+
+using namespace mlir;
+using namespace mlir::autodiff;
+using namespace mlir::autodiff::kernel;
+
+Batch::~Batch() {
+  for (Value buffer : temporaries)
+    ReleaseOp::create(b, buffer);
+}
+
+Array Batch::allocate(const Extents &shape, Type type, Value fill) {
+  Extents whole = shape;
+  if (!isFused)
+    whole.insert(whole.begin(), count);
+  auto [staticShape, sizes] = decomposeMixedValues(whole);
+  temporaries.push_back(AllocOp::create(b, MemRefType::get(staticShape, type),
+                                        sizes, fill, /*device=*/!isFused));
+  return {temporaries.back(), shape, /*isLocal=*/isFused};
+}
+
+void Batch::release(const Array &array) {
+  llvm::erase(temporaries, array.buffer);
+  ReleaseOp::create(b, array.buffer);
+}
+
+void Batch::forEach(const Extents &shape,
+                    function_ref<void(ValueRange)> buildBody) {
+  Extents loops = shape;
+  if (!isFused)
+    loops.insert(loops.begin(), count);
+  buildNest(b, b.getLoc(), loops, /*inits=*/{},
+            [&](ValueRange point, ValueRange) {
+              if (!isFused)
+                member = point.front();
+              buildBody(point.take_back(shape.size()));
+            });
+}
+
+Array Batch::map(const Extents &shape, Type type,
+                 function_ref<Scalar(ValueRange)> buildElement) {
+  Array array = allocate(shape, type);
+  forEach(shape,
+          [&](ValueRange point) { store(array, point, buildElement(point)); });
+  return array;
+}
+
+SmallVector<Value> Batch::getIndices(const Array &array, ValueRange point) {
+  SmallVector<Value> indices(point);
+  if (array.isTransposed)
+    std::swap(indices[0], indices[1]);
+  if (array.isLocal)
+    return indices;
+  Value position = member;
+  if (array.members)
+    position = Scalar(b, memref::LoadOp::create(b, array.members, member))
+                   .to(b.getIndexType());
+  indices.insert(indices.begin(), position);
+  return indices;
+}
+
+Scalar Batch::load(const Array &array, ValueRange point) {
+  return {b, memref::LoadOp::create(b, array.buffer, getIndices(array, point))};
+}
+
+void Batch::store(const Array &array, ValueRange point, Value value,
+                  arith::AtomicRMWKind kind) {
+  StoreOp::create(b, kind, value, array.buffer, getIndices(array, point));
+}
