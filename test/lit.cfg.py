@@ -28,6 +28,11 @@ def find_cuda():
 if cuda := find_cuda():
     config.available_features.add("ptxas")
     config.environment["CUDA_HOME"] = cuda
+# NVIDIA's Python package of the compiler has no headers of the libraries.
+toolkit = os.environ.get("CUDA_HOME", "/usr/local/cuda")
+if os.path.exists(os.path.join(toolkit, "include", "cusolverDn.h")):
+    config.available_features.add("cuda-headers")
+    config.substitutions.append(("%toolkit", toolkit))
 # `-D mpirun=COMMAND` names another launcher of MPICH, and `-D open_mpirun=COMMAND` one of Open MPI.
 if mpirun := lit_config.params.get("mpirun", shutil.which("mpirun.mpich")):
     config.available_features.add("mpi")
@@ -42,7 +47,7 @@ if open_mpirun := lit_config.params.get("open_mpirun", shutil.which("mpirun.open
     settings = {"rmaps_base_oversubscribe": "1", "hwloc_base_binding_policy": "none", "mpi_yield_when_idle": "1",
                 "pml": "ob1", "btl": "self,vader", "oob_tcp_if_include": "lo"}
     config.environment |= {f"OMPI_MCA_{name}": value for name, value in settings.items()}
-# `-D gpu=assemble` or `-D gpu=run`: see Support/harness.py.
+# `-D gpu=assemble`, `run` or `only`: see Support/harness.py.
 config.environment["AUTODIFF_TEST_GPU"] = lit_config.params.get("gpu", "")
 # `-D backend=upstream` runs the executed tests through upstream's passes.
 config.environment["AUTODIFF_TEST_BACKEND"] = lit_config.params.get("backend", "")

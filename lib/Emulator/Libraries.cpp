@@ -138,25 +138,27 @@ Status cuda::cublasGemmStridedBatchedEx(
                  ldb >= rowsB && ldc >= m &&
                  (session.hasWorkspace || !isCapturing(session.stream));
   auto run = [&]<typename T>(T scale, T keep) {
-    return submit("gemm", session.stream, isValid, [=](Accessor &memory) {
-      for (int64_t member = 0; member < count; ++member) {
-        auto x = memory.get<T>(static_cast<const T *>(a) + member * strideA,
-                               rowsA, operationA ? m : k, lda);
-        auto y = memory.get<T>(static_cast<const T *>(b) + member * strideB,
-                               rowsB, operationB ? k : n, ldb);
-        auto z =
-            memory.get<T>(static_cast<T *>(c) + member * strideC, m, n, ldc);
-        for (int64_t j = 0; z.data && j < n; ++j) {
-          for (int64_t i = 0; i < m; ++i) {
-            double sum = 0;
-            for (int64_t l = 0; l < k; ++l)
-              sum += double(operationA ? x(l, i) : x(i, l)) *
-                     (operationB ? y(j, l) : y(l, j));
-            z(i, j) = scale * T(sum) + (keep ? keep * z(i, j) : 0);
+    return submit(
+        computeType == kComputeTf32 ? "gemm.tf32" : "gemm", session.stream,
+        isValid, [=](Accessor &memory) {
+          for (int64_t member = 0; member < count; ++member) {
+            auto x = memory.get<T>(static_cast<const T *>(a) + member * strideA,
+                                   rowsA, operationA ? m : k, lda);
+            auto y = memory.get<T>(static_cast<const T *>(b) + member * strideB,
+                                   rowsB, operationB ? k : n, ldb);
+            auto z = memory.get<T>(static_cast<T *>(c) + member * strideC, m, n,
+                                   ldc);
+            for (int64_t j = 0; z.data && j < n; ++j) {
+              for (int64_t i = 0; i < m; ++i) {
+                double sum = 0;
+                for (int64_t l = 0; l < k; ++l)
+                  sum += double(operationA ? x(l, i) : x(i, l)) *
+                         (operationB ? y(j, l) : y(l, j));
+                z(i, j) = scale * T(sum) + (keep ? keep * z(i, j) : 0);
+              }
+            }
           }
-        }
-      }
-    });
+        });
   };
   if (typeC == kReal32)
     return run(*static_cast<const float *>(alpha),

@@ -17,6 +17,7 @@
 #include "mlir/Dialect/GPU/Transforms/Passes.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Transforms/Passes.h"
 #include "llvm/Support/FileSystem.h"
 
 using namespace mlir;
@@ -89,6 +90,7 @@ static void addKernels(OpPassManager &manager, ArrayRef<std::string> entries,
   functions.addPass(createCountReferencesPass({/*reuse=*/tuned}));
   manager.addPass(createBufferizePass());
   manager.addPass(createScheduleDevicePass({/*merge=*/tuned}));
+  manager.addPass(createCSEPass());
   manager.addPass(createInsertPollsPass());
   manager.addNestedPass<gpu::GPUModuleOp>(createLowerNestsPass());
 }

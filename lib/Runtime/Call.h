@@ -42,6 +42,7 @@ struct AutodiffContext {
   /// What `autodiffContextSetStream` and `autodiffContextSetPlacement` gave.
   int32_t deviceNumber = 0;
   std::optional<void *> stream;
+  bool isAsynchronous = false;
   const uint8_t *isOnDevice = nullptr;
   /// Whether the function that is being called was compiled to honour those.
   bool takesPlacement = false;

@@ -53,9 +53,10 @@ void autodiffContextSetDriver(AutodiffContext *context, const char *path) {
 }
 
 void autodiffContextSetStream(AutodiffContext *context, int32_t device,
-                              void *stream) {
+                              void *stream, int32_t isAsynchronous) {
   context->deviceNumber = device;
   context->stream = stream;
+  context->isAsynchronous = isAsynchronous;
 }
 
 void autodiffContextSetPlacement(AutodiffContext *context,

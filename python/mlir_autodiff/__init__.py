@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 """Compiles MLIR functions and their gradients, and calls them on NumPy and SciPy arrays."""
 
+from ._dlpack import DeviceArray
 from ._errors import CallError, CompileError, CompileWarning, Error
 from ._functions import Function, Options, ValueAndGrad, compile, value_and_grad
 from ._modules import Source, lift_constants, transform
@@ -9,6 +10,7 @@ __all__ = [
     "CallError",
     "CompileError",
     "CompileWarning",
+    "DeviceArray",
     "Error",
     "Function",
     "Options",

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ._dlpack import DeviceArgument, is_on_gpu
 from ._library import Tensor
 
 # In the order of AutodiffElementType. NumPy has no bf16, so its bits stand in.
@@ -113,13 +114,14 @@ class Parameter:
         entries = value.tocoo()
         return np.stack(entries.coords, axis=1), entries.data, entries.shape
 
-    def flatten(self, value: Any) -> list[NDArray[Any]]:
+    def flatten(self, value: Any, uses_gpu: bool) -> list[NDArray[Any] | DeviceArgument]:
         """The arrays to pass."""
-        arrays = []
+        arrays: list[NDArray[Any] | DeviceArgument] = []
         for part, kind, shape in zip(
             self.split(value), self.element_types, self.shapes, strict=True
         ):
-            array = to_array(part, kind)
+            is_borrowed = uses_gpu and is_on_gpu(part)
+            array = DeviceArgument(part, kind) if is_borrowed else to_array(part, kind)
             if array.shape != shape and (
                 array.ndim != len(shape)
                 or any(0 <= want != got for want, got in zip(shape, array.shape, strict=True))
@@ -129,9 +131,9 @@ class Parameter:
             arrays.append(array)
         return arrays
 
-    def assemble(self, arrays: list[NDArray[Any]]) -> Any:
+    def assemble(self, arrays: list[Any]) -> Any:
         if self.size == 1:
-            return arrays[0] if arrays[0].ndim else arrays[0][()]
+            return arrays[0][()] if isinstance(arrays[0], np.ndarray) and not arrays[0].ndim else arrays[0]
         if not self.fits_scipy:
             return tuple(arrays)
         from scipy import sparse

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from typing import Any, Literal, Self, TypedDict, Unpack
 
 from ._arrays import Memory, Parameter
+from ._dlpack import DeviceArgument, DeviceArray
 from ._errors import CallError
 from ._library import OUT_OF_MEMORY, SUCCESS, ParameterCallback, String, Tensor, c
 from ._modules import Source, read, with_module
@@ -35,11 +36,13 @@ class Options(TypedDict, total=False):
 class Context:
     """The memory of calls. One thread at a time uses it."""
 
-    def __init__(self, executable: int, threads: int) -> None:
-        self.threads = threads
+    def __init__(self, executable: int, threads: int, device: int | None) -> None:
+        self.threads, self.device = threads, device
         self.handle = c.mlirAutodiffExecutableCreateContext(executable, threads)
         if not self.handle:
             raise MemoryError("out of memory for a context")
+        if device is not None:
+            c.autodiffContextSetStream(self.handle, device, None, False)
         # Any thread may drop a result, so it waits here for the next call.
         self.dropped: deque[Tensor] = deque()
         weakref.finalize(self, c.autodiffContextDestroy, self.handle).atexit = False
@@ -96,6 +99,7 @@ class Executable:
         ]
         options = {**options, "shared_libs": libraries}
         self.recipe = contents, name, options, wrt
+        self.uses_gpu = options.get("target", "cpu") != "cpu"
         self.handle = with_module(contents, name, lambda module: build(module, options, wrt))
         weakref.finalize(self, c.mlirAutodiffExecutableDestroy, self.handle).atexit = False
         self.entry = c.mlirAutodiffExecutableGetFunction(self.handle)
@@ -109,6 +113,8 @@ class Executable:
         kinds = [kind for argument in self.arguments for kind in argument.element_types]
         self.inputs = (Tensor * len(kinds))(*(Tensor(element_type=kind) for kind in kinds))
         self.outputs = Tensor * sum(result.size for result in self.results)
+        # Which results stay on the GPU, if an argument is there. SciPy needs sparse ones here.
+        self.stays = bytes(r.size == 1 for r in self.results for _ in range(r.size))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Executable, self.recipe
@@ -150,21 +156,31 @@ class Function:
         arrays = []
         for position, parameter in enumerate(code.arguments):
             try:
-                arrays += parameter.flatten(arguments[position])
+                arrays += parameter.flatten(arguments[position], code.uses_gpu)
             except (TypeError, ValueError) as error:
                 kind = TypeError if isinstance(error, TypeError) else ValueError
                 raise kind(f"cannot use argument {position}: {error}") from None
         inputs, outputs = type(code.inputs).from_buffer_copy(code.inputs), code.outputs()
+        device = None
         for tensor, array in zip(inputs, arrays, strict=True):
-            tensor.data, tensor.rank = array.ctypes.data, array.ndim
+            if isinstance(array, DeviceArgument):
+                if device not in (None, array.device):
+                    raise ValueError(f"the arguments are on GPUs {device} and {array.device}")
+                device, tensor.data = array.device, array.address
+            else:
+                tensor.data = array.ctypes.data
+            tensor.rank = array.ndim
             tensor.shape[: array.ndim] = array.shape
 
         try:
             context = self._idle.pop()
         except IndexError:
             context = None
-        if not context or context.threads != self.threads:
-            context = Context(code.handle, self.threads)
+        if not context or context.threads != self.threads or context.device != device:
+            context = Context(code.handle, self.threads, device)
+        if device is not None:
+            placement = bytes(isinstance(array, DeviceArgument) for array in arrays) + code.stays
+            c.autodiffContextSetPlacement(context.handle, placement)
         while context.dropped:
             c.autodiffTensorRelease(context.handle, context.dropped.pop())
         if is_interruptible():
@@ -177,7 +193,12 @@ class Function:
             raise (MemoryError if status == OUT_OF_MEMORY else CallError)(
                 cause.decode(errors="replace")
             )
-        parts = (Result(tensor, context).view() for tensor in outputs)
+        parts = (
+            DeviceArray(Result(tensor, context), tensor.element_type, device)
+            if stays and device is not None
+            else Result(tensor, context).view()
+            for tensor, stays in zip(outputs, code.stays, strict=True)
+        )
         return tuple(r.assemble([next(parts) for _ in range(r.size)]) for r in code.results)
 
 

@@ -64,6 +64,8 @@ SIGNATURES: dict[str, list[Any]] = {
     "mlirAutodiffCallInterruptibly": [c_int, Entry, *CALL],
     "autodiffContextDestroy": [None, c_void_p],
     "autodiffContextError": [c_char_p, c_void_p],
+    "autodiffContextSetStream": [None, c_void_p, c_int32, c_void_p, c_int32],
+    "autodiffContextSetPlacement": [None, c_void_p, c_char_p],
     "autodiffTensorRelease": [None, c_void_p, POINTER(Tensor)],
 }
 # These are short, and take locks. While they hold the GIL, no other thread can fork.

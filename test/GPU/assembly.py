@@ -1,14 +1,17 @@
 # REQUIRES: ptxas
 # UNSUPPORTED: asan
 # RUN: %python %s %source
-"""ptxas assembles the kernels of every op family and benchmark, and the latter spill nothing."""
+"""ptxas assembles the kernels of every op family and benchmark, and the latter spill nothing.
+
+Two that are bound by memory access it by vectors, and sum without atomics.
+"""
 
 import os
 import re
 import sys
 from pathlib import Path
 
-from commands import refuses, scratch_folder, succeeds
+from commands import refuses, scratch_folder, succeeds, write
 from harness import assemble
 
 TOOLS = Path(sys.argv[1], "tools")
@@ -17,8 +20,15 @@ sys.path.append(str(TOOLS / "benchmark"))
 from workloads import WORKLOADS  # noqa: E402
 
 for name, workload in WORKLOADS.items():
-    report = assemble(workload.source(), ["--grad", f"--wrt={','.join(map(str, workload.wrt))}"])
+    flags = ["--grad", f"--wrt={','.join(map(str, workload.wrt))}"]
+    report = assemble(workload.source(), flags)
     assert set(re.findall(r"(\d+) bytes spill", report)) == {"0"}, f"{name}: {report}"
+    if name in ("broadcast", "norm_cross_entropy"):
+        with scratch_folder():
+            succeeds("autodiff-compile", write("a.mlir", workload.source()), *flags, "--emit=ptx", "-o", "a.ptx")
+            ptx = Path("a.ptx").read_text()
+        assert "ld.global.nc.v4" in ptx and "st.global.v4" in ptx, name
+        assert not re.search(r"atom\S*\.(add|cas)", ptx), name
 
 for program in TOOLS.glob("gpu_check/programs/*.mlir"):
     assert "registers" in assemble(program.read_text(), ["--grad"])

@@ -45,6 +45,7 @@ def allocate():
     address = c_uint64()
     check(cuda.cuMemAlloc_v2(byref(address), c_size_t(256)))
     check(cuda.cuMemsetD8Async(address, 0, c_size_t(256), None))
+    check(cuda.cuStreamSynchronize(None))
     return address
 
 
@@ -58,6 +59,7 @@ def launch(body, blocks=1, threads=64, address=None):
     check(cuda.cuModuleGetFunction(byref(kernel), module, b"k"))
     check(cuda.cuLaunchKernel(kernel, blocks, 1, 1, threads, 1, 1, 0, None, (c_void_p * 1)(ctypes.addressof(address)), None))
     check(cuda.cuMemcpyDtoHAsync_v2(c_void_p(result.ctypes.data), address, c_size_t(256), None))
+    check(cuda.cuStreamSynchronize(None))
     return result.tolist()
 
 
@@ -66,6 +68,7 @@ def reports(pattern, action, *arguments, **options):
         action(*arguments, **options)
     except RuntimeError as error:
         assert re.search(pattern, str(error)), error
+        cuda.autodiffEmulatorRecover()
     else:
         raise AssertionError(f"nothing reported /{pattern}/")
 
@@ -78,6 +81,37 @@ def test_meetings():
     vote = "%p = icmp ult i32 %t, 3\n%v = call i32 @llvm.nvvm.vote.ballot.sync(i32 -1, i1 %p)\nstore i32 %v, ptr %own"
     assert launch(vote) == [7] * 32 + [0] * 32
     assert launch("atomicrmw add ptr %data, i32 1 monotonic", blocks=3)[0] == 192
+
+
+def test_parts_of_a_warp():
+    # Each four lanes are a team. `%mask` has the lanes of this thread's.
+    mask = "%first = and i32 %t, 28\n%mask = shl i32 15, %first\n"
+    swap = "%v = call i32 @llvm.nvvm.shfl.sync.bfly.i32(i32 %mask, i32 %t, i32 1, i32 31)\nstore i32 %v, ptr %own"
+    assert launch(mask + swap) == [t ^ 1 for t in range(64)]
+    exchange = mask + """store i32 %t, ptr addrspace(3) %mine
+        call void @llvm.nvvm.bar.warp.sync(i32 %mask)
+        %other = xor i32 %t, DISTANCE
+        %theirs = getelementptr i32, ptr addrspace(3) @shared, i32 %other
+        %v = load i32, ptr addrspace(3) %theirs
+        store i32 %v, ptr %own"""
+    assert launch(exchange.replace("DISTANCE", "3")) == [t ^ 3 for t in range(64)]
+    reports("race between a write by another thread and the read", launch, exchange.replace("DISTANCE", "4"))
+    count = """%p = icmp ult i32 %t, 9\nbr i1 %p, label %a, label %b\na:\nret void\nb:
+        %v = call i32 @llvm.nvvm.barrier.cta.red.popc.aligned.all(i32 0, i1 true)\nstore i32 %v, ptr %own"""
+    assert launch(count) == [0] * 9 + [55] * 55
+
+
+def test_work_runs_late_and_faults_stick():
+    address, source, result = allocate(), np.ones(64, "i4"), np.zeros(64, "i4")
+    check(cuda.cuMemcpyHtoDAsync_v2(address, c_void_p(source.ctypes.data), c_size_t(256), None))
+    check(cuda.cuMemcpyDtoHAsync_v2(c_void_p(result.ctypes.data), address, c_size_t(256), None))
+    source[:] = 2
+    assert not result.any()
+    check(cuda.cuStreamSynchronize(None))
+    assert (result == 2).all()
+    check(cuda.cuMemsetD8Async(address, 0, c_size_t(257), None))
+    assert cuda.cuStreamSynchronize(None) == 719
+    reports("out-of-range", allocate)
 
 
 def test_races():
@@ -96,7 +130,7 @@ def test_ranges():
     freed, lent = allocate(), allocate()
     check(cuda.cuMemFree_v2(freed))
     reports("in no buffer", launch, "load i32, ptr %own", address=freed)
-    cuda.autodiffEmulatorLend(lent, c_size_t(8))
+    cuda.autodiffEmulatorLend(lent, c_size_t(8), None)
     reports("offset 8 of a buffer of 8", launch, "load i32, ptr %own", address=lent)
 
 

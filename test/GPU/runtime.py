@@ -4,6 +4,7 @@
 import os
 import sys
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from commands import refuses, run_tests, start, succeeds, write
@@ -47,6 +48,18 @@ def test_loops_do_not_copy():
 def test_later_calls_do_not_allocate():
     once, often = (trace(SQUARE, "--input=[1,2]", *flags) for flags in ([], ["--benchmark=5"]))
     assert often.count("allocate") == once.count("allocate") and often.count("launch") == 9
+
+
+def test_later_calls_replay_a_graph():
+    flags = "--grad", "--input=[1,2,3]", "--input=5", "--benchmark=5"
+    replayed = trace(LOOP, *flags)
+    with mock.patch.dict(os.environ, AUTODIFF_CUDA_DISABLE="graphs"):
+        plain = trace(LOOP, *flags)
+    # Of nine calls, the first has a constant to copy, and the second is not yet known to repeat.
+    assert replayed.count("graph") >= 7 and "graph" not in plain
+    assert replayed.count("launch") == plain.count("launch")
+    # The constant is copied once, and the two arguments each time.
+    assert replayed.count("write") == 1 + 2 * 9
 
 
 def test_empty_tensors_launch_nothing():

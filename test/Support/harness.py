@@ -21,9 +21,12 @@ from scipy import sparse
 CONFIGURATIONS = {"tuned": [], "-O0": ["-O0"], "emulated GPU": ["--target=cuda-emulated"]}
 if os.environ.get("AUTODIFF_TEST_BACKEND") == "upstream":
     CONFIGURATIONS = {name: [*flags, "--backend=upstream"] for name, flags in CONFIGURATIONS.items() if name != "-O0"}
-# With "run", a real GPU is among them. With "assemble", ptxas must accept the kernels of each.
+# With "run", a real GPU is among them, and with "only" it is the only one. With "assemble", ptxas
+# must accept the kernels of each.
 GPU = os.environ.get("AUTODIFF_TEST_GPU")
-if GPU == "run":
+if GPU == "only":
+    CONFIGURATIONS.clear()
+if GPU in ("run", "only"):
     CONFIGURATIONS["GPU"] = ["--target=cuda"]
 
 # Relative error allowed by default, by MLIR's name of the real element type.

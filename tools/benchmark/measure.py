@@ -75,11 +75,19 @@ class Measurement:
 
 def execute(command: Sequence[str | Path], folder: Path, settings: dict[str, str]) -> Measurement:
     """Runs a command that writes its results in `folder`, and prints its times."""
-    environment = os.environ | settings
-    process = subprocess.run(command, capture_output=True, text=True, env=environment, check=False)
+    return finish(command[0], start(command, settings), folder)
+
+
+def start(command: Sequence[str | Path], settings: dict[str, str]) -> subprocess.Popen[str]:
+    pipe, environment = subprocess.PIPE, os.environ | settings
+    return subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, text=True, env=environment)
+
+
+def finish(name: str | Path, process: subprocess.Popen[str], folder: Path) -> Measurement:
+    output, errors = process.communicate()
     if process.returncode != 0:
-        raise BenchmarkError(f"{command[0]} failed:\n{process.stderr[-3000:]}")
-    report = json.loads(process.stdout.splitlines()[-1])
+        raise BenchmarkError(f"{name} failed:\n{errors[-3000:]}")
+    report = json.loads(output.splitlines()[-1])
     results = [np.load(file) for file in sorted(folder.iterdir(), key=lambda f: int(f.stem))]
     peak_bytes = report.get("peak_bytes", 0)
     return Measurement(results, report["compile_ms"], report["median_ms"], peak_bytes)
@@ -100,20 +108,30 @@ def measure_own(
         return execute([*runner, program, *flags, f"--output-dir={results}"], results, {})
 
 
-def measure_peer(peer: str, workload: str, calls: int, device: str = "cpu") -> Measurement:
+def start_peer(peer: str, workload: str, calls: int, folder: Path, device: str) -> subprocess.Popen[str]:
+    """The peer warms up, creates `folder`, and times its calls in `finish`."""
+    command = [sys.executable, "-B", __file__, peer, workload, str(calls), str(folder), device]
+    # Peers that share a GPU must not each take most of its memory.
+    return start(command, KEEP_MEMORY | {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"})
+
+
+def measure_peer(peer: str, workload: str, calls: int) -> Measurement:
     with tempfile.TemporaryDirectory() as scratch:
-        command = [sys.executable, "-B", __file__, peer, workload, str(calls), scratch, device]
-        return execute(command, Path(scratch), KEEP_MEMORY)
+        folder = Path(scratch, "results")
+        return finish(peer, start_peer(peer, workload, calls, folder, "cpu"), folder)
 
 
 def be_peer(peer: Peer, workload: str, calls: int, folder: Path, device: str) -> None:
     module = importlib.import_module(f"peer_{peer.package}")
     step = module.prepare(WORKLOADS[workload], peer.compiled, device)
     times = []
-    for _ in range(WARM_UP_CALLS + calls):
-        start = time.perf_counter()
+    for call in range(WARM_UP_CALLS + calls):
+        if call == WARM_UP_CALLS:
+            folder.mkdir()
+            sys.stdin.read()
+        began = time.perf_counter()
         results = step()
-        times.append(1000 * (time.perf_counter() - start))
+        times.append(1000 * (time.perf_counter() - began))
     for i, result in enumerate(results):
         np.save(folder / f"{i}.npy", module.to_numpy(result))
     median = statistics.median(times[WARM_UP_CALLS:])

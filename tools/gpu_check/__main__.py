@@ -17,7 +17,7 @@ from families import FAMILIES  # noqa: E402
 from workloads import WORKLOADS, Workload  # noqa: E402
 
 SCRIPTS = [
-    *(HERE / name for name in ("check.py", "families.py", "library.py")),
+    *(HERE / name for name in ("check.py", "families.py", "library.py", "peers.py")),
     *(BENCHMARK / name for name in ("measure.py", "peer_jax.py", "peer_torch.py", "workloads.py")),
 ]
 # The plain lowering for the processor gives the expected values.

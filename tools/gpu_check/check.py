@@ -2,6 +2,7 @@
 """Checks gradients from the GPU against the processor's, and times the benchmark's programs."""
 
 import argparse
+import math
 import os
 import statistics
 import sys
@@ -9,7 +10,8 @@ from pathlib import Path
 
 from families import FAMILIES
 from library import CallError, Gradient
-from measure import PEERS, WARM_UP_CALLS, BenchmarkError, Measurement, measure_peer
+from measure import WARM_UP_CALLS, BenchmarkError, Measurement
+from peers import time_peers
 from workloads import WORKLOADS, Workload
 
 HERE = Path(__file__).resolve().parent
@@ -22,19 +24,28 @@ def measure(name: str, workload: Workload, target: str, calls: int) -> Measureme
         expected = reference(inputs)
     with Gradient(HERE / f"{name}.{target}.so", len(expected)) as gradient:
         Measurement(gradient(inputs), 0, 0, 0).check(expected, "it differs from the processor")
-        results, times = gradient.time_on_device(inputs, WARM_UP_CALLS + calls)
-    measured = Measurement(results, 0, statistics.median(times[WARM_UP_CALLS:] or times), 0)
+        results, times = gradient.time_on_device(inputs, WARM_UP_CALLS + calls if calls else 1)
+    measured = Measurement(results, 0, statistics.median(times[-calls:]), 0)
     measured.check(expected, "with its arrays on the device, it differs from the processor")
     return measured
 
 
-def time_peer(peer: str, name: str, calls: int, own: Measurement) -> str:
-    try:
-        measured = measure_peer(peer, name, calls, "cuda")
-        own.check(measured.results, "it differs")
-    except BenchmarkError as error:
-        return f"{peer} has no time ({str(error).splitlines()[-1][:200]})"
-    return f"{peer} {measured.median_ms:.3f} ms"
+def compare(own: dict[str, Measurement], calls: int) -> None:
+    """Prints the times of the peers that are installed, and the lead over the fastest."""
+    fastest: dict[str, float] = {}
+    for name, peer, outcome in time_peers(list(own), calls):
+        try:
+            if isinstance(outcome, BenchmarkError):
+                raise outcome
+            own[name].check(outcome.results, "it differs")
+        except BenchmarkError as error:
+            print(f"{name}: {peer} has no time ({str(error).splitlines()[-1][:200]})", flush=True)
+            continue
+        print(f"{name}: {peer} {outcome.median_ms:.3f} ms", flush=True)
+        fastest[name] = min(fastest.get(name, math.inf), outcome.median_ms)
+    if leads := {name: ms / own[name].median_ms for name, ms in fastest.items()}:
+        print("lead:", ", ".join(f"{name} {lead:.2f}x" for name, lead in leads.items()))
+        print(f"geometric mean {statistics.geometric_mean(leads.values()):.2f}x")
 
 
 def main() -> int:
@@ -42,7 +53,8 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("programs", nargs="*", default=list(programs), help=", ".join(programs))
     parser.add_argument("--emulator", type=Path, help="libAutodiffEmulator.so, in place of a GPU")
-    parser.add_argument("--calls", type=int, default=15, help="how many calls to time")
+    parser.add_argument("--calls", type=int, default=50, help="how many calls to time")
+    parser.add_argument("--no-peers", action="store_true", help="do not time JAX and PyTorch")
     options = parser.parse_args()
     if unknown := set(options.programs) - set(programs):
         sys.exit(f"error: no program {min(unknown)}; there are {', '.join(programs)}")
@@ -50,24 +62,21 @@ def main() -> int:
     if options.emulator:
         os.environ["AUTODIFF_CUDA_DRIVER"] = str(options.emulator.resolve())
 
-    failures = 0
+    failures, timed = 0, {}
     for name in options.programs:
-        is_timed = name in WORKLOADS
         try:
-            own = measure(name, programs[name], target, options.calls if is_timed else 0)
+            own = measure(name, programs[name], target, options.calls if name in WORKLOADS else 0)
         except (BenchmarkError, CallError) as error:
             print(f"error: {name}: {error}", flush=True)
             failures += 1
             continue
-        report = [f"{name}: agrees"]
-        if is_timed:
-            report.append(
-                f"{'emulated in' if options.emulator else 'autodiff'} {own.median_ms:.3f} ms"
-            )
-        for peer, about in PEERS.items():
-            if is_timed and not options.emulator and about.version() and name not in about.skips:
-                report.append(time_peer(peer, name, options.calls, own))
-        print("; ".join(report), flush=True)
+        report = f"{name}: agrees"
+        if name in WORKLOADS:
+            timed[name] = own
+            report += f"; {'emulated in' if options.emulator else 'autodiff'} {own.median_ms:.3f} ms"
+        print(report, flush=True)
+    if not options.emulator and not options.no_peers:
+        compare(timed, options.calls)
     print(f"{target}: {len(options.programs) - failures} passed, {failures} failed")
     return 1 if failures else 0
 

@@ -92,7 +92,8 @@ class Gradient:
     def __exit__(self, *_: object) -> None:
         self.library.autodiffContextDestroy(self.context)
 
-    def _call(self, arguments: Any) -> Any:
+    def call(self, arguments: Any) -> Any:
+        """Returns the tensors of the results, which the context holds until they are released."""
         results = (Tensor * self.num_results)()
         if self.library.autodiff_loss_grad(self.context, arguments, results):
             raise CallError(self.library.autodiffContextError(self.context).decode())
@@ -101,7 +102,7 @@ class Gradient:
     def __call__(self, inputs: Sequence[Array]) -> list[Array]:
         """Calls it on arrays of the host."""
         arrays = [np.asarray(x, order="C") for x in inputs]
-        results = self._call(describe(arrays, [x.ctypes.data for x in arrays]))
+        results = self.call(describe(arrays, [x.ctypes.data for x in arrays]))
         outputs = [r.empty_like() for r in results]
         for output, result in zip(outputs, results, strict=True):
             ctypes.memmove(output.ctypes.data, result.data, output.nbytes)
@@ -118,10 +119,10 @@ class Gradient:
         arguments = describe(inputs, addresses)
         everything = bytes([1] * (len(inputs) + self.num_results))
         self.library.autodiffContextSetPlacement(self.context, everything)
-        self.library.autodiffContextSetStream(self.context, 0, gpu.stream)
+        self.library.autodiffContextSetStream(self.context, 0, gpu.stream, 1)
         for call in range(calls):
             start = time.perf_counter()
-            results = self._call(arguments)
+            results = self.call(arguments)
             gpu.synchronize()
             times.append(1000 * (time.perf_counter() - start))
             if call == calls - 1:

@@ -76,11 +76,13 @@ void autodiffRtDeviceEnqueue(const char *location,
 // the library is missing, is turned off, or does not suit the case.
 
 /// As `autodiffRtContract`, but a fresh `c` must be one that the loops cover.
+/// Operands that `areWidened` from 16 bits are exact in TF32, and so go to the
+/// tensor cores.
 void autodiffRtDeviceContract(AutodiffElementType type, const void *a,
                               const void *b, void *c,
                               const AutodiffContractionLoop *loops,
                               int64_t numLoops, int64_t freshCount,
-                              int64_t *isDone);
+                              int64_t areWidened, int64_t *isDone);
 /// As `autodiffRtFourier`, without scaling. An inverse real transform
 /// overwrites `x`, which must have the symmetry of a real signal's spectrum.
 void autodiffRtDeviceFourier(int64_t type, void *x, int64_t count, int64_t n0,

@@ -26,7 +26,7 @@ enum Operation : int {
   Adjoint = 2
 }; // NOLINT(performance-enum-size)
 constexpr int kLowerTriangle = 0, kUpperTriangle = 1;
-constexpr int kLeftSide = 0, kRightSide = 1;
+constexpr int kRightSide = 1;
 constexpr int kNonUnitDiagonal = 0, kUnitDiagonal = 1;
 constexpr int kReal32 = 0, kReal64 = 1;
 constexpr int kCompute32 = 68, kCompute64 = 70, kComputeTf32 = 77;

@@ -107,17 +107,19 @@ void autodiffContextSetDriver(AutodiffContext *context, const char *path);
 /// device's primary context. Null is CUDA's default stream. Without this, calls
 /// run on device 0 in a stream of their own. The stream may change between
 /// calls, but the device may not.
+///
+/// With `isAsynchronous`, a call may return before its kernels end. It waits
+/// only if the host needs a value, or if a kernel may fail a check.
 void autodiffContextSetStream(AutodiffContext *context, int32_t device,
-                              void *stream);
+                              void *stream, int32_t isAsynchronous);
 
 /// Says which arguments and results of later calls are in device memory.
 /// `isOnDevice` has a flag for each argument and then for each result, and must
 /// live through those calls. If it is null, all are on the host. A buffer that
 /// the function writes must be on the host.
 ///
-/// A call with everything on the device may return before its kernels end, as
-/// work in the stream. It waits only if a kernel may fail a check. The context
-/// reuses the memory of a released result in the stream of its next call.
+/// A result on the device is released like any other. The context then reuses
+/// its memory in the stream of its next call.
 void autodiffContextSetPlacement(AutodiffContext *context,
                                  const uint8_t *isOnDevice);
 

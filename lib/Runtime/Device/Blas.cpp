@@ -180,7 +180,7 @@ static bool matchProduct(std::span<const Loop> loops, Product &product) {
 void autodiffRtDeviceContract(AutodiffElementType type, const void *a,
                               const void *b, void *c, const Loop *loops,
                               int64_t numLoops, int64_t freshCount,
-                              int64_t *isDone) {
+                              int64_t areWidened, int64_t *isDone) {
   *isDone = 0;
   std::span all(loops, numLoops);
   double work = 1;
@@ -199,9 +199,9 @@ void autodiffRtDeviceContract(AutodiffElementType type, const void *a,
   product.location = Frame::current().call.location;
   product.isFresh = freshCount >= 0;
   product.type = type == AutodiffF32 ? cuda::kReal32 : cuda::kReal64;
-  product.computeType = type == AutodiffF64 ? cuda::kCompute64
-                        : blas->allowsTf32  ? cuda::kComputeTf32
-                                            : cuda::kCompute32;
+  product.computeType = type == AutodiffF64              ? cuda::kCompute64
+                        : areWidened || blas->allowsTf32 ? cuda::kComputeTf32
+                                                         : cuda::kCompute32;
   device->queue.append(product);
   *isDone = 1;
 }

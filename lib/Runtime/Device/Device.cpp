@@ -94,7 +94,8 @@ size_t Device::leave() {
   if (!isEntered)
     return 0;
   Frame &frame = Frame::current();
-  if (pending.size() || stagedBytes || isTimed)
+  if (!frame.call.context->isAsynchronous || pending.size() || stagedBytes ||
+      isTimed)
     wait();
   else if (queue.flush())
     isBusy = driver.check(driver.recordEvent(end, stream), "in a kernel");
@@ -187,11 +188,15 @@ struct Copy {
 };
 } // namespace
 
-/// Returns null if there is no room. The last bytes are for the failure record.
+/// The failure record is copied to the start of the staging memory.
+static constexpr size_t kRecordBytes = 2 * kCacheLine;
+static_assert(sizeof(AutodiffDeviceFailure) <= kRecordBytes);
+
+/// Returns null if there is no room.
 void *Device::stage(size_t bytes) {
-  if (bytes > kStagingBytes - kCacheLine * 4 - stagedBytes)
+  if (bytes > kStagingBytes - kRecordBytes - stagedBytes)
     return nullptr;
-  void *place = static_cast<char *>(staging) + stagedBytes;
+  void *place = static_cast<char *>(staging) + kRecordBytes + stagedBytes;
   stagedBytes += (bytes + kCacheLine - 1) / kCacheLine * kCacheLine;
   return place;
 }
@@ -236,10 +241,7 @@ uint64_t Device::numberLaunch(const char *location, const char *checks) {
 }
 
 void Device::wait() {
-  static_assert(sizeof(AutodiffDeviceFailure) <= kCacheLine * 4);
-  auto *failure = reinterpret_cast<AutodiffDeviceFailure *>(
-                      static_cast<char *>(staging) + kStagingBytes) -
-                  1;
+  auto *failure = static_cast<AutodiffDeviceFailure *>(staging);
   size_t numPending = pending.size();
   if (numPending)
     queue.append(Read{failureRecord, failure, sizeof *failure});

@@ -188,7 +188,12 @@ void GemmBuilder::fetch(const Side &side, Index start, Index end) {
     offset = offset + side.group.getOffset(builder, position, side.operand);
     offset =
         offset + product.depth.getOffset(builder, start + level, side.operand);
-    auto load = [&] { return kernel.get(side.buffer, offset); };
+    // A stride may be negative, as the offset of a view may, but no index.
+    auto load = [&] {
+      return kernel.get(buildView(builder, op.getLoc(), side.buffer,
+                                  {builder.getIndexAttr(1)}, Type(),
+                                  offset.getValue()));
+    };
     kernel.set(side.fetched, when(builder, exists, load, zero), round);
   });
 }
@@ -348,7 +353,7 @@ LogicalResult kernel::launchGemm(ContractOp op, bool isInjective,
     Value count = freshCount.where(isFresh, -1).getValue();
     anchor = buildLibraryBranch(host, [&](Value isDone) {
                ContractOp::create(host, op.getA(), op.getB(), op.getC(), count,
-                                  op.getLoops(), isDone);
+                                  op.getLoops(), isDone, op.getWidened());
              }).elseYield();
   }
   if (failed(GemmBuilder(anchor, op, product)

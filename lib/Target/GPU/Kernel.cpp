@@ -291,16 +291,32 @@ void Kernel::passBuffersAsPointers() {
   }
 }
 
+static bool mayBeWritten(Value buffer) {
+  return llvm::any_of(buffer.getUsers(), [](Operation *user) {
+    return isa<ViewOp>(user) ? mayBeWritten(user->getResult(0))
+                             : !isa<memref::LoadOp, SparseRowOp>(user);
+  });
+}
+
 /// Tells LLVM what it needs for wide and read-only loads. Reference counting
-/// gives a buffer that is written no alias but its views.
+/// gives a buffer that is written no alias but its views. LLVM moves accesses
+/// through a `noalias` pointer across barriers, though, so a buffer by which
+/// threads may communicate must not have one.
 static void describePointers(gpu::GPUFuncOp function, ValueRange operands) {
   Builder builder(function);
+  bool hasBarriers = function
+                         .walk([](Operation *op) {
+                           return WalkResult(failure(
+                               isa<gpu::BarrierOp, NVVM::SyncWarpOp>(op)));
+                         })
+                         .wasInterrupted();
   for (auto [position, operand] : llvm::enumerate(operands)) {
     auto view = operand.getDefiningOp<ViewOp>();
     if (!view)
       continue;
     Value buffer = getViewedBuffer(operand);
-    if (llvm::count(llvm::map_range(operands, getViewedBuffer), buffer) == 1)
+    if (llvm::count(llvm::map_range(operands, getViewedBuffer), buffer) == 1 &&
+        !(hasBarriers && mayBeWritten(function.getArgument(position))))
       function.setArgAttr(position, LLVM::LLVMDialect::getNoAliasAttrName(),
                           builder.getUnitAttr());
     if (view.getSource() == buffer)
@@ -336,6 +352,10 @@ LogicalResult Kernel::launch(Index numBlocks, SymbolTable &module) {
                     detached.getUnitAttr());
   function.setKnownBlockSizeAttr(
       detached.getDenseI32ArrayAttr({int32_t(numThreads), 1, 1}));
+  // Without a bound, ptxas spills registers to fit more blocks.
+  function->setAttr(
+      NVVM::NVVMDialect::getMinctasmAttrName(),
+      detached.getI32IntegerAttr(int32_t(maxBlockSize / numThreads)));
   if (int64_t count = numBlocks.getConstant().value_or(0);
       count > 0 && count <= INT32_MAX)
     function.setKnownGridSizeAttr(

@@ -9,6 +9,7 @@
 #include "autodiff/Kernel/Analysis/CostModel.h"
 #include "autodiff/Kernel/Analysis/Nests.h"
 #include "autodiff/Kernel/Analysis/Variation.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 using namespace mlir;
@@ -27,10 +28,15 @@ static Index roundUp(ImplicitLocOpBuilder &builder, Index value,
   if (std::optional<int64_t> constant = value.getConstant())
     return {builder, int64_t(llvm::PowerOf2Ceil(
                          std::clamp<int64_t>(*constant, 1, limit)))};
-  Index power(builder, 1);
-  for (int64_t smaller = 1; smaller < limit; smaller *= 2)
-    power = Index(builder, 2 * smaller).where(value.gt(smaller), power);
-  return power;
+  Type i64 = builder.getI64Type();
+  Value last = arith::IndexCastOp::create(
+      builder, i64, (value.min(limit).max(1) * 2 - 1).getValue());
+  Value zeros = math::CountLeadingZerosOp::create(builder, last);
+  Value power = arith::ShRUIOp::create(
+      builder, arith::ConstantIntOp::create(builder, i64, INT64_MIN), zeros);
+  return {builder,
+          arith::IndexCastOp::create(builder, builder.getIndexType(), power)
+              .getResult()};
 }
 
 //===----------------------------------------------------------------------===//

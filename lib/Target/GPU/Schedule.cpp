@@ -36,32 +36,32 @@ using namespace mlir::autodiff::kernel;
 // Copies
 //===----------------------------------------------------------------------===//
 
+/// Builds a scalar on the host, lets `fill` write it, and returns its value.
+static Value readCell(ImplicitLocOpBuilder &builder, Type type,
+                      function_ref<void(Value)> fill) {
+  auto cell = AllocOp::create(builder, MemRefType::get({}, type),
+                              /*sizes=*/ValueRange(), /*fill=*/Value());
+  fill(cell);
+  Value value = memref::LoadOp::create(builder, cell, ValueRange());
+  ReleaseOp::create(builder, cell);
+  return value;
+}
+
 static void readOnHost(memref::LoadOp load) {
   ImplicitLocOpBuilder builder(load.getLoc(), load);
-  auto entry = ImplicitLocOpBuilder::atBlockBegin(
-      load.getLoc(), &load->getParentOfType<func::FuncOp>().front());
-  Value cell =
-      memref::AllocaOp::create(entry, MemRefType::get({}, load.getType()));
   Index offset = linearize(builder, load.getIndices(),
                            getExtents(builder, load.getMemRef()));
-  copy(builder,
-       buildView(builder, load.getLoc(), load.getMemRef(), {}, Type(),
-                 offset.getValue()),
-       cell, /*toDevice=*/false);
-  load->setOperands(cell);
+  Value element = buildView(builder, load.getLoc(), load.getMemRef(), {},
+                            Type(), offset.getValue());
+  load.replaceAllUsesWith(readCell(builder, load.getType(), [&](Value cell) {
+    copy(builder, element, cell, /*toDevice=*/false);
+  }));
+  load.erase();
 }
 
 scf::IfOp kernel::buildLibraryBranch(ImplicitLocOpBuilder &builder,
                                      function_ref<void(Value)> call) {
-  auto function =
-      builder.getBlock()->getParent()->getParentOfType<func::FuncOp>();
-  auto entry =
-      ImplicitLocOpBuilder::atBlockBegin(builder.getLoc(), &function.front());
-  Type i64 = builder.getI64Type();
-  Value cell = memref::AllocaOp::create(entry, MemRefType::get({}, i64));
-  call(cell);
-  auto flag = memref::LoadOp::create(builder, cell, ValueRange());
-  flag->setAttr(hostAttrName, builder.getUnitAttr());
+  Value flag = readCell(builder, builder.getI64Type(), call);
   return scf::IfOp::create(
       builder, arith::TruncIOp::create(builder, builder.getI1Type(), flag),
       /*withElseRegion=*/true);
@@ -110,15 +110,38 @@ static LogicalResult launchNests(ModuleOp module, SymbolTable &kernels,
   }));
 }
 
+/// Whether each element of `buffer` is extended from `f16` or `bf16`.
+static bool isWidened(Value buffer) {
+  auto keepsWidened = [&](OpOperand &use) {
+    Operation *user = use.getOwner();
+    if (auto contraction = dyn_cast<linalg::LinalgOp>(user))
+      return contraction.isDpsInput(&use);
+    auto store = dyn_cast<StoreOp>(user);
+    if (!store)
+      return isa<ReleaseOp, memref::DimOp, memref::LoadOp>(user);
+    auto extension = store.getValue().getDefiningOp<arith::ExtFOp>();
+    return store.getKind() == arith::AtomicRMWKind::assign && extension &&
+           isa<Float16Type, BFloat16Type>(extension.getIn().getType());
+  };
+  auto alloc = buffer.getDefiningOp<AllocOp>();
+  return alloc && !alloc.getFill() &&
+         llvm::all_of(buffer.getUses(), keepsWidened);
+}
+
 static LogicalResult launchAll(ModuleOp module, SymbolTable &kernels,
                                bool merges) {
-  SmallVector<linalg::LinalgOp> contractions;
-  module.walk([&](linalg::LinalgOp op) { contractions.push_back(op); });
-  for (linalg::LinalgOp op : contractions) {
+  SmallVector<std::pair<linalg::LinalgOp, bool>> contractions;
+  module.walk([&](linalg::LinalgOp op) {
+    contractions.emplace_back(op, llvm::all_of(op.getDpsInputs(), isWidened));
+  });
+  for (auto [op, areWidened] : contractions) {
     bool isInjective = op.getIndexingMapsArray().back().isProjectedPermutation(
         /*allowZeroInResults=*/true);
     FailureOr<ContractOp> call = lowerContraction(op);
-    if (failed(call) || failed(launchGemm(*call, isInjective, kernels)))
+    if (failed(call))
+      return failure();
+    call->setWidened(areWidened);
+    if (failed(launchGemm(*call, isInjective, kernels)))
       return failure();
   }
   SmallVector<AllocOp> allocs;

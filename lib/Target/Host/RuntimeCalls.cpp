@@ -352,7 +352,8 @@ Value Lowering::lower(ContractOp op, ContractOp::Adaptor operands) {
       buildInteger(builder, op.getLoops().size() / 4),
       operands.getFreshCount()};
   if (op.getIsDone()) {
-    arguments.push_back(getData(operands.getIsDone()));
+    arguments.append({buildInteger(builder, op.getWidened()),
+                      getData(operands.getIsDone())});
     runtime.call(builder, "autodiffRtLocate", runtime.getLocation(builder));
   }
   runtime.call(builder,

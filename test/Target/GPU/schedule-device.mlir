@@ -1,16 +1,12 @@
 // RUN: autodiff-opt %s --split-input-file --verify-diagnostics --ad-set-target=triple=nvptx64 --ad-schedule-device | FileCheck %s
 
-// A nest becomes a kernel and its launch. The entry copies its argument to the device and its result back.
+// A nest becomes a kernel and its launch. Its pointers are aligned, and do not alias.
 // CHECK-LABEL: func.func @entry
-// CHECK: %[[X:.*]] = ad_kernel.alloc[] {device}
-// CHECK: ad_kernel.library "autodiffRtDeviceWrite"(%arg0, %[[X]],
 // CHECK: %[[Y:.*]] = ad_kernel.alloc[] {device}
-// CHECK: gpu.launch_func @[[MODULE:.*]]::@[[KERNEL:[^ ]*]]
-// CHECK: %[[RESULT:.*]] = ad_kernel.alloc[] : memref<1024xf32>
-// CHECK: ad_kernel.library "autodiffRtDeviceRead"(%[[Y]], %[[RESULT]],
-// CHECK: return %[[RESULT]]
+// CHECK: gpu.launch_func @[[MODULE:.*]]::@[[KERNEL:[^ ]*]] blocks in (%c4{{.*}}) threads in (%c256
+// CHECK: return %[[Y]]
 // CHECK: gpu.module @[[MODULE]]
-// CHECK: gpu.func @[[KERNEL]]({{.*}} kernel
+// CHECK: gpu.func @[[KERNEL]]({{.*}}xf32> {llvm.align = 16 : i64, llvm.noalias}{{.*}} kernel
 // CHECK: gpu.thread_id
 // CHECK: math.sin
 func.func @entry(%x: memref<1024xf32>) -> memref<1024xf32> attributes {ad_kernel.export = "autodiff_f"} {
@@ -25,8 +21,10 @@ func.func @entry(%x: memref<1024xf32>) -> memref<1024xf32> attributes {ad_kernel
 
 // -----
 
-// A contraction becomes a GEMM kernel, whose threads share tiles of the operands.
+// A contraction goes to cuBLAS, or else to a kernel whose threads share tiles of the operands.
 // CHECK-LABEL: func.func @product
+// CHECK: ad_kernel.contract %arg0, %arg1 into %arg2 {{.*}} done(
+// CHECK: } else {
 // CHECK: gpu.launch_func
 // CHECK: gpu.func {{.*}} workgroup(
 // CHECK: gpu.barrier
@@ -37,20 +35,86 @@ func.func @product(%a: memref<64x64xf32>, %b: memref<64x64xf32>, %c: memref<64x6
 
 // -----
 
-// Zeros need no kernel.
-// CHECK-LABEL: func.func @zeros
-// CHECK: %[[X:.*]] = ad_kernel.alloc[] {device}
-// CHECK: ad_kernel.library "autodiffRtDeviceClear"(%[[X]], %c32 :
-// CHECK-NEXT: return
-func.func @zeros() -> memref<8xf32> {
+// A row's sum stays in registers and shuffles, and its fill takes no kernel.
+// CHECK-LABEL: func.func @row_sums
+// CHECK: gpu.launch_func
+// CHECK-NOT: gpu.launch_func
+// CHECK: gpu.func
+// CHECK-COUNT-5: nvvm.shfl.sync bfly
+// CHECK-NOT: atomic
+// CHECK: gpu.return
+func.func @row_sums(%x: memref<4096x256xf32>) -> memref<4096xf32> {
   %zero = arith.constant 0.0 : f32
-  %x = ad_kernel.alloc[] fill(%zero : f32) : memref<8xf32>
-  return %x : memref<8xf32>
+  %y = ad_kernel.alloc[] fill(%zero : f32) : memref<4096xf32>
+  ad_kernel.nest (%i, %j) in (4096, 256) {
+    %v = memref.load %x[%i, %j] : memref<4096x256xf32>
+    ad_kernel.store addf %v, %y[%i] : memref<4096xf32>
+  }
+  return %y : memref<4096xf32>
+}
+
+// -----
+
+// A sum over many blocks takes two stages. The first block writes the result, and the others a buffer.
+// CHECK-LABEL: func.func @total
+// CHECK: %[[PARTS:.*]] = ad_kernel.alloc[] {device} : memref<511xf32>
+// CHECK: gpu.launch_func {{.*}} blocks in (%c512
+// CHECK: gpu.launch_func {{.*}} blocks in (%c1
+// CHECK: ad_kernel.release %[[PARTS]]
+// CHECK-NOT: atomic
+func.func @total(%x: memref<1048576xf32>, %y: memref<f32>) {
+  ad_kernel.nest (%i) in (1048576) {
+    %v = memref.load %x[%i] : memref<1048576xf32>
+    ad_kernel.store addf %v, %y[] : memref<f32>
+  }
+  return
+}
+
+// -----
+
+// A loop of small nests is one kernel. The buffer that it replaces is updated in place.
+// CHECK-LABEL: func.func @loop
+// CHECK: %[[STATE:.*]] = ad_kernel.make_unique %arg0 {device}
+// CHECK-NOT: scf.for
+// CHECK: gpu.launch_func
+// CHECK-NEXT: return %[[STATE]]
+// Threads communicate through the state, so LLVM must not take it to be private.
+// CHECK: gpu.func {{.*}}xf32> {llvm.align = 16 : i64})
+// CHECK: scf.for
+// CHECK-COUNT-2: gpu.barrier
+func.func @loop(%x: memref<64xf32>) -> memref<64xf32> {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c63 = arith.constant 63 : index
+  %r = scf.for %step = %c0 to %c63 step %c1 iter_args(%state = %x) -> memref<64xf32> {
+    %next = ad_kernel.alloc[] : memref<64xf32>
+    ad_kernel.nest (%i) in (64) {
+      %mirrored = arith.subi %c63, %i : index
+      %v = memref.load %state[%mirrored] : memref<64xf32>
+      ad_kernel.store assign %v, %next[%i] : memref<64xf32>
+    }
+    ad_kernel.release %state : memref<64xf32>
+    scf.yield %next : memref<64xf32>
+  }
+  return %r : memref<64xf32>
+}
+
+// -----
+
+// A constant is copied once for each context.
+// CHECK-LABEL: func.func @constant
+// CHECK: %[[COPY:.*]] = ad_kernel.resident %{{.*}} hash [{{.*}}] : memref<2xf32>
+// CHECK: return %[[COPY]]
+memref.global "private" constant @weights : memref<2xf32> = dense<[1.0, 2.0]>
+func.func @constant() -> memref<2xf32> {
+  %global = memref.get_global @weights : memref<2xf32>
+  %x = ad_kernel.view borrowed %global[] : memref<2xf32> to memref<2xf32>
+  return %x : memref<2xf32>
 }
 
 // The host reads an element by copying it.
 // CHECK-LABEL: func.func @element
-// CHECK: %[[CELL:.*]] = memref.alloca() : memref<f32>
+// CHECK: %[[CELL:.*]] = ad_kernel.alloc[] : memref<f32>
 // CHECK: ad_kernel.library "autodiffRtDeviceRead"(%{{.*}}, %[[CELL]], %c4 :
 // CHECK-NEXT: memref.load %[[CELL]][]
 func.func @element(%x: memref<8xf32>, %i: index) -> f32 {

@@ -107,11 +107,13 @@ def Kernel_ContractOp : Kernel_Op<"contract", [
     are uninitialized and count as zero.
 
     With `is_done`, the buffers are on the device and the op tries cuBLAS. It
-    stores 1 there if that has done the work, and otherwise 0.
+    stores 1 there if that has done the work, and otherwise 0. `widened` says
+    that `a` and `b` hold only values of a 16-bit float type.
   }];
   let arguments = (ins AnyMemRef:$a, AnyMemRef:$b, AnyMemRef:$c,
                        Index:$fresh_count, Variadic<Index>:$loops,
-                       Optional<MemRefRankOf<[I64], [0]>>:$is_done);
+                       Optional<MemRefRankOf<[I64], [0]>>:$is_done,
+                       UnitAttr:$widened);
   let assemblyFormat = [{
     $a `,` $b `into` $c `fresh` $fresh_count `loops` `(` $loops `)`
     (`done` `(` $is_done^ `:` type($is_done) `)`)? attr-dict `:` type($a) `,` type($b) `,` type($c)

@@ -1,0 +1,135 @@
+# RUN: %python %s
+"""Products, factorizations and transforms, with NVIDIA's libraries and without them."""
+
+import os
+from unittest import mock
+
+import numpy as np
+from commands import run_tests
+from devices import expect_on_device, tensor
+from scipy import linalg
+
+rng = np.random.default_rng(0)
+
+
+def draw(shape, dtype):
+    real, imaginary = rng.standard_normal((2, *shape))
+    return (real + 1j * imaginary if np.dtype(dtype).kind == "c" else real).astype(dtype)
+
+
+def adjoint(a):
+    return a.conj().swapaxes(-1, -2)
+
+
+def check(op, inputs, expected, routine, disable, attributes="", rtol=None):
+    """Runs `op` as it is, when the emulator must call `routine`, and with a library disabled."""
+    arguments, results = (", ".join(map(tensor, arrays)) for arrays in (inputs, expected))
+    names = [f"%x{i}" for i in range(len(inputs))]
+    source = f"""func.func @f({", ".join(f"{n}: {tensor(x)}" for n, x in zip(names, inputs, strict=True))}) -> ({results}) {{
+      %r:{len(expected)} = "{op}"({", ".join(names)}) {{{attributes}}} : ({arguments}) -> ({results})
+      return {", ".join(f"%r#{i}" for i in range(len(expected)))} : {results}
+    }}"""
+    for disabled in ("", disable) if disable else ("",):
+        events = expect_on_device(source, inputs, expected, disable=disabled, rtol=rtol)
+        assert events is None or bool(events[routine]) != bool(disabled), events
+
+
+def contraction(a, b, c, maps):
+    """Adds the products of `a` and `b` to `c`, with einsum's `maps`."""
+    loops = ", ".join(sorted(set(maps) - set(",->")))
+    listed = ", ".join(f"affine_map<({loops}) -> ({', '.join(axes)})>" for axes in maps.replace("->", ",").split(","))
+    return f"""func.func @f(%a: {tensor(a)}, %b: {tensor(b)}, %c: {tensor(c)}) -> {tensor(c)} {{
+      %0 = linalg.contract indexing_maps = [{listed}] ins(%a, %b : {tensor(a)}, {tensor(b)})
+          outs(%c : {tensor(c)}) -> {tensor(c)}
+      return %0 : {tensor(c)}
+    }}"""
+
+
+def test_cublas_takes_each_layout():
+    extents = {"b": 3, "i": 70, "h": 2, "j": 130, "k": 480}
+    for maps, dtype in ("ik,kj->ij", "f4"), ("ki,jk->ij", "f8"), ("ik,jk->ji", "f4"), ("bki,bkj->bij", "f8"), ("ihk,kj->ihj", "f4"):
+        a, b, c = (draw([extents[n] for n in axes], dtype) for axes in maps.replace("->", ",").split(","))
+        events = expect_on_device(contraction(a, b, c, maps), [a, b, c], [c + np.einsum(maps, a, b, dtype=float)])
+        assert events is None or (events["gemm"], events["launch"]) == (1, 0), maps
+    a, b = draw((170, 160), "f4"), draw((160, 161), "f4")
+    check("autodiff.matmul", [a, b], [a @ b], "gemm", disable="")
+
+
+def test_tensor_cores_are_for_16_bits_or_on_request():
+    a, b = (rng.integers(-2, 3, shape) for shape in [(170, 160), (160, 161)])
+    for dtype, wish, routine in ("f2", "0", "gemm.tf32"), ("f4", "1", "gemm.tf32"), ("f8", "1", "gemm"):
+        with mock.patch.dict(os.environ, AUTODIFF_CUDA_TF32=wish):
+            check("autodiff.matmul", [a.astype(dtype), b.astype(dtype)], [(a @ b).astype(dtype)], routine, disable="")
+
+
+def test_our_kernel_takes_the_rest():
+    # A depth that is split, small and large tiles, and two batch axes that cannot be merged.
+    for maps, shapes in ("ki,kj->ij", [(1100, 9), (1100, 17), (9, 17)]), ("bik,bjk->bji", [(140, 37, 5), (140, 33, 5), (140, 33, 37)]), ("bihk,bjhk->bhij", [(2, 19, 3, 21), (2, 18, 3, 21), (2, 3, 19, 18)]):
+        a, b, c = (draw(shape, "f8") for shape in shapes)
+        events = expect_on_device(contraction(a, b, c, maps), [a, b, c], [c + np.einsum(maps, a, b)], disable="cublas")
+        assert events is None or not events["gemm"]
+
+
+def test_cholesky():
+    for dtype, upper in ("f8", False), ("c16", True):
+        a = draw((2, 65, 65), dtype)
+        a = a @ adjoint(a) + 65 * np.eye(65)
+        factor = np.linalg.cholesky(a, upper=upper)
+        a[1, 30, 30], factor[1] = -1, np.nan
+        check("autodiff.cholesky", [a], [factor], "potrf", "cusolver", f"upper = {str(upper).lower()}")
+
+
+def test_gradient_of_cholesky():
+    x = draw((64, 64), "f8")
+    a = x @ x.T + 64 * np.eye(64)
+    source = f"""func.func @f(%a: {tensor(a)}) -> tensor<f64> {{
+      %0 = autodiff.cholesky %a : {tensor(a)}
+      %1 = autodiff.square %0 : {tensor(a)}
+      %2 = autodiff.reduce_sum %1 : {tensor(a)}
+      return %2 : tensor<f64>
+    }}"""
+    events = expect_on_device(source, [a], [np.trace(a), np.eye(64)], "--grad")
+    assert events is None or events["trsm"] == 2
+
+
+def test_lu():
+    for shape, dtype in ((70, 20), "c16"), ((64, 67), "f8"):
+        a = draw(shape, dtype)
+        packed, pivots = linalg.get_lapack_funcs("getrf", [a])(a)[:2]
+        source = f"""func.func @f(%a: {tensor(a)}) -> ({tensor(a)}, tensor<{len(pivots)}xi32>) {{
+          %0, %1 = autodiff.lu %a : {tensor(a)}
+          return %0, %1 : {tensor(a)}, tensor<{len(pivots)}xi32>
+        }}"""
+        events = expect_on_device(source, [a], [packed, pivots])
+        assert events is None or events["getrf"] == 1
+
+
+def test_solves():
+    for dtype, is_adjoint in ("f4", False), ("c16", True):
+        a, b = draw((66, 66), dtype) + 30 * np.eye(66, dtype=dtype)[::-1], draw((2, 66, 3), dtype)
+        flag = f"adjoint = {str(is_adjoint).lower()}"
+        check("autodiff.solve", [a, b], [np.linalg.solve(adjoint(a) if is_adjoint else a, b)], "trsm", "cublas", flag)
+        t = np.triu(a[::-1])
+        x = np.linalg.solve(adjoint(t) if is_adjoint else t, b)
+        check("autodiff.triangular_solve", [a[::-1], b], [x], "trsm", "", f"{flag}, lower = false")
+
+
+def test_small_solves_stay_on_the_device():
+    a, b = draw((300, 4, 4), "f8"), draw((300, 4, 2), "f8")
+    x = np.linalg.solve(a, b)
+    a[7], x[7] = 0, np.nan
+    source = f"""func.func @f(%a: {tensor(a)}, %b: {tensor(b)}) -> {tensor(b)} {{
+      %0 = autodiff.solve %a, %b : {tensor(a)}, {tensor(b)}
+      return %0 : {tensor(b)}
+    }}"""
+    events = expect_on_device(source, [a, b], [x], rtol=1e-9)
+    assert events is None or (events["write"], events["read"], events["getrf"]) == (2, 1, 0)
+
+
+def test_fourier():
+    x = draw((2, 5, 6), "c16")
+    check("autodiff.ifft", [x], [np.fft.ifft2(x)], "fft", "cufft", "signal_ndim = 2")
+    check("autodiff.rfft", [x.real], [np.fft.rfft2(x.real)], "fft", "cufft", "signal_ndim = 2")
+
+
+run_tests(dict(globals()))
