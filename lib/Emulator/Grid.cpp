@@ -74,7 +74,7 @@ char *Grid::translate(cuda::Address address, size_t bytes, size_t alignment,
     fault = llvm::formatv("a misaligned {0} of {1}", kUses[use],
                           memory.describe(address, bytes));
   else if (!allocation->prepareUse(address, bytes))
-    fault = "too little memory to check a buffer";
+    fault = kNoShadowMemory;
   else if (const char *other = allocation->recordUse(address, bytes, use, now))
     fault = llvm::formatv("a race between {0} and the {1} of {2}", other,
                           kUses[use], memory.describe(address, bytes));

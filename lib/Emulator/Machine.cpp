@@ -51,6 +51,10 @@ emulator::inContext(llvm::function_ref<cuda::Result(Machine &)> body) {
     return fail(cuda::IllegalAddress,
                 "the emulator found a host access to device memory");
   cuda::Result result = machine.fault.empty() ? body(machine) : cuda::Success;
+  if (llvm::StringRef(machine.fault).contains(kNoShadowMemory)) {
+    machine.synchronizeAll();
+    return fail(cuda::OutOfMemory, std::exchange(machine.fault, {}));
+  }
   return machine.fault.empty() ? result
                                : fail(cuda::LaunchFailed, machine.fault);
 }

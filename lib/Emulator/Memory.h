@@ -21,6 +21,9 @@
 
 namespace autodiff::emulator {
 
+/// The fault that is the emulator's own, and no kernel's.
+constexpr const char *kNoShadowMemory = "too little memory to check a buffer";
+
 enum Use : uint8_t { Read, Write, Atomic };
 
 /// The running thread and the logical time, for race detection. The epoch

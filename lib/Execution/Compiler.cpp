@@ -94,12 +94,14 @@ createTargetMachine(const CompileOptions &options, Location loc) {
   // Only the multiply-adds that the IR asks for are fused.
   llvm::TargetOptions targetOptions;
   targetOptions.AllowFPOpFusion = llvm::FPOpFusion::Standard;
+  // Beside a GPU, the host's code is long and does little but call the runtime.
+  bool optimizes = options.tuned && options.target == Target::CPU &&
+                   !LLVM_ADDRESS_SANITIZER_BUILD;
   return std::unique_ptr<TargetMachine>(target->createTargetMachine(
       triple, cpu, features.getString(), targetOptions, llvm::Reloc::PIC_,
       llvm::CodeModel::Small,
-      options.tuned && !LLVM_ADDRESS_SANITIZER_BUILD
-          ? llvm::CodeGenOptLevel::Default
-          : llvm::CodeGenOptLevel::None));
+      optimizes ? llvm::CodeGenOptLevel::Default
+                : llvm::CodeGenOptLevel::None));
 }
 
 static LogicalResult lowerToLLVMDialect(ModuleOp module,

@@ -380,14 +380,19 @@ AutodiffStatus autodiffRtInvoke(AutodiffContext *context,
   if (!std::exchange(context->takesPlacement, false) && context->isOnDevice)
     failWithText(AutodiffBadArgument,
                  "this function takes and returns only host memory");
-  for (AutodiffTensor &result : outputs) {
-    Parameter parameter(cursor);
-    result.elementType = parameter.type;
-    result.rank = static_cast<int32_t>(parameter.shape.size());
-  }
-
+  // A body on a device needs the types of its results. Any body may overwrite
+  // them.
+  auto setTypes = [outputs](const int64_t *next) {
+    for (AutodiffTensor &result : outputs) {
+      Parameter parameter(next);
+      result.elementType = parameter.type;
+      result.rank = static_cast<int32_t>(parameter.shape.size());
+    }
+  };
+  setTypes(cursor);
   if (!frame.hasFailed())
     body(arguments, results);
+  setTypes(cursor);
   for (AutodiffTensor &result : outputs)
     if (!frame.hasFailed())
       unshare(result);

@@ -19,6 +19,8 @@
 
 /// The most values that the message of a kernel's check can show.
 #define AUTODIFF_DEVICE_VALUES 12
+/// The most that the parameters of a kernel may take, at 8 bytes or more each.
+#define AUTODIFF_MAX_PARAMETER_BYTES 4096
 /// cuSOLVER is never used on a matrix of fewer rows.
 #define AUTODIFF_MIN_SOLVER_ROWS 64
 

@@ -9,9 +9,6 @@
 using namespace autodiff;
 using namespace autodiff::runtime;
 
-/// A kernel takes at most this many parameters, each of 16 bytes or fewer.
-static constexpr size_t kMaxParameters = 256;
-
 namespace {
 /// The modules that a context has loaded, and their kernels.
 class Modules : public Attachment {
@@ -109,7 +106,7 @@ static void prepare(const char *location, const AutodiffDeviceImage *image,
 
 static bool issueLaunch(Device &device, void *payload, cuda::Handle stream) {
   auto *launch = static_cast<Launch *>(payload);
-  void *parameters[kMaxParameters];
+  void *parameters[AUTODIFF_MAX_PARAMETER_BYTES / 8];
   auto *word = reinterpret_cast<uint64_t *>(launch + 1);
   for (int64_t i = 0; i < launch->numParameters; ++i, word += 1 + *word)
     parameters[i] = word + 1;

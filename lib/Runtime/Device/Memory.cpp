@@ -97,7 +97,8 @@ cuda::Address MemoryPool::allocateFromDriver(const char *location,
   cuda::Result result = driver.allocate(&address, capacity);
   if (result == cuda::OutOfMemory && device.queue.flush()) {
     PoolsLock lock;
-    driver.synchronizeAll();
+    if (!driver.check(driver.synchronizeAll(), "in a kernel", location))
+      return 0;
     for (MemoryPool *pool = firstPool; pool; pool = pool->nextPool)
       if (pool == this ||
           (!pool->isInCall && pool->device.context == device.context))

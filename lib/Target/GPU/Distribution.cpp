@@ -255,12 +255,12 @@ void Launcher::plan() {
     collapseLoops(root);
   maxVector = chooseMaxVector(root);
   root.walk([&](NestOp nest) {
-    // The host computes what it can, once.
+    // The kernel lays out inner nests, or it would need too many arguments.
     ImplicitLocOpBuilder here(nest.getLoc(), nest);
     bool isKnown = llvm::all_of(nest.getDynamicExtents(), [&](Value extent) {
       return isDefinedOutside(root, extent);
     });
-    addLayout(nest, isKnown ? host : here);
+    addLayout(nest, nest == root ? host : isKnown ? kernel.builder : here);
   });
 }
 
@@ -284,7 +284,7 @@ Index Launcher::build(Index firstBlock, bool isAlone) {
       team(kernel, teams.sizes.at(root).actual);
   for (TeamCopy &copy : copies) {
     publish(copy, numBlocks * kernel.numThreads / team.size);
-    addLayout(copy.publish, host);
+    addLayout(copy.publish, kernel.builder);
   }
   RowBuffers buffers(kernel, teams, plans, layouts);
   buffers.place(root, numBlocks);
@@ -343,8 +343,11 @@ static LogicalResult launchTogether(ArrayRef<NestOp> roots,
     ReleaseOp::create(leftovers.builder, buffer);
   if (llvm::all_of(leftovers.nests, fitsOneBlock))
     return success();
+  // Nests that are not launched here take a launch each, later.
+  constexpr size_t maxTogether = 16;
   DenseSet<Value> written;
-  if (llvm::all_of(leftovers.nests, [&](NestOp nest) {
+  if (leftovers.nests.size() <= maxTogether &&
+      llvm::all_of(leftovers.nests, [&](NestOp nest) {
         return written.insert(getAccesses(nest).back().getBase()).second;
       }))
     return launchTogether(leftovers.nests, module);

@@ -15,6 +15,7 @@
 #include "autodiff/Support/Index.h"
 #include "autodiff/Target/GPU/Passes.h"
 #include "autodiff/Transforms/DeadCode.h"
+#include "mlir/Analysis/SliceAnalysis.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -192,6 +193,48 @@ void ScalarSinker::run(func::FuncOp function) {
   eraseDeadOps(function);
 }
 
+/// Moves into nests the checks that are the only reason for the host to read an
+/// element. Later kernels exit if such a check has failed.
+static void moveChecksToDevice(func::FuncOp function) {
+  auto isScalarCode = [](Operation *op) {
+    return !op->getNumRegions() && isMemoryEffectFree(op) &&
+           !isa<tensor::DimOp>(op) &&
+           llvm::none_of(op->getResultTypes(), llvm::IsaPred<ShapedType>);
+  };
+  SmallVector<Operation *> hostOps = getHostOps(function);
+  SetVector<Operation *> onlyChecked;
+  for (Operation *op : llvm::reverse(hostOps))
+    if (isa<CheckOp>(op) || (isScalarCode(op) && !op->use_empty() &&
+                             llvm::all_of(op->getUsers(), [&](Operation *user) {
+                               return user->getBlock() == op->getBlock() &&
+                                      onlyChecked.contains(user);
+                             })))
+      onlyChecked.insert(op);
+
+  for (Operation *check :
+       llvm::filter_to_vector(hostOps, llvm::IsaPred<CheckOp>)) {
+    SetVector<Operation *> slice;
+    BackwardSliceOptions options;
+    options.inclusive = options.omitBlockArguments = true;
+    options.filter = [&](Operation *op) { return onlyChecked.contains(op); };
+    if (failed(getBackwardSlice(check, &slice, options)) ||
+        llvm::none_of(slice, llvm::IsaPred<tensor::ExtractOp>))
+      continue;
+    OpBuilder builder(check);
+    buildNest(builder, check->getLoc(), /*extents=*/{}, /*inits=*/{},
+              [&](ValueRange, ValueRange) {
+                IRMapping copies;
+                for (Operation *op : slice)
+                  builder.clone(*op, copies);
+              });
+    onlyChecked.remove(check);
+    check->erase();
+  }
+  for (Operation *op : onlyChecked)
+    if (!isa<CheckOp>(op) && op->use_empty())
+      op->erase();
+}
+
 /// Marks the ops on the source program's own memrefs, which stay on the host.
 /// Reports an error where host memory would mix with tensors.
 static LogicalResult markHostMemory(Operation *op) {
@@ -235,6 +278,7 @@ struct KeepScalarsOnDevicePass
             .wasInterrupted())
       return signalPassFailure();
     ScalarSinker().run(getOperation());
+    moveChecksToDevice(getOperation());
   }
 };
 } // namespace

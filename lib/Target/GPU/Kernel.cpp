@@ -135,15 +135,16 @@ void Kernel::loop(Index::Operand begin, Index::Operand end, Index::Operand step,
   buildBody({builder, op.getInductionVar()});
 }
 
-/// A thread that fails a check leaves its results unwritten, and uninitialized
-/// integers must not be used as addresses. A kernel that loads integers
+/// After a failed check, buffers may be unwritten or hold what the check has
+/// refused, and must not give addresses. A kernel that gets integers from them
 /// therefore exits at once if an earlier launch has failed.
 void Kernel::stopAfterEarlierFailure() {
   auto loadsInteger = [&](Operation *op) {
-    return WalkResult(
-        failure(isa<memref::LoadOp, SparseRowOp>(op) &&
-                op->getResult(0).getType().isIntOrIndex() &&
-                isDefinedOutside(holder, getViewedBuffer(op->getOperand(0)))));
+    return WalkResult(failure(
+        isa<arith::FPToSIOp, arith::FPToUIOp>(op) ||
+        (isa<memref::LoadOp, SparseRowOp>(op) &&
+         op->getResult(0).getType().isIntOrIndex() &&
+         isDefinedOutside(holder, getViewedBuffer(op->getOperand(0))))));
   };
   if (!holder.walk(loadsInteger).wasInterrupted())
     return;
@@ -335,10 +336,16 @@ LogicalResult Kernel::launch(Index numBlocks, SymbolTable &module) {
   gpu::ReturnOp::create(builder);
   passBuffersAsPointers();
   SmallVector<Value> operands = isolate(region);
-  // A kernel's parameters may take 4096 bytes in all, and each takes at most
-  // 16.
-  if (region.getNumArguments() > 256)
-    return emitError(host.getLoc(), "this needs a kernel with over 256 "
+  // Aligning a parameter of 16 bytes may waste 8.
+  size_t parameterBytes = 0;
+  for (Type type : region.getArgumentTypes())
+    parameterBytes +=
+        isa<ComplexType, VectorType>(type) ||
+                (type.isIntOrFloat() && type.getIntOrFloatBitWidth() > 64)
+            ? 24
+            : 8;
+  if (parameterBytes > AUTODIFF_MAX_PARAMETER_BYTES)
+    return emitError(host.getLoc(), "this needs a kernel with too many "
                                     "arguments; compile it without fusion");
 
   ImplicitLocOpBuilder detached(host.getLoc(), host.getContext());

@@ -15,9 +15,11 @@ namespace mlir::autodiff::kernel {
 /// On an op whose buffers stay on the host.
 constexpr StringLiteral hostAttrName = "ad_kernel.host";
 
-/// Sets `hostAttrName` on the ops whose buffers should stay on the host. `ops`
-/// must be all the ops outside nests.
-void markHostTables(ArrayRef<Operation *> ops);
+/// The ops in `root` that are in no nest, in order.
+SmallVector<Operation *> getHostOps(Operation *root);
+
+/// Sets `hostAttrName` on the ops whose buffers should stay on the host.
+void markHostTables(Operation *root);
 
 /// Whether one block runs `nest` in about the time that a launch takes.
 bool fitsOneBlock(NestOp nest);

@@ -308,10 +308,8 @@ static void moveToDevice(scf::ForOp loop) {
       op->erase();
   });
   ImplicitLocOpBuilder builder(loop.getLoc(), loop);
-  loop = carryInPlace(loop, [&](Value init, bool) -> Value {
-    return init.getDefiningOp<MakeUniqueOp>()
-               ? init
-               : MakeUniqueOp::create(builder, init);
+  loop = carryInPlace(loop, [&](Value init, bool isReplaced) {
+    return isReplaced ? MakeUniqueOp::create(builder, init).getResult() : init;
   });
   runInChunks(loop);
   enclose(loop.getOperation());

@@ -34,7 +34,17 @@ static SmallVector<Value> getBuffers(Operation *op) {
   return values;
 }
 
-void kernel::markHostTables(ArrayRef<Operation *> ops) {
+SmallVector<Operation *> kernel::getHostOps(Operation *root) {
+  SmallVector<Operation *> ops;
+  root->walk<WalkOrder::PreOrder>([&](Operation *op) {
+    ops.push_back(op);
+    return isa<NestOp>(op) ? WalkResult::skip() : WalkResult::advance();
+  });
+  return ops;
+}
+
+void kernel::markHostTables(Operation *root) {
+  SmallVector<Operation *> ops = getHostOps(root);
   // A union-find groups the buffers that may alias or that one nest uses. A
   // group must be wholly on the host or wholly on the device.
   llvm::EquivalenceClasses<Value> groups;

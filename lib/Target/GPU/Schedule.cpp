@@ -165,16 +165,6 @@ static LogicalResult launchAll(ModuleOp module, SymbolTable &kernels,
   return success();
 }
 
-/// The ops outside nests.
-static SmallVector<Operation *> getHostOps(ModuleOp module) {
-  SmallVector<Operation *> ops;
-  module.walk<WalkOrder::PreOrder>([&](Operation *op) {
-    ops.push_back(op);
-    return isa<NestOp>(op) ? WalkResult::skip() : WalkResult::advance();
-  });
-  return ops;
-}
-
 namespace {
 struct ScheduleDevicePass
     : autodiff::impl::ScheduleDevicePassBase<ScheduleDevicePass> {
@@ -182,7 +172,7 @@ struct ScheduleDevicePass
 
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    markHostTables(getHostOps(module));
+    markHostTables(module);
     if (merge)
       moveLoopsToDevice(module);
     llvm::for_each(getOutermostNests(module), guardDivisions);

@@ -76,3 +76,22 @@ func.func @mixes(%x: memref<f32>) -> tensor<f32> {
   %r = bufferization.to_tensor %x : memref<f32> to tensor<f32>
   return %r : tensor<f32>
 }
+
+// A check runs on the device if nothing else makes the host read its element.
+// CHECK-LABEL: func.func @checks
+// CHECK: ad_kernel.nest () in () {
+// CHECK-NEXT: tensor.extract %arg0[]
+// CHECK: ad_kernel.check %{{.*}}, "first"
+// CHECK-NEXT: }
+// CHECK-NEXT: %[[SECOND:.*]] = tensor.extract %arg1[]
+// CHECK-NOT: ad_kernel.nest
+// CHECK: return %[[SECOND]]
+func.func @checks(%x: tensor<index>, %y: tensor<index>, %n: index) -> index {
+  %first = tensor.extract %x[] : tensor<index>
+  %fits = arith.cmpi ult, %first, %n : index
+  ad_kernel.check %fits, "first"
+  %second = tensor.extract %y[] : tensor<index>
+  %also = arith.cmpi ult, %second, %n : index
+  ad_kernel.check %also, "second"
+  return %second : index
+}
