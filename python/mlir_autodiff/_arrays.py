@@ -133,7 +133,8 @@ class Parameter:
 
     def assemble(self, arrays: list[Any]) -> Any:
         if self.size == 1:
-            return arrays[0][()] if isinstance(arrays[0], np.ndarray) and not arrays[0].ndim else arrays[0]
+            is_scalar = isinstance(arrays[0], np.ndarray) and not arrays[0].ndim
+            return arrays[0][()] if is_scalar else arrays[0]
         if not self.fits_scipy:
             return tuple(arrays)
         from scipy import sparse

@@ -1,6 +1,5 @@
 # RUN: %python %s %libraries %source
 # UNSUPPORTED: asan
-# ruff: noqa: E402
 """Arguments and results that stay on the device, through Python and through the C ABI."""
 
 import ctypes

@@ -80,7 +80,9 @@ def execute(command: Sequence[str | Path], folder: Path, settings: dict[str, str
 
 def start(command: Sequence[str | Path], settings: dict[str, str]) -> subprocess.Popen[str]:
     pipe, environment = subprocess.PIPE, os.environ | settings
-    return subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, text=True, env=environment)
+    return subprocess.Popen(
+        command, stdin=pipe, stdout=pipe, stderr=pipe, text=True, env=environment
+    )
 
 
 def finish(name: str | Path, process: subprocess.Popen[str], folder: Path) -> Measurement:
@@ -108,7 +110,9 @@ def measure_own(
         return execute([*runner, program, *flags, f"--output-dir={results}"], results, {})
 
 
-def start_peer(peer: str, workload: str, calls: int, folder: Path, device: str) -> subprocess.Popen[str]:
+def start_peer(
+    peer: str, workload: str, calls: int, folder: Path, device: str
+) -> subprocess.Popen[str]:
     """The peer warms up, creates `folder`, and times its calls in `finish`."""
     command = [sys.executable, "-B", __file__, peer, workload, str(calls), str(folder), device]
     # Peers that share a GPU must not each take most of its memory.

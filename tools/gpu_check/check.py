@@ -73,7 +73,8 @@ def main() -> int:
         report = f"{name}: agrees"
         if name in WORKLOADS:
             timed[name] = own
-            report += f"; {'emulated in' if options.emulator else 'autodiff'} {own.median_ms:.3f} ms"
+            who = "emulated in" if options.emulator else "autodiff"
+            report += f"; {who} {own.median_ms:.3f} ms"
         print(report, flush=True)
     if not options.emulator and not options.no_peers:
         compare(timed, options.calls)

@@ -109,7 +109,9 @@ class Gradient:
             self.library.autodiffTensorRelease(self.context, ctypes.byref(result))
         return outputs
 
-    def time_on_device(self, inputs: Sequence[Array], calls: int) -> tuple[list[Array], list[float]]:
+    def time_on_device(
+        self, inputs: Sequence[Array], calls: int
+    ) -> tuple[list[Array], list[float]]:
         """Calls it on arrays that stay on the device, and waits for each call.
 
         Returns the last call's results, and the milliseconds that each call took.

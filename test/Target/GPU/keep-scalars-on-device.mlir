@@ -42,14 +42,23 @@ func.func @carried(%x: tensor<?xf32>, %zero: f32, %n: index) -> f32 {
   return %r : f32
 }
 
-// The host needs a condition, so this read stays.
-// CHECK-LABEL: @condition
-// CHECK-NEXT: %[[OK:.*]] = tensor.extract %arg0[]
-// CHECK-NEXT: ad_kernel.check %[[OK]]
-func.func @condition(%flag: tensor<i1>) {
-  %ok = tensor.extract %flag[] : tensor<i1>
-  ad_kernel.check %ok, "failed"
-  return
+// A check runs on the device if nothing else makes the host read its element.
+// CHECK-LABEL: func.func @checks
+// CHECK: ad_kernel.nest () in () {
+// CHECK-NEXT: tensor.extract %arg0[]
+// CHECK: ad_kernel.check %{{.*}}, "first"
+// CHECK-NEXT: }
+// CHECK-NEXT: %[[SECOND:.*]] = tensor.extract %arg1[]
+// CHECK-NOT: ad_kernel.nest
+// CHECK: return %[[SECOND]]
+func.func @checks(%x: tensor<index>, %y: tensor<index>, %n: index) -> index {
+  %first = tensor.extract %x[] : tensor<index>
+  %fits = arith.cmpi ult, %first, %n : index
+  ad_kernel.check %fits, "first"
+  %second = tensor.extract %y[] : tensor<index>
+  %also = arith.cmpi ult, %second, %n : index
+  ad_kernel.check %also, "second"
+  return %second : index
 }
 
 // The program's own buffers are marked to stay on the host.
@@ -75,23 +84,4 @@ func.func @mixes(%x: memref<f32>) -> tensor<f32> {
   // expected-error @below {{mixes a memref with tensors, which the GPU target cannot do}}
   %r = bufferization.to_tensor %x : memref<f32> to tensor<f32>
   return %r : tensor<f32>
-}
-
-// A check runs on the device if nothing else makes the host read its element.
-// CHECK-LABEL: func.func @checks
-// CHECK: ad_kernel.nest () in () {
-// CHECK-NEXT: tensor.extract %arg0[]
-// CHECK: ad_kernel.check %{{.*}}, "first"
-// CHECK-NEXT: }
-// CHECK-NEXT: %[[SECOND:.*]] = tensor.extract %arg1[]
-// CHECK-NOT: ad_kernel.nest
-// CHECK: return %[[SECOND]]
-func.func @checks(%x: tensor<index>, %y: tensor<index>, %n: index) -> index {
-  %first = tensor.extract %x[] : tensor<index>
-  %fits = arith.cmpi ult, %first, %n : index
-  ad_kernel.check %fits, "first"
-  %second = tensor.extract %y[] : tensor<index>
-  %also = arith.cmpi ult, %second, %n : index
-  ad_kernel.check %also, "second"
-  return %second : index
 }

@@ -15,8 +15,9 @@ def KeepScalarsOnDevicePass : KernelPass<"keep-scalars-on-device"> {
     On a GPU, each element that the host reads costs a copy and a
     synchronization. This pass rematerializes scalar code inside the nests that
     use it, and makes loops and branches carry such floats in tensors of rank 0.
-    The host then reads only what steers it: conditions, bounds, extents, and
-    the scalar arguments of calls.
+    A check moves to the device if nothing else needs its elements. The host then
+    reads only what steers it: conditions, bounds, extents, and the scalar
+    arguments of calls.
 
     ```mlir
     // Before
