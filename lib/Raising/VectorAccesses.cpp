@@ -169,15 +169,7 @@ Value Lanes::read(Value padding) {
           return load();
         Value other = isa<TensorType>(padding.getType()) ? generic.read(padding)
                                                          : padding;
-        return scf::IfOp::create(
-                   draft, isAccessed,
-                   [&](OpBuilder &, Location) {
-                     scf::YieldOp::create(draft, load());
-                   },
-                   [&](OpBuilder &, Location) {
-                     scf::YieldOp::create(draft, other);
-                   })
-            .getResult(0);
+        return when(draft, isAccessed, load, other);
       });
 }
 

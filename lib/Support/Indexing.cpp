@@ -127,6 +127,34 @@ bool autodiff::isTrue(Value condition) {
   return matchPattern(condition, m_One());
 }
 
+void autodiff::when(ImplicitLocOpBuilder &builder, Value condition,
+                    function_ref<void()> buildThen) {
+  if (!condition || isTrue(condition))
+    return buildThen();
+  if (matchPattern(condition, m_Zero()))
+    return;
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPoint(scf::IfOp::create(builder, condition).thenYield());
+  buildThen();
+}
+
+Value autodiff::when(ImplicitLocOpBuilder &builder, Value condition,
+                     function_ref<Value()> buildThen, Value otherwise) {
+  if (!condition || isTrue(condition))
+    return buildThen();
+  if (matchPattern(condition, m_Zero()))
+    return otherwise;
+  return scf::IfOp::create(
+             builder, condition,
+             [&](OpBuilder &, Location) {
+               scf::YieldOp::create(builder, buildThen());
+             },
+             [&](OpBuilder &, Location) {
+               scf::YieldOp::create(builder, otherwise);
+             })
+      .getResult(0);
+}
+
 //===----------------------------------------------------------------------===//
 // Affine expressions
 //===----------------------------------------------------------------------===//

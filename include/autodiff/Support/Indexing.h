@@ -32,6 +32,14 @@ Value buildIsInRange(ImplicitLocOpBuilder &builder, ValueRange indices,
 
 bool isTrue(Value condition);
 
+/// Runs `buildThen` under `condition`, without a branch if that is a constant.
+/// A null condition counts as true.
+void when(ImplicitLocOpBuilder &builder, Value condition,
+          function_ref<void()> buildThen);
+/// The same for a value, which is `otherwise` where the condition fails.
+Value when(ImplicitLocOpBuilder &builder, Value condition,
+           function_ref<Value()> buildThen, Value otherwise);
+
 /// The zero of a float, integer, index or complex type.
 Value buildScalarZero(OpBuilder &builder, Location loc, Type type);
 

@@ -26,34 +26,6 @@ using arith::AtomicRMWKind;
 /// viewed with this length, which no real buffer exceeds.
 static constexpr int64_t anyLength = int64_t(1) << 48;
 
-void kernel::when(ImplicitLocOpBuilder &builder, Value condition,
-                  function_ref<void()> buildThen) {
-  if (!condition || matchPattern(condition, m_One()))
-    return buildThen();
-  if (matchPattern(condition, m_Zero()))
-    return;
-  OpBuilder::InsertionGuard guard(builder);
-  builder.setInsertionPoint(scf::IfOp::create(builder, condition).thenYield());
-  buildThen();
-}
-
-Value kernel::when(ImplicitLocOpBuilder &builder, Value condition,
-                   function_ref<Value()> buildThen, Value otherwise) {
-  if (!condition || matchPattern(condition, m_One()))
-    return buildThen();
-  if (matchPattern(condition, m_Zero()))
-    return otherwise;
-  return scf::IfOp::create(
-             builder, condition,
-             [&](OpBuilder &, Location) {
-               scf::YieldOp::create(builder, buildThen());
-             },
-             [&](OpBuilder &, Location) {
-               scf::YieldOp::create(builder, otherwise);
-             })
-      .getResult(0);
-}
-
 Value kernel::buildAnd(ImplicitLocOpBuilder &builder, Value a, Value b) {
   if (!a || !b)
     return a ? a : b;

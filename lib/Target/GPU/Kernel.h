@@ -8,7 +8,7 @@
 #define AUTODIFF_LIB_TARGET_GPU_KERNEL_H
 
 #include "autodiff/Kernel/IR/Builders.h"
-#include "autodiff/Support/Index.h"
+#include "autodiff/Support/Indexing.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -19,13 +19,6 @@ constexpr int64_t warpSize = 32, usualBlockSize = 256;
 constexpr int64_t maxBlockSize = 512;
 /// The widest load or store, and so the alignment of every buffer.
 constexpr int64_t vectorBytes = 16;
-
-/// Runs `buildThen` under `condition`, without a branch if that is a constant.
-void when(ImplicitLocOpBuilder &builder, Value condition,
-          function_ref<void()> buildThen);
-/// The same for a value, which is `otherwise` where the condition fails.
-Value when(ImplicitLocOpBuilder &builder, Value condition,
-           function_ref<Value()> buildThen, Value otherwise);
 
 /// These fold constants. A null condition counts as true.
 Value buildAnd(ImplicitLocOpBuilder &builder, Value a, Value b);
