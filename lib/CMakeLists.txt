@@ -23,16 +23,16 @@ add_shared_library(Autodiff Autodiff $<TARGET_OBJECTS:AutodiffRuntime>)
 target_link_libraries(Autodiff PRIVATE AutodiffRuntime)
 
 # A layer may depend only on those above it in this list.
-foreach(folder Runtime Support IR Analysis Transforms Raising Differentiation Rules TransformOps Import
-               Kernel Conversion Target Pipelines Execution IO Emulator CAPI Plugin)
+foreach(folder Runtime Support IR Analysis Transforms Utils Batching Raising Differentiation Rules
+               TransformOps Import Kernel Conversion Target Pipelines Execution IO Emulator CAPI Plugin)
   add_subdirectory(${folder})
 endforeach()
 add_autodiff_layer_check()
 
 # For a compiler that wants only the gradient. It is a part of libAutodiff, not a dependency of it, so
 # that `-lAutodiff` stays enough.
-set(gradient_layers Support IR Analysis Transforms Raising DifferentiationObjects Rules RulesUpstream
-                    TransformOps)
+set(gradient_layers Support IR Analysis Transforms Utils Batching Raising DifferentiationObjects
+                    Rules RulesUpstream TransformOps)
 list(TRANSFORM gradient_layers REPLACE ".+" "$<TARGET_OBJECTS:Autodiff\\0>")
 add_shared_library(AutodiffDifferentiation Differentiation ${gradient_layers})
 

@@ -21,6 +21,7 @@ FAMILIES = {
     "ReductionOps": "Reductions and scans",
     "LinearAlgebraOps": "Linear algebra",
     "SparseOps": "Sparse tensors",
+    "SparsityOps": "Patterns of sparse Jacobians",
     "RandomOps": "Random numbers",
     "SpecialOps": "Special functions",
     "StatisticsOps": "Statistics",
@@ -49,6 +50,7 @@ VALUES = {
     "Integers": " = [INT, ...]",
     "String": " = STRING",
     "Norm": " = NORM",
+    "Symbol": " = @NAME",
     "Switch": " = BOOL",
     "Table": " = dense<...>",
 }

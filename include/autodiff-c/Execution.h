@@ -80,6 +80,17 @@ typedef enum MlirAutodiffTarget {
   MlirAutodiffTargetEmulatedCUDA,
 } MlirAutodiffTarget;
 
+/// The values of the option `mode` of `--autodiff-reverse`.
+typedef enum MlirAutodiffMode {
+  MlirAutodiffModeGrad,
+  MlirAutodiffModeVjp,
+  MlirAutodiffModeJvp,
+  MlirAutodiffModeHvp,
+  MlirAutodiffModeJacobian,
+  MlirAutodiffModeHessian,
+  MlirAutodiffModeVmap,
+} MlirAutodiffMode;
+
 MLIR_CAPI_EXPORTED MlirAutodiffOptions mlirAutodiffOptionsCreate(void);
 MLIR_CAPI_EXPORTED void mlirAutodiffOptionsDestroy(MlirAutodiffOptions options);
 
@@ -89,7 +100,15 @@ MLIR_CAPI_EXPORTED void mlirAutodiffOptionsSetEntry(MlirAutodiffOptions options,
 MLIR_CAPI_EXPORTED void
 mlirAutodiffOptionsSetGradient(MlirAutodiffOptions options, intptr_t count,
                                const int64_t *wrt);
-/// The `strong_zero` of that gradient. It is an error without one.
+/// The same for any request. That of a `vmap` batches the arguments `wrt`.
+MLIR_CAPI_EXPORTED void
+mlirAutodiffOptionsSetRequest(MlirAutodiffOptions options,
+                              MlirAutodiffMode mode, intptr_t count,
+                              const int64_t *wrt);
+/// Whether the Jacobians or the Hessian of that request are CSR matrices.
+MLIR_CAPI_EXPORTED void
+mlirAutodiffOptionsSetSparse(MlirAutodiffOptions options, bool sparse);
+/// The `strong_zero` of that derivative. It is an error without one.
 MLIR_CAPI_EXPORTED void
 mlirAutodiffOptionsSetStrongZero(MlirAutodiffOptions options, bool strongZero);
 MLIR_CAPI_EXPORTED void

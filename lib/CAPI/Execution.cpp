@@ -36,8 +36,8 @@ struct Source {
 struct Options {
   CompileOptions compile;
   std::string entry;
-  std::optional<SmallVector<int64_t>> wrt;
-  bool strongZero = false;
+  std::optional<EntryRequest> request;
+  bool strongZero = false, isSparse = false;
   SmallVector<std::string> sharedLibraries;
 };
 
@@ -189,7 +189,20 @@ void mlirAutodiffOptionsSetEntry(MlirAutodiffOptions options,
 
 void mlirAutodiffOptionsSetGradient(MlirAutodiffOptions options, intptr_t count,
                                     const int64_t *wrt) {
-  unwrap(options)->wrt.emplace(wrt, wrt + count);
+  mlirAutodiffOptionsSetRequest(options, MlirAutodiffModeGrad, count, wrt);
+}
+
+void mlirAutodiffOptionsSetRequest(MlirAutodiffOptions options,
+                                   MlirAutodiffMode mode, intptr_t count,
+                                   const int64_t *wrt) {
+  using enum DerivativeMode;
+  constexpr DerivativeMode modes[] = {Grad,     Vjp,     Jvp, Hvp,
+                                      Jacobian, Hessian, Vmap};
+  unwrap(options)->request = {modes[mode], {wrt, wrt + count}};
+}
+
+void mlirAutodiffOptionsSetSparse(MlirAutodiffOptions options, bool sparse) {
+  unwrap(options)->isSparse = sparse;
 }
 
 void mlirAutodiffOptionsSetStrongZero(MlirAutodiffOptions options,
@@ -227,7 +240,8 @@ void mlirAutodiffOptionsAddSharedLibrary(MlirAutodiffOptions options,
 MlirAutodiffExecutable
 mlirAutodiffExecutableCreate(MlirModule module, MlirAutodiffOptions options) {
   const Options &how = *unwrap(options);
-  if (how.strongZero && !how.wrt) {
+  if (how.strongZero &&
+      (!how.request || how.request->mode == DerivativeMode::Vmap)) {
     emitError(UnknownLoc::get(unwrap(module).getContext()))
         << "strong_zero needs a gradient; a request in the module has an "
            "attribute of that name";
@@ -237,9 +251,9 @@ mlirAutodiffExecutableCreate(MlirModule module, MlirAutodiffOptions options) {
   FailureOr<func::FuncOp> entry = findEntry(*copy, how.entry);
   if (succeeded(entry))
     raiseSignature(*entry);
-  if (succeeded(entry) && how.wrt)
-    entry = addDerivativeRequest(*entry, *how.wrt, /*takeCotangents=*/false,
-                                 how.strongZero);
+  if (succeeded(entry) && how.request)
+    entry = addEntryRequest(*entry, {how.request->mode, how.request->wrt,
+                                     how.strongZero, how.isSparse});
   if (failed(entry))
     return {};
   std::string name = entry->getName().str();

@@ -129,7 +129,7 @@ void Activity::addOp(Operation *op) {
   auto depend = [&](Value from, Value to) { addFlow(from, to, op); };
   if (auto call = dyn_cast<func::CallOp>(op)) {
     func::FuncOp callee = effects.getCallee(call);
-    if (!callee.isExternal() && !callee->hasAttr(kBpropAttrName))
+    if (!callee.isExternal() && !hasCustomRule(callee))
       return addCall(call);
   }
   for (Block *successor : op->getSuccessors())

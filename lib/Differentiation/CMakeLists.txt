@@ -5,16 +5,25 @@ add_autodiff_layer(AutodiffDifferentiationObjects
   Calls.cpp
   CarriedCotangents.cpp
   Checkpoints.cpp
+  Companions.cpp
   Conditional.cpp
   Cotangents.cpp
+  CustomRules.cpp
+  DataDependence.cpp
   DeepLoops.cpp
   Entries.cpp
+  Forward.cpp
+  Gmres.cpp
+  Implicit.cpp
   Interfaces.cpp
+  Jacobians.cpp
   Limits.cpp
   Linearity.cpp
   Loops.cpp
   MinCut.cpp
   Partials.cpp
+  PatternSweep.cpp
+  Patterns.cpp
   Precision.cpp
   Program.cpp
   Pullback.cpp
@@ -22,12 +31,13 @@ add_autodiff_layer(AutodiffDifferentiationObjects
   Remarks.cpp
   Requests.cpp
   ReversePass.cpp
+  Sets.cpp
+  Shapes.cpp
   Signature.cpp
   SplitBlock.cpp
   StableReads.cpp
   Sweep.cpp
   Tape.cpp
-  Val.cpp
 
-  DEPENDS Raising
+  DEPENDS Batching Raising
 )

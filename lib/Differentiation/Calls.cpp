@@ -12,7 +12,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "ControlFlow.h"
-#include "Linearity.h"
+#include "CustomRules.h"
+#include "Implicit.h"
 #include "Program.h"
 #include "Recursion.h"
 #include "autodiff/Analysis/PartialReads.h"
@@ -24,87 +25,6 @@
 
 using namespace mlir;
 using namespace mlir::autodiff;
-
-//===----------------------------------------------------------------------===//
-// Custom rules
-//===----------------------------------------------------------------------===//
-
-static bool areCompatible(Type a, Type b) {
-  return a == b || (isa<RankedTensorType>(a) && isa<RankedTensorType>(b) &&
-                    tensor::CastOp::areCastCompatible(a, b));
-}
-
-LogicalResult autodiff::verifyCustomRule(Program &program,
-                                         func::FuncOp function) {
-  auto name = function->getAttrOfType<FlatSymbolRefAttr>(kBpropAttrName);
-  if (!name)
-    return success();
-  SmallVector<Type> inputs(function.getArgumentTypes());
-  llvm::append_range(inputs, function.getResultTypes());
-  llvm::copy_if(function.getResultTypes(), std::back_inserter(inputs),
-                isDifferentiable);
-  SmallVector<Type> results =
-      llvm::filter_to_vector(function.getArgumentTypes(), isDifferentiable);
-  Type expected = FunctionType::get(function.getContext(), inputs, results);
-
-  func::FuncOp rule = program.lookup(name);
-  if (!rule)
-    return emitError(function.getLoc())
-           << "the rule " << name << " of @" << function.getName()
-           << " is not a function; it should be one of type " << expected;
-  if (llvm::equal(rule.getArgumentTypes(), inputs, areCompatible) &&
-      llvm::equal(rule.getResultTypes(), results, areCompatible))
-    return success();
-  InFlightDiagnostic error = emitError(rule.getLoc());
-  error << "the signature of the rule " << name << " should be " << expected
-        << ": it takes the arguments and results of @" << function.getName()
-        << " and a cotangent for each differentiable result, and returns a "
-           "gradient for each differentiable argument";
-  error.attachNote(function.getLoc()) << "the rule is named here";
-  return error;
-}
-
-static LogicalResult callCustomRule(func::CallOp call, func::FuncOp rule,
-                                    Pullback &pullback) {
-  ImplicitLocOpBuilder &builder = pullback.getBuilder();
-  SmallVector<Value> inputs = join({call.getOperands(), call.getResults()});
-  for (Value result : call.getResults())
-    if (isDifferentiable(result.getType()))
-      inputs.push_back(pullback.getCotangent(result));
-  if (const Request &request = pullback.getSweep().request;
-      request.isTransposed) {
-    SmallVector<unsigned> wanted;
-    for (auto [i, operand] : llvm::enumerate(
-             llvm::make_filter_range(call.getOperands(), [](Value x) {
-               return isDifferentiable(x.getType());
-             })))
-      if (pullback.isActive(operand))
-        wanted.push_back(i);
-    if (failed(verifyLinear(request, rule,
-                            inputs.size() - call.getNumOperands() -
-                                call.getNumResults(),
-                            wanted)))
-      return failure();
-  }
-  for (auto [input, type] : llvm::zip_equal(inputs, rule.getArgumentTypes()))
-    input = castTo(builder, input, type);
-
-  auto gradient =
-      func::CallOp::create(builder, rule, inputs).getResults().begin();
-  for (auto [i, operand] : llvm::enumerate(call.getOperands())) {
-    if (!isDifferentiable(operand.getType()))
-      continue;
-    pullback.accumulate(operand, pullback.getSweep().expectShape(
-                                     *gradient++, operand,
-                                     "the gradient that @" + rule.getName() +
-                                         " gives for argument " + Twine(i)));
-  }
-  return success();
-}
-
-//===----------------------------------------------------------------------===//
-// Other calls
-//===----------------------------------------------------------------------===//
 
 static LogicalResult reportOpaque(func::CallOp call, func::FuncOp callee,
                                   Sweep &sweep) {
@@ -163,8 +83,8 @@ static LogicalResult reverseCall(func::CallOp call, Pullback &pullback) {
   Sweep &sweep = pullback.getSweep();
   Program &program = sweep.request.program;
   func::FuncOp callee = program.lookup(call.getCalleeAttr());
-  if (auto rule = callee->getAttrOfType<FlatSymbolRefAttr>(kBpropAttrName))
-    return callCustomRule(call, program.lookup(rule), pullback);
+  if (hasCustomRule(callee))
+    return reverseCustomRule(call, pullback);
 
   SplitOptions options;
   SmallVector<Value> active;
@@ -225,6 +145,10 @@ void autodiff::registerControlFlowRules(DialectRegistry &registry) {
                              [](func::CallOp call, Pullback &pullback) {
                                return reverseCall(call, pullback);
                              });
+  });
+  registry.addExtension(+[](MLIRContext *context, AutodiffDialect *) {
+    attachCustomResultRule(*context);
+    attachImplicitRule(*context);
   });
   registry.addExtension(+[](MLIRContext *context, scf::SCFDialect *) {
     attachBranchRules(*context);

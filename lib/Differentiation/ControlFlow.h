@@ -12,7 +12,7 @@
 #include "Tape.h"
 #include "autodiff/Differentiation/Interfaces.h"
 #include "autodiff/Support/Builders.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "autodiff/Utils/Regions.h"
 
 namespace mlir::autodiff {
 
@@ -26,39 +26,6 @@ void attachLoopRules(MLIRContext &context);
 SmallVector<Value> takeSeeds(Operation *op, ValueRange inputs,
                              function_ref<bool(Value)> continuesSum,
                              SplitOptions &options, Cotangents &cotangents);
-
-/// Converts between the induction variable of an `scf.for` and its *trip*, the
-/// number of the iteration counted from 0.
-class Trips {
-public:
-  /// Builds the trip count at the insertion point of `builder`.
-  Trips(ImplicitLocOpBuilder &builder, scf::ForOp loop);
-
-  Index getCount() const { return count; }
-  Index getTrip(Value inductionVar) const;
-  Value getInductionVar(Index trip) const;
-
-private:
-  Index toIndex(Value bound) const;
-
-  ImplicitLocOpBuilder &builder;
-  Type type;
-  bool isUnsigned;
-  Index first, step, count;
-};
-
-/// Builds a loop from `begin` to `end` that carries `inits`.
-SmallVector<Value>
-buildLoop(ImplicitLocOpBuilder &builder, Index begin, Index end,
-          ValueRange inits,
-          function_ref<SmallVector<Value>(Index, ValueRange)> buildBody);
-
-/// Builds an `scf.while`. `buildBefore` returns the condition, then the values
-/// to pass on.
-SmallVector<Value>
-buildWhile(ImplicitLocOpBuilder &builder, ValueRange inits,
-           function_ref<SmallVector<Value>(ValueRange)> buildBefore,
-           function_ref<SmallVector<Value>(ValueRange)> buildAfter);
 
 /// Reverses an `scf.for` that may store only `numStates` states, and recomputes
 /// the others. Returns the final values of `carried`.

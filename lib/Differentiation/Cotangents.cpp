@@ -18,46 +18,10 @@
 using namespace mlir;
 using namespace mlir::autodiff;
 
-static SmallVector<int64_t> getSizes(ArrayRef<Extent> shape) {
-  return llvm::map_to_vector(shape, [](Extent x) { return x.getSize(); });
-}
-
-Value Cotangents::buildShape(ArrayRef<Extent> shape) {
-  SmallVector<int64_t> sizes = getSizes(shape);
-  if (ShapedType::isStaticShape(sizes))
-    return arith::ConstantOp::create(builder, builder.getI64TensorAttr(sizes));
-  for (Extent extent : shape) {
-    if (extent.isStatic())
-      continue;
-    Value source = extents.getSource(extent).first;
-    if (!source.getDefiningOp<tensor::ExtractSliceOp>() &&
-        llvm::equal(getShape(source), sizes) &&
-        extents.areEqual(extents.get(source), shape))
-      return ShapeOfOp::create(builder, source);
-  }
-  return buildShapeTensor(builder,
-                          llvm::map_to_vector(shape, [&](Extent extent) {
-                            return extents.build(builder, extent);
-                          }));
-}
-
-Value Cotangents::buildZeros(Value like) {
-  if (auto foreign = dyn_cast<DifferentiableTypeInterface>(like.getType()))
-    return foreign.buildZero(builder, like);
-  if (isAggregate(like.getType()))
-    return withPayload(builder, like,
-                       ZerosLikeOp::create(builder, getPayload(builder, like)));
-  Term zero{wrap(like).constant(0), extents.get(like)};
-  fill(zero);
-  return castTo(builder, zero.value, like.getType());
-}
-
 /// Broadcasts the term's value to its frame.
 void Cotangents::fill(Term &term) {
-  if (!term.fillsFrame &&
-      !extents.areEqual(extents.get(term.value), term.frame))
-    term.value =
-        BroadcastToOp::create(builder, term.value, buildShape(term.frame));
+  if (!term.fillsFrame)
+    term.value = broadcastTo(builder, extents, term.value, term.frame);
   term.fillsFrame = true;
   extents.set(term.value, term.frame);
 }

@@ -8,8 +8,8 @@
 #define AUTODIFF_LIB_DIFFERENTIATION_COTANGENTS_H
 
 #include "Activity.h"
-#include "autodiff/Analysis/Extents.h"
-#include "autodiff/Differentiation/Val.h"
+#include "Shapes.h"
+#include "autodiff/Utils/Val.h"
 
 namespace mlir::autodiff {
 
@@ -70,8 +70,12 @@ public:
   Value take(Value x);
 
   /// `shape` as a `tensor<Nxi64>`.
-  Value buildShape(ArrayRef<Extent> shape);
-  Value buildZeros(Value like);
+  Value buildShape(ArrayRef<Extent> shape) {
+    return autodiff::buildShape(builder, extents, shape);
+  }
+  Value buildZeros(Value like) {
+    return autodiff::buildZeros(builder, extents, like);
+  }
 
 private:
   /// A cotangent as at most two terms. The frame of `own` is the value's own

@@ -9,6 +9,7 @@
 
 #include "autodiff/Differentiation/Entries.h"
 #include "autodiff/IR/Ops.h"
+#include "autodiff/IR/SparseFormat.h"
 #include "autodiff/IR/TypeInterfaces.h"
 
 using namespace mlir;
@@ -46,15 +47,17 @@ static SmallVector<int64_t> getDefaultWrt(FunctionOpInterface function) {
   return isVaried ? all : values;
 }
 
-FailureOr<SmallVector<int64_t>>
-autodiff::chooseWrt(FunctionOpInterface function, ArrayRef<int64_t> wrt) {
-  SmallVector<int64_t> positions =
-      wrt.empty() ? getDefaultWrt(function) : SmallVector<int64_t>(wrt);
-  if (positions.empty())
+LogicalResult autodiff::chooseWrt(FunctionOpInterface function,
+                                  EntryRequest &entry) {
+  bool isBatch = entry.mode == DerivativeMode::Vmap;
+  if (entry.wrt.empty())
+    entry.wrt = isBatch ? findArguments(function, [](Type) { return true; })
+                        : getDefaultWrt(function);
+  if (entry.wrt.empty())
     return emitError(function.getLoc())
-           << "@" << function.getName()
-           << " has no argument to differentiate in";
-  return positions;
+           << "@" << function.getName() << " has no argument to "
+           << (isBatch ? "batch" : "differentiate in");
+  return success();
 }
 
 LogicalResult autodiff::verifyNameIsFree(SymbolTable &symbols,
@@ -66,48 +69,140 @@ LogicalResult autodiff::verifyNameIsFree(SymbolTable &symbols,
   return success();
 }
 
+StringRef autodiff::getSuffix(DerivativeMode mode) {
+  switch (mode) {
+  case DerivativeMode::Grad:
+    return "_grad";
+  case DerivativeMode::Jvp:
+    return "_jvp";
+  case DerivativeMode::Hvp:
+    return "_hvp";
+  case DerivativeMode::Jacobian:
+    return "_jacobian";
+  case DerivativeMode::Hessian:
+    return "_hessian";
+  case DerivativeMode::Vmap:
+    return "_vmap";
+  case DerivativeMode::Vjp:
+  case DerivativeMode::Split:
+    return "_vjp";
+  }
+  llvm_unreachable("unknown mode");
+}
+
+/// The arguments of the function that holds a request.
+static SmallVector<Type> getInputTypes(FunctionOpInterface function,
+                                       DerivativeMode mode,
+                                       ArrayRef<int64_t> wrt) {
+  ArrayRef<Type> arguments = function.getArgumentTypes();
+  SmallVector<Type> inputs(arguments), shadows;
+  if (mode == DerivativeMode::Vjp || mode == DerivativeMode::Split)
+    llvm::copy_if(function.getResultTypes(), std::back_inserter(inputs),
+                  hasDerivativeValue);
+  // A wrong position or type is left for the verifier to report.
+  for (int64_t position : wrt) {
+    if (position < 0 || position >= std::ssize(arguments))
+      continue;
+    Type type = arguments[position];
+    if (mode == DerivativeMode::Vmap) {
+      if (Type batched = getBatchedType(type, ShapedType::kDynamic))
+        inputs[position] = batched;
+    } else if (hasShadow(type)) {
+      shadows.push_back(type);
+    } else if (mode == DerivativeMode::Jvp || mode == DerivativeMode::Hvp) {
+      inputs.push_back(type);
+    }
+  }
+  inputs.append(shadows);
+  return inputs;
+}
+
+static LogicalResult verifyUses(Operation *request) {
+  SymbolTableCollection symbols;
+  return cast<SymbolUserOpInterface>(request).verifySymbolUses(symbols);
+}
+
+/// Builds the request of `entry` on `callee`, with sparse results if it asks
+/// for those.
+static Operation *buildRequest(ImplicitLocOpBuilder &b,
+                               FunctionOpInterface callee,
+                               const EntryRequest &entry, ValueRange operands) {
+  auto create = [&]<typename OpT>() -> Operation * {
+    return OpT::create(b, callee, operands, entry.wrt, entry.strongZero);
+  };
+  switch (entry.mode) {
+  case DerivativeMode::Grad:
+    return create.operator()<GradOp>();
+  case DerivativeMode::Jvp:
+  case DerivativeMode::Hvp:
+    return create.operator()<JvpOp>();
+  case DerivativeMode::Jacobian:
+    return create.operator()<JacobianOp>();
+  case DerivativeMode::Hessian:
+    return create.operator()<HessianOp>();
+  case DerivativeMode::Vmap:
+    return VmapOp::create(b, callee, operands, entry.wrt);
+  case DerivativeMode::Vjp:
+  case DerivativeMode::Split:
+    return create.operator()<VjpOp>();
+  }
+  llvm_unreachable("unknown mode");
+}
+
+/// Makes the last `count` results of `request` CSR matrices.
+static void makeSparse(Operation *request, size_t count) {
+  for (Value result : request->getResults().take_back(count))
+    if (Type element = getElementTypeOrSelf(result); isa<FloatType>(element))
+      result.setType(getSparseType(
+          RankedTensorType::get({ShapedType::kDynamic, ShapedType::kDynamic},
+                                element),
+          /*numSparseAxes=*/2, /*hasRows=*/true));
+}
+
 FailureOr<func::FuncOp> autodiff::addRequest(Program &program,
                                              FunctionOpInterface function,
-                                             DerivativeMode mode,
-                                             ArrayRef<int64_t> wrt,
-                                             bool strongZero) {
-  StringRef suffix = mode == DerivativeMode::Grad  ? "_grad"
-                     : mode == DerivativeMode::Jvp ? "_jvp"
-                                                   : "_vjp";
+                                             const EntryRequest &entry) {
+  DerivativeMode mode = entry.mode;
+  StringRef suffix = getSuffix(mode);
   if (mode != DerivativeMode::Split &&
       failed(verifyNameIsFree(program.getSymbols(), function, suffix)))
     return failure();
-  ArrayRef<Type> arguments = function.getArgumentTypes();
-  SmallVector<Type> inputs(arguments), shadows;
-  if (mode != DerivativeMode::Grad && mode != DerivativeMode::Jvp)
-    llvm::copy_if(function.getResultTypes(), std::back_inserter(inputs),
-                  hasDerivativeValue);
-  for (int64_t position : wrt) {
-    // A position out of range is left for the verifier to report.
-    if (position < 0 || position >= std::ssize(arguments))
-      continue;
-    if (hasShadow(arguments[position]))
-      shadows.push_back(arguments[position]);
-    else if (mode == DerivativeMode::Jvp)
-      inputs.push_back(arguments[position]);
-  }
-  inputs.append(shadows);
+  if (entry.isSparse && mode != DerivativeMode::Jacobian &&
+      mode != DerivativeMode::Hessian)
+    return emitError(function.getLoc(),
+                     "only a Jacobian or a Hessian can be sparse");
 
-  func::FuncOp wrapper = program.declare(function, suffix, inputs, {});
+  // A product with the Hessian is the `jvp` of the gradient.
+  FunctionOpInterface callee = function;
+  if (mode == DerivativeMode::Hvp) {
+    func::FuncOp gradient =
+        program.build(function, "_gradient", function.getArgumentTypes(),
+                      [&](ImplicitLocOpBuilder &b,
+                          ValueRange arguments) -> SmallVector<Value> {
+                        return GradOp::create(b, function, arguments, entry.wrt,
+                                              entry.strongZero)
+                            .getResults();
+                      });
+    if (failed(verifyUses(&gradient.front().front())))
+      return failure();
+    callee = gradient;
+  }
+
+  SmallVector<Type> inputs = getInputTypes(function, mode, entry.wrt);
   Operation *request = nullptr;
-  define(wrapper, [&](ImplicitLocOpBuilder &builder, ValueRange operands) {
-    if (mode == DerivativeMode::Grad)
-      request = GradOp::create(builder, function, operands, wrt, strongZero);
-    else if (mode == DerivativeMode::Jvp)
-      request = JvpOp::create(builder, function, operands, wrt, strongZero);
-    else
-      request = VjpOp::create(builder, function, operands, wrt, strongZero);
-    return SmallVector<Value>(request->getResults());
-  });
-  wrapper.setFunctionType(FunctionType::get(function.getContext(), inputs,
-                                            request->getResultTypes()));
-  SymbolTableCollection symbols;
-  if (failed(cast<SymbolUserOpInterface>(request).verifySymbolUses(symbols)))
+  func::FuncOp wrapper =
+      program.build(function, suffix, inputs,
+                    [&](ImplicitLocOpBuilder &b, ValueRange operands) {
+                      request = buildRequest(b, callee, entry, operands);
+                      if (entry.isSparse)
+                        makeSparse(request, entry.wrt.size());
+                      ValueRange results = request->getResults();
+                      if (mode != DerivativeMode::Hvp)
+                        return SmallVector<Value>(results);
+                      return join({results.take_front(callee.getNumResults()),
+                                   results.take_back(entry.wrt.size())});
+                    });
+  if (failed(verifyUses(request)))
     return failure();
   wrapper.setPublic();
   copySignatureAttributes(function, wrapper);
@@ -118,9 +213,13 @@ FailureOr<func::FuncOp> autodiff::addRequest(FunctionOpInterface function,
                                              DerivativeMode mode,
                                              ArrayRef<int64_t> wrt,
                                              bool strongZero) {
-  FailureOr<SmallVector<int64_t>> positions = chooseWrt(function, wrt);
-  if (failed(positions))
+  return addRequest(function, {mode, llvm::to_vector(wrt), strongZero});
+}
+
+FailureOr<func::FuncOp> autodiff::addRequest(FunctionOpInterface function,
+                                             EntryRequest entry) {
+  if (failed(chooseWrt(function, entry)))
     return failure();
   Program program(function->getParentOp());
-  return addRequest(program, function, mode, *positions, strongZero);
+  return addRequest(program, function, entry);
 }

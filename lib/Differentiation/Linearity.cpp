@@ -163,24 +163,10 @@ bool Linearity::isLinear(Operation *op) const {
              complex::ImOp, complex::NegOp, complex::ReOp>(op);
 }
 
-/// Inlines every call in `block` whose callee has one block and is not
-/// recursive.
-static void inlineAllCalls(Program &program, Block &block) {
-  // This terminates because each round goes one level deeper in a finite call
-  // tree.
-  for (bool changed = true; std::exchange(changed, false);)
-    block.walk([&](func::CallOp call) {
-      func::FuncOp callee = program.lookup(call.getCalleeAttr());
-      if (!callee.getBody().hasOneBlock() || program.isRecursive(callee))
-        return;
-      program.inlineCall(call, /*marksCallSite=*/true);
-      changed = true;
-    });
-}
-
 LogicalResult autodiff::verifyLinear(const Request &request, func::FuncOp rule,
                                      unsigned numCotangents,
-                                     ArrayRef<unsigned> positions) {
+                                     ArrayRef<unsigned> positions,
+                                     bool isForward) {
   if (!rule.getBody().hasOneBlock())
     return success();
 
@@ -199,14 +185,15 @@ LogicalResult autodiff::verifyLinear(const Request &request, func::FuncOp rule,
       builder, llvm::map_to_vector(positions, [&](unsigned position) {
         return mapping.lookup(exit->getOperand(position));
       }));
-  inlineAllCalls(request.program, *copy);
+  request.program.inlineCalls(*copy, /*evenMarked=*/true);
   Effects().strip({copy->begin(), yield->getIterator()});
   eraseDeadCode(*copy);
 
   auto report = [&](Location loc) {
     InFlightDiagnostic error = request.emitError(loc);
-    error << "a 'jvp' needs the rule @" << rule.getName()
-          << " to be linear in its cotangents, but ";
+    error << (isForward ? "a gradient" : "a 'jvp'") << " needs the rule @"
+          << rule.getName() << " to be linear in its "
+          << (isForward ? "tangents" : "cotangents") << ", but ";
     return error;
   };
   Linearity linearity(*copy, copy->getArguments().take_back(numCotangents));

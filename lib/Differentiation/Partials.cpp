@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "autodiff/Differentiation/Pullback.h"
+#include "autodiff/Differentiation/Rule.h"
 
 #include "Precision.h"
 #include "Sweep.h"
@@ -54,8 +54,8 @@ public:
   /// this is the widest of it and the real terms' types.
   Type getCommonType(Type type) const;
 
-  /// Conjugates each term, and converts it to `type`.
-  void takeAdjoint(Type type);
+  /// Converts each term to `type`, and conjugates it if `isAdjoint`.
+  void prepare(Type type, bool isAdjoint);
 
   Val multiply(Val dout) const;
 
@@ -91,9 +91,9 @@ Type Multiplier::getCommonType(Type type) const {
   return type;
 }
 
-void Multiplier::takeAdjoint(Type type) {
+void Multiplier::prepare(Type type, bool isAdjoint) {
   for (Val &term : terms)
-    term = convert(conj(term), type);
+    term = convert(isAdjoint ? conj(term) : term, type);
 }
 
 Val Multiplier::multiply(Val dout) const {
@@ -128,7 +128,9 @@ Val Multiplier::multiplyStrongZero(Val dout) const {
   return select(vanishes, 0, regular.multiply(dout));
 }
 
-static Val apply(const Partial &partial, Val dout, bool strongZero) {
+Val autodiff::applyPartial(const Partial &partial, Val dout, bool isAdjoint,
+                           bool strongZero) {
+  assert((isAdjoint || !partial.map) && "a map takes only cotangents");
   Multiplier multiplier(partial);
   if (multiplier.empty() && partial.scale == 1 && !partial.map && !partial.mask)
     return dout;
@@ -136,7 +138,7 @@ static Val apply(const Partial &partial, Val dout, bool strongZero) {
   if (partial.map)
     dout = partial.map(dout);
   dout = convert(dout, multiplier.getCommonType(dout.getElementType()));
-  multiplier.takeAdjoint(dout.getElementType());
+  multiplier.prepare(dout.getElementType(), isAdjoint);
 
   // A scale above 1 in magnitude is applied last, so that it cannot make an
   // intermediate value overflow.
@@ -156,8 +158,17 @@ void Pullback::accumulatePartials(ArrayRef<Partial> partials) {
     if (partial.scale == 0 || !isActive(operand))
       continue;
     Term term = dout;
-    term.value = convert(apply(partial, (*this)(dout.value), hasStrongZero()),
+    term.value = convert(applyPartial(partial, (*this)(dout.value),
+                                      /*isAdjoint=*/true, hasStrongZero()),
                          getElementTypeOrSelf(operand));
     sweep.cotangents.add(operand, std::move(term));
   }
+}
+
+void autodiff::detail::PartialsRule::operator()(PartialsOpInterface op,
+                                                Pullback &pullback) const {
+  Partials partials;
+  op.buildPartials([&](Value value) { return pullback.getWide(value); },
+                   partials);
+  pullback.accumulatePartials(partials);
 }

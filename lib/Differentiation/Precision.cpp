@@ -68,15 +68,21 @@ static Operation *cloneInSinglePrecision(OpBuilder &builder, Operation *op,
 }
 
 Val Pullback::getWide(Value value) const {
+  return readWide(op, (*this)(value));
+}
+
+Val autodiff::readWide(Operation *op, Val value) {
   bool takesAnyFloat = isa<AutodiffDialect>(op->getDialect()) ||
                        OpTrait::hasElementwiseMappableTraits(op);
-  if (value.getDefiningOp() != op || !isHalf(getElementTypeOrSelf(value)) ||
-      !takesAnyFloat)
-    return widen((*this)(value));
-  auto operands = llvm::map_to_vector(
-      op->getOperands(), [&](Value x) -> Value { return widen((*this)(x)); });
-  return (*this)(cloneInSinglePrecision(getBuilder(), op, operands)
-                     ->getResult(cast<OpResult>(value).getResultNumber()));
+  if (value.getValue().getDefiningOp() != op ||
+      !isHalf(value.getElementType()) || !takesAnyFloat)
+    return widen(value);
+  auto operands = llvm::map_to_vector(op->getOperands(), [&](Value x) -> Value {
+    return widen(value.wrap(x));
+  });
+  return value.wrap(
+      cloneInSinglePrecision(value.getBuilder(), op, operands)
+          ->getResult(cast<OpResult>(value.getValue()).getResultNumber()));
 }
 
 /// Whether `op` only rearranges or repeats all of its first operand.

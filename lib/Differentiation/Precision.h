@@ -7,7 +7,7 @@
 #ifndef AUTODIFF_LIB_DIFFERENTIATION_PRECISION_H
 #define AUTODIFF_LIB_DIFFERENTIATION_PRECISION_H
 
-#include "mlir/IR/Builders.h"
+#include "autodiff/Utils/Val.h"
 
 namespace mlir::autodiff {
 
@@ -29,6 +29,9 @@ Type withElementType(Type type, Type elementType);
 /// sequence, to `elementType`.
 Value convertNumbers(ImplicitLocOpBuilder &builder, Value value,
                      Type elementType);
+
+/// `Pullback::getWide` for an operand or a result of `op`.
+Val readWide(Operation *op, Val value);
 
 /// Whether the rule of `op` should run in `f32`. This holds for `f16` ops that
 /// only move or multiply elements, whose rules would otherwise round a

@@ -6,9 +6,15 @@
 
 #include "Program.h"
 
+#include "Limits.h"
 #include "Recursion.h"
+#include "Requests.h"
 #include "autodiff/IR/Dialect.h"
+#include "autodiff/IR/Shapes.h"
+#include "autodiff/Transforms/DeadCode.h"
+#include "mlir/IR/Dominance.h"
 #include "mlir/IR/IRMapping.h"
+#include "mlir/Transforms/CSE.h"
 
 using namespace mlir;
 using namespace mlir::autodiff;
@@ -33,6 +39,18 @@ func::FuncOp Program::declare(Location loc, const Twine &name,
   return function;
 }
 
+func::FuncOp Program::build(
+    FunctionOpInterface like, StringRef suffix, TypeRange inputs,
+    function_ref<SmallVector<Value>(ImplicitLocOpBuilder &, ValueRange)>
+        buildBody) {
+  func::FuncOp function = declare(like, suffix, inputs, {});
+  define(function, buildBody);
+  function.setFunctionType(
+      FunctionType::get(function.getContext(), inputs,
+                        function.front().back().getOperandTypes()));
+  return function;
+}
+
 const RaisedFunction &Program::getRaised(FunctionOpInterface callee) {
   auto [entry, isNew] = raised.try_emplace(callee);
   if (isNew && needsRaising(getSymbols(), callee))
@@ -54,15 +72,6 @@ void autodiff::copySignatureAttributes(FunctionOpInterface original,
     derived.setArgAttrs(i, original.getArgAttrDict(i));
   for (unsigned i : llvm::seq(original.getNumResults()))
     derived.setResultAttrs(i, original.getResultAttrDict(i));
-}
-
-void autodiff::define(
-    func::FuncOp function,
-    function_ref<SmallVector<Value>(ImplicitLocOpBuilder &, ValueRange)>
-        buildBody) {
-  auto builder = ImplicitLocOpBuilder::atBlockEnd(function.getLoc(),
-                                                  function.addEntryBlock());
-  func::ReturnOp::create(builder, buildBody(builder, function.getArguments()));
 }
 
 //===----------------------------------------------------------------------===//
@@ -181,4 +190,63 @@ FailureOr<SplitFunction> Program::getSplit(const Request &request,
       half->setAttr(kRecomputeAttrName, UnitAttr::get(half.getContext()));
   }
   return split;
+}
+
+//===----------------------------------------------------------------------===//
+// Expanding requests
+//===----------------------------------------------------------------------===//
+
+void autodiff::simplify(Operation *op) {
+  IRRewriter rewriter(op->getContext());
+  DominanceInfo dominance;
+  for (Region &region : op->getRegions())
+    eraseDeadCode(region);
+  eliminateCommonSubExpressions(rewriter, dominance, op);
+}
+
+SetVector<func::FuncOp> Program::findReached(Operation *op) {
+  SetVector<func::FuncOp> reached(llvm::from_range, getReferences(op));
+  for (size_t i = 0; i < reached.size(); ++i)
+    reached.insert_range(getReferences(reached[i]));
+  return reached;
+}
+
+LogicalResult Program::expandWithin(Operation *op) {
+  if (!finished.try_emplace(op, false).second)
+    return success();
+  SmallVector<RequestOpInterface> requests;
+  op->walk([&](RequestOpInterface request) { requests.push_back(request); });
+  for (RequestOpInterface request : requests) {
+    auto callee = getSymbols().lookup<FunctionOpInterface>(
+        request.getCalleeAttr().getAttr());
+    if (failed(expandReached(callee, request.getLoc())) ||
+        failed(expandRequest(*this, request, callee)))
+      return failure();
+  }
+  if (!requests.empty() && requests.front() != op)
+    simplify(op);
+  finished[op] = true;
+  return success();
+}
+
+LogicalResult Program::expandReached(FunctionOpInterface function,
+                                     Location loc) {
+  SetVector<FunctionOpInterface> reached;
+  reached.insert(function);
+  for (size_t i = 0; i < reached.size(); ++i) {
+    FunctionOpInterface next = reached[i];
+    if (requestFree.contains(next))
+      continue;
+    if (failed(verifyRanks(next)) || failed(expandWithin(next)) ||
+        failed(verifySize(next, loc)))
+      return failure();
+    if (!finished.lookup(next))
+      return emitError(loc)
+             << "this request reaches itself: the derivative of @"
+             << function.getName() << " needs @" << next.getName()
+             << ", which needs that derivative";
+    reached.insert_range(getReferences<FunctionOpInterface>(next));
+  }
+  requestFree.insert_range(reached);
+  return success();
 }

@@ -29,6 +29,14 @@ struct SplitFunction {
   SmallVector<unsigned> passedArguments;
 };
 
+/// Which of a function's values have tangents.
+struct JvpOptions {
+  SmallVector<unsigned> arguments, results;
+  /// The entries of `arguments` whose tangents have a condition.
+  SmallVector<unsigned> conditional;
+  bool strongZero = false;
+};
+
 /// The functions of one symbol table during the reverse pass. It caches the
 /// call graph and the functions that have been split.
 class Program : private SymbolTable, public Calls {
@@ -61,6 +69,43 @@ public:
   FailureOr<SplitFunction>
   getSplit(const Request &request, func::FuncOp function, SplitOptions options);
 
+  /// The place where the forward derivative of `function` is cached.
+  func::FuncOp &getJvp(func::FuncOp function, const JvpOptions &options) {
+    return jvps[{function, options.arguments, options.results,
+                 options.conditional, options.strongZero}];
+  }
+
+  /// Declares and defines a function that takes `inputs`. Its result types are
+  /// those of the values that `buildBody` returns.
+  func::FuncOp
+  build(FunctionOpInterface like, StringRef suffix, TypeRange inputs,
+        function_ref<SmallVector<Value>(ImplicitLocOpBuilder &, ValueRange)>
+            buildBody);
+
+  /// Expands the requests within `op`, which is a direct child of the module,
+  /// innermost first.
+  LogicalResult expandWithin(Operation *op);
+
+  /// Expands the requests in `function` and in every function that it reaches.
+  /// `loc` is the location of the request that needs this.
+  LogicalResult expandReached(FunctionOpInterface function, Location loc);
+
+  /// The functions that `op` calls, differentiates or names as a rule.
+  template <typename Function = func::FuncOp>
+  SmallVector<Function> getReferences(Operation *op) {
+    SmallVector<Function> functions;
+    op->walk([&](Operation *user) {
+      user->getAttrDictionary().walk([&](FlatSymbolRefAttr name) {
+        if (auto function = getSymbols().lookup<Function>(name.getAttr()))
+          functions.push_back(function);
+      });
+    });
+    return functions;
+  }
+
+  /// The functions that `op` refers to, directly or not.
+  SetVector<func::FuncOp> findReached(Operation *op);
+
 private:
   using Positions = SmallVector<unsigned>;
   using SplitKey = std::tuple<Operation *, Positions, Positions, Positions,
@@ -69,7 +114,18 @@ private:
   SmallVector<func::FuncOp> declared;
   std::map<Operation *, RaisedFunction> raised;
   std::map<SplitKey, SplitFunction> splits;
+  std::map<std::tuple<Operation *, Positions, Positions, Positions, bool>,
+           func::FuncOp>
+      jvps;
+  /// Maps each op whose expansion has begun to whether it has finished.
+  /// Reaching an unfinished op means that a request depends on itself.
+  DenseMap<Operation *, bool> finished;
+  /// The functions that reach no request.
+  DenseSet<Operation *> requestFree;
 };
+
+/// Erases dead code and common subexpressions within `op`.
+void simplify(Operation *op);
 
 /// Gives `derived` the discardable attributes of `original`, except for this
 /// dialect's, which say how to differentiate the original.
@@ -79,12 +135,6 @@ void copyHostAttributes(Operation *original, Operation *derived);
 /// arguments and results of `derived`.
 void copySignatureAttributes(FunctionOpInterface original,
                              func::FuncOp derived);
-
-/// Gives the declaration `function` a body, which returns the values that
-/// `buildBody` returns.
-void define(func::FuncOp function,
-            function_ref<SmallVector<Value>(ImplicitLocOpBuilder &, ValueRange)>
-                buildBody);
 
 /// The types that the backward half of `function` takes after its residuals,
 /// and those that it returns.
@@ -102,9 +152,6 @@ FailureOr<SplitFunction> splitFunction(const Request &request,
 
 /// Moves each loop of `block` that is nested very deep into a new function.
 void outlineDeepLoops(Program &program, Block &block);
-
-/// Checks the signature of the rule that `function` names, if it names one.
-LogicalResult verifyCustomRule(Program &program, func::FuncOp function);
 
 } // namespace mlir::autodiff
 

@@ -7,11 +7,15 @@
 #include "Requests.h"
 
 #include "ControlFlow.h"
+#include "Forward.h"
+#include "Jacobians.h"
 #include "Remarks.h"
 #include "Signature.h"
+#include "autodiff/Batching/Batching.h"
 #include "autodiff/IR/Aggregates.h"
 #include "autodiff/IR/Ops.h"
 #include "autodiff/IR/TypeInterfaces.h"
+#include "autodiff/Transforms/DeadCode.h"
 #include "mlir/IR/BuiltinOps.h"
 
 using namespace mlir;
@@ -33,7 +37,7 @@ static void buildPrimal(Program &program, func::FuncOp function, Block &block,
   for (auto [argument, original] :
        llvm::zip(block.getArguments(), function.getArguments()))
     argument.setLoc(original.getLoc());
-  if (function.getBody().hasOneBlock() && !function->hasAttr(kBpropAttrName) &&
+  if (function.getBody().hasOneBlock() && !hasCustomRule(function) &&
       !function->hasAttr(kRecomputeAttrName) && !program.isRecursive(function))
     program.inlineCall(call, /*marksCallSite=*/false);
 }
@@ -62,19 +66,14 @@ public:
 private:
   LogicalResult buildVjp();
   LogicalResult buildJvp();
-  /// Runs a backward sweep, and appends the cotangents of `sources` to the
-  /// terminator's operands. `getSeed` gives the cotangent of each of those
-  /// operands whose position is in `seeded`.
-  LogicalResult sweep(ValueRange sources, ArrayRef<unsigned> seeded,
-                      const Request &request,
-                      function_ref<Value(Sweep &, size_t, Value)> getSeed);
-  Request getRequest(bool isTransposed = false) {
-    return {program, op.getLoc(), op.getStrongZero() && !isTransposed,
-            isTransposed, signature.getRaised().obstacles};
+  Request getRequest() {
+    return {program, op.getLoc(), op.getStrongZero(), /*isTransposed=*/false,
+            signature.getRaised().obstacles};
   }
-  /// Tells `extents` which extents of the request's operands are known to be
-  /// equal, if an `expect_shape` defines one of those operands.
-  void inheritEqualExtents(ExtentAnalysis &extents);
+  /// Gives the block's arguments their extents. If an `expect_shape` defines
+  /// one of the request's operands, those that are known to be equal there stay
+  /// so.
+  void initializeExtents(ExtentAnalysis &extents);
 
   Program &program;
   RequestOpInterface op;
@@ -104,7 +103,9 @@ Expansion::Expansion(Program &program, RequestOpInterface op,
     varied.push_back(block->getArgument(position));
 }
 
-void Expansion::inheritEqualExtents(ExtentAnalysis &extents) {
+void Expansion::initializeExtents(ExtentAnalysis &extents) {
+  for (Value argument : block->getArguments())
+    extents.setPartly(argument, {});
   auto isStated = [](Value operand) {
     return operand.getDefiningOp<ExpectShapeOp>();
   };
@@ -129,15 +130,12 @@ void Expansion::inheritEqualExtents(ExtentAnalysis &extents) {
   }
 }
 
-LogicalResult
-Expansion::sweep(ValueRange sources, ArrayRef<unsigned> seeded,
-                 const Request &request,
-                 function_ref<Value(Sweep &, size_t, Value)> getSeed) {
-  prepareBody(program, *block, sources);
+/// A `grad` has no cotangent for its first output, unless that is a buffer.
+LogicalResult Expansion::buildVjp() {
+  prepareBody(program, *block, varied);
   ExtentAnalysis extents;
-  for (Value argument : block->getArguments())
-    extents.setPartly(argument, {});
-  inheritEqualExtents(extents);
+  initializeExtents(extents);
+  ArrayRef<unsigned> seeded = signature.getOutputs();
   SmallVector<Value> sinks;
   for (unsigned position : seeded)
     sinks.push_back(yield->getOperand(position));
@@ -146,14 +144,21 @@ Expansion::sweep(ValueRange sources, ArrayRef<unsigned> seeded,
   OwningOpRef<Operation *> border =
       UnrealizedConversionCastOp::create(builder, TypeRange(), ValueRange())
           .getOperation();
-  Sweep sweep(request, extents, builder, getBodyOps(*block), sources,
+  Request request = getRequest();
+  Sweep sweep(request, extents, builder, getBodyOps(*block), varied,
               join({sinks, getSharedMemory(*block)}));
   sweep.isOutermost = true;
+  ValueRange given = block->getArguments().drop_front(callee.getNumArguments());
+  size_t numOnes = seeded.size() - given.size();
   for (auto [i, sink] : llvm::enumerate(sinks))
-    sweep.cotangents.add(sink, getSeed(sweep, i, sink));
+    sweep.cotangents.add(
+        sink, i < numOnes
+                  ? Val(builder, sink).constant(1)
+                  : expectShape(builder, extents, given[i - numOnes], sink,
+                                signature.describeCotangent(seeded[i])));
   if (failed(sweep.run()))
     return failure();
-  for (Value source : sources)
+  for (Value source : varied)
     yield->insertOperands(yield->getNumOperands(),
                           sweep.cotangents.get(source));
   sweep.finish();
@@ -167,68 +172,27 @@ LogicalResult Expansion::build() {
   return isa<JvpOp>(op) ? buildJvp() : buildVjp();
 }
 
-/// A `grad` has no cotangent for its first output, unless that is a buffer.
-LogicalResult Expansion::buildVjp() {
-  ArrayRef<unsigned> seeded = signature.getOutputs();
-  ValueRange given = block->getArguments().drop_front(callee.getNumArguments());
-  size_t numOnes = seeded.size() - given.size();
-  return sweep(varied, seeded, getRequest(),
-               [&](Sweep &sweep, size_t i, Value result) -> Value {
-                 if (i < numOnes)
-                   return Val(builder, result).constant(1);
-                 return sweep.expectShape(
-                     given[i - numOnes], result,
-                     signature.describeCotangent(seeded[i]));
-               });
-}
-
-/// Builds the jvp by two reverse sweeps. The pullback is linear in its
-/// cotangents, so its vjp with respect to them is the jvp. That holds at any
-/// cotangent, so zero is used.
 LogicalResult Expansion::buildJvp() {
-  // Each zero is wrapped in a `stop_gradient`, as a placeholder that is neither
-  // folded nor confused with another zero.
-  SmallVector<Value> placeholders;
-  ArrayRef<unsigned> seeded = signature.getOutputs();
-  if (failed(sweep(
-          varied, seeded, getRequest(/*isTransposed=*/true),
-          [&](Sweep &sweep, size_t, Value result) -> Value {
-            Value zeros = sweep.cotangents.buildZeros(result);
-            if (isa<DifferentiableTypeInterface>(zeros.getType()))
-              return placeholders.emplace_back(
-                  UnrealizedConversionCastOp::create(builder, zeros.getType(),
-                                                     zeros)
-                      .getResult(0));
-            bool isWhole = isAggregate(zeros.getType());
-            placeholders.push_back(StopGradientOp::create(
-                builder, isWhole ? getPayload(builder, zeros) : zeros));
-            return isWhole ? withPayload(builder, zeros, placeholders.back())
-                           : placeholders.back();
-          })))
+  prepareBody(program, *block, varied);
+  ExtentAnalysis extents;
+  initializeExtents(extents);
+  builder.setInsertionPointToStart(block);
+  SmallVector<Tangent> given;
+  for (auto [position, argument, tangent] : llvm::zip_equal(
+           op.getWrt(), varied,
+           block->getArguments().drop_front(callee.getNumArguments())))
+    given.push_back(
+        {castTo(builder,
+                expectShape(builder, extents, tangent, argument,
+                            "the tangent of argument " + Twine(position)),
+                argument.getType()),
+         nullptr});
+  FailureOr<SmallVector<Tangent>> tangents = pushForward(
+      getRequest(), extents, *block, varied, given, signature.getOutputs());
+  if (failed(tangents))
     return failure();
-
-  // The terminator keeps even an unused placeholder alive.
-  unsigned numResults = callee.getNumResults();
-  yield->insertOperands(yield->getNumOperands(), placeholders);
-  SmallVector<unsigned> gradients = llvm::to_vector(
-      llvm::seq<unsigned>(numResults, numResults + varied.size()));
-  if (failed(sweep(placeholders, gradients, getRequest(),
-                   [&](Sweep &sweep, size_t i, Value) {
-                     return sweep.expectShape(
-                         block->getArgument(callee.getNumArguments() + i),
-                         varied[i],
-                         "the tangent of argument " + Twine(op.getWrt()[i]));
-                   })))
-    return failure();
-  yield->eraseOperands(numResults, varied.size() + placeholders.size());
-  for (Value placeholder : placeholders)
-    if (auto cast = placeholder.getDefiningOp<UnrealizedConversionCastOp>())
-      cast.replaceAllUsesWith(cast.getInputs());
-  for (auto [position, tangent] :
-       llvm::zip_equal(seeded, yield->getOpOperands().drop_front(numResults)))
-    if (Value result = yield->getOperand(position);
-        isAggregate(result.getType()))
-      tangent.set(withPayload(builder, result, tangent.get()));
+  for (const Tangent &tangent : *tangents)
+    yield->insertOperands(yield->getNumOperands(), tangent.value);
   return success();
 }
 
@@ -258,8 +222,40 @@ static SmallVector<unsigned> findSeeded(RequestOpInterface op,
   return count == all.size() ? all : findPositions(types, isDifferentiable);
 }
 
+static LogicalResult expandVmap(Program &program, VmapOp op,
+                                FunctionOpInterface callee) {
+  const RaisedFunction &raised = program.getRaised(callee);
+  func::FuncOp function = raised.function;
+  if (!function)
+    return op.emitOpError("cannot batch @")
+           << callee.getName() << ", which has no body";
+  if (!raised.written.empty())
+    return op.emitOpError("cannot batch @")
+           << callee.getName()
+           << ", since all members would write the same buffer; return a "
+              "tensor instead";
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  Border border(b, raised, op.getInputs());
+  Scratch scratch(b);
+  Block *block = scratch.addBlock(function.getArgumentTypes());
+  buildPrimal(program, function, *block, op.getLoc());
+  program.inlineCalls(*block);
+  eraseDeadCode(*block);
+  op->replaceAllUsesWith(
+      castAll(b,
+              batchBlock(program.getSymbols(), b, *block, border.getArguments(),
+                         op.getOver()),
+              op.getResultTypes()));
+  op.erase();
+  return success();
+}
+
 LogicalResult autodiff::expandRequest(Program &program, RequestOpInterface op,
                                       FunctionOpInterface callee) {
+  if (auto vmap = dyn_cast<VmapOp>(*op))
+    return expandVmap(program, vmap, callee);
+  if (isa<HessianOp, JacobianOp>(op))
+    return expandJacobian(program, op, callee);
   FailureOr<DerivativeSignature> signature = DerivativeSignature::get(
       program, callee, op.getWrt(), findSeeded(op, callee), op.getLoc());
   if (failed(signature))

@@ -8,7 +8,7 @@
 #define AUTODIFF_LIB_DIFFERENTIATION_REQUESTS_H
 
 #include "Program.h"
-#include "autodiff/Differentiation/Passes.h"
+#include "autodiff/Differentiation/Entries.h"
 #include "autodiff/IR/Dialect.h"
 
 namespace mlir::autodiff {
@@ -22,10 +22,8 @@ LogicalResult expandRequest(Program &program, RequestOpInterface op,
 LogicalResult addSplit(Program &program, FunctionOpInterface function,
                        ArrayRef<int64_t> wrt, bool strongZero);
 
-/// `wrt`, or if that is empty the arguments of `function` that a derivative is
-/// taken in by default. Fails if there are none.
-FailureOr<SmallVector<int64_t>> chooseWrt(FunctionOpInterface function,
-                                          ArrayRef<int64_t> wrt);
+/// Gives `entry` the default `wrt` if it has none. Fails if that is empty too.
+LogicalResult chooseWrt(FunctionOpInterface function, EntryRequest &entry);
 
 /// Fails if the symbol that is named like `function` plus `suffix` exists.
 LogicalResult verifyNameIsFree(SymbolTable &symbols,
@@ -35,8 +33,7 @@ LogicalResult verifyNameIsFree(SymbolTable &symbols,
 /// adds a `vjp` under any free name.
 FailureOr<func::FuncOp> addRequest(Program &program,
                                    FunctionOpInterface function,
-                                   DerivativeMode mode, ArrayRef<int64_t> wrt,
-                                   bool strongZero);
+                                   const EntryRequest &entry);
 
 } // namespace mlir::autodiff
 

@@ -6,10 +6,10 @@
 
 #include "autodiff/Differentiation/Passes.h"
 
+#include "CustomRules.h"
 #include "Limits.h"
 #include "Requests.h"
 #include "autodiff/IR/Ops.h"
-#include "autodiff/Transforms/DeadCode.h"
 #include "autodiff/Transforms/Ranks.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
@@ -20,8 +20,6 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/IR/BuiltinOps.h"
-#include "mlir/IR/Dominance.h"
-#include "mlir/Transforms/CSE.h"
 
 namespace mlir::autodiff {
 #define GEN_PASS_DEF_REVERSEPASS
@@ -30,90 +28,6 @@ namespace mlir::autodiff {
 
 using namespace mlir;
 using namespace mlir::autodiff;
-
-static void simplify(Operation *op) {
-  IRRewriter rewriter(op->getContext());
-  DominanceInfo dominance;
-  for (Region &region : op->getRegions())
-    eraseDeadCode(region);
-  eliminateCommonSubExpressions(rewriter, dominance, op);
-}
-
-/// The functions that `op` calls, differentiates or names as a rule.
-template <typename Function = func::FuncOp>
-static SmallVector<Function> getReferences(Program &program, Operation *op) {
-  SmallVector<Function> functions;
-  op->walk([&](Operation *user) {
-    user->getAttrDictionary().walk([&](FlatSymbolRefAttr name) {
-      if (auto function = program.getSymbols().lookup<Function>(name.getAttr()))
-        functions.push_back(function);
-    });
-  });
-  return functions;
-}
-
-namespace {
-/// Expands the requests of one module, innermost first.
-class Expander {
-public:
-  explicit Expander(Program &program) : program(program) {}
-
-  /// Expands the requests within `op`, which is a direct child of the module.
-  LogicalResult expandWithin(Operation *op);
-
-  /// Expands the requests in `function` and in every function that it reaches.
-  /// `loc` is the location of the request that needs this.
-  LogicalResult expandReached(FunctionOpInterface function, Location loc);
-
-private:
-  Program &program;
-  /// Maps each op whose expansion has begun to whether it has finished.
-  /// Reaching an unfinished op means that a request depends on itself.
-  DenseMap<Operation *, bool> finished;
-  /// The functions that reach no request.
-  DenseSet<Operation *> requestFree;
-};
-} // namespace
-
-LogicalResult Expander::expandWithin(Operation *op) {
-  if (!finished.try_emplace(op, false).second)
-    return success();
-  SmallVector<RequestOpInterface> requests;
-  op->walk([&](RequestOpInterface request) { requests.push_back(request); });
-  for (RequestOpInterface request : requests) {
-    auto callee = program.getSymbols().lookup<FunctionOpInterface>(
-        request.getCalleeAttr().getAttr());
-    if (failed(expandReached(callee, request.getLoc())) ||
-        failed(expandRequest(program, request, callee)))
-      return failure();
-  }
-  if (!requests.empty() && requests.front() != op)
-    simplify(op);
-  finished[op] = true;
-  return success();
-}
-
-LogicalResult Expander::expandReached(FunctionOpInterface function,
-                                      Location loc) {
-  SetVector<FunctionOpInterface> reached;
-  reached.insert(function);
-  for (size_t i = 0; i < reached.size(); ++i) {
-    FunctionOpInterface next = reached[i];
-    if (requestFree.contains(next))
-      continue;
-    if (failed(verifyRanks(next)) || failed(expandWithin(next)) ||
-        failed(verifySize(next, loc)))
-      return failure();
-    if (!finished.lookup(next))
-      return emitError(loc)
-             << "this request reaches itself: the derivative of @"
-             << function.getName() << " needs @" << next.getName()
-             << ", which needs that derivative";
-    reached.insert_range(getReferences<FunctionOpInterface>(program, next));
-  }
-  requestFree.insert_range(reached);
-  return success();
-}
 
 /// The ops reachable from `alsoRoots`, or from any op of `module` other than a
 /// private function.
@@ -125,8 +39,19 @@ static DenseSet<Operation *> findReachable(Program &program, Block &module,
         !function || !function.isPrivate())
       reached.insert(&op);
   for (size_t i = 0; i < reached.size(); ++i)
-    reached.insert_range(getReferences(program, reached[i]));
+    reached.insert_range(program.getReferences(reached[i]));
   return {reached.begin(), reached.end()};
+}
+
+/// Removes what matters only to a derivative.
+static void forgetRules(Block &module) {
+  eraseRuleMarkers(module.getParentOp());
+  for (auto function : module.getOps<func::FuncOp>()) {
+    if (!function->removeAttr(kRecomputeAttrName) && hasCustomRule(function))
+      function.setNoInline(false);
+    for (StringRef name : kRuleAttrNames)
+      function->removeAttr(name);
+  }
 }
 
 namespace {
@@ -153,7 +78,7 @@ public:
 private:
   LogicalResult runOn(Operation *table);
   LogicalResult refineDifferentiated(ModuleOp module);
-  LogicalResult addEntry(Program &program, Expander &expander);
+  LogicalResult addEntry(Program &program);
 };
 } // namespace
 
@@ -171,10 +96,10 @@ LogicalResult ReversePass::refineDifferentiated(ModuleOp module) {
     host.walk([&](RequestOpInterface request) {
       if (lacksRank(request))
         reached.insert(host);
-      reached.insert_range(getReferences(program, request));
+      reached.insert_range(program.getReferences(request));
     });
   for (size_t i = 0; i < reached.size(); ++i)
-    reached.insert_range(getReferences(program, reached[i]));
+    reached.insert_range(program.getReferences(reached[i]));
   // Keep the module's order, because it decides the names of specialized
   // copies.
   return refineRanks(module,
@@ -185,18 +110,16 @@ LogicalResult ReversePass::refineDifferentiated(ModuleOp module) {
                      function);
 }
 
-LogicalResult ReversePass::addEntry(Program &program, Expander &expander) {
+LogicalResult ReversePass::addEntry(Program &program) {
   SymbolTable &symbols = program.getSymbols();
   auto function = symbols.lookup<FunctionOpInterface>(entry);
   if (!function)
     return emitError(getOperation().getLoc())
            << "there is no function @" << entry << " to differentiate";
-  FailureOr<SmallVector<int64_t>> positions =
-      chooseWrt(function, llvm::to_vector(wrt));
-  if (failed(positions))
+  EntryRequest request{mode, llvm::to_vector(wrt), strongZero, sparse};
+  if (failed(chooseWrt(function, request)))
     return failure();
-  FailureOr<func::FuncOp> wrapper =
-      addRequest(program, function, mode, *positions, strongZero);
+  FailureOr<func::FuncOp> wrapper = addRequest(program, function, request);
   if (failed(wrapper) || mode != DerivativeMode::Split)
     return wrapper;
 
@@ -206,8 +129,8 @@ LogicalResult ReversePass::addEntry(Program &program, Expander &expander) {
   return success(
       succeeded(verifyNameIsFree(symbols, function, "_forward")) &&
       succeeded(verifyNameIsFree(symbols, function, "_backward")) &&
-      succeeded(expander.expandReached(function, function.getLoc())) &&
-      succeeded(addSplit(program, function, *positions, strongZero)));
+      succeeded(program.expandReached(function, function.getLoc())) &&
+      succeeded(addSplit(program, function, request.wrt, strongZero)));
 }
 
 LogicalResult ReversePass::runOn(Operation *table) {
@@ -231,24 +154,18 @@ LogicalResult ReversePass::runOn(Operation *table) {
       kept.push_back(function);
   }
 
-  Expander expander(program);
-  if (table == getOperation() && !entry.empty() &&
-      failed(addEntry(program, expander)))
+  if (table == getOperation() && !entry.empty() && failed(addEntry(program)))
     return failure();
   if (!expand)
     return success();
   for (Operation *op : llvm::to_vector(llvm::make_pointer_range(module)))
-    if (failed(expander.expandWithin(op)))
+    if (failed(program.expandWithin(op)))
       return failure();
   for (func::FuncOp function : program.getDeclared())
     simplify(function);
 
   if (dropRules)
-    for (auto function : module.getOps<func::FuncOp>()) {
-      bool recomputes = function->removeAttr(kRecomputeAttrName) != nullptr;
-      if (function->removeAttr(kBpropAttrName) && !recomputes)
-        function.setNoInline(false);
-    }
+    forgetRules(module);
   needed = findReachable(program, module, kept);
   for (auto function :
        llvm::make_early_inc_range(module.getOps<func::FuncOp>()))

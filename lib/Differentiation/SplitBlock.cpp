@@ -107,8 +107,8 @@ LogicalResult SplitBlock::differentiate(const Request &request,
   for (auto [i, sink] : llvm::enumerate(sinks)) {
     Value seed = backward->getArgument(i);
     if (options.checksSeeds)
-      seed = sweep.expectShape(
-          seed, sink, "the cotangent of result " + Twine(options.seeded[i]));
+      seed = expectShape(sweep.builder, sweep.extents, seed, sink,
+                         "the cotangent of result " + Twine(options.seeded[i]));
     extents.set(seed, extents.get(sink));
     sweep.cotangents.addIf(conditions[i], sink, seed);
   }

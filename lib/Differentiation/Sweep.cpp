@@ -45,20 +45,6 @@ InFlightDiagnostic Request::emitError(Operation *op) const {
   return emitError(op->getLoc()) << "'" << op->getName() << "' op ";
 }
 
-Scratch::Scratch(ImplicitLocOpBuilder &builder)
-    : holder(scf::ExecuteRegionOp::create(builder, TypeRange())) {}
-
-Block *Scratch::addBlock(TypeRange argumentTypes) {
-  Block &block = getOp()->getRegion(0).emplaceBlock();
-  for (Type type : argumentTypes)
-    block.addArgument(type, getOp()->getLoc());
-  return &block;
-}
-
-SmallVector<Operation *> autodiff::getBodyOps(Block &block) {
-  return llvm::to_vector(llvm::make_pointer_range(block.without_terminator()));
-}
-
 /// Decomposes the ops that depend on `sources`, and says whether there was one.
 static bool decomposeOnce(Block &block, ValueRange sources) {
   SmallVector<DecomposableOpInterface> candidates;
@@ -154,14 +140,31 @@ static bool hasCotangentType(Operation *op, Type type) {
 }
 
 LogicalResult Sweep::backpropagate(Operation *op) {
-  auto rule = dyn_cast<DifferentiableOpInterface>(op);
   // Such a cast is a placeholder for a source.
   if (isa<UnrealizedConversionCastOp>(op) &&
       llvm::none_of(op->getOperands(),
                     [&](Value x) { return activity.isActive(x); }))
     return success();
-  if (!rule)
-    return reportNoRule(op);
+  if (failed(verifyRule(request, activity, op)))
+    return failure();
+  OpBuilder::InsertionGuard guard(builder);
+  Pullback pullback(*this, op);
+  if (needsWideCopy(op) &&
+      (isa<MatmulOp, MatmulToShapeOp>(op) || !isPerTrip(op->getResult(0))))
+    return backpropagateWideCopy(op, pullback);
+  return cast<DifferentiableOpInterface>(op).backpropagate(pullback);
+}
+
+LogicalResult autodiff::verifyRule(const Request &request,
+                                   const Activity &activity, Operation *op) {
+  if (!isa<DifferentiableOpInterface>(op)) {
+    InFlightDiagnostic error = request.emitError(op);
+    error << "has no gradient rule; " << suggestLowering(op)
+          << "put it in a function with '" << kBpropAttrName
+          << "', or behind 'autodiff.stop_gradient'";
+    explainPath(error, activity, op);
+    return error;
+  }
   SmallVector<Value> values = activity.getActiveCaptures(op);
   llvm::append_range(values, op->getOperands());
   llvm::append_range(values, op->getResults());
@@ -176,21 +179,7 @@ LogicalResult Sweep::backpropagate(Operation *op) {
     explainPath(error, activity, op);
     return error;
   }
-  OpBuilder::InsertionGuard guard(builder);
-  Pullback pullback(*this, op);
-  if (needsWideCopy(op) &&
-      (isa<MatmulOp, MatmulToShapeOp>(op) || !isPerTrip(op->getResult(0))))
-    return backpropagateWideCopy(op, pullback);
-  return rule.backpropagate(pullback);
-}
-
-LogicalResult Sweep::reportNoRule(Operation *op) {
-  InFlightDiagnostic error = request.emitError(op);
-  error << "has no gradient rule; " << suggestLowering(op)
-        << "put it in a function with '" << kBpropAttrName
-        << "', or behind 'autodiff.stop_gradient'";
-  explainPath(error, activity, op);
-  return error;
+  return success();
 }
 
 void autodiff::explainPath(InFlightDiagnostic &error, const Activity &activity,
@@ -219,30 +208,6 @@ void Sweep::replaceForward(Operation *op, ValueRange results) {
   assert(results.size() == op->getNumResults() &&
          "residuals must be dropped from the replacement");
   replacements.emplace_back(op, results);
-}
-
-Value Sweep::expectShape(Value given, Value like, const Twine &what) {
-  if (auto foreign = dyn_cast<DifferentiableTypeInterface>(like.getType())) {
-    for (auto [own, wanted] :
-         llvm::zip_equal(foreign.buildShape(builder, given),
-                         foreign.buildShape(builder, like)))
-      cf::AssertOp::create(builder, Index(builder, own).eq(wanted),
-                           (what + " has the wrong shape").str());
-    return given;
-  }
-  if (isa<SequenceType>(like.getType()))
-    return withPayload(builder, like,
-                       expectShape(getPayload(builder, given),
-                                   getPayload(builder, like), what));
-  Shape shape = extents.get(like);
-  if (!extents.areEqual(extents.get(given), shape))
-    given = ExpectShapeOp::create(builder, given, cotangents.buildShape(shape),
-                                  what.str());
-  if (!isSparse(like))
-    return given;
-  return withPayload(builder, like,
-                     lookUpEntries(builder, given,
-                                   SparseCoordinatesOp::create(builder, like)));
 }
 
 bool Sweep::isPerTrip(Value value) const {

@@ -11,6 +11,7 @@
 #include "Cotangents.h"
 #include "autodiff/Differentiation/Pullback.h"
 #include "autodiff/Raising/Raising.h"
+#include "autodiff/Utils/Regions.h"
 
 namespace mlir::autodiff {
 
@@ -21,7 +22,7 @@ struct Request {
   Program &program;
   Location loc;
   bool strongZero;
-  /// Whether the backward code will be transposed, to give a `jvp`.
+  /// Whether the backward code will be transposed, to give a forward rule.
   bool isTransposed = false;
   /// What could not be raised, which may be the cause of an error.
   ArrayRef<Obstacle> obstacles = {};
@@ -30,22 +31,6 @@ struct Request {
   InFlightDiagnostic emitError(Location place) const;
   InFlightDiagnostic emitError(Operation *op) const;
 };
-
-/// A temporary op that holds blocks while they are differentiated. The blocks
-/// may use any value that is in scope at the op.
-class Scratch {
-public:
-  explicit Scratch(ImplicitLocOpBuilder &builder);
-
-  Operation *getOp() const { return *holder; }
-  Block *addBlock(TypeRange argumentTypes);
-
-private:
-  OwningOpRef<Operation *> holder;
-};
-
-/// The ops of `block` but its terminator.
-SmallVector<Operation *> getBodyOps(Block &block);
 
 /// Prepares a function's `block` for differentiation with respect to `sources`.
 /// It inlines calls, erases dead code, and decomposes the ops that depend on a
@@ -76,11 +61,6 @@ public:
   /// Has `finish` replace `op` by `results`, which are defined before it.
   void replaceForward(Operation *op, ValueRange results);
 
-  /// Returns `given`, a value that the user supplies, with a check that it has
-  /// the shape of `like`. The error message begins with `what`. A sparse value
-  /// is sampled at the sparsity pattern of `like`.
-  Value expectShape(Value given, Value like, const Twine &what);
-
   /// Whether `value` is defined inside a loop that is being reversed, and so
   /// changes in every iteration.
   bool isPerTrip(Value value) const;
@@ -107,13 +87,21 @@ public:
 
 private:
   LogicalResult backpropagate(Operation *op);
-  LogicalResult reportNoRule(Operation *op);
   void hoistShapeQueries();
 
   SmallVector<Operation *> ops;
   Sweep *parent;
   SmallVector<std::pair<Operation *, SmallVector<Value>>> replacements;
 };
+
+/// Multiplies a tangent by `partial`, or with `isAdjoint` a cotangent by its
+/// adjoint. The result has at least single precision unless it is `dout`.
+Val applyPartial(const Partial &partial, Val dout, bool isAdjoint,
+                 bool strongZero);
+
+/// Reports an error unless the active `op` has a rule for its active values.
+LogicalResult verifyRule(const Request &request, const Activity &activity,
+                         Operation *op);
 
 /// Adds notes to `error` that show why `op` is active: where its active operand
 /// is defined, and which op sends a gradient to its result.

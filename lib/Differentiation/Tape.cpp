@@ -111,8 +111,8 @@ Value autodiff::createBuffer(ImplicitLocOpBuilder &builder, Type elementType) {
 
 /// Reshapes `tensor` to `type`, which has as many elements and the given
 /// `extents`.
-static Value reshape(ImplicitLocOpBuilder &builder, Value tensor, Type type,
-                     ArrayRef<OpFoldResult> extents) {
+static Value reshapeEntry(ImplicitLocOpBuilder &builder, Value tensor,
+                          Type type, ArrayRef<OpFoldResult> extents) {
   if (getRank(tensor) == std::ssize(extents))
     return castTo(builder, tensor, type);
   return tensor::ReshapeOp::create(builder, type, tensor,
@@ -135,7 +135,7 @@ Value autodiff::append(ImplicitLocOpBuilder &builder, Value buffer, Index &end,
       size.getConstant().value_or(ShapedType::kDynamic), element);
   OpFoldResult length = size;
   return Window(builder, start, length)
-      .insert(builder, reshape(builder, value, flat, length), buffer);
+      .insert(builder, reshapeEntry(builder, value, flat, length), buffer);
 }
 
 Value autodiff::fetch(ImplicitLocOpBuilder &builder, Value buffer, Index &start,
@@ -148,10 +148,11 @@ Value autodiff::fetch(ImplicitLocOpBuilder &builder, Value buffer, Index &start,
                   tensor::ExtractOp::create(builder, buffer, first.getValue()),
                   type);
   Window window(builder, first, size);
-  return reshape(builder,
-                 tensor::ExtractSliceOp::create(builder, buffer, window.offsets,
-                                                window.sizes, window.strides),
-                 type, extents);
+  return reshapeEntry(
+      builder,
+      tensor::ExtractSliceOp::create(builder, buffer, window.offsets,
+                                     window.sizes, window.strides),
+      type, extents);
 }
 
 //===----------------------------------------------------------------------===//

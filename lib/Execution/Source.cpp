@@ -110,36 +110,48 @@ FailureOr<Signature> autodiff::getSignature(func::FuncOp function) {
   return signature;
 }
 
-static FailureOr<func::FuncOp> addEntry(func::FuncOp function,
-                                        ArrayRef<int64_t> wrt,
-                                        bool takeCotangents, bool strongZero,
-                                        bool expand) {
+static FailureOr<func::FuncOp>
+addEntry(func::FuncOp function, const EntryRequest &entry, bool expand) {
   auto module = function->getParentOfType<ModuleOp>();
   // The pass drops private functions that nothing calls.
   function.setPublic();
   ReversePassOptions options;
   options.entry = function.getName();
-  options.wrt.assign(wrt.begin(), wrt.end());
-  options.mode = takeCotangents ? DerivativeMode::Vjp : DerivativeMode::Grad;
-  options.strongZero = strongZero;
+  options.wrt.assign(entry.wrt.begin(), entry.wrt.end());
+  options.mode = entry.mode;
+  options.strongZero = entry.strongZero;
+  options.sparse = entry.isSparse;
   options.expand = expand;
   PassManager manager(module.getContext());
   manager.addPass(createReversePass(options));
   if (failed(manager.run(module)))
     return failure();
-  return findEntry(module, options.entry + (takeCotangents ? "_vjp" : "_grad"));
+  return findEntry(module, options.entry + getSuffix(entry.mode).str());
+}
+
+static EntryRequest getReverseRequest(ArrayRef<int64_t> wrt,
+                                      bool takeCotangents, bool strongZero) {
+  return {takeCotangents ? DerivativeMode::Vjp : DerivativeMode::Grad,
+          llvm::to_vector(wrt), strongZero};
 }
 
 FailureOr<func::FuncOp> autodiff::addDerivative(func::FuncOp function,
                                                 ArrayRef<int64_t> wrt,
                                                 bool takeCotangents,
                                                 bool strongZero) {
-  return addEntry(function, wrt, takeCotangents, strongZero, /*expand=*/true);
+  return addEntry(function, getReverseRequest(wrt, takeCotangents, strongZero),
+                  /*expand=*/true);
 }
 
 FailureOr<func::FuncOp> autodiff::addDerivativeRequest(func::FuncOp function,
                                                        ArrayRef<int64_t> wrt,
                                                        bool takeCotangents,
                                                        bool strongZero) {
-  return addEntry(function, wrt, takeCotangents, strongZero, /*expand=*/false);
+  return addEntry(function, getReverseRequest(wrt, takeCotangents, strongZero),
+                  /*expand=*/false);
+}
+
+FailureOr<func::FuncOp> autodiff::addEntryRequest(func::FuncOp function,
+                                                  const EntryRequest &entry) {
+  return addEntry(function, entry, /*expand=*/false);
 }

@@ -38,9 +38,11 @@ LogicalResult AutodiffDialect::verifyOperationAttribute(Operation *op,
     return verifyCheckpoints(op, value);
   if (name == kParallelAttrName && isa<scf::ForOp>(op))
     return success();
-  if (name != kBpropAttrName && name != kRecomputeAttrName)
+  bool namesRule = llvm::is_contained(kRuleAttrNames, name);
+  if (!namesRule && name != kRecomputeAttrName)
     return op->emitOpError("has the unknown attribute '")
-           << name << "'; there are '" << kBpropAttrName << "', '"
+           << name << "'; there are '"
+           << llvm::join(ArrayRef(kRuleAttrNames), "', '") << "', '"
            << kRecomputeAttrName << "', '" << kCheckpointsAttrName << "' and '"
            << kParallelAttrName << "'";
 
@@ -48,9 +50,12 @@ LogicalResult AutodiffDialect::verifyOperationAttribute(Operation *op,
   if (!function)
     return op->emitOpError("cannot have '")
            << name << "', which belongs on a 'func.func'";
-  if (name == kBpropAttrName && !isa<FlatSymbolRefAttr>(value))
+  if (namesRule && !isa<FlatSymbolRefAttr>(value))
     return op->emitOpError("expects the name of a function for '")
            << name << "', but got " << value;
+  if (name == kFpropAttrName && !op->hasAttr(kBpropAttrName))
+    return op->emitOpError("has '") << name << "', but no '" << kBpropAttrName
+                                    << "' to take its residuals";
   if (name == kRecomputeAttrName && !isa<UnitAttr>(value) &&
       value != BoolAttr::get(getContext(), true))
     return op->emitOpError("expects no value for '")

@@ -15,12 +15,14 @@ add_autodiff_layer(AutodiffIR
   OpSupport.cpp
   RandomOps.cpp
   ReductionOps.cpp
+  Requests.cpp
   SequenceFolds.cpp
   SequenceOps.cpp
   ShapeOps.cpp
   Shapes.cpp
   SparseFormat.cpp
   SparseOps.cpp
+  SparsityOps.cpp
   SpecialOps.cpp
   StatisticsOps.cpp
 

@@ -81,6 +81,7 @@ void AutodiffDialect::initialize() {
   addSequenceOps();
   addShapeOps();
   addSparseOps();
+  addSparsityOps();
   addSpecialOps();
   addStatisticsOps();
   addAttributes<FftNormAttr>();

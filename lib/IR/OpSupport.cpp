@@ -104,6 +104,10 @@ static ParseResult parseValue(OpAsmParser &parser, OperationState &state,
     BoolAttr value;
     return parser.parseAttribute(value, argument.name, state.attributes);
   }
+  if (argument.kind == ArgumentKind::Symbol) {
+    FlatSymbolRefAttr value;
+    return parser.parseAttribute(value, argument.name, state.attributes);
+  }
   if (argument.kind == ArgumentKind::Table) {
     DenseIntElementsAttr value;
     return parser.parseAttribute(value, argument.name, state.attributes);

@@ -29,6 +29,7 @@ enum class ArgumentKind : uint8_t {
   Integers,
   String,
   Switch,
+  Symbol,
   Table,
   Norm,
 };

@@ -126,3 +126,12 @@ std::pair<int64_t, int64_t> autodiff::resolveSlice(int64_t extent,
   return {first,
           std::max<int64_t>(llvm::divideCeilSigned(end - first, step), 0)};
 }
+
+RankedTensorType autodiff::getBatchedType(Type type, int64_t size) {
+  if (type.isIntOrIndexOrFloat() || isa<ComplexType>(type))
+    return RankedTensorType::get(size, type);
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  if (!tensor || tensor.getEncoding())
+    return nullptr;
+  return RankedTensorType::Builder(tensor).insertDim(size, 0);
+}

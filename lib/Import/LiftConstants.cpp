@@ -120,8 +120,7 @@ LogicalResult Lifter::verifyUses() {
   for (auto &[function, weightUses] : functions) {
     if (weightUses.weights.empty())
       continue;
-    Operation *obstacle =
-        function->hasAttr(kBpropAttrName) ? function : nullptr;
+    Operation *obstacle = hasCustomRule(function) ? function : nullptr;
     if (auto uses = SymbolTable::getSymbolUses(function, module))
       for (const SymbolTable::SymbolUse &use : *uses)
         if (!isa<func::CallOp>(use.getUser()) ||

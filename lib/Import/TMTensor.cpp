@@ -6,8 +6,8 @@
 
 #include "autodiff/Import/TMTensor.h"
 
-#include "autodiff/Differentiation/Val.h"
 #include "autodiff/IR/Ops.h"
+#include "autodiff/Utils/Val.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"

@@ -92,9 +92,8 @@ static FunctionOpInterface getKnownCallee(Operation *op) {
   auto callee =
       name ? SymbolTable::lookupNearestSymbolFrom<FunctionOpInterface>(op, name)
            : nullptr;
-  return callee && !callee.isExternal() && !callee->hasAttr(kBpropAttrName)
-             ? callee
-             : nullptr;
+  return callee && !callee.isExternal() && !hasCustomRule(callee) ? callee
+                                                                  : nullptr;
 }
 
 /// Whether the address that `op` takes can only be compared with others, as it

@@ -194,7 +194,7 @@ void Group::copyFunctions(FunctionOpInterface original) {
     copy.setPrivate();
     symbols.insert(copy, std::next(op->getIterator()));
     copies[FlatSymbolRefAttr::get(function.getNameAttr())] = copy;
-    if (copy->hasAttr(kBpropAttrName))
+    if (hasCustomRule(copy))
       fixed.insert(copy);
   }
   for (func::FuncOp function : functions) {

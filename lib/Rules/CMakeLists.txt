@@ -18,7 +18,6 @@ add_autodiff_layer(AutodiffRules
   Sparse.cpp
   Special.cpp
   Statistics.cpp
-  Tensors.cpp
 
   DEPENDS Differentiation
 )

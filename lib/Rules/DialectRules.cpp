@@ -7,12 +7,14 @@
 #include "autodiff/Rules/Rules.h"
 
 #include "Families.h"
+#include "autodiff/Batching/Batching.h"
 #include "mlir/IR/DialectRegistry.h"
 
 using namespace mlir;
 using namespace mlir::autodiff;
 
 void autodiff::registerDialectRules(DialectRegistry &registry) {
+  registerBatchingRules(registry);
   registry.addExtension(+[](MLIRContext *context, AutodiffDialect *) {
     attachComplexRules(*context);
     attachElementwiseRules(*context);

@@ -58,6 +58,7 @@ static void reverseIrfft(IrfftOp op, Pullback &pullback) {
 }
 
 void autodiff::attachFourierRules(MLIRContext &context) {
+  attachLinearity<Linear::Jointly, FftOp, IfftOp, IrfftOp, RfftOp>(context);
   attachRule<FftOp>(context, Call<reverseComplex<FftOp, IfftOp>>());
   attachRule<IfftOp>(context, Call<reverseComplex<IfftOp, FftOp>>());
   attachRule<RfftOp>(context, Call<reverseRfft>());

@@ -12,6 +12,7 @@ using namespace mlir;
 using namespace mlir::autodiff;
 
 void autodiff::attachGradientRules(MLIRContext &context) {
+  attachLinearity<Linear::Moves, ExpectShapeOp>(context);
   attachNoGradient<StopGradientOp>(context);
   attachPartials<ScaleGradientOp>(
       context, [](Val x, Val scale) { return stopGradient(scale); },

@@ -119,6 +119,9 @@ static void reverseScatterNd(ScatterNdOp op, Pullback &pullback) {
 }
 
 void autodiff::attachIndexingRules(MLIRContext &context) {
+  attachLinearity<Linear::Moves, GatherNdOp, GatherOp, ScatterNdOp,
+                  TakeAlongAxisOp>(context);
+  attachLinearity<Linear::Jointly, AddAlongAxisOp, IndexAddOp>(context);
   attachRule<GatherOp>(context, [](GatherOp op, Pullback &pullback) {
     Val dout = pullback.getCotangent();
     pullback.update(op.getX(), [&](Val sum) {

@@ -131,6 +131,7 @@ static void reverseMatmul(OpT op, Pullback &pullback) {
 }
 
 void autodiff::attachLinearAlgebraRules(MLIRContext &context) {
+  attachLinearity<Linear::Separately, MatmulOp, MatmulToShapeOp>(context);
   attachRule<MatmulOp>(context, Call<reverseMatmul<MatmulOp>>());
   attachRule<MatmulToShapeOp>(context, Call<reverseMatmul<MatmulToShapeOp>>());
 }

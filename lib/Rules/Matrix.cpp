@@ -128,6 +128,8 @@ static Val defineTridiagonalMatmul(TridiagonalMatmulOp op, Definition val) {
 }
 
 void autodiff::attachMatrixRules(MLIRContext &context) {
+  attachLinearity<Linear::Moves, BandPartOp, DiagonalOp, SetDiagonalOp>(
+      context);
   attachRule<DiagonalOp>(context, Call<reverseDiagonal>());
   attachRule<SetDiagonalOp>(context, Call<reverseSetDiagonal>());
   attachRule<BandPartOp>(context, [](BandPartOp op, Pullback &pullback) {

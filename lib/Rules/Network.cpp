@@ -78,6 +78,7 @@ static Val defineIou(IouOp op, Definition val) {
 }
 
 void autodiff::attachNetworkRules(MLIRContext &context) {
+  attachLinearity<Linear::Jointly, AllReduceOp>(context);
   attachDefinition<BatchNormOp>(context, [](BatchNormOp op, Definition val) {
     return normalize(op, val, [](Val x) { return x; });
   });

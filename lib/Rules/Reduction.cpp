@@ -161,6 +161,8 @@ static void finishSoftmax(OpT op, Pullback &pullback, Val weights,
 }
 
 void autodiff::attachReductionRules(MLIRContext &context) {
+  attachLinearity<Linear::Jointly, CumsumOp, ReduceMeanOp, ReduceSumOp>(
+      context);
   attachReduction<ReduceSumOp, reverseSum>(context);
   attachReduction<ReduceMeanOp, reverseMean>(context);
   attachReduction<ReduceProdOp, reverseProduct>(context);

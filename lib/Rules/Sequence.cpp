@@ -236,6 +236,9 @@ static Val defineExtremum(OpT op, Definition val) {
 }
 
 void autodiff::attachSequenceRules(MLIRContext &context) {
+  attachLinearity<Linear::Moves, SeqAppendOp, SeqConcatOp, SeqGetOp,
+                  SeqInsertOp, SeqMakeOp, SeqSetOp, SeqSliceOp, SeqToTensorOp,
+                  TensorToSeqOp>(context);
   attachGradients(context);
   attachDefinition<SeqInsertOp>(context, [](SeqInsertOp op, Definition val) {
     // Both slices are taken first, so that the longer one can then grow in

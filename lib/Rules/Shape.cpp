@@ -151,6 +151,10 @@ static void reverseTile(TileOp op, Pullback &pullback) {
 //===----------------------------------------------------------------------===//
 
 void autodiff::attachShapeRules(MLIRContext &context) {
+  attachLinearity<Linear::Moves, BroadcastToOp, ConcatOp, ExpandDimsOp, PadOp,
+                  ReshapeOp, ReverseOp, RollOp, SliceOp, SqueezeOp, TileOp,
+                  TransposeOp>(context);
+  attachLinearity<Linear::Jointly, SumToShapeOp>(context);
   attachPartials<BroadcastToOp>(context, partials::ofIdentity);
   attachRule<SumToShapeOp>(context, [](SumToShapeOp op, Pullback &pullback) {
     pullback.accumulateCompact(op.getX(), pullback.getCompactCotangent(op));

@@ -194,6 +194,10 @@ static void reverseSparseSoftmax(SparseSoftmaxOp op, Pullback &pullback) {
 }
 
 void autodiff::attachSparseRules(MLIRContext &context) {
+  attachLinearity<Linear::Moves, SparseSampleOp, SparseValuesOp, WithValuesOp>(
+      context);
+  attachLinearity<Linear::Jointly, SparseSumToShapeOp>(context);
+  attachLinearity<Linear::Separately, SddmmOp, SparseMatmulOp>(context);
   attachDefinitions(context);
   attachNoGradient<SparsePatternOp>(context);
   attachRule<SparseValuesOp>(

@@ -27,6 +27,9 @@ add_library(AutodiffRuntime STATIC
   Numeric/Numeric.cpp
   Runtime.cpp
   Sorting.cpp
+  Sparsity/Colouring.cpp
+  Sparsity/Sets.cpp
+  Sparsity/Sparsity.cpp
   ThreadPool.cpp
 )
 

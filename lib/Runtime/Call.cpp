@@ -366,6 +366,7 @@ AutodiffStatus autodiffRtInvoke(AutodiffContext *context,
                                 const AutodiffTensor *arguments,
                                 AutodiffTensor *results) {
   context->isInterrupted.store(false, std::memory_order_relaxed);
+  ++context->numCalls;
   Call call{context, location};
   Frame frame(call, context->arena);
   size_t earlierBytes = context->arena.getLiveBytes();

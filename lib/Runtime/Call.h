@@ -25,6 +25,11 @@ struct DeviceHandle {
   size_t (*endCall)(DeviceHandle *self);
   void (*destroy)(DeviceHandle *self);
 };
+
+/// The same for the patterns of sparse Jacobians that a context keeps.
+struct PatternsHandle {
+  void (*destroy)(PatternsHandle *self);
+};
 } // namespace autodiff::runtime
 
 struct AutodiffContext {
@@ -35,6 +40,9 @@ struct AutodiffContext {
   /// The results that the host has not released.
   autodiff::runtime::Block *results = nullptr;
   size_t peakBytes = 0;
+  /// How many calls have begun.
+  uint64_t numCalls = 0;
+  autodiff::runtime::PatternsHandle *patterns = nullptr;
   AutodiffObserver observer = nullptr;
   void *observerClosure = nullptr;
   autodiff::runtime::DeviceHandle *device = nullptr;

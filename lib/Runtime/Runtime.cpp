@@ -32,6 +32,8 @@ void autodiffContextDestroy(AutodiffContext *context) {
   context->arena.freeAll(context->results);
   if (context->device)
     context->device->destroy(context->device);
+  if (context->patterns)
+    context->patterns->destroy(context->patterns);
   std::destroy_at(context);
   std::free(context);
 }

@@ -6,7 +6,8 @@
 
 #include "autodiff/Transforms/Calls.h"
 
-#include "autodiff/IR/Dialect.h"
+#include "autodiff/IR/Aggregates.h"
+#include "autodiff/IR/Ops.h"
 #include "mlir/IR/IRMapping.h"
 
 using namespace mlir;
@@ -58,7 +59,7 @@ SmallVector<Operation *> Calls::inlineCall(func::CallOp call,
   return copies;
 }
 
-void Calls::inlineCalls(Block &block) {
+void Calls::inlineCalls(Block &block, bool evenMarked) {
   SmallVector<func::CallOp> calls;
   auto enqueue = [&](func::CallOp call) { calls.push_back(call); };
   block.walk(enqueue);
@@ -67,11 +68,32 @@ void Calls::inlineCalls(Block &block) {
   while (!calls.empty()) {
     func::CallOp call = calls.pop_back_val();
     func::FuncOp callee = lookup(call.getCalleeAttr());
-    if (!callee.getBody().hasOneBlock() || callee.getNoInline() ||
-        call.getNoInline() || callee->hasAttr(kBpropAttrName) ||
-        callee->hasAttr(kRecomputeAttrName) || isRecursive(callee))
+    bool isMarked = callee.getNoInline() || call.getNoInline() ||
+                    hasCustomRule(callee) ||
+                    callee->hasAttr(kRecomputeAttrName);
+    if (!callee.getBody().hasOneBlock() || (isMarked && !evenMarked) ||
+        isRecursive(callee))
       continue;
     for (Operation *copy : inlineCall(call, /*marksCallSite=*/true))
       copy->walk(enqueue);
   }
+}
+
+void autodiff::eraseRuleMarkers(Operation *root) {
+  SymbolTableCollection symbols;
+  root->walk([&](Operation *op) {
+    if (!isa<CustomResultOp, ImplicitOp>(op))
+      return;
+    ValueRange passed = op->getOperands();
+    if (auto marker = dyn_cast<CustomResultOp>(op))
+      passed =
+          passed.drop_front(symbols
+                                .lookupNearestSymbolFrom<FunctionOpInterface>(
+                                    op, marker.getCalleeAttr())
+                                .getNumArguments());
+    ImplicitLocOpBuilder builder(op->getLoc(), op);
+    for (auto [result, value] : llvm::zip(op->getResults(), passed))
+      result.replaceAllUsesWith(castTo(builder, value, result.getType()));
+    op->erase();
+  });
 }

@@ -131,7 +131,8 @@ LogicalResult BroadcastAxes::visit(Block &block, ValueRange arguments) {
     LogicalResult outcome = success();
     if (auto call = dyn_cast<func::CallOp>(op)) {
       outcome = visitCall(call, call.getCalleeAttr());
-    } else if (auto request = dyn_cast<RequestOpInterface>(op)) {
+    } else if (auto request = dyn_cast<RequestOpInterface>(op);
+               request && !isa<VmapOp>(op)) {
       outcome = visitCall(request, request.getCalleeAttr());
     } else if (isa<scf::ForOp, scf::WhileOp, scf::IfOp>(op)) {
       // Visiting the body once is enough: extents that a loop broadcasts

@@ -171,7 +171,7 @@ private:
 
 LogicalResult RankRefiner::refineCall(func::CallOp call) {
   auto callee = symbols.lookup<func::FuncOp>(call.getCallee());
-  if (callee.isExternal() || callee->hasAttr(kBpropAttrName) ||
+  if (callee.isExternal() || hasCustomRule(callee) ||
       inProgress.contains(callee))
     return success();
   takeRankedOperands(call);
@@ -303,7 +303,7 @@ refineFunctions(ModuleOp module, ArrayRef<func::FuncOp> candidates,
   RankRefiner refiner(module);
   for (func::FuncOp function : functions) {
     bool mayChangeType = mayChangeSignature(function) &&
-                         !function->hasAttr(kBpropAttrName) &&
+                         !hasCustomRule(function) &&
                          function.symbolKnownUseEmpty(module);
     if (mayChangeType)
       refineArguments(function);

@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
-"""Compiles MLIR functions and their gradients, and calls them on NumPy and SciPy arrays."""
+"""Compiles MLIR functions and their derivatives, and calls them on NumPy and SciPy arrays."""
 
 from ._dlpack import DeviceArray
 from ._errors import CallError, CompileError, CompileWarning, Error
 from ._functions import Function, Options, ValueAndGrad, compile, value_and_grad
 from ._modules import Source, lift_constants, transform
+from ._requests import hessian, hvp, jacobian, jvp, vjp, vmap
 
 __all__ = [
     "CallError",
@@ -17,7 +18,13 @@ __all__ = [
     "Source",
     "ValueAndGrad",
     "compile",
+    "hessian",
+    "hvp",
+    "jacobian",
+    "jvp",
     "lift_constants",
     "transform",
     "value_and_grad",
+    "vjp",
+    "vmap",
 ]

@@ -19,6 +19,8 @@ from ._modules import Source, read, with_module
 
 TARGETS = ["cpu", "cuda", "cuda-emulated"]
 
+MODES = ["grad", "vjp", "jvp", "hvp", "jacobian", "hessian", "vmap"]
+
 
 class Options(TypedDict, total=False):
     """They mean what the flags of autodiff-run do. `tuned=False` is `-O0`."""
@@ -65,7 +67,9 @@ def is_interruptible() -> bool:
     )
 
 
-def build(module: int, options: Options, wrt: Sequence[int] | None) -> int | None:
+def build(
+    module: int, options: Options, wrt: Sequence[int] | None, mode: str, sparse: bool
+) -> int | None:
     handle = c.mlirAutodiffOptionsCreate()
     try:
         c.mlirAutodiffOptionsSetEntry(handle, String.of(options.get("entry", "")))
@@ -79,7 +83,9 @@ def build(module: int, options: Options, wrt: Sequence[int] | None) -> int | Non
         for path in options.get("shared_libs", ()):
             c.mlirAutodiffOptionsAddSharedLibrary(handle, String.of(os.fspath(path)))
         if wrt is not None:
-            c.mlirAutodiffOptionsSetGradient(handle, len(wrt), (ctypes.c_int64 * len(wrt))(*wrt))
+            positions = (ctypes.c_int64 * len(wrt))(*wrt)
+            c.mlirAutodiffOptionsSetRequest(handle, MODES.index(mode), len(wrt), positions)
+            c.mlirAutodiffOptionsSetSparse(handle, sparse)
         executable: int | None = c.mlirAutodiffExecutableCreate(module, handle)
         return executable
     finally:
@@ -90,7 +96,13 @@ class Executable:
     """Machine code and its signature. It never changes, and is pickled as its source."""
 
     def __init__(
-        self, contents: str | bytes, name: str, options: Options, wrt: Sequence[int] | None
+        self,
+        contents: str | bytes,
+        name: str,
+        options: Options,
+        wrt: Sequence[int] | None,
+        mode: str = "grad",
+        sparse: bool = False,
     ) -> None:
         # Whoever unpickles this may be in another directory.
         libraries = [
@@ -98,9 +110,11 @@ class Executable:
             for path in options.get("shared_libs", ())
         ]
         options = {**options, "shared_libs": libraries}
-        self.recipe = contents, name, options, wrt
+        self.recipe = contents, name, options, wrt, mode, sparse
         self.uses_gpu = options.get("target", "cpu") != "cpu"
-        self.handle = with_module(contents, name, lambda module: build(module, options, wrt))
+        self.handle = with_module(
+            contents, name, lambda module: build(module, options, wrt, mode, sparse)
+        )
         weakref.finalize(self, c.mlirAutodiffExecutableDestroy, self.handle).atexit = False
         self.entry = c.mlirAutodiffExecutableGetFunction(self.handle)
         self.arguments: list[Parameter] = []
@@ -123,13 +137,24 @@ class Executable:
         return self
 
 
+def unwrap(values: tuple[Any, ...]) -> Any:
+    return values[0] if len(values) == 1 else values
+
+
 class Function:
     """A compiled entry. Calls release the GIL, and any number of threads may call at once.
 
     Copies share their machine code. Unpickling compiles the module again.
     """
 
-    def __init__(self, source: Source, options: Options, wrt: Sequence[int] | None = None) -> None:
+    def __init__(
+        self,
+        source: Source,
+        options: Options,
+        wrt: Sequence[int] | None = None,
+        mode: str = "grad",
+        sparse: bool = False,
+    ) -> None:
         if unknown := options.keys() - Options.__annotations__.keys():
             raise TypeError(f"{min(unknown)!r} is none of {', '.join(Options.__annotations__)}")
         if options.get("target", "cpu") not in TARGETS:
@@ -138,7 +163,7 @@ class Function:
         """The most threads that later calls use, or 0 for every core."""
         if "threads" in options and not 1 <= self.threads <= 1024:
             raise ValueError("threads must be from 1 to 1024")
-        self._code = Executable(*read(source), options, wrt)
+        self._code = Executable(*read(source), options, wrt, mode, sparse)
         self._idle: deque[Context] = deque()
 
     def __getstate__(self) -> dict[str, Any]:
@@ -146,8 +171,7 @@ class Function:
 
     def __call__(self, *arguments: Any) -> Any:
         """The result, or a tuple unless there is just one."""
-        results = self._call(arguments)
-        return results[0] if len(results) == 1 else results
+        return unwrap(self._call(arguments))
 
     def _call(self, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
         code = self._code
@@ -202,23 +226,47 @@ class Function:
         return tuple(r.assemble([next(parts) for _ in range(r.size)]) for r in code.results)
 
 
-class ValueAndGrad(Function):
-    """A compiled entry with the gradient of its first result."""
+class Derivative(Function):
+    """A compiled request whose last results are one for each entry of `wrt`."""
 
-    def __init__(self, source: Source, options: Options, wrt: int | Sequence[int]) -> None:
+    def __init__(
+        self,
+        source: Source,
+        options: Options,
+        wrt: int | Sequence[int],
+        mode: str = "grad",
+        sparse: bool = False,
+    ) -> None:
         self._is_single = not isinstance(wrt, Sequence)
-        positions = [operator.index(i) for i in (wrt if isinstance(wrt, Sequence) else [wrt])]
-        if not positions:
-            raise ValueError("wrt names no argument")
-        super().__init__(source, options, positions)
+        positions = list_positions(wrt)
+        super().__init__(source, options, positions, mode, sparse)
         self._num_values = len(self._code.results) - len(positions)
+
+    def _split(self, arguments: tuple[Any, ...]) -> tuple[Any, Any]:
+        results = self._call(arguments)
+        derivatives = results[self._num_values :]
+        return unwrap(results[: self._num_values]), (
+            derivatives[0] if self._is_single else derivatives
+        )
+
+    def __call__(self, *arguments: Any) -> Any:
+        """One derivative or a tuple of them, as `wrt` was given."""
+        return self._split(arguments)[1]
+
+
+class ValueAndGrad(Derivative):
+    """A compiled entry with the gradient of its first result, or with its `vjp`."""
 
     def __call__(self, *arguments: Any) -> tuple[Any, Any]:
         """What the entry returns, and one gradient or a tuple of them, as `wrt` was given."""
-        results = self._call(arguments)
-        values, gradients = results[: self._num_values], results[self._num_values :]
-        value = values[0] if len(values) == 1 else values
-        return value, gradients[0] if self._is_single else gradients
+        return self._split(arguments)
+
+
+def list_positions(wrt: int | Sequence[int], name: str = "wrt") -> list[int]:
+    positions = [operator.index(i) for i in (wrt if isinstance(wrt, Sequence) else [wrt])]
+    if not positions:
+        raise ValueError(f"{name} names no argument")
+    return positions
 
 
 def compile(source: Source, **options: Unpack[Options]) -> Function:

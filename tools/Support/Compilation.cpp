@@ -61,6 +61,56 @@ CompileOptions CompileFlags::get() const {
   return options;
 }
 
+RequestFlags::RequestFlags(cl::OptionCategory &category)
+    : grad("grad", cl::cat(category),
+           cl::desc("Also give the gradients of the first result")),
+      mode(
+          cl::desc("In place of --grad:"), cl::init(DerivativeMode::Grad),
+          cl::cat(category),
+          cl::values(
+              clEnumValN(DerivativeMode::Vjp, "vjp",
+                         "Also take cotangents, and give gradients"),
+              clEnumValN(DerivativeMode::Jvp, "jvp",
+                         "Also take tangents, and give those of the results"),
+              clEnumValN(
+                  DerivativeMode::Hvp, "hvp",
+                  "Also take tangents, and give gradients and their tangents"),
+              clEnumValN(DerivativeMode::Jacobian, "jacobian",
+                         "Also give the Jacobians of the first result"),
+              clEnumValN(
+                  DerivativeMode::Hessian, "hessian",
+                  "Also give the gradient and the Hessian of the first result"),
+              clEnumValN(
+                  DerivativeMode::Vmap, "vmap",
+                  "Take batches of the arguments --wrt, and give batches"))),
+      wrt("wrt", cl::CommaSeparated, cl::value_desc("0,2"), cl::cat(category),
+          cl::desc(
+              "The arguments to differentiate in (default: all that can be)")),
+      strongZero(
+          "strong-zero", cl::cat(category),
+          cl::desc("Let a zero cotangent beat an infinite or NaN derivative")),
+      sparse("sparse", cl::cat(category),
+             cl::desc("Give a Jacobian or Hessian as a CSR matrix")) {}
+
+LogicalResult RequestFlags::validate(bool isImplied) const {
+  if (grad + mode.getNumOccurrences() > 1)
+    return reportError("give only one of --grad, --vjp, --jvp, --hvp, "
+                       "--jacobian, --hessian and --vmap");
+  if (!wrt.empty() && !isGiven() && !isImplied)
+    return reportError("--wrt needs --grad or another derivative");
+  if (strongZero &&
+      ((!isGiven() && !isImplied) || mode == DerivativeMode::Vmap))
+    return reportError("--strong-zero needs --grad or another derivative");
+  if (sparse && mode != DerivativeMode::Jacobian &&
+      mode != DerivativeMode::Hessian)
+    return reportError("--sparse needs --jacobian or --hessian");
+  return success();
+}
+
+EntryRequest RequestFlags::get() const {
+  return {mode, {wrt.begin(), wrt.end()}, strongZero, sparse};
+}
+
 LogicalResult
 autodiff::withModule(StringRef path,
                      function_ref<LogicalResult(ModuleOp, double)> body) {

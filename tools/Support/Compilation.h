@@ -7,6 +7,7 @@
 #ifndef AUTODIFF_TOOLS_SUPPORT_COMPILATION_H
 #define AUTODIFF_TOOLS_SUPPORT_COMPILATION_H
 
+#include "autodiff/Differentiation/Entries.h"
 #include "autodiff/Execution/Compiler.h"
 #include "llvm/Support/CommandLine.h"
 
@@ -21,6 +22,22 @@ struct CompileFlags {
   llvm::cl::opt<Backend> backend;
   llvm::cl::opt<std::string> cpu, chip;
   llvm::cl::opt<bool> plain, verifyEach;
+};
+
+/// The flags that put a derivative of the entry, or a batched call, in its
+/// place.
+struct RequestFlags {
+  explicit RequestFlags(llvm::cl::OptionCategory &category);
+  /// With `isImplied`, another flag gives `--wrt` and `--strong-zero` a
+  /// meaning.
+  LogicalResult validate(bool isImplied = false) const;
+  bool isGiven() const { return grad || mode.getNumOccurrences() != 0; }
+  EntryRequest get() const;
+
+  llvm::cl::opt<bool> grad;
+  llvm::cl::opt<DerivativeMode> mode;
+  llvm::cl::list<int64_t> wrt;
+  llvm::cl::opt<bool> strongZero, sparse;
 };
 
 /// Reads the module at `path`, and calls `body` with it and the milliseconds

@@ -41,15 +41,7 @@ struct Options {
       "entry", cl::CommaSeparated, cl::value_desc("A,B"), cat,
       cl::desc(
           "The functions to export (default: main, or the only public one)")};
-  cl::opt<bool> grad{
-      "grad", cat,
-      cl::desc("Export the gradient NAME_grad of each in its place")};
-  cl::list<int64_t> wrt{
-      "wrt", cl::CommaSeparated, cl::value_desc("0,2"), cat,
-      cl::desc("The arguments to differentiate in (default: all that can be)")};
-  cl::opt<bool> strongZero{
-      "strong-zero", cat,
-      cl::desc("Let a zero cotangent beat an infinite or NaN derivative")};
+  RequestFlags request{category};
   cl::opt<Output> emit{
       "emit", cl::desc("What to write"), cl::init(Output::Shared), cat,
       cl::values(
@@ -84,10 +76,8 @@ LogicalResult Options::validate() const {
     return reportError("no file to compile; try 'autodiff-compile --help'");
   if (output.empty())
     return reportError("no output file; name one with -o");
-  if (!wrt.empty() && !grad)
-    return reportError("--wrt needs --grad");
-  if (strongZero && !grad)
-    return reportError("--strong-zero needs --grad");
+  if (failed(request.validate()))
+    return failure();
   if (emitsKernels() && compile.target.getNumOccurrences() &&
       compile.target != Target::CUDA)
     return reportError("--emit=ptx and --emit=cubin need --target=cuda");
@@ -191,14 +181,13 @@ static FailureOr<SmallVector<std::string>> chooseEntries(const Options &options,
     entry->setPublic();
     entries.push_back(entry->getName().str());
   }
-  for (std::string &name :
-       MutableArrayRef(entries).take_front(options.grad ? entries.size() : 0)) {
-    FailureOr<func::FuncOp> gradient =
-        addDerivativeRequest(*findEntry(module, name), options.wrt,
-                             /*takeCotangents=*/false, options.strongZero);
-    if (failed(gradient))
+  for (std::string &name : MutableArrayRef(entries).take_front(
+           options.request.isGiven() ? entries.size() : 0)) {
+    FailureOr<func::FuncOp> derivative =
+        addEntryRequest(*findEntry(module, name), options.request.get());
+    if (failed(derivative))
       return failure();
-    name = gradient->getName();
+    name = derivative->getName();
   }
   return entries;
 }

@@ -51,15 +51,7 @@ struct Options {
   cl::opt<std::string> outputDirectory{
       "output-dir", cl::value_desc("DIR"), cat,
       cl::desc("Write the results to DIR/0.npy, DIR/1.npy, ...")};
-  cl::opt<bool> grad{
-      "grad", cat,
-      cl::desc("Return the gradients of the first result after the results")};
-  cl::list<int> wrt{
-      "wrt", cl::CommaSeparated, cl::value_desc("0,2"), cat,
-      cl::desc("The arguments to differentiate in (default: all that can be)")};
-  cl::opt<bool> strongZero{
-      "strong-zero", cat,
-      cl::desc("Let a zero cotangent beat an infinite or NaN derivative")};
+  RequestFlags request{category};
   cl::opt<bool> checkGrad{
       "check-grad", cat,
       cl::desc("Fail if the gradient differs from finite differences")};
@@ -106,7 +98,7 @@ private:
   FailureOr<std::string> benchmark(const CompiledFunction &function,
                                    double compileTime);
   LogicalResult output(ArrayRef<Parameter> results, ArrayRef<Array> parts,
-                       ArrayRef<int64_t> gradients);
+                       size_t numValues, ArrayRef<int64_t> wrt);
 
   /// The arguments that --wrt names, or else the differentiable ones.
   SmallVector<int64_t> getWrt() const;
@@ -152,10 +144,10 @@ LogicalResult Options::validate() const {
   if (profile && compile.target != Target::CPU)
     return reportError(
         "--profile needs --target=cpu; on a GPU, use NVIDIA's nsys");
-  if (!wrt.empty() && !grad && !checkGrad)
-    return reportError("--wrt needs --grad or --check-grad");
-  if (strongZero && !grad && !checkGrad)
-    return reportError("--strong-zero needs --grad or --check-grad");
+  if (failed(request.validate(/*isImplied=*/checkGrad)))
+    return failure();
+  if (checkGrad && request.mode != DerivativeMode::Grad)
+    return reportError("--check-grad goes with no derivative but --grad");
   for (auto [count, most] :
        {std::pair(&threads, mostThreads), std::pair(&benchmark, mostCalls)})
     if (count->getNumOccurrences() > 0 && (*count < 1 || *count > most))
@@ -194,7 +186,7 @@ LogicalResult Runner::loadArguments(func::FuncOp entry) {
 }
 
 SmallVector<int64_t> Runner::getWrt() const {
-  SmallVector<int64_t> wrt(options.wrt.begin(), options.wrt.end());
+  SmallVector<int64_t> wrt = options.request.get().wrt;
   if (wrt.empty())
     for (auto [position, payload] : llvm::enumerate(payloads))
       if (!isInteger(arguments[payload].getElementType()))
@@ -237,7 +229,7 @@ LogicalResult Runner::checkGradientOf(func::FuncOp entry) {
       return entry.emitError()
              << "@" << name << " has no argument " << position;
   FailureOr<func::FuncOp> derivative = addDerivativeRequest(
-      flat, wrt, /*takeCotangents=*/!isLoss, options.strongZero);
+      flat, wrt, /*takeCotangents=*/!isLoss, options.request.strongZero);
   if (failed(derivative))
     return failure();
   std::string derivativeName = derivative->getName().str();
@@ -302,7 +294,7 @@ FailureOr<std::string> Runner::benchmark(const CompiledFunction &function,
 
 /// The last of `results` are the gradients in the arguments `gradients`.
 LogicalResult Runner::output(ArrayRef<Parameter> results, ArrayRef<Array> parts,
-                             ArrayRef<int64_t> gradients) {
+                             size_t numValues, ArrayRef<int64_t> wrt) {
   setToolActivity("writing the results");
   if (options.writesFiles()) {
     // This is the last step, and an interruption would leave half of it done.
@@ -312,15 +304,16 @@ LogicalResult Runner::output(ArrayRef<Parameter> results, ArrayRef<Array> parts,
       return reportError(std::move(error));
     return success();
   }
-  size_t numValues = results.size() - gradients.size();
   llvm::raw_fd_ostream &os = llvm::outs();
   for (auto [index, result] : llvm::enumerate(results)) {
     if (size_t numOwn = numValues - written.size(); index < numOwn)
       os << "result " << index;
     else if (index < numValues)
       os << "buffer in argument " << written[index - numOwn];
+    else if (options.request.grad)
+      os << "gradient in argument " << wrt[index - numValues];
     else
-      os << "gradient in argument " << gradients[index - numValues];
+      os << "derivative " << index - numValues;
     ArrayRef<Array> own = parts.take_front(result.getNumParts());
     parts = parts.drop_front(own.size());
     if (result.kind == Parameter::Dense) {
@@ -344,6 +337,12 @@ LogicalResult Runner::run(ModuleOp module, double compileTime) {
   if (failed(entry))
     return failure();
   written = raiseSignature(*entry);
+  size_t numValues = entry->getNumResults();
+  // These requests may take other arguments than the entry does.
+  EntryRequest request = options.request.get();
+  if (request.mode != DerivativeMode::Grad &&
+      failed(entry = addEntryRequest(*entry, request)))
+    return failure();
   setToolActivity("reading the inputs");
   if (failed(loadArguments(*entry)))
     return failure();
@@ -354,18 +353,15 @@ LogicalResult Runner::run(ModuleOp module, double compileTime) {
     autodiffContextSetDriver(calls.get(), getEmulatorPath());
   if (options.checkGrad && failed(checkGradientOf(*entry)))
     return failure();
-  if (options.checkGrad && !options.grad && !options.writesFiles() &&
+  if (options.checkGrad && !options.request.grad && !options.writesFiles() &&
       !options.benchmark)
     return success();
 
   setToolActivity("compiling");
   Clock::time_point start = Clock::now();
-  SmallVector<int64_t> wrt;
-  if (options.grad) {
-    wrt = getWrt();
-    entry = addDerivativeRequest(*entry, wrt, /*takeCotangents=*/false,
-                                 options.strongZero);
-    if (failed(entry))
+  if (options.request.grad) {
+    request.wrt = getWrt();
+    if (failed(entry = addEntryRequest(*entry, request)))
       return failure();
   }
   std::string name = entry->getName().str();
@@ -389,7 +385,8 @@ LogicalResult Runner::run(ModuleOp module, double compileTime) {
     return reportError(results.takeError());
   if (profile)
     profile->print(llvm::errs());
-  if (failed(output(function.signature.declaredResults, *results, wrt)))
+  if (failed(output(function.signature.declaredResults, *results, numValues,
+                    request.wrt)))
     return failure();
   llvm::outs() << *report;
   return success();

@@ -13,6 +13,20 @@
 namespace mlir::autodiff {
 
 class Pullback;
+class Val;
+struct Partial;
+
+/// The ways in which an op may be linear.
+enum class Linear : uint8_t {
+  /// Each element of a result is an element of an operand, or zero. The op
+  /// takes
+  /// integers too.
+  Moves,
+  /// In all its operands at once, as a sum is.
+  Jointly,
+  /// In each operand while the others are fixed, as a product is.
+  Separately,
+};
 
 /// A callback that records that `to` depends differentiably on `from`.
 using DependFn = function_ref<void(Value from, Value to)>;

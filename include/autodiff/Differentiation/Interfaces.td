@@ -32,4 +32,31 @@ def DifferentiableOpInterface : OpInterface<"DifferentiableOpInterface"> {
   ];
 }
 
+def PartialsOpInterface : OpInterface<"PartialsOpInterface"> {
+  let cppNamespace = "::mlir::autodiff";
+  let description = [{
+    An elementwise op with one result, whose partial derivatives serve both modes.
+  }];
+  let methods = [
+    InterfaceMethod<[{
+      Builds one partial derivative for each operand. `read` gives an operand or the
+      result in at least single precision.
+    }], "void", "buildPartials",
+    (ins "::llvm::function_ref<::mlir::autodiff::Val(::mlir::Value)>":$read,
+         "::llvm::SmallVectorImpl<::mlir::autodiff::Partial> &":$partials)>
+  ];
+}
+
+def LinearOpInterface : OpInterface<"LinearOpInterface"> {
+  let cppNamespace = "::mlir::autodiff";
+  let description = [{
+    An op without regions that is linear in the operands that its results depend on.
+    Its forward rule is the op itself, applied to tangents.
+  }];
+  let methods = [
+    InterfaceMethod<"In which way the op is linear.",
+                    "::mlir::autodiff::Linear", "getLinearity">
+  ];
+}
+
 #endif // AUTODIFF_DIFFERENTIATION_INTERFACES_TD

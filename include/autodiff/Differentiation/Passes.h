@@ -12,7 +12,16 @@
 
 namespace mlir::autodiff {
 
-enum class DerivativeMode : uint8_t { Grad, Vjp, Jvp, Split };
+enum class DerivativeMode : uint8_t {
+  Grad,
+  Vjp,
+  Jvp,
+  Split,
+  Hvp,
+  Jacobian,
+  Hessian,
+  Vmap
+};
 
 /// Attaches the rules of `func.call` and of the loops and branches of `scf`,
 /// which are part of the engine.

@@ -12,16 +12,21 @@ include "autodiff/Transforms/PassBase.td"
 def ReversePass : TensorPass<"autodiff-reverse", "::mlir::ModuleOp"> {
   let summary = "Replaces each request for a derivative by its bprop subgraph";
   let description = [{
-    This pass expands the requests `autodiff.grad`, `autodiff.vjp` and
-    `autodiff.jvp`, innermost first. A request becomes the function's own ops,
-    and then the ops of their derivative rules in reverse order. With `entry=f`
-    the pass also adds the derivative of `@f`:
+    This pass expands every request, innermost first. A `grad` or a `vjp` becomes
+    the function's own ops, and then the ops of their derivative rules in reverse
+    order. In a `jvp` each op is followed by its tangent, and in a `vmap` each op
+    gets a batch axis. A `jacobian` and a `hessian` are built from those. With
+    `entry=f` the pass also adds a derivative of `@f`:
 
     | `mode` | Adds | Takes | Returns |
     |---|---|---|---|
     | `grad` | `@f_grad` | arguments | results, gradients |
     | `vjp` | `@f_vjp` | arguments, cotangents | results, gradients |
     | `jvp` | `@f_jvp` | arguments, tangents | results, tangents |
+    | `hvp` | `@f_hvp` | arguments, tangents | results, gradients, their tangents |
+    | `jacobian` | `@f_jacobian` | arguments | results, Jacobians |
+    | `hessian` | `@f_hessian` | arguments | results, gradient, Hessian |
+    | `vmap` | `@f_vmap` | arguments, those in `wrt` batched | batched results |
     | `split` | `@f_forward` | arguments | results, residuals |
     | | `@f_backward` | residuals, cotangents | gradients |
 
@@ -55,6 +60,14 @@ def ReversePass : TensorPass<"autodiff-reverse", "::mlir::ModuleOp"> {
                  "Cotangents times the Jacobian"),
       clEnumValN(::mlir::autodiff::DerivativeMode::Jvp, "jvp",
                  "The Jacobian times tangents"),
+      clEnumValN(::mlir::autodiff::DerivativeMode::Hvp, "hvp",
+                 "The Hessian of a scalar first result times tangents"),
+      clEnumValN(::mlir::autodiff::DerivativeMode::Jacobian, "jacobian",
+                 "The Jacobians of the first result"),
+      clEnumValN(::mlir::autodiff::DerivativeMode::Hessian, "hessian",
+                 "The Hessian of a scalar first result"),
+      clEnumValN(::mlir::autodiff::DerivativeMode::Vmap, "vmap",
+                 "The results for each member of a batch"),
       clEnumValN(::mlir::autodiff::DerivativeMode::Split, "split",
                  "The vjp as a forward and a backward function"))}]>,
     Option<"strongZero", "strong-zero", "bool", "false",
@@ -66,7 +79,9 @@ def ReversePass : TensorPass<"autodiff-reverse", "::mlir::ModuleOp"> {
            "Refine unranked tensors in every function, as a back end needs, "
            "and not only in those that are differentiated">,
     Option<"expand", "expand", "bool", "true",
-           "If false, only add the entry's request, for a later run to expand">
+           "If false, only add the entry's request, for a later run to expand">,
+    Option<"sparse", "sparse", "bool", "false",
+           "Give the entry's Jacobians or Hessian as CSR matrices">
   ];
 }
 

@@ -7,8 +7,8 @@
 #ifndef AUTODIFF_DIFFERENTIATION_PULLBACK_H
 #define AUTODIFF_DIFFERENTIATION_PULLBACK_H
 
-#include "autodiff/Differentiation/Val.h"
 #include "autodiff/Support/Builders.h"
+#include "autodiff/Utils/Val.h"
 #include "llvm/ADT/MapVector.h"
 
 namespace mlir::autodiff {

@@ -16,6 +16,7 @@
 #include "autodiff/Analysis/Extents.h"
 #include "autodiff/Differentiation/Interfaces.h"
 #include "autodiff/Differentiation/Pullback.h"
+#include "autodiff/Utils/Models.h"
 #include "mlir/IR/PatternMatch.h"
 
 namespace mlir::autodiff {
@@ -36,16 +37,6 @@ inline constexpr auto allOperands = [](Operation *op, DependFn depend) {
 
 namespace detail {
 
-/// Calls the lambda `Fn` on `op`, cast to the type of its first parameter.
-template <typename Fn, typename Arg>
-auto callOn(Operation *op, Arg &arg) {
-  using OpT = typename llvm::function_traits<Fn>::template arg_t<0>;
-  if constexpr (std::is_pointer_v<OpT>)
-    return Fn()(op, arg);
-  else
-    return Fn()(cast<OpT>(op), arg);
-}
-
 template <typename RuleFn, typename DependenciesFn>
 struct RuleModel : DifferentiableOpInterface::FallbackModel<
                        RuleModel<RuleFn, DependenciesFn>> {
@@ -63,17 +54,29 @@ struct RuleModel : DifferentiableOpInterface::FallbackModel<
 };
 
 template <typename PartialsFn>
-struct PartialsRule {
-  void operator()(Operation *op, Pullback &pullback) const {
+struct PartialsModel
+    : PartialsOpInterface::FallbackModel<PartialsModel<PartialsFn>> {
+  void buildPartials(Operation *op, function_ref<Val(Value)> read,
+                     SmallVectorImpl<Partial> &partials) const {
     constexpr size_t numValues = llvm::function_traits<PartialsFn>::num_args;
     auto getValue = [&](unsigned i) {
-      return pullback.getWide(i < op->getNumOperands() ? op->getOperand(i)
-                                                       : op->getResult(0));
+      return read(i < op->getNumOperands() ? op->getOperand(i)
+                                           : op->getResult(0));
     };
     [&]<size_t... I>(std::index_sequence<I...>) {
-      pullback.accumulatePartials(Partials{PartialsFn()(getValue(I)...)});
+      partials.append(Partials{PartialsFn()(getValue(I)...)});
     }(std::make_index_sequence<numValues>());
   }
+};
+
+/// The reverse rule of an op that has partial derivatives.
+struct PartialsRule {
+  void operator()(PartialsOpInterface op, Pullback &pullback) const;
+};
+
+template <Linear Kind>
+struct LinearModel : LinearOpInterface::FallbackModel<LinearModel<Kind>> {
+  Linear getLinearity(Operation *) const { return Kind; }
 };
 
 template <typename Fn>
@@ -90,13 +93,6 @@ struct ExtentModel : ExtentOpInterface::FallbackModel<ExtentModel<Fn>> {
     callOn<Fn>(op, extents);
   }
 };
-
-template <typename Model, typename... Ops>
-void attach(MLIRContext &context) {
-  (RegisteredOperationName::lookup(TypeID::get<Ops>(), &context)
-       ->template attachInterface<Model>(),
-   ...);
-}
 
 } // namespace detail
 
@@ -123,7 +119,16 @@ template <typename... Ops, typename PartialsFn,
           typename DependenciesFn = decltype(allOperands)>
 void attachPartials(MLIRContext &context, PartialsFn,
                     DependenciesFn dependencies = {}) {
-  attachRule<Ops...>(context, detail::PartialsRule<PartialsFn>(), dependencies);
+  detail::attach<detail::PartialsModel<PartialsFn>, Ops...>(context);
+  attachRule<Ops...>(context, detail::PartialsRule(), dependencies);
+}
+
+/// States that `Ops`, which have a rule, are linear. Forward mode then applies
+/// them to tangents. It transposes the rule of any other op that has no partial
+/// derivatives.
+template <Linear Kind, typename... Ops>
+void attachLinearity(MLIRContext &context) {
+  detail::attach<detail::LinearModel<Kind>, Ops...>(context);
 }
 
 /// States that the derivative of `Ops` is zero. An op whose results are all

@@ -11,6 +11,7 @@
 #ifndef AUTODIFF_EXECUTION_SOURCE_H
 #define AUTODIFF_EXECUTION_SOURCE_H
 
+#include "autodiff/Differentiation/Entries.h"
 #include "autodiff/Execution/Parameter.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"
@@ -47,6 +48,10 @@ FailureOr<func::FuncOp> addDerivativeRequest(func::FuncOp function,
                                              ArrayRef<int64_t> wrt = {},
                                              bool takeCotangents = false,
                                              bool strongZero = false);
+
+/// The same for any request but a split.
+FailureOr<func::FuncOp> addEntryRequest(func::FuncOp function,
+                                        const EntryRequest &entry);
 
 } // namespace mlir::autodiff
 

@@ -36,6 +36,7 @@ def Autodiff_Dialect : Dialect {
     void addSequenceOps();
     void addShapeOps();
     void addSparseOps();
+    void addSparsityOps();
     void addSpecialOps();
     void addStatisticsOps();
 
@@ -113,6 +114,12 @@ def Autodiff_Flag : DefaultValuedOptionalAttr<BoolAttr, "false">,
                     Autodiff_Argument<"Flag", "bool", "false">;
 def Autodiff_String : ConfinedAttr<StrAttr, []>,
                       Autodiff_Argument<"String", "::llvm::StringRef">;
+def Autodiff_OptionalString
+    : OptionalAttr<StrAttr>,
+      Autodiff_Argument<"String", "::std::optional<::llvm::StringRef>", "::std::nullopt">;
+def Autodiff_OptionalSymbol
+    : OptionalAttr<FlatSymbolRefAttr>,
+      Autodiff_Argument<"Symbol", "::mlir::FlatSymbolRefAttr", "nullptr">;
 
 //===----------------------------------------------------------------------===//
 // Base classes
@@ -224,6 +231,14 @@ def BroadcastingElementwise : NativeOpTrait<"BroadcastingElementwise"> {
 // The op has no lowering of its own, but a decomposition into other ops. That
 // gives its gradient too, unless it has a rule.
 def Composite : NativeOpTrait<"Composite"> {
+  let cppNamespace = "::mlir::autodiff";
+}
+
+// See Dialect.h for these two.
+def LeadingBatchAxes : NativeOpTrait<"LeadingBatchAxes"> {
+  let cppNamespace = "::mlir::autodiff";
+}
+def BroadcastingMatrices : NativeOpTrait<"BroadcastingMatrices"> {
   let cppNamespace = "::mlir::autodiff";
 }
 

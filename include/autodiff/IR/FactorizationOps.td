@@ -19,14 +19,14 @@ class Autodiff_MatrixOp<string mnemonic, string text, string derivative,
 
 def Autodiff_CholeskyOp : Autodiff_MatrixOp<"cholesky",
     "The lower triangle `L` with `L @ L^H = (a + a^H) / 2`, or with `upper` its adjoint",
-    "`cholesky_cotangent(out, dout)`."> {
+    "`cholesky_cotangent(out, dout)`.", [LeadingBatchAxes]> {
   let details = "A matrix that is not positive definite gives NaN.";
   let arguments = (ins Autodiff_Tensor:$a, Autodiff_Flag:$upper);
 }
 
 def Autodiff_CholeskyCotangentOp : Autodiff_MatrixOp<"cholesky_cotangent",
     "The Hermitian part of `L^-H @ tril(L^H @ dfactor) @ L^-1`, with that triangle's diagonal halved",
-    "That of the formula."> {
+    "That of the formula.", [LeadingBatchAxes]> {
   let details = [{
     `L` is the lower triangle of `factor`. With `upper`, both operands stand for
     their adjoints. It takes a fifth of the formula's arithmetic.
@@ -47,14 +47,14 @@ def Autodiff_CholeskyInverseOp : Autodiff_MatrixOp<"cholesky_inverse",
 }
 
 def Autodiff_TriangularSolveOp : Autodiff_MatrixOp<"triangular_solve",
-    "`solve` with one triangle of `a`", "That of `solve`, and zero in the other triangle."> {
+    "`solve` with one triangle of `a`", "That of `solve`, and zero in the other triangle.", [BroadcastingMatrices]> {
   let arguments = (ins Autodiff_Tensor:$a, Autodiff_Tensor:$b,
                        Autodiff_Switch:$lower, Autodiff_Flag:$adjoint);
 }
 
 def Autodiff_SolveOp : Autodiff_MatrixOp<"solve",
     "The matrices `out` with `a @ out = b`, or with `adjoint` `a^H @ out = b`",
-    "`db = solve(a^H, dout)` and `-db @ out^H`."> {
+    "`db = solve(a^H, dout)` and `-db @ out^H`.", [BroadcastingMatrices]> {
   let details = "A pivot of exactly 0 gives NaN.";
   let arguments = (ins Autodiff_Tensor:$a, Autodiff_Tensor:$b, Autodiff_Flag:$adjoint);
 }
@@ -80,25 +80,25 @@ def Autodiff_LstsqOp : Autodiff_MatrixOp<"lstsq",
 
 def Autodiff_QrReduceOp : Autodiff_MatrixOp<"qr_reduce",
     "The square system `r @ x = c` that Householder's QR makes of `lstsq`",
-    "That of `r = cholesky(a^H @ a + l2 * I, upper)` and `c = r^-H @ a^H @ b`."> {
+    "That of `r = cholesky(a^H @ a + l2 * I, upper)` and `c = r^-H @ a^H @ b`.", [BroadcastingMatrices]> {
   let arguments = (ins Autodiff_Tensor:$a, Autodiff_Tensor:$b, Autodiff_Value:$l2);
   let results = (outs Autodiff_Tensor:$r, Autodiff_Tensor:$c);
 }
 
 def Autodiff_DetOp : Autodiff_MatrixOp<"det", "The determinant",
-    "`dout * cofactors(a)`, for singular matrices too."> {
+    "`dout * cofactors(a)`, for singular matrices too.", [LeadingBatchAxes]> {
   let arguments = (ins Autodiff_Tensor:$a);
 }
 
 def Autodiff_CofactorsOp : Autodiff_MatrixOp<"cofactors",
     "The derivative of `det` in each entry",
-    "A sum of the `cofactors` of `n` matrices, so it takes `n^4` steps."> {
+    "A sum of the `cofactors` of `n` matrices, so it takes `n^4` steps.", [LeadingBatchAxes]> {
   let arguments = (ins Autodiff_Tensor:$a);
 }
 
 def Autodiff_SlogdetOp : Autodiff_MatrixOp<"slogdet",
     "The `sign` of the determinant, and the logarithm of its magnitude",
-    "`dout * a^-H` for the logarithm."> {
+    "`dout * a^-H` for the logarithm.", [LeadingBatchAxes]> {
   let details = "A singular matrix gives 0 and -inf.";
   let arguments = (ins Autodiff_Tensor:$a);
   let results = (outs Autodiff_Tensor:$sign, Autodiff_Tensor:$logarithm);
@@ -106,7 +106,7 @@ def Autodiff_SlogdetOp : Autodiff_MatrixOp<"slogdet",
 
 def Autodiff_LuOp : Autodiff_MatrixOp<"lu",
     "`L` and `U` packed in one matrix, and the row with which each row was swapped",
-    "The derivative at fixed pivots, for any shape of matrix."> {
+    "The derivative at fixed pivots, for any shape of matrix.", [LeadingBatchAxes]> {
   let details = "Pivots are `i32` and count from 0.";
   let arguments = (ins Autodiff_Tensor:$a);
   let results = (outs Autodiff_Tensor:$packed, Autodiff_Tensor:$pivots);
@@ -114,14 +114,14 @@ def Autodiff_LuOp : Autodiff_MatrixOp<"lu",
 
 def Autodiff_LuUnpackOp : Autodiff_MatrixOp<"lu_unpack",
     "`P`, `L` and `U`, whose product is the matrix that `lu` factored",
-    "The cotangents of `L` and `U`, packed."> {
+    "The cotangents of `L` and `U`, packed.", [LeadingBatchAxes]> {
   let arguments = (ins Autodiff_Tensor:$packed, Autodiff_Indices:$pivots);
   let results = (outs Autodiff_Tensor:$p, Autodiff_Tensor:$l, Autodiff_Tensor:$u);
 }
 
 def Autodiff_LuPermutationOp : Autodiff_MatrixOp<"lu_permutation",
     "For each row of the `P` of `lu_unpack`, the column that holds its 1",
-    "None."> {
+    "None.", [LeadingBatchAxes]> {
   let arguments = (ins Autodiff_Tensor:$packed, Autodiff_Indices:$pivots);
 }
 

@@ -10,7 +10,7 @@
 include "autodiff/IR/Attributes.td"
 
 class Autodiff_FourierOp<string mnemonic, string elements, string text, string derivative,
-                         dag operands, dag more = (ins)> : Autodiff_Op<mnemonic> {
+                         dag operands, dag more = (ins)> : Autodiff_Op<mnemonic, [LeadingBatchAxes]> {
   let summary = text;
   let elementTypes = elements;
   let gradient = derivative;

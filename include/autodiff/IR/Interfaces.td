@@ -25,8 +25,9 @@ def ShapeFunctionOpInterface : OpInterface<"ShapeFunctionOpInterface"> {
 def RequestOpInterface : OpInterface<"RequestOpInterface"> {
   let cppNamespace = "::mlir::autodiff";
   let description = [{
-    A request for a derivative of a function. Its operands begin with the
-    callee's arguments, and its results with the callee's results.
+    A request for a derivative of a function, or for a batched call. Its operands
+    begin with the callee's arguments, and its results with the callee's results.
+    Those of a `vmap` have one more axis, and its `wrt` is empty.
   }];
   let methods = [
     InterfaceMethod<"The function to differentiate.",

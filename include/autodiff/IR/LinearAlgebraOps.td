@@ -58,21 +58,21 @@ def Autodiff_TraceOp : Autodiff_Op<"trace", [Composite]> {
   let arguments = (ins Autodiff_Tensor:$a);
 }
 
-def Autodiff_DiagonalOp : Autodiff_Op<"diagonal"> {
+def Autodiff_DiagonalOp : Autodiff_Op<"diagonal", [LeadingBatchAxes]> {
   let summary = "The entries at `i` on `axis1` and `i + offset` on `axis2`, as a last axis";
   let gradient = "`dout` on that diagonal.";
   let arguments = (ins Autodiff_Tensor:$x, Autodiff_I64Or<"0">:$offset,
                        Autodiff_I64Or<"-2">:$axis1, Autodiff_I64Or<"-1">:$axis2);
 }
 
-def Autodiff_SetDiagonalOp : Autodiff_Op<"set_diagonal"> {
+def Autodiff_SetDiagonalOp : Autodiff_Op<"set_diagonal", [LeadingBatchAxes]> {
   let summary = "`x` with `values` in the place of `diagonal(x, offset)`";
   let gradient = "`dout` in whichever of `x` and `values` gave the entry.";
   let arguments = (ins Autodiff_Tensor:$x, Autodiff_Tensor:$values,
                        Autodiff_I64Or<"0">:$offset);
 }
 
-def Autodiff_BandPartOp : Autodiff_Op<"band_part"> {
+def Autodiff_BandPartOp : Autodiff_Op<"band_part", [LeadingBatchAxes]> {
   let summary = "Zeros all but `lower` diagonals below the main one and `upper` above";
   let details = "A negative count keeps that whole triangle.";
   let gradient = "The same part of `dout`.";

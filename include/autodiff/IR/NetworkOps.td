@@ -39,7 +39,7 @@ def Autodiff_SyncBatchNormOp : Autodiff_BatchNormBase<"sync_batch_norm", Communi
   let details = "Their batches may differ in size, or be empty.";
 }
 
-def Autodiff_AllReduceOp : Autodiff_Op<"all_reduce", [], Communicates> {
+def Autodiff_AllReduceOp : Autodiff_Op<"all_reduce", [LeadingBatchAxes], Communicates> {
   let summary = "The sum of `x` over all processes";
   let elementTypes = "Number";
   let details = "With `groups`, a matrix that has each rank once, over the ranks of this one's row.";

@@ -56,6 +56,8 @@ struct Switch {
 #define GET_OP_CLASSES
 #include "autodiff/IR/SparseOps.h.inc"
 #define GET_OP_CLASSES
+#include "autodiff/IR/SparsityOps.h.inc"
+#define GET_OP_CLASSES
 #include "autodiff/IR/SpecialOps.h.inc"
 #define GET_OP_CLASSES
 #include "autodiff/IR/StatisticsOps.h.inc"

@@ -13,7 +13,7 @@ include "autodiff/IR/Base.td"
 // of 1 for each. `elements` names the element types that the op takes.
 class Autodiff_ReductionOp<string mnemonic, string elements, string text,
                            string derivative, bit needsElement = 0>
-    : Autodiff_Op<mnemonic> {
+    : Autodiff_Op<mnemonic, [LeadingBatchAxes]> {
   let elementTypes = elements;
   let summary = text;
   let details = !if(needsElement, "An empty axis is an error.", "");
@@ -62,7 +62,7 @@ def Autodiff_LogsumexpOp : Autodiff_ReductionOp<"logsumexp", "Float",
     "`log(reduce_sum(exp(x)))` over `axes`, without overflow",
     "`dout * exp(x - out)`, and 0 for an entry of -inf.">;
 
-def Autodiff_ArgmaxOp : Autodiff_Op<"argmax"> {
+def Autodiff_ArgmaxOp : Autodiff_Op<"argmax", [LeadingBatchAxes]> {
   let summary = "The first position of the largest entry along `axis`";
   let elementTypes = "Ordered";
   let details = [{
@@ -71,21 +71,21 @@ def Autodiff_ArgmaxOp : Autodiff_Op<"argmax"> {
   let arguments = (ins Autodiff_Tensor:$x, Autodiff_I64:$axis);
 }
 
-def Autodiff_SoftmaxOp : Autodiff_Op<"softmax"> {
+def Autodiff_SoftmaxOp : Autodiff_Op<"softmax", [LeadingBatchAxes]> {
   let summary = "`exp(x)` over its sum along `axis`, without overflow";
   let elementTypes = "Float";
   let gradient = "`out * (dout - sum(dout * out))`.";
   let arguments = (ins Autodiff_Tensor:$x, Autodiff_I64Or<"-1">:$axis);
 }
 
-def Autodiff_LogSoftmaxOp : Autodiff_Op<"log_softmax"> {
+def Autodiff_LogSoftmaxOp : Autodiff_Op<"log_softmax", [LeadingBatchAxes]> {
   let summary = "`x - logsumexp(x)` along `axis`";
   let elementTypes = "Float";
   let gradient = "`dout - exp(out) * sum(dout)`.";
   let arguments = (ins Autodiff_Tensor:$x, Autodiff_I64Or<"-1">:$axis);
 }
 
-def Autodiff_CumsumOp : Autodiff_Op<"cumsum"> {
+def Autodiff_CumsumOp : Autodiff_Op<"cumsum", [LeadingBatchAxes]> {
   let summary = "Running sums along `axis`";
   let elementTypes = "Number";
   let details = [{

@@ -26,7 +26,7 @@ def Autodiff_IotaOp : Autodiff_Op<"iota"> {
   let takesElementType = 1;
 }
 
-def Autodiff_OneHotOp : Autodiff_Op<"one_hot"> {
+def Autodiff_OneHotOp : Autodiff_Op<"one_hot", [LeadingBatchAxes]> {
   let summary = "A last axis of extent `depth`, with 1 at each index, else 0";
   let elementTypes = "";
   let arguments = (ins Autodiff_Indices:$indices, Autodiff_Count:$depth);
@@ -79,20 +79,20 @@ def Autodiff_TransposeOp : Autodiff_Op<"transpose"> {
   let hasFolder = 1;
 }
 
-def Autodiff_ExpandDimsOp : Autodiff_Op<"expand_dims"> {
+def Autodiff_ExpandDimsOp : Autodiff_Op<"expand_dims", [LeadingBatchAxes]> {
   let summary = "Inserts an extent of 1, which is `axis` of the result";
   let gradient = "`squeeze` of `dout`.";
   let arguments = (ins Autodiff_Tensor:$x, Autodiff_I64:$axis);
 }
 
-def Autodiff_SqueezeOp : Autodiff_Op<"squeeze"> {
+def Autodiff_SqueezeOp : Autodiff_Op<"squeeze", [LeadingBatchAxes]> {
   let summary = "Removes `axis`, whose extent must be 1";
   let gradient = "`expand_dims` of `dout`.";
   let arguments = (ins Autodiff_Tensor:$x, Autodiff_I64:$axis);
   let hasFolder = 1;
 }
 
-def Autodiff_SliceOp : Autodiff_Op<"slice"> {
+def Autodiff_SliceOp : Autodiff_Op<"slice", [LeadingBatchAxes]> {
   let summary = "Python's `start:stop:step` along `axis`";
   let details = "Bounds beyond the axis are clamped, and `step` may be negative.";
   let gradient = "`dout` at the positions taken, and 0 elsewhere.";
@@ -112,20 +112,20 @@ def Autodiff_PadOp : Autodiff_Op<"pad"> {
                        Autodiff_I64s:$low, Autodiff_I64s:$high);
 }
 
-def Autodiff_ConcatOp : Autodiff_Op<"concat"> {
+def Autodiff_ConcatOp : Autodiff_Op<"concat", [LeadingBatchAxes]> {
   let summary = "Joins tensors along `axis`";
   let details = "Their other extents must be equal.";
   let gradient = "Each operand's part of `dout`.";
   let arguments = (ins Autodiff_Tensors:$inputs, Autodiff_I64:$axis);
 }
 
-def Autodiff_ReverseOp : Autodiff_Op<"reverse"> {
+def Autodiff_ReverseOp : Autodiff_Op<"reverse", [LeadingBatchAxes]> {
   let summary = "Reverses the order of entries along each of `axes`";
   let gradient = "`dout`, reversed.";
   let arguments = (ins Autodiff_Tensor:$x, Autodiff_I64s:$axes);
 }
 
-def Autodiff_RollOp : Autodiff_Op<"roll"> {
+def Autodiff_RollOp : Autodiff_Op<"roll", [LeadingBatchAxes]> {
   let summary = "Moves entries forward by `shifts[i]` along `axes[i]`, in a ring";
   let details = "An axis may be listed more than once.";
   let gradient = "`dout`, rolled back.";
@@ -152,7 +152,7 @@ def Autodiff_GatherOp : Autodiff_Op<"gather"> {
                        Autodiff_I64Or<"0">:$axis);
 }
 
-def Autodiff_TakeAlongAxisOp : Autodiff_Op<"take_along_axis"> {
+def Autodiff_TakeAlongAxisOp : Autodiff_Op<"take_along_axis", [LeadingBatchAxes]> {
   let summary = "Picks one entry along `axis` for each of `indices`";
   let details = [{
     `out[i, j] = x[i, indices[i, j]]` for axis 1. `indices` has the rank of `x`
@@ -163,7 +163,7 @@ def Autodiff_TakeAlongAxisOp : Autodiff_Op<"take_along_axis"> {
                        Autodiff_I64:$axis);
 }
 
-def Autodiff_AddAlongAxisOp : Autodiff_Op<"add_along_axis"> {
+def Autodiff_AddAlongAxisOp : Autodiff_Op<"add_along_axis", [LeadingBatchAxes]> {
   let summary = "`x` with `updates` added to the entries that `take_along_axis` picks";
   let elementTypes = "Number";
   let details = [{

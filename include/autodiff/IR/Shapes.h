@@ -43,6 +43,10 @@ std::pair<int64_t, int64_t> resolveSlice(int64_t extent,
                                          std::optional<int64_t> stop,
                                          int64_t step);
 
+/// The type of `size` scalars or dense tensors of `type`, stacked along a new
+/// first axis. Null for any other type.
+RankedTensorType getBatchedType(Type type, int64_t size);
+
 /// Whether any of the types is an unranked tensor.
 bool lacksRank(TypeRange types);
 bool lacksRank(Operation *op);

@@ -9,7 +9,7 @@
 
 include "autodiff/IR/Base.td"
 
-def Autodiff_LpNormOp : Autodiff_Op<"lp_norm"> {
+def Autodiff_LpNormOp : Autodiff_Op<"lp_norm", [LeadingBatchAxes]> {
   let summary = "`sum(abs(x)^p)^(1 / p)` over `axes`, without overflow or underflow";
   let elementTypes = "Inexact";
   let details = [{
@@ -61,7 +61,7 @@ def Autodiff_CdistOp : Autodiff_Op<"cdist", [Composite]> {
   let arguments = (ins Autodiff_Tensor:$a, Autodiff_Tensor:$b, Autodiff_F64Or<"2.0">:$p);
 }
 
-def Autodiff_ArgsortOp : Autodiff_Op<"argsort"> {
+def Autodiff_ArgsortOp : Autodiff_Op<"argsort", [LeadingBatchAxes]> {
   let summary = "The positions, as `i64`, that put `x` in order along `axis`";
   let elementTypes = "Ordered";
   let details = "Equal entries keep their order, and NaN counts as largest.";
@@ -91,7 +91,7 @@ def Autodiff_MedianOp : Autodiff_Op<"median", [Composite]> {
   let results = (outs Autodiff_Tensor:$values, Autodiff_Tensor:$indices);
 }
 
-def Autodiff_CumulativeLogsumexpOp : Autodiff_Op<"cumulative_logsumexp"> {
+def Autodiff_CumulativeLogsumexpOp : Autodiff_Op<"cumulative_logsumexp", [LeadingBatchAxes]> {
   let summary = "`log(cumsum(exp(x)))` along `axis`, without overflow or underflow";
   let elementTypes = "Float";
   let gradient = "A `linear_scan` of `dout` in the other direction, and 0 for an entry of -inf.";
@@ -99,7 +99,7 @@ def Autodiff_CumulativeLogsumexpOp : Autodiff_Op<"cumulative_logsumexp"> {
                        Autodiff_Flag:$exclusive, Autodiff_Flag:$reverse);
 }
 
-def Autodiff_LinearScanOp : Autodiff_Op<"linear_scan"> {
+def Autodiff_LinearScanOp : Autodiff_Op<"linear_scan", [LeadingBatchAxes]> {
   let summary = "`out[i] = a[i] * out[i - 1] + b[i]` along `axis`, from 0";
   let elementTypes = "Inexact";
   let details = "`a` and `b` have one shape. `reverse` takes `out[i + 1]` instead.";

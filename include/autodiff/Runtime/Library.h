@@ -73,6 +73,28 @@ void autodiffRtFourier(int64_t type, const void *x, int64_t count, int64_t n0,
                        int64_t n1, int64_t n2, int64_t isReal, int64_t inverse,
                        int64_t halfPowers, void *out);
 
+/// `autodiff.unite`. Without `hasIndices`, `indices` is not read.
+void autodiffRtUnite(const int64_t *x, int64_t size, const int64_t *updates,
+                     int64_t count, const int64_t *indices, int64_t hasIndices,
+                     int64_t *out);
+
+/// `autodiff.recall_colouring` and `autodiff.colour_pattern`. `method` counts
+/// columns, rows, both and star from 0.
+void autodiffRtRecallColouring(int64_t site, const int64_t *key,
+                               int64_t keySize, int64_t *ticket);
+void autodiffRtColourPattern(int64_t site, const int64_t *key, int64_t keySize,
+                             const int64_t *sets, int64_t numRows,
+                             int64_t numColumns, int64_t method,
+                             int64_t *ticket);
+
+/// The `counts` of `autodiff.read_colouring`, and the numbers of rows, columns
+/// and entries.
+void autodiffRtColouringSizes(const int64_t *ticket, int64_t *counts,
+                              int64_t *sizes);
+
+/// The result of `autodiff.read_colouring` at the position `part`, from 1 to 5.
+void autodiffRtColouringPart(const int64_t *ticket, int64_t part, void *out);
+
 /// Sums `x`, of i64 or of f32 or wider, over all processes. With groups, over
 /// those in this one's row of `groups`.
 void autodiffRtAllReduce(int64_t type, const void *x, const int64_t *shape,

@@ -25,8 +25,9 @@ public:
 
   /// Inlines the calls in `block`, transitively. A call stays if its callee has
   /// a custom rule, is rematerialized, is recursive or does not have exactly
-  /// one block, or if either is marked `no_inline`.
-  void inlineCalls(Block &block);
+  /// one block, or if either is marked `no_inline`. With `evenMarked`, rules
+  /// and marks do not count, which keeps values but not derivatives.
+  void inlineCalls(Block &block, bool evenMarked = false);
 
   /// Inlines `call`, whose callee has one block, and returns the new ops.
   SmallVector<Operation *> inlineCall(func::CallOp call, bool marksCallSite);
@@ -38,6 +39,10 @@ private:
   DenseMap<Operation *, SmallVector<func::FuncOp>> callees;
   DenseMap<Operation *, bool> recursive;
 };
+
+/// Replaces each `implicit` and `custom_result` within `root` by the values
+/// that it passes on. No derivative may be taken afterwards.
+void eraseRuleMarkers(Operation *root);
 
 } // namespace mlir::autodiff
 

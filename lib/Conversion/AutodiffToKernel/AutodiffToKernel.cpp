@@ -11,6 +11,7 @@
 #include "SplitAggregates.h"
 #include "autodiff/IR/Dialect.h"
 #include "autodiff/IR/Shapes.h"
+#include "autodiff/Transforms/Calls.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -113,6 +114,7 @@ struct ConvertAutodiffToKernel
   using Base::Base;
 
   void runOnOperation() override {
+    eraseRuleMarkers(getOperation());
     if (failed(verifyRanks(getOperation())))
       return signalPassFailure();
     LoweringTable table;
@@ -130,6 +132,7 @@ struct ConvertAutodiffToKernel
     addShapeOps(table);
     addSparseOps(table);
     addSparsePatternOps(table);
+    addSparsityOps(table);
     addSpecialOps(table);
     addStatisticsOps(table);
 

@@ -19,6 +19,7 @@ add_autodiff_layer(AutodiffConversionAutodiffToKernel
   SparseGenerics.cpp
   SparseOps.cpp
   SparsePatterns.cpp
+  SparsityOps.cpp
   SpecialOps.cpp
   SplitAggregates.cpp
   StatisticsOps.cpp

@@ -127,6 +127,7 @@ void addSequenceOps(LoweringTable &table);
 void addShapeOps(LoweringTable &table);
 void addSparseOps(LoweringTable &table);
 void addSparsePatternOps(LoweringTable &table);
+void addSparsityOps(LoweringTable &table);
 void addSpecialOps(LoweringTable &table);
 void addStatisticsOps(LoweringTable &table);
 

@@ -46,6 +46,7 @@ static void selectExtents(arith::SelectOp op, ExtentAnalysis &extents) {
 }
 
 void upstream::attachArithRules(MLIRContext &context) {
+  attachLinearity<Linear::Moves, arith::SelectOp>(context);
   attachNoGradient<arith::ConstantOp, arith::SIToFPOp, arith::UIToFPOp>(
       context);
   attachPartials<arith::NegFOp>(context, ofNeg);

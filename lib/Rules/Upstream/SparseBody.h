@@ -8,7 +8,7 @@
 #define AUTODIFF_LIB_RULES_UPSTREAM_SPARSEBODY_H
 
 #include "SparsePresence.h"
-#include "autodiff/Differentiation/Val.h"
+#include "autodiff/Utils/Val.h"
 
 #include <functional>
 

@@ -306,6 +306,12 @@ static void attachInference(MLIRContext &context) {
 }
 
 void upstream::attachTensorRules(MLIRContext &context) {
+  attachLinearity<Linear::Moves, tensor::CastOp, tensor::CollapseShapeOp,
+                  tensor::ConcatOp, tensor::ExpandShapeOp, tensor::ExtractOp,
+                  tensor::ExtractSliceOp, tensor::FromElementsOp,
+                  tensor::GatherOp, tensor::InsertOp, tensor::InsertSliceOp,
+                  tensor::ReshapeOp, tensor::ScatterOp, tensor::SplatOp>(
+      context);
   attachNoGradient<tensor::EmptyOp>(context);
   attachRules<tensor::CastOp, tensor::CollapseShapeOp, tensor::ExpandShapeOp,
               tensor::ReshapeOp, tensor::SplatOp, tensor::FromElementsOp,

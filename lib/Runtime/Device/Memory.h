@@ -7,8 +7,8 @@
 #ifndef AUTODIFF_LIB_RUNTIME_DEVICE_MEMORY_H
 #define AUTODIFF_LIB_RUNTIME_DEVICE_MEMORY_H
 
+#include "../Vector.h"
 #include "Driver.h"
-#include "Vector.h"
 
 namespace autodiff::runtime {
 

@@ -46,6 +46,9 @@ const Routine *mlir::autodiff::kernel::findRoutine(StringRef name) {
       FALLIBLE(autodiffRtCholesky),
       FALLIBLE(autodiffRtCholeskyCotangent),
       FALLIBLE(autodiffRtCofactors),
+      FALLIBLE(autodiffRtColourPattern),
+      FALLIBLE(autodiffRtColouringPart),
+      FALLIBLE(autodiffRtColouringSizes),
       FALLIBLE(autodiffRtContract),
       FALLIBLE(autodiffRtDeviceAllocate),
       FALLIBLE(autodiffRtDeviceCholesky),
@@ -74,12 +77,14 @@ const Routine *mlir::autodiff::kernel::findRoutine(StringRef name) {
       FALLIBLE(autodiffRtPoll),
       FALLIBLE(autodiffRtQrReduce),
       FALLIBLE(autodiffRtRankPlaces),
+      FALLIBLE(autodiffRtRecallColouring),
       INFALLIBLE(autodiffRtRelease),
       INFALLIBLE(autodiffRtRetain),
       FALLIBLE(autodiffRtSortRows),
       FALLIBLE(autodiffRtTransposePattern),
       FALLIBLE(autodiffRtTriangularSolve),
       FALLIBLE(autodiffRtTridiagonalSolve),
+      FALLIBLE(autodiffRtUnite),
   };
 #undef FALLIBLE
 #undef INFALLIBLE

@@ -4,11 +4,12 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef AUTODIFF_LIB_RUNTIME_DEVICE_VECTOR_H
-#define AUTODIFF_LIB_RUNTIME_DEVICE_VECTOR_H
+#ifndef AUTODIFF_LIB_RUNTIME_VECTOR_H
+#define AUTODIFF_LIB_RUNTIME_VECTOR_H
 
-#include "../Call.h"
+#include "Call.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
 
@@ -26,15 +27,16 @@ public:
   /// Appends `count` elements of zeros, and returns the first. If memory has
   /// run out, it fails the current call and returns null.
   T *grow(size_t count = 1) {
-    if (length + count > capacity) {
-      void *moved = std::realloc(elements, 2 * (length + count) * sizeof(T));
+    if (length + count >= capacity) {
+      size_t wanted = std::max(2 * capacity, length + count + 1);
+      void *moved = std::realloc(elements, wanted * sizeof(T));
       if (!moved) {
         Frame::current().fail(AutodiffOutOfMemory, nullptr,
                               Message() << "out of memory");
         return nullptr;
       }
       elements = static_cast<T *>(moved);
-      capacity = 2 * (length + count);
+      capacity = wanted;
     }
     T *first = elements + std::exchange(length, length + count);
     std::memset(static_cast<void *>(first), 0, count * sizeof(T));
@@ -44,7 +46,21 @@ public:
     T *place = grow();
     return place && (*place = element, true);
   }
+  bool append(std::span<const T> more) {
+    T *first = grow(more.size());
+    return first && (std::copy(more.begin(), more.end(), first), true);
+  }
+  /// Appends `count` copies of `element`.
+  bool fill(size_t count, const T &element) {
+    T *first = grow(count);
+    return first && (std::fill_n(first, count, element), true);
+  }
   void truncate(size_t count) { length = count; }
+  /// Removes all elements, and frees their memory.
+  void release() {
+    std::free(std::exchange(elements, nullptr));
+    length = capacity = 0;
+  }
 
   size_t size() const { return length; }
   T *begin() const { return elements; }
@@ -58,4 +74,4 @@ private:
 
 } // namespace autodiff::runtime
 
-#endif // AUTODIFF_LIB_RUNTIME_DEVICE_VECTOR_H
+#endif // AUTODIFF_LIB_RUNTIME_VECTOR_H

@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef AUTODIFF_DIFFERENTIATION_VAL_H
-#define AUTODIFF_DIFFERENTIATION_VAL_H
+#ifndef AUTODIFF_UTILS_VAL_H
+#define AUTODIFF_UTILS_VAL_H
 
 #include "autodiff/IR/Aggregates.h"
 #include "mlir/IR/Builders.h"
@@ -131,4 +131,4 @@ Val stopGradient(Val x);
 
 } // namespace mlir::autodiff
 
-#endif // AUTODIFF_DIFFERENTIATION_VAL_H
+#endif // AUTODIFF_UTILS_VAL_H

@@ -4,9 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "autodiff/Differentiation/Val.h"
+#include "autodiff/Utils/Val.h"
 
-#include "Precision.h"
 #include "autodiff/IR/Ops.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
@@ -275,8 +274,9 @@ Val autodiff::convert(Val x, Type elementType) {
 }
 
 Val autodiff::widen(Val x) {
-  return isHalf(x.getElementType()) ? convert(x, x.getBuilder().getF32Type())
-                                    : x;
+  return isa<BFloat16Type, Float16Type>(x.getElementType())
+             ? convert(x, x.getBuilder().getF32Type())
+             : x;
 }
 
 Val autodiff::stopGradient(Val x) { return x.create<StopGradientOp>(x); }

@@ -4,7 +4,10 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "autodiff/Rules/Tensors.h"
+#include "autodiff/Utils/Tensors.h"
+
+#include "autodiff/Support/Builders.h"
+#include "autodiff/Utils/Regions.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -43,6 +46,13 @@ Val autodiff::makeShape(ImplicitLocOpBuilder &builder,
 Val autodiff::toInteger(ImplicitLocOpBuilder &builder, OpFoldResult index) {
   return {builder, builder.createOrFold<arith::IndexCastOp>(
                        builder.getI64Type(), Index(builder, index).getValue())};
+}
+
+Val autodiff::asTensor(Val x) {
+  if (isa<TensorType>(x.getType()))
+    return x;
+  return x.wrap(
+      castTo(x.getBuilder(), x, RankedTensorType::get({}, x.getType())));
 }
 
 Index autodiff::readIndex(Val vector, Index position) {
@@ -108,6 +118,20 @@ Val autodiff::transpose(Val matrices) {
 
 Val autodiff::adjoint(Val matrices) { return conj(transpose(matrices)); }
 
+Val autodiff::moveAxis(Val x, int64_t from, int64_t to) {
+  from = normalizeAxis(from, x.getRank());
+  SmallVector<int64_t> order = llvm::to_vector(llvm::seq(x.getRank()));
+  order.erase(order.begin() + from);
+  order.insert(order.begin() + normalizeAxis(to, x.getRank()), from);
+  return transpose(x, order);
+}
+
+Val autodiff::flatten(Val x) {
+  if (x.getRank() == 1)
+    return x;
+  return reshape(asTensor(x), {product(x.getBuilder(), extentsOf(x))});
+}
+
 Val autodiff::expandDims(Val x, int64_t axis) {
   return x.create<ExpandDimsOp>(x, axis);
 }
@@ -131,6 +155,16 @@ Val autodiff::narrow(Val x, int64_t axis, Index start, Index count) {
     return zeros(x, sizes);
   return x.create<tensor::ExtractSliceOp>(
       x, offsets, sizes, Sizes(sizes.size(), builder.getIndexAttr(1)));
+}
+
+Val autodiff::overwrite(Val x, int64_t axis, Index start, Val part) {
+  ImplicitLocOpBuilder &builder = x.getBuilder();
+  Sizes sizes = extentsOf(part), offsets(sizes.size(), builder.getIndexAttr(0));
+  offsets[normalizeAxis(axis, x.getRank())] = start;
+  if (llvm::any_of(sizes, isZeroInteger))
+    return x;
+  return x.create<tensor::InsertSliceOp>(
+      part, x, offsets, sizes, Sizes(sizes.size(), builder.getIndexAttr(1)));
 }
 
 Val autodiff::column(Val x, int64_t position) {
@@ -168,6 +202,13 @@ Val autodiff::findTrue(Val mask) {
 // The rest
 //===----------------------------------------------------------------------===//
 
+Val autodiff::all(Val mask) {
+  ImplicitLocOpBuilder &builder = mask.getBuilder();
+  Val misses = convert(~asTensor(mask), builder.getI64Type());
+  Val holds = eq(misses.create<ReduceSumOp>(misses), 0);
+  return mask.wrap(castTo(builder, holds, builder.getI1Type()));
+}
+
 Val autodiff::sum(Val x, ArrayRef<int64_t> axes) {
   return x.create<ReduceSumOp>(x, axes);
 }
@@ -178,16 +219,10 @@ Val autodiff::sumKeeping(Val x, ArrayRef<int64_t> axes) {
 
 Val autodiff::branch(Val condition, Type type, function_ref<Val()> buildThen,
                      function_ref<Val()> buildElse) {
-  ImplicitLocOpBuilder &builder = condition.getBuilder();
-  auto op =
-      scf::IfOp::create(builder, type, condition, /*withElseRegion=*/true);
-  OpBuilder::InsertionGuard guard(builder);
-  for (auto [block, build] : {std::pair(op.thenBlock(), buildThen),
-                              std::pair(op.elseBlock(), buildElse)}) {
-    builder.setInsertionPointToStart(block);
-    scf::YieldOp::create(builder, castTo(builder, build(), type));
-  }
-  return condition.wrap(op.getResult(0));
+  return condition.wrap(buildIf(
+      condition.getBuilder(), condition, type,
+      [&] { return SmallVector<Value>{buildThen()}; },
+      [&] { return SmallVector<Value>{buildElse()}; })[0]);
 }
 
 void autodiff::replaceOp(RewriterBase &rewriter, Operation *op,
