@@ -114,6 +114,27 @@ static LogicalResult batchSparseMatmul(SparseMatmulOp op, Batcher &batcher) {
                                  b.getElementType()));
 }
 
+/// Each entry is the product of a row of `a` and a column of `b`.
+static LogicalResult batchSddmm(SddmmOp op, Batcher &batcher) {
+  if (batcher.areShared({op.getA(), op.getB()}))
+    return batchQuery(op, batcher);
+  Val pattern = batcher.getPattern(op.getLike()),
+      places = pattern.create<SparseCoordinatesOp>(pattern);
+  Val rows = batcher.get(op.getA()), columns = batcher.get(op.getB());
+  rows = op.getAdjointA() ? adjoint(rows) : rows;
+  columns = op.getAdjointB() ? conj(columns) : transpose(columns);
+  auto read = [&](Val lines, int64_t axis) {
+    Sizes extents = extentsOf(lines);
+    extents.end()[-2] = extentOf(pattern, axis);
+    extents.back() = extentOf(rows, -1);
+    return gather(widen(expectShape(lines, extents, "a factor")),
+                  column(places, axis), -2);
+  };
+  Val left = read(rows, 0), right = read(columns, 1);
+  return batcher.set(op, convert(sum(left * right, -1), rows.getElementType()),
+                     pattern);
+}
+
 //===----------------------------------------------------------------------===//
 // Sequences
 //===----------------------------------------------------------------------===//
@@ -145,10 +166,11 @@ static LogicalResult batchTensorToSeq(TensorToSeqOp op, Batcher &batcher) {
 }
 
 void batching::attachAggregateRules(MLIRContext &context) {
-  attachBatching<SddmmOp, SeqLenOp, SparseCoordinatesOp, SparseFindOp,
-                 SparseIndicesOp, SparseIndptrOp>(context, Call<batchQuery>());
+  attachBatching<SeqLenOp, SparseCoordinatesOp, SparseFindOp, SparseIndicesOp,
+                 SparseIndptrOp>(context, Call<batchQuery>());
   attachBatching<SeqAppendOp, SeqConcatOp, SeqGetOp, SeqInsertOp, SeqMakeOp,
                  SeqSetOp, SeqSliceOp>(context, Call<batchItems>());
+  attachBatching<SddmmOp>(context, Call<batchSddmm>());
   attachBatching<SeqToTensorOp>(context, Call<batchSeqToTensor>());
   attachBatching<SparseMatmulOp>(context, Call<batchSparseMatmul>());
   attachBatching<SparseSampleOp>(context, Call<batchSparseSample>());

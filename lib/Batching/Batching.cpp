@@ -27,14 +27,6 @@ using namespace mlir;
 using namespace mlir::autodiff;
 using namespace mlir::autodiff::batching;
 
-Block &Session::isolate(Operation *op) {
-  ImplicitLocOpBuilder b(op->getLoc(), anchor);
-  Block *block = scratches.emplace_back(b).addBlock({});
-  b.setInsertionPointToEnd(block);
-  scf::YieldOp::create(b, b.clone(*op)->getResults());
-  return *block;
-}
-
 LogicalResult batching::attempt(Batcher &batcher,
                                 function_ref<LogicalResult()> build) {
   ImplicitLocOpBuilder &b = batcher.getBuilder();
@@ -83,17 +75,31 @@ void batching::assertAll(Val mask, StringRef message) {
   cf::AssertOp::create(mask.getBuilder(), all(mask), message);
 }
 
-static LogicalResult batchDecomposed(Operation *op, Batcher &batcher) {
-  if (!isa<DecomposableOpInterface>(op))
+LogicalResult batching::batchRewritten(
+    Operation *op, Batcher &batcher,
+    function_ref<LogicalResult(Operation *, RewriterBase &)> rewrite) {
+  ImplicitLocOpBuilder b(op->getLoc(), op);
+  Scratch scratch(b);
+  Block *block = scratch.addBlock({});
+  b.setInsertionPointToEnd(block);
+  scf::YieldOp::create(b, b.clone(*op)->getResults());
+  IRRewriter rewriter(&block->front());
+  if (failed(rewrite(&block->front(), rewriter)))
     return failure();
-  Block &block = batcher.session.isolate(op);
-  IRRewriter rewriter(&block.front());
-  if (failed(cast<DecomposableOpInterface>(block.front()).decompose(rewriter)))
-    return failure();
-  FailureOr<SmallVector<BatchValue>> results = batcher.run(block);
+  FailureOr<SmallVector<BatchValue>> results = batcher.run(*block);
+  batcher.session.forget(scratch.getOp());
   if (succeeded(results))
     batcher.map(op->getResults(), *results);
   return results;
+}
+
+static LogicalResult batchDecomposed(Operation *op, Batcher &batcher) {
+  if (!isa<DecomposableOpInterface>(op))
+    return failure();
+  return batchRewritten(
+      op, batcher, [](Operation *copy, RewriterBase &rewriter) {
+        return cast<DecomposableOpInterface>(copy).decompose(rewriter);
+      });
 }
 
 static LogicalResult batchOp(Operation *op, Batcher &batcher) {
@@ -157,6 +163,7 @@ static Operation *findEffect(Session &session, Block &body) {
           return;
       }
       if (!found && !isa<AllReduceOp, SyncBatchNormOp, cf::AssertOp>(op) &&
+          !isa<scf::InParallelOp>(op->getParentOp()) &&
           effects.hasOwnEffect(op))
         found = op;
     });
@@ -193,7 +200,7 @@ SmallVector<Value> autodiff::batchBlock(SymbolTable &symbols,
                                         ImplicitLocOpBuilder &builder,
                                         Block &body, ValueRange arguments,
                                         ArrayRef<int64_t> over) {
-  Session session(symbols, body.getParentOp());
+  Session session(symbols);
   ExtentAnalysis extents;
   session.extents = &extents;
   // A static extent, if there is one, is the largest.

@@ -273,10 +273,8 @@ LogicalResult batching::batchDivergentLoop(scf::WhileOp op, Batcher &batcher) {
       });
 }
 
-LogicalResult batching::batchDivergentLoop(scf::ForOp op, Batcher &batcher) {
-  Block &block = batcher.session.isolate(op);
-  auto loop = cast<scf::ForOp>(block.front());
-  ImplicitLocOpBuilder b(op.getLoc(), loop);
+static void rewriteAsWhile(scf::ForOp loop) {
+  ImplicitLocOpBuilder b(loop.getLoc(), loop);
   Trips trips(b, loop);
   SmallVector<Value> finals = buildWhile(
       b, join({Index(b, 0).getValue(), loop.getInitArgs()}),
@@ -297,8 +295,11 @@ LogicalResult batching::batchDivergentLoop(scf::ForOp op, Batcher &batcher) {
       });
   loop.replaceAllUsesWith(ValueRange(finals).drop_front());
   loop.erase();
-  FailureOr<SmallVector<BatchValue>> results = batcher.run(block);
-  if (succeeded(results))
-    batcher.map(op.getResults(), *results);
-  return results;
+}
+
+LogicalResult batching::batchDivergentLoop(scf::ForOp op, Batcher &batcher) {
+  return batchRewritten(op, batcher, [](Operation *copy, RewriterBase &) {
+    rewriteAsWhile(cast<scf::ForOp>(copy));
+    return success();
+  });
 }

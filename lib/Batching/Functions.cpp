@@ -30,9 +30,13 @@ static LogicalResult defineBatched(Batcher &caller, func::FuncOp callee,
   std::optional<int64_t> size = caller.getSize().getConstant();
   Batcher batcher(caller.session, b,
                   size ? Index(b, *size) : Index(b, body->getArgument(0)));
+  // Batching puts temporary ops in the code, which a recursive call must not
+  // see.
+  OwningOpRef<func::FuncOp> copy = callee.clone();
   FailureOr<SmallVector<BatchValue>> results =
-      batcher.run(callee.front(), unpack(body->getArguments().drop_front(),
-                                         callee.getArgumentTypes(), flags));
+      batcher.run(copy->front(), unpack(body->getArguments().drop_front(),
+                                        callee.getArgumentTypes(), flags));
+  caller.session.forget(*copy);
   if (failed(results))
     return failure();
   for (auto [x, type, how] :

@@ -13,7 +13,6 @@
 #include "autodiff/Utils/Regions.h"
 #include "llvm/ADT/MapVector.h"
 
-#include <list>
 #include <map>
 
 namespace mlir::autodiff::batching {
@@ -37,16 +36,12 @@ struct BatchedFunction {
 
 /// The state of one `batchBlock`.
 struct Session {
-  Session(SymbolTable &symbols, Operation *anchor)
-      : symbols(symbols), calls(symbols), anchor(anchor) {}
-  ~Session() {
-    while (!scratches.empty())
-      scratches.pop_back();
-  }
+  explicit Session(SymbolTable &symbols) : symbols(symbols), calls(symbols) {}
 
-  /// Adds a block that lasts as long as the session, and holds a copy of `op`
-  /// and a terminator that yields its results.
-  Block &isolate(Operation *op);
+  /// Forgets the blocks of `op`, which is about to be erased.
+  void forget(Operation *op) {
+    op->walk([&](Block *block) { carried.erase(block); });
+  }
 
   SymbolTable &symbols;
   Calls calls;
@@ -64,14 +59,15 @@ struct Session {
   SmallVector<std::pair<Location, OperationName>> looped;
   /// The innermost op that could not be batched at all.
   std::optional<std::pair<Location, OperationName>> obstacle;
-
-private:
-  Operation *anchor;
-  std::list<Scratch> scratches;
 };
 
 /// Runs `build`. If that fails, erases what it has built.
 LogicalResult attempt(Batcher &batcher, function_ref<LogicalResult()> build);
+
+/// Batches what `rewrite` makes of a copy of `op`.
+LogicalResult batchRewritten(
+    Operation *op, Batcher &batcher,
+    function_ref<LogicalResult(Operation *, RewriterBase &)> rewrite);
 
 /// The operands of `op`, and the values that it captures.
 SetVector<Value> getInputs(Operation *op);
