@@ -81,10 +81,10 @@ def read_family(llvm: Path, family: str) -> dict[str, Record]:
 
 def signature(op: Record, records: dict[str, Record]) -> str:
     """The op as it is written, without its types."""
-    if "Autodiff_RequestOp" in op["!superclasses"]:
-        return f"{op['opName']} @callee(%inputs, ...), wrt = [INT, ...] {{, strong_zero}}"
-    operands, attributes = [], ""
-    for constraint, name in op["arguments"]["args"]:
+    arguments, operands, attributes = op["arguments"]["args"], [], ""
+    if "Autodiff_CalleeOp" in op["!superclasses"]:
+        arguments, operands = arguments[2:], ["@callee(%inputs, ...)"]
+    for constraint, name in arguments:
         argument = records[constraint["def"]]
         kind = argument["argumentKind"]
         if kind not in VALUES:
@@ -96,8 +96,8 @@ def signature(op: Record, records: dict[str, Record]) -> str:
             attributes += f" {{, {name} = {argument['defaultValue'].split('::')[-1].lower()}}}"
         else:
             attributes += f" {{, {name}{VALUES[kind]}}}"
-    chosen = " : ... to TYPE" if op["takesElementType"] else ""
-    chosen += " : ... -> TYPE" if op["takesResultType"] else ""
+    chosen = " : ... to TYPE" if op.get("takesElementType") else ""
+    chosen += " : ... -> TYPE" if op.get("takesResultType") else ""
     return f"{op['opName']} {', '.join(operands)}{attributes}{chosen}"
 
 

@@ -12,6 +12,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Interfaces/DestinationStyleOpInterface.h"
+#include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
 using namespace mlir::autodiff;
@@ -309,6 +310,9 @@ void ExtentAnalysis::visit(Operation *op) {
     return;
 
   if (auto known = dyn_cast<ExtentOpInterface>(op)) {
+    // A symbol that is first made inside a region would not outlive it.
+    visitUsedValuesDefinedAbove(op->getRegions(),
+                                [&](OpOperand *use) { get(use->get()); });
     known.inferExtents(*this);
   } else if (isa<ShapeFunctionOpInterface>(op) && !op->hasTrait<Composite>()) {
     // The checks of a composite op are those of its decomposition, so what its

@@ -11,6 +11,7 @@
 #include "autodiff/IR/Ops.h"
 #include "autodiff/IR/SparseFormat.h"
 #include "autodiff/IR/TypeInterfaces.h"
+#include "mlir/Dialect/SparseTensor/IR/SparseTensor.h"
 
 using namespace mlir;
 using namespace mlir::autodiff;
@@ -151,6 +152,7 @@ static Operation *buildRequest(ImplicitLocOpBuilder &b,
 
 /// Makes the last `count` results of `request` CSR matrices.
 static void makeSparse(Operation *request, size_t count) {
+  request->getContext()->loadDialect<sparse_tensor::SparseTensorDialect>();
   for (Value result : request->getResults().take_back(count))
     if (Type element = getElementTypeOrSelf(result); isa<FloatType>(element))
       result.setType(getSparseType(

@@ -17,9 +17,9 @@ struct IterativeSolution {
   Val hasConverged;
 };
 
-/// Builds restarted GMRES for `multiply(x) = b`, on real vectors. It stops when
-/// the norm of the residual is at most `tolerance` times that of `b`, when a
-/// whole cycle has not reduced it, or after `maxProducts` steps.
+/// Builds restarted GMRES for `multiply(x) = b`, on real vectors of one length.
+/// It stops when the norm of the residual is at most `tolerance` times that of
+/// `b`, when a whole cycle has not reduced it, or after `maxProducts` steps.
 IterativeSolution buildGmres(function_ref<Val(Val)> multiply, Val b,
                              double tolerance, int64_t maxProducts);
 

@@ -80,8 +80,9 @@ SmallVector<Value> LinearSystem::solveIteratively(ValueRange point, Val rhs) {
   FloatAttr tolerance = op.getToleranceAttr();
   auto [solution, hasConverged] = buildGmres(
       [&](Val v) {
-        return flatten(v.wrap(buildCall(
-            b, product, join({point, reshape(v, extents).getValue()}))[0]));
+        Val image = v.wrap(buildCall(
+            b, product, join({point, reshape(v, extents).getValue()}))[0]);
+        return reshape(flatten(image), extentsOf(rhs));
       },
       rhs,
       tolerance ? tolerance.getValueAsDouble() : std::exp2(-2.0 * digits / 3),

@@ -46,8 +46,10 @@ void autodiff::addConversionToNests(
   manager.addPass(createCanonicalizePass());
   manager.addPass(createCSEPass());
   manager.addPass(createHoistReadsPass());
-  if (tuned)
+  if (tuned) {
+    manager.addPass(createBlockOuterProductsPass());
     manager.addPass(createStateLoopExtentsPass());
+  }
   if (!tuned)
     options.keptContractions = KeptContractions::None;
   manager.addPass(

@@ -6,6 +6,7 @@ add_autodiff_layer(AutodiffTransforms
   EqualExtents.cpp
   FoldViews.cpp
   HoistReads.cpp
+  OuterProducts.cpp
   Parallelize.cpp
   Ranks.cpp
   SharedPatterns.cpp

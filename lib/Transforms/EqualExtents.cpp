@@ -103,13 +103,24 @@ LogicalResult BroadcastAxes::visitCall(Operation *op, FlatSymbolRefAttr name) {
   if (!callee || !callee.getBody().hasOneBlock() ||
       !active.insert(callee).second)
     return success();
+  auto vmap = dyn_cast<VmapOp>(op);
   SmallVector<PartialShape> results;
   {
     ExtentAnalysis::Scope scope(extents);
+    // The callee of a `vmap` sees no batch axis.
+    if (vmap)
+      for (int64_t position : vmap.getOver())
+        extents.set(
+            callee.getArgument(position),
+            ArrayRef(extents.get(op->getOperand(position))).drop_front());
     if (failed(visit(callee.front(), op->getOperands())))
       return failure();
     for (Value result : callee.front().back().getOperands()) {
       Shape shape = extents.get(result);
+      if (vmap)
+        shape.insert(
+            shape.begin(),
+            extents.get(op->getOperand(vmap.getOver().front())).front());
       results.emplace_back(shape.begin(), shape.end());
     }
   }
@@ -131,8 +142,7 @@ LogicalResult BroadcastAxes::visit(Block &block, ValueRange arguments) {
     LogicalResult outcome = success();
     if (auto call = dyn_cast<func::CallOp>(op)) {
       outcome = visitCall(call, call.getCalleeAttr());
-    } else if (auto request = dyn_cast<RequestOpInterface>(op);
-               request && !isa<VmapOp>(op)) {
+    } else if (auto request = dyn_cast<RequestOpInterface>(op)) {
       outcome = visitCall(request, request.getCalleeAttr());
     } else if (isa<scf::ForOp, scf::WhileOp, scf::IfOp>(op)) {
       // Visiting the body once is enough: extents that a loop broadcasts

@@ -260,7 +260,7 @@ def check(program, cpu):
         reference.check_tangents(runs, noise)
 
 
-def find_fault(program, cpu):
+def find_fault(program, cpu, check=check):
     """Returns what is wrong with the compiled program, if anything is. It may crash or hang."""
     reader, writer = os.pipe()
     if not (child := os.fork()):
@@ -278,10 +278,10 @@ def find_fault(program, cpu):
     return f"the process ended with status {status}" if status else fault
 
 
-def shrink(program, fault, cpu):
+def shrink(program, fault, cpu, check=check):
     for candidate in program.smaller():
-        if found := find_fault(candidate, cpu):
-            return shrink(candidate, found, cpu)
+        if found := find_fault(candidate, cpu, check):
+            return shrink(candidate, found, cpu, check)
     return program, fault
 
 

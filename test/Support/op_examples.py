@@ -28,6 +28,7 @@ VALUES = {
     "list": "!autodiff.seq<tensor<3xE>>",
     "boxes": "tensor<2x4xE>",
     "ridge": "REAL",
+    "ticket": "tensor<i64>",
 }
 
 # Each op outside the tables of elementwise ones: how it is written, and its result's extents.
@@ -159,6 +160,10 @@ EXAMPLES = {
     "sync_batch_norm %x, %row, %row, %row, %row, momentum = 5.000000e-01": "2x3x",
     "all_reduce %x, groups = dense<[[0, 1]]> : tensor<1x2xi64>": "2x3x",
     "iou %boxes, %boxes, foreground": "2x2x",
+    "unite %pair, %pair": "2x",
+    'colour_pattern %pair, %pair, %count, site = 7, method = "star"': "",
+    "recall_colouring %pair, site = 7": "",
+    "read_colouring %ticket": "2x",
 }
 # What follows the operands' types, for ops that choose their result's.
 ENDINGS = {
@@ -167,7 +172,7 @@ ENDINGS = {
     **dict.fromkeys(["make_coo", "make_csr", "dense_to_sparse"], f" -> {VALUES['csr']}"),
     "sparse_pattern": f" -> {VALUES['csr']}, tensor<?xi64>",
 }
-REQUESTS = {"grad", "vjp", "jvp"}
+REQUESTS = {"grad", "vjp", "jvp", "jacobian", "hessian", "vmap", "implicit", "custom_result"}
 
 KINDS = {
     "integer": ["i8", "i16", "i32", "i64"],

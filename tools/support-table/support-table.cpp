@@ -43,8 +43,10 @@ static const Reason kReasons[] = {
      "sparse_coordinates sparse_find sparse_indices sparse_indptr "
      "lu_permutation"},
     {"autodiff", "Needs none: takes integers",
-     "iota one_hot random_normal random_uniform"},
-    {"autodiff", "Needs none: expanded first", "grad jvp vjp"},
+     "colour_pattern iota one_hot random_normal random_uniform read_colouring "
+     "recall_colouring unite"},
+    {"autodiff", "Needs none: expanded first",
+     "grad hessian jacobian jvp vjp vmap"},
     {"arith", kIntegers,
      "addi addui_extended andi ceildivsi ceildivui cmpf cmpi divsi divui extsi "
      "extui floordivsi fptosi fptoui index_cast index_castui maxsi maxui minsi "

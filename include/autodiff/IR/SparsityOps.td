@@ -11,6 +11,7 @@ include "autodiff/IR/Base.td"
 
 def Autodiff_UniteOp : Autodiff_Op<"unite"> {
   let summary = "The union of each set of `x` with those of `updates`";
+  let elementTypes = "";
   let details = [{
     A sparse `jacobian` traces which columns each element depends on. An `i64` stands
     for a set of columns: 0 for none, `j + 1` for column `j` alone, and a negative
@@ -23,6 +24,7 @@ def Autodiff_UniteOp : Autodiff_Op<"unite"> {
 
 def Autodiff_ColourPatternOp : Autodiff_Op<"colour_pattern"> {
   let summary = "Colours the pattern whose rows are `sets`, and gives its ticket";
+  let elementTypes = "";
   let details = [{
     The context keeps the colouring under `site` and `key`, a vector of `i64`. The
     ticket is valid for the rest of the call. `method` is `"columns"`, `"rows"`,
@@ -35,11 +37,13 @@ def Autodiff_ColourPatternOp : Autodiff_Op<"colour_pattern"> {
 
 def Autodiff_RecallColouringOp : Autodiff_Op<"recall_colouring"> {
   let summary = "The ticket of the colouring that is kept under `site` and `key`, or 0";
+  let elementTypes = "";
   let arguments = (ins Autodiff_Tensor:$key, Autodiff_I64:$site);
 }
 
 def Autodiff_ReadColouringOp : Autodiff_Op<"read_colouring"> {
   let summary = "The pattern and the colours that a ticket stands for";
+  let elementTypes = "";
   let details = [{
     `counts` has the numbers of colours of columns and of rows. A column or row that
     needs no colour has -1. Take the product of the matrix with the sum of the unit

@@ -153,4 +153,25 @@ def StateLoopExtentsPass : TensorPass<"ad-state-loop-extents", "::mlir::ModuleOp
   }];
 }
 
+def BlockOuterProductsPass : TensorPass<"ad-block-outer-products", "::mlir::ModuleOp"> {
+  let summary = "Turns the outer products that a loop sums into matrix products";
+  let description = [{
+    The gradient of a matrix that multiplies a vector on each trip of a loop is a sum
+    of outer products, each of which reads and writes the whole matrix. This pass
+    collects the factors of 32 trips, and adds their matrix product at once.
+
+    ```mlir
+    // Before, on each trip
+    %outer = autodiff.mul %u, %v : tensor<64x1xf32>, tensor<1x64xf32>
+    %next = autodiff.add %sum, %outer : tensor<64x64xf32>
+
+    // After
+    %us = tensor.insert_slice ... into tensor<32x64xf32>
+    %vs = tensor.insert_slice ... into tensor<32x64xf32>
+    %next = scf.if %isFullOrLast -> tensor<64x64xf32> {
+      %block = autodiff.matmul %filledUs, %filledVs, adjoint_a ...
+    ```
+  }];
+}
+
 #endif // AUTODIFF_TRANSFORMS_PASSES_TD

@@ -92,9 +92,9 @@ static std::optional<int64_t> colourBySaturation(const Pattern &a,
   size_t heads[64] = {};
   if (!taken.grow(a.numColumns) || !colours.fill(a.numColumns, kNone))
     return std::nullopt;
-  for (int32_t column = 0; column < a.numColumns; ++column)
-    if (!columns[column].empty() && !queues[0].push(column))
-      return std::nullopt;
+  // Starting in the interior of a grid leaves the fewest choices.
+  if (!sortByLength(columns, queues[0]))
+    return std::nullopt;
   int64_t count = 0;
   for (int level = 0; level >= 0;) {
     if (heads[level] == queues[level].size()) {
@@ -103,7 +103,7 @@ static std::optional<int64_t> colourBySaturation(const Pattern &a,
       continue;
     }
     int32_t column = queues[level][heads[level]++];
-    if (colours[column] != kNone)
+    if (colours[column] != kNone || columns[column].empty())
       continue;
     int colour = colours[column] = std::countr_one(taken[column]);
     if ((count = std::max<int64_t>(count, colour + 1)) > most)

@@ -1,0 +1,182 @@
+//===- OuterProducts.cpp - Sums of outer products in loops ----------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "autodiff/Transforms/Passes.h"
+
+#include "autodiff/Analysis/LoopShapes.h"
+#include "autodiff/IR/Aggregates.h"
+#include "autodiff/IR/Ops.h"
+#include "autodiff/Support/Builders.h"
+#include "autodiff/Support/Index.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
+#include "mlir/IR/BuiltinOps.h"
+
+namespace mlir::autodiff {
+#define GEN_PASS_DEF_BLOCKOUTERPRODUCTSPASS
+#include "autodiff/Transforms/Passes.h.inc"
+} // namespace mlir::autodiff
+
+using namespace mlir;
+using namespace mlir::autodiff;
+
+/// The trips whose factors are collected. This depth lets a product run near
+/// its peak.
+static constexpr int64_t kBlockTrips = 32;
+/// With fewer rows or columns than this, the factors of a block would outweigh
+/// the sum.
+static constexpr int64_t kLeastExtent = 32;
+
+namespace {
+/// `add(sum, column * row)`, where a loop does nothing else with `sum`. The
+/// product may be widened first.
+struct OuterSum {
+  unsigned position;
+  AddOp add;
+  Value column, row;
+};
+} // namespace
+
+static std::optional<OuterSum> matchOuterSum(scf::ForOp loop,
+                                             unsigned position) {
+  Value sum = loop.getRegionIterArg(position);
+  auto add = loop.getYieldedValues()[position].getDefiningOp<AddOp>();
+  int64_t rank = getRank(sum);
+  if (!add || !add->hasOneUse() || !sum.hasOneUse() ||
+      *sum.user_begin() != add || rank < 2 ||
+      llvm::any_of(
+          getShape(sum).take_back(2),
+          [](int64_t extent) {
+            return ShapedType::isStatic(extent) && extent < kLeastExtent;
+          }))
+    return std::nullopt;
+  Value term = add->getOperand(add.getX() == sum);
+  if (auto widened = term.getDefiningOp<CastOp>(); widened && term.hasOneUse())
+    term = widened.getX();
+  auto product = term.getDefiningOp<MulOp>();
+  if (!product || !term.hasOneUse() ||
+      !isa<Float32Type, Float64Type>(getElementTypeOrSelf(term)) ||
+      !isa<FloatType>(getElementTypeOrSelf(sum)))
+    return std::nullopt;
+  for (unsigned side : {0, 1}) {
+    Value column = product->getOperand(side), row = product->getOperand(!side);
+    if (getRank(column) == rank && getRank(row) == rank &&
+        getShape(column)[rank - 1] == 1 && getShape(row)[rank - 2] == 1)
+      return OuterSum{position, add, column, row};
+  }
+  return std::nullopt;
+}
+
+static scf::ForOp collectFactors(scf::ForOp loop, OuterSum found) {
+  ImplicitLocOpBuilder b(found.add.getLoc(), loop);
+  Value init = loop.getInitArgs()[found.position];
+  SmallVector<OpFoldResult> extents =
+      tensor::getMixedSizes(b, b.getLoc(), init);
+  size_t tripAxis = extents.size() - 2;
+  // The shape of `trips` columns or rows.
+  auto getShapeOf = [&](size_t factor, OpFoldResult trips) {
+    SmallVector<OpFoldResult> shape = extents;
+    shape.back() = extents[tripAxis + factor];
+    shape[tripAxis] = trips;
+    return shape;
+  };
+  SmallVector<Value> blocks;
+  for (size_t factor : {0, 1})
+    blocks.push_back(tensor::EmptyOp::create(
+        b, getShapeOf(factor, b.getIndexAttr(kBlockTrips)),
+        getElementTypeOrSelf(found.row)));
+
+  auto buildTrip = [&](OpBuilder &, Location, ArrayRef<BlockArgument> carried) {
+    b.setInsertionPoint(found.add);
+    Index index(b, loop.getInductionVar()),
+        slot = (index - loop.getLowerBound()) % kBlockTrips;
+    OpFoldResult one = b.getIndexAttr(1);
+    SmallVector<OpFoldResult> offsets(extents.size(), b.getIndexAttr(0)),
+        strides(extents.size(), one);
+    SmallVector<int64_t> swap = llvm::to_vector(llvm::seq(std::ssize(extents)));
+    std::swap(swap[tripAxis], swap.back());
+    Value lines[] = {TransposeOp::create(b, found.column, swap), found.row};
+    SmallVector<Value> filled;
+    offsets[tripAxis] = slot;
+    for (auto [factor, line, block] : llvm::enumerate(lines, carried)) {
+      SmallVector<OpFoldResult> shape = getShapeOf(factor, one);
+      Value whole =
+          castTo(b, BroadcastToOp::create(b, line, buildShapeTensor(b, shape)),
+                 cast<ShapedType>(block.getType())
+                     .clone(decomposeMixedValues(shape).first));
+      filled.push_back(tensor::InsertSliceOp::create(b, whole, block, offsets,
+                                                     shape, strides));
+    }
+
+    Value sum = loop.getRegionIterArg(found.position);
+    Value isDue = arith::OrIOp::create(b, slot.eq(kBlockTrips - 1),
+                                       (index + 1).eq(loop.getUpperBound()));
+    auto branch =
+        scf::IfOp::create(b, sum.getType(), isDue, /*withElseRegion=*/true);
+    b.setInsertionPointToStart(branch.thenBlock());
+    offsets[tripAxis] = b.getIndexAttr(0);
+    auto read = [&](size_t factor) -> Value {
+      return tensor::ExtractSliceOp::create(
+          b, filled[factor], offsets, getShapeOf(factor, slot + 1), strides);
+    };
+    Value columns = read(0),
+          product = MatmulOp::create(b, columns, read(1), /*adjoint_a=*/true);
+    if (getElementTypeOrSelf(product) != getElementTypeOrSelf(sum))
+      product = CastOp::create(b, product, getElementTypeOrSelf(sum));
+    scf::YieldOp::create(
+        b, castTo(b, AddOp::create(b, sum, product), sum.getType()));
+    b.setInsertionPointToStart(branch.elseBlock());
+    scf::YieldOp::create(b, sum);
+    found.add.replaceAllUsesWith(branch.getResult(0));
+    found.add.erase();
+    return filled;
+  };
+  IRRewriter rewriter(b);
+  return cast<scf::ForOp>(**loop.replaceWithAdditionalYields(
+      rewriter, blocks, /*replaceInitOperandUsesInLoop=*/false, buildTrip));
+}
+
+namespace {
+struct BlockOuterProductsPass
+    : autodiff::impl::BlockOuterProductsPassBase<BlockOuterProductsPass> {
+  void runOnOperation() override {
+    SmallVector<std::pair<scf::ForOp, SmallVector<OuterSum>>> work;
+    getOperation().walk([&](scf::ForOp loop) {
+      SmallVector<OuterSum> sums;
+      if (!isOneInteger(loop.getStep()) ||
+          !loop.getInductionVar().getType().isIndex() ||
+          loop->hasAttr(kParallelAttrName))
+        return;
+      for (unsigned position : llvm::seq(loop.getNumRegionIterArgs()))
+        if (std::optional<OuterSum> found = matchOuterSum(loop, position))
+          sums.push_back(*found);
+      if (sums.empty())
+        return;
+      // A sum that might grow by broadcasting is left alone.
+      ExtentAnalysis extents;
+      for (Operation &earlier :
+           llvm::make_range(loop->getBlock()->begin(), loop->getIterator()))
+        extents.visit(&earlier);
+      SmallVector<PartialShape> shapes = getInvariantShapes(loop, extents);
+      llvm::erase_if(sums, [&](const OuterSum &sum) {
+        return !llvm::all_of(shapes[sum.position], [](std::optional<Extent> x) {
+          return x.has_value();
+        });
+      });
+      work.emplace_back(loop, sums);
+    });
+    for (auto &[loop, sums] : work)
+      for (const OuterSum &sum : sums)
+        loop = collectFactors(loop, sum);
+  }
+};
+} // namespace
