@@ -23,6 +23,7 @@ LOOPED = {
 }  # fmt: skip
 SKIPPED = {"all_reduce", "colour_pattern", "read_colouring", "recall_colouring", "sparse_pattern", "unite"}
 SIZE = 3
+VALUES["other"] = VALUES["vector"]
 rng = np.random.default_rng(0)
 
 
@@ -139,6 +140,8 @@ batches = jacobians = 0
 for name, (text, _) in sorted(examples.items()):
     if name in SKIPPED or (f"| `{name} " in REFERENCE and name not in ELEMENTWISE):
         continue
+    # Three equal diagonals would be singular.
+    text = text.replace("solve %vector, %vector, %vector, %x", "solve %vector, %other, %vector, %x")
     element = next((e for e in ("f64", "complex<f64>") if e in allowed[name]), "f64")
     module = wrap(name, write_returning(name, text, element))
     function, names = ad.compile(module, tuned=False), list(dict.fromkeys(re.findall(r"%(\w+)", text)))

@@ -108,7 +108,7 @@ check(
   %k = arith.index_cast %whole : i64 to index
   %part = tensor.extract_slice %x[0] [%k] [1] : V to V
   %r = autodiff.reduce_sum %part : V""", ", %time: f64", "tensor<f64>"),
-    (2.0, np.arange(N)[None] < 2), (4.0, np.arange(N)[None] < 4), remark="found again in every call",
+    (0.0, ~ALL[:1]), (4.0, ALL[:1]), remark="found again in every call",
 )  # fmt: skip
 
 # Structured ops: a convolution, and a body that reads by its index.

@@ -18,6 +18,7 @@ from pathlib import Path
 import affine
 import chart
 import floors
+import numpy as np
 import routes
 import scaling
 from measure import PEERS, BenchmarkError, Measurement, measure_own, measure_peer
@@ -133,6 +134,28 @@ def compare_routes(runner: list[str], names: list[str], calls: int) -> None:
         print_row(name, *(f"{m.median_ms:.1f}" if m else "-" for m in times))
 
 
+def compare_forward(runner: list[str], names: list[str], calls: int) -> None:
+    """Times each jvp beside the loss alone, and checks it against the gradient."""
+    print_header("Program", "Loss, ms", "`jvp`, ms", "Ratio", "Loss, MB", "`jvp`, MB", "Ratio")
+    for name in names:
+        workload = WORKLOADS[name]
+        source, inputs, wrt = workload.source(), workload.inputs(), workload.wrt
+        value, *gradients = measure_own(runner, source, inputs, wrt, 1).results
+        rounds = [
+            (
+                measure_own(runner, source, inputs, [], calls),
+                measure_own(runner, source, [*inputs, *gradients], wrt, calls, "--jvp"),
+            )
+            for _ in range(min(ROUNDS, calls))
+        ]
+        loss, jvp = (min(each, key=lambda m: m.median_ms) for each in zip(*rounds, strict=True))
+        slope = sum(np.square(gradient, dtype=float).sum() for gradient in gradients)
+        jvp.check([value, np.asarray(slope, value.dtype)], f"{name} differs in forward mode")
+        times = milliseconds(loss), milliseconds(jvp), f"{jvp.median_ms / loss.median_ms:.1f}x"
+        sizes = megabytes(loss), megabytes(jvp), f"{jvp.peak_bytes / loss.peak_bytes:.1f}x"
+        print_row(name, *times, *sizes)
+
+
 def parse_options() -> argparse.Namespace:
     programs = [*WORKLOADS, "scaling", "affine", "compiling"]
     installed = [name for name, peer in PEERS.items() if peer.version()]
@@ -149,6 +172,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--flags", type=shlex.split, default=[], help="more flags for autodiff-run")
     parser.add_argument("--chart", type=Path, help="an SVG file for the speed-ups")
     parser.add_argument("--routes", action="store_true", help="time other back ends, not peers")
+    parser.add_argument("--jvp", action="store_true", help="time forward mode, not peers")
     options = parser.parse_args()
     if unknown := set(options.programs) - set(programs):
         raise BenchmarkError(f"no program {min(unknown)}; there are {', '.join(programs)}")
@@ -164,6 +188,9 @@ def main() -> None:
     names = [name for name in options.programs if name in WORKLOADS]
     if options.routes:
         compare_routes(runner, names, options.calls)
+        return
+    if options.jvp:
+        compare_forward(runner, names, options.calls)
         return
     if names:
         compare(runner, names, options)

@@ -96,14 +96,19 @@ def finish(name: str | Path, process: subprocess.Popen[str], folder: Path) -> Me
 
 
 def measure_own(
-    runner: Sequence[str], source: str, inputs: Sequence[Array], wrt: Sequence[int], calls: int
+    runner: Sequence[str],
+    source: str,
+    inputs: Sequence[Array],
+    wrt: Sequence[int],
+    calls: int,
+    request: str = "--grad",
 ) -> Measurement:
     """With no `wrt`, of the loss alone."""
     with tempfile.TemporaryDirectory() as scratch:
         program, results = Path(scratch, "program.mlir"), Path(scratch, "results")
         program.write_text(source)
         flags = [f"--benchmark={calls}"]
-        flags += ["--grad", f"--wrt={','.join(map(str, wrt))}"] if wrt else []
+        flags += [request, f"--wrt={','.join(map(str, wrt))}"] if wrt else []
         for i, value in enumerate(inputs):
             np.save(Path(scratch, f"{i}.npy"), value)
             flags.append(f"--input={scratch}/{i}.npy")

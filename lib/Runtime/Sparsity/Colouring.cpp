@@ -92,9 +92,17 @@ static std::optional<int64_t> colourBySaturation(const Pattern &a,
   size_t heads[64] = {};
   if (!taken.grow(a.numColumns) || !colours.fill(a.numColumns, kNone))
     return std::nullopt;
-  // Starting in the interior of a grid leaves the fewest choices.
+  // Next to the boundary of a grid, the first choices tend to be wrong. So
+  // start among the longest columns, at a fraction that is unlikely to be the
+  // end of a grid line.
   if (!sortByLength(columns, queues[0]))
     return std::nullopt;
+  std::span<int32_t> order = queues[0];
+  auto numLongest = std::ranges::count_if(order, [&](int32_t column) {
+    return columns[column].size() == columns[order.front()].size();
+  });
+  if (numLongest != 0)
+    std::swap(order.front(), order[numLongest * 618 / 1000]);
   int64_t count = 0;
   for (int level = 0; level >= 0;) {
     if (heads[level] == queues[level].size()) {
@@ -271,6 +279,17 @@ static bool colourStars(Colouring &out) {
   }
   out.numColumnColours = palette.count;
 
+  // Columns that share no row make a star colouring too, and on a grid a better
+  // one.
+  Vector<int32_t> better;
+  if (numHubs == 0 && palette.count <= 64) {
+    if (std::optional<int64_t> fewer =
+            colourBySaturation(a, a, palette.count - 1, better)) {
+      out.numColumnColours = *fewer;
+      std::ranges::copy(better, colours.begin());
+    }
+  }
+
   int64_t *place = out.places.begin();
   for (int32_t row = 0; row < size; ++row)
     for (int32_t column : a[row])
@@ -285,7 +304,8 @@ bool Colouring::compute(Method method) {
   if (method != Method::Star)
     return colourLines(*this, method);
   Pattern transposed;
-  return transpose(pattern, transposed) &&
-         (transposed == pattern ? colourStars(*this)
-                                : colourLines(*this, Method::Columns));
+  if (!transpose(pattern, transposed))
+    return false;
+  return transposed == pattern ? colourStars(*this)
+                               : colourLines(*this, Method::Columns);
 }
