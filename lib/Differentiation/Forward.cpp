@@ -20,7 +20,7 @@
 #include "Precision.h"
 #include "Program.h"
 #include "autodiff/Analysis/Channels.h"
-#include "autodiff/Differentiation/Interfaces.h"
+#include "autodiff/Differentiation/Rule.h"
 #include "autodiff/IR/Ops.h"
 #include "autodiff/IR/TypeInterfaces.h"
 #include "autodiff/Transforms/DeadCode.h"
@@ -410,6 +410,10 @@ FailureOr<ForwardSweep::Outputs> ForwardSweep::applyRule(Operation *op,
     if (Value tangent = applyPartials(partials, inputs))
       return Outputs{tangent};
   auto getTangent = [&](Value x) { return inputs.lookup(x); };
+  if (auto rule = dyn_cast<ForwardOpInterface>(op)) {
+    Pushforward pushforward{builder, getTangent};
+    return Outputs{rule.buildTangent(pushforward)};
+  }
   if (auto root = dyn_cast<ImplicitOp>(op))
     return pushImplicit(request, builder, root, getTangent);
   if (hasForwardRule(request.program, op))

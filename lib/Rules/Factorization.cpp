@@ -12,6 +12,8 @@
 #include "Families.h"
 #include "Matrices.h"
 #include "autodiff/Rules/Partials.h"
+#include "autodiff/Utils/Regions.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
 using namespace mlir::autodiff;
@@ -38,6 +40,54 @@ static void reverseCholesky(CholeskyOp op, Pullback &pullback) {
   Val dout = pullback.getCotangent();
   pullback.accumulate(
       op.getA(), dout.create<CholeskyCotangentOp>(op, dout, op.getUpper()));
+}
+
+/// The tangent of a block of columns of the factor `l`, from its diagonal down.
+/// `rest` is the tangent of that part of the matrix, less what the earlier
+/// columns explain.
+static Val pushCholeskyColumns(Val l, Val rest) {
+  Index zero(l.getBuilder(), 0), width = extentOf(l, -1);
+  Val corner = narrow(l, -2, zero, width);
+  Val solved = solveTriangle(corner, kLower, kPlain, adjoint(rest));
+  Val both = solveTriangle(corner, kLower, kPlain,
+                           adjoint(narrow(solved, -1, zero, width)));
+  return adjoint(solved) - timesAdjoint(l, withDiagonal(triangle(both, kLower),
+                                                        0.5 * diagonal(both)));
+}
+
+/// Differentiates the blocked factorization, which takes a sixth of the
+/// arithmetic that the formula for the whole matrix does.
+static Value pushCholesky(CholeskyOp op, Pushforward &pushforward) {
+  constexpr int64_t kBlock = 64;
+  ImplicitLocOpBuilder &b = pushforward.builder;
+  Val l = widen(pushforward(op)),
+      da = widen(pushforward(pushforward.getTangent(op.getA())));
+  l = op.getUpper() ? adjoint(l) : l;
+  Index zero(b, 0), size = extentOf(l, -1);
+  auto pushBlock = [&](Index trip, ValueRange state) -> SmallVector<Value> {
+    Index done = trip * kBlock, left = size - done, width = left.min(kBlock);
+    auto getPart = [&](Val x, Index numRows, Index first, Index numColumns) {
+      return narrow(narrow(x, -2, done, numRows), -1, first, numColumns);
+    };
+    Val dl = pushforward(state.front());
+    Val rest = 0.5 * (getPart(da, left, done, width) +
+                      adjoint(getPart(da, width, done, left))) -
+               timesAdjoint(getPart(dl, left, zero, done),
+                            getPart(l, width, zero, done)) -
+               timesAdjoint(getPart(l, left, zero, done),
+                            getPart(dl, width, zero, done));
+    Val block = pushCholeskyColumns(getPart(l, left, done, width), rest);
+    Sizes offsets(l.getRank(), zero), strides(l.getRank(), b.getIndexAttr(1));
+    offsets.back() = offsets.end()[-2] = done;
+    return {tensor::InsertSliceOp::create(b, block, dl, offsets,
+                                          extentsOf(block), strides)};
+  };
+  Val dl = size.getConstant().value_or(INT64_MAX) <= kBlock
+               ? pushCholeskyColumns(l, 0.5 * (da + adjoint(da)))
+               : pushforward(buildLoop(b, zero, size.ceilDiv(kBlock),
+                                       zerosLike(l).getValue(), pushBlock)[0]);
+  dl = triangle(dl, kLower);
+  return convertLike(op.getUpper() ? adjoint(dl) : dl, op);
 }
 
 /// Accumulates `db`, the cotangent of `b` in a linear solve, and returns the
@@ -274,6 +324,7 @@ static void reverseLuUnpack(LuUnpackOp op, Pullback &pullback) {
 
 void autodiff::attachFactorizationRules(MLIRContext &context) {
   attachRule<CholeskyOp>(context, Call<reverseCholesky>());
+  attachForwardRule<CholeskyOp>(context, Call<pushCholesky>());
   attachRule<SolveOp>(context, Call<reverseSolve>());
   attachRule<TriangularSolveOp>(context, Call<reverseTriangularSolve>());
   attachRule<TridiagonalSolveOp>(context, Call<reverseTridiagonalSolve>());

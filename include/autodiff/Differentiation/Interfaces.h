@@ -15,6 +15,7 @@ namespace mlir::autodiff {
 class Pullback;
 class Val;
 struct Partial;
+struct Pushforward;
 
 /// The ways in which an op may be linear.
 enum class Linear : uint8_t {

@@ -59,4 +59,16 @@ def LinearOpInterface : OpInterface<"LinearOpInterface"> {
   ];
 }
 
+def ForwardOpInterface : OpInterface<"ForwardOpInterface"> {
+  let cppNamespace = "::mlir::autodiff";
+  let description = [{
+    An op with one result and a forward rule, which costs less than the transpose of
+    its reverse rule.
+  }];
+  let methods = [
+    InterfaceMethod<"Builds the tangent of the result.", "::mlir::Value", "buildTangent",
+                    (ins "::mlir::autodiff::Pushforward &":$pushforward)>
+  ];
+}
+
 #endif // AUTODIFF_DIFFERENTIATION_INTERFACES_TD

@@ -35,6 +35,16 @@ inline constexpr auto allOperands = [](Operation *op, DependFn depend) {
   getAllDependencies(op, depend);
 };
 
+/// What a forward rule works with. It builds after the op.
+struct Pushforward {
+  Val operator()(Value value) const { return {builder, value}; }
+
+  ImplicitLocOpBuilder &builder;
+  /// The tangent of an operand. It is null if that is known to be zero, which
+  /// it is not for all operands.
+  function_ref<Value(Value)> getTangent;
+};
+
 namespace detail {
 
 template <typename RuleFn, typename DependenciesFn>
@@ -72,6 +82,13 @@ struct PartialsModel
 /// The reverse rule of an op that has partial derivatives.
 struct PartialsRule {
   void operator()(PartialsOpInterface op, Pullback &pullback) const;
+};
+
+template <typename Fn>
+struct ForwardModel : ForwardOpInterface::FallbackModel<ForwardModel<Fn>> {
+  Value buildTangent(Operation *op, Pushforward &pushforward) const {
+    return callOn<Fn>(op, pushforward);
+  }
 };
 
 template <Linear Kind>
@@ -129,6 +146,13 @@ void attachPartials(MLIRContext &context, PartialsFn,
 template <Linear Kind, typename... Ops>
 void attachLinearity(MLIRContext &context) {
   detail::attach<detail::LinearModel<Kind>, Ops...>(context);
+}
+
+/// Gives `Ops`, which have a rule, a forward rule too: `(OpT op, Pushforward
+/// &)`, which returns the result's tangent. This is only for speed.
+template <typename... Ops, typename Fn>
+void attachForwardRule(MLIRContext &context, Fn) {
+  detail::attach<detail::ForwardModel<Fn>, Ops...>(context);
 }
 
 /// States that the derivative of `Ops` is zero. An op whose results are all
