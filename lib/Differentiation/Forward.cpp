@@ -404,16 +404,17 @@ ForwardSweep::transposeRule(Operation *op, const Inputs &inputs) {
 
 FailureOr<ForwardSweep::Outputs> ForwardSweep::applyRule(Operation *op,
                                                          const Inputs &inputs) {
+  auto getTangent = [&](Value x) { return inputs.lookup(x); };
+  if (auto rule = dyn_cast<ForwardOpInterface>(op)) {
+    Pushforward pushforward{builder, getTangent};
+    if (Value tangent = rule.buildTangent(pushforward))
+      return Outputs{tangent};
+  }
   if (auto linear = dyn_cast<LinearOpInterface>(op))
     return applyLinear(op, inputs, linear.getLinearity() != Linear::Separately);
   if (auto partials = dyn_cast<PartialsOpInterface>(op))
     if (Value tangent = applyPartials(partials, inputs))
       return Outputs{tangent};
-  auto getTangent = [&](Value x) { return inputs.lookup(x); };
-  if (auto rule = dyn_cast<ForwardOpInterface>(op)) {
-    Pushforward pushforward{builder, getTangent};
-    return Outputs{rule.buildTangent(pushforward)};
-  }
   if (auto root = dyn_cast<ImplicitOp>(op))
     return pushImplicit(request, builder, root, getTangent);
   if (hasForwardRule(request.program, op))

@@ -170,6 +170,26 @@ static void reverseSparseMatmul(SparseMatmulOp op, Pullback &pullback) {
                              : a.create<SddmmOp>(a, dout, b, false, !adjointB));
 }
 
+/// If both factors of a product with a vector have tangents, one sum over each
+/// row serves both terms.
+static Value pushSparseMatmul(SparseMatmulOp op, Pushforward &pushforward) {
+  Val a = pushforward(op.getA()), b = pushforward(op.getB()),
+      da = pushforward(pushforward.getTangent(a)),
+      db = pushforward(pushforward.getTangent(b));
+  if (!da || !db || b.getRank() != 1 || op.getAdjointA())
+    return nullptr;
+  ImplicitLocOpBuilder &builder = pushforward.builder;
+  auto getTerms = [&](Val matrix, Val vector) {
+    return widen(valuesOf(matrix)) *
+           sample(a,
+                  widen(expectShape(vector, {extentOf(a, 1)}, "the vector")));
+  };
+  Val terms = getTerms(da, b),
+      rows = makeShape(builder, {extentOf(a, 0), builder.getIndexAttr(1)});
+  Val sums = sumToShape(withValues(a, terms + getTerms(a, db)), rows);
+  return convert(squeeze(sums, 1), a.getElementType());
+}
+
 static void reverseSddmm(SddmmOp op, Pullback &pullback) {
   Val dout = pullback.getCotangent();
   Value a = op.getA(), b = op.getB();
@@ -226,6 +246,7 @@ void autodiff::attachSparseRules(MLIRContext &context) {
             a, a.create<SparseSampleOp>(a, pullback.getCompactCotangent(op)));
       });
   attachRule<SparseMatmulOp>(context, Call<reverseSparseMatmul>());
+  attachForwardRule<SparseMatmulOp>(context, Call<pushSparseMatmul>());
   attachRule<SddmmOp>(context, Call<reverseSddmm>(), onlyOperands<1, 2>);
   attachRule<SparseSoftmaxOp>(context, Call<reverseSparseSoftmax>());
 }
