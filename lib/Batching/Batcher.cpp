@@ -58,6 +58,8 @@ static Val repeat(Val x, Index count) {
   ImplicitLocOpBuilder &b = x.getBuilder();
   Sizes extents = extentsOf(x);
   extents.insert(extents.begin(), count);
+  if (x.getValue().getDefiningOp<tensor::EmptyOp>())
+    return x.create<tensor::EmptyOp>(extents, x.getElementType());
   if (isElementType(x.getElementType()))
     return broadcastTo(x, extents);
   Value empty = tensor::EmptyOp::create(b, extents, x.getElementType());

@@ -47,6 +47,7 @@ void autodiff::addConversionToNests(
   manager.addPass(createCSEPass());
   manager.addPass(createHoistReadsPass());
   if (tuned) {
+    manager.addPass(createLeadSliceAxesPass());
     manager.addPass(createBlockOuterProductsPass());
     manager.addPass(createStateLoopExtentsPass());
   }

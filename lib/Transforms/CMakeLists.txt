@@ -10,6 +10,7 @@ add_autodiff_layer(AutodiffTransforms
   Parallelize.cpp
   Ranks.cpp
   SharedPatterns.cpp
+  SliceAxes.cpp
 
   DEPENDS Analysis
 )

@@ -76,6 +76,31 @@ static std::optional<OuterSum> matchOuterSum(scf::ForOp loop,
   return std::nullopt;
 }
 
+/// `sum` plus the transposed `columns` times `rows`.
+static Value addProduct(ImplicitLocOpBuilder &b, Value sum, Value columns,
+                        Value rows) {
+  if (Type wide = getElementTypeOrSelf(sum);
+      wide != getElementTypeOrSelf(rows)) {
+    Value product = MatmulOp::create(b, columns, rows, /*adjoint_a=*/true);
+    return castTo(b, AddOp::create(b, sum, CastOp::create(b, product, wide)),
+                  sum.getType());
+  }
+  // This form adds in place. The last loop runs over the trips.
+  auto rank = static_cast<unsigned>(getRank(sum));
+  auto getMap = [&](unsigned row, unsigned column) {
+    auto loops = llvm::to_vector(llvm::seq(rank - 2));
+    loops.append({row, column});
+    return AffineMap::getMultiDimMapWithTargets(rank + 1, loops,
+                                                b.getContext());
+  };
+  ArrayAttr maps =
+      b.getAffineMapArrayAttr({getMap(rank, rank - 2), getMap(rank, rank - 1),
+                               getMap(rank - 2, rank - 1)});
+  return linalg::ContractOp::create(b, sum.getType(), ValueRange{columns, rows},
+                                    sum, maps)
+      .getResult(0);
+}
+
 static scf::ForOp collectFactors(scf::ForOp loop, OuterSum found) {
   ImplicitLocOpBuilder b(found.add.getLoc(), loop);
   Value init = loop.getInitArgs()[found.position];
@@ -128,12 +153,8 @@ static scf::ForOp collectFactors(scf::ForOp loop, OuterSum found) {
       return tensor::ExtractSliceOp::create(
           b, filled[factor], offsets, getShapeOf(factor, slot + 1), strides);
     };
-    Value columns = read(0),
-          product = MatmulOp::create(b, columns, read(1), /*adjoint_a=*/true);
-    if (getElementTypeOrSelf(product) != getElementTypeOrSelf(sum))
-      product = CastOp::create(b, product, getElementTypeOrSelf(sum));
-    scf::YieldOp::create(
-        b, castTo(b, AddOp::create(b, sum, product), sum.getType()));
+    Value columns = read(0), rows = read(1);
+    scf::YieldOp::create(b, addProduct(b, sum, columns, rows));
     b.setInsertionPointToStart(branch.elseBlock());
     scf::YieldOp::create(b, sum);
     found.add.replaceAllUsesWith(branch.getResult(0));

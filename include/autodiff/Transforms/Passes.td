@@ -169,7 +169,27 @@ def BlockOuterProductsPass : TensorPass<"ad-block-outer-products", "::mlir::Modu
     %us = tensor.insert_slice ... into tensor<32x64xf32>
     %vs = tensor.insert_slice ... into tensor<32x64xf32>
     %next = scf.if %isFullOrLast -> tensor<64x64xf32> {
-      %block = autodiff.matmul %filledUs, %filledVs, adjoint_a ...
+      %more = linalg.contract ... ins(%filledUs, %filledVs) outs(%sum)
+    ```
+  }];
+}
+
+def LeadSliceAxesPass : TensorPass<"ad-lead-slice-axes", "::mlir::ModuleOp"> {
+  let summary = "Makes the slices of a scratch tensor contiguous";
+  let description = [{
+    Under `vmap`, a tape has the members along its first axis and the trips along its
+    second, so one trip's entry lies in many far-apart pieces. If a tensor starts empty
+    and is only written and read by slices that drop one axis, this pass moves that
+    axis to the front.
+
+    ```mlir
+    // Before
+    %tape = tensor.empty() : tensor<8x200x64xf32>
+    ... tensor.insert_slice %x into %t[0, %i, 0] [8, 1, 64] [1, 1, 1]
+
+    // After
+    %tape = tensor.empty() : tensor<200x8x64xf32>
+    ... tensor.insert_slice %x into %t[%i, 0, 0] [1, 8, 64] [1, 1, 1]
     ```
   }];
 }
