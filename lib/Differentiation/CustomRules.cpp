@@ -156,6 +156,13 @@ autodiff::callForwardRule(Program &program, ImplicitLocOpBuilder &builder,
 static LogicalResult transposeForwardRule(func::CallOp call, func::FuncOp rule,
                                           Pullback &pullback) {
   Sweep &sweep = pullback.getSweep();
+  Program::Visit visit(sweep.request.program, rule);
+  if (visit.isRepeated())
+    return sweep.request.emitError(call)
+           << "applies " << call.getCalleeAttr()
+           << " to tangents within its own rule @" << rule.getName()
+           << ", so that cannot be transposed; give the function an '"
+           << kBpropAttrName << "' too";
   SmallVector<Value> arguments = getDifferentiable(call.getOperands()),
                      results = getDifferentiable(call.getResults());
   SmallVector<unsigned> seeded;

@@ -190,6 +190,10 @@ static FailureOr<SmallVector<Value>> callDerivative(
   if (!residual)
     return request.emitError(op)
            << "needs " << op.getCalleeAttr() << " to be a 'func.func'";
+  Program::Visit visit(request.program, residual);
+  if (visit.isRepeated())
+    return request.emitError(op)
+           << "is differentiated within the derivative of its own callee";
   SmallVector<Type> inputs(residual.getArgumentTypes());
   llvm::append_range(inputs, seeds.getTypes());
   func::FuncOp function = request.program.build(

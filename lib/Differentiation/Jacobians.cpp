@@ -190,11 +190,21 @@ FailureOr<Value> JacobianBuilder::buildTicket(int64_t position) {
     method = "star";
   Value key = pattern->buildKey(b, arguments);
   int64_t site = pattern->hash(program, method);
-  auto colour = [&]() -> SmallVector<Value> {
-    return {ColourPatternOp::create(
-        b, key, buildCall(b, pattern->function, arguments)[0],
-        countElements(getArgument(position)).getValue(), site, method)};
-  };
+  // Sets last only until they are coloured, so nothing may come in between.
+  func::FuncOp both = program.build(
+      function, "_colouring", ValueRange(join({arguments, key})),
+      [&](ImplicitLocOpBuilder &inside,
+          ValueRange operands) -> SmallVector<Value> {
+        inside.setLoc(op.getLoc());
+        Value sets =
+            buildCall(inside, pattern->function, operands.drop_back())[0];
+        return {ColourPatternOp::create(
+            inside, operands.back(), sets,
+            countElements({inside, operands[position]}).getValue(), site,
+            method)};
+      });
+  both.setNoInline(true);
+  auto colour = [&] { return buildCall(b, both, join({arguments, key})); };
   if (!pattern->isStructural)
     return colour().front();
   Val known(b, RecallColouringOp::create(b, key, site));

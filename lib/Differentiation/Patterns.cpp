@@ -131,7 +131,6 @@ FailureOr<PatternFunction> autodiff::tracePattern(Program &program,
   body.eraseArgument(body.getNumArguments() - 1);
   function.setFunctionType(FunctionType::get(
       function.getContext(), body.getArgumentTypes(), sets->getType()));
-  function.setNoInline(true);
   Effects().strip({body.begin(), std::prev(body.end())});
   simplify(function);
 

@@ -44,6 +44,23 @@ public:
   explicit Program(Operation *module)
       : SymbolTable(module), Calls(static_cast<SymbolTable &>(*this)) {}
 
+  /// Marks `function` as being differentiated by a rule, which would never end
+  /// if it came to that function again.
+  class Visit {
+  public:
+    Visit(Program &program, func::FuncOp function) : stack(program.visits) {
+      stack.push_back(function);
+    }
+    Visit(const Visit &) = delete;
+    Visit &operator=(const Visit &) = delete;
+    ~Visit() { stack.pop_back(); }
+
+    bool isRepeated() const { return llvm::count(stack, stack.back()) > 1; }
+
+  private:
+    SmallVector<func::FuncOp> &stack;
+  };
+
   using Calls::lookup;
 
   SymbolTable &getSymbols() { return *this; }
@@ -111,7 +128,7 @@ private:
   using SplitKey = std::tuple<Operation *, Positions, Positions, Positions,
                               Positions, Positions, bool, bool, bool>;
 
-  SmallVector<func::FuncOp> declared;
+  SmallVector<func::FuncOp> declared, visits;
   std::map<Operation *, RaisedFunction> raised;
   std::map<SplitKey, SplitFunction> splits;
   std::map<std::tuple<Operation *, Positions, Positions, Positions, bool>,

@@ -65,3 +65,15 @@ for rules, text, error in [
     ("autodiff.fprop = @save", source, "no 'autodiff.bprop' to take its residuals"),
 ]:
     expect_error(text.replace("RULES", rules), [*inputs, inputs[0]], error, flags=["--vjp"])
+
+# Transposing this rule would need the transpose of the same rule.
+expect_error(
+    """func.func private @push(%x: f64, %r: f64, %dx: f64) -> f64 {
+  %dr = func.call @f(%dx) : (f64) -> f64
+  return %dr : f64
+}
+func.func @f(%x: f64) -> f64 attributes {autodiff.jvp = @push} {
+  return %x : f64
+}""",
+    [1.0], "give the function an 'autodiff.bprop' too", at="func.call @f", flags=["--grad"],
+)  # fmt: skip

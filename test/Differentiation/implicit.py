@@ -93,3 +93,11 @@ func.func @main(%p: f64) -> (f64, f64, f64) {
 }""",
     [4.0], [1 / 4, -1 / 32, 3 / 256],
 )  # fmt: skip
+
+expect_error(
+    """func.func @f(%x: f64, %p: f64) -> f64 {
+  %r = autodiff.implicit @f(%x, %p) : (f64, f64) -> f64
+  return %r : f64
+}""",
+    [1.0, 1.0], "derivative of its own callee", at="autodiff.implicit", flags=["--grad"],
+)  # fmt: skip

@@ -5,6 +5,8 @@
 # RUN: %python %s %source/docs/python.md
 # RUN: %python %s %source/docs/architecture.md
 # RUN: %python %s %source/docs/differentiation.md
+# RUN: %python %s %source/docs/batching.md
+# RUN: %python %s %source/docs/jacobians.md
 # RUN: %python %s %source/docs/upstream.md
 # RUN: %python %s %source/docs/buffers.md
 # RUN: %python %s %source/docs/mathematics.md
