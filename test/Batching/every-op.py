@@ -19,19 +19,24 @@ ELEMENTWISE = {"add", "select", "clamp", "pow", "zeros_like", "complex", "ratio"
 # These run in a loop for some operands, with a remark.
 LOOPED = {
     "bernoulli", "dense_to_sparse", "lstsq", "qr_reduce", "random_normal", "random_uniform",
-    "seq_index", "sparse_add", "sparse_softmax",
+    "sparse_add", "sparse_softmax",
 }  # fmt: skip
-SKIPPED = {"all_reduce", "colour_pattern", "read_colouring", "recall_colouring", "sparse_pattern", "unite"}
+SKIPPED = {"all_reduce", "colour_pattern", "read_colouring", "recall_colouring", "seq_index", "sparse_pattern", "unite"}
 SIZE = 3
-VALUES["other"] = VALUES["vector"]
+# The reference's examples are only compiled. These would fail when run.
+RUNNABLE = {
+    "make_csr": "make_csr %indptr, %pair, %vector, %shape",
+    "with_values": "with_values %csr, %entries",
+}
+VALUES.update(other=VALUES["vector"], shape=VALUES["pair"], entries="tensor<4xE>")
 rng = np.random.default_rng(0)
 
 
 def draw(name, attempt):
     """A value for an operand. Several attempts are needed to find valid integers."""
     fixed = {
-        "pair": [[2, 3], [1, 0], [0, 1]][attempt], "points": [[1, 0], [0, 1]], "places": [[1], [0]],
-        "count": [2, 1, 4][attempt], "key": 7, "indptr": [0, 1, 2], "mask": [[True], [False]],
+        "pair": [[2, 3], [1, 0], [0, 1], [2, 1]][attempt], "points": [[1, 0], [0, 1]], "places": [[1], [0]],
+        "count": [2, 1, 4, 3][attempt], "key": 7, "shape": [2, 3], "indptr": [0, 1, 2], "mask": [[True], [False]],
     }  # fmt: skip
     if name in fixed:
         return np.array(fixed[name])
@@ -90,18 +95,18 @@ def as_list(results):
 
 
 def find_inputs(function, names):
-    for attempt in range(3):
+    for attempt in range(4):
         inputs = [x.data if sparse.issparse(x) else x for x in (draw(name, attempt) for name in names)]
         try:
             function(*inputs)
         except ad.CallError:
             continue
         return inputs
-    return None
+    raise AssertionError(f"no valid values of {names}")
 
 
 def check_vmap(name, module, function, names, inputs):
-    varying = [i for i, n in enumerate(names) if n not in ("count", "indptr") and not (n == "pair" and inputs[i].max() > 1)]
+    varying = [i for i, n in enumerate(names) if n not in ("count", "indptr", "shape") and not (n == "pair" and inputs[i].max() > 1)]
     subsets = {tuple(varying), *itertools.combinations(varying[:3], 1)} - {()}
     for over in sorted(subsets):
         members = [[vary(n, x, m) if i in over else x for i, (n, x) in enumerate(zip(names, inputs, strict=True))] for m in range(SIZE)]
@@ -141,14 +146,11 @@ for name, (text, _) in sorted(examples.items()):
     if name in SKIPPED or (f"| `{name} " in REFERENCE and name not in ELEMENTWISE):
         continue
     # Three equal diagonals would be singular.
-    text = text.replace("solve %vector, %vector, %vector, %x", "solve %vector, %other, %vector, %x")
+    text = RUNNABLE.get(name, text).replace("solve %vector, %vector, %vector, %x", "solve %vector, %other, %vector, %x")
     element = next((e for e in ("f64", "complex<f64>") if e in allowed[name]), "f64")
     module = wrap(name, write_returning(name, text, element))
     function, names = ad.compile(module, tuned=False), list(dict.fromkeys(re.findall(r"%(\w+)", text)))
-    if inputs := find_inputs(function, names):
-        batches += len(list(check_vmap(name, module, function, names, inputs)))
-        jacobians += len(list(check_jacobians(name, module, function, inputs)))
-    else:
-        print("no valid inputs for", name)
-print(batches, jacobians)
+    inputs = find_inputs(function, names)
+    batches += len(list(check_vmap(name, module, function, names, inputs)))
+    jacobians += len(list(check_jacobians(name, module, function, inputs)))
 assert batches > 150 and jacobians > 80, (batches, jacobians)

@@ -203,11 +203,7 @@ def check(body, trip):
     # The step is imaginary, so nothing cancels.
     gradient = np.reshape([loss(x + 1e-30j * step.reshape(x.shape)).imag * 1e30 for step in np.eye(x.size)], x.shape)
     expect(source, [x, y], [loss(x), gradient, np.sum(gradient * y), loss(y)])
-    if trip is rotate:
-        # The tangent of two slices of one sequence is not linear.
-        assert_linear(source, lambda n: [np.zeros((n, 3))], ["--entry=loss", "--grad"])
-    else:
-        assert_linear(source, lambda n: [np.zeros((n, 3))] * 2)
+    assert_linear(source, lambda n: [np.zeros((n, 3))] * 2)
 
 
 failures = []

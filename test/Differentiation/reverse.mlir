@@ -21,7 +21,7 @@
 // JVP: func.func @f_jvp(%[[X:.*]]: f64, %[[Y:.*]]: f64, %[[DX:.*]]: f64, %[[DY:.*]]: f64) -> (f64, f64)
 // JVP-DAG: %[[BY_X:.*]] = arith.mulf %[[DX]], %[[Y]]
 // JVP-DAG: %[[BY_Y:.*]] = arith.mulf %[[DY]], %[[X]]
-// JVP: %[[DOUT:.*]] = arith.addf %[[BY_Y]], %[[BY_X]]
+// JVP: %[[DOUT:.*]] = arith.addf %[[BY_X]], %[[BY_Y]]
 // JVP: return %{{.*}}, %[[DOUT]]
 // SPLIT: func.func @f_backward(%[[SAVED:.*]]: f64, %[[DOUT:.*]]: f64) -> f64
 // SPLIT-NEXT: arith.mulf %[[DOUT]], %[[SAVED]]

@@ -1,6 +1,6 @@
 # RUN: %python %source/docs/examples/newton.py --size 127 --picture %t.svg > %t
-# RUN: diff %t.svg %source/docs/colouring.svg
 # RUN: %python %s %t
+# RUN: diff %t.svg %source/docs/colouring.svg
 
 import sys
 from pathlib import Path

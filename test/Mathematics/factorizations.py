@@ -5,10 +5,11 @@
 
 import re
 
+import mlir_autodiff as ad
 import numpy as np
 from batch import Batch, op
 from commands import succeeds
-from harness import CONFIGURATIONS, invoke
+from harness import CONFIGURATIONS, assert_close, invoke
 from scipy import linalg
 
 # The other configurations call the same functions.
@@ -72,3 +73,23 @@ assert len(re.findall(r"call void @autodiffRtLu\(", code)) == 1
 a = rng.normal(size=(200, 200))
 one, three = (invoke(SOURCE, [a], ["--grad", f"--threads={n}"])[1] for n in (1, 3))
 assert np.array_equal(one[1], three[1])
+
+# The tangent of a Cholesky factor is computed by blocks of columns. It is the one triangular matrix that
+# satisfies the derivative of `a = l l^H`.
+SOURCE = """!t = tensor<?x?x?xcomplex<f64>>
+func.func @main(%a: !t, %da: !t) -> (!t, !t) {
+  %r:2 = autodiff.jvp @factor(%a, %da), wrt = [0] : (!t, !t) -> (!t, !t)
+  return %r#0, %r#1 : !t, !t
+}
+func.func private @factor(%a: !t) -> !t {
+  %0 = autodiff.cholesky %aUPPER : !t
+  return %0 : !t
+}"""
+for upper in False, True:
+    push = ad.compile(SOURCE.replace("UPPER", ", upper = true" * upper), tuned=False)
+    for n in 1, 64, 150:
+        root, da = rng.normal(size=(2, 2, n, n)) + 1j * rng.normal(size=(2, 2, n, n))
+        factor, tangent = (H(x) if upper else x for x in push(root @ H(root) / n + np.eye(n), da))
+        assert np.array_equal(tangent, np.tril(tangent))
+        assert_close(tangent.diagonal(axis1=1, axis2=2).imag, np.zeros((2, n)), atol=1e-12)
+        assert_close(tangent @ H(factor) + factor @ H(tangent), (da + H(da)) / 2, atol=1e-12)

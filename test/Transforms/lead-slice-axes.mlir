@@ -2,7 +2,7 @@
 
 // CHECK-LABEL: @tape
 // CHECK: tensor.empty(%{{.*}}) : tensor<?x8x4xf32>
-// CHECK: scf.for %[[I:.*]] = {{.*}} -> (tensor<?x8x4xf32>)
+// CHECK: scf.for %[[I:[^ ]*]] = {{.*}} -> (tensor<?x8x4xf32>)
 // CHECK: tensor.insert_slice %{{.*}}[%[[I]], 0, 0] [1, 8, 4] [1, 1, 1] : tensor<8x4xf32> into tensor<?x8x4xf32>
 // CHECK: tensor.extract_slice %{{.*}}[%arg2, 0, 1] [1, 8, 2] [1, 1, 2] : tensor<?x8x4xf32> to tensor<8x2xf32>
 func.func @tape(%x: tensor<8x4xf32>, %n: index, %k: index) -> tensor<8x2xf32> {

@@ -175,9 +175,10 @@ public:
   /// If all readers broadcast an axis of the map to the same extent at run
   /// time, makes the map compute over that extent, so that it can fuse with
   /// them.
-  void widen();
+  void widen(const DenseSet<Value> &updated);
 
 private:
+  bool canMoveToReaders(const DenseSet<Value> &updated);
   bool isStridedView();
   bool isCheap();
   bool isWorthInliningPartly(ArrayRef<tensor::ExtractOp> allReads);
@@ -311,7 +312,9 @@ LogicalResult Map::tryFoldingIntoContractions(const DenseSet<Value> &updated) {
   return success();
 }
 
-LogicalResult Map::tryInlining(const DenseSet<Value> &updated) {
+/// Whether the map can run where its readers do. It cannot if a source may be
+/// overwritten before that.
+bool Map::canMoveToReaders(const DenseSet<Value> &updated) {
   auto isOverwritten = [&](Access source) {
     Value tensor = skipViews(source.getBase());
     return updated.contains(tensor) &&
@@ -319,7 +322,11 @@ LogicalResult Map::tryInlining(const DenseSet<Value> &updated) {
              return isUpdatedBetween(tensor, nest, read);
            });
   };
-  if (escapes || reads.empty() || llvm::any_of(sources, isOverwritten))
+  return !escapes && !reads.empty() && llvm::none_of(sources, isOverwritten);
+}
+
+LogicalResult Map::tryInlining(const DenseSet<Value> &updated) {
+  if (!canMoveToReaders(updated))
     return failure();
 
   if (!isStridedView()) {
@@ -399,8 +406,8 @@ LogicalResult Map::tryInliningPartly(const DenseSet<Value> &updated) {
   return success();
 }
 
-void Map::widen() {
-  if (escapes || reads.empty())
+void Map::widen(const DenseSet<Value> &updated) {
+  if (!canMoveToReaders(updated))
     return;
   Operation *firstReader = *llvm::min_element(
       readers, [](NestOp a, NestOp b) { return a->isBeforeInBlock(b); });
@@ -469,7 +476,7 @@ struct InlineMapsPass : autodiff::impl::InlineMapsPassBase<InlineMapsPass> {
       Map map(nest, store);
       if (failed(map.tryInlining(updated)) &&
           failed(map.tryInliningPartly(updated)))
-        map.widen();
+        map.widen(updated);
     }
     // Inlining a product into its sum may have made a contraction.
     CostModel costs(getOperation());
