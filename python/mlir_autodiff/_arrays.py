@@ -92,7 +92,9 @@ class Parameter:
         self.element_types = [part.element_type for part in parts]
         self.shapes = [tuple(part.shape[: part.rank]) for part in parts]
         self.size = len(parts)
-        self.is_inexact = any(kind == BF16 or DTYPES[kind].kind in "fc" for kind in self.element_types)
+        self.is_inexact = any(
+            kind == BF16 or DTYPES[kind].kind in "fc" for kind in self.element_types
+        )
         # SciPy has neither dense axes in an entry, nor batches of CSR.
         self.fits_scipy = (
             self.size > 1

@@ -86,7 +86,7 @@ func.func private @factor(%a: !t) -> !t {
   return %0 : !t
 }"""
 for upper in False, True:
-    push = ad.compile(SOURCE.replace("UPPER", ", upper = true" * upper), tuned=False)
+    push = ad.compile(SOURCE.replace("UPPER", ", upper" * upper), tuned=False)
     for n in 1, 64, 150:
         root, da = rng.normal(size=(2, 2, n, n)) + 1j * rng.normal(size=(2, 2, n, n))
         factor, tangent = (H(x) if upper else x for x in push(root @ H(root) / n + np.eye(n), da))
