@@ -28,6 +28,7 @@ FAMILIES = {
     "FactorizationOps": "Factorizations and solves",
     "FourierOps": "Fourier transforms",
     "SequenceOps": "Sequences",
+    "WindowOps": "Convolutions and pooling",
     "NetworkOps": "Networks and processes",
 }
 

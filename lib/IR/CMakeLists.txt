@@ -4,6 +4,7 @@ add_autodiff_layer(AutodiffIR
   ComplexOps.cpp
   Dialect.cpp
   Dim.cpp
+  Einsum.cpp
   ElementwiseOps.cpp
   FactorizationOps.cpp
   FourierOps.cpp
@@ -25,6 +26,7 @@ add_autodiff_layer(AutodiffIR
   SparsityOps.cpp
   SpecialOps.cpp
   StatisticsOps.cpp
+  WindowOps.cpp
 
   DEPENDS Support
 )

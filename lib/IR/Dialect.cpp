@@ -84,6 +84,7 @@ void AutodiffDialect::initialize() {
   addSparsityOps();
   addSpecialOps();
   addStatisticsOps();
+  addWindowOps();
   addAttributes<FftNormAttr>();
   addTypes<SequenceType>();
   addInterfaces<AutodiffBytecode, AutodiffInliner>();

@@ -48,6 +48,27 @@ LogicalResult SyncBatchNormOp::infer(Inference &inference, Adaptor op) {
   return inferBatchNorm(inference, op.getOperands(), op.getEpsilon());
 }
 
+LogicalResult AttentionOp::infer(Inference &inference, Adaptor op) {
+  inference.checkTensors(op.getOperands(), Elements::Float);
+  Matrices q = inference.readMatrices(op.getQ(), Elements::Float),
+           k = inference.readMatrices(op.getK(), Elements::Float),
+           v = inference.readMatrices(op.getV(), Elements::Float);
+  inference.unify(q.columns, k.columns, "has queries of length ", q.columns,
+                  ", but keys of length ", k.columns);
+  Dim numKeys = inference.unify(k.rows, v.rows, "has ", k.rows, " keys, but ",
+                                v.rows, " values");
+  q.batch = inference.broadcast(inference.broadcast(q.batch, k.batch), v.batch);
+  if (op.getBias()) {
+    Dims bias = inference.getDims(op.getBias());
+    size_t numBatchAxes = bias.size() - std::min<size_t>(bias.size(), 2);
+    inference.checkBroadcastsTo(Dims(ArrayRef(bias).drop_front(numBatchAxes)),
+                                {q.rows, numKeys});
+    bias.truncate(numBatchAxes);
+    q.batch = inference.broadcast(q.batch, bias);
+  }
+  return inference.yield(q.of({q.rows, v.columns}), op.getQ());
+}
+
 LogicalResult AllReduceOp::infer(Inference &inference, Adaptor op) {
   inference.readTensor(op.getX(), Elements::Number);
   checkGroups(inference, op.getGroupsAttr());

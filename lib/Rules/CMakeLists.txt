@@ -1,7 +1,9 @@
 add_autodiff_layer(AutodiffRules
+  Attention.cpp
   Complex.cpp
   Control.cpp
   DialectRules.cpp
+  Einsum.cpp
   Elementwise.cpp
   Factorization.cpp
   Fourier.cpp
@@ -18,6 +20,7 @@ add_autodiff_layer(AutodiffRules
   Sparse.cpp
   Special.cpp
   Statistics.cpp
+  Window.cpp
 
   DEPENDS Differentiation
 )

@@ -16,7 +16,9 @@ using namespace mlir::autodiff;
 void autodiff::registerDialectRules(DialectRegistry &registry) {
   registerBatchingRules(registry);
   registry.addExtension(+[](MLIRContext *context, AutodiffDialect *) {
+    attachAttentionRules(*context);
     attachComplexRules(*context);
+    attachEinsumRules(*context);
     attachElementwiseRules(*context);
     attachFactorizationRules(*context);
     attachFourierRules(*context);
@@ -32,6 +34,7 @@ void autodiff::registerDialectRules(DialectRegistry &registry) {
     attachSparseRules(*context);
     attachSpecialRules(*context);
     attachStatisticsRules(*context);
+    attachWindowRules(*context);
   });
 }
 

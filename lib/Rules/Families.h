@@ -14,7 +14,9 @@
 
 namespace mlir::autodiff {
 
+void attachAttentionRules(MLIRContext &context);
 void attachComplexRules(MLIRContext &context);
+void attachEinsumRules(MLIRContext &context);
 void attachElementwiseRules(MLIRContext &context);
 void attachFactorizationRules(MLIRContext &context);
 void attachFourierRules(MLIRContext &context);
@@ -30,6 +32,7 @@ void attachShapeRules(MLIRContext &context);
 void attachSparseRules(MLIRContext &context);
 void attachSpecialRules(MLIRContext &context);
 void attachStatisticsRules(MLIRContext &context);
+void attachWindowRules(MLIRContext &context);
 
 /// Corrects the `gradient` of a softmax with these `weights`, which suffers
 /// cancellation at an entry whose weight is nearly 1. Each row of the gradient

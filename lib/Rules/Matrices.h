@@ -62,6 +62,15 @@ inline Sizes extentsWith(Val x, int64_t axis, OpFoldResult extent) {
   return extents;
 }
 
+/// The extent that two extents broadcast to, if they do.
+inline Index broadcastExtents(ImplicitLocOpBuilder &builder, OpFoldResult a,
+                              OpFoldResult b) {
+  // Begin with a constant if there is one, so that the choice folds.
+  if (getConstantIntValue(b))
+    std::swap(a, b);
+  return Index(builder, b).where(Index(builder, a).eq(1), a);
+}
+
 inline Val expectSquare(Val a) {
   return expectShape(a, extentsWith(a, -1, extentOf(a, -2)), "a square matrix");
 }

@@ -19,6 +19,11 @@ ELEMENTS = {torch.float32: "f32", torch.float64: "f64", torch.complex64: "comple
 ELEMENTS |= {torch.bool: "i1", torch.int32: "i32", torch.int64: "i64"}
 TOLERANCES = {torch.float64: 1e-9, torch.complex128: 1e-9, torch.float32: 1e-3}
 ALLOWED, _ = read_reference()
+MISSING_OPTIONS = {
+    "index_add": ["alpha"],
+    "nn.functional.softplus": ["beta", "threshold"],
+    "nn.functional.scaled_dot_product_attention": ["dropout_p"],
+}
 
 
 def type_of(x):
@@ -69,8 +74,10 @@ def run_torch(name, info, sample):
 
 def adapt(name, sample):
     """Drops the options that we lack, where nearly every sample has one, and orders bounds."""
-    for option in {"index_add": ["alpha"], "nn.functional.softplus": ["beta", "threshold"]}.get(name, []):
+    for option in MISSING_OPTIONS.get(name, []):
         sample.kwargs.pop(option, None)
+    if ".conv" in name and len(sample.args) > 1:
+        sample.args = sample.args[0], None, *sample.args[2:]
     if name == "clamp" and len(sample.args) == 2 and all(map(is_inexact, sample.args)):
         low, high = sample.args
         sample.args = low, torch.maximum(low + 1, high).detach().requires_grad_()

@@ -45,6 +45,8 @@ for name, (text, _) in sorted(examples.items()):
 # CHECK-NEXT: atan: abs gt select select square add mul div div
 # CHECK-NEXT: atan2: ne ne logical_or abs abs maximum stop_gradient is_finite logical_and select div square div square add select ratio neg ratio reduce_sum
 # CHECK-NEXT: atanh: sub add mul div
+# CHECK-NEXT: attention: expand_dims iota expand_dims add le extract_slice mul extract_slice matmul extract_slice extract_slice select ne cast reduce_sum eq select add select softmax matmul select select matmul matmul broadcast_to insert_slice mul reduce_sum sub mul gt select reduce_sum neg select select select reduce_sum broadcast_to insert_slice insert_slice matmul matmul extract_slice addf insert_slice mul broadcast_to insert_slice squeeze
+# CHECK-NEXT: avg_pool: broadcast_to empty pooling_ncw_sum addf div div broadcast_to empty generic addf
 # CHECK-NEXT: band_part: band_part
 # CHECK-NEXT: batch_norm: stop_gradient add rsqrt mul sub mul add reduce_sum mul mul reduce_sum neg reduce_sum add mul mul add mul mul mul mul add
 # CHECK-NEXT: bernoulli: random_uniform lt cast broadcast_to
@@ -74,6 +76,8 @@ for name, (text, _) in sorted(examples.items()):
 # CHECK-NEXT: complex: real imag reduce_sum
 # CHECK-NEXT: concat: slice slice slice add
 # CHECK-NEXT: conj:
+# CHECK-NEXT: conv: pad broadcast_to reshape reshape reshape generic mulf addf reshape reshape broadcast_to generic mulf addf broadcast_to generic mulf addf reshape reshape pad
+# CHECK-NEXT: conv_transpose: broadcast_to generic mulf addf pad pad broadcast_to generic mulf addf broadcast_to generic mulf addf
 # CHECK-NEXT: cos: sin neg mul
 # CHECK-NEXT: cosh: abs gt mul select sinh abs mul select mul mul
 # CHECK-NEXT: cross: add zeros_like broadcast_to roll broadcast_to roll mul roll roll mul sub neg mul mul roll reduce_sum roll mul mul roll reduce_sum add roll add
@@ -85,6 +89,7 @@ for name, (text, _) in sorted(examples.items()):
 # CHECK-NEXT: digamma: polygamma mul
 # CHECK-NEXT: div: div neg ratio reduce_sum
 # CHECK-NEXT: div_no_nan: ne eq select select div select neg ratio select reduce_sum
+# CHECK-NEXT: einsum: matmul transpose reshape reshape mul reshape reshape mul mul reduce_sum reshape reshape transpose matmul matmul
 # CHECK-NEXT: eq: broadcast_to broadcast_to
 # CHECK-NEXT: erf: square mul exp mul mul mul
 # CHECK-NEXT: erfc: square mul exp mul mul mul
@@ -137,6 +142,7 @@ for name, (text, _) in sorted(examples.items()):
 # CHECK-NEXT: matmul_to_shape: matmul_to_shape matmul_to_shape
 # CHECK-NEXT: matrix_exp: stop_gradient lp_norm gt is_finite logical_and log mul ceil select pow mul iota iota eq cast matmul matmul matmul mul mul add mul add mul add mul matmul add mul add mul add mul add mul matmul add mul add mul add mul add mul matmul add mul add mul add mul add mul matmul add mul add add add lp_norm cast expand_dims extract maxsi empty for cast lt matmul select insert_slice subi for subi extract_slice cast lt select select matmul add matmul add mul matmul matmul mul mul add mul add matmul matmul add mul add mul add mul add matmul matmul add mul add mul add mul add matmul matmul add mul add mul add mul add mul add matmul add matmul add matmul add matmul add matmul add matmul add mul
 # CHECK-NEXT: matrix_power: iota iota eq cast solve matmul matmul matmul add solve neg matmul
+# CHECK-NEXT: max_pool: pad broadcast_to empty pooling_ncw_max maximumf eq is_nan is_nan logical_and logical_or select empty generic cmpf cmpf cmpf andi ori index select minsi broadcast_to generic index eq select addf pad
 # CHECK-NEXT: maximum: lt lt eq select mul select select reduce_sum
 # CHECK-NEXT: median: argsort sub div expand_dims gather take_along_axis lt add select iota eq select
 # CHECK-NEXT: minimum: lt lt eq select mul select select reduce_sum

@@ -29,6 +29,8 @@ VALUES = {
     "boxes": "tensor<2x4xE>",
     "ridge": "REAL",
     "ticket": "tensor<i64>",
+    "images": "tensor<2x2x4xE>",
+    "filters": "tensor<2x1x2xE>",
 }
 
 # Each op outside the tables of elementwise ones: how it is written, and its result's extents.
@@ -159,6 +161,12 @@ EXAMPLES = {
     "batch_norm %x, %row, %row, %row, %row, training = false": "2x3x",
     "sync_batch_norm %x, %row, %row, %row, %row, momentum = 5.000000e-01": "2x3x",
     "all_reduce %x, groups = dense<[[0, 1]]> : tensor<1x2xi64>": "2x3x",
+    'einsum %x, %matrix, %row, equation = "ij,jk,k->ki"': "3x2x",
+    "attention %x, %matrix, %matrix, %row, causal, scale = 5.000000e-01": "2x3x",
+    "conv %images, %filters, strides = [2], padding = [1, 0], dilations = [2], groups = 2": "2x2x2x",
+    "conv_transpose %images, %filters, strides = [2], padding = [1, -2]": "2x1x9x",
+    "max_pool %images, window = [2], strides = [1], padding = [0, 1]": "2x2x4x",
+    "avg_pool %images, window = [3]": "2x2x1x",
     "iou %boxes, %boxes, foreground": "2x2x",
     "unite %pair, %pair": "2x",
     'colour_pattern %pair, %pair, %count, site = 7, method = "star"': "",

@@ -163,6 +163,42 @@ RENAMED = """sgn:sign nextafter:next_after isnan:is_nan isfinite:is_finite div.n
     ones_like:ones_like"""
 
 
+def einsum(operands, equation):
+    return call("einsum", *operands, equation=f'"{equation}"')
+
+
+def per_axis(x, value):
+    values = listed(value)
+    return values * (x.ndim - 2) if len(values) == 1 else values
+
+
+def conv(x, w, bias=None, stride=1, padding=0, dilation=1, groups=1):
+    require(x.ndim == w.ndim and not isinstance(padding, str))
+    both = [n for n in per_axis(x, padding) for _ in range(2)]
+    return call("conv", x, w, strides=per_axis(x, stride), padding=both, dilations=per_axis(x, dilation), groups=groups)
+
+
+def conv_transpose(x, w, bias=None, stride=1, padding=0, output_padding=0, groups=1, dilation=1):
+    require(x.ndim == w.ndim)
+    both = [n for low, more in zip(per_axis(x, padding), per_axis(x, output_padding), strict=True) for n in (low, low - more)]
+    return call("conv_transpose", x, w, strides=per_axis(x, stride), padding=both, dilations=per_axis(x, dilation), groups=groups)
+
+
+def pool(name, count):
+    def write(x, kernel_size, stride=None, padding=0, ceil_mode=False, count_include_pad=True, divisor_override=None, dilation=1, return_indices=False):
+        require(x.ndim == count + 2 and count_include_pad and set(listed(dilation)) == {1})
+        require(not (ceil_mode or divisor_override or return_indices))
+        both = [n for n in per_axis(x, padding) for _ in range(2)]
+        return call(name, x, window=per_axis(x, kernel_size), strides=per_axis(x, stride or kernel_size), padding=both)
+
+    return write
+
+
+def attention(q, k, v, attn_mask=None, dropout_p=0.0, is_causal=False, scale=None, enable_gqa=False):
+    require(not enable_gqa)
+    return call("attention", q, k, v, *([] if attn_mask is None else [attn_mask]), causal=is_causal, scale=scale)
+
+
 def plain(name):
     return lambda *operands: call(name, *operands)
 
@@ -227,4 +263,9 @@ OPS = {
     "linalg.lu_factor": lambda a, pivot=True: unless(not pivot, call("lu", a)),
     "lu_unpack": lambda packed, pivots: call("lu_unpack", packed, pivots - 1),
     "nn.functional.batch_norm": batch_norm,
+    "einsum": einsum,
+    **{f"nn.functional.conv{n}d": conv for n in (1, 2, 3)},
+    **{f"nn.functional.conv_transpose{n}d": conv_transpose for n in (1, 2, 3)},
+    **{f"nn.functional.{name}{n}d": pool(name, n) for name in ("max_pool", "avg_pool") for n in (1, 2, 3)},
+    "nn.functional.scaled_dot_product_attention": attention,
 }

@@ -39,6 +39,7 @@ def Autodiff_Dialect : Dialect {
     void addSparsityOps();
     void addSpecialOps();
     void addStatisticsOps();
+    void addWindowOps();
 
   public:
   }];

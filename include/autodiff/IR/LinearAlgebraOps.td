@@ -37,6 +37,26 @@ def Autodiff_MatmulToShapeOp : Autodiff_Op<"matmul_to_shape"> {
                        Autodiff_Flag:$adjoint_a, Autodiff_Flag:$adjoint_b);
 }
 
+def Autodiff_EinsumOp : Autodiff_Op<"einsum", [Composite]> {
+  let summary = "A sum of products in Einstein's notation, such as `\"ij,jk->ik\"`";
+  let elementTypes = "Number";
+  let details = [{
+    The `equation` names each axis of each operand by a letter, and the result's
+    axes after `->`. The other letters are summed. `...` stands for any number of
+    axes, which line up from the right. Without `->`, the result has those axes
+    and then the letters that occur once, in ASCII order.
+
+    A letter that repeats in one operand takes its diagonal. Between operands, an
+    extent of 1 broadcasts. Nothing is conjugated.
+
+    The operands are multiplied two at a time, in the order that takes the fewest
+    multiplications. That count assumes 256 for a dynamic extent. With more than
+    ten operands, the first products are chosen greedily.
+  }];
+  let gradient = "That of its matrix products.";
+  let arguments = (ins Autodiff_Tensors:$inputs, Autodiff_String:$equation);
+}
+
 def Autodiff_GerOp : Autodiff_Op<"ger", [Composite]> {
   let summary = "The outer product of two vectors, without conjugation";
   let elementTypes = "Number";

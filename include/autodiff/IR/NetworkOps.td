@@ -39,6 +39,25 @@ def Autodiff_SyncBatchNormOp : Autodiff_BatchNormBase<"sync_batch_norm", Communi
   let details = "Their batches may differ in size, or be empty.";
 }
 
+def Autodiff_AttentionOp : Autodiff_Op<"attention", [Composite]> {
+  let summary = "`softmax(q @ k^T * scale + bias) @ v`";
+  let elementTypes = "Float";
+  let details = [{
+    A row of `q` is a query, and a row of `k` and of `v` is a key and its value.
+    The axes before the matrices broadcast. `bias` broadcasts to the scores, and
+    -inf in it hides a key. With `causal`, query `i` sees keys 0 to `i`. A query
+    that sees no key gives zeros. By default, `scale` is the reciprocal square root
+    of the length of a query.
+
+    The op and its derivatives hold the scores of at most 128 queries of each
+    matrix at a time. With `causal`, they skip the keys that none of those sees.
+  }];
+  let gradient = "That of the formula.";
+  let arguments = (ins Autodiff_Tensor:$q, Autodiff_Tensor:$k, Autodiff_Tensor:$v,
+                       Autodiff_OptionalValue:$bias, Autodiff_Flag:$causal,
+                       Autodiff_OptionalF64:$scale);
+}
+
 def Autodiff_AllReduceOp : Autodiff_Op<"all_reduce", [LeadingBatchAxes], Communicates> {
   let summary = "The sum of `x` over all processes";
   let elementTypes = "Number";

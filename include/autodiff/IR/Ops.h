@@ -61,5 +61,7 @@ struct Switch {
 #include "autodiff/IR/SpecialOps.h.inc"
 #define GET_OP_CLASSES
 #include "autodiff/IR/StatisticsOps.h.inc"
+#define GET_OP_CLASSES
+#include "autodiff/IR/WindowOps.h.inc"
 
 #endif // AUTODIFF_IR_OPS_H
