@@ -9,13 +9,21 @@
 using namespace mlir;
 using namespace mlir::autodiff;
 
-LogicalResult ArgmaxOp::infer(Inference &inference, Adaptor op) {
+static LogicalResult inferArgExtremum(Inference &inference, auto op) {
   int64_t axis = op.getAxis();
   return inference.yield(
       inference.reduce(inference.readTensor(op.getX(), Elements::Ordered),
                        ArrayRef(axis), /*keepDims=*/false,
                        /*needsElement=*/true),
       IntegerType::get(op.getX().getContext(), 64));
+}
+
+LogicalResult ArgmaxOp::infer(Inference &inference, Adaptor op) {
+  return inferArgExtremum(inference, op);
+}
+
+LogicalResult ArgminOp::infer(Inference &inference, Adaptor op) {
+  return inferArgExtremum(inference, op);
 }
 
 LogicalResult SoftmaxOp::infer(Inference &inference, Adaptor op) {
@@ -28,6 +36,24 @@ LogicalResult LogSoftmaxOp::infer(Inference &inference, Adaptor op) {
 
 LogicalResult CumsumOp::infer(Inference &inference, Adaptor op) {
   return inference.alongAxis(op.getX(), op.getAxis(), Elements::Number);
+}
+
+LogicalResult CumprodOp::infer(Inference &inference, Adaptor op) {
+  return inference.alongAxis(op.getX(), op.getAxis(), Elements::Number);
+}
+
+static LogicalResult inferRunningExtremum(Inference &inference, auto op) {
+  std::ignore = inference.alongAxis(op.getX(), op.getAxis(), Elements::Ordered);
+  return inference.yield(inference.getDims(op.getX()),
+                         IntegerType::get(op.getX().getContext(), 64));
+}
+
+LogicalResult CummaxOp::infer(Inference &inference, Adaptor op) {
+  return inferRunningExtremum(inference, op);
+}
+
+LogicalResult CumminOp::infer(Inference &inference, Adaptor op) {
+  return inferRunningExtremum(inference, op);
 }
 
 #define GET_OP_CLASSES

@@ -285,6 +285,21 @@ LogicalResult SliceOp::infer(Inference &inference, Adaptor op) {
   return inference.yield(shape, op.getX());
 }
 
+LogicalResult NarrowOp::infer(Inference &inference, Adaptor op) {
+  Dims shape = inference.readTensor(op.getX());
+  int64_t axis = inference.readAxis(op.getAxis(), std::ssize(shape));
+  Dim start = inference.readIndex("start", op.getStart()),
+      count = inference.readIndex("count", op.getCount());
+  if (inference.hasFailed())
+    return failure();
+  Dim extent = shape[axis], first = start.where(start.ge(0), start + extent);
+  inference.check(first.ge(0) & count.ge(0) & count.le(extent - first),
+                  "cannot take ", count, " slices from position ", start,
+                  " of an axis of extent ", extent);
+  shape[axis] = count;
+  return inference.yield(shape, op.getX());
+}
+
 LogicalResult PadOp::infer(Inference &inference, Adaptor op) {
   Dims shape = inference.readTensor(op.getX());
   Dims value = inference.readTensorOrScalar(op.getValue());
@@ -458,6 +473,16 @@ LogicalResult TakeAlongAxisOp::infer(Inference &inference, Adaptor op) {
 LogicalResult AddAlongAxisOp::infer(Inference &inference, Adaptor op) {
   return inferUpdate(inference, op.getX(), op.getUpdates(),
                      inferPicked(inference, op), Elements::Number);
+}
+
+LogicalResult MaxAlongAxisOp::infer(Inference &inference, Adaptor op) {
+  return inferUpdate(inference, op.getX(), op.getUpdates(),
+                     inferPicked(inference, op), Elements::Ordered);
+}
+
+LogicalResult MinAlongAxisOp::infer(Inference &inference, Adaptor op) {
+  return inferUpdate(inference, op.getX(), op.getUpdates(),
+                     inferPicked(inference, op), Elements::Ordered);
 }
 
 LogicalResult InvertPermutationOp::infer(Inference &inference, Adaptor op) {

@@ -283,6 +283,14 @@ static Dims multiplySides(Inference &inference, auto op) {
   return shape;
 }
 
+LogicalResult SparseTransposeOp::infer(Inference &inference, Adaptor op) {
+  Dims shape = readMatrix(inference, op.getA());
+  std::reverse(shape.begin(), shape.end());
+  return inference.yield(
+      shape, getElementTypeOrSelf(op.getA()),
+      sparse_tensor::getSparseTensorEncoding(op.getA().getType()));
+}
+
 LogicalResult SparseMatmulOp::infer(Inference &inference, Adaptor op) {
   readMatrix(inference, op.getA());
   size_t rank = inference.readTensor(op.getB(), Elements::Number).size();

@@ -69,6 +69,31 @@ LogicalResult SortOp::infer(Inference &inference, Adaptor op) {
   return yieldPositions(inference, inference.getDims(op.getX()), op.getX());
 }
 
+LogicalResult TopKOp::infer(Inference &inference, Adaptor op) {
+  Dims shape = inference.readTensor(op.getX(), Elements::Ordered);
+  int64_t axis = inference.readAxis(op.getAxis(), std::ssize(shape));
+  if (inference.hasFailed() || op.getK() < 0 || op.getK() > INT32_MAX)
+    return inference.error("takes a k from 0 to ", INT32_MAX);
+  inference.check(shape[axis].ge(op.getK()), "cannot take ", Dim(op.getK()),
+                  " entries of an axis of extent ", shape[axis]);
+  shape[axis] = op.getK();
+  std::ignore = inference.yield(shape, op.getX());
+  return yieldPositions(inference, shape, op.getX());
+}
+
+LogicalResult SearchsortedOp::infer(Inference &inference, Adaptor op) {
+  inference.checkTensors(op.getOperands(), Elements::Ordered);
+  const Dims sorted = inference.getDims(op.getSorted()),
+             values = inference.getDims(op.getValues());
+  if (inference.hasFailed() || sorted.empty())
+    return inference.error("needs an axis to search along");
+  Dims batch(ArrayRef(sorted).drop_back());
+  inference.unifyShapes(batch, ArrayRef(values).take_front(batch.size()),
+                        "expects values that begin with the axes ", batch,
+                        ", but got shape ", values);
+  return yieldPositions(inference, values, op.getValues());
+}
+
 LogicalResult MedianOp::infer(Inference &inference, Adaptor op) {
   std::optional<int64_t> axis = op.getAxis();
   Dims shape =

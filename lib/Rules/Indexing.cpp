@@ -118,7 +118,41 @@ static void reverseScatterNd(ScatterNdOp op, Pullback &pullback) {
                           dout, indices, pullback.buildZeros(op.getUpdates())));
 }
 
+template <typename OpT>
+static void reverseExtremumAlongAxis(OpT op, Pullback &pullback) {
+  Val x = pullback(op.getX()), out = pullback(op);
+  auto pick = [&](Val from) {
+    return x.create<TakeAlongAxisOp>(from, op.getIndices(), op.getAxis());
+  };
+  Val stays = attains(x, out),
+      wins = attains(pullback(op.getUpdates()), pick(out));
+  Type i64 = x.getBuilder().getI64Type();
+  Val ties = x.create<AddAlongAxisOp>(convert(stays, i64), op.getIndices(),
+                                      convert(wins, i64), op.getAxis());
+  Val dout = widenCotangent(pullback.getCotangent());
+  Val share = dout / convert(ties, dout.getElementType());
+  pullback.accumulate(op.getUpdates(), convert(select(wins, pick(share), 0),
+                                               x.getElementType()));
+  pullback.accumulate(x, convert(select(stays, share, 0), x.getElementType()));
+}
+
+/// The rule of an op whose values are the entries of `x` at its indices.
+template <typename OpT>
+static void reversePicks(OpT op, Pullback &pullback) {
+  Val dout = pullback.getCotangent(op.getValues());
+  pullback.update(op.getX(), [&](Val sum) {
+    return sum.create<AddAlongAxisOp>(sum, op.getIndices(), dout, op.getAxis());
+  });
+}
+
 void autodiff::attachIndexingRules(MLIRContext &context) {
+  attachRule<MaxAlongAxisOp>(context,
+                             Call<reverseExtremumAlongAxis<MaxAlongAxisOp>>());
+  attachRule<MinAlongAxisOp>(context,
+                             Call<reverseExtremumAlongAxis<MinAlongAxisOp>>());
+  attachRule<CummaxOp>(context, Call<reversePicks<CummaxOp>>());
+  attachRule<CumminOp>(context, Call<reversePicks<CumminOp>>());
+  attachRule<TopKOp>(context, Call<reversePicks<TopKOp>>());
   attachLinearity<Linear::Moves, GatherNdOp, GatherOp, ScatterNdOp,
                   TakeAlongAxisOp>(context);
   attachLinearity<Linear::Jointly, AddAlongAxisOp, IndexAddOp>(context);

@@ -160,7 +160,20 @@ static void finishSoftmax(OpT op, Pullback &pullback, Val weights,
   pullback.accumulate(op.getX(), convertLike(gradient, op));
 }
 
+/// A later product has the factors before an entry, the entry, and those after
+/// it. The scan sums the cotangents times those last factors.
+static void reverseCumprod(CumprodOp op, Pullback &pullback) {
+  int64_t axis = op.getAxis();
+  Val x = widen(pullback(op.getX()));
+  Val before = shift(pullback.getWide(op), axis, /*isForward=*/true, 1);
+  Val after = x.create<LinearScanOp>(shift(conj(x), axis, /*isForward=*/false),
+                                     widenCotangent(pullback.getCotangent()),
+                                     axis, /*reverse=*/true);
+  pullback.accumulate(op.getX(), convertLike(after * conj(before), op));
+}
+
 void autodiff::attachReductionRules(MLIRContext &context) {
+  attachRule<CumprodOp>(context, Call<reverseCumprod>());
   attachLinearity<Linear::Jointly, CumsumOp, ReduceMeanOp, ReduceSumOp>(
       context);
   attachReduction<ReduceSumOp, reverseSum>(context);

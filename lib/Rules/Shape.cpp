@@ -150,7 +150,16 @@ static void reverseTile(TileOp op, Pullback &pullback) {
 // Extents
 //===----------------------------------------------------------------------===//
 
+static Val defineNarrow(NarrowOp op, Definition val) {
+  Val x = val(op.getX());
+  Index start(val.builder, op.getStart()), count(val.builder, op.getCount());
+  return narrow(x, op.getAxis(),
+                start.where(start.ge(0), start + extentOf(x, op.getAxis())),
+                count);
+}
+
 void autodiff::attachShapeRules(MLIRContext &context) {
+  attachDefinition<NarrowOp>(context, Call<defineNarrow>());
   attachLinearity<Linear::Moves, BroadcastToOp, ConcatOp, ExpandDimsOp, PadOp,
                   ReshapeOp, ReverseOp, RollOp, SliceOp, SqueezeOp, TileOp,
                   TransposeOp>(context);

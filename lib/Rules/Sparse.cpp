@@ -107,6 +107,13 @@ static Val defineAdd(SparseAddOp op, Definition val) {
               gather(values, kept), shape, op.getType());
 }
 
+static Val defineTranspose(SparseTransposeOp op, Definition val) {
+  Val a = val(op.getA()), swapped = a.create<ReverseOp>(coordinatesOf(a), 1);
+  return make(swapped.getValue(), valuesOf(a),
+              makeShape(val.builder, {extentOf(a, 1), extentOf(a, 0)}),
+              op.getType());
+}
+
 static Val defineReduceSum(SparseReduceSumOp op, Definition val) {
   Val a = val(op.getA());
   SmallVector<int64_t> axes = normalizeAxes(op.getAxes(), a.getRank());
@@ -136,6 +143,7 @@ static void attachDefinitions(MLIRContext &context) {
   attachDefinition<SparseToDenseOp>(context, Call<defineToDense>());
   attachDefinition<DenseToSparseOp>(context, Call<defineFromDense>());
   attachDefinition<SparseAddOp>(context, Call<defineAdd>());
+  attachDefinition<SparseTransposeOp>(context, Call<defineTranspose>());
   attachDefinition<SparseReduceSumOp>(context, Call<defineReduceSum>());
   attachDefinition<SparseDenseAddOp>(
       context, Call<defineAtPattern<SparseDenseAddOp, operator+ >>());

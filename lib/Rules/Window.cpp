@@ -190,10 +190,17 @@ static Val pool(auto op, Val x, double identity) {
     return build.template operator()<Pool1>(x, init);
   if (axes.size() == 2)
     return build.template operator()<Pool2>(x, init);
-  // The op for three axes wants the channels last.
-  return moveAxis(build.template operator()<Pool3>(moveAxis(x, 1, -1),
-                                                   moveAxis(init, 1, -1)),
-                  -1, 1);
+  // The op for three axes wants the channels last, so it gets each channel as
+  // an image of its own.
+  auto separateChannels = [&](Val images) {
+    Sizes shape =
+        extentsWith(images, 1, extentOf(images, 0) * extentOf(images, 1));
+    shape.push_back(builder.getIndexAttr(1));
+    return reshape(images, ArrayRef(shape).drop_front());
+  };
+  return reshape(build.template operator()<Pool3>(separateChannels(x),
+                                                  separateChannels(init)),
+                 extents);
 }
 
 void autodiff::attachWindowRules(MLIRContext &context) {

@@ -273,6 +273,10 @@ Val autodiff::convert(Val x, Type elementType) {
   return x.create<CastOp>(x, elementType);
 }
 
+Val autodiff::attains(Val term, Val out) {
+  return eq(term, out) | (isNan(term) & isNan(out));
+}
+
 Val autodiff::widen(Val x) {
   return isa<BFloat16Type, Float16Type>(x.getElementType())
              ? convert(x, x.getBuilder().getF32Type())

@@ -82,6 +82,14 @@ REFUSALS = {
     "conv_transpose %cubes, %cubes, padding = [3, 3]": "cannot crop an extent of 5 by 3 and 3",
     "max_pool %images, window = [2, 2]": "expects 1 entries in window, but got 2",
     "avg_pool %images, window = [5]": "cannot fit a window over 5 elements",
+    "argmin %empty, axis = 0": "which is empty",
+    **{f"{name} %x, axis = 2": "out of range" for name in ("cumprod", "cummax", "cummin")},
+    **{f"{name}_along_axis %x, %places, %x, axis = 1": "expects updates of shape [2, 1]" for name in ("max", "min")},
+    "top_k %x, k = -1": "takes a k from 0",
+    "top_k %x, k = 3, axis = 0": "cannot take 3 entries of an axis of extent 2",
+    "searchsorted %x, %row": "expects values that begin with the axes [2], but got shape [3]",
+    "searchsorted %cube, %vector": "expects values that begin with the axes [2, 3]",
+    "narrow %x, %key, %count, axis = 0": "expects a start of type index",
     "iou %x, %x": "expects boxes of shape [?, 4]",
 }
 

@@ -38,6 +38,7 @@ for name, (text, _) in sorted(examples.items()):
 # CHECK-NEXT: all_reduce: all_reduce
 # CHECK-NEXT: angle: broadcast_to
 # CHECK-NEXT: argmax: broadcast_to
+# CHECK-NEXT: argmin: broadcast_to
 # CHECK-NEXT: argsort: broadcast_to
 # CHECK-NEXT: asin: sub add mul rsqrt mul
 # CHECK-NEXT: asinh: hypot div
@@ -81,6 +82,9 @@ for name, (text, _) in sorted(examples.items()):
 # CHECK-NEXT: cos: sin neg mul
 # CHECK-NEXT: cosh: abs gt mul select sinh abs mul select mul mul
 # CHECK-NEXT: cross: add zeros_like broadcast_to roll broadcast_to roll mul roll roll mul sub neg mul mul roll reduce_sum roll mul mul roll reduce_sum add roll add
+# CHECK-NEXT: cummax: broadcast_to add_along_axis
+# CHECK-NEXT: cummin: broadcast_to add_along_axis
+# CHECK-NEXT: cumprod: pad pad linear_scan mul
 # CHECK-NEXT: cumsum: cumsum
 # CHECK-NEXT: cumulative_logsumexp: stop_gradient eq select sub exp pad sub exp linear_scan pad eq select div linear_scan mul
 # CHECK-NEXT: dense_to_sparse: reshape ne cast pad cumsum csr_to_coo div mul sub expand_dims expand_dims concat gather sparse_pattern sparse_values cmpi if index_add with_values sparse_coordinates sparse_values cast pad sparse_find gather if gather broadcast_to index_add reshape
@@ -142,13 +146,16 @@ for name, (text, _) in sorted(examples.items()):
 # CHECK-NEXT: matmul_to_shape: matmul_to_shape matmul_to_shape
 # CHECK-NEXT: matrix_exp: stop_gradient lp_norm gt is_finite logical_and log mul ceil select pow mul iota iota eq cast matmul matmul matmul mul mul add mul add mul add mul matmul add mul add mul add mul add mul matmul add mul add mul add mul add mul matmul add mul add mul add mul add mul matmul add mul add add add lp_norm cast expand_dims extract maxsi empty for cast lt matmul select insert_slice subi for subi extract_slice cast lt select select matmul add matmul add mul matmul matmul mul mul add mul add matmul matmul add mul add mul add mul add matmul matmul add mul add mul add mul add matmul matmul add mul add mul add mul add mul add matmul add matmul add matmul add matmul add matmul add matmul add mul
 # CHECK-NEXT: matrix_power: iota iota eq cast solve matmul matmul matmul add solve neg matmul
+# CHECK-NEXT: max_along_axis: eq is_nan is_nan logical_and logical_or take_along_axis eq is_nan is_nan logical_and logical_or cast cast add_along_axis cast div take_along_axis select select
 # CHECK-NEXT: max_pool: pad broadcast_to empty pooling_ncw_max maximumf eq is_nan is_nan logical_and logical_or select empty generic cmpf cmpf cmpf andi ori index select minsi broadcast_to generic index eq select addf pad
 # CHECK-NEXT: maximum: lt lt eq select mul select select reduce_sum
 # CHECK-NEXT: median: argsort sub div expand_dims gather take_along_axis lt add select iota eq select
+# CHECK-NEXT: min_along_axis: eq is_nan is_nan logical_and logical_or take_along_axis eq is_nan is_nan logical_and logical_or cast cast add_along_axis cast div take_along_axis select select
 # CHECK-NEXT: minimum: lt lt eq select mul select select reduce_sum
 # CHECK-NEXT: mul: mul mul reduce_sum
 # CHECK-NEXT: mul_no_nan: ne is_finite logical_or select mul select mul reduce_sum
 # CHECK-NEXT: nan_to_num: is_finite select
+# CHECK-NEXT: narrow: cmpi addi select extract_slice broadcast_to insert_slice
 # CHECK-NEXT: ne: broadcast_to broadcast_to
 # CHECK-NEXT: neg: neg
 # CHECK-NEXT: next_after: broadcast_to
@@ -178,6 +185,7 @@ for name, (text, _) in sorted(examples.items()):
 # CHECK-NEXT: scale_gradient: stop_gradient mul
 # CHECK-NEXT: scatter_nd: gather_nd iota reshape empty scatter_nd gather_nd eq expand_dims select broadcast_to scatter_nd add
 # CHECK-NEXT: sddmm: sparse_coordinates sparse_values cast pad sparse_find gather with_values sparse_matmul sparse_matmul transpose sparse_values zeros_like with_values
+# CHECK-NEXT: searchsorted: broadcast_to broadcast_to
 # CHECK-NEXT: sech: abs gt mul select sech abs mul select tanh neg mul mul mul
 # CHECK-NEXT: select: select reduce_sum select reduce_sum extract
 # CHECK-NEXT: seq_append: seq_to_tensor seq_to_tensor tensor_to_seq seq_get seq_slice
@@ -228,6 +236,7 @@ for name, (text, _) in sorted(examples.items()):
 # CHECK-NEXT: sparse_softmax: sparse_coordinates sparse_values cast pad sparse_find gather sparse_values mul with_values sparse_sum_to_shape sparse_sample sparse_values sub mul gt select with_values sparse_sum_to_shape sparse_sample sparse_values neg select with_values
 # CHECK-NEXT: sparse_sum_to_shape: sparse_sample
 # CHECK-NEXT: sparse_to_dense: sparse_sum_to_shape sparse_values ones_like with_values sparse_sum_to_shape ne broadcast_to select select select reduce_sum extract sparse_sample
+# CHECK-NEXT: sparse_transpose: sparse_coordinates reverse sparse_values sparse_pattern sparse_values cmpi if index_add with_values sparse_coordinates sparse_values cast pad sparse_find gather if gather with_values
 # CHECK-NEXT: sparse_values: with_values
 # CHECK-NEXT: sqrt: mul div
 # CHECK-NEXT: square: mul mul
@@ -241,6 +250,7 @@ for name, (text, _) in sorted(examples.items()):
 # CHECK-NEXT: tanh: sech mul mul
 # CHECK-NEXT: tensor_to_seq: seq_to_tensor seq_to_tensor tensor_to_seq seq_to_tensor reshape
 # CHECK-NEXT: tile: reshape reduce_sum
+# CHECK-NEXT: top_k: broadcast_to add_along_axis
 # CHECK-NEXT: trace: diagonal reduce_sum broadcast_to broadcast_to diagonal add set_diagonal
 # CHECK-NEXT: transpose: transpose
 # CHECK-NEXT: triangular_solve: triangular_solve neg matmul band_part add

@@ -73,6 +73,9 @@ with Batch() as batch:
         check_products(form, complex if form == CSC else float)
         matvec = "%r = autodiff.sparse_matmul %m, %b : SPARSE, $T1 -> $R0"
         check(form, matvec, [draw(4)], np.matmul, jvp=True, dynamic=True)
+        flipped = f"tensor<4x3x$E, {form}>"
+        transposed = f"%t = autodiff.sparse_transpose %m : SPARSE\n%r = autodiff.sparse_to_dense %t : {flipped}"
+        check(form, transposed, [], np.transpose, complex if form == COO else float, order=1, jvp=form == CSR)
         check(form, "%s = autodiff.sparse_softmax %m : SPARSE", [], softmax)
         check(form, "%r = autodiff.sparse_reduce_sum %m, axes = [1] : SPARSE", [], lambda a: a.sum(1))
     for form in CSR, COO:

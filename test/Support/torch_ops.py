@@ -163,6 +163,14 @@ RENAMED = """sgn:sign nextafter:next_after isnan:is_nan isfinite:is_finite div.n
     ones_like:ones_like"""
 
 
+def scatter_reduce(name):
+    def write(x, dim, index, source, reduce, include_self=True):
+        require(include_self and index.shape == source.shape)
+        return along(name, x, dim, index, source)
+
+    return write
+
+
 def einsum(operands, equation):
     return call("einsum", *operands, equation=f'"{equation}"')
 
@@ -263,6 +271,14 @@ OPS = {
     "linalg.lu_factor": lambda a, pivot=True: unless(not pivot, call("lu", a)),
     "lu_unpack": lambda packed, pivots: call("lu_unpack", packed, pivots - 1),
     "nn.functional.batch_norm": batch_norm,
+    "argmin": lambda x, dim, keepdim=False: unless(keepdim or dim is None, along("argmin", x, dim)),
+    **{name: lambda x, dim, name=name: along(name, x, dim) for name in ("cumprod", "cummax", "cummin")},
+    "topk": lambda x, k, dim=-1, largest=True, sorted=True: along("top_k", x, dim, k=k, smallest=not largest),
+    "narrow": lambda x, dim, start, length: along("narrow", x, dim, Index(int(start)), Index(length)),
+    "searchsorted": lambda rows, values, out_int32=False, right=False, side=None: unless(
+        out_int32, call("searchsorted", rows, values, right=right or side == "right")
+    ),
+    **{f"scatter_reduce.a{name}": scatter_reduce(f"{name}_along_axis") for name in ("max", "min")},
     "einsum": einsum,
     **{f"nn.functional.conv{n}d": conv for n in (1, 2, 3)},
     **{f"nn.functional.conv_transpose{n}d": conv_transpose for n in (1, 2, 3)},

@@ -39,7 +39,7 @@ static const Reason kReasons[] = {
     {"autodiff", kIntegers,
      "argmax broadcast_gradient_args eq ge gt invert_permutation is_finite "
      "is_nan le logical_and logical_not logical_or lt ne shape_of coo_to_csr "
-     "argsort csr_to_coo seq_len "
+     "argmin argsort searchsorted csr_to_coo seq_len "
      "sparse_coordinates sparse_find sparse_indices sparse_indptr "
      "lu_permutation"},
     {"autodiff", "Needs none: takes integers",

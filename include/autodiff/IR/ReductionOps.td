@@ -62,14 +62,16 @@ def Autodiff_LogsumexpOp : Autodiff_ReductionOp<"logsumexp", "Float",
     "`log(reduce_sum(exp(x)))` over `axes`, without overflow",
     "`dout * exp(x - out)`, and 0 for an entry of -inf.">;
 
-def Autodiff_ArgmaxOp : Autodiff_Op<"argmax", [LeadingBatchAxes]> {
-  let summary = "The first position of the largest entry along `axis`";
+class Autodiff_ArgExtremumOp<string mnemonic, string extreme>
+    : Autodiff_Op<mnemonic, [LeadingBatchAxes]> {
+  let summary = "The first position of the " # extreme # " entry along `axis`";
   let elementTypes = "Ordered";
-  let details = [{
-    The result holds `i64`. NaN counts as largest. An empty axis is an error.
-  }];
+  let details = "The result holds `i64`. NaN counts as " # extreme # ". An empty axis is an error.";
   let arguments = (ins Autodiff_Tensor:$x, Autodiff_I64:$axis);
 }
+
+def Autodiff_ArgmaxOp : Autodiff_ArgExtremumOp<"argmax", "largest">;
+def Autodiff_ArgminOp : Autodiff_ArgExtremumOp<"argmin", "smallest">;
 
 def Autodiff_SoftmaxOp : Autodiff_Op<"softmax", [LeadingBatchAxes]> {
   let summary = "`exp(x)` over its sum along `axis`, without overflow";
@@ -96,5 +98,26 @@ def Autodiff_CumsumOp : Autodiff_Op<"cumsum", [LeadingBatchAxes]> {
   let arguments = (ins Autodiff_Tensor:$x, Autodiff_I64:$axis,
                        Autodiff_Flag:$exclusive, Autodiff_Flag:$reverse);
 }
+
+def Autodiff_CumprodOp : Autodiff_Op<"cumprod", [LeadingBatchAxes]> {
+  let summary = "Running products along `axis`";
+  let elementTypes = "Number";
+  let details = "`f32` accumulates in `f64`.";
+  let gradient = "A `linear_scan` of `dout` from the end. It does not divide, so it is exact at zeros too.";
+  let arguments = (ins Autodiff_Tensor:$x, Autodiff_I64:$axis);
+}
+
+class Autodiff_RunningExtremumOp<string mnemonic, string extreme>
+    : Autodiff_Op<mnemonic, [LeadingBatchAxes]> {
+  let summary = "The " # extreme # " entry so far along `axis`, and its position";
+  let elementTypes = "Ordered";
+  let details = "The last of equal entries wins. NaN counts as " # extreme # ".";
+  let gradient = "`dout`, added up at those positions.";
+  let arguments = (ins Autodiff_Tensor:$x, Autodiff_I64:$axis);
+  let results = (outs Autodiff_Tensor:$values, Autodiff_Tensor:$indices);
+}
+
+def Autodiff_CummaxOp : Autodiff_RunningExtremumOp<"cummax", "largest">;
+def Autodiff_CumminOp : Autodiff_RunningExtremumOp<"cummin", "smallest">;
 
 #endif // AUTODIFF_IR_REDUCTIONOPS_TD

@@ -101,6 +101,17 @@ def Autodiff_SliceOp : Autodiff_Op<"slice", [LeadingBatchAxes]> {
                        Autodiff_I64Or<"1">:$step);
 }
 
+def Autodiff_NarrowOp : Autodiff_Op<"narrow", [Composite]> {
+  let summary = "`count` slices of `x` along `axis`, from `start` on";
+  let details = [{
+    Unlike the bounds of `slice`, these two are operands, and a range beyond the
+    axis is an error. A negative `start` counts from the end.
+  }];
+  let gradient = "`dout` at the positions taken, and 0 elsewhere.";
+  let arguments = (ins Autodiff_Tensor:$x, Autodiff_Count:$start, Autodiff_Count:$count,
+                       Autodiff_I64:$axis);
+}
+
 def Autodiff_PadOp : Autodiff_Op<"pad"> {
   let summary = "Surrounds `x` with `value`, a scalar or rank-0 tensor";
   let details = [{
@@ -174,6 +185,18 @@ def Autodiff_AddAlongAxisOp : Autodiff_Op<"add_along_axis", [LeadingBatchAxes]> 
   let arguments = (ins Autodiff_Tensor:$x, Autodiff_Indices:$indices,
                        Autodiff_Tensor:$updates, Autodiff_I64:$axis);
 }
+
+class Autodiff_ExtremumAlongAxisOp<string mnemonic, string combiner>
+    : Autodiff_Op<mnemonic, [LeadingBatchAxes]> {
+  let summary = "`add_along_axis`, with `" # combiner # "` in the place of addition";
+  let elementTypes = "Ordered";
+  let gradient = "`dout`, shared among the entries of `x` and `updates` that equal `out`.";
+  let arguments = (ins Autodiff_Tensor:$x, Autodiff_Indices:$indices,
+                       Autodiff_Tensor:$updates, Autodiff_I64:$axis);
+}
+
+def Autodiff_MaxAlongAxisOp : Autodiff_ExtremumAlongAxisOp<"max_along_axis", "maximum">;
+def Autodiff_MinAlongAxisOp : Autodiff_ExtremumAlongAxisOp<"min_along_axis", "minimum">;
 
 def Autodiff_GatherNdOp : Autodiff_Op<"gather_nd"> {
   let summary = "The slices of `x` at lists of leading coordinates";

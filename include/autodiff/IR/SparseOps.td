@@ -174,6 +174,13 @@ def Autodiff_SparseReduceSumOp : Autodiff_SparseOp<"sparse_reduce_sum", [Composi
   let results = (outs Autodiff_Tensor:$result);
 }
 
+def Autodiff_SparseTransposeOp : Autodiff_SparseOp<"sparse_transpose", [Composite]> {
+  let summary = "The transpose of a sparse matrix, in the same format";
+  let details = "Nothing is conjugated.";
+  let gradient = "The transpose of `dout`.";
+  let arguments = (ins Autodiff_Sparse:$a);
+}
+
 def Autodiff_SparseMatmulOp : Autodiff_SparseOp<"sparse_matmul"> {
   let summary = "A sparse matrix times a dense matrix or vector";
   let gradient = "`sddmm(a, dout, b^H)` and `a^H @ dout`.";

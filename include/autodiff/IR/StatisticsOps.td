@@ -78,6 +78,30 @@ def Autodiff_SortOp : Autodiff_Op<"sort", [Composite]> {
   let results = (outs Autodiff_Tensor:$values, Autodiff_Tensor:$indices);
 }
 
+def Autodiff_TopKOp : Autodiff_Op<"top_k", [LeadingBatchAxes]> {
+  let summary = "The first `k` entries of a descending `sort`, and their positions";
+  let elementTypes = "Ordered";
+  let details = [{
+    With `smallest`, the sort is ascending. The axis must have at least `k`
+    entries. For `n` of them, the op takes at most about `n log k` steps.
+  }];
+  let gradient = "`dout`, back at those positions.";
+  let arguments = (ins Autodiff_Tensor:$x, Autodiff_I64:$k, Autodiff_I64Or<"-1">:$axis,
+                       Autodiff_Flag:$smallest);
+  let results = (outs Autodiff_Tensor:$values, Autodiff_Tensor:$indices);
+}
+
+def Autodiff_SearchsortedOp : Autodiff_Op<"searchsorted", [LeadingBatchAxes]> {
+  let summary = "For each of `values`, the number of entries of `sorted` that are less";
+  let elementTypes = "Ordered";
+  let details = [{
+    With `right`, equal entries count too. `sorted` must ascend along its last axis
+    as under `sort`, which is not checked. Its other axes are a batch, and `values`
+    begins with the same axes. The result holds `i64`.
+  }];
+  let arguments = (ins Autodiff_Tensor:$sorted, Autodiff_Tensor:$values, Autodiff_Flag:$right);
+}
+
 def Autodiff_MedianOp : Autodiff_Op<"median", [Composite]> {
   let summary = "The lower median along `axis` under `sort`, and its position";
   let elementTypes = "Ordered";

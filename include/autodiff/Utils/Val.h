@@ -85,6 +85,8 @@ AUTODIFF_VAL_BINARY(operator>=)
 
 Val isNan(Val x);
 Val isFinite(Val x);
+/// Whether `term` is the extremum `out`, which may be NaN.
+Val attains(Val term, Val out);
 Val operator&(Val x, Val y);
 Val operator|(Val x, Val y);
 Val operator~(Val x);

@@ -130,6 +130,7 @@ struct ConvertAutodiffToKernel
     addReductionOps(table);
     addSequenceOps(table);
     addShapeOps(table);
+    addSortingOps(table);
     addSparseOps(table);
     addSparsePatternOps(table);
     addSparsityOps(table);

@@ -14,6 +14,7 @@ add_autodiff_layer(AutodiffConversionAutodiffToKernel
   ReductionOps.cpp
   SequenceOps.cpp
   ShapeOps.cpp
+  SortingOps.cpp
   Sparse.cpp
   SparseEncodings.cpp
   SparseGenerics.cpp

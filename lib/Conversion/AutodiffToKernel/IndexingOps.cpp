@@ -178,22 +178,26 @@ static Value lowerTakeAlongAxis(Lowering &b, TakeAlongAxisOp op) {
   });
 }
 
-static Value lowerAddAlongAxis(Lowering &b, AddAlongAxisOp op) {
+template <typename Op, AtomicRMWKind (*GetKind)(Type)>
+static Value lowerScatterAlongAxis(Lowering &b, Op op) {
   Extents into = b.getExtents(op.getX()), shape = b.getExtents(op.getIndices());
-  if (shouldSort(b, op.getIndices())) {
-    Value positions = b.map(shape, b.getI64Type(), [&](ValueRange point) {
-      return linearize(b, locatePicked(b, op, into, point), into).getValue();
-    });
-    Value flat = b.reshape(op.getX(), {product(b, into)});
-    return b.reshape(addBySorting(b, flat, positions, op.getUpdates(), 0),
-                     into);
-  }
   Type type = b.getResultElementType();
-  auto add = [&](ValueRange point, Value dest) {
-    b.store(getAddKind(type), b.read(op.getUpdates(), point).widen(), dest,
+  auto combine = [&](ValueRange point, Value dest) {
+    b.store(GetKind(type), b.read(op.getUpdates(), point).widen(), dest,
             locatePicked(b, op, into, point));
   };
-  return b.convert(b.update(b.widen(op.getX()), shape, add), type);
+  return b.convert(b.update(b.widen(op.getX()), shape, combine), type);
+}
+
+static Value lowerAddAlongAxis(Lowering &b, AddAlongAxisOp op) {
+  if (!shouldSort(b, op.getIndices()))
+    return lowerScatterAlongAxis<AddAlongAxisOp, getAddKind>(b, op);
+  Extents into = b.getExtents(op.getX()), shape = b.getExtents(op.getIndices());
+  Value positions = b.map(shape, b.getI64Type(), [&](ValueRange point) {
+    return linearize(b, locatePicked(b, op, into, point), into).getValue();
+  });
+  Value flat = b.reshape(op.getX(), {product(b, into)});
+  return b.reshape(addBySorting(b, flat, positions, op.getUpdates(), 0), into);
 }
 
 static Value lowerOneHot(Lowering &b, OneHotOp op) {
@@ -227,6 +231,8 @@ void addIndexingOps(LoweringTable &table) {
   table.add(lowerScatterNd);
   table.add(lowerTakeAlongAxis);
   table.add(lowerAddAlongAxis);
+  table.add(lowerScatterAlongAxis<MaxAlongAxisOp, getMaxKind>);
+  table.add(lowerScatterAlongAxis<MinAlongAxisOp, getMinKind>);
   table.add(lowerOneHot);
   table.add(lowerInvertPermutation);
 }

@@ -76,8 +76,10 @@ Value buildCumsum(Lowering &b, Value x, int64_t axis, bool exclusive = false,
 /// of at least 32 bits, for `callLibrary`.
 Index getLibraryType(Lowering &b, Type type);
 
-/// The kind of store that adds to an element of `type`.
+/// The kinds of store that add to an element of `type`, raise it, and lower it.
 arith::AtomicRMWKind getAddKind(Type type);
+arith::AtomicRMWKind getMaxKind(Type type);
+arith::AtomicRMWKind getMinKind(Type type);
 
 /// The lowering of each op: a function that returns the op's results.
 class LoweringTable {
@@ -125,6 +127,7 @@ void addRandomOps(LoweringTable &table);
 void addReductionOps(LoweringTable &table);
 void addSequenceOps(LoweringTable &table);
 void addShapeOps(LoweringTable &table);
+void addSortingOps(LoweringTable &table);
 void addSparseOps(LoweringTable &table);
 void addSparsePatternOps(LoweringTable &table);
 void addSparsityOps(LoweringTable &table);

@@ -13,13 +13,13 @@ namespace mlir::autodiff::lowering {
 
 using arith::AtomicRMWKind;
 
-static AtomicRMWKind getMaxKind(Type type) {
+AtomicRMWKind getMaxKind(Type type) {
   if (type.isInteger(1))
     return AtomicRMWKind::ori;
   return type.isInteger() ? AtomicRMWKind::maxs : AtomicRMWKind::maximumf;
 }
 
-static AtomicRMWKind getMinKind(Type type) {
+AtomicRMWKind getMinKind(Type type) {
   if (type.isInteger(1))
     return AtomicRMWKind::andi;
   return type.isInteger() ? AtomicRMWKind::mins : AtomicRMWKind::minimumf;
@@ -54,14 +54,15 @@ static Value lowerMean(Lowering &b, ReduceMeanOp op) {
                        });
 }
 
-static Value lowerArgmax(Lowering &b, ArgmaxOp op) {
+template <typename Op, AtomicRMWKind (*GetKind)(Type)>
+static Value lowerArgExtremum(Lowering &b, Op op) {
   Reduction reduction(b, op.getX(), op.getAxis());
   int64_t axis = reduction.axes.front();
-  Value largest = reduction.reduce(getMaxKind(reduction.type));
+  Value extremes = reduction.reduce(GetKind(reduction.type));
   return reduction.reduce(
       AtomicRMWKind::mins, b.getI64Type(), [&](ValueRange point) {
         Scalar value = reduction.read(point);
-        Scalar found = value == reduction.readReduced(largest, point);
+        Scalar found = value == reduction.readReduced(extremes, point);
         Scalar position = Scalar(b, point[axis]).to(b.getI64Type());
         return select(found | isNan(value), position,
                       position.constant(0x1p62));
@@ -220,17 +221,52 @@ static Value lowerCumsum(Lowering &b, CumsumOp op) {
                      op.getReverse());
 }
 
+static Value lowerCumprod(Lowering &b, CumprodOp op) {
+  Reduction rows(b, op.getX(), op.getAxis());
+  Type type = getCarryType(rows.type);
+  return rows.scan({b, type, 1}, /*exclusive=*/false, /*reverse=*/false,
+                   [&](Scalar product, ValueRange at) {
+                     return product * rows.read(at).to(type);
+                   });
+}
+
+template <typename Op, AtomicRMWKind (*GetKind)(Type),
+          Scalar (*Combine)(Scalar, Scalar)>
+static LoweringTable::Results lowerRunningExtremum(Lowering &b, Op op) {
+  Reduction rows(b, op.getX(), op.getAxis());
+  Value identity = buildIdentity(b, b.getLoc(), GetKind(rows.type), rows.type);
+  Value values = rows.scan(
+      {b, identity}, /*exclusive=*/false, /*reverse=*/false,
+      [&](Scalar best, ValueRange at) { return Combine(best, rows.read(at)); });
+  // Each entry that is the extremum so far marks its own position.
+  Type i64 = b.getI64Type();
+  Value marks = b.map(rows.shape, i64, [&](ValueRange at) {
+    Scalar value = rows.read(at);
+    Scalar wins = (value == b.read(values, at).widen()) | isNan(value);
+    return select(~wins, 0, Scalar(b, at[rows.axes.front()]).to(i64));
+  });
+  return {values, Reduction(b, marks, op.getAxis())
+                      .scan({b, i64, 0}, /*exclusive=*/false, /*reverse=*/false,
+                            [&](Scalar last, ValueRange at) {
+                              return maximum(last, b.read(marks, at));
+                            })};
+}
+
 void addReductionOps(LoweringTable &table) {
   table.add(lowerReduction<ReduceSumOp, getAddKind>);
   table.add(lowerReduction<ReduceProdOp, getMulKind>);
   table.add(lowerReduction<ReduceMaxOp, getMaxKind>);
   table.add(lowerReduction<ReduceMinOp, getMinKind>);
   table.add(lowerMean);
-  table.add(lowerArgmax);
+  table.add(lowerArgExtremum<ArgmaxOp, getMaxKind>);
+  table.add(lowerArgExtremum<ArgminOp, getMinKind>);
   table.add(lowerLogsumexp);
   table.add(lowerSoftmax);
   table.add(lowerLogSoftmax);
   table.add(lowerCumsum);
+  table.add(lowerCumprod);
+  table.add(lowerRunningExtremum<CummaxOp, getMaxKind, maximum>);
+  table.add(lowerRunningExtremum<CumminOp, getMinKind, minimum>);
 }
 
 } // namespace mlir::autodiff::lowering

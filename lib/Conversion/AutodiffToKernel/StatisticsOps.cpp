@@ -1,10 +1,9 @@
-//===- StatisticsOps.cpp - Norms, sorting and scans -----------------------===//
+//===- StatisticsOps.cpp - Norms and scans --------------------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
 
-#include "../MergeSort.h"
 #include "Reduction.h"
 #include "autodiff/IR/Ops.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -51,49 +50,6 @@ static Value lowerLpNorm(Lowering &b, LpNormOp op) {
       });
 }
 
-//===----------------------------------------------------------------------===//
-// Sorting
-//===----------------------------------------------------------------------===//
-
-/// An `i64` key that sorts in the same order as `x`.
-static Scalar getSortKey(Scalar x) {
-  Builder &b = x.getBuilder();
-  if (x.isInteger())
-    return x.to(b.getI64Type());
-  x = x.to(b.getF64Type());
-  Scalar size = abs(select(isNan(x), NAN, x)).bitcast(b.getI64Type());
-  return select(x < 0, -size, size);
-}
-
-static Value lowerArgsort(Lowering &b, ArgsortOp op) {
-  Extents shape = b.getExtents(op.getX()), rows = shape;
-  int64_t axis = normalizeAxis(op.getAxis(), std::ssize(shape));
-  auto swapAxes = [&](auto list) {
-    std::swap(list[axis], list.back());
-    return list;
-  };
-  rows = swapAxes(rows);
-  Type i64 = b.getI64Type();
-  Value keys = b.map(rows, i64, [&](ValueRange point) {
-    Scalar key = getSortKey(b.read(op.getX(), swapAxes(Indices(point))));
-    return op.getDescending() ? key.constant(-1) - key : key;
-  });
-  Value order =
-      b.shared.parallelScans
-          ? sortByMerging(b, keys).order
-          : b.callLibrary(
-                "autodiffRtSortRows",
-                {keys, product(b, ArrayRef(rows).drop_back()), rows.back()},
-                {{rows, i64}})[0];
-  return b.map(shape, i64, [&](ValueRange point) {
-    return b.read(order, swapAxes(Indices(point)));
-  });
-}
-
-//===----------------------------------------------------------------------===//
-// Scans
-//===----------------------------------------------------------------------===//
-
 static Value lowerCumulativeLogsumexp(Lowering &b, CumulativeLogsumexpOp op) {
   Reduction rows(b, op.getX(), op.getAxis());
   Type type = getCarryType(rows.type);
@@ -115,7 +71,6 @@ static Value lowerLinearScan(Lowering &b, LinearScanOp op) {
 
 void addStatisticsOps(LoweringTable &table) {
   table.add(lowerLpNorm);
-  table.add(lowerArgsort);
   table.add(lowerCumulativeLogsumexp);
   table.add(lowerLinearScan);
 }

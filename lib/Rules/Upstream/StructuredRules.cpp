@@ -135,11 +135,6 @@ Val Adjoint::buildPosition(const llvm::SmallBitVector &loops) {
                                      position.getValue())};
 }
 
-/// Whether `term` is the extremum `out`.
-static Val attains(Val term, Val out) {
-  return eq(term, out) | (isNan(term) & isNan(out));
-}
-
 void Adjoint::ofExtremum(const Extremum &extremum) {
   OpOperand &init = *op.getDpsInitOperand(0);
   Val out = pullback(op->getResult(0)),
