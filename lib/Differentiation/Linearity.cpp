@@ -129,8 +129,9 @@ bool Linearity::isLinear(Operation *op) const {
            countVaried(operands.take_back(ratio.getDivisors())) == 0;
 
   // These are linear in one operand while the others are fixed.
-  if (isa<CrossOp, GerOp, MatmulOp, MatmulToShapeOp, MulNoNanOp, MulOp,
-          SparseMatmulOp, SparseMulOp, arith::MulFOp, complex::MulOp>(op))
+  if (isa<ConvOp, ConvTransposeOp, CrossOp, EinsumOp, GerOp, MatmulOp,
+          MatmulToShapeOp, MulNoNanOp, MulOp, SparseMatmulOp, SparseMulOp,
+          arith::MulFOp, complex::MulOp>(op))
     return countVaried(operands) == 1;
   if (isa<SddmmOp>(op))
     return countVaried(operands.drop_front()) <= 1;
@@ -145,17 +146,17 @@ bool Linearity::isLinear(Operation *op) const {
 
   if (isa<AutodiffDialect>(op->getDialect()))
     return isViewOp(op) || isShapeQuery(op) ||
-           isa<AddAlongAxisOp, AllReduceOp, AssignOp, BandPartOp, CastOp,
-               ConjOp, CumsumOp, DenseToSparseOp, DiagonalOp, FftOp, GatherNdOp,
-               GatherOp, IfftOp, ImagOp, IndexAddOp, IrfftOp, MakeCooOp,
-               MakeCsrOp, NegOp, OnesLikeOp, RealOp, ReduceMeanOp, ReduceSumOp,
-               RfftOp, ScatterNdOp, SeqAppendOp, SeqConcatOp, SeqGetOp,
-               SeqInsertOp, SeqMakeOp, SeqRepeatOp, SeqSetOp, SetDiagonalOp,
-               SparseAddOp, SparseCoordinatesOp, SparseDenseAddOp, SparseFindOp,
-               SparseIndicesOp, SparseIndptrOp, SparseReduceSumOp,
-               SparseSampleOp, SparseSumToShapeOp, SparseToDenseOp,
-               SparseValuesOp, SumToShapeOp, TakeAlongAxisOp, TraceOp,
-               WithValuesOp, ZerosLikeOp>(op);
+           isa<AddAlongAxisOp, AllReduceOp, AssignOp, AvgPoolOp, BandPartOp,
+               CastOp, ConjOp, CumsumOp, DenseToSparseOp, DiagonalOp, FftOp,
+               GatherNdOp, GatherOp, IfftOp, ImagOp, IndexAddOp, IrfftOp,
+               MakeCooOp, MakeCsrOp, NarrowOp, NegOp, OnesLikeOp, RealOp,
+               ReduceMeanOp, ReduceSumOp, RfftOp, ScatterNdOp, SeqAppendOp,
+               SeqConcatOp, SeqGetOp, SeqInsertOp, SeqMakeOp, SeqRepeatOp,
+               SeqSetOp, SetDiagonalOp, SparseAddOp, SparseCoordinatesOp,
+               SparseDenseAddOp, SparseFindOp, SparseIndicesOp, SparseIndptrOp,
+               SparseReduceSumOp, SparseSampleOp, SparseSumToShapeOp,
+               SparseToDenseOp, SparseTransposeOp, SparseValuesOp, SumToShapeOp,
+               TakeAlongAxisOp, TraceOp, WithValuesOp, ZerosLikeOp>(op);
   // The remaining upstream ops that are not elementwise only move elements, or
   // have a body whose ops are checked separately.
   return !op->hasTrait<OpTrait::Elementwise>() ||

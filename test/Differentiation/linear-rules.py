@@ -12,7 +12,7 @@ for name, (text, _) in sorted(examples.items()):
     if "f64" not in allowed[name] or re.search("sparse|seq|%csr|make_c|_slope|cofactors", text):
         continue
     source = write_returning(name, text, "f64")
-    printed = optimize(source, f"--autodiff-reverse=entry={name} mode=vjp", "--mlir-print-op-generic")
+    printed = optimize(source, f"--autodiff-reverse=entry={name} mode=vjp", "--mlir-print-op-generic", "--mlir-print-local-scope")
     signature = re.search(rf'function_type = \((.*)\) -> \(?(.*?)\)?, sym_name = "{name}"', printed)
     arguments, results = (types.split(", ") for types in signature.groups())
     seeds, gradients = ([t for t in types if "f64" in t] for types in (results, arguments))
@@ -30,3 +30,18 @@ for name, (text, _) in sorted(examples.items()):
     optimize(functions + rule, "--autodiff-reverse=entry=opaque mode=jvp")
     checked += 1
 assert checked > 150, checked
+
+# A rule may also apply a linear composite op to its cotangent.
+for name in "avg_pool", "conv", "conv_transpose", "einsum", "narrow":
+    source = write_returning(name, examples[name][0], "f64")
+    arguments, result = re.search(r"function_type = \((.*)\) -> \(?(.*?)\)?, sym_name", source).groups()
+    seed, *others = arguments.split(", ")
+    inputs = [f"%x{i}" for i in range(len(others))]
+    gradients = {"%r": result} | {x: t for x, t in zip(inputs, others, strict=True) if "f64" in t}
+    declared = ", ".join([f"%x: {result}", *map("{}: {}".format, inputs, others)])
+    rule = f"""func.func private @opaque({", ".join([result, *others])}) -> {seed} attributes {{autodiff.bprop = @rule}}
+    func.func private @rule({declared}, %out: {seed}, %dout: {seed}) -> ({", ".join(gradients.values())}) {{
+      %r = func.call @{name}({", ".join(["%dout", *inputs])}) : ({arguments}) -> {result}
+      return {", ".join(gradients)} : {", ".join(gradients.values())}
+    }}"""
+    optimize(source.partition('"builtin.module"() ({')[2].rpartition("})")[0] + rule, "--autodiff-reverse=entry=opaque mode=jvp wrt=0")

@@ -149,19 +149,22 @@ LogicalResult kernel::replaceByLoops(NestOp nest) {
     for (auto [inductionVar, index] :
          llvm::zip_equal(nest.getInductionVars(), indices))
       inductionVar.replaceAllUsesWith(index);
-    scf::ValueVector results(carried);
-    for (auto [dest, result] :
-         llvm::zip_equal(nest.getDestinations(), results)) {
-      FailureOr<Value> next = thread(body, dest, result);
-      if (failed(next)) {
+    // Threading a destination replaces loops and branches, and so may replace
+    // the final value of an earlier one. A user keeps track of those values.
+    OpBuilder atEnd = OpBuilder::atBlockEnd(&body);
+    OwningOpRef<scf::YieldOp> ends = scf::YieldOp::create(atEnd, nest.getLoc());
+    for (auto [dest, start] :
+         llvm::zip_equal(nest.getDestinations(), carried)) {
+      FailureOr<Value> end = thread(body, dest, start);
+      if (failed(end)) {
         status = failure();
         return scf::ValueVector(carried);
       }
-      result = *next;
+      ends->getResultsMutable().append(*end);
     }
     builder.getBlock()->getOperations().splice(builder.getInsertionPoint(),
                                                body.getOperations());
-    return results;
+    return scf::ValueVector(ends->getResults());
   };
   scf::LoopNest loops = buildLoops(
       b, nest, llvm::to_vector(llvm::seq<unsigned>(nest.getNumLoops())),

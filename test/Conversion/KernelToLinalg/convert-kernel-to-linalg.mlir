@@ -92,3 +92,23 @@ func.func @on_buffers(%x: memref<8xf32>, %v: f32) {
   }
   return
 }
+
+// -----
+
+// One branch updates two destinations, so it yields both.
+// CHECK-LABEL: func.func @branch_with_two_destinations(
+// CHECK: scf.for
+// CHECK: %[[BOTH:.*]]:2 = scf.if
+// CHECK: scf.yield %[[BOTH]]#0, %[[BOTH]]#1 :
+func.func @branch_with_two_destinations(%wins: tensor<8xi1>, %a: tensor<2xindex>, %b: tensor<2xindex>) -> (tensor<2xindex>, tensor<2xindex>) {
+  %c0 = arith.constant 0 : index
+  %r:2 = ad_kernel.nest (%i) in (8) outs(%last = %a : tensor<2xindex>, %earlier = %b : tensor<2xindex>) attributes {ordered = array<i64: 0>} {
+    %win = tensor.extract %wins[%i] : tensor<8xi1>
+    scf.if %win {
+      %old = memref.load %last[%c0] : memref<2xindex>
+      ad_kernel.store assign %old, %earlier[%c0] : memref<2xindex>
+      ad_kernel.store assign %i, %last[%c0] : memref<2xindex>
+    }
+  }
+  return %r#0, %r#1 : tensor<2xindex>, tensor<2xindex>
+}
