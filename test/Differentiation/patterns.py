@@ -158,3 +158,9 @@ x = rng.normal(size=10**6)
 arrow = ad.jacobian(ARROW, sparse=True)(x)
 assert arrow.nnz == 3 * len(x) - 2
 assert_close(arrow.data, np.concatenate([2 * x, np.stack([x[1:], np.full(len(x) - 1, x[0])], 1).ravel()]))
+
+# Each term depends on every column. Merging those sets one by one would take 10^10 steps.
+NORMALIZED = "%p = autodiff.softmax %x : V\n %s = autodiff.square %p : V" + SUMMED
+x = x[: 10**5]
+p = np.exp(x) / np.exp(x).sum()
+assert_close(ad.jacobian(write(NORMALIZED, result="tensor<f64>"), sparse=True)(x).toarray()[0], 2 * p * (p - p @ p))

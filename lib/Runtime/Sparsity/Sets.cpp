@@ -41,6 +41,39 @@ std::span<const int32_t> SetStore::listUnion(int64_t a, int64_t b) {
   return {listed.begin(), std::unique(listed.begin(), listed.end())};
 }
 
+/// Whether `list` names a list that contains `set`. The parts of `set` remember
+/// that, so the many sets that share a large part, as the results of a softmax
+/// do, pay for it once.
+bool SetStore::isListWith(int64_t list, int64_t set) {
+  Node whole = describe(list);
+  if (list > 0 || whole.second != 0)
+    return false;
+  auto has = [&](int32_t column) {
+    const int32_t *begin = &lists[whole.first];
+    return std::binary_search(begin, begin + whole.longest, column);
+  };
+  pending.truncate(0);
+  bool holds = pending.push(set);
+  for (size_t i = 0; holds && i < pending.size(); ++i) {
+    int64_t part = pending[i];
+    Node node = describe(part);
+    if (part > 0)
+      holds = has(static_cast<int32_t>(part - 1));
+    else if (part == list || node.superset == list)
+      continue;
+    else if (node.second != 0)
+      holds = pending.push(node.first) && pending.push(node.second);
+    else
+      holds = node.longest <= whole.longest &&
+              std::all_of(&lists[node.first], &lists[node.first] + node.longest,
+                          has);
+  }
+  for (int64_t part : pending)
+    if (holds && part < 0)
+      nodes[~part].superset = list;
+  return holds;
+}
+
 int64_t SetStore::unite(int64_t a, int64_t b) {
   if (a == b || a == 0 || b == 0)
     return a == 0 ? b : a;
@@ -49,6 +82,10 @@ int64_t SetStore::unite(int64_t a, int64_t b) {
             std::max(left.longest, right.longest)};
   if (both.cost > kCheapCost && both.cost <= 2 * both.longest)
     return add(both);
+  if (both.cost > kCheapCost && isListWith(a, b))
+    return a;
+  if (both.cost > kCheapCost && isListWith(b, a))
+    return b;
   std::span<const int32_t> columns = listUnion(a, b);
   int64_t size = std::ssize(columns), start = std::ssize(lists);
   // Reusing a list keeps a loop whose sets have stopped growing from taking

@@ -35,6 +35,8 @@ private:
     /// The steps that listing takes, and the length of the longest list on the
     /// way.
     int64_t cost, longest;
+    /// A list that is known to contain this set, or 0.
+    int64_t superset = 0;
   };
 
   Node describe(int64_t set) const {
@@ -42,6 +44,7 @@ private:
   }
   int64_t add(Node node) { return nodes.push(node) ? -std::ssize(nodes) : 0; }
   std::span<const int32_t> listUnion(int64_t a, int64_t b);
+  bool isListWith(int64_t list, int64_t set);
 
   Vector<Node> nodes;
   Vector<int32_t> lists, listed;
