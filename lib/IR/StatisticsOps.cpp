@@ -87,7 +87,7 @@ LogicalResult SearchsortedOp::infer(Inference &inference, Adaptor op) {
              values = inference.getDims(op.getValues());
   if (inference.hasFailed() || sorted.empty())
     return inference.error("needs an axis to search along");
-  Dims batch(ArrayRef(sorted).drop_back());
+  Dims batch(sorted.begin(), sorted.end() - 1);
   inference.unifyShapes(batch, ArrayRef(values).take_front(batch.size()),
                         "expects values that begin with the axes ", batch,
                         ", but got shape ", values);

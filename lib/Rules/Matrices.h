@@ -14,6 +14,7 @@
 #include "autodiff/IR/Ops.h"
 #include "autodiff/IR/Shapes.h"
 #include "autodiff/Rules/Tensors.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 namespace mlir::autodiff {
 

@@ -9,6 +9,7 @@
 
 #include "autodiff/IR/Aggregates.h"
 #include "mlir/IR/Builders.h"
+#include "mlir/IR/BuiltinTypes.h"
 
 namespace mlir::autodiff {
 
