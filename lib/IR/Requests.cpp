@@ -154,23 +154,34 @@ static LogicalResult verifyPositive(Operation *op, StringRef name) {
   return success();
 }
 
+/// Checks that the attribute `name` lists distinct arguments of `callee`.
+static LogicalResult verifyPositions(auto op, StringRef name,
+                                     ArrayRef<int64_t> positions,
+                                     FunctionOpInterface callee) {
+  SmallVector<bool> seen(callee.getNumArguments());
+  for (int64_t position : positions) {
+    if (position < 0 || position >= std::ssize(seen))
+      return op.emitOpError(name) << " position " << position
+                                  << " is out of range: " << op.getCalleeAttr()
+                                  << " has " << seen.size() << " arguments";
+    if (std::exchange(seen[position], true))
+      return op.emitOpError(name) << " names argument " << position << " twice";
+  }
+  return success();
+}
+
 static LogicalResult verifyWrt(RequestOpInterface op,
                                FunctionOpInterface callee) {
+  if (failed(verifyPositions(op, "wrt", op.getWrt(), callee)))
+    return failure();
   ArrayRef<Type> arguments = callee.getArgumentTypes();
-  SmallVector<bool> seen(arguments.size());
   for (int64_t position : op.getWrt()) {
-    if (position < 0 || position >= std::ssize(arguments))
-      return op.emitOpError("wrt position ")
-             << position << " is out of range: " << op.getCalleeAttr()
-             << " has " << arguments.size() << " arguments";
     if (!hasDerivativeValue(arguments[position]) &&
         !hasShadow(arguments[position]))
       return op.emitOpError("cannot differentiate in argument ")
              << position << " of type " << arguments[position]
              << "; only floats, complex numbers and ranked tensors, sequences, "
                 "vectors and buffers of them have gradients";
-    if (std::exchange(seen[position], true))
-      return op.emitOpError("wrt names argument ") << position << " twice";
   }
   return success();
 }
@@ -288,17 +299,11 @@ static LogicalResult verifyVmap(VmapOp op, FunctionOpInterface callee) {
            << " a batch axis; only scalars and dense tensors take one"
            << (isSparse(type) ? ", such as the values of a sparse tensor" : "");
   };
-  SmallVector<bool> seen(inputs.size());
-  for (int64_t position : op.getOver()) {
-    if (position < 0 || position >= std::ssize(inputs))
-      return op.emitOpError("over position ")
-             << position << " is out of range: " << op.getCalleeAttr()
-             << " has " << inputs.size() << " arguments";
-    if (std::exchange(seen[position], true))
-      return op.emitOpError("over names argument ") << position << " twice";
+  if (failed(verifyPositions(op, "over", op.getOver(), callee)))
+    return failure();
+  for (int64_t position : op.getOver())
     if (failed(addAxis(inputs[position], "argument", position)))
       return failure();
-  }
   for (auto [position, type] : llvm::enumerate(results))
     if (failed(addAxis(type, "result", static_cast<int64_t>(position))))
       return failure();
