@@ -28,6 +28,7 @@ FAMILIES = {
     "FactorizationOps": "Factorizations and solves",
     "FourierOps": "Fourier transforms",
     "SequenceOps": "Sequences",
+    "SpectralOps": "Eigenvalues, SVD and QR",
     "WindowOps": "Convolutions and pooling",
     "NetworkOps": "Networks and processes",
 }
@@ -122,7 +123,7 @@ def entry(op: Record, records: dict[str, Record]) -> str:
     if op.get("elementTypes"):
         facts.append(f"- Elements: {ELEMENTS[op['elementTypes']]}.")
     if "gradient" in op:
-        facts.append(f"- Gradient: {op['gradient']}")
+        facts.append(" ".join(["- Gradient:", *op["gradient"].split()]))
     return "\n\n".join([*paragraphs, "\n".join(facts)]).rstrip()
 
 

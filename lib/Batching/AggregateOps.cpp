@@ -77,23 +77,46 @@ static LogicalResult batchSparseSumToShape(SparseSumToShapeOp op,
                                  batcher.withSize(extents)));
 }
 
+/// Applies a linear map to the columns of all members of `b`, as those of one
+/// matrix.
+static Val applyToColumns(Val b, function_ref<Val(Val)> apply) {
+  b = moveAxis(b, 0, 1);
+  Sizes extents = extentsOf(b);
+  Val images =
+      apply(reshape(b, {extents[0], product(b.getBuilder(),
+                                            ArrayRef(extents).drop_front())}));
+  extents[0] = extentOf(images, 0);
+  return moveAxis(reshape(images, extents), 1, 0);
+}
+
+/// Members with matrices of their own are factored one by one.
+static LogicalResult batchSparseSolve(SparseSolveOp op, Batcher &batcher) {
+  if (batcher.isBatched(op.getA()))
+    return failure();
+  return batcher.set(op, applyToColumns(batcher.get(op.getB()), [&](Val b) {
+                       return b.create<SparseSolveOp>(batcher.get(op.getA()), b,
+                                                      op.getAdjoint(),
+                                                      op.getDefinite());
+                     }));
+}
+
+static LogicalResult batchProductPattern(ProductPatternOp op,
+                                         Batcher &batcher) {
+  Val a = batcher.getPattern(op.getA());
+  return batcher.setShared(
+      op, a.create<ProductPatternOp>(a, batcher.getPattern(op.getB())));
+}
+
 static LogicalResult batchSparseMatmul(SparseMatmulOp op, Batcher &batcher) {
-  ImplicitLocOpBuilder &builder = batcher.getBuilder();
   Val a = batcher.get(op.getA()), b = batcher.get(op.getB());
   if (op.getAdjointB())
     b = adjoint(b);
   bool isVector = getRank(op.getB()) == 1;
   if (!batcher.isBatched(op.getA())) {
-    // The columns of all members are those of one matrix.
-    b = moveAxis(b, 0, 1);
-    Sizes extents = extentsOf(b);
-    Val products = a.create<SparseMatmulOp>(
-        a,
-        reshape(b,
-                {extents[0], product(builder, ArrayRef(extents).drop_front())}),
-        op.getAdjointA());
-    extents[0] = extentOf(products, 0);
-    return batcher.set(op, moveAxis(reshape(products, extents), 1, 0));
+    return batcher.set(op, applyToColumns(b, [&](Val columns) {
+                         return a.create<SparseMatmulOp>(a, columns,
+                                                         op.getAdjointA());
+                       }));
   }
 
   // Each entry adds its multiple of a row of `b` to a row of the result.
@@ -170,10 +193,12 @@ void batching::attachAggregateRules(MLIRContext &context) {
                  SparseIndptrOp>(context, Call<batchQuery>());
   attachBatching<SeqAppendOp, SeqConcatOp, SeqGetOp, SeqInsertOp, SeqMakeOp,
                  SeqSetOp, SeqSliceOp>(context, Call<batchItems>());
+  attachBatching<ProductPatternOp>(context, Call<batchProductPattern>());
   attachBatching<SddmmOp>(context, Call<batchSddmm>());
   attachBatching<SeqToTensorOp>(context, Call<batchSeqToTensor>());
   attachBatching<SparseMatmulOp>(context, Call<batchSparseMatmul>());
   attachBatching<SparseSampleOp>(context, Call<batchSparseSample>());
+  attachBatching<SparseSolveOp>(context, Call<batchSparseSolve>());
   attachBatching<SparseSumToShapeOp>(context, Call<batchSparseSumToShape>());
   attachBatching<SparseValuesOp>(context, Call<batchSparseValues>());
   attachBatching<TensorToSeqOp>(context, Call<batchTensorToSeq>());

@@ -388,6 +388,23 @@ Index lowering::getPowerOfTwo(ScalarBuilder &b, Index bits) {
 }
 
 NestBuilder::Values
+NestBuilder::callLibrary(StringRef name, ArrayRef<OpFoldResult> inputs,
+                         ArrayRef<std::pair<Extents, Type>> results) {
+  SmallVector<Type> types;
+  Values sizes;
+  for (const auto &[shape, elementType] : results) {
+    SmallVector<int64_t> staticShape;
+    dispatchIndexOpFoldResults(shape, sizes, staticShape);
+    types.push_back(RankedTensorType::get(staticShape, elementType));
+  }
+  return kernel::LibraryOp::create(
+             *this, types, name,
+             getValueOrCreateConstantIndexOp(*this, getLoc(), inputs), sizes,
+             /*outputs=*/ValueRange())
+      .getResults();
+}
+
+NestBuilder::Values
 NestBuilder::repeat(Index count, ValueRange inits,
                     function_ref<Values(Index, ValueRange)> step) {
   auto buildBody = [&](OpBuilder &, Location, Value i, ValueRange carried) {

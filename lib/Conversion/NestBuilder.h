@@ -150,6 +150,11 @@ public:
   Scalar reduceAll(arith::AtomicRMWKind kind, Type type, const Extents &loops,
                    ElementFn element);
 
+  /// Calls a function of Runtime/Library.h. Each result has a shape and an
+  /// element type.
+  Values callLibrary(StringRef name, ArrayRef<OpFoldResult> inputs,
+                     ArrayRef<std::pair<Extents, Type>> results);
+
   /// Builds an `scf.for` that applies `step` `count` times to `inits`.
   Values repeat(Index count, ValueRange inits,
                 function_ref<Values(Index, ValueRange)> step);

@@ -34,6 +34,7 @@ add_autodiff_layer(AutodiffDifferentiationObjects
   Sets.cpp
   Shapes.cpp
   Signature.cpp
+  SpectralMaps.cpp
   SplitBlock.cpp
   StableReads.cpp
   Sweep.cpp

@@ -39,10 +39,12 @@ bool autodiff::isSteeredBy(Operation *op, const DenseSet<Value> &data) {
 /// The values whose contents `op` reads.
 static SetVector<Value> getRead(Operation *op) {
   SetVector<Value> read;
+  if (isa<ProductPatternOp>(op))
+    return read;
   if (isShapeQuery(op) ||
-      isa<OnesLikeOp, SparseCoordinatesOp, SparseFindOp, SparseIndicesOp,
-          SparseIndptrOp, SparseSampleOp, SddmmOp, WithValuesOp, ZerosLikeOp>(
-          op))
+      isa<OnesLikeOp, SampledProductOp, SparseCoordinatesOp, SparseFindOp,
+          SparseIndicesOp, SparseIndptrOp, SparseSampleOp, SddmmOp,
+          WithValuesOp, ZerosLikeOp>(op))
     read.insert_range(op->getOperands().drop_front());
   else
     read.insert_range(op->getOperands());

@@ -131,14 +131,16 @@ bool Linearity::isLinear(Operation *op) const {
   // These are linear in one operand while the others are fixed.
   if (isa<ConvOp, ConvTransposeOp, CrossOp, EinsumOp, GerOp, MatmulOp,
           MatmulToShapeOp, MulNoNanOp, MulOp, SparseMatmulOp, SparseMulOp,
-          arith::MulFOp, complex::MulOp>(op))
+          SparseProductOp, arith::MulFOp, complex::MulOp>(op))
     return countVaried(operands) == 1;
-  if (isa<SddmmOp>(op))
+  if (isa<SpectralMapOp>(op))
+    return countVaried(operands) == 1 && !activity.isVaried(operands[0]);
+  if (isa<SampledProductOp, SddmmOp>(op))
     return countVaried(operands.drop_front()) <= 1;
   if (isa<CholeskySolveOp, DivNoNanOp, DivOp, PolarOp, SparseDivOp, XlogyOp,
           arith::DivFOp, complex::DivOp>(op))
     return countVaried(operands.drop_front()) == 0;
-  if (isa<CholeskyCotangentOp, LinearScanOp, LstsqOp, SolveOp,
+  if (isa<CholeskyCotangentOp, LinearScanOp, LstsqOp, SolveOp, SparseSolveOp,
           TriangularSolveOp>(op))
     return countVaried(operands) == 1 && activity.isVaried(operands[1]);
   if (isa<TridiagonalMatmulOp, TridiagonalSolveOp>(op))
@@ -149,14 +151,15 @@ bool Linearity::isLinear(Operation *op) const {
            isa<AddAlongAxisOp, AllReduceOp, AssignOp, AvgPoolOp, BandPartOp,
                CastOp, ConjOp, CumsumOp, DenseToSparseOp, DiagonalOp, FftOp,
                GatherNdOp, GatherOp, IfftOp, ImagOp, IndexAddOp, IrfftOp,
-               MakeCooOp, MakeCsrOp, NarrowOp, NegOp, OnesLikeOp, RealOp,
-               ReduceMeanOp, ReduceSumOp, RfftOp, ScatterNdOp, SeqAppendOp,
-               SeqConcatOp, SeqGetOp, SeqInsertOp, SeqMakeOp, SeqRepeatOp,
-               SeqSetOp, SetDiagonalOp, SparseAddOp, SparseCoordinatesOp,
-               SparseDenseAddOp, SparseFindOp, SparseIndicesOp, SparseIndptrOp,
-               SparseReduceSumOp, SparseSampleOp, SparseSumToShapeOp,
-               SparseToDenseOp, SparseTransposeOp, SparseValuesOp, SumToShapeOp,
-               TakeAlongAxisOp, TraceOp, WithValuesOp, ZerosLikeOp>(op);
+               MakeCooOp, MakeCsrOp, NarrowOp, NegOp, OnesLikeOp,
+               ProductPatternOp, RealOp, ReduceMeanOp, ReduceSumOp, RfftOp,
+               ScatterNdOp, SeqAppendOp, SeqConcatOp, SeqGetOp, SeqInsertOp,
+               SeqMakeOp, SeqRepeatOp, SeqSetOp, SetDiagonalOp, SparseAddOp,
+               SparseCoordinatesOp, SparseDenseAddOp, SparseFindOp,
+               SparseIndicesOp, SparseIndptrOp, SparseReduceSumOp,
+               SparseSampleOp, SparseSumToShapeOp, SparseToDenseOp,
+               SparseTransposeOp, SparseValuesOp, SumToShapeOp, TakeAlongAxisOp,
+               TraceOp, WithValuesOp, ZerosLikeOp>(op);
   // The remaining upstream ops that are not elementwise only move elements, or
   // have a body whose ops are checked separately.
   return !op->hasTrait<OpTrait::Elementwise>() ||

@@ -9,6 +9,7 @@
 #include "CustomRules.h"
 #include "Limits.h"
 #include "Requests.h"
+#include "SpectralMaps.h"
 #include "autodiff/IR/Ops.h"
 #include "autodiff/Transforms/Ranks.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -164,6 +165,9 @@ LogicalResult ReversePass::runOn(Operation *table) {
   for (Operation *op : llvm::to_vector(llvm::make_pointer_range(module)))
     if (failed(program.expandWithin(op)))
       return failure();
+  if (expandSpectralMaps &&
+      failed(autodiff::expandSpectralMaps(program, module)))
+    return failure();
   for (func::FuncOp function : program.getDeclared())
     simplify(function);
 

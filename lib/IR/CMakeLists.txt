@@ -25,6 +25,7 @@ add_autodiff_layer(AutodiffIR
   SparseOps.cpp
   SparsityOps.cpp
   SpecialOps.cpp
+  SpectralOps.cpp
   StatisticsOps.cpp
   WindowOps.cpp
 

@@ -83,6 +83,7 @@ void AutodiffDialect::initialize() {
   addSparseOps();
   addSparsityOps();
   addSpecialOps();
+  addSpectralOps();
   addStatisticsOps();
   addWindowOps();
   addAttributes<FftNormAttr>();

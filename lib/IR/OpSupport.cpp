@@ -237,7 +237,10 @@ parseOperands(OpAsmParser &parser, OperationState &state,
         llvm::map_range(arguments, [](const Argument &a) { return a.kind; }),
         kind);
   };
-  if (operands.size() + has(ArgumentKind::OptionalOperand) < expected ||
+  // A list after other operands may be empty.
+  bool hasOptional =
+      has(ArgumentKind::OptionalOperand) || has(ArgumentKind::Operands);
+  if (operands.size() + hasOptional < expected ||
       (operands.size() > expected && !has(ArgumentKind::Operands)))
     return parser.emitError(parser.getNameLoc(), "expects ")
            << expected << " operands, but got " << operands.size();

@@ -58,6 +58,10 @@ void addArgument(OperationState &state, StringRef name, FftNorm norm);
 void addArgument(OperationState &state, StringRef name,
                  DenseIntElementsAttr table);
 
+inline void addArgument(OperationState &state, StringRef name,
+                        FlatSymbolRefAttr symbol) {
+  state.addAttribute(name, symbol);
+}
 inline void addArgument(OperationState &state, StringRef name, Value operand) {
   if (operand)
     state.addOperands(operand);

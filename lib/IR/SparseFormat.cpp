@@ -70,9 +70,9 @@ RankedTensorType autodiff::getSparseType(RankedTensorType dense,
 
 Value autodiff::getPatternOperand(Value value) {
   Operation *op = value.getDefiningOp();
-  if (isa_and_present<WithValuesOp, SparseSampleOp, SddmmOp, SparseSoftmaxOp,
-                      SparseDenseAddOp, SparseMulOp, SparseDivOp,
-                      ExpectShapeOp>(op))
+  if (isa_and_present<WithValuesOp, SparseSampleOp, SddmmOp, SampledProductOp,
+                      SelectedInverseOp, SparseSoftmaxOp, SparseDenseAddOp,
+                      SparseMulOp, SparseDivOp, ExpectShapeOp>(op))
     return op->getOperand(0);
   return nullptr;
 }

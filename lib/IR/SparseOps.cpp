@@ -310,8 +310,85 @@ LogicalResult SddmmOp::infer(Inference &inference, Adaptor op) {
   return yieldPattern(inference, op.getLike(), op.getA());
 }
 
+static LogicalResult inferProduct(Inference &inference, Value a, Value b) {
+  Dims left = readMatrix(inference, a), right = readMatrix(inference, b);
+  inference.checkSameElementType({a, b});
+  if (inference.hasFailed())
+    return failure();
+  inference.unify(left[1], right[0], "cannot multiply shapes ", left, " and ",
+                  right, ": inner extents ", left[1], " and ", right[0],
+                  " differ");
+  return inference.yield({left[0], right[1]}, getElementTypeOrSelf(a),
+                         sparse_tensor::getSparseTensorEncoding(a.getType()));
+}
+
+/// Checks that all `matrices` are CSR, and that they have one element type.
+static void checkCsr(Inference &inference, ValueRange matrices) {
+  for (Value matrix : matrices) {
+    readMatrix(inference, matrix);
+    if (SparseFormat format = readFormat(inference, matrix.getType());
+        !format.hasRows || format.axes.front() != 0)
+      inference.fail("expects a CSR matrix, but got ", matrix.getType());
+  }
+  inference.checkSameElementType(matrices);
+}
+
+LogicalResult SparseProductOp::infer(Inference &inference, Adaptor op) {
+  return inferProduct(inference, op.getA(), op.getB());
+}
+
+LogicalResult ProductPatternOp::infer(Inference &inference, Adaptor op) {
+  checkCsr(inference, op.getOperands());
+  return inferProduct(inference, op.getA(), op.getB());
+}
+
+LogicalResult SampledProductOp::infer(Inference &inference, Adaptor op) {
+  checkCsr(inference, op.getOperands());
+  if (op.getAdjointA() && op.getAdjointB())
+    inference.fail("takes at most one of 'adjoint_a' and 'adjoint_b'");
+  if (inference.hasFailed())
+    return failure();
+  inference.checkShape("like", op.getLike(), multiplySides(inference, op));
+  return inference.yieldLike(op.getLike());
+}
+
 LogicalResult SparseSoftmaxOp::infer(Inference &inference, Adaptor op) {
   readMatrix(inference, op.getA(), Elements::Float);
+  return inference.yieldLike(op.getA());
+}
+
+//===----------------------------------------------------------------------===//
+// Direct solvers
+//===----------------------------------------------------------------------===//
+
+/// Checks the square matrix `a`, and returns its number of rows.
+static Dim readOrder(Inference &inference, Value a) {
+  Dims shape = readMatrix(inference, a, Elements::Inexact);
+  if (inference.hasFailed())
+    return Dim::unknown();
+  return inference.unify(shape[0], shape[1],
+                         "expects a square matrix, but got shape ", shape);
+}
+
+LogicalResult SparseSolveOp::infer(Inference &inference, Adaptor op) {
+  Dim order = readOrder(inference, op.getA());
+  Dims shape = inference.readTensor(op.getB(), Elements::Inexact);
+  inference.checkSameElementType(op.getOperands());
+  if (inference.hasFailed() || (shape.size() != 1 && shape.size() != 2))
+    return inference.error("expects b to be a vector or a matrix");
+  shape[0] = inference.unify(order, shape[0], "cannot solve with shapes ",
+                             inference.getDims(op.getA()), " and ", shape,
+                             ": their rows differ");
+  return inference.yield(shape, op.getB());
+}
+
+LogicalResult SparseLogdetOp::infer(Inference &inference, Adaptor op) {
+  readOrder(inference, op.getA());
+  return inference.yield({}, getRealType(getElementTypeOrSelf(op.getA())));
+}
+
+LogicalResult SelectedInverseOp::infer(Inference &inference, Adaptor op) {
+  readOrder(inference, op.getA());
   return inference.yieldLike(op.getA());
 }
 

@@ -39,7 +39,8 @@ void autodiff::addConversionToLinalg(OpPassManager &manager,
   // Ops on the same matrix now share one call that factors it.
   manager.addPass(createCSEPass());
   if (!options.runtimeCalls)
-    manager.addPass(createExpandLibraryPass());
+    manager.addPass(
+        createExpandLibraryPass({/*keepSparseSolvers=*/isForOwnPipeline}));
   if (options.widenSums)
     manager.addNestedPass<func::FuncOp>(
         createWidenSumsPass({/*onlyLong=*/true}));
@@ -60,7 +61,7 @@ void autodiff::addConversionToLinalg(OpPassManager &manager,
 void autodiff::buildLinalgPipeline(OpPassManager &manager,
                                    const LinalgPipelineOptions &options) {
   ReversePassOptions reverse;
-  reverse.refineAllRanks = true;
+  reverse.refineAllRanks = reverse.expandSpectralMaps = true;
   manager.addPass(createReversePass(reverse));
   manager.addPass(createFlattenEntriesPass(
       {/*entries=*/{}, /*reversible=*/!options.sparseArrays}));

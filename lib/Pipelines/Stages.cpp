@@ -27,7 +27,8 @@ using namespace mlir;
 void autodiff::addDifferentiation(OpPassManager &manager,
                                   ArrayRef<std::string> entries) {
   ReversePassOptions reverse;
-  reverse.dropRules = reverse.refineAllRanks = true;
+  reverse.dropRules = reverse.refineAllRanks = reverse.expandSpectralMaps =
+      true;
   manager.addPass(createReversePass(reverse));
   manager.addPass(createFlattenEntriesPass({llvm::to_vector(entries)}));
   manager.addPass(createExportEntriesPass({llvm::to_vector(entries)}));

@@ -19,6 +19,7 @@ add_autodiff_layer(AutodiffRules
   Shape.cpp
   Sparse.cpp
   Special.cpp
+  Spectral.cpp
   Statistics.cpp
   Window.cpp
 

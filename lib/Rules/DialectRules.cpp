@@ -33,6 +33,7 @@ void autodiff::registerDialectRules(DialectRegistry &registry) {
     attachShapeRules(*context);
     attachSparseRules(*context);
     attachSpecialRules(*context);
+    attachSpectralRules(*context);
     attachStatisticsRules(*context);
     attachWindowRules(*context);
   });

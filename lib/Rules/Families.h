@@ -31,6 +31,7 @@ void attachSequenceRules(MLIRContext &context);
 void attachShapeRules(MLIRContext &context);
 void attachSparseRules(MLIRContext &context);
 void attachSpecialRules(MLIRContext &context);
+void attachSpectralRules(MLIRContext &context);
 void attachStatisticsRules(MLIRContext &context);
 void attachWindowRules(MLIRContext &context);
 

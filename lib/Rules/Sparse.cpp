@@ -12,6 +12,7 @@
 #include "Families.h"
 #include "autodiff/IR/Aggregates.h"
 #include "autodiff/IR/SparseFormat.h"
+#include "autodiff/Utils/Regions.h"
 
 using namespace mlir;
 using namespace mlir::autodiff;
@@ -114,6 +115,26 @@ static Val defineTranspose(SparseTransposeOp op, Definition val) {
               op.getType());
 }
 
+/// The matrix `a` in the format of `like`.
+static Val convertFormat(Val a, Type like) {
+  auto type =
+      cast<RankedTensorType>(a.getType())
+          .cloneWithEncoding(cast<RankedTensorType>(like).getEncoding());
+  return type == a.getType()
+             ? a
+             : make(coordinatesOf(a).getValue(), valuesOf(a), shapeOf(a), type);
+}
+
+static Val defineProduct(SparseProductOp op, Definition val) {
+  Type csr = getSparseType(cast<RankedTensorType>(op.getType()).dropEncoding(),
+                           2, /*hasRows=*/true);
+  Val a = convertFormat(val(op.getA()), csr),
+      b = convertFormat(val(op.getB()), csr);
+  return convertFormat(
+      a.create<SampledProductOp>(a.create<ProductPatternOp>(a, b), a, b),
+      op.getType());
+}
+
 static Val defineReduceSum(SparseReduceSumOp op, Definition val) {
   Val a = val(op.getA());
   SmallVector<int64_t> axes = normalizeAxes(op.getAxes(), a.getRank());
@@ -144,6 +165,7 @@ static void attachDefinitions(MLIRContext &context) {
   attachDefinition<DenseToSparseOp>(context, Call<defineFromDense>());
   attachDefinition<SparseAddOp>(context, Call<defineAdd>());
   attachDefinition<SparseTransposeOp>(context, Call<defineTranspose>());
+  attachDefinition<SparseProductOp>(context, Call<defineProduct>());
   attachDefinition<SparseReduceSumOp>(context, Call<defineReduceSum>());
   attachDefinition<SparseDenseAddOp>(
       context, Call<defineAtPattern<SparseDenseAddOp, operator+ >>());
@@ -208,6 +230,72 @@ static void reverseSddmm(SddmmOp op, Pullback &pullback) {
                                                   dout, a, true, adjointA)));
 }
 
+static void reverseSampledProduct(SampledProductOp op, Pullback &pullback) {
+  Val a = pullback(op.getA()), b = pullback(op.getB()),
+      dout = pullback.getCotangent();
+  bool adjointA = op.getAdjointA(), adjointB = op.getAdjointB();
+  pullback.accumulate(
+      a, adjointA ? a.create<SampledProductOp>(a, b, dout, false, true)
+                  : a.create<SampledProductOp>(a, dout, b, false, !adjointB));
+  pullback.accumulate(
+      b, adjointB ? a.create<SampledProductOp>(b, dout, a, true, false)
+                  : a.create<SampledProductOp>(b, a, dout, !adjointA, false));
+}
+
+/// The values of `x @ y^H` at the pattern of `like`, or with `isHermitian`
+/// those of its Hermitian part.
+static Val sampleOuter(Val like, Val x, Val y, bool isHermitian) {
+  auto getValues = [&](Val left, Val right) {
+    return valuesOf(like.create<SddmmOp>(like, left, right, false, true));
+  };
+  Val values = getValues(x, y);
+  return isHermitian ? 0.5 * values + 0.5 * getValues(y, x) : values;
+}
+
+static void reverseSparseSolve(SparseSolveOp op, Pullback &pullback) {
+  Val a = pullback(op.getA()), x = pullback(op);
+  Val db = a.create<SparseSolveOp>(a, pullback.getCotangent(), !op.getAdjoint(),
+                                   op.getDefinite());
+  pullback.accumulate(op.getB(), db);
+  if (!pullback.isActive(a))
+    return;
+  if (x.getRank() == 1) {
+    x = expandDims(x, 1);
+    db = expandDims(db, 1);
+  }
+  if (op.getAdjoint())
+    std::swap(x, db);
+  pullback.accumulate(a,
+                      withValues(a, sampleOuter(a, -db, x, op.getDefinite())));
+}
+
+/// The cotangent is the Hermitian part of `-Z @ dout @ Z`, for the whole
+/// inverse `Z`. That is found a few columns at a time.
+static void reverseSelectedInverse(SelectedInverseOp op, Pullback &pullback) {
+  constexpr int64_t kBlock = 64;
+  ImplicitLocOpBuilder &b = pullback.getBuilder();
+  Val a = pullback(op.getA()), dout = pullback.getCotangent(),
+      start = zerosLike(valuesOf(a));
+  Index n = extentOf(a, 0);
+  auto solve = [&](Val x) {
+    return a.create<SparseSolveOp>(a, x, /*adjoint=*/false, /*definite=*/true);
+  };
+  auto addBlock = [&](Index block, ValueRange sums) -> SmallVector<Value> {
+    Val shape = makeShape(b, {n, n.min(kBlock)});
+    Val units = convert(
+        eq(iota(shape, 0), iota(shape, 1) + toInteger(b, block * kBlock)),
+        a.getElementType());
+    Val columns = solve(a.create<SparseMatmulOp>(dout, solve(units)));
+    return {castTo(b,
+                   a.wrap(sums[0]) -
+                       sampleOuter(a, columns, units, /*isHermitian=*/true),
+                   start.getType())};
+  };
+  pullback.accumulate(
+      a, withValues(a, a.wrap(buildLoop(b, Index(b, 0), n.ceilDiv(kBlock),
+                                        start.getValue(), addBlock)[0])));
+}
+
 static void reverseSparseSoftmax(SparseSoftmaxOp op, Pullback &pullback) {
   Val a = pullback(op.getA()), out = widen(valuesOf(pullback(op)));
   Val dout = widen(valuesOf(pullback.getCotangent()));
@@ -225,9 +313,10 @@ void autodiff::attachSparseRules(MLIRContext &context) {
   attachLinearity<Linear::Moves, SparseSampleOp, SparseValuesOp, WithValuesOp>(
       context);
   attachLinearity<Linear::Jointly, SparseSumToShapeOp>(context);
-  attachLinearity<Linear::Separately, SddmmOp, SparseMatmulOp>(context);
+  attachLinearity<Linear::Separately, SampledProductOp, SddmmOp,
+                  SparseMatmulOp>(context);
   attachDefinitions(context);
-  attachNoGradient<SparsePatternOp>(context);
+  attachNoGradient<ProductPatternOp, SparsePatternOp>(context);
   attachRule<SparseValuesOp>(
       context, [](SparseValuesOp op, Pullback &pullback) {
         pullback.accumulate(op.getA(), withValues(pullback(op.getA()),
@@ -256,5 +345,17 @@ void autodiff::attachSparseRules(MLIRContext &context) {
   attachRule<SparseMatmulOp>(context, Call<reverseSparseMatmul>());
   attachForwardRule<SparseMatmulOp>(context, Call<pushSparseMatmul>());
   attachRule<SddmmOp>(context, Call<reverseSddmm>(), onlyOperands<1, 2>);
+  attachRule<SampledProductOp>(context, Call<reverseSampledProduct>(),
+                               onlyOperands<1, 2>);
+  attachRule<SparseSolveOp>(context, Call<reverseSparseSolve>());
+  attachRule<SelectedInverseOp>(context, Call<reverseSelectedInverse>());
+  attachRule<SparseLogdetOp>(context, [](SparseLogdetOp op,
+                                         Pullback &pullback) {
+    Val a = pullback(op.getA()),
+        inverse = valuesOf(a.create<SelectedInverseOp>(a));
+    pullback.accumulate(
+        a, withValues(a, convert(pullback.getCotangent(), a.getElementType()) *
+                             inverse));
+  });
   attachRule<SparseSoftmaxOp>(context, Call<reverseSparseSoftmax>());
 }

@@ -22,12 +22,18 @@ add_library(AutodiffRuntime STATIC
   Device/Memory.cpp
   Device/Queue.cpp
   Device/Solvers.cpp
+  Direct/Analysis.cpp
+  Direct/Ordering.cpp
+  Direct/Solvers.cpp
   Launcher.cpp
   Mpi.cpp
+  Numeric/Decompositions.cpp
+  Numeric/Lapack.cpp
   Numeric/Numeric.cpp
   Runtime.cpp
   Sorting.cpp
   Sparsity/Colouring.cpp
+  Sparsity/Products.cpp
   Sparsity/Sets.cpp
   Sparsity/Sparsity.cpp
   ThreadPool.cpp
@@ -40,10 +46,21 @@ target_include_directories(AutodiffRuntime INTERFACE $<BUILD_INTERFACE:${PROJECT
 find_package(Threads REQUIRED)
 target_link_libraries(AutodiffRuntime PUBLIC Threads::Threads m ${CMAKE_DL_LIBS})
 
+# The ordering of SuiteSparse's AMD goes into the archive, so that users need not link it.
+find_path(AMD_INCLUDE_DIR amd.h PATH_SUFFIXES suitesparse REQUIRED)
+find_library(AMD_ARCHIVE libamd.a REQUIRED)
+add_custom_command(OUTPUT amd.o
+  COMMAND ${CMAKE_C_COMPILER} -r -nostdlib -u amd_2 ${AMD_ARCHIVE} -o amd.o
+  DEPENDS ${AMD_ARCHIVE}
+  COMMENT "Extracting the ordering from ${AMD_ARCHIVE}"
+)
+target_sources(AutodiffRuntime PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/amd.o)
+target_include_directories(AutodiffRuntime SYSTEM PRIVATE ${AMD_INCLUDE_DIR})
+
 # add_instruction_set(Name flags...) compiles the kernels once more, as `kName`.
 function(add_instruction_set name)
   add_library(AutodiffKernels${name} OBJECT
-    Contraction/Kernels.cpp Numeric/Factorizations.cpp Numeric/Fourier.cpp)
+    Contraction/Kernels.cpp Numeric/Factorizations.cpp Numeric/Fourier.cpp Numeric/Spectral.cpp)
   target_compile_definitions(AutodiffKernels${name} PRIVATE AUTODIFF_INSTRUCTION_SET=k${name})
   target_compile_options(AutodiffKernels${name} PRIVATE ${ARGN})
   target_sources(AutodiffRuntime PRIVATE $<TARGET_OBJECTS:AutodiffKernels${name}>)

@@ -74,7 +74,8 @@ void Frame::failToAllocate(size_t bytes, const char *location) {
 
 void autodiffRtFail(const char *location, const char *message,
                     const int64_t *values, int64_t count) {
-  if (DeviceHandle *device = Frame::current().call.context->device)
+  if (DeviceHandle *device =
+          Frame::current().call.context->getExtension().device)
     device->waitForChecks(device);
   Message cause;
   for (int64_t value : std::span(values, count)) {
@@ -99,8 +100,18 @@ void autodiffRtEndKernel(int64_t kernel, int64_t bytes) {
                            bytes);
 }
 
+void *autodiff::runtime::reallocate(void *memory, size_t count,
+                                    size_t elementSize) {
+  void *moved = reallocarray(memory, std::max<size_t>(count, 1), elementSize);
+  if (!moved)
+    Frame::current().fail(AutodiffOutOfMemory, nullptr,
+                          Message() << "out of memory");
+  return moved;
+}
+
 void autodiff::runtime::runInOwnCall(void (*body)(void *), void *closure) {
   AutodiffContext context(/*threads=*/1);
+  context.isTemporary = true;
   Call call{&context, "autodiff"};
   Frame frame(call, context.arena);
   body(closure);
@@ -366,7 +377,8 @@ AutodiffStatus autodiffRtInvoke(AutodiffContext *context,
                                 const AutodiffTensor *arguments,
                                 AutodiffTensor *results) {
   context->isInterrupted.store(false, std::memory_order_relaxed);
-  ++context->numCalls;
+  Extension &extension = context->getExtension();
+  ++extension.numCalls;
   Call call{context, location};
   Frame frame(call, context->arena);
   size_t earlierBytes = context->arena.getLiveBytes();
@@ -378,7 +390,7 @@ AutodiffStatus autodiffRtInvoke(AutodiffContext *context,
     if (Parameter parameter(cursor); !matches(arguments[i], parameter))
       failForArgument(i, arguments[i], parameter);
 
-  if (!std::exchange(context->takesPlacement, false) && context->isOnDevice)
+  if (!std::exchange(extension.takesPlacement, false) && extension.isOnDevice)
     failWithText(AutodiffBadArgument,
                  "this function takes and returns only host memory");
   // A body on a device needs the types of its results. Any body may overwrite
@@ -398,7 +410,7 @@ AutodiffStatus autodiffRtInvoke(AutodiffContext *context,
     if (!frame.hasFailed())
       unshare(result);
   size_t deviceBytes =
-      context->device ? context->device->endCall(context->device) : 0;
+      extension.device ? extension.device->endCall(extension.device) : 0;
   for (AutodiffTensor &result : outputs) {
     if (frame.hasFailed()) {
       result.data = result.owner = nullptr;

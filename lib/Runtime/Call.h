@@ -11,6 +11,8 @@
 #include "ThreadPool.h"
 #include "autodiff/Runtime/Support.h"
 
+#include <cstdlib>
+#include <memory>
 #include <optional>
 #include <span>
 
@@ -26,27 +28,21 @@ struct DeviceHandle {
   void (*destroy)(DeviceHandle *self);
 };
 
-/// The same for the patterns of sparse Jacobians that a context keeps.
-struct PatternsHandle {
-  void (*destroy)(PatternsHandle *self);
+/// What a context keeps for one family of routines. See Caches.h.
+struct Cache {
+  void (*destroy)(Cache *self) = nullptr;
+  Cache *next = nullptr;
 };
-} // namespace autodiff::runtime
 
-struct AutodiffContext {
-  explicit AutodiffContext(int threads) : pool(threads) {}
+/// The state that contexts have gained since the first release.
+struct Extension {
+  /// Destroys the device and the caches.
+  void clear();
 
-  autodiff::runtime::PoolClient pool;
-  autodiff::runtime::Arena arena;
-  /// The results that the host has not released.
-  autodiff::runtime::Block *results = nullptr;
-  size_t peakBytes = 0;
   /// How many calls have begun.
   uint64_t numCalls = 0;
-  autodiff::runtime::PatternsHandle *patterns = nullptr;
-  AutodiffObserver observer = nullptr;
-  void *observerClosure = nullptr;
-  autodiff::runtime::DeviceHandle *device = nullptr;
-  const char *driver = nullptr;
+  Cache *caches = nullptr;
+  DeviceHandle *device = nullptr;
   /// What `autodiffContextSetStream` and `autodiffContextSetPlacement` gave.
   int32_t deviceNumber = 0;
   std::optional<void *> stream;
@@ -54,9 +50,42 @@ struct AutodiffContext {
   const uint8_t *isOnDevice = nullptr;
   /// Whether the function that is being called was compiled to honour those.
   bool takesPlacement = false;
+};
+
+/// The current thread's own extension, which lasts until the thread ends.
+Extension &getThreadExtension();
+} // namespace autodiff::runtime
+
+/// Each library from autodiff-compile has its own copy of the runtime, and may
+/// be given a context that another release created. The fields up to `error`
+/// therefore never move, and the others exist only if `pool.isCurrent()`.
+struct AutodiffContext {
+  explicit AutodiffContext(int threads) : pool(threads) {}
+
+  /// A context that has no extension, or that lasts for one routine only, uses
+  /// that of the calling thread.
+  autodiff::runtime::Extension &getExtension() {
+    return pool.isCurrent() && !isTemporary
+               ? extension
+               : autodiff::runtime::getThreadExtension();
+  }
+
+  autodiff::runtime::PoolClient pool;
+  autodiff::runtime::Arena arena;
+  /// The results that the host has not released.
+  autodiff::runtime::Block *results = nullptr;
+  size_t peakBytes = 0;
+  AutodiffObserver observer = nullptr;
+  void *observerClosure = nullptr;
+  /// The device on which code of the first release runs.
+  autodiff::runtime::DeviceHandle *formerDevice = nullptr;
+  const char *driver = nullptr;
   double deviceSeconds = 0;
   std::atomic<bool> isInterrupted = false;
   char error[2048] = "";
+
+  bool isTemporary = false;
+  autodiff::runtime::Extension extension;
 };
 
 namespace autodiff::runtime {
@@ -160,6 +189,26 @@ void runLibrary(Body body) {
   runInOwnCall([](void *closure) { (*static_cast<Body *>(closure))(); }, &body);
 }
 
+/// Resizes an array on the C library's heap, which unlike a frame's arena
+/// outlasts a task or a call. If memory has run out, it fails the call and
+/// returns null.
+void *reallocate(void *memory, size_t count, size_t elementSize);
+
+/// Constructs a `T` on the heap, or fails the call and returns null.
+template <typename T, typename... Arguments>
+T *create(Arguments &...arguments) {
+  void *memory = reallocate(nullptr, 1, sizeof(T));
+  return memory ? std::construct_at(static_cast<T *>(memory), arguments...)
+                : nullptr;
+}
+
+/// Undoes `create`.
+template <typename T>
+void dispose(T *object) {
+  std::destroy_at(object);
+  std::free(object);
+}
+
 /// An uninitialized array from the current frame's arena. It is null if the
 /// allocation has failed the call.
 template <typename T>
@@ -172,6 +221,7 @@ public:
   Temporary &operator=(const Temporary &) = delete;
   ~Temporary() { autodiffRtRelease(elements); }
 
+  T *data() const { return elements; }
   operator T *() const { return elements; }
 
 private:

@@ -11,8 +11,30 @@
 
 #include <cstdlib>
 #include <memory>
+#include <pthread.h>
 
 using namespace autodiff::runtime;
+
+void Extension::clear() {
+  if (DeviceHandle *handle = std::exchange(device, nullptr))
+    handle->destroy(handle);
+  while (caches) {
+    Cache *first = std::exchange(caches, caches->next);
+    first->destroy(first);
+  }
+}
+
+Extension &autodiff::runtime::getThreadExtension() {
+  // A `thread_local` with a destructor would need the C++ library.
+  static constinit thread_local Extension extension;
+  static pthread_key_t key;
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, [] {
+    pthread_key_create(&key, [](void *) { extension.clear(); });
+  });
+  pthread_setspecific(key, &extension);
+  return extension;
+}
 
 int32_t autodiffAbiVersion() { return AUTODIFF_ABI_VERSION; }
 
@@ -30,10 +52,10 @@ void autodiffContextDestroy(AutodiffContext *context) {
   if (!context)
     return;
   context->arena.freeAll(context->results);
-  if (context->device)
-    context->device->destroy(context->device);
-  if (context->patterns)
-    context->patterns->destroy(context->patterns);
+  if (context->formerDevice)
+    context->formerDevice->destroy(context->formerDevice);
+  if (context->pool.isCurrent())
+    context->extension.clear();
   std::destroy_at(context);
   std::free(context);
 }
@@ -56,14 +78,15 @@ void autodiffContextSetDriver(AutodiffContext *context, const char *path) {
 
 void autodiffContextSetStream(AutodiffContext *context, int32_t device,
                               void *stream, int32_t isAsynchronous) {
-  context->deviceNumber = device;
-  context->stream = stream;
-  context->isAsynchronous = isAsynchronous;
+  Extension &extension = context->getExtension();
+  extension.deviceNumber = device;
+  extension.stream = stream;
+  extension.isAsynchronous = isAsynchronous;
 }
 
 void autodiffContextSetPlacement(AutodiffContext *context,
                                  const uint8_t *isOnDevice) {
-  context->isOnDevice = isOnDevice;
+  context->getExtension().isOnDevice = isOnDevice;
 }
 
 double autodiffContextDeviceSeconds(const AutodiffContext *context) {

@@ -57,8 +57,11 @@ public:
   PoolClient &operator=(const PoolClient &) = delete;
   ~PoolClient();
 
+  /// False if the runtime of the first release has created the context.
+  bool isCurrent() const { return mark == kMark; }
+
   /// The most threads that run a job, including its caller.
-  int getNumThreads() const { return mark == kMark ? numThreads : 1; }
+  int getNumThreads() const { return isCurrent() ? numThreads : 1; }
 
   /// Runs the indices below `count` in parallel, and waits for all of them.
   void run(Work work, void *closure, int64_t count);

@@ -29,12 +29,9 @@ public:
   T *grow(size_t count = 1) {
     if (length + count >= capacity) {
       size_t wanted = std::max(2 * capacity, length + count + 1);
-      void *moved = std::realloc(elements, wanted * sizeof(T));
-      if (!moved) {
-        Frame::current().fail(AutodiffOutOfMemory, nullptr,
-                              Message() << "out of memory");
+      void *moved = reallocate(elements, wanted, sizeof(T));
+      if (!moved)
         return nullptr;
-      }
       elements = static_cast<T *>(moved);
       capacity = wanted;
     }

@@ -19,7 +19,8 @@ ELEMENTWISE = {"add", "select", "clamp", "pow", "zeros_like", "complex", "ratio"
 # These run in a loop for some operands, with a remark.
 LOOPED = {
     "bernoulli", "dense_to_sparse", "lstsq", "qr_reduce", "random_normal", "random_uniform",
-    "sparse_add", "sparse_softmax",
+    "sampled_product", "selected_inverse", "sparse_add", "sparse_logdet", "sparse_product",
+    "sparse_softmax", "sparse_solve",
 }  # fmt: skip
 SKIPPED = {"all_reduce", "colour_pattern", "read_colouring", "recall_colouring", "seq_index", "sparse_pattern", "unite"}
 SIZE = 3
@@ -44,6 +45,8 @@ def draw(name, attempt):
     x = rng.uniform(0.2, 0.9, [3, *shape] if name == "list" else shape)
     if name == "csr":
         return sparse.csr_array(x * [[1, 0, 1], [0, 1, 1]])
+    if name == "system":
+        return sparse.csr_array(x + 2 * np.eye(2))
     return x + 2 * np.eye(3) if name == "matrix" else x
 
 
@@ -65,8 +68,9 @@ def wrap(name, source):
         operands.append(f"%w{i}" if "#csr" in t or "seq" in t else f"%a{i}")
         if "#csr" in t:
             declared.append(f"tensor<4x{element}>")
-            lines += [f"%p{i} = arith.constant dense<[[0, 0], [0, 2], [1, 1], [1, 2]]> : tensor<4x2xi64>",
-                      f"%s{i} = arith.constant dense<[2, 3]> : tensor<2xi64>",
+            width, places = (2, [[0, 0], [0, 1], [1, 0], [1, 1]]) if "2x2x" in t else (3, [[0, 0], [0, 2], [1, 1], [1, 2]])
+            lines += [f"%p{i} = arith.constant dense<{places}> : tensor<4x2xi64>",
+                      f"%s{i} = arith.constant dense<[2, {width}]> : tensor<2xi64>",
                       f"%w{i} = autodiff.make_coo %p{i}, %a{i}, %s{i} : tensor<4x2xi64>, {declared[-1]}, tensor<2xi64> -> {t}"]  # fmt: skip
         elif "seq" in t:
             declared.append(f"tensor<3x3x{element}>")

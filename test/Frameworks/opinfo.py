@@ -65,11 +65,33 @@ def write_module(call, operands, results, wrt):
 
 
 def run_torch(name, info, sample):
-    results = info(sample.input, *sample.args, **sample.kwargs)
+    first = (sample.input + sample.input.mH) / 2 if name == "linalg.eigh" else sample.input
+    results = info(first, *sample.args, **sample.kwargs)
     results = list(results) if isinstance(results, tuple) else [results]
     if name == "linalg.lu_factor":
         results[1] = results[1] - 1
     return results[:1] if "lstsq" in name else results
+
+
+def choose_alike(name, results, ours):
+    """PyTorch's decomposition, with our order of values and our signs and phases of vectors."""
+    if name == "qr":
+        signs = 1 - 2 * (results[1].diagonal(0, -2, -1).real < 0)
+        return [results[0] * signs[..., None, :], results[1] * signs[..., None]]
+    position = int(name != "svd")
+    if not results[position].numel():
+        return results
+    if name == "eig":
+        order = (ours[0][..., None] - results[0][..., None, :]).abs().argmin(-1)
+        results = [results[0].take_along_dim(order, -1), results[1].take_along_dim(order[..., None, :], -1)]
+    vectors = results[position]
+    if vectors.is_complex():
+        anchors = (vectors.abs() >= 0.9999 * vectors.abs().amax(-2, True)).int().argmax(-2, True)
+        phases = vectors.take_along_dim(anchors, -2).sgn()
+    else:
+        phases = (vectors * ours[position]).sum(-2, True).sign().detach()
+    results[position] = vectors * phases.conj()
+    return [*results[:2], *(vh * phases.mT for vh in results[2:])]
 
 
 def adapt(name, sample):
@@ -108,6 +130,9 @@ def compare(name, info, sample, dtype):
     # Batch normalization changes its statistics in place.
     given = [np.array(to_numpy(x)) for x in operands]
     expected = run_torch(name, info, sample)
+    if call.name in ("eig", "eigh", "svd", "qr"):
+        ours = mlir_autodiff.compile(write_module(call, operands, expected, []))(*given)
+        expected = choose_alike(call.name, expected, [torch.tensor(x) for x in ours])
 
     varying = [i for i, x in enumerate(operands) if is_inexact(x) and x.requires_grad]
     seeds = [(y, torch.randn_like(y) * y.requires_grad) for y in expected if is_inexact(y)]

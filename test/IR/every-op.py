@@ -52,11 +52,11 @@ def check_types(allowed, examples):
         for k, element in enumerate(KINDS["any"] + NEVER):
             function = write_function(text, element)
             if element in allowed[name]:
-                accepted.append(function.replace(f"@{name}", f"@{name}_{k}"))
+                accepted.append(re.sub(r"@\w+", rf"\g<0>_{k}", function))
             else:
                 refused.append(refusal(function, f"does not take elements of type '{element}'"))
-        if "%csr" in text:
-            dense = write_function(text, "f32", VALUES | {"csr": VALUES["x"]})
+        if "%csr" in text or "%system" in text:
+            dense = write_function(text, "f32", VALUES | {"csr": VALUES["x"], "system": "tensor<2x2xE>"})
             refused.append(refusal(dense, "expects a sparse tensor"))
         if not re.search(r"%(x|row|column|vector|matrix)\b", text) or name == "expect_shape":
             continue
@@ -70,7 +70,7 @@ def check_types(allowed, examples):
                 continue
             values = VALUES | dict.fromkeys(["x", "row", "column", "vector", "matrix"], tensor)
             refused.append(refusal(write_function(text, allowed[name][0], values), why))
-    assert "= autodiff." not in optimize("".join(accepted), "--autodiff-decompose", "--convert-autodiff-to-kernel")
+    assert "= autodiff." not in optimize("".join(accepted), "--autodiff-reverse=expand-spectral-maps", "--autodiff-decompose", "--convert-autodiff-to-kernel")
     optimize("// -----\n".join(refused), "--split-input-file", "--verify-diagnostics=only-expected")
 
 

@@ -93,6 +93,8 @@ for name, (text, _) in sorted(examples.items()):
 # CHECK-NEXT: digamma: polygamma mul
 # CHECK-NEXT: div: div neg ratio reduce_sum
 # CHECK-NEXT: div_no_nan: ne eq select select div select neg ratio select reduce_sum
+# CHECK-NEXT: eig: conj mul reduce_sum stop_gradient abs broadcast_to concat reduce_max expand_dims mul iota ge argmax expand_dims eq imag expand_dims real select div select complex sub real cast expand_dims mul sub matmul expand_dims expand_dims sub conj iota iota eq eq select select div select set_diagonal matmul solve cast
+# CHECK-NEXT: eigh: matmul transpose sub mul expand_dims expand_dims sub iota iota eq eq select select div select set_diagonal matmul matmul
 # CHECK-NEXT: einsum: matmul transpose reshape reshape mul reshape reshape mul mul reduce_sum reshape reshape transpose matmul matmul
 # CHECK-NEXT: eq: broadcast_to broadcast_to
 # CHECK-NEXT: erf: square mul exp mul mul mul
@@ -161,9 +163,12 @@ for name, (text, _) in sorted(examples.items()):
 # CHECK-NEXT: next_after: broadcast_to
 # CHECK-NEXT: ones_like: broadcast_to
 # CHECK-NEXT: pad: pad broadcast_to pad ne select reduce_sum extract
+# CHECK-NEXT: pinv: transpose transpose transpose matmul matmul matmul matmul matmul sub matmul matmul sub transpose sub matmul add transpose svd slice mul gt expand_dims expand_dims logical_not logical_and logical_not logical_and logical_or expand_dims expand_dims select select select select div matmul matmul transpose mul add div mul square sub mul div matmul matmul add
 # CHECK-NEXT: polar: cos sin complex imag neg real complex conj mul cast conj mul cast reduce_sum
 # CHECK-NEXT: polygamma: polygamma mul
 # CHECK-NEXT: pow: eq select mul pow ne is_finite logical_and eq logical_not logical_and select sub add ne sub ne logical_or logical_and select div select abs gt lt logical_or logical_and lt div lt logical_or abs select mul select pow is_finite logical_not logical_and select neg select select select select log ratio ratio select reduce_sum
+# CHECK-NEXT: product_pattern: sparse_values zeros_like with_values sparse_values zeros_like with_values
+# CHECK-NEXT: qr: band_part extract_slice extract_slice matmul matmul add extract_slice extract_slice matmul matmul sub band_part diagonal zeros_like set_diagonal transpose add set_diagonal matmul add transpose triangular_solve transpose matmul concat
 # CHECK-NEXT: qr_reduce: triangular_solve matmul sub band_part cholesky_cotangent matmul matmul matmul mul add diagonal reduce_sum extract
 # CHECK-NEXT: ratio: ratio neg ratio reduce_sum ratio reduce_sum extract
 # CHECK-NEXT: real:
@@ -182,12 +187,14 @@ for name, (text, _) in sorted(examples.items()):
 # CHECK-NEXT: roll: roll
 # CHECK-NEXT: round: broadcast_to
 # CHECK-NEXT: rsqrt: mul mul mul mul
+# CHECK-NEXT: sampled_product: sparse_coordinates sparse_values cast pad sparse_find gather with_values sampled_product sampled_product sparse_values sparse_values add with_values sparse_values zeros_like with_values
 # CHECK-NEXT: scale_gradient: stop_gradient mul
 # CHECK-NEXT: scatter_nd: gather_nd iota reshape empty scatter_nd gather_nd eq expand_dims select broadcast_to scatter_nd add
 # CHECK-NEXT: sddmm: sparse_coordinates sparse_values cast pad sparse_find gather with_values sparse_matmul sparse_matmul transpose sparse_values zeros_like with_values
 # CHECK-NEXT: searchsorted: broadcast_to broadcast_to
 # CHECK-NEXT: sech: abs gt mul select sech abs mul select tanh neg mul mul mul
 # CHECK-NEXT: select: select reduce_sum select reduce_sum extract
+# CHECK-NEXT: selected_inverse: sparse_coordinates sparse_values cast pad sparse_find gather with_values sparse_values zeros_like for iota iota muli add eq cast sparse_solve sparse_matmul sparse_solve sddmm sparse_values mul sddmm sparse_values mul add sub with_values
 # CHECK-NEXT: seq_append: seq_to_tensor seq_to_tensor tensor_to_seq seq_get seq_slice
 # CHECK-NEXT: seq_concat: seq_len seq_to_tensor seq_to_tensor tensor_to_seq seq_slice seq_slice seq_to_tensor seq_to_tensor reshape add tensor_to_seq
 # CHECK-NEXT: seq_contains: seq_to_tensor zeros_like tensor_to_seq broadcast_to
@@ -229,21 +236,26 @@ for name, (text, _) in sorted(examples.items()):
 # CHECK-NEXT: sparse_find: sparse_values zeros_like with_values
 # CHECK-NEXT: sparse_indices: sparse_values zeros_like with_values
 # CHECK-NEXT: sparse_indptr: sparse_values zeros_like with_values
+# CHECK-NEXT: sparse_logdet: selected_inverse sparse_values mul with_values
 # CHECK-NEXT: sparse_matmul: sparse_matmul sddmm
 # CHECK-NEXT: sparse_mul: sparse_values sparse_sample sparse_values mul with_values sparse_coordinates sparse_values cast pad sparse_find gather mul mul sum_to_shape with_values sparse_sum_to_shape sum_to_shape with_values
+# CHECK-NEXT: sparse_product: product_pattern sampled_product sparse_coordinates sparse_values cast pad sparse_find gather with_values sampled_product sampled_product
 # CHECK-NEXT: sparse_reduce_sum: sparse_sum_to_shape squeeze expand_dims sparse_sample
 # CHECK-NEXT: sparse_sample: sparse_coordinates sparse_values cast pad sparse_find gather with_values sparse_sum_to_shape sparse_values zeros_like with_values
 # CHECK-NEXT: sparse_softmax: sparse_coordinates sparse_values cast pad sparse_find gather sparse_values mul with_values sparse_sum_to_shape sparse_sample sparse_values sub mul gt select with_values sparse_sum_to_shape sparse_sample sparse_values neg select with_values
+# CHECK-NEXT: sparse_solve: sparse_solve neg sddmm sparse_values with_values
 # CHECK-NEXT: sparse_sum_to_shape: sparse_sample
 # CHECK-NEXT: sparse_to_dense: sparse_sum_to_shape sparse_values ones_like with_values sparse_sum_to_shape ne broadcast_to select select select reduce_sum extract sparse_sample
 # CHECK-NEXT: sparse_transpose: sparse_coordinates reverse sparse_values sparse_pattern sparse_values cmpi if index_add with_values sparse_coordinates sparse_values cast pad sparse_find gather if gather with_values
 # CHECK-NEXT: sparse_values: with_values
+# CHECK-NEXT: spectral_map: spectral_map
 # CHECK-NEXT: sqrt: mul div
 # CHECK-NEXT: square: mul mul
 # CHECK-NEXT: squeeze: expand_dims
 # CHECK-NEXT: stop_gradient: broadcast_to
 # CHECK-NEXT: sub: neg reduce_sum
 # CHECK-NEXT: sum_to_shape: broadcast_to
+# CHECK-NEXT: svd: transpose transpose matmul matmul add transpose sub mul expand_dims expand_dims sub iota iota eq eq select select div select sub transpose sub mul add eq select select div select add diagonal add set_diagonal matmul matmul sub eq select div transpose add matmul
 # CHECK-NEXT: sync_batch_norm: stop_gradient all_reduce cast stop_gradient reduce_sum all_reduce div sub reduce_sum square reduce_sum expand_dims expand_dims concat all_reduce div slice squeeze slice squeeze square sub lt select add stop_gradient sub mul add mul sub div stop_gradient sub mul add add rsqrt mul sub mul add reduce_sum mul mul reduce_sum neg reduce_sum mul mul add mul mul mul mul select neg mul mul add expand_dims pad expand_dims pad add div all_reduce slice slice squeeze squeeze mul mul add add
 # CHECK-NEXT: take_along_axis: cast lt add select iota eq select
 # CHECK-NEXT: tan: square add mul

@@ -89,3 +89,49 @@ func.func private @to_dense(%a: !csr) -> !wide {
   %r = autodiff.sparse_to_dense %a : !csr
   return %r : !wide
 }
+
+// As for `solve`, but dA = -dB out^H is computed only at the pattern.
+// CHECK-LABEL: func.func @solve_vjp(
+// CHECK-SAME: %[[A:arg0]]:{{.*}} %[[B:arg1]]:{{.*}} %[[DOUT:arg2]]:
+// CHECK-DAG: %[[OUT:.*]] = autodiff.sparse_solve %[[A]], %[[B]] :
+// CHECK-DAG: %[[DB:.*]] = autodiff.sparse_solve %[[A]], %[[DOUT]], adjoint :
+// CHECK-DAG: %[[MINUS:.*]] = autodiff.neg %[[DB]] :
+// CHECK-DAG: autodiff.sddmm %[[A]], %[[MINUS]], %[[OUT]], adjoint_b :
+func.func @solve_vjp(%a: tensor<4x4xf64, #CSR>, %b: !tall, %dout: !tall) -> (tensor<4x4xf64, #CSR>, !tall) {
+  %r:3 = autodiff.vjp @solve(%a, %b, %dout), wrt = [0, 1] : (tensor<4x4xf64, #CSR>, !tall, !tall) -> (!tall, tensor<4x4xf64, #CSR>, !tall)
+  return %r#1, %r#2 : tensor<4x4xf64, #CSR>, !tall
+}
+func.func private @solve(%a: tensor<4x4xf64, #CSR>, %b: !tall) -> (!tall) {
+  %r = autodiff.sparse_solve %a, %b : tensor<4x4xf64, #CSR>, !tall
+  return %r : !tall
+}
+
+// CHECK-LABEL: func.func @logdet_vjp(
+// CHECK: %[[INVERSE:.*]] = autodiff.selected_inverse %arg0
+// CHECK-NEXT: %[[VALUES:.*]] = autodiff.sparse_values %[[INVERSE]]
+// CHECK-NEXT: %[[SCALED:.*]] = autodiff.mul %arg1, %[[VALUES]]
+// CHECK-NEXT: autodiff.with_values %arg0, %[[SCALED]]
+func.func @logdet_vjp(%a: tensor<4x4xf64, #CSR>, %dout: tensor<f64>) -> (tensor<4x4xf64, #CSR>) {
+  %r:2 = autodiff.vjp @logdet(%a, %dout), wrt = [0] : (tensor<4x4xf64, #CSR>, tensor<f64>) -> (tensor<f64>, tensor<4x4xf64, #CSR>)
+  return %r#1 : tensor<4x4xf64, #CSR>
+}
+func.func private @logdet(%a: tensor<4x4xf64, #CSR>) -> (tensor<f64>) {
+  %r = autodiff.sparse_logdet %a : tensor<4x4xf64, #CSR>
+  return %r : tensor<f64>
+}
+
+// dA is dout B^H at the pattern of A, and dB is A^H dout at that of B.
+// CHECK-LABEL: func.func @product_vjp(
+// CHECK-SAME: %[[A:arg0]]:{{.*}} %[[B:arg1]]:
+// CHECK: autodiff.product_pattern %[[A]], %[[B]]
+// CHECK: %[[DA:.*]] = autodiff.sampled_product %[[A]], %[[SEED:.*]], %[[B]], adjoint_b :
+// CHECK: %[[DB:.*]] = autodiff.sampled_product %[[B]], %[[A]], %[[SEED]], adjoint_a :
+// CHECK: return %[[DA]], %[[DB]]
+func.func @product_vjp(%a: !csr, %b: tensor<4x4xf64, #CSR>, %dout: !csr) -> (!csr, tensor<4x4xf64, #CSR>) {
+  %r:3 = autodiff.vjp @product(%a, %b, %dout), wrt = [0, 1] : (!csr, tensor<4x4xf64, #CSR>, !csr) -> (!csr, !csr, tensor<4x4xf64, #CSR>)
+  return %r#1, %r#2 : !csr, tensor<4x4xf64, #CSR>
+}
+func.func private @product(%a: !csr, %b: tensor<4x4xf64, #CSR>) -> (!csr) {
+  %r = autodiff.sparse_product %a, %b : !csr, tensor<4x4xf64, #CSR>
+  return %r : !csr
+}

@@ -1,4 +1,4 @@
-foreach(name contraction-test quota-test runtime-test)
+foreach(name contraction-test direct-test quota-test runtime-test)
   add_executable(${name} ${name}.cpp)
   target_compile_options(${name} PRIVATE -O2)
   target_link_libraries(${name} PRIVATE AutodiffRuntime)

@@ -378,6 +378,28 @@ static void testAffinity() {
   });
 }
 
+/// A library of the first release may have created the context. It has no
+/// fields after the error, and the others are where that release has them.
+static void testFormerContext() {
+  constexpr size_t kMark = 52, kInterruption = 3632, kError = 3633, kEnd = 5681;
+  Context context(1);
+  auto *bytes =
+      reinterpret_cast<char *>(static_cast<AutodiffContext *>(context));
+  EXPECT(autodiffContextError(context) == bytes + kError);
+  autodiffContextInterrupt(context);
+  EXPECT(bytes[kInterruption] == 1);
+
+  std::string mark(bytes + kMark, 4), later(bytes + kEnd, 64);
+  std::fill_n(bytes + kMark, mark.size(), 0);
+  std::fill_n(bytes + kEnd, later.size(), 'x');
+  autodiffContextSetPlacement(context, nullptr);
+  EXPECT(context.call([] {}) == AutodiffSuccess);
+  EXPECT(std::string(bytes + kEnd, later.size()) ==
+         std::string(later.size(), 'x'));
+  std::ranges::copy(mark, bytes + kMark);
+  std::ranges::copy(later, bytes + kEnd);
+}
+
 int main() {
   alarm(120);
   testArguments();
@@ -394,5 +416,6 @@ int main() {
   testRoundingMode();
   testLowestFailure();
   testFork();
+  testFormerContext();
   runInChild(testAffinity);
 }

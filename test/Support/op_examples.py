@@ -24,6 +24,7 @@ VALUES = {
     "count": "index",
     "key": "i64",
     "csr": f"tensor<2x3xE, {CSR}>",
+    "system": f"tensor<2x2xE, {CSR}>",
     "indptr": "tensor<3xi32>",
     "list": "!autodiff.seq<tensor<3xE>>",
     "boxes": "tensor<2x4xE>",
@@ -174,6 +175,15 @@ EXAMPLES = {
     "searchsorted %row, %x, right": "2x3x",
     "narrow %x, %count, %count, axis = 1": "2x?x",
     "sparse_transpose %csr": "3x2x",
+    **{f"{name} %matrix": "3x" for name in ("eig", "eigh")},
+    **{f"{name} %x": "2x2x" for name in ("qr", "svd")},
+    "pinv %x, rtol = 1.000000e-02": "3x2x",
+    "spectral_map %matrix, callee = @scalar": "3x3x",
+    **{f"{name} %system, %csr": "2x3x" for name in ("sparse_product", "product_pattern")},
+    "sampled_product %system, %csr, %csr, adjoint_b": "2x2x",
+    "sparse_solve %system, %x, adjoint": "2x3x",
+    "sparse_logdet %system": "",
+    "selected_inverse %system": "2x2x",
     "iou %boxes, %boxes, foreground": "2x2x",
     "unite %pair, %pair": "2x",
     'colour_pattern %pair, %pair, %count, site = 7, method = "star"': "",
@@ -187,6 +197,7 @@ ENDINGS = {
     **dict.fromkeys(["make_coo", "make_csr", "dense_to_sparse"], f" -> {VALUES['csr']}"),
     "sparse_pattern": f" -> {VALUES['csr']}, tensor<?xi64>",
 }
+CALLEE = "func.func private @scalar(%x: REAL) -> REAL { %y = arith.mulf %x, %x : REAL return %y : REAL }\n"
 REQUESTS = {"grad", "vjp", "jvp", "jacobian", "hessian", "vmap", "implicit", "custom_result"}
 
 KINDS = {
@@ -226,7 +237,8 @@ def write_function(text, element, values=VALUES):
     name = text.split()[0]
     declared = ", ".join(f"%{v}: {spell(t, element)}" for v, t in values.items())
     op = write_op(text, element, values) + ENDINGS.get(name, "").replace("E,", f"{element},")
-    return f"func.func @{name}({declared}) {{\n  {op}\n  return\n}}\n"
+    callee = spell(CALLEE, element) if "@scalar" in text else ""
+    return f"func.func @{name}({declared}) {{\n  {op}\n  return\n}}\n{callee}"
 
 
 def optimize(source, *flags):
@@ -239,7 +251,7 @@ def write_returning(name, text, element):
     """The example in generic form, with static extents, in a function that returns what it gives."""
     used = {value: VALUES[value].replace("?", "2") for value in re.findall(r"%(\w+)", text)}
     generic = optimize(write_function(text, element, used), "--mlir-print-op-generic", "--mlir-print-local-scope")
-    line = re.search(rf'%0(?::(\d+))? = "autodiff\.{name}".* : \(.*?\) -> (?!\(d0)\(?(.*?)\)?\n', generic)
-    values = ", ".join(f"%0#{i}" for i in range(int(line[1] or 1)))
-    generic = generic.replace('"func.return"() : ()', f'"func.return"({values}) : ({line[2]})')
-    return generic.replace("-> (), sym_name", f"-> ({line[2]}), sym_name")
+    line = re.search(rf'(%\d+)(?::(\d+))? = "autodiff\.{name}".* : \(.*?\) -> (?!\(d0)\(?(.*?)\)?\n', generic)
+    values = ", ".join(f"{line[1]}#{i}" for i in range(int(line[2] or 1)))
+    generic = generic.replace('"func.return"() : ()', f'"func.return"({values}) : ({line[3]})')
+    return generic.replace("-> (), sym_name", f"-> ({line[3]}), sym_name")

@@ -107,7 +107,7 @@ def _pipe(command, text):
 def run(source, inputs, flags=(), options="", libraries=()):
     """Like `harness.run`, for `@main`. `options` are those of the export."""
     export = ["autodiff-opt", f"--convert-autodiff-to-linalg={options}", *flags]
-    if "sparse_tensor" not in source:
+    if "sparse_tensor" not in source or "sparse-arrays" in options:
         return _run(source, inputs, [export, LOWER], libraries)
     return {
         "sparsify.sh": _run(source, inputs, [export, SPARSIFY, LOWER])["stock"],

@@ -268,6 +268,10 @@ OPS = {
         unitriangular or not left, call("triangular_solve", a, b, lower="false" if upper else None)
     ),
     "linalg.lstsq.grad_oriented": lambda a, b, driver=None: matrices("lstsq", a, b) and call("lstsq", a, b, torch.zeros((), dtype=a.real.dtype)),
+    **{f"linalg.{name}": lambda a, name=name, UPLO="L": call(name, a) for name in ("eig", "eigh")},
+    "linalg.svd": lambda a, full_matrices=True: unless(full_matrices and a.shape[-2] != a.shape[-1], call("svd", a)),
+    "linalg.qr": lambda a: call("qr", a),
+    "linalg.pinv": lambda a, rtol=None: call("pinv", a, rtol=real(rtol)),
     "linalg.lu_factor": lambda a, pivot=True: unless(not pivot, call("lu", a)),
     "lu_unpack": lambda packed, pivots: call("lu_unpack", packed, pivots - 1),
     "nn.functional.batch_norm": batch_norm,

@@ -208,7 +208,8 @@ def ExpandLibraryPass : Pass<"ad-expand-library"> {
     Factorizations, solves, Fourier transforms and sorting become `scf.for`
     loops over the steps of their algorithms. Each step is a few nests, which are
     parallel over the batch and the rest of the matrix. Collectives stay calls.
-    Run CSE first, so that a matrix is factored once.
+    Run CSE first, so that a matrix is factored once. A sparse solver becomes a
+    dense one, with a remark.
 
     ```mlir
     // Before
@@ -221,6 +222,10 @@ def ExpandLibraryPass : Pass<"ad-expand-library"> {
     }
     ```
   }];
+  let options = [
+    Option<"keepSparseSolvers", "keep-sparse-solvers", "bool", "false",
+           "Leave the sparse solvers as calls of the runtime">
+  ];
   let dependentDialects = ["::mlir::autodiff::kernel::KernelDialect",
                            "::mlir::complex::ComplexDialect",
                            "::mlir::math::MathDialect"];

@@ -78,6 +78,9 @@ def ReversePass : TensorPass<"autodiff-reverse", "::mlir::ModuleOp"> {
     Option<"refineAllRanks", "refine-all-ranks", "bool", "false",
            "Refine unranked tensors in every function, as a back end needs, "
            "and not only in those that are differentiated">,
+    Option<"expandSpectralMaps", "expand-spectral-maps", "bool", "false",
+           "No derivative will follow: replace each spectral_map by eigh and "
+           "its callee, as a back end needs">,
     Option<"expand", "expand", "bool", "true",
            "If false, only add the entry's request, for a later run to expand">,
     Option<"sparse", "sparse", "bool", "false",

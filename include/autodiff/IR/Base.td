@@ -38,6 +38,7 @@ def Autodiff_Dialect : Dialect {
     void addSparseOps();
     void addSparsityOps();
     void addSpecialOps();
+    void addSpectralOps();
     void addStatisticsOps();
     void addWindowOps();
 
@@ -118,6 +119,8 @@ def Autodiff_String : ConfinedAttr<StrAttr, []>,
 def Autodiff_OptionalString
     : OptionalAttr<StrAttr>,
       Autodiff_Argument<"String", "::std::optional<::llvm::StringRef>", "::std::nullopt">;
+def Autodiff_Symbol : ConfinedAttr<FlatSymbolRefAttr, []>,
+                      Autodiff_Argument<"Symbol", "::mlir::FlatSymbolRefAttr">;
 def Autodiff_OptionalSymbol
     : OptionalAttr<FlatSymbolRefAttr>,
       Autodiff_Argument<"Symbol", "::mlir::FlatSymbolRefAttr", "nullptr">;

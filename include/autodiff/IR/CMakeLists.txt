@@ -21,7 +21,7 @@ mlir_tablegen(TypeInterfaces.h.inc -gen-type-interface-decls)
 mlir_tablegen(TypeInterfaces.cpp.inc -gen-type-interface-defs)
 
 foreach(family Complex Elementwise Factorization Fourier Gradient LinearAlgebra Network Random
-               Reduction Sequence Shape Sparse Sparsity Special Statistics Window)
+               Reduction Sequence Shape Sparse Sparsity Special Spectral Statistics Window)
   set(LLVM_TARGET_DEFINITIONS ${family}Ops.td)
   mlir_tablegen(${family}Ops.h.inc -gen-op-decls)
   mlir_tablegen(${family}Ops.cpp.inc -gen-op-defs)

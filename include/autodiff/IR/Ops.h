@@ -60,6 +60,8 @@ struct Switch {
 #define GET_OP_CLASSES
 #include "autodiff/IR/SpecialOps.h.inc"
 #define GET_OP_CLASSES
+#include "autodiff/IR/SpectralOps.h.inc"
+#define GET_OP_CLASSES
 #include "autodiff/IR/StatisticsOps.h.inc"
 #define GET_OP_CLASSES
 #include "autodiff/IR/WindowOps.h.inc"

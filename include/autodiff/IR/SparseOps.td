@@ -197,10 +197,67 @@ def Autodiff_SddmmOp : Autodiff_SparseOp<"sddmm"> {
                        Autodiff_Flag:$adjoint_b);
 }
 
+def Autodiff_SparseProductOp : Autodiff_SparseOp<"sparse_product", [Composite]> {
+  let summary = "The product of two sparse matrices, in the format of `a`";
+  let details = [{
+    It stores `(i, k)` if some `(i, j)` and `(j, k)` are stored, even if the sum is 0.
+  }];
+  let gradient = "`dout @ b^H` and `a^H @ dout`, each at its operand's pattern.";
+  let arguments = (ins Autodiff_Sparse:$a, Autodiff_Sparse:$b);
+}
+
+def Autodiff_ProductPatternOp : Autodiff_SparseOp<"product_pattern"> {
+  let summary = "Zeros at the places that `sparse_product` stores, for CSR matrices";
+  let arguments = (ins Autodiff_Sparse:$a, Autodiff_Sparse:$b);
+}
+
+def Autodiff_SampledProductOp : Autodiff_SparseOp<"sampled_product"> {
+  let summary = "The product of two CSR matrices, only at the pattern of `like`";
+  let details = "At most one factor may be an adjoint.";
+  let gradient = "That of `sparse_product`.";
+  let arguments = (ins Autodiff_Sparse:$like, Autodiff_Sparse:$a,
+                       Autodiff_Sparse:$b, Autodiff_Flag:$adjoint_a,
+                       Autodiff_Flag:$adjoint_b);
+}
+
 def Autodiff_SparseSoftmaxOp : Autodiff_SparseOp<"sparse_softmax"> {
   let summary = "`softmax` over the stored entries of each row, without overflow";
   let elementTypes = "Float";
   let gradient = "`out * (dout - sum(dout * out))`.";
+  let arguments = (ins Autodiff_Sparse:$a);
+}
+
+//===----------------------------------------------------------------------===//
+// Direct solvers
+//===----------------------------------------------------------------------===//
+
+def Autodiff_SparseSolveOp : Autodiff_SparseOp<"sparse_solve"> {
+  let summary = "`solve` with a sparse matrix, for a vector or a matrix `b`";
+  let elementTypes = "Inexact";
+  let details = [{
+    With `definite`, the matrix is `(a + a^H) / 2`, which must be positive definite. A
+    matrix that cannot be factored gives NaN.
+  }];
+  let gradient = "That of `solve`, at the pattern of `a`, with the same factorization.";
+  let arguments = (ins Autodiff_Sparse:$a, Autodiff_Tensor:$b,
+                       Autodiff_Flag:$adjoint, Autodiff_Flag:$definite);
+  let results = (outs Autodiff_Tensor:$result);
+}
+
+def Autodiff_SparseLogdetOp : Autodiff_SparseOp<"sparse_logdet"> {
+  let summary = "The logarithm of the determinant of `(a + a^H) / 2`";
+  let elementTypes = "Inexact";
+  let details = "A matrix that is not positive definite gives NaN.";
+  let gradient = "`dout * selected_inverse(a)`.";
+  let arguments = (ins Autodiff_Sparse:$a);
+  let results = (outs Autodiff_Tensor:$result);
+}
+
+def Autodiff_SelectedInverseOp : Autodiff_SparseOp<"selected_inverse"> {
+  let summary = "The inverse of `(a + a^H) / 2`, only at the pattern of `a`";
+  let elementTypes = "Inexact";
+  let details = "A matrix that is not positive definite gives NaN.";
+  let gradient = "That of `inverse`, at the pattern. It takes two solves for each row.";
   let arguments = (ins Autodiff_Sparse:$a);
 }
 

@@ -66,6 +66,45 @@ void autodiffRtTridiagonalSolve(int64_t type, const void *upper,
                                 const void *b, int64_t count, int64_t n,
                                 int64_t k, void *x);
 
+// These give the results of the ops of the same names, but complex vectors may
+// have any phase. Without `hasVectors`, the vectors are not written. Each has
+// `min(m, n)` values, and gives NaN for a matrix that is not finite.
+
+void autodiffRtEigh(int64_t type, const void *a, int64_t count, int64_t n,
+                    int64_t hasVectors, void *values, void *vectors);
+void autodiffRtEig(int64_t type, const void *a, int64_t count, int64_t n,
+                   void *values, void *vectors);
+void autodiffRtSvd(int64_t type, const void *a, int64_t count, int64_t m,
+                   int64_t n, int64_t hasVectors, void *u, void *values,
+                   void *vh);
+void autodiffRtQr(int64_t type, const void *a, int64_t count, int64_t m,
+                  int64_t n, int64_t hasVectors, void *q, void *r);
+
+/// The pattern of the product of two CSR matrices. The first gives the `indptr`
+/// that the second takes. The columns of each row are in order.
+void autodiffRtProductIndptr(const int64_t *indptrA, const int64_t *columnsA,
+                             const int64_t *indptrB, const int64_t *columnsB,
+                             int64_t numRows, int64_t numColumns,
+                             int64_t *indptr);
+void autodiffRtProductColumns(const int64_t *indptrA, const int64_t *columnsA,
+                              const int64_t *indptrB, const int64_t *columnsB,
+                              int64_t numRows, int64_t numColumns,
+                              const int64_t *indptr, int64_t *columns);
+
+// These take a CSR matrix of `n` rows, whose `type` is f64 or complex<f64>. The
+// context keeps the recent factorizations, and finds them by their matrices.
+
+void autodiffRtSparseSolve(int64_t type, const int64_t *indptr,
+                           const int64_t *columns, const void *values,
+                           int64_t n, const void *b, int64_t k, int64_t adjoint,
+                           int64_t definite, void *x);
+void autodiffRtSparseLogdet(int64_t type, const int64_t *indptr,
+                            const int64_t *columns, const void *values,
+                            int64_t n, double *out);
+void autodiffRtSelectedInverse(int64_t type, const int64_t *indptr,
+                               const int64_t *columns, const void *values,
+                               int64_t n, void *out);
+
 /// Transforms `count` signals of `n0 x n1 x n2` points, with parts of `type`,
 /// and divides by the root of that size `halfPowers` times. The spectrum of a
 /// real signal has `n2 / 2 + 1` columns.

@@ -101,6 +101,9 @@ bool autodiff::hasSparseTensors(Operation *root) {
 static LogicalResult checkLowerable(Operation *op, const LoweringTable &table) {
   if (isa<RequestOpInterface>(op))
     return op->emitOpError("must be expanded first, by --autodiff-reverse");
+  if (isa<SpectralMapOp>(op))
+    return op->emitOpError(
+        "must be expanded first, by --autodiff-reverse=expand-spectral-maps");
   if (op->hasTrait<Composite>())
     return op->emitOpError("must be expanded first, by --autodiff-decompose");
   if (isa_and_present<AutodiffDialect>(op->getDialect()) && !table.lookup(op))
@@ -131,10 +134,12 @@ struct ConvertAutodiffToKernel
     addSequenceOps(table);
     addShapeOps(table);
     addSortingOps(table);
+    addSparseAlgebraOps(table);
     addSparseOps(table);
     addSparsePatternOps(table);
     addSparsityOps(table);
     addSpecialOps(table);
+    addSpectralOps(table);
     addStatisticsOps(table);
 
     bool keepsSparse = sparseProducts == SparseProducts::Upstream;

@@ -16,12 +16,14 @@ add_autodiff_layer(AutodiffConversionAutodiffToKernel
   ShapeOps.cpp
   SortingOps.cpp
   Sparse.cpp
+  SparseAlgebraOps.cpp
   SparseEncodings.cpp
   SparseGenerics.cpp
   SparseOps.cpp
   SparsePatterns.cpp
   SparsityOps.cpp
   SpecialOps.cpp
+  SpectralOps.cpp
   SplitAggregates.cpp
   StatisticsOps.cpp
 

@@ -11,7 +11,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Lowering.h"
+#include "Matrices.h"
 #include "autodiff/IR/Ops.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
@@ -20,38 +20,7 @@ namespace mlir::autodiff::lowering {
 using arith::AtomicRMWKind;
 using Results = Lowering::Values;
 
-template <typename List>
-static List extend(List list,
-                   std::initializer_list<typename List::value_type> more) {
-  list.append(more);
-  return list;
-}
-
 namespace {
-/// A batch of matrices, in at least single precision.
-struct Matrices {
-  Matrices(Lowering &b, Value given)
-      : b(b), tensor(b.widen(given)), type(getElementTypeOrSelf(tensor)),
-        shape(b.getExtents(given)), batch(ArrayRef(shape).drop_back(2)),
-        rows(shape.end()[-2]), columns(shape.back()) {}
-
-  Index count() const { return product(b, batch); }
-
-  /// For each position in the batch shape `whole`, to which this batch
-  /// broadcasts, the row-major index of the matrix to use.
-  Value getMembers(const Extents &whole) const {
-    return b.map(whole, b.getI64Type(), [&](ValueRange point) {
-      return linearize(b, b.unbroadcast(point, whole, batch), batch).getValue();
-    });
-  }
-
-  Lowering &b;
-  Value tensor;
-  Type type;
-  Extents shape, batch;
-  OpFoldResult rows, columns;
-};
-
 struct Lu {
   explicit Lu(const Matrices &a)
       : a(a), numPivots(a.b.index(a.rows).min(a.columns)) {

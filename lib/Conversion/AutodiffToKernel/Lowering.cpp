@@ -188,23 +188,6 @@ Index lowering::getLibraryType(Lowering &b, Type type) {
                                   : AutodiffF64);
 }
 
-Lowering::Values
-Lowering::callLibrary(StringRef name, ArrayRef<OpFoldResult> inputs,
-                      ArrayRef<std::pair<Extents, Type>> results) {
-  SmallVector<Type> types;
-  Values sizes;
-  for (const auto &[shape, elementType] : results) {
-    SmallVector<int64_t> staticShape;
-    dispatchIndexOpFoldResults(shape, sizes, staticShape);
-    types.push_back(RankedTensorType::get(staticShape, elementType));
-  }
-  return kernel::LibraryOp::create(
-             *this, types, name,
-             getValueOrCreateConstantIndexOp(*this, getLoc(), inputs), sizes,
-             /*outputs=*/ValueRange())
-      .getResults();
-}
-
 AtomicRMWKind lowering::getAddKind(Type type) {
   return type.isInteger() ? AtomicRMWKind::addi : AtomicRMWKind::addf;
 }

@@ -27,7 +27,7 @@ struct Shared {
 };
 
 /// Adds to `NestBuilder` what only the `autodiff` dialect has: shape functions,
-/// shape operands, sparse tensors, sequences and calls of the runtime.
+/// shape operands, sparse tensors and sequences.
 class Lowering : public NestBuilder {
 public:
   Lowering(Operation *op, ConversionState &state, Shared &shared)
@@ -50,11 +50,6 @@ public:
   /// The entries of a shape operand.
   Extents readEntries(Value shape);
   Value buildShape(const Extents &shape);
-
-  /// Calls a function of Runtime/Library.h. Each result has a shape and an
-  /// element type.
-  Values callLibrary(StringRef name, ArrayRef<OpFoldResult> inputs,
-                     ArrayRef<std::pair<Extents, Type>> results);
 
 private:
   SmallVector<Extents> resultShapes;
@@ -128,10 +123,12 @@ void addReductionOps(LoweringTable &table);
 void addSequenceOps(LoweringTable &table);
 void addShapeOps(LoweringTable &table);
 void addSortingOps(LoweringTable &table);
+void addSparseAlgebraOps(LoweringTable &table);
 void addSparseOps(LoweringTable &table);
 void addSparsePatternOps(LoweringTable &table);
 void addSparsityOps(LoweringTable &table);
 void addSpecialOps(LoweringTable &table);
+void addSpectralOps(LoweringTable &table);
 void addStatisticsOps(LoweringTable &table);
 
 } // namespace mlir::autodiff::lowering

@@ -2,8 +2,11 @@ add_autodiff_layer(AutodiffConversionExpandLibrary
   ExpandLibrary.cpp
   Factorizations.cpp
   Fourier.cpp
+  Qr.cpp
   Solves.cpp
   Sorting.cpp
+  Sparse.cpp
+  Spectral.cpp
 
-  DEPENDS Conversion Kernel/Math
+  DEPENDS Conversion Kernel/Math Utils
 )

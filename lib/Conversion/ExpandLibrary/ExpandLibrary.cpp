@@ -51,26 +51,66 @@ Value Expansion::poison(Value matrices, const Extents &shape,
   });
 }
 
-static void expand(kernel::LibraryOp op, ConversionState &state) {
-  auto *define =
-      llvm::StringSwitch<Expansion::Values (*)(Expansion &)>(op.getCallee())
-          .Case("autodiffRtCholesky", expandCholesky)
-          .Case("autodiffRtCholeskyCotangent", expandCholeskyCotangent)
-          .Case("autodiffRtCofactors", expandCofactors)
-          .Case("autodiffRtFourier", expandFourier)
-          .Case("autodiffRtLu", expandLu)
-          .Case("autodiffRtLuSolve", expandLuSolve)
-          .Case("autodiffRtQrReduce", expandQrReduce)
-          .Case("autodiffRtRankPlaces", expandRankPlaces)
-          .Case("autodiffRtSortRows", expandSortRows)
-          .Case("autodiffRtTriangularSolve", expandTriangularSolve)
-          .Case("autodiffRtTridiagonalSolve", expandTridiagonalSolve)
-          .Default(nullptr);
+Value Expansion::findScales(Value matrices, const Extents &shape) {
+  Type type = real(Scalar(*this, getElementTypeOrSelf(matrices), 0)).getType();
+  Value largest = reduceMembers(
+      arith::AtomicRMWKind::maximumf, type, shape, [&](ValueRange point) {
+        Scalar x = read(matrices, point);
+        return x.isComplex() ? maximum(abs(real(x)), abs(imag(x))) : abs(x);
+      });
+  return elementwise(largest, type, [](ArrayRef<Scalar> x) {
+    return select(x[0] <= 0, 1, x[0]);
+  });
+}
+
+Value Expansion::poisonUnlessFinite(Value matrices, const Extents &shape,
+                                    Value scales) {
+  return poison(matrices, shape,
+                [&](Value member) { return ~isFinite(read(scales, member)); });
+}
+
+using DefineFn = Expansion::Values (*)(Expansion &);
+
+static DefineFn findSparseSolver(StringRef callee) {
+  return llvm::StringSwitch<DefineFn>(callee)
+      .Case("autodiffRtSelectedInverse", expandSelectedInverse)
+      .Case("autodiffRtSparseLogdet", expandSparseLogdet)
+      .Case("autodiffRtSparseSolve", expandSparseSolve)
+      .Default(nullptr);
+}
+
+static DefineFn findDefinition(StringRef callee) {
+  return llvm::StringSwitch<DefineFn>(callee)
+      .Case("autodiffRtCholesky", expandCholesky)
+      .Case("autodiffRtCholeskyCotangent", expandCholeskyCotangent)
+      .Case("autodiffRtCofactors", expandCofactors)
+      .Case("autodiffRtEig", expandEig)
+      .Case("autodiffRtEigh", expandEigh)
+      .Case("autodiffRtFourier", expandFourier)
+      .Case("autodiffRtLu", expandLu)
+      .Case("autodiffRtLuSolve", expandLuSolve)
+      .Case("autodiffRtProductColumns", expandProductColumns)
+      .Case("autodiffRtProductIndptr", expandProductIndptr)
+      .Case("autodiffRtQr", expandQr)
+      .Case("autodiffRtQrReduce", expandQrReduce)
+      .Case("autodiffRtRankPlaces", expandRankPlaces)
+      .Case("autodiffRtSortRows", expandSortRows)
+      .Case("autodiffRtSvd", expandSvd)
+      .Case("autodiffRtTriangularSolve", expandTriangularSolve)
+      .Case("autodiffRtTridiagonalSolve", expandTridiagonalSolve)
+      .Default(nullptr);
+}
+
+static void expand(kernel::LibraryOp op, DefineFn define,
+                   ConversionState &state) {
   if (!define || op.getNumResults() == 0)
     return;
   KnownExtents::Scope scope(state.known);
   Expansion b(op, state);
   for (auto [old, result] : llvm::zip_equal(op.getResults(), define(b))) {
+    // The routine does not write this result.
+    if (!result)
+      result = b.empty(b.getExtents(old), getElementTypeOrSelf(old));
     Value shaped = b.reshape(result, b.getExtents(old));
     old.replaceAllUsesWith(
         b.createOrFold<tensor::CastOp>(old.getType(), shaped));
@@ -80,9 +120,22 @@ static void expand(kernel::LibraryOp op, ConversionState &state) {
 
 namespace {
 struct ExpandLibrary : autodiff::impl::ExpandLibraryPassBase<ExpandLibrary> {
+  using Base::Base;
+
   void runOnOperation() override {
     ConversionState state(getOperation(), KeptContractions::All);
-    getOperation()->walk([&](kernel::LibraryOp op) { expand(op, state); });
+    getOperation()->walk([&](kernel::LibraryOp op) {
+      DefineFn define =
+          keepSparseSolvers ? nullptr : findSparseSolver(op.getCallee());
+      if (define)
+        emitRemark(op.getLoc())
+            << "this factors a dense copy of the sparse matrix; the option "
+               "runtime-calls avoids that";
+      expand(op, define, state);
+    });
+    getOperation()->walk([&](kernel::LibraryOp op) {
+      expand(op, findDefinition(op.getCallee()), state);
+    });
   }
 };
 } // namespace

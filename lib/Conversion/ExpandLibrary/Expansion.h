@@ -45,6 +45,13 @@ public:
   Value reduceMembers(arith::AtomicRMWKind kind, Type type,
                       const Extents &loops, ElementFn element);
 
+  /// For each member of `matrices`, the largest part of an element, or 1 if all
+  /// are 0. It is not finite unless all elements are.
+  Value findScales(Value matrices, const Extents &shape);
+
+  /// `matrices`, with NaN in each member whose scale is not finite.
+  Value poisonUnlessFinite(Value matrices, const Extents &shape, Value scales);
+
   /// `matrices`, with every element NaN in each member for which `hasFailed`.
   Value poison(Value matrices, const Extents &shape,
                function_ref<Scalar(Value member)> hasFailed);
@@ -57,6 +64,13 @@ inline Scalar getPivotSize(Scalar x) {
 
 using MatrixFn = function_ref<Scalar(Value member, Value row, Value column)>;
 
+inline Index readIndex(Expansion &b, Value tensor, ValueRange place) {
+  return b.index(Value(b.read(tensor, place).to(b.getIndexType())));
+}
+
+/// Householder's thin `Q` and `R` of the matrices `a`, of `shape`.
+std::pair<Value, Value> factorQr(Expansion &b, Value a, const Extents &shape);
+
 /// Solves for `x`, of `shape`, with the lower or upper triangle of `t`.
 Value solveTriangle(Expansion &b, MatrixFn t, bool isLower, bool isUnit,
                     Value x, const Extents &shape);
@@ -64,18 +78,30 @@ Value solveTriangle(Expansion &b, MatrixFn t, bool isLower, bool isUnit,
 /// `x`, with NaN for each member whose matrix `t` has a 0 on its diagonal.
 Value poisonIfSingular(Expansion &b, MatrixFn t, Value x, const Extents &shape);
 
-/// Each gives the results of the routine of that name, in any shape.
+/// Each gives the results of the routine of that name, in any shape. One that
+/// the routine does not write is null.
 Expansion::Values expandCholesky(Expansion &b);
 Expansion::Values expandCholeskyCotangent(Expansion &b);
 Expansion::Values expandCofactors(Expansion &b);
+Expansion::Values expandEig(Expansion &b);
+Expansion::Values expandEigh(Expansion &b);
 Expansion::Values expandFourier(Expansion &b);
 Expansion::Values expandLu(Expansion &b);
 Expansion::Values expandLuSolve(Expansion &b);
+Expansion::Values expandProductColumns(Expansion &b);
+Expansion::Values expandProductIndptr(Expansion &b);
+Expansion::Values expandQr(Expansion &b);
 Expansion::Values expandQrReduce(Expansion &b);
 Expansion::Values expandRankPlaces(Expansion &b);
 Expansion::Values expandSortRows(Expansion &b);
+Expansion::Values expandSvd(Expansion &b);
 Expansion::Values expandTriangularSolve(Expansion &b);
 Expansion::Values expandTridiagonalSolve(Expansion &b);
+
+/// These do so by calls of the dense solvers.
+Expansion::Values expandSelectedInverse(Expansion &b);
+Expansion::Values expandSparseLogdet(Expansion &b);
+Expansion::Values expandSparseSolve(Expansion &b);
 
 } // namespace mlir::autodiff::lowering
 

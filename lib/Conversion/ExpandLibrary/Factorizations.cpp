@@ -192,10 +192,6 @@ static Value eliminateColumn(Expansion &b, Value a, const Extents &shape,
   return eliminate(b, a, shape, j, column, row);
 }
 
-static Index readIndex(Expansion &b, Value tensor, ValueRange place) {
-  return b.index(Value(b.read(tensor, place).to(b.getIndexType())));
-}
-
 Expansion::Values expandLu(Expansion &b) {
   Index count = b.getNumber(2), m = b.getNumber(3), n = b.getNumber(4),
         numPivots = m.min(n);
@@ -300,73 +296,6 @@ Expansion::Values expandCofactors(Expansion &b) {
   return {b.map(shape, type, [&](ValueRange point) {
     return b.at(
         x, {point[0], readIndex(b, done[2], {point[0], point[2]}), point[1]});
-  })};
-}
-
-//===----------------------------------------------------------------------===//
-// QR
-//===----------------------------------------------------------------------===//
-
-/// `x / abs(x)`, or 1 at 0.
-static Scalar getPhase(Scalar x) {
-  return select(getPivotSize(x) == 0, 1, sign(x));
-}
-
-/// Applies one Householder reflection `I - 2 v v^H` for each column, and then
-/// turns each row so that the diagonal is not negative.
-Expansion::Values expandQrReduce(Expansion &b) {
-  Index count = b.getNumber(2), m = b.getNumber(3), width = b.getNumber(4),
-        n = b.getNumber(5), zero = b.index(0);
-  Type type = b.getResultElementType(),
-       realType = real(Scalar(b, type, 0)).getType();
-  auto reflect = [&](Index j, ValueRange state) -> Expansion::Values {
-    Extents below = {count, m - j};
-    auto readColumn = [&](Value member, OpFoldResult row) {
-      return b.at(state[0], {member, j + row, j});
-    };
-    // The entries are scaled, so that their squares do not overflow.
-    Value scales = b.reduceMembers(
-        AtomicRMWKind::maximumf, realType, below,
-        [&](ValueRange point) { return abs(readColumn(point[0], point[1])); });
-    Value sums = b.reduceMembers(
-        AtomicRMWKind::addf, realType, below, [&](ValueRange point) {
-          Scalar scale = b.read(scales, point[0]);
-          Scalar ratio = abs(readColumn(point[0], point[1])) /
-                         select(scale == 0, 1, scale);
-          return ratio * ratio;
-        });
-    Value v = b.map(below, type, [&](ValueRange point) {
-      Scalar scale = b.read(scales, point[0]),
-             norm = scale * sqrt(b.read(sums, point[0])),
-             head = readColumn(point[0], zero);
-      Scalar entry = select({b, b.index(point[1]).eq(0)},
-                            head + getPhase(head) * norm.to(type),
-                            readColumn(point[0], point[1]));
-      return select(norm == 0, 0,
-                    entry / (norm * sqrt(abs(head) / norm * 2 + 2)).to(type));
-    });
-    Extents rest = {count, m - j, width - j};
-    Value products = b.update(
-        b.splat({count, rest[2]}, Scalar(b, type, 0)), rest,
-        [&](ValueRange point, Value dest) {
-          Scalar left = conj(b.read(v, point.drop_back()));
-          b.store(AtomicRMWKind::addf,
-                  left * b.at(state[0], {point[0], j + point[1], j + point[2]}),
-                  dest, {point[0], point[2]});
-        });
-    return {b.updateBox(
-        state[0], {zero, j, j}, rest,
-        [&](ValueRange place) {
-          Scalar left = b.at(v, {place[0], b.index(place[1]) - j}) * -2;
-          return left * b.at(products, {place[0], b.index(place[2]) - j});
-        },
-        AtomicRMWKind::addf)};
-  };
-  Value a = b.repeat(n, b.getTensor(1, {count, m, width}), reflect)[0];
-  return {b.map({count, n, width}, type, [&](ValueRange point) {
-    Scalar turn = conj(getPhase(b.at(a, {point[0], point[1], point[1]})));
-    return select({b, b.index(point[1]).gt(point[2])}, 0,
-                  turn * b.read(a, point));
   })};
 }
 

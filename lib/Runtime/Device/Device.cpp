@@ -15,7 +15,7 @@ using namespace autodiff::runtime;
 
 Device *Device::get() {
   AutodiffContext &owner = *Frame::current().call.context;
-  if (!owner.device) {
+  if (!owner.getExtension().device) {
     const char *path =
         owner.driver ? owner.driver : std::getenv("AUTODIFF_CUDA_DRIVER");
     auto *device = create<Device>();
@@ -33,9 +33,9 @@ Device *Device::get() {
     device->destroy = [](DeviceHandle *self) {
       static_cast<Device *>(self)->close();
     };
-    owner.device = device;
+    owner.getExtension().device = device;
   }
-  auto *device = static_cast<Device *>(owner.device);
+  auto *device = static_cast<Device *>(owner.getExtension().device);
   return device->isEntered || device->enter() ? device : nullptr;
 }
 
@@ -60,12 +60,12 @@ bool Device::enter() {
   };
   AutodiffContext &owner = *Frame::current().call.context;
   if (!context) {
-    deviceNumber = owner.deviceNumber;
+    deviceNumber = owner.getExtension().deviceNumber;
     if (!check(driver.getDevice(&ordinal, deviceNumber)) ||
         !check(driver.retainContext(&context, ordinal)))
       return false;
   }
-  if (owner.deviceNumber != deviceNumber) {
+  if (owner.getExtension().deviceNumber != deviceNumber) {
     Frame::current().fail(AutodiffBadArgument, nullptr,
                           Message() << "this context belongs to device "
                                     << int64_t(deviceNumber));
@@ -80,7 +80,8 @@ bool Device::enter() {
     return false;
 
   // Work that the last call left still uses this context's memory.
-  cuda::Handle last = std::exchange(stream, owner.stream.value_or(ownStream));
+  cuda::Handle last =
+      std::exchange(stream, owner.getExtension().stream.value_or(ownStream));
   if (isBusy && last != stream &&
       !check(driver.waitForEvent(stream, end, /*flags=*/0)))
     return false;
@@ -94,8 +95,8 @@ size_t Device::leave() {
   if (!isEntered)
     return 0;
   Frame &frame = Frame::current();
-  if (!frame.call.context->isAsynchronous || pending.size() || stagedBytes ||
-      isTimed)
+  if (!frame.call.context->getExtension().isAsynchronous || pending.size() ||
+      stagedBytes || isTimed)
     wait();
   else if (queue.flush())
     isBusy = driver.check(driver.recordEvent(end, stream), "in a kernel");

@@ -93,24 +93,13 @@ private:
   Attachment *attachments = nullptr;
 };
 
-/// Constructs a `T` on the heap, or fails the call and returns null.
-template <typename T, typename... Arguments>
-T *create(Arguments &...arguments) {
-  if (void *memory = std::malloc(sizeof(T)))
-    return std::construct_at(static_cast<T *>(memory), arguments...);
-  Frame::current().fail(AutodiffOutOfMemory, nullptr,
-                        Message() << "out of memory");
-  return nullptr;
-}
-
 template <typename T>
 T *Device::getAttachment() {
   void (*destroy)(Device &, Attachment *) = [](Device &device,
                                                Attachment *self) {
     T *own = static_cast<T *>(self);
     own->close(device);
-    std::destroy_at(own);
-    std::free(own);
+    dispose(own);
   };
   for (Attachment *other = attachments; other; other = other->next)
     if (other->destroy == destroy)

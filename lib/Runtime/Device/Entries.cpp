@@ -187,17 +187,17 @@ AutodiffStatus autodiffRtInvokeOnDevice(
   static constinit thread_local const Invocation *starting = nullptr;
   std::span written(signature + 1, signature[0]);
   const int64_t *counts = signature + 1 + written.size();
-  Invocation invocation{body, context->isOnDevice, written, size_t(counts[0]),
-                        size_t(counts[1])};
+  Invocation invocation{body, context->getExtension().isOnDevice, written,
+                        size_t(counts[0]), size_t(counts[1])};
   starting = &invocation;
-  context->takesPlacement = true;
+  context->getExtension().takesPlacement = true;
   AutodiffStatus status = autodiffRtInvokeInPlace(
       context,
       [](const AutodiffTensor *given, AutodiffTensor *made) {
         starting->run(given, made);
       },
       location, signature, arguments, results);
-  context->takesPlacement = false;
+  context->getExtension().takesPlacement = false;
   starting = nullptr;
   return status;
 }

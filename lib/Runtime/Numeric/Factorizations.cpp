@@ -4,84 +4,10 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Matrices.h"
+#include "Batches.h"
 #include "Numeric.h"
 
 namespace {
-
-/// The members of a batch that are processed together. A scalar `E` means one
-/// member, which is used in place. A vector `E` means one member in each lane,
-/// transposed into scratch memory.
-template <typename S, typename E>
-struct Group {
-  /// Returns the group's `size` elements. If `members` is not null, it maps
-  /// each position to the index of a member in `batch`.
-  E *read(const void *batch, int64_t size, const int64_t *members = nullptr) {
-    auto getRow = [&](int lane) {
-      return static_cast<const S *>(batch) +
-             (members ? members[first + lane] : first + lane) * size;
-    };
-    if constexpr (kHasLanes<E>) {
-      loadLanes<S>(scratch, size, lanes, getRow);
-      return std::exchange(scratch, scratch + size);
-    } else {
-      return const_cast<E *>(getRow(0));
-    }
-  }
-
-  /// Like `read`, but returns a copy to modify and then `write` to `out`.
-  E *copy(const void *batch, int64_t size, void *out,
-          const int64_t *members = nullptr) {
-    E *given = read(batch, size, members);
-    if constexpr (kHasLanes<E>)
-      return given;
-    else
-      return std::copy_n(given, size, static_cast<E *>(out) + first * size) -
-             size;
-  }
-
-  void write(const E *work, int64_t size, void *out) const {
-    if constexpr (kHasLanes<E>)
-      storeLanes(static_cast<S *>(out) + first * size, size, lanes, work);
-  }
-
-  int64_t first;
-  int lanes;
-  E *scratch;
-};
-
-/// Calls `body` with a null pointer to the scalar that `type` names.
-template <typename Body>
-void withScalar(int64_t type, Body body) {
-  if (type == AutodiffF32)
-    body(static_cast<float *>(nullptr));
-  else if (type == AutodiffF64)
-    body(static_cast<double *>(nullptr));
-  else if (type == AutodiffComplexF32)
-    body(static_cast<Complex<float> *>(nullptr));
-  else
-    body(static_cast<Complex<double> *>(nullptr));
-}
-
-/// Divides `count` members among tasks. Each member takes about `work` steps,
-/// and each group needs `scratch` elements. Large members run one after
-/// another, so that each can use all the threads.
-template <typename S, typename E, typename Body>
-void runGroups(int64_t count, double work, int64_t scratch, Body body) {
-  constexpr int64_t kLanes = kCount<E, S>;
-  constexpr double kTaskWork = 1 << 14, kLargeWork = 1 << 24;
-  if (!count || !work)
-    return;
-  int64_t perTask =
-      work > kLargeWork ? count : kLanes * int64_t(kTaskWork / work + 1);
-  launch((count + perTask - 1) / perTask, scratch * sizeof(E),
-         [&](int64_t task, void *memory) {
-           for (int64_t first = task * perTask;
-                first < std::min(count, (task + 1) * perTask); first += kLanes)
-             body(Group<S, E>{first, int(std::min(kLanes, count - first)),
-                              static_cast<E *>(memory)});
-         });
-}
 
 template <typename Body>
 void forEachMember(int64_t type, int64_t count, double work, int64_t scratch,
@@ -103,17 +29,6 @@ void forEachGroup(int64_t type, int64_t count, int64_t n, int64_t width,
     else
       runGroups<S, S>(count, work, 0, body);
   });
-}
-
-/// Makes every element NaN where `hasFailed`.
-template <typename E, typename Mask>
-void fillWithNaNIf(E *elements, int64_t count, Mask hasFailed) {
-  if constexpr (!kHasLanes<E>)
-    if (!hasFailed)
-      return;
-  Real<E> nan = Real<E>() + __builtin_nanf("");
-  for (int64_t i = 0; i < count; ++i)
-    elements[i] = pick(hasFailed, makeElement<E>(nan) * nan, elements[i]);
 }
 
 template <typename E>

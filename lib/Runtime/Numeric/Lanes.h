@@ -39,6 +39,7 @@ struct Complex {
     return {re * x, im * x};
   }
   Complex operator/(R x) const { return {re / x, im / x}; }
+  Complex &operator+=(Complex z) { return *this = *this + z; }
   Complex &operator-=(Complex z) { return *this = *this - z; }
 };
 
@@ -108,6 +109,12 @@ Real<E> magnitude(E x) {
     return x < 0 ? -x : x;
 }
 
+/// The square of the modulus.
+template <typename E>
+Real<E> norm(E x) {
+  return real(x * conj(x));
+}
+
 template <typename R>
 Complex<R> operator/(Complex<R> x, Complex<R> y) {
   R scale = magnitude(y);
@@ -121,6 +128,19 @@ E pick(Mask mask, E x, E y) {
     return {mask ? x.re : y.re, mask ? x.im : y.im};
   else
     return mask ? x : y;
+}
+
+/// Whether `mask`, the result of a comparison, holds in some lane.
+template <typename Mask>
+bool holdsAnywhere(Mask mask) {
+  if constexpr (std::is_integral_v<Mask>) {
+    return mask;
+  } else {
+    auto all = mask[0];
+    for (unsigned lane = 1; lane < sizeof mask / sizeof mask[0]; ++lane)
+      all |= mask[lane];
+    return all;
+  }
 }
 
 template <typename R>

@@ -26,6 +26,9 @@ using autodiff::runtime::Temporary;
 /// A matrix with at most this many rows is handled by plain loops.
 constexpr int64_t kSmall = 16;
 
+/// A product with fewer terms than this is not worth a call of the GEMM.
+constexpr int64_t kLeastGemmWork = 512;
+
 /// A matrix with contiguous rows.
 template <typename E>
 struct Rows {
@@ -63,13 +66,37 @@ void subtractMultiple(E *__restrict to, E factor, const E *__restrict from,
     to[i] -= factor * from[i];
 }
 
+/// The sum of `conj(x[i]) * y[i]`, or of `x[i] * y[i]`. Several partial sums
+/// let the loop use vectors.
+template <bool Conjugates, typename E>
+E dot(const E *x, const E *y, int64_t count) {
+  constexpr int kParts = kHasLanes<E> ? 1 : 2 * kVectorBytes / sizeof(E);
+  auto getTerm = [&](int64_t i) {
+    return (Conjugates ? conj(x[i]) : x[i]) * y[i];
+  };
+  E parts[kParts] = {}, sum = {};
+  int64_t i = 0;
+  for (; i + kParts <= count; i += kParts)
+    for (int part = 0; part < kParts; ++part)
+      parts[part] += getTerm(i + part);
+  for (; i < count; ++i)
+    sum += getTerm(i);
+  for (E part : parts)
+    sum += part;
+  return sum;
+}
+
 /// Computes `c -= a * b`. The GEMM only accumulates real products. For complex
 /// elements, it therefore runs twice: on the real parts of `a` with `-b`, and
 /// on the imaginary parts with `-i * b`.
 template <typename E>
 void subtractProduct(Rows<E> c, Factor<E> a, Rows<E> b, int64_t m,
                      int64_t depth, int64_t n) {
-  if constexpr (!kHasLanes<E>) {
+  if (!kHasLanes<E> && m * depth * n <= kLeastGemmWork) {
+    for (int64_t i = 0; i < m; ++i)
+      for (int64_t j = 0; j < depth; ++j)
+        subtractMultiple(c[i], a(i, j), b[j], n);
+  } else if constexpr (!kHasLanes<E>) {
     constexpr int64_t kParts = kCount<E, Real<E>>;
     Temporary<E> copy(depth * n);
     int64_t down = kParts * a.rows.stride, across = kParts;
@@ -338,14 +365,14 @@ void reduceByQr(Rows<E> a, int64_t m, int64_t n) {
     Rows<E> panel = a.from(first, first), v{vectors, count};
     std::fill_n(v.data, height * count, E());
     for (int64_t j = 0; j < count; ++j) {
-      Real<E> norm = getColumnNorm(panel.from(j, j), height - j),
+      Real<E> radius = getColumnNorm(panel.from(j, j), height - j),
               head = getColumnNorm(panel.from(j, j), 1);
-      if (norm == 0)
+      if (radius == 0)
         continue;
       E phase = head == 0 ? makeElement<E>(1) : panel[j][j] / head,
         sums[kSmall] = {};
-      Real<E> length = norm * squareRoot(2 + 2 * head / norm);
-      panel[j][j] = panel[j][j] + phase * norm;
+      Real<E> length = radius * squareRoot(2 + 2 * head / radius);
+      panel[j][j] = panel[j][j] + phase * radius;
       for (int64_t i = j; i < height; ++i) {
         v[i][j] = std::exchange(panel[i][j], E()) / length;
         subtractMultiple(sums, -conj(v[i][j] + v[i][j]), panel[i] + j + 1,
@@ -353,7 +380,7 @@ void reduceByQr(Rows<E> a, int64_t m, int64_t n) {
       }
       for (int64_t i = j; i < height; ++i)
         subtractMultiple(panel[i] + j + 1, v[i][j], sums, count - j - 1);
-      panel[j][j] = -phase * norm;
+      panel[j][j] = -phase * radius;
     }
     // The products come out negated, and the solve cancels that.
     Rows<E> t{products, count}, w{products + kSmall * kSmall, rest};

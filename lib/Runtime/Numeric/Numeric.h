@@ -27,6 +27,13 @@ struct Factorizations {
   decltype(&autodiffRtTridiagonalSolve) tridiagonalSolve;
 };
 
+struct Spectral {
+  decltype(&autodiffRtEigh) eigh;
+  decltype(&autodiffRtSvd) svd;
+  decltype(&autodiffRtQr) qr;
+};
+
+extern const Spectral kAvx512Spectral, kAvx2Spectral, kPortableSpectral;
 extern const Factorizations kAvx512Factorizations, kAvx2Factorizations,
     kPortableFactorizations;
 extern const decltype(&autodiffRtFourier) kAvx512Fourier, kAvx2Fourier,

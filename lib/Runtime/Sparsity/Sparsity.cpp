@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "../Caches.h"
 #include "Colouring.h"
 #include "Sets.h"
 #include "autodiff/Runtime/Library.h"
@@ -16,20 +17,8 @@ using namespace autodiff::runtime;
 /// call.
 static constexpr int kMostKept = 4;
 
-/// Fails the call if there is no memory.
-template <typename T>
-static T *create() {
-  if (void *memory = std::malloc(sizeof(T)))
-    return std::construct_at(static_cast<T *>(memory));
-  Frame::current().fail(AutodiffOutOfMemory, nullptr,
-                        Message() << "out of memory");
-  return nullptr;
-}
-
-template <typename T>
-static void destroy(T *object) {
-  std::destroy_at(object);
-  std::free(object);
+static uint64_t getCallNumber() {
+  return Frame::current().call.context->getExtension().numCalls;
 }
 
 namespace {
@@ -45,16 +34,13 @@ struct Entry : Colouring {
 };
 
 /// What a context knows about patterns.
-struct Store : PatternsHandle {
-  Store()
-      : PatternsHandle{[](PatternsHandle *self) {
-          ::destroy(static_cast<Store *>(self));
-        }} {}
+struct Store : Cache {
+  Store() = default;
   Store(const Store &) = delete;
   Store &operator=(const Store &) = delete;
   ~Store() {
     for (Entry *entry : entries)
-      ::destroy(entry);
+      dispose(entry);
   }
 
   /// Returns the first entry that `matches`, or null, and notes that it is in
@@ -64,20 +50,20 @@ struct Store : PatternsHandle {
     if (found == entries.end())
       return nullptr;
     std::rotate(entries.begin(), found, found + 1);
-    entries[0]->lastCall = Frame::current().call.context->numCalls;
+    entries[0]->lastCall = getCallNumber();
     return entries[0];
   }
 
   /// Drops the least recently used entries of `site`.
   void evict(int64_t site) {
-    uint64_t call = Frame::current().call.context->numCalls;
+    uint64_t call = getCallNumber();
     int count = 0;
     Entry **end =
         std::remove_if(entries.begin(), entries.end(), [&](Entry *entry) {
           if (entry->site != site || ++count <= kMostKept ||
               (call != 0 && entry->lastCall == call))
             return false;
-          ::destroy(entry);
+          dispose(entry);
           return true;
         });
     entries.truncate(end - entries.begin());
@@ -90,20 +76,8 @@ struct Store : PatternsHandle {
 };
 } // namespace
 
-/// Runs `body` on the store of the current context. Code from another back end
-/// has no context that lasts, so it uses one of its thread.
-static void withStore(auto body) {
-  static constinit thread_local PatternsHandle *ofThread = nullptr;
-  PatternsHandle *&handle =
-      Frame::exists() ? Frame::current().call.context->patterns : ofThread;
-  runLibrary([&] {
-    if (handle || (handle = create<Store>()))
-      body(*static_cast<Store *>(handle));
-  });
-}
-
 static void withColouring(const int64_t *ticket, auto body) {
-  withStore([&](Store &store) {
+  withCache<Store>([&](Store &store) {
     if (Entry *entry =
             store.use([&](Entry *each) { return each->ticket == *ticket; }))
       return body(*entry);
@@ -117,7 +91,7 @@ void autodiffRtUnite(const int64_t *x, int64_t size, const int64_t *updates,
                      int64_t count, const int64_t *indices, int64_t hasIndices,
                      int64_t *out) {
   std::copy_n(x, size, out);
-  withStore([&](Store &store) {
+  withCache<Store>([&](Store &store) {
     Frame &frame = Frame::current();
     for (int64_t k = 0; k < count && !frame.hasFailed(); ++k) {
       int64_t at = hasIndices ? indices[k] : k;
@@ -134,7 +108,7 @@ void autodiffRtUnite(const int64_t *x, int64_t size, const int64_t *updates,
 void autodiffRtRecallColouring(int64_t site, const int64_t *key,
                                int64_t keySize, int64_t *ticket) {
   *ticket = 0;
-  withStore([&](Store &store) {
+  withCache<Store>([&](Store &store) {
     if (Entry *entry = store.use([&](Entry *each) {
           return each->isFor(site, {key, key + keySize});
         }))
@@ -170,9 +144,9 @@ void autodiffRtColourPattern(int64_t site, const int64_t *key, int64_t keySize,
                              int64_t numColumns, int64_t method,
                              int64_t *ticket) {
   *ticket = 0;
-  withStore([&](Store &store) {
+  withCache<Store>([&](Store &store) {
     std::unique_ptr<Entry, void (*)(Entry *)> fresh(create<Entry>(),
-                                                    destroy<Entry>);
+                                                    dispose<Entry>);
     bool isRead = fresh && readPattern(store.sets, {sets, sets + numRows},
                                        numColumns, fresh->pattern);
     store.sets.clear();
