@@ -62,6 +62,7 @@ config.environment["PYTHONPATH"] = os.pathsep.join(
 config.environment |= {k: v for k, v in os.environ.items() if k.startswith(("HF_", "PIP_", "SSL_", "REQUESTS_")) or k == "HOME"}
 # Whatever compiles, a tool, Python or a C host, verifies the IR after each pass.
 config.environment["AUTODIFF_VERIFY_EACH"] = "1"
+config.environment["AUTODIFF_CACHE_DIR"] = ""
 config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
 python = f'"{sys.executable}"'
 if config.sanitizer == "address":

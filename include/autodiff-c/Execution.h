@@ -121,6 +121,9 @@ MLIR_CAPI_EXPORTED void mlirAutodiffOptionsSetChip(MlirAutodiffOptions options,
 /// False is `-O0`.
 MLIR_CAPI_EXPORTED void mlirAutodiffOptionsSetTuned(MlirAutodiffOptions options,
                                                     bool tuned);
+/// A folder that keeps machine code for the CPU, so that it is compiled once.
+MLIR_CAPI_EXPORTED void mlirAutodiffOptionsSetCache(MlirAutodiffOptions options,
+                                                    MlirStringRef directory);
 MLIR_CAPI_EXPORTED void
 mlirAutodiffOptionsAddSharedLibrary(MlirAutodiffOptions options,
                                     MlirStringRef path);
@@ -168,6 +171,22 @@ MLIR_CAPI_EXPORTED void
 mlirAutodiffExecutableWalkSignature(MlirAutodiffExecutable executable,
                                     MlirAutodiffParameterCallback callback,
                                     void *userData);
+
+//===----------------------------------------------------------------------===//
+// XLA
+//===----------------------------------------------------------------------===//
+
+/// The handler for XLA's foreign function interface, on the CPU. Its custom
+/// call has one attribute, the `i64` key of an executable.
+MLIR_CAPI_EXPORTED void *mlirAutodiffXlaHandle(void *callFrame);
+
+/// Gives `executable` a key until that is removed. Its arguments and results
+/// must be dense and have static shapes. `callback` may be null.
+MLIR_CAPI_EXPORTED void
+mlirAutodiffXlaAdd(int64_t key, MlirAutodiffExecutable executable,
+                   int32_t threads, AutodiffCallback callback, void *closure);
+/// No call with the key may be under way.
+MLIR_CAPI_EXPORTED void mlirAutodiffXlaRemove(int64_t key);
 
 #ifdef __cplusplus
 }

@@ -93,6 +93,9 @@ static LogicalResult inheritRules(Batcher &caller, func::FuncOp callee,
       return failure();
     batched->setAttr(kind, SymbolRefAttr::get(copy));
   }
+  for (StringRef option : kRuleOptionNames)
+    if (Attribute value = callee->getAttr(option))
+      batched->setAttr(option, value);
   return success();
 }
 

@@ -2,6 +2,7 @@ add_autodiff_layer(AutodiffCAPIObjects
   Dialect.cpp
   Execution.cpp
   Interruption.cpp
+  Xla.cpp
 
   DEPENDS Execution
 )

@@ -228,6 +228,11 @@ void mlirAutodiffOptionsSetTuned(MlirAutodiffOptions options, bool tuned) {
   unwrap(options)->compile.tuned = tuned;
 }
 
+void mlirAutodiffOptionsSetCache(MlirAutodiffOptions options,
+                                 MlirStringRef directory) {
+  unwrap(options)->compile.cacheDirectory = unwrap(directory);
+}
+
 void mlirAutodiffOptionsAddSharedLibrary(MlirAutodiffOptions options,
                                          MlirStringRef path) {
   unwrap(options)->sharedLibraries.emplace_back(unwrap(path));

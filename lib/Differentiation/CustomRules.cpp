@@ -68,6 +68,15 @@ static LogicalResult verifySignature(Program &program, func::FuncOp function,
   return error;
 }
 
+LogicalResult autodiff::verifyNotRefused(const Request &request,
+                                         func::CallOp call, StringRef kind) {
+  func::FuncOp function = getFunction(request.program, call);
+  auto why = function->getAttrOfType<StringAttr>(kRefusalAttrName);
+  if (!why || function->hasAttr(kind))
+    return success();
+  return request.emitError(call.getLoc()) << why.getValue();
+}
+
 LogicalResult autodiff::verifyCustomRule(Program &program,
                                          func::FuncOp function) {
   ArrayRef<Type> arguments = function.getArgumentTypes(),
@@ -97,12 +106,21 @@ LogicalResult autodiff::verifyCustomRule(Program &program,
           both + (residuals.empty() ? "" : ", the residuals,") +
               " and a cotangent for each differentiable result, and returns a "
               "gradient for each differentiable argument")) &&
-      succeeded(verifySignature(
-          program, function, kJvpAttrName,
-          chain({arguments, results, tangents}), cotangents,
-          both +
-              " and a tangent for each differentiable argument, and returns a "
-              "tangent for each differentiable result")));
+      succeeded(
+          function->hasAttr(kFusedAttrName)
+              ? verifySignature(program, function, kJvpAttrName,
+                                chain({arguments, tangents}),
+                                chain({results, cotangents}),
+                                "the arguments of @" + function.getName() +
+                                    " and a tangent for each differentiable "
+                                    "one, and returns its results and "
+                                    "a tangent for each differentiable one")
+              : verifySignature(
+                    program, function, kJvpAttrName,
+                    chain({arguments, results, tangents}), cotangents,
+                    both + " and a tangent for each differentiable argument, "
+                           "and returns a "
+                           "tangent for each differentiable result")));
 }
 
 //===----------------------------------------------------------------------===//
@@ -110,8 +128,10 @@ LogicalResult autodiff::verifyCustomRule(Program &program,
 //===----------------------------------------------------------------------===//
 
 bool autodiff::hasForwardRule(Program &program, Operation *op) {
-  return isa<CustomResultOp, func::CallOp>(op) &&
-         getFunction(program, op)->hasAttr(kJvpAttrName);
+  if (!isa<CustomResultOp, func::CallOp>(op))
+    return false;
+  func::FuncOp function = getFunction(program, op);
+  return function->hasAttr(kJvpAttrName) && !function->hasAttr(kFusedAttrName);
 }
 
 /// Calls the forward rule of `function`, and checks the shapes of what it
@@ -282,6 +302,8 @@ LogicalResult autodiff::reverseCustomRule(func::CallOp call,
   Sweep &sweep = pullback.getSweep();
   Program &program = sweep.request.program;
   func::FuncOp function = getFunction(program, call);
+  if (failed(verifyNotRefused(sweep.request, call, kBpropAttrName)))
+    return failure();
   if (!function->hasAttr(kBpropAttrName))
     return transposeForwardRule(call, findRule(program, function, kJvpAttrName),
                                 pullback);
@@ -289,6 +311,16 @@ LogicalResult autodiff::reverseCustomRule(func::CallOp call,
     return callBprop(call, join({call.getOperands(), call.getResults()}),
                      pullback);
   ImplicitLocOpBuilder before(call.getLoc(), call);
+  if (function->hasAttr(kFusedAttrName)) {
+    SmallVector<Value> saved =
+        buildCall(before, findRule(program, function, kFpropAttrName),
+                  call.getOperands());
+    sweep.replaceForward(
+        call,
+        castAll(before, ValueRange(saved).take_front(call.getNumResults()),
+                call.getResultTypes()));
+    return callBprop(call, join({call.getOperands(), saved}), pullback);
+  }
   Operation *result = buildCustomResult(program, before, call);
   sweep.replaceForward(call, result->getResults());
   return callBprop(call, getSaved(program, result), pullback);

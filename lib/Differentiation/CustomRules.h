@@ -33,6 +33,11 @@ SmallVector<Value, 1> callForwardRule(Program &program,
                                       ExtentAnalysis &extents, Operation *op,
                                       function_ref<Value(Value)> getTangent);
 
+/// Reports the refusal of the callee of `call`, if it has one and lacks the
+/// rule under the attribute `kind`.
+LogicalResult verifyNotRefused(const Request &request, func::CallOp call,
+                               StringRef kind);
+
 } // namespace mlir::autodiff
 
 #endif // AUTODIFF_LIB_DIFFERENTIATION_CUSTOMRULES_H

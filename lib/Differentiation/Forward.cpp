@@ -62,6 +62,7 @@ private:
   Value zeroUnless(Value condition, Value tangent);
 
   LogicalResult visitCall(func::CallOp call, func::FuncOp callee);
+  LogicalResult visitFused(func::CallOp call, func::FuncOp callee);
   FailureOr<func::FuncOp> getJvp(func::FuncOp callee,
                                  const JvpOptions &options);
 
@@ -230,6 +231,30 @@ FailureOr<func::FuncOp> ForwardSweep::getJvp(func::FuncOp callee,
   for (const Tangent &tangent : *found)
     exit.getOperandsMutable().append(buildFlag(tangent.condition));
   return function;
+}
+
+LogicalResult ForwardSweep::visitFused(func::CallOp call, func::FuncOp callee) {
+  SmallVector<Value> operands(call.getOperands());
+  for (Value operand : call.getOperands())
+    if (isDifferentiable(operand.getType()))
+      operands.push_back(get(operand).value);
+  SmallVector<Value> all =
+      buildCall(builder,
+                request.program.lookup(
+                    callee->getAttrOfType<FlatSymbolRefAttr>(kJvpAttrName)),
+                operands);
+  SmallVector<Value> results =
+      castAll(builder, ValueRange(all).take_front(call.getNumResults()),
+              call.getResultTypes());
+  replace(call, results);
+  auto *tangent = all.begin() + results.size();
+  for (Value result : results)
+    if (isDifferentiable(result.getType()))
+      set(result, {expectShape(builder, extents, *tangent++, result,
+                               "the tangent that the rule of @" +
+                                   callee.getName() + " gives"),
+                   nullptr});
+  return success();
 }
 
 LogicalResult ForwardSweep::visitCall(func::CallOp call, func::FuncOp callee) {
@@ -429,6 +454,10 @@ LogicalResult ForwardSweep::visit(Operation *op) {
     func::FuncOp callee = request.program.lookup(call.getCalleeAttr());
     if (!hasCustomRule(callee) && callee.getBody().hasOneBlock())
       return visitCall(call, callee);
+    if (failed(verifyNotRefused(request, call, kJvpAttrName)))
+      return failure();
+    if (callee->hasAttr(kFusedAttrName) && callee->hasAttr(kJvpAttrName))
+      return visitFused(call, callee);
     if (callee->hasAttr(kFpropAttrName) && !callee->hasAttr(kJvpAttrName)) {
       op = buildCustomResult(request.program, builder, call);
       replace(call, op->getResults());

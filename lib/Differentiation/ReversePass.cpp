@@ -51,7 +51,8 @@ static void forgetRules(Block &module) {
   for (auto function : module.getOps<func::FuncOp>()) {
     if (!function->removeAttr(kRecomputeAttrName) && hasCustomRule(function))
       function.setNoInline(false);
-    for (StringRef name : kRuleAttrNames)
+    for (StringRef name :
+         llvm::concat<const StringLiteral>(kRuleAttrNames, kRuleOptionNames))
       function->removeAttr(name);
   }
 }

@@ -1,5 +1,6 @@
 add_autodiff_layer(AutodiffExecution
   Array.cpp
+  CodeCache.cpp
   Compiler.cpp
   Executable.cpp
   Headroom.cpp

@@ -6,6 +6,7 @@
 
 #include "autodiff/Execution/Compiler.h"
 
+#include "CodeCache.h"
 #include "Headroom.h"
 #include "autodiff/Import/TMTensor.h"
 #include "autodiff/Pipelines/Pipelines.h"
@@ -228,6 +229,9 @@ FailureOr<ObjectCode> autodiff::compile(ModuleOp module,
     if (function.isExternal())
       code.declarations[function.getName()] = function.getLoc();
 
+  CachedCode cached(module, entries, options, *machine);
+  if (succeeded(cached.load(code.bytes)))
+    return code;
   if (failed(lowerToLLVMDialect(module, entries, options)) ||
       failed(checkHeadroom(module)))
     return failure();
@@ -257,5 +261,6 @@ FailureOr<ObjectCode> autodiff::compile(ModuleOp module,
   if (failed(emit(*translated, *machine, llvm::CodeGenFileType::ObjectFile, os,
                   nowhere)))
     return failure();
+  cached.store(code.bytes);
   return code;
 }

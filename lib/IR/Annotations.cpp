@@ -39,10 +39,12 @@ LogicalResult AutodiffDialect::verifyOperationAttribute(Operation *op,
   if (name == kParallelAttrName && isa<scf::ForOp>(op))
     return success();
   bool namesRule = llvm::is_contained(kRuleAttrNames, name);
-  if (!namesRule && name != kRecomputeAttrName)
+  if (!namesRule && !llvm::is_contained(kRuleOptionNames, name) &&
+      name != kRecomputeAttrName)
     return op->emitOpError("has the unknown attribute '")
            << name << "'; there are '"
            << llvm::join(ArrayRef(kRuleAttrNames), "', '") << "', '"
+           << llvm::join(ArrayRef(kRuleOptionNames), "', '") << "', '"
            << kRecomputeAttrName << "', '" << kCheckpointsAttrName << "' and '"
            << kParallelAttrName << "'";
 
@@ -56,8 +58,16 @@ LogicalResult AutodiffDialect::verifyOperationAttribute(Operation *op,
   if (name == kFpropAttrName && !op->hasAttr(kBpropAttrName))
     return op->emitOpError("has '") << name << "', but no '" << kBpropAttrName
                                     << "' to take its residuals";
-  if (name == kRecomputeAttrName && !isa<UnitAttr>(value) &&
-      value != BoolAttr::get(getContext(), true))
+  if (name == kRefusalAttrName && !isa<StringAttr>(value))
+    return op->emitOpError("expects a string for '")
+           << name << "', but got " << value;
+  if (name == kFusedAttrName && !op->hasAttr(kFpropAttrName) &&
+      (op->hasAttr(kBpropAttrName) || !op->hasAttr(kRefusalAttrName)))
+    return op->emitOpError("has '")
+           << name << "', so reverse mode needs an '" << kFpropAttrName
+           << "' or an '" << kRefusalAttrName << "'";
+  if ((name == kRecomputeAttrName || name == kFusedAttrName) &&
+      !isa<UnitAttr>(value) && value != BoolAttr::get(getContext(), true))
     return op->emitOpError("expects no value for '")
            << name << "', but got " << value;
 

@@ -75,6 +75,16 @@ LogicalResult AllReduceOp::infer(Inference &inference, Adaptor op) {
   return inference.yieldLike(op.getX());
 }
 
+LogicalResult CallbackOp::infer(Inference &inference, Adaptor op) {
+  inference.readIndices(op.getX());
+  inference.checkShape("x", op.getX(), {Dim::unknown()});
+  if (!getElementTypeOrSelf(op.getX()).isInteger(64))
+    inference.fail("expects a vector of i64, but got ", op.getX().getType());
+  Dim count = inference.readIndex("count", op.getCount());
+  inference.check(count.ge(0), "count ", count, " is negative");
+  return inference.yield(count, op.getX());
+}
+
 LogicalResult IouOp::infer(Inference &inference, Adaptor op) {
   inference.checkTensors(op.getOperands(), Elements::Float);
   auto count = [&](Value boxes) {

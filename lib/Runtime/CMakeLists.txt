@@ -25,6 +25,7 @@ add_library(AutodiffRuntime STATIC
   Direct/Analysis.cpp
   Direct/Ordering.cpp
   Direct/Solvers.cpp
+  Hosts.cpp
   Launcher.cpp
   Mpi.cpp
   Numeric/Decompositions.cpp

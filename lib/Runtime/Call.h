@@ -42,6 +42,8 @@ struct Extension {
   /// How many calls have begun.
   uint64_t numCalls = 0;
   Cache *caches = nullptr;
+  AutodiffCallback callback = nullptr;
+  void *callbackClosure = nullptr;
   DeviceHandle *device = nullptr;
   /// What `autodiffContextSetStream` and `autodiffContextSetPlacement` gave.
   int32_t deviceNumber = 0;

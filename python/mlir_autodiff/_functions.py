@@ -23,7 +23,10 @@ MODES = ["grad", "vjp", "jvp", "hvp", "jacobian", "hessian", "vmap"]
 
 
 class Options(TypedDict, total=False):
-    """They mean what the flags of autodiff-run do. `tuned=False` is `-O0`."""
+    """They mean what the flags of autodiff-run do. `tuned=False` is `-O0`.
+
+    `cache` is a folder that keeps machine code, so that a later process need not compile it.
+    """
 
     entry: str
     target: Literal["cpu", "cuda", "cuda-emulated"]
@@ -33,6 +36,16 @@ class Options(TypedDict, total=False):
     strong_zero: bool
     threads: int
     shared_libs: Sequence[str | os.PathLike[str]]
+    cache: str | os.PathLike[str]
+
+
+def check_options(options: Options) -> None:
+    if unknown := options.keys() - Options.__annotations__.keys():
+        raise TypeError(f"{min(unknown)!r} is none of {', '.join(Options.__annotations__)}")
+    if options.get("target", "cpu") not in TARGETS:
+        raise ValueError(f"the target must be one of {', '.join(TARGETS)}")
+    if "threads" in options and not 1 <= options["threads"] <= 1024:
+        raise ValueError("threads must be from 1 to 1024")
 
 
 class Context:
@@ -80,6 +93,7 @@ def build(
             c.mlirAutodiffOptionsSetCpu(handle, String.of(options["cpu"]))
         if "chip" in options:
             c.mlirAutodiffOptionsSetChip(handle, String.of(options["chip"]))
+        c.mlirAutodiffOptionsSetCache(handle, String.of(os.fspath(options.get("cache", ""))))
         for path in options.get("shared_libs", ()):
             c.mlirAutodiffOptionsAddSharedLibrary(handle, String.of(os.fspath(path)))
         if wrt is not None:
@@ -155,14 +169,9 @@ class Function:
         mode: str = "grad",
         sparse: bool = False,
     ) -> None:
-        if unknown := options.keys() - Options.__annotations__.keys():
-            raise TypeError(f"{min(unknown)!r} is none of {', '.join(Options.__annotations__)}")
-        if options.get("target", "cpu") not in TARGETS:
-            raise ValueError(f"the target must be one of {', '.join(TARGETS)}")
+        check_options(options)
         self.threads = options.get("threads", 0)
         """The most threads that later calls use, or 0 for every core."""
-        if "threads" in options and not 1 <= self.threads <= 1024:
-            raise ValueError("threads must be from 1 to 1024")
         self._code = Executable(*read(source), options, wrt, mode, sparse)
         self._idle: deque[Context] = deque()
 

@@ -37,6 +37,9 @@ Entry = CFUNCTYPE(c_int, *CALL)
 StringCallback = CFUNCTYPE(None, String, c_void_p)
 WeightCallback = CFUNCTYPE(None, String, POINTER(Tensor), c_void_p)
 ParameterCallback = CFUNCTYPE(None, c_bool, ctypes.c_ssize_t, POINTER(Tensor), c_void_p)
+HostCallback = CFUNCTYPE(
+    c_int32, c_void_p, c_int64, c_void_p, c_int64, c_void_p, c_int64, c_void_p, ctypes.c_size_t
+)
 
 # Each function's result and parameters. A handle is a struct of one pointer, and passes as one.
 SIGNATURES: dict[str, list[Any]] = {
@@ -56,6 +59,7 @@ SIGNATURES: dict[str, list[Any]] = {
     "mlirAutodiffOptionsSetCpu": [None, c_void_p, String],
     "mlirAutodiffOptionsSetChip": [None, c_void_p, String],
     "mlirAutodiffOptionsSetTuned": [None, c_void_p, c_bool],
+    "mlirAutodiffOptionsSetCache": [None, c_void_p, String],
     "mlirAutodiffOptionsAddSharedLibrary": [None, c_void_p, String],
     "mlirAutodiffExecutableCreate": [c_void_p, c_void_p, c_void_p],
     "mlirAutodiffExecutableDestroy": [None, c_void_p],
@@ -63,6 +67,9 @@ SIGNATURES: dict[str, list[Any]] = {
     "mlirAutodiffExecutableCreateContext": [c_void_p, c_void_p, c_int32],
     "mlirAutodiffExecutableWalkSignature": [None, c_void_p, ParameterCallback, c_void_p],
     "mlirAutodiffCallInterruptibly": [c_int, Entry, *CALL],
+    "mlirAutodiffXlaHandle": [c_void_p, c_void_p],
+    "mlirAutodiffXlaAdd": [None, c_int64, c_void_p, c_int32, HostCallback, c_void_p],
+    "mlirAutodiffXlaRemove": [None, c_int64],
     "autodiffContextDestroy": [None, c_void_p],
     "autodiffContextError": [c_char_p, c_void_p],
     "autodiffContextSetStream": [None, c_void_p, c_int32, c_void_p, c_int32],

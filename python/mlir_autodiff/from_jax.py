@@ -1,51 +1,99 @@
 # SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
-"""Exports a JAX function through StableHLO's legalization to linalg, which IREE ships."""
+"""Compiles JAX functions, with JAX's own gradients."""
 
-import re
-import subprocess
+import functools
 from collections.abc import Callable
 from typing import Any
 
 import jax
-from iree.compiler.tools.binaries import find_tool
-from jax.extend.core import jaxprs_in_params
+from jax.extend.core import ClosedJaxpr
 
-from ._errors import CompileError
+from ._functions import Options, check_options
+from ._jax.activity import is_inexact
+from ._jax.importer import Importer, Refusal, get_type, is_key
+from ._jax.primitive import Family, bind
+from ._jax.programs import Traced
+from .builder import Value
 
-# JAX stops or replaces a gradient here only for its accuracy.
-OWN_FUNCTIONS = re.compile(r"jax/_src/(nn|numpy|ops|scipy)/")
-
-
-def refuse_changed_gradients(jaxpr: Any) -> None:
-    """StableHLO has only the forward code."""
-    for equation in jaxpr.eqns:
-        name, places = equation.primitive.name, str(equation.source_info.traceback)
-        if is_custom := name.startswith(("custom_jvp", "custom_vjp")):
-            places = equation.params["call_jaxpr"].jaxpr.debug_info.func_src_info
-        if (is_custom or name == "stop_gradient") and not OWN_FUNCTIONS.search(places):
-            raise CompileError(
-                f"error: the export would lose this {name}; write it with plain ops, or compute "
-                f"the value outside of the function and pass it as an input\n{places}"
-            )
-        for inner in jaxprs_in_params(equation.params):
-            refuse_changed_gradients(inner)
+__all__ = ["export", "jit"]
 
 
-def export(function: Callable[..., Any], *inputs: Any) -> str:
-    """Text whose @main takes the leaves of `inputs`, in the order of `jax.tree.leaves`."""
-    traced = jax.jit(function, keep_unused=True).trace(*inputs)
-    refuse_changed_gradients(traced.jaxpr)
-    command = [find_tool("iree-opt"), "--iree-stablehlo-input-transformation-pipeline"]
-    process = subprocess.run(
-        command, input=traced.lower().as_text(), capture_output=True, text=True, check=False
-    )
-    if process.returncode != 0:
-        raise CompileError(process.stderr)
-    # IREE's scan and torch-mlir's are one op under two names.
-    text = re.sub(r"iree_linalg_ext\.(scan|yield)\b", r"tm_tensor.\1", process.stdout)
-    if other := re.search(r"iree_linalg_ext\.\w+", text):
-        raise CompileError(
-            f"error: the export has {other[0]}, which is not supported; write that step with "
-            "gathers or masks, or in MLIR with the autodiff dialect"
+def jit(
+    function: Callable[..., Any] | None = None,
+    /,
+    *,
+    options: Options | None = None,
+    **arguments: Any,
+) -> Any:
+    """Stands in for `jax.jit`, whose other `arguments` it takes, on the CPU.
+
+    The function and its derivatives are compiled here, with `options`. It may be called within
+    JAX's transformations, and a `while_loop` in it can be reversed.
+    """
+    if function is None:
+        return functools.partial(jit, options=options, **arguments)
+    chosen: Options = {**(options or {})}
+    check_options(chosen)
+    if other := chosen.keys() - {"cpu", "tuned", "threads", "cache"}:
+        raise TypeError(f"the option {min(other)!r} does not apply to a JAX function")
+
+    @functools.wraps(function)
+    def stage(*given: Any, **named: Any) -> Any:
+        # The arguments are tracers here, so they become constants of the jaxpr, as closed-over
+        # arrays do. All of those are the operands of the call.
+        closed, shapes = jax.make_jaxpr(lambda: function(*given, **named), return_shape=True)()
+        jaxpr = closed.jaxpr.replace(
+            constvars=[],
+            invars=closed.jaxpr.constvars,
+            debug_info=closed.jaxpr.debug_info.with_unknown_names(),
         )
-    return text
+        program = Traced(ClosedJaxpr(jaxpr, []))
+        if jaxpr.effects:
+            # JAX may drop a call whose results are unused, so this cannot wait for its lowering.
+            write(program.jaxpr, 0)
+        family = Family(getattr(function, "__name__", "function"), chosen)
+        return jax.tree.unflatten(jax.tree.structure(shapes), bind(family, program, closed.consts))
+
+    return jax.jit(stage, **arguments)
+
+
+def write(closed: Any, order: int) -> Importer:
+    """Imports `closed` as @main, whose arguments and results are tensors even without axes."""
+    importer, both = Importer(), frozenset(["jvp", "vjp"])
+    mask, module = tuple(map(is_inexact, closed.in_avals)), importer.module
+
+    def body(*tensors: Value) -> list[Value]:
+        given = [x if x.shape else module.op("tensor.extract", [x], [x.type])[0] for x in tensors]
+        results = importer.run(closed, given, mask, (*[both] * order, frozenset()))
+        return [module.as_tensor(x) for x in results]
+
+    try:
+        types = [get_type(aval) for aval in closed.in_avals]
+        module.function(body, [Value(module, t, spelling=t.spell_tensor()) for t in types], "main")
+    except Refusal as why:
+        importer.refuse("the function", why)
+    return importer
+
+
+def export(function: Callable[..., Any], *inputs: Any, order: int = 3) -> str:
+    """Text whose @main takes the leaves of `inputs`, in the order of `jax.tree.leaves`.
+
+    A typed key stands for its `key_data`. Where a derivative needs one of JAX's own rules, the
+    module has it up to `order`, and a higher one is an error.
+    """
+
+    def unwrap(tree: Any) -> Any:
+        return jax.tree.map(
+            lambda x: jax.random.key_data(x) if is_key(jax.typeof(x).dtype) else x, tree
+        )
+
+    def run(*plain: Any) -> Any:
+        def wrap(x: Any, like: Any) -> Any:
+            dtype = jax.typeof(like).dtype
+            return (
+                jax.random.wrap_key_data(x, impl=jax.random.key_impl(like)) if is_key(dtype) else x
+            )
+
+        return unwrap(function(*jax.tree.map(wrap, plain, inputs)))
+
+    return str(write(jax.make_jaxpr(run)(*unwrap(inputs)), order).module)

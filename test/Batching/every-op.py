@@ -22,7 +22,7 @@ LOOPED = {
     "sampled_product", "selected_inverse", "sparse_add", "sparse_logdet", "sparse_product",
     "sparse_softmax", "sparse_solve",
 }  # fmt: skip
-SKIPPED = {"all_reduce", "colour_pattern", "read_colouring", "recall_colouring", "seq_index", "sparse_pattern", "unite"}
+SKIPPED = {"all_reduce", "callback", "colour_pattern", "read_colouring", "recall_colouring", "seq_index", "sparse_pattern", "unite"}
 SIZE = 3
 # The reference's examples are only compiled. These would fail when run.
 RUNNABLE = {

@@ -1,14 +1,11 @@
 # RUN: %python %s
 """What exporters leave in a module is differentiated as they would, and what they drop is refused."""
 
-import jax
-import jax.numpy as jnp
 import mlir_autodiff as ad
-import numpy as np
 import torch
 from commands import raises
 from harness import assert_close
-from mlir_autodiff import from_jax, from_torch
+from mlir_autodiff import from_torch
 
 torch.manual_seed(0)
 x = torch.randn(2, 3, 4, 5, dtype=torch.float64)
@@ -50,8 +47,3 @@ for f in [attend, put, lambda x: x.cumsum(1), lambda x: x.cumprod(2), lambda x: 
 for f, pattern in [(lambda x: x * x.detach(), "lose this detach"), (stopped, "lose this torch.no_grad"), (Custom.apply, "custom gradient Custom"),
                    (torch.nn.BatchNorm2d(3).double(), "model.eval"), (torch.nn.Dropout(), "evaluation mode")]:
     raises(ad.CompileError, pattern, lambda f=f: ad.value_and_grad(from_torch.export(Wrap(f), x)))
-
-custom = jax.custom_vjp(lambda x: x)
-custom.defvjp(lambda x: (x, None), lambda _, dout: (-dout,))
-for f, pattern in [(jax.lax.stop_gradient, "lose this stop_gradient"), (custom, "lose this custom_vjp"), (jnp.sort, "iree_linalg_ext.sort")]:
-    raises(ad.CompileError, pattern, from_jax.export, lambda x, f=f: jax.jit(f)(x).sum(), np.ones(3, "f4"))

@@ -51,6 +51,7 @@ REFUSALS = {
     "seq_get %list, %key": "expects a position of type index",
     "batch_norm %row, %row, %row, %row, %row": "expects axes of the batch and the channels",
     "sync_batch_norm %x, %row, %vector, %row, %row": "expects a bias of shape [3]",
+    "callback %row, %count, site = 0": "expects indices of type",
     "all_reduce %x, groups = dense<[[0, 2]]> : tensor<1x2xi64>": "each rank, from 0 on, once",
     **{f'einsum %x, %matrix, equation = "{equation}"': why for equation, why in {
         "ij->i": "an equation for 1 operands, but 2",

@@ -186,6 +186,7 @@ EXAMPLES = {
     "selected_inverse %system": "2x2x",
     "iou %boxes, %boxes, foreground": "2x2x",
     "unite %pair, %pair": "2x",
+    "callback %pair, %count, site = 7": "?x",
     'colour_pattern %pair, %pair, %count, site = 7, method = "star"': "",
     "recall_colouring %pair, site = 7": "",
     "read_colouring %ticket": "2x",

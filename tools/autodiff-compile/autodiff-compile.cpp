@@ -26,7 +26,7 @@ static constexpr llvm::StringLiteral overview =
 /// Two libraries in one process each keep their own runtime.
 static constexpr llvm::StringLiteral exports =
     "{ global: autodiff_*; autodiffContext*; autodiffTensor*; "
-    "autodiffAbiVersion; autodiffElementSize; local: *; };\n";
+    "autodiffAbiVersion; autodiffCallInto; autodiffElementSize; local: *; };\n";
 
 namespace {
 enum class Output : uint8_t { Shared, Object, LLVM, PTX, Cubin };
@@ -151,7 +151,7 @@ static FailureOr<std::string> linkLibrary(StringRef object) {
       {*compiler, "-shared", "-o", output, input,
        findOwnLibrary("libAutodiffRuntime.a"), "-pthread", "-lm", "-ldl",
        "-Wl,-z,nodelete,--gc-sections,--strip-debug,--undefined="
-       "autodiffContextCreate",
+       "autodiffContextCreate,--undefined=autodiffCallInto",
        "-Xlinker", "--version-script=" + script},
       /*Env=*/std::nullopt, /*Redirects=*/{std::nullopt, log, log});
   auto contents = llvm::MemoryBuffer::getFile(status == 0 ? output : log);

@@ -43,7 +43,8 @@ static const Reason kReasons[] = {
      "sparse_coordinates sparse_find sparse_indices sparse_indptr "
      "lu_permutation"},
     {"autodiff", "Needs none: takes integers",
-     "colour_pattern iota one_hot random_normal random_uniform read_colouring "
+     "callback colour_pattern iota one_hot random_normal random_uniform "
+     "read_colouring "
      "recall_colouring unite"},
     {"autodiff", "Needs none: expanded first",
      "grad hessian jacobian jvp vjp vmap"},

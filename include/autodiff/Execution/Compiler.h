@@ -45,6 +45,9 @@ struct CompileOptions {
   /// Where to print the final LLVM IR and the assembly, if anywhere.
   raw_ostream *llvmIR = nullptr, *assembly = nullptr;
   Backend backend = Backend::Native;
+  /// A folder that keeps machine code for the CPU, or empty for none. Code that
+  /// is found there is not compiled, so no pass runs and none warns.
+  std::string cacheDirectory = "";
 };
 
 /// A position-independent object file for the host's architecture, in which

@@ -35,9 +35,18 @@ inline constexpr StringLiteral kBpropAttrName = "autodiff.bprop";
 inline constexpr StringLiteral kFpropAttrName = "autodiff.fprop";
 /// On a function: names its custom rule in forward form.
 inline constexpr StringLiteral kJvpAttrName = "autodiff.jvp";
-/// The attributes that make up a custom rule.
+/// The attributes that name the functions of a custom rule.
 inline constexpr StringLiteral kRuleAttrNames[] = {
     kBpropAttrName, kFpropAttrName, kJvpAttrName};
+/// On a function: its `fprop` and its `jvp` take its place in a derivative, and
+/// later derivatives differentiate their code. The `jvp` gives the results too.
+inline constexpr StringLiteral kFusedAttrName = "autodiff.fused";
+/// On a function: the error for a derivative in a mode for which it has no
+/// rule.
+inline constexpr StringLiteral kRefusalAttrName = "autodiff.refusal";
+/// The attributes that modify a custom rule.
+inline constexpr StringLiteral kRuleOptionNames[] = {kFusedAttrName,
+                                                     kRefusalAttrName};
 /// On a function: only its arguments are saved, and the backward sweep
 /// rematerializes the rest.
 inline constexpr StringLiteral kRecomputeAttrName = "autodiff.recompute";
@@ -48,7 +57,8 @@ inline constexpr StringLiteral kParallelAttrName = "autodiff.parallel";
 
 /// Whether a custom rule replaces the derivative of `function`.
 inline bool hasCustomRule(Operation *function) {
-  return function->hasAttr(kBpropAttrName) || function->hasAttr(kJvpAttrName);
+  return function->hasAttr(kBpropAttrName) || function->hasAttr(kJvpAttrName) ||
+         function->hasAttr(kRefusalAttrName);
 }
 
 /// Marks an op that broadcasts its operands as NumPy does, and computes each

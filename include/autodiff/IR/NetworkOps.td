@@ -66,6 +66,16 @@ def Autodiff_AllReduceOp : Autodiff_Op<"all_reduce", [LeadingBatchAxes], Communi
   let arguments = (ins Autodiff_Tensor:$x, Autodiff_OptionalTable:$groups);
 }
 
+def Autodiff_CallbackOp : Autodiff_Op<"callback"> {
+  let summary = "The `count` numbers that the host gives for the vector `x`";
+  let elementTypes = "";
+  let details = [{
+    All are `i64`. The op calls the function that `autodiffContextSetCallback` has set, and
+    passes it `site`. That function must be pure, since the call may be dropped or repeated.
+  }];
+  let arguments = (ins Autodiff_Tensor:$x, Autodiff_Count:$count, Autodiff_I64:$site);
+}
+
 def Autodiff_IouOp : Autodiff_Op<"iou", [Composite]> {
   let summary = "The overlap of each box of `a` with each of `b`, over their union";
   let elementTypes = "Float";

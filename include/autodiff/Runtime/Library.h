@@ -134,6 +134,10 @@ void autodiffRtColouringSizes(const int64_t *ticket, int64_t *counts,
 /// The result of `autodiff.read_colouring` at the position `part`, from 1 to 5.
 void autodiffRtColouringPart(const int64_t *ticket, int64_t part, void *out);
 
+/// `autodiff.callback`.
+void autodiffRtCallback(int64_t site, const int64_t *x, int64_t size,
+                        int64_t count, int64_t *out);
+
 /// Sums `x`, of i64 or of f32 or wider, over all processes. With groups, over
 /// those in this one's row of `groups`.
 void autodiffRtAllReduce(int64_t type, const void *x, const int64_t *shape,

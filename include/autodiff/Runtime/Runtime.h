@@ -21,7 +21,7 @@ extern "C" {
 
 /// Rises when this interface, or the one that compiled code calls, gains
 /// something. Code made for an earlier version keeps working.
-#define AUTODIFF_ABI_VERSION 3
+#define AUTODIFF_ABI_VERSION 4
 
 /// The largest rank of an argument or a result.
 #define AUTODIFF_MAX_RANK 16
@@ -134,6 +134,26 @@ typedef void (*AutodiffObserver)(void *closure, int64_t kernel,
 
 void autodiffContextSetObserver(AutodiffContext *context,
                                 AutodiffObserver observer, void *closure);
+
+/// Serves the `autodiff.callback` at `site`: reads the `size` numbers of `x`,
+/// and writes `count` to `out`. Returns 0, or else fails the call, with the
+/// text that it has written to `error`. That has room for `errorSize` bytes.
+typedef int32_t (*AutodiffCallback)(void *closure, int64_t site,
+                                    const int64_t *x, int64_t size,
+                                    int64_t *out, int64_t count, char *error,
+                                    size_t errorSize);
+void autodiffContextSetCallback(AutodiffContext *context,
+                                AutodiffCallback callback, void *closure);
+
+/// Calls `function`, and copies its `numResults` results to the caller's own
+/// arrays on the host, which `results` describes. There is nothing to release.
+/// If the call fails, or a result has another type or shape, no array is
+/// written.
+AutodiffStatus autodiffCallInto(AutodiffFunction function,
+                                AutodiffContext *context,
+                                const AutodiffTensor *arguments,
+                                const AutodiffTensor *results,
+                                size_t numResults);
 
 void autodiffTensorRelease(AutodiffContext *context, AutodiffTensor *result);
 

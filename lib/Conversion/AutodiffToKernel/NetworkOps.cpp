@@ -29,6 +29,17 @@ static Value lowerAllReduce(Lowering &b, AllReduceOp op) {
   return b.convert(sums, type);
 }
 
-void addNetworkOps(LoweringTable &table) { table.add(lowerAllReduce); }
+static Value lowerCallback(Lowering &b, CallbackOp op) {
+  Extents shape = b.getResultShape();
+  return b.callLibrary(
+      "autodiffRtCallback",
+      {b.index(op.getSite()), op.getX(), b.getExtent(op.getX(), 0), shape[0]},
+      {{shape, b.getI64Type()}})[0];
+}
+
+void addNetworkOps(LoweringTable &table) {
+  table.add(lowerAllReduce);
+  table.add(lowerCallback);
+}
 
 } // namespace mlir::autodiff::lowering

@@ -19,6 +19,10 @@ func.func private @others(%x: !matrix, %a: !csr) {
   autodiff.selected_inverse %a : !csr
   return
 }
+func.func private @calls_back(%x: tensor<2xi64>, %count: index) attributes {autodiff.fused, autodiff.refusal = "no"} {
+  autodiff.callback %x, %count, site = 1 : tensor<2xi64>, index
+  return
+}
 func.func @main(%x: f64) -> (f64, f64, f64) {
   %c0 = arith.constant 0 : index
   %two = tensor.from_elements %x : !matrix

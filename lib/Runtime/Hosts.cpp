@@ -1,0 +1,69 @@
+//===- Hosts.cpp - Calls to the host, and into its arrays -----------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Call.h"
+#include "autodiff/Runtime/Library.h"
+
+#include <algorithm>
+#include <alloca.h>
+#include <cstring>
+
+using namespace autodiff::runtime;
+
+void autodiffContextSetCallback(AutodiffContext *context,
+                                AutodiffCallback callback, void *closure) {
+  Extension &extension = context->getExtension();
+  extension.callback = callback;
+  extension.callbackClosure = closure;
+}
+
+void autodiffRtCallback(int64_t site, const int64_t *x, int64_t size,
+                        int64_t count, int64_t *out) {
+  runLibrary([=] {
+    Frame &frame = Frame::current();
+    Extension &extension = frame.call.context->getExtension();
+    Message cause;
+    if (!extension.callback)
+      frame.fail(AutodiffCheckFailed, nullptr,
+                 cause << "the program has reached a callback, which this host "
+                          "does not serve");
+    else if (extension.callback(extension.callbackClosure, site, x, size, out,
+                                count, cause.text, sizeof cause.text - 1))
+      frame.fail(AutodiffCheckFailed, nullptr, Message() << cause.text);
+  });
+}
+
+static bool haveSameType(const AutodiffTensor &a, const AutodiffTensor &b) {
+  return a.elementType == b.elementType && a.rank == b.rank &&
+         std::equal(a.shape, a.shape + a.rank, b.shape);
+}
+
+AutodiffStatus autodiffCallInto(AutodiffFunction function,
+                                AutodiffContext *context,
+                                const AutodiffTensor *arguments,
+                                const AutodiffTensor *results,
+                                size_t numResults) {
+  auto *own = static_cast<AutodiffTensor *>(
+      alloca(numResults * sizeof(AutodiffTensor)));
+  Call call{context, "autodiff"};
+  if (AutodiffStatus status = function(context, arguments, own))
+    return status;
+  if (int64_t i =
+          std::mismatch(own, own + numResults, results, haveSameType).first -
+          own;
+      size_t(i) < numResults)
+    Frame(call, context->arena)
+        .fail(AutodiffBadArgument, nullptr,
+              Message() << "result " << i
+                        << " has another type or shape than the array for it");
+  for (size_t i = 0; i < numResults; ++i) {
+    if (int64_t bytes = getTensorBytes(own[i]);
+        bytes && call.status == AutodiffSuccess)
+      std::memcpy(results[i].data, own[i].data, bytes);
+    autodiffTensorRelease(context, own + i);
+  }
+  return call.status;
+}
