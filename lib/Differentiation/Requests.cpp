@@ -307,7 +307,11 @@ static SmallVector<Value> buildInlined(ImplicitLocOpBuilder &b,
 }
 
 LogicalResult autodiff::addSplit(Program &program, FunctionOpInterface function,
-                                 ArrayRef<int64_t> wrt, bool strongZero) {
+                                 ArrayRef<int64_t> wrt, bool strongZero,
+                                 bool isLean) {
+  if (isLean &&
+      llvm::any_of(function.getArgumentTypes(), llvm::IsaPred<BaseMemRefType>))
+    return emitError(function.getLoc(), "a lean split cannot take buffers");
   SmallVector<unsigned> seeded =
       findPositions(function.getResultTypes(), hasDerivativeValue);
   FailureOr<DerivativeSignature> signature = DerivativeSignature::get(
@@ -338,19 +342,26 @@ LogicalResult autodiff::addSplit(Program &program, FunctionOpInterface function,
   options.activeArguments.assign(wrt.begin(), wrt.end());
   options.seeded.assign(signature->getOutputs());
   options.checksSeeds = true;
+  ArrayRef<Type> passed;
+  if (isLean) {
+    passed = function.getArgumentTypes();
+    options.saving = Saving::Costly;
+    options.numFreeArguments = passed.size();
+  }
   // Reserve the public names first, so that the split of a callee cannot take
   // them.
   func::FuncOp forward = program.declare(function, "_forward", {}, {});
   func::FuncOp backward = program.declare(function, "_backward", {}, {});
-  FailureOr<SplitFunction> split =
-      splitFunction(request, callee, *body, options, /*passesArguments=*/false);
+  FailureOr<SplitFunction> split = splitFunction(
+      request, callee, *body, options, /*passesArguments=*/isLean);
   if (failed(split))
     return failure();
 
   ArrayRef<Type> residuals =
       split->forward.getResultTypes().drop_front(callee.getNumResults());
-  SmallVector<Type> results(function.getResultTypes()), inputs(residuals),
+  SmallVector<Type> results(function.getResultTypes()), inputs(passed),
       gradients;
+  llvm::append_range(inputs, residuals);
   llvm::append_range(results, residuals);
   for (unsigned position : seeded)
     inputs.push_back(results[position]);
@@ -370,12 +381,17 @@ LogicalResult autodiff::addSplit(Program &program, FunctionOpInterface function,
   });
   backward.setFunctionType(beside.getFunctionType(inputs, gradients));
   define(backward, [&](ImplicitLocOpBuilder &b, ValueRange arguments) {
+    SmallVector<Value> read;
+    for (unsigned position : split->passedArguments)
+      read.push_back(arguments[position]);
+    arguments = arguments.drop_front(passed.size());
     SmallVector<Value> seeds =
         signature->readCotangents(b, arguments.drop_front(residuals.size()));
     return signature->writeGradients(
         b,
-        buildInlined(b, split->backward,
-                     join({arguments.take_front(residuals.size()), seeds})),
+        buildInlined(
+            b, split->backward,
+            join({read, arguments.take_front(residuals.size()), seeds})),
         arguments.take_back(signature->getNumShadows()));
   });
   forward.setPublic();

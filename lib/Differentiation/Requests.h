@@ -20,7 +20,7 @@ LogicalResult expandRequest(Program &program, RequestOpInterface op,
 
 /// Adds the public forward and backward halves of `function`.
 LogicalResult addSplit(Program &program, FunctionOpInterface function,
-                       ArrayRef<int64_t> wrt, bool strongZero);
+                       ArrayRef<int64_t> wrt, bool strongZero, bool isLean);
 
 /// Gives `entry` the default `wrt` if it has none. Fails if that is empty too.
 LogicalResult chooseWrt(FunctionOpInterface function, EntryRequest &entry);

@@ -135,7 +135,7 @@ LogicalResult ReversePass::addEntry(Program &program) {
       succeeded(verifyNameIsFree(symbols, function, "_forward")) &&
       succeeded(verifyNameIsFree(symbols, function, "_backward")) &&
       succeeded(program.expandReached(function, function.getLoc())) &&
-      succeeded(addSplit(program, function, request.wrt, strongZero)));
+      succeeded(addSplit(program, function, request.wrt, strongZero, lean)));
 }
 
 LogicalResult ReversePass::runOn(Operation *table) {

@@ -240,6 +240,19 @@ static int64_t estimateSize(Value value) {
   return size;
 }
 
+/// Whether each element of the result of `op` is cheap to compute where it is
+/// used.
+static bool isFusible(Operation *op) {
+  return op->hasTrait<BroadcastingElementwise>() ||
+         op->hasTrait<OpTrait::Elementwise>() ||
+         op->hasTrait<OpTrait::ConstantLike>() ||
+         isa<BroadcastToOp, CastOp, ExpandDimsOp, ExpectShapeOp, IotaOp,
+             NarrowOp, PadOp, ReshapeOp, SelectOp, ShapeOfOp, SliceOp,
+             SqueezeOp, StopGradientOp, TransposeOp, tensor::CastOp,
+             tensor::DimOp, tensor::EmptyOp, tensor::ExtractOp,
+             tensor::FromElementsOp>(op);
+}
+
 /// Each value is an edge whose capacity is its size. What cannot be had again
 /// is tied to the source, and what the backward half reads to the sink.
 std::optional<DenseSet<Value>>
@@ -272,7 +285,8 @@ SplitBlock::findCheapestCut(Sweep *parent, const SplitOptions &options) {
   Effects effects;
   for (Operation &op : forward->without_terminator()) {
     unsigned node = MinCut::kSource;
-    if (effects.isReplayable(&op)) {
+    if (effects.isReplayable(&op) &&
+        (options.saving == Saving::Least || isFusible(&op))) {
       node = graph.addNode();
       for (Value input : getInputsOfRerun(&op))
         use(input, node);
@@ -319,7 +333,7 @@ LogicalResult SplitBlock::chooseResiduals(const Request &request, Sweep *parent,
     if (Value source = StableReads::getSource(parent, &op))
       stableSources[&op] = source;
   std::optional<DenseSet<Value>> cut;
-  if (options.saving == Saving::Least &&
+  if (options.saving != Saving::Everything &&
       !(cut = findCheapestCut(parent, options)))
     return request.emitError(scratch.getOp()->getLoc())
            << "the gradient of this op needs a value from inside it that no "

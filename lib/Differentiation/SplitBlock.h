@@ -17,6 +17,8 @@ enum class Saving : uint8_t {
   Everything,
   /// The smallest set from which the rest can be computed again.
   Least,
+  /// The same, but only what fuses into its users is computed again.
+  Costly,
 };
 
 struct SplitOptions {

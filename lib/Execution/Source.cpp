@@ -9,6 +9,7 @@
 #include "autodiff/Differentiation/Passes.h"
 #include "autodiff/IR/Aggregates.h"
 #include "autodiff/IR/SparseFormat.h"
+#include "autodiff/Import/Passes.h"
 #include "autodiff/Raising/Raising.h"
 #include "autodiff/Target/Host/Entries.h"
 #include "mlir/Pass/PassManager.h"
@@ -104,6 +105,11 @@ FailureOr<Signature> autodiff::getSignature(func::FuncOp function) {
       !describe(function.getResultTypes(), "result", signature.results,
                 signature.declaredResults))
     return failure();
+  for (auto [position, parameter] :
+       llvm::enumerate(signature.declaredArguments))
+    if (auto name =
+            function.getArgAttrOfType<StringAttr>(position, kNameAttrName))
+      parameter.name = name.str();
   if (!function.isExternal())
     for (unsigned position : findWrittenArguments(function))
       signature.declaredArguments[position].isWritten = true;

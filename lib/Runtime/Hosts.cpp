@@ -20,6 +20,11 @@ void autodiffContextSetCallback(AutodiffContext *context,
   extension.callbackClosure = closure;
 }
 
+void autodiffContextSetParallel(AutodiffContext *context,
+                                AutodiffParallel parallel) {
+  context->pool.useHostThreads(parallel);
+}
+
 void autodiffRtCallback(int64_t site, const int64_t *x, int64_t size,
                         int64_t count, int64_t *out) {
   runLibrary([=] {

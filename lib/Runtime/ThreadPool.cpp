@@ -274,9 +274,9 @@ static constexpr int64_t kChunksPerThread = 64;
 /// workers again before each.
 static constexpr int64_t kRounds = 8;
 
-/// Runs the indices from `begin` to `end` as `job`, on this thread and `team`.
-static void runJob(Job &job, std::span<Worker *> team, Work work, void *closure,
-                   int64_t begin, int64_t end) {
+/// Deals the indices from `begin` to `end` out to this thread and `team`.
+static void prepareJob(Job &job, std::span<Worker *> team, Work work,
+                       void *closure, int64_t begin, int64_t end) {
   auto numThreads = int64_t(team.size() + 1);
   int64_t chunkSize = (end - begin - 1) / (kChunksPerThread * numThreads) + 1;
   uint64_t numChunks = (end - begin - 1) / chunkSize + 1;
@@ -301,7 +301,33 @@ static void runJob(Job &job, std::span<Worker *> team, Work work, void *closure,
   job.end = end;
   job.chunkSize = chunkSize;
   fegetmode(&job.floatMode);
+}
 
+/// OpenMP ends the threads that a team leaves out, so this always asks for all.
+static void runOnHostThreads(Job &job, std::span<Worker *> team,
+                             AutodiffParallel parallel, int numThreads) {
+  struct Shared {
+    Job &job;
+    std::span<Worker *> team;
+    pthread_t caller = pthread_self();
+    std::atomic<size_t> numJoined = 0;
+  } shared{job, team};
+  auto body = [](void *data) {
+    auto &[own, workers, caller, numJoined] = *static_cast<Shared *>(data);
+    if (pthread_equal(pthread_self(), caller))
+      return own.work(own.closure, own.callerQueue, /*arena=*/nullptr);
+    if (size_t i = numJoined++; i < workers.size()) {
+      femode_t hostMode;
+      fegetmode(&hostMode);
+      fesetmode(&own.floatMode);
+      own.work(own.closure, workers[i]->queue, &workers[i]->arena);
+      fesetmode(&hostMode);
+    }
+  };
+  parallel(body, &shared, numThreads, /*flags=*/0);
+}
+
+static void runJob(Job &job, std::span<Worker *> team) {
   // Only the caller changes a closed job's state.
   uint64_t opened =
       job.state.load(std::memory_order_relaxed) + Job::kEpoch + Job::kOpen;
@@ -313,7 +339,7 @@ static void runJob(Job &job, std::span<Worker *> team, Work work, void *closure,
   for (Worker *worker : team)
     worker->ticketChanged.notify();
 
-  work(closure, job.callerQueue, /*arena=*/nullptr);
+  job.work(job.closure, job.callerQueue, /*arena=*/nullptr);
   job.state -= Job::kOpen;
   job.workersLeft.waitUntil([&] { return (job.state & Job::kWorkers) == 0; });
 }
@@ -339,9 +365,15 @@ void PoolClient::run(Work work, void *closure, int64_t count) {
       end = std::min(count, begin + (count / kRounds / size + 1) * size);
     if (team.empty()) {
       Job alone;
-      runJob(alone, team, work, closure, begin, end);
+      prepareJob(alone, team, work, closure, begin, end);
+      runJob(alone, team);
     } else {
-      runJob(team.front()->job, team, work, closure, begin, end);
+      Job &job = team.front()->job;
+      prepareJob(job, team, work, closure, begin, end);
+      if (parallel)
+        runOnHostThreads(job, team, parallel, numThreads);
+      else
+        runJob(job, team);
       pool.giveBack(team);
     }
   }

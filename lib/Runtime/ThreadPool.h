@@ -19,6 +19,7 @@
 #define AUTODIFF_LIB_RUNTIME_THREADPOOL_H
 
 #include "Arena.h"
+#include "autodiff/Runtime/Runtime.h"
 
 #include <atomic>
 
@@ -63,6 +64,9 @@ public:
   /// The most threads that run a job, including its caller.
   int getNumThreads() const { return isCurrent() ? numThreads : 1; }
 
+  /// The workers then sleep, and only lend their queues and arenas.
+  void useHostThreads(AutodiffParallel function) { parallel = function; }
+
   /// Runs the indices below `count` in parallel, and waits for all of them.
   void run(Work work, void *closure, int64_t count);
 
@@ -82,7 +86,8 @@ private:
   [[maybe_unused]] int32_t formerNumThreads = 1;
   /// The first release stores 0 or a process ID here, never `kMark`.
   int32_t mark = kMark;
-  [[maybe_unused]] char formerRest[264] = {};
+  AutodiffParallel parallel = nullptr;
+  [[maybe_unused]] char formerRest[256] = {};
 };
 static_assert(sizeof(PoolClient) == 320);
 

@@ -9,6 +9,7 @@ import threading
 import weakref
 from collections import deque
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, Literal, Self, TypedDict, Unpack
 
 from ._arrays import Memory, Parameter
@@ -46,6 +47,12 @@ def check_options(options: Options) -> None:
         raise ValueError(f"the target must be one of {', '.join(TARGETS)}")
     if "threads" in options and not 1 <= options["threads"] <= 1024:
         raise ValueError("threads must be from 1 to 1024")
+
+
+def find_cache() -> str:
+    """The importers' folder for machine code. An empty `AUTODIFF_CACHE_DIR` turns it off."""
+    base = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
+    return os.environ.get("AUTODIFF_CACHE_DIR", str(base / "mlir-autodiff"))
 
 
 class Context:
@@ -193,7 +200,7 @@ class Function:
             except (TypeError, ValueError) as error:
                 kind = TypeError if isinstance(error, TypeError) else ValueError
                 raise kind(f"cannot use argument {position}: {error}") from None
-        inputs, outputs = type(code.inputs).from_buffer_copy(code.inputs), code.outputs()
+        inputs = type(code.inputs).from_buffer_copy(code.inputs)
         device = None
         for tensor, array in zip(inputs, arrays, strict=True):
             if isinstance(array, DeviceArgument):
@@ -205,14 +212,35 @@ class Function:
             tensor.rank = array.ndim
             tensor.shape[: array.ndim] = array.shape
 
+        placement = (
+            bytes(isinstance(x, DeviceArgument) for x in arrays) if device is not None else b""
+        )
+        results = self._invoke(inputs, device, placement)
+        parts = (
+            DeviceArray(result, result.tensor.element_type, device)
+            if stays and device is not None
+            else result.view()
+            for result, stays in zip(results, code.stays, strict=True)
+        )
+        return tuple(r.assemble([next(parts) for _ in range(r.size)]) for r in code.results)
+
+    def _create_context(self, device: int | None) -> Context:
+        return Context(self._code.handle, self.threads, device)
+
+    def _invoke(
+        self, inputs: Any, device: int | None = None, placement: bytes = b""
+    ) -> list[Result]:
+        """Calls the code on an array of `Tensor`. `placement` says which are on the GPU
+        `device`."""
+        code, outputs = self._code, self._code.outputs()
         try:
             context = self._idle.pop()
         except IndexError:
             context = None
         if not context or context.threads != self.threads or context.device != device:
-            context = Context(code.handle, self.threads, device)
+            context = self._create_context(device)
         if device is not None:
-            placement = bytes(isinstance(array, DeviceArgument) for array in arrays) + code.stays
+            placement += code.stays
             c.autodiffContextSetPlacement(context.handle, placement)
         while context.dropped:
             c.autodiffTensorRelease(context.handle, context.dropped.pop())
@@ -226,13 +254,7 @@ class Function:
             raise (MemoryError if status == OUT_OF_MEMORY else CallError)(
                 cause.decode(errors="replace")
             )
-        parts = (
-            DeviceArray(Result(tensor, context), tensor.element_type, device)
-            if stays and device is not None
-            else Result(tensor, context).view()
-            for tensor, stays in zip(outputs, code.stays, strict=True)
-        )
-        return tuple(r.assemble([next(parts) for _ in range(r.size)]) for r in code.results)
+        return [Result(tensor, context) for tensor in outputs]
 
 
 class Derivative(Function):

@@ -70,6 +70,7 @@ SIGNATURES: dict[str, list[Any]] = {
     "mlirAutodiffXlaHandle": [c_void_p, c_void_p],
     "mlirAutodiffXlaAdd": [None, c_int64, c_void_p, c_int32, HostCallback, c_void_p],
     "mlirAutodiffXlaRemove": [None, c_int64],
+    "autodiffContextSetParallel": [None, c_void_p, c_void_p],
     "autodiffContextDestroy": [None, c_void_p],
     "autodiffContextError": [c_char_p, c_void_p],
     "autodiffContextSetStream": [None, c_void_p, c_int32, c_void_p, c_int32],

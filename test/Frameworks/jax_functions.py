@@ -19,8 +19,9 @@ import jax.numpy as jnp
 import mlir_autodiff as ad
 import numpy as np
 from harness import assert_close
-from jax_checks import FIRST_ORDER, TOLERANCES, check_section, is_inexact
+from jax_checks import FIRST_ORDER, TOLERANCES, is_inexact
 from mlir_autodiff import from_jax
+from tables import check_section
 
 warnings.simplefilter("ignore")
 MODULES = """numpy numpy.fft numpy.linalg nn scipy.cluster.vq scipy.fft scipy.integrate scipy.linalg scipy.ndimage scipy.signal
@@ -223,4 +224,4 @@ if not patterns:
         `vjp` and `jvp`, in `float32` and `float64`, at an ordinary point and with 0, 1, 100 and -100 among its arguments. Aliases
         count once. What JAX gives as a NaN is not compared, nor is an infinite derivative. Only the ordinary point is used for
         {', '.join(f'`{name}`' for name in ONLY_ORDINARY)}, where rounding decides the result at the others."""
-    check_section("Functions", "\n".join([textwrap.fill(" ".join(about.split()), 118), "", *table]))
+    check_section("jax-support.md", "Functions", "\n".join([textwrap.fill(" ".join(about.split()), 118), "", *table]))

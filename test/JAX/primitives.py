@@ -7,9 +7,9 @@ import textwrap
 
 import jax
 from jax.extend.core import Primitive
-from jax_checks import check_section
 from mlir_autodiff._jax.importer import IMPORTS, REFUSALS
 from mlir_autodiff._jax.refusals import REASONS
+from tables import check_section
 
 for module in "scipy.linalg scipy.special scipy.sparse.linalg experimental.checkify experimental.ode experimental.sparse.linalg".split():
     importlib.import_module(f"jax.{module}")
@@ -30,4 +30,4 @@ paragraphs = [
     + spell(name for name, how in IMPORTS.items() if how.has_gradient is not True),
 ]
 rows = [f"| {spell(names.split())} | {reason[0].upper()}{reason[1:]}. |" for reason, names in REASONS.items() if spell(names.split())]
-check_section("Primitives", "".join(f"{textwrap.fill(p, 118)}.\n\n" for p in paragraphs) + "\n".join(["| Refused | Why |", "|---|---|", *rows]))
+check_section("jax-support.md", "Primitives", "".join(f"{textwrap.fill(p, 118)}.\n\n" for p in paragraphs) + "\n".join(["| Refused | Why |", "|---|---|", *rows]))

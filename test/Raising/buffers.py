@@ -2,7 +2,7 @@
 """Buffers that alias, through views, loops, branches, calls and globals."""
 
 import numpy as np
-from kernels import check_all, check_kernel
+from buffer_kernels import check_all, check_kernel
 
 CASES = {}
 SMOOTH = """func.func private @smooth(%from: memref<6xf64>, %to: memref<6xf64>) {

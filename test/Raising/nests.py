@@ -2,8 +2,8 @@
 """Loop nests as a C front end emits them. Each says how many loops must be left after raising."""
 
 import numpy as np
+from buffer_kernels import CONSTANTS, check_all, check_kernel
 from commands import succeeds
-from kernels import CONSTANTS, check_all, check_kernel
 
 CASES = {}
 

@@ -2,8 +2,8 @@
 """TOSA ops, against NumPy and its imaginary steps."""
 
 import numpy as np
+from buffer_kernels import check_all
 from harness import expect
-from kernels import check_all
 
 ZERO = '%zero = "tosa.const"() <{values = dense<0.0> : tensor<1xf32>}> : () -> tensor<1xf32>'
 POINTS = "tensor<1xf32>, tensor<1xf32>"

@@ -2,7 +2,7 @@
 """Each vector op, between a load and a store."""
 
 import numpy as np
-from kernels import check_all
+from buffer_kernels import check_all
 
 TEMPLATE = """!m = vector<2x4xf64>
 !v = vector<4xf64>

@@ -11,7 +11,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-from kernels import check_kernel
+from buffer_kernels import check_kernel
 
 # A loop's index is at most 3, and `n` is 4, so every access is in range.
 ARGUMENTS = {"a": "memref<7x7xf64>", "b": "memref<?x?xf64>", "c": "memref<7xf64>", "d": "memref<?xf64>", "s": "memref<f64>"}

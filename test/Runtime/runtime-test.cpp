@@ -271,6 +271,24 @@ static void testSharedThreads() {
   waitForThreadCount(before);
 }
 
+static void testHostThreads() {
+  static thread_local bool isOfHost = false;
+  Context context(3);
+  autodiffContextSetParallel(context, [](void (*body)(void *), void *data,
+                                         unsigned threads, unsigned) {
+    auto run = [=] {
+      isOfHost = true;
+      body(data);
+    };
+    std::vector<std::jthread> others;
+    while (others.size() + 1 < threads)
+      others.emplace_back(run);
+    run();
+  });
+  rendezvous(context, 3, [] { EXPECT(isOfHost); });
+  runLaunches(context);
+}
+
 static void testConcurrentCallers() {
   std::vector<std::jthread> hosts;
   for (int threads : {1, 2, 5, 5})
@@ -411,6 +429,7 @@ int main() {
     testGrowth();
   testInterruption();
   testSharedThreads();
+  testHostThreads();
   testConcurrentCallers();
   testBusyPool();
   testRoundingMode();

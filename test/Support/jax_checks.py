@@ -1,8 +1,5 @@
 """Compares a function and its derivatives under `from_jax.jit` with the same under `jax.jit`."""
 
-import sys
-from pathlib import Path
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -76,14 +73,3 @@ def compare(f, *arguments, derivatives=FIRST_ORDER, rtol=None, name=""):
     got, want = run_all(from_jax.jit(f)), run_all(f)
     for what in chosen:
         assert_same(got[what], want[what], f"the {what} of {name or f.__name__}", rtol)
-
-
-def check_section(title, text):
-    """Requires that the support table has `text` under `title`, or with `--write` puts it there."""
-    path = Path(__file__).parents[2] / "docs/jax-support.md"
-    before, heading, rest = path.read_text().partition(f"## {title}\n\n")
-    _, mark, after = rest.partition("\n## ")
-    wanted = f"{before}{heading}{text.strip()}\n{mark}{after}"
-    if "--write" in sys.argv:
-        path.write_text(wanted)
-    assert heading and path.read_text() == wanted, f"{path.name} is out of date; run this test with --write"

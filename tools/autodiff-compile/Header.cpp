@@ -6,6 +6,8 @@
 
 #include "Header.h"
 
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/Format.h"
 #include "llvm/TargetParser/Host.h"
 
 using namespace mlir;
@@ -56,6 +58,27 @@ static void describe(raw_ostream &os, StringRef name,
   }
 }
 
+/// Lists the name of each array of the arguments, if any has one.
+static void listNames(raw_ostream &os, StringRef entry,
+                      ArrayRef<Parameter> declared) {
+  if (llvm::all_of(declared, [](const Parameter &parameter) {
+        return parameter.name.empty();
+      }))
+    return;
+  os << "static const char *const autodiff_" << entry << "_names[] = {\n";
+  for (const Parameter &parameter : declared) {
+    for (size_t part = 0; part < parameter.getNumParts(); ++part) {
+      os << "    \"";
+      for (unsigned char c : parameter.name)
+        llvm::isAlnum(c) || StringRef("._-/").contains(c)
+            ? os << c
+            : os << llvm::format("\\%03o", c);
+      os << "\",\n";
+    }
+  }
+  os << "};\n";
+}
+
 std::string autodiff::buildHeader(const ObjectCode &code,
                                   ArrayRef<std::string> entries,
                                   const CompileOptions &options) {
@@ -78,6 +101,7 @@ std::string autodiff::buildHeader(const ObjectCode &code,
     describe(os, "results", signature.declaredResults, signature.results);
     os << "AutodiffStatus autodiff_" << name << "(AutodiffContext *context,\n"
        << "    const AutodiffTensor *arguments, AutodiffTensor *results);\n";
+    listNames(os, name, signature.declaredArguments);
   }
   os << "\n#ifdef __cplusplus\n}\n#endif\n";
   return text;

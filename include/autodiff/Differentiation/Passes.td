@@ -83,6 +83,9 @@ def ReversePass : TensorPass<"autodiff-reverse", "::mlir::ModuleOp"> {
            "its callee, as a back end needs">,
     Option<"expand", "expand", "bool", "true",
            "If false, only add the entry's request, for a later run to expand">,
+    Option<"lean", "lean", "bool", "false",
+           "With mode=split, save less: the backward function takes the "
+           "arguments first, and computes elementwise ops and views again">,
     Option<"sparse", "sparse", "bool", "false",
            "Give the entry's Jacobians or Hessian as CSR matrices">
   ];

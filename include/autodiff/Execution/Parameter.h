@@ -30,6 +30,8 @@ struct Parameter {
   int64_t numSparseAxes = 0;
   /// Whether it is a buffer that the function writes in place.
   bool isWritten = false;
+  /// The `autodiff.name` of an argument.
+  std::string name = "";
 };
 
 /// Elements of a tensor, in any order. Those at one place add up.

@@ -135,6 +135,16 @@ typedef void (*AutodiffObserver)(void *closure, int64_t kernel,
 void autodiffContextSetObserver(AutodiffContext *context,
                                 AutodiffObserver observer, void *closure);
 
+/// Runs `body(data)` on `threads` threads, of which the caller is one, and
+/// waits for them. OpenMP's `GOMP_parallel` is such a function. `flags` is 0.
+typedef void (*AutodiffParallel)(void (*body)(void *), void *data,
+                                 unsigned threads, unsigned flags);
+
+/// Makes calls run on the host's own threads, which would otherwise spin while
+/// ours work. Null goes back to ours.
+void autodiffContextSetParallel(AutodiffContext *context,
+                                AutodiffParallel parallel);
+
 /// Serves the `autodiff.callback` at `site`: reads the `size` numbers of `x`,
 /// and writes `count` to `out`. Returns 0, or else fails the call, with the
 /// text that it has written to `error`. That has room for `errorSize` bytes.

@@ -4,16 +4,14 @@
 import ctypes
 import hashlib
 import itertools
-import os
 import weakref
 from collections.abc import Sequence
-from pathlib import Path
 
 import jax
 import numpy as np
 from numpy.typing import NDArray
 
-from .._functions import Executable, Options
+from .._functions import Executable, Options, find_cache
 from .._library import HostCallback, c
 from ..builder.control import read_words, write_words
 from .importer import Callback, Importer, Refusal, get_type
@@ -23,12 +21,6 @@ TARGET = "mlir_autodiff"
 jax.ffi.register_ffi_target(TARGET, jax.ffi.pycapsule(c.mlirAutodiffXlaHandle), platform="cpu")
 
 serial_numbers = itertools.count()
-
-
-def find_cache() -> str:
-    """The folder for machine code. An empty `AUTODIFF_CACHE_DIR` turns the cache off."""
-    base = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
-    return os.environ.get("AUTODIFF_CACHE_DIR", str(base / "mlir-autodiff"))
 
 
 def view_words(address: int | None, count: int) -> NDArray[np.int64]:

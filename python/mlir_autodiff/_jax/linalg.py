@@ -10,9 +10,9 @@ import numpy as np
 from jax import lax
 from jax.extend.core import Literal
 
-from ..builder import Type, Value, shapes
-from ..builder.arithmetic import apply, cast, conj, select, stop_gradient
-from ..builder.shapes import move, reshape, swap_last, take
+from ..builder import Type, Value, factors, shapes
+from ..builder.arithmetic import cast, conj, select
+from ..builder.shapes import move, swap_last, take
 from .importer import Refusal, Site, imports
 
 
@@ -36,11 +36,6 @@ def dot_general(site: Site, x: Value, y: Value, dimension_numbers: Any, **_: Any
     return cast(product, site.type.dtype)
 
 
-def compare_axes(x: Value, name: str) -> Value:
-    """Compares the row of each place of the matrices with its column."""
-    return apply(name, *(shapes.iota(x.module, x.shape[-2:], axis) for axis in (0, 1)))
-
-
 def takes_hermitian_part(site: Site) -> bool:
     """Whether the operand is `(x + x^H) / 2`, as JAX makes it by default. For any other,
     JAX's gradient depends on which triangle the tangent is in."""
@@ -62,9 +57,7 @@ def takes_hermitian_part(site: Site) -> bool:
 
 def complete(site: Site, a: Value, lower: bool = True) -> Value:
     """The Hermitian matrices that have one triangle of `a`."""
-    if takes_hermitian_part(site):
-        return a
-    return select(compare_axes(a, "ge" if lower else "le"), a, conj(swap_last(a)))
+    return a if takes_hermitian_part(site) else factors.mirror(a, lower)
 
 
 @imports("cholesky", has_gradient=takes_hermitian_part)
@@ -84,7 +77,7 @@ def triangular_solve(
     unit_diagonal: bool,
 ) -> Value:
     if unit_diagonal:
-        a = select(compare_axes(a, "eq"), 1, a)
+        a = select(factors.compare_axes(a, "eq"), 1, a)
     is_adjoint = transpose_a == left_side
     a, b = a if conjugate_a == is_adjoint else conj(a), b if left_side else swap_last(b)
     x = move("triangular_solve", a, b.shape, b, lower=lower, adjoint=is_adjoint)
@@ -98,23 +91,16 @@ def tridiagonal_solve(
     return move("tridiagonal_solve", upper, b.shape, main, lower, b)
 
 
-def list_rows(pivots: Value, packed: Value) -> Value:
-    """For each row of the factors, the row of the matrix that `pivots` have put there."""
-    rows = Type(packed.shape[:-1], np.int64)
-    places = pivots.module.tensor_op("lu_permutation", [stop_gradient(packed), pivots], [rows])
-    return cast(pivots.module.tensor_op("argsort", places, [rows])[0], np.int32)
-
-
 @imports("lu")
 def lu(site: Site, a: Value) -> list[Value]:
     packed, pivots = site.module.tensor_op("lu", [a], site.types[:2])
-    return [packed, pivots, list_rows(pivots, packed)]
+    return [packed, pivots, cast(factors.list_rows(packed, pivots), np.int32)]
 
 
 @imports("lu_pivots_to_permutation")
 def expand_pivots(site: Site, pivots: Value, permutation_size: int) -> Value:
     shape = [*pivots.shape[:-1], permutation_size, pivots.shape[-1]]
-    return list_rows(pivots, site.module.full(Type(shape, np.float32)))
+    return cast(factors.list_rows(site.module.full(Type(shape, np.float32)), pivots), np.int32)
 
 
 def has_plain_gradient(site: Site) -> bool:
@@ -147,41 +133,11 @@ def eig(
     return results + [right] * compute_right_eigenvectors
 
 
-def factor_qr(a: Value, width: int) -> list[Value]:
-    """`q` with `width` columns, and `r`. Columns of zeros complete a basis."""
-    *batch, m, n = a.shape
-    none = [0] * len(a.shape)
-    padded = shapes.pad(a, a.like(0), none, [*none[1:], max(width - n, 0)])
-    types = [Type([*batch, m, width], a.dtype), Type([*batch, width, padded.shape[-1]], a.dtype)]
-    q, r = a.module.tensor_op("qr", [padded], types)
-    return [q, take(r, -1, 0, n)]
-
-
-def find_signs(q: Any) -> Any:
-    """The signs of the diagonal of `r` that LAPACK gives. Its reflections are an LU factorization
-    of `q` less those signs (Ballard and others, "Reconstructing Householder vectors from
-    tall-skinny QR")."""
-    rows, columns = jnp.arange(q.shape[0]), jnp.arange(q.shape[1])
-
-    def eliminate(rest: Any, j: Any) -> tuple[Any, Any]:
-        pivot, below = rest[j, j], jnp.where(rows > j, rest[:, j], 0)
-        is_reflected = below.any() | (pivot.imag != 0)
-        # A zero in the matrix, which counts as positive, may have been rounded to either side.
-        is_negative = pivot.real < -8 * jnp.finfo(q.dtype).eps
-        sign = jnp.where(is_negative == is_reflected, 1, -1).astype(q.dtype)
-        return rest - jnp.outer(below / jnp.where(is_reflected, pivot - sign, 1), rest[j]), sign
-
-    return lax.scan(eliminate, q, columns)[1]
-
-
 @imports("qr", has_gradient=False)
 def qr(site: Site, a: Value, pivoting: bool, **_: Any) -> list[Value]:
     if pivoting:
         raise Refusal("QR with column pivoting is not supported")
-    q, r = factor_qr(a, site.type.shape[-1])
-    (signs,) = site.expand(jnp.vectorize(find_signs, signature="(m,k)->(k)"), q)
-    *batch, k = signs.shape
-    return [q * reshape(signs, [*batch, 1, k]), r * reshape(signs, [*batch, k, 1])]
+    return factors.qr(a, site.type.shape[-1])
 
 
 def gives_only_values(site: Site) -> bool:
@@ -199,19 +155,12 @@ def svd(
     types = [Type([*batch, m, k], a.dtype), site.type, Type([*batch, k, n], a.dtype)]
     u, values, vh = site.module.tensor_op("svd", [a], types)
 
-    def extend(columns: Value, width: int) -> Value:
-        return (
-            shapes.concat([columns, take(factor_qr(columns, width)[0], -1, k, width)], -1)
-            if width > k
-            else columns
-        )
-
     if not compute_uv:
         return [values]
     return [
         values,
-        extend(u, site.types[1].shape[-1]),
-        swap_last(extend(swap_last(vh), site.types[2].shape[-2])),
+        factors.extend_basis(u, site.types[1].shape[-1]),
+        swap_last(factors.extend_basis(swap_last(vh), site.types[2].shape[-2])),
     ]
 
 

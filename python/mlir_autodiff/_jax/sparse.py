@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ..builder import Type, Value, shapes
+from ..builder import Value, shapes
 from ..builder.arithmetic import cast, clip, conj, reduce, select
 from .importer import FOREIGN, IMPORTS, Site, imports
 
@@ -23,16 +23,6 @@ IMPORTS |= dict.fromkeys(
     FOREIGN,
 )
 
-CSR = "#sparse_tensor.encoding<{map = (i, j) -> (i : dense, j : compressed)}>"
-
-
-def make_matrix(op: str, structure: Sequence[Value], values: Value, shape: Sequence[int]) -> Value:
-    module, type = values.module, Type(shape, values.dtype)
-    result = Value(module, type, spelling=type.spell_tensor(CSR))
-    return module.op(
-        f"autodiff.{op}", [*structure, values, module.constant(shape, np.int64)], [result]
-    )[0]
-
 
 def multiply(
     site: Site, values: Value, indices: Value, dense: Value, numbers: Any, shape: Sequence[int]
@@ -42,8 +32,8 @@ def multiply(
     indices, limits = cast(indices, np.int64), site.module.constant(shape, np.int64)
     is_stored = reduce("min", (indices >= 0) & (indices < limits), [1])
     values = select(is_stored, cast(values, site.type.dtype), 0)
-    matrix = make_matrix(
-        "make_coo", [clip(indices, 0, limits - 1)], values if own else conj(values), shape
+    matrix = shapes.make_sparse(
+        "make_coo", [clip(indices, 0, limits - 1), values if own else conj(values)], shape
     )
     dense = cast(shapes.swap_last(dense) if other else dense, site.type.dtype)
     return site.module.op("autodiff.sparse_matmul", [matrix, dense], site.types, adjoint_a=not own)[
@@ -99,5 +89,5 @@ def bcsr_dot_general(
 @imports("spsolve")
 def spsolve(site: Site, values: Value, columns: Value, indptr: Value, b: Value, **_: Any) -> Value:
     structure = [cast(indptr, np.int64), cast(columns, np.int64)]
-    matrix = make_matrix("make_csr", structure, values, [b.size, b.size])
+    matrix = shapes.make_sparse("make_csr", [*structure, values], [b.size, b.size])
     return site.module.op("autodiff.sparse_solve", [matrix, b], site.types)[0]

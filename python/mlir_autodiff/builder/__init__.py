@@ -8,6 +8,17 @@ value_and_grad(str(module))
 """
 
 from . import arithmetic, control, shapes
-from ._module import Attribute, Function, Module, Type, Value
+from ._module import Attribute, Extent, Function, Module, Type, Value, is_static
 
-__all__ = ["Attribute", "Function", "Module", "Type", "Value", "arithmetic", "control", "shapes"]
+__all__ = [
+    "Attribute",
+    "Extent",
+    "Function",
+    "Module",
+    "Type",
+    "Value",
+    "arithmetic",
+    "control",
+    "is_static",
+    "shapes",
+]

@@ -23,15 +23,24 @@ ELEMENTS = {
 }
 
 
+Extent: TypeAlias = Any
+"""An `int`, or a formula for a dynamic extent, such as SymPy's, which `Module.evaluate`
+computes."""
+
+
+def is_static(*extents: Extent) -> bool:
+    return all(hasattr(n, "__index__") for n in extents)
+
+
 @dataclass(frozen=True, init=False)
 class Type:
     """A tensor, or without axes a scalar. MLIR's integers are signless, so the ops see to signs."""
 
-    shape: tuple[int, ...]
+    shape: tuple[Extent, ...]
     dtype: np.dtype[Any]
 
-    def __init__(self, shape: Sequence[int], dtype: DTypeLike) -> None:
-        object.__setattr__(self, "shape", tuple(map(int, shape)))
+    def __init__(self, shape: Sequence[Extent], dtype: DTypeLike) -> None:
+        object.__setattr__(self, "shape", tuple(int(n) if is_static(n) else n for n in shape))
         object.__setattr__(self, "dtype", np.dtype(dtype))
         if self.dtype.name not in ELEMENTS:
             raise TypeError(f"there are no tensors of {self.dtype}")
@@ -45,7 +54,7 @@ class Type:
         return self.dtype.kind not in "biu"
 
     def spell_tensor(self, encoding: str = "") -> str:
-        extents = "".join(f"{n}x" for n in self.shape)
+        extents = "".join(f"{n}x" if is_static(n) else "?x" for n in self.shape)
         return f"tensor<{extents}{self.element}{', ' * bool(encoding)}{encoding}>"
 
     def __str__(self) -> str:
@@ -72,7 +81,7 @@ class Value:
     __array_ufunc__ = None
 
     @property
-    def shape(self) -> tuple[int, ...]:
+    def shape(self) -> tuple[Extent, ...]:
         return self.type.shape
 
     @property
@@ -80,7 +89,7 @@ class Value:
         return self.type.dtype
 
     @property
-    def size(self) -> int:
+    def size(self) -> Extent:
         return math.prod(self.shape)
 
     def spell_type(self) -> str:
@@ -217,6 +226,9 @@ def spell_elements(x: NDArray[Any]) -> str:
 class Module:
     """A module under construction. Ops go to the end of the innermost function or region."""
 
+    evaluate: Callable[[Extent], Value]
+    """Gives a dynamic extent as an `int64`, in the current function. Whoever has those sets it."""
+
     def __init__(self) -> None:
         self.place = "unknown"
         self._functions: list[str] = []
@@ -243,7 +255,22 @@ class Module:
         return Value(self, Type(array.shape, array.dtype), known=array)
 
     def full(self, type: Type, number: complex = 0) -> Value:
-        return self.constant(np.broadcast_to(np.asarray(number).astype(type.dtype), type.shape))
+        element = np.asarray(number).astype(type.dtype)
+        if is_static(*type.shape):
+            return self.constant(np.broadcast_to(element, type.shape))
+        operands = [self.constant(element), self.describe(type.shape)]
+        return self.tensor_op("broadcast_to", operands, [type])[0]
+
+    def measure(self, extent: Extent) -> Value:
+        return self.constant(int(extent), np.int64) if is_static(extent) else self.evaluate(extent)
+
+    def describe(self, shape: Sequence[Extent]) -> Value:
+        """`shape` as the operand of an op."""
+        if is_static(*shape):
+            return self.constant([*map(int, shape)], np.int64)
+        return self.op(
+            "tensor.from_elements", [*map(self.measure, shape)], [Type([len(shape)], np.int64)]
+        )[0]
 
     def make_value(self, like: Type | Value) -> Value:
         """A value with a new name. Wherever a type is wanted, a `Value` may lend its own."""
@@ -325,11 +352,17 @@ class Module:
             self._scope.lines = outer
 
     def function(
-        self, body: Body, arguments: Sequence[Type | Value], name: str = "", **attributes: Any
+        self,
+        body: Body,
+        arguments: Sequence[Type | Value],
+        name: str = "",
+        labels: Sequence[str] = (),
+        **attributes: Any,
     ) -> Function:
         """Adds a function, which is private unless it has a `name`. It may be begun anywhere.
 
-        The attributes are those of the autodiff dialect, such as `bprop`, without their prefix.
+        `labels` name the leading arguments. The attributes are those of the autodiff dialect, such
+        as `bprop`, without their prefix.
         """
         outer, self._scope = self._scope, Scope()
         try:
@@ -340,7 +373,9 @@ class Module:
         finally:
             self._scope = outer
         symbol = Attribute(f"@{quote(name)}" if name else f"@f{next(self._numbers)}")
-        declared = ", ".join(f"{x.name}: {x.spell_type()} loc({self.place})" for x in values)
+        names = [f" {{autodiff.name = {quote(label)}}}" for label in labels]
+        pairs = zip(values, itertools.chain(names, itertools.repeat("")), strict=False)
+        declared = ", ".join(f"{x.name}: {x.spell_type()}{n} loc({self.place})" for x, n in pairs)
         marks = spell_attributes({f"autodiff.{key}": x for key, x in attributes.items()})
         head = f"func.func {'private ' * (not name)}{symbol}({declared})"
         head += f" -> ({', '.join(x.spell_type() for x in results)}) attributes {marks} {{"

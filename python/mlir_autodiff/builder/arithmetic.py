@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ._module import Operand, Type, Value
-from .shapes import FOLD_LIMIT, broadcast, is_uniform, move, pick, reshape, stack
+from ._module import Extent, Operand, Type, Value
+from .shapes import broadcast, is_small, is_uniform, join_shapes, move, pick, reshape, stack
 
 COMPARISONS = {"eq", "ne", "lt", "le", "gt", "ge", "is_nan", "is_finite"}
 REAL_VALUED = {"abs", "real", "imag", "angle"}
@@ -38,19 +38,19 @@ def fold(function: Callable[..., Any], operands: Sequence[Value], result: Type) 
         return None
     if all(map(is_uniform, operands)):
         known = [np.asarray(array.flat[0]) for array in known]
-    elif math.prod(result.shape) > FOLD_LIMIT:
+    elif not is_small(result.shape):
         return None
     with np.errstate(all="ignore"):
         elements = np.asarray(function(*known)).astype(result.dtype)
     return operands[0].module.constant(np.broadcast_to(elements, result.shape))
 
 
-def align(operands: Sequence[Operand]) -> tuple[list[Value], tuple[int, ...]]:
+def align(operands: Sequence[Operand]) -> tuple[list[Value], tuple[Extent, ...]]:
     first = next(x for x in operands if isinstance(x, Value))
     values = [first.like(x) for x in operands]
     if any(x.dtype != first.dtype for x in values):
         raise TypeError(f"the operands have the types {', '.join(str(x.dtype) for x in values)}")
-    return values, np.broadcast_shapes(*(x.shape for x in values))
+    return values, join_shapes(*(x.shape for x in values))
 
 
 def apply(name: str, *operands: Operand, **attributes: Any) -> Value:
@@ -79,7 +79,7 @@ def apply(name: str, *operands: Operand, **attributes: Any) -> Value:
 
 def select(condition: Value, x: Operand, y: Operand) -> Value:
     values, shape = align([x, y])
-    result = Type(np.broadcast_shapes(condition.shape, shape), values[0].dtype)
+    result = Type(join_shapes(condition.shape, shape), values[0].dtype)
     if condition.known is not None and (condition.known.all() or not condition.known.any()):
         return broadcast(values[not condition.known.any()], result.shape)
     operands = [condition, *values]
@@ -167,7 +167,7 @@ def reduce(kind: str, x: Value, axes: Sequence[int]) -> Value:
     shape = [n for axis, n in enumerate(x.shape) if axis not in axes]
     if x.size == math.prod(shape):
         return reshape(x, shape)
-    if not x.size:
+    if x.size == 0:
         identity = {"sum": 0, "prod": 1}.get(kind, get_extreme(x.dtype, kind == "min"))
         return x.module.full(Type(shape, x.dtype), identity)
     if kind in ("max", "min"):

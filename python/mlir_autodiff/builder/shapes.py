@@ -1,19 +1,38 @@
 # SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 """Ops that move elements. Each folds on small constants, and where it would do nothing."""
 
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ._module import Module, Type, Value
+from ._module import Extent, Module, Type, Value, is_static
 
 # The most elements that a folded constant may have, unless they are all the same.
 FOLD_LIMIT = 256
+CSR = "#sparse_tensor.encoding<{map = (i, j) -> (i : dense, j : compressed)}>"
 
 
-def move(name: str, x: Value, shape: Sequence[int], *others: Value, **attributes: object) -> Value:
+def is_small(shape: Sequence[Extent]) -> bool:
+    return is_static(*shape) and math.prod(shape) <= FOLD_LIMIT
+
+
+def join_shapes(*shapes: Sequence[Extent]) -> tuple[Extent, ...]:
+    """The shape to which they broadcast. Two dynamic extents are taken to be equal."""
+    joined: list[Extent] = []
+    for extents in itertools.zip_longest(*map(reversed, shapes), fillvalue=1):
+        known = {n for n in extents if is_static(n) and n != 1}
+        if len(known) > 1:
+            raise ValueError(f"cannot broadcast the shapes {', '.join(map(str, shapes))}")
+        joined.append(known.pop() if known else next((n for n in extents if n != 1), 1))
+    return tuple(reversed(joined))
+
+
+def move(
+    name: str, x: Value, shape: Sequence[Extent], *others: Value, **attributes: object
+) -> Value:
     """An op of the dialect whose result has the element type of `x`."""
     return x.module.tensor_op(name, [x, *others], [Type(shape, x.dtype)], **attributes)[0]
 
@@ -23,7 +42,7 @@ def is_uniform(x: Value) -> bool:
     return x.known is not None and x.size > 0 and (x.size == 1 or not any(x.known.strides))
 
 
-def repeat_first(x: Value, shape: Sequence[int]) -> Value:
+def repeat_first(x: Value, shape: Sequence[Extent]) -> Value:
     assert x.known is not None
     return x.module.constant(np.broadcast_to(x.known.flat[0], shape))
 
@@ -35,36 +54,36 @@ def as_index(x: Value) -> Value:
     return index if known is not None else x.module.op("arith.index_cast", [x], [index])[0]
 
 
-def iota(module: Module, shape: Sequence[int], axis: int, dtype: DTypeLike = np.int64) -> Value:
-    if math.prod(shape) <= FOLD_LIMIT:
+def iota(module: Module, shape: Sequence[Extent], axis: int, dtype: DTypeLike = np.int64) -> Value:
+    if is_small(shape):
         return module.constant(np.indices(shape)[axis].astype(dtype))
-    extents = module.constant(shape, np.int64)
+    extents = module.describe(shape)
     return module.tensor_op("iota", [extents], [Type(shape, dtype)], axis=axis)[0]
 
 
-def reshape(x: Value, shape: Sequence[int]) -> Value:
+def reshape(x: Value, shape: Sequence[Extent]) -> Value:
     if x.shape == tuple(shape):
         return x
-    if x.known is not None:
+    if x.known is not None and is_static(*shape):
         return (
             repeat_first(x, shape) if is_uniform(x) else x.module.constant(x.known.reshape(shape))
         )
     if not shape:
         first = as_index(x.module.constant(0))
         return x.module.op("tensor.extract", [x, *[first] * len(x.shape)], [Type((), x.dtype)])[0]
-    if not x.shape:
+    if not x.shape and is_static(*shape):
         return x.module.op("tensor.from_elements", [x], [Type(shape, x.dtype)])[0]
-    return move("reshape", x, shape, x.module.constant(shape, np.int64))
+    return move("reshape", x, shape, x.module.describe(shape))
 
 
-def broadcast(x: Value, shape: Sequence[int]) -> Value:
+def broadcast(x: Value, shape: Sequence[Extent]) -> Value:
     if x.size == math.prod(shape):
         return reshape(x, shape)
-    if is_uniform(x):
+    if is_uniform(x) and is_static(*shape):
         return repeat_first(x, shape)
-    if x.known is not None and math.prod(shape) <= FOLD_LIMIT:
+    if x.known is not None and is_small(shape):
         return x.module.constant(np.broadcast_to(x.known, shape).copy())
-    return move("broadcast_to", x, shape, x.module.constant(shape, np.int64))
+    return move("broadcast_to", x, shape, x.module.describe(shape))
 
 
 def transpose(x: Value, permutation: Sequence[int]) -> Value:
@@ -83,9 +102,21 @@ def swap_last(x: Value) -> Value:
     return transpose(x, [*range(rank - 2), rank - 1, rank - 2])
 
 
-def take(x: Value, axis: int, start: int, stop: int, step: int = 1) -> Value:
-    """A slice along `axis`, whose bounds are in range."""
+def narrow(x: Value, axis: int, start: Value, count: Extent) -> Value:
     shape = list(x.shape)
+    shape[axis] = count
+    return move("narrow", x, shape, as_index(start), as_index(x.module.measure(count)), axis=axis)
+
+
+def take(x: Value, axis: int, start: Extent, stop: Extent, step: int = 1) -> Value:
+    """A slice along `axis`, whose bounds are in range. If one is dynamic, the step must be 1."""
+    shape = list(x.shape)
+    if not is_static(start, stop):
+        return (
+            narrow(x, axis, x.module.measure(start), stop - start)
+            if stop - start != shape[axis]
+            else x
+        )
     shape[axis] = len(range(start, stop, step))
     if tuple(shape) == x.shape:
         return x
@@ -96,7 +127,7 @@ def take(x: Value, axis: int, start: int, stop: int, step: int = 1) -> Value:
     return move("slice", x, shape, axis=axis, start=start, stop=stop, step=step)
 
 
-def pick(x: Value, axis: int, position: int) -> Value:
+def pick(x: Value, axis: int, position: Extent) -> Value:
     """The slice at `position` of `axis`, without that axis."""
     shape = list(x.shape)
     del shape[axis]
@@ -109,7 +140,7 @@ def concat(parts: Sequence[Value], axis: int) -> Value:
     if len(parts) == 1:
         return first
     known = [part.known for part in parts if part.known is not None]
-    if len(known) == len(parts) and math.prod(shape) <= FOLD_LIMIT:
+    if len(known) == len(parts) and is_small(shape):
         return first.module.constant(np.concatenate(known, axis))
     return move("concat", first, shape, *parts[1:], axis=axis)
 
@@ -141,17 +172,25 @@ def spread(x: Value, fill: Value, gaps: Sequence[int]) -> Value:
     return x
 
 
-def spell_box(starts: Sequence[Value], sizes: Sequence[int]) -> str:
-    offsets = [x.module.refer(as_index(x)) if x.known is None else str(x.known) for x in starts]
-    return f"[{', '.join(offsets)}] {list(map(int, sizes))} {[1] * len(sizes)}"
+def spell_box(starts: Sequence[Value], sizes: Sequence[Extent]) -> str:
+    def spell(numbers: Iterable[Value]) -> str:
+        return ", ".join(
+            x.module.refer(as_index(x)) if x.known is None else str(x.known) for x in numbers
+        )
+
+    return f"[{spell(starts)}] [{spell(map(starts[0].module.measure, sizes))}] {[1] * len(sizes)}"
 
 
-def extract(x: Value, starts: Sequence[Value], sizes: Sequence[int]) -> Value:
+def extract(x: Value, starts: Sequence[Value], sizes: Sequence[Extent]) -> Value:
     """The box of `sizes` at `starts`, which are integer scalars. One out of range is an error."""
     module, box = x.module, Type(sizes, x.dtype)
     if box.shape == x.shape:
         return x
-    if x.known is not None and all(start.known is not None for start in starts):
+    if (
+        x.known is not None
+        and is_static(*sizes)
+        and all(start.known is not None for start in starts)
+    ):
         places = [int(np.asarray(start.known)) for start in starts]
         return module.constant(
             x.known[*(slice(p, p + n) for p, n in zip(places, sizes, strict=True))]
@@ -187,3 +226,10 @@ def write_row(x: Value, position: Value, row: Value) -> Value:
     return insert(
         x, [position, *[position.like(0)] * len(row.shape)], reshape(row, [1, *row.shape])
     )
+
+
+def make_sparse(op: str, parts: Sequence[Value], shape: Sequence[Extent]) -> Value:
+    """The CSR matrix that `make_coo` or `make_csr` makes of `parts`, which end with the values."""
+    module, type = parts[0].module, Type(shape, parts[-1].dtype)
+    result = Value(module, type, spelling=type.spell_tensor(CSR))
+    return module.op(f"autodiff.{op}", [*parts, module.describe(shape)], [result])[0]
