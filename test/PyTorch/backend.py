@@ -39,6 +39,21 @@ def test_points_at_which_decompositions_have_other_gradients():
     compare(f, torch.tensor([-100.0, 100, 0, 0, 1, -0.5]))
 
 
+def test_sampling_at_the_edges_of_an_image():
+    grid = F.affine_grid(torch.tensor([[[2.0, 0, 0], [0, 1, 0]]]), [1, 1, 3, 9], align_corners=True)
+    f = lambda x, grid: [F.grid_sample(x, grid, padding_mode=mode, align_corners=aligns) for mode in ("zeros", "border", "reflection") for aligns in (True, False)]
+    compare(f, torch.randn(1, 2, 3, 5), grid)
+
+
+def test_tails_and_tables():
+    def f(p, table):
+        ids = torch.tensor([0, 2, 2, 1])
+        bags = F.embedding_bag(ids, table.round(), torch.tensor([0, 3, 3]), mode="max") + table, F.embedding_bag(ids[None], table, mode="max")
+        return torch.special.ndtri(p), torch.special.log_ndtr(-30 * p), bags, F.embedding(ids[1:3], table * 9, max_norm=1), torch._weight_norm(table, p[3:, None])
+
+    compare(f, torch.tensor([1e-200, 1e-5, 0.009, 0.3, 0.9, 1 - 1e-9]), X)
+
+
 def test_stopped_gradients():
     def f(x, y):
         with torch.no_grad():

@@ -146,6 +146,34 @@ def sigmoid(x: Value) -> Value:
     return 1 / (1 + apply("exp", -x)) if x.dtype.kind == "c" else apply("sigmoid", x)
 
 
+@pointwise("erfcx", has_gradient=False)
+def scaled_erfc(x: Value) -> Value:
+    """`exp(x^2) erfc(x)`. Before the factors leave the range of `float64`, its asymptotic series takes over."""
+    x = cast(x, np.float64)
+    series = x.like(1)
+    for k in 11, 9, 7, 5, 3, 1:
+        series = 1 - k * series / (2 * x * x)
+    return select(x < 25, apply("exp", x * x) * apply("erfc", x), series / (x * math.sqrt(math.pi)))
+
+
+@pointwise("ndtri", has_gradient=False)
+def normal_quantile(p: Value) -> Value:
+    """In a tail, where `2 p - 1` has lost the digits of `p`, Newton's method solves for its logarithm."""
+    p = cast(p, np.float64)
+    tail = apply("minimum", p, 1 - p)
+    x = apply("sqrt", -apply("log", tail))
+    for _ in range(6):
+        scaled = scaled_erfc(x)
+        x += (
+            (apply("log", scaled / 2) - x * x - apply("log", tail))
+            * scaled
+            * (math.sqrt(math.pi) / 2)
+        )
+    return math.sqrt(2) * select(
+        (tail > 0) & (tail < 0.01), select(p < 0.5, -x, x), apply("erfinv", 2 * p - 1)
+    )
+
+
 @pointwise("gelu")
 def gelu(x: Value, approximate: str) -> Value:
     if approximate == "none":

@@ -45,19 +45,23 @@ def index_add(site: Site, x: Value, axis: int, indices: Value, terms: Value, alp
     return move("index_add", x, x.shape, forbid_negative(as_vector(indices)), terms, axis=axis)
 
 
-@imports("index_fill")
-def index_fill(site: Site, x: Value, axis: int, indices: Value, value: Any) -> Value:
-    x, indices = as_vector(x), as_vector(indices)
-    axis %= len(x.shape)
+def mark_positions(indices: Value, x: Value, axis: int) -> Value:
+    """A mask for `x`, of the slices at `indices` along `axis`."""
     none, ones = (
-        site.module.full(Type(shape, np.int32), n)
+        x.module.full(Type(shape, np.int32), n)
         for shape, n in [([x.shape[axis]], 0), (indices.shape, 1)]
     )
-    is_filled = move("index_add", none, none.shape, indices, ones) > 0
+    return reshape(
+        move("index_add", none, none.shape, indices, ones) > 0,
+        none.shape + (1,) * (len(x.shape) - axis - 1),
+    )
+
+
+@imports("index_fill")
+def index_fill(site: Site, x: Value, axis: int, indices: Value, value: Any) -> Value:
+    x = as_vector(x)
     return select(
-        reshape(is_filled, none.shape + (1,) * len(x.shape[axis + 1 :])),
-        site.number(value, x.dtype),
-        x,
+        mark_positions(as_vector(indices), x, axis % len(x.shape)), site.number(value, x.dtype), x
     )
 
 
@@ -283,6 +287,13 @@ def embedding(
     )
 
 
+@imports("embedding_renorm_")
+def limit_rows(site: Site, table: Value, indices: Value, limit: float, p: float) -> Value:
+    norms = move("lp_norm", table, [table.shape[0], 1], p=float(p), axes=[1], keep_dims=True)
+    shrunk = select(norms > limit, table * (limit / (norms + 1e-7)), table)
+    return select(mark_positions(reshape(indices, [indices.size]), table, 0), shrunk, table)
+
+
 @imports("_embedding_bag", "_embedding_bag_forward_only")
 def embedding_bag(
     site: Site,
@@ -296,7 +307,6 @@ def embedding_bag(
     includes_end: bool,
     padding: int,
 ) -> Value:
-    require(mode != 2, "the maximum of a bag")
     rows, (count, _) = (
         embedding(site, table, indices, -1, by_frequency, sparse),
         site.type.shape,
@@ -317,6 +327,22 @@ def embedding_bag(
         zeros = site.module.full(Type([count, terms.shape[1]], terms.dtype))
         return move("index_add", zeros, zeros.shape, bags, terms)
 
+    if mode == 2:
+        # The first of the largest entries wins, and an empty bag gives zeros.
+        places, shape = broadcast(reshape(bags, counts.shape), rows.shape), site.type.shape
+        given, lowest = (
+            select(counts, stop_gradient(rows), -math.inf),
+            site.module.full(Type(shape, rows.dtype), -math.inf),
+        )
+        wins = counts & ~(
+            given < gather(move("max_along_axis", lowest, shape, places, given, axis=0), bags)
+        )
+        end = site.module.measure(indices.size)
+        numbers = broadcast(select(wins, reshape(entries, counts.shape), end), rows.shape)
+        first = move("min_along_axis", broadcast(end, shape), shape, places, numbers, axis=0)
+        return move(
+            "take_along_axis", shapes.pad(rows, rows.like(0), [0, 0], [1, 0]), shape, first, axis=0
+        )
     sums = add_up(select(counts, rows * reshape(weights, counts.shape) if weights else rows, 0))
     return (
         sums / cast(apply("maximum", add_up(cast(counts, np.int32)), 1), sums.dtype)

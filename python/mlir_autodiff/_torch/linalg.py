@@ -76,6 +76,15 @@ def distances(site: Site, a: Value, b: Value, p: float, mode: int | None) -> Val
     return move("cdist", a, site.type.shape, b, p=float(p))
 
 
+@imports("_pdist_forward")
+def pairwise_distances(site: Site, a: Value, p: float) -> Value:
+    count = int(a.shape[0])
+    pairs = site.module.constant(np.stack(np.triu_indices(count, 1), 1))
+    return move(
+        "gather_nd", move("cdist", a, [count, count], a, p=float(p)), site.type.shape, pairs
+    )
+
+
 def read_triangle(site: Site, a: Value, lower: bool) -> Value:
     """The Hermitian matrices of one triangle. PyTorch shares their gradient among both."""
     old = site.node.operands[0]

@@ -87,6 +87,16 @@ def batch_norm(
     return [*updated, y]
 
 
+@imports("_weight_norm_interface")
+def weight_norm(site: Site, direction: Value, length: Value, axis: int) -> list[Value]:
+    x, others = (
+        widen(direction),
+        [i for i in range(len(direction.shape)) if i != axis % len(direction.shape)],
+    )
+    norm = apply("sqrt", reshape(reduce("sum", x * x, others), keep_axes(x, others)))
+    return [x * (reshape(widen(length), norm.shape) / norm), norm]
+
+
 def finish_loss(terms: Value, reduction: int) -> Value:
     axes = range(len(terms.shape))
     return (

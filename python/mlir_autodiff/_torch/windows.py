@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
-"""Convolutions and pooling."""
+"""Convolutions, pooling and sampling."""
 
 import functools
 import math
@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..builder import Value
-from ..builder.arithmetic import reduce, select
-from ..builder.shapes import broadcast, move, reshape
-from .importer import Site, imports, widen
+from ..builder.arithmetic import apply, cast, reduce, select
+from ..builder.shapes import broadcast, move, pick, reshape
+from .importer import Site, imports, require, widen
 from .indexing import gather
 from .reductions import pick_along
 from .structure import make_index_type
@@ -202,3 +202,60 @@ def adaptive_average_pool(site: Site, x: Value, counts: Sequence[int]) -> Value:
             (rows >= 0).sum(1).reshape(-1, *trailing), x.dtype
         )
     return x
+
+
+def find_source(position: Value, extent: Value, padding: int, aligns: bool) -> Value:
+    """Where a sample is read, which with `padding` 1 is clipped and with 2 reflected into the image.
+    At an edge of the image, PyTorch then passes no gradient."""
+    if padding == 2:
+        low, span = (0.0, extent - 1) if aligns else (-0.5, extent)
+        distance = select(position < low, low - position, position - low)
+        turns = apply("floor", distance / span)
+        rest = distance - turns * span
+        position = select(
+            span > 0, low + select(apply("floor", turns / 2) * 2 < turns, span - rest, rest), 0
+        )
+    return (
+        select(position <= 0, 0, select(position >= extent - 1, extent - 1, position))
+        if padding
+        else position
+    )
+
+
+@imports("grid_sampler_2d", "grid_sampler_3d")
+def sample_grid(site: Site, x: Value, grid: Value, mode: int, padding: int, aligns: bool) -> Value:
+    require(mode < 2, "bicubic sampling")
+    (count, channels, *extents), points = x.shape, math.prod(grid.shape[1:-1])
+    images, grid = (
+        reshape(widen(x), [count, channels, math.prod(extents)]),
+        reshape(widen(grid), [count, 1, points, len(extents)]),
+    )
+    # Each tap has a position in the flattened image, whether that is inside, and a weight.
+    taps = [(site.module.measure(0), site.module.constant(True), grid.like(1))]
+    for axis, extent in enumerate(map(site.module.measure, extents)):
+        size, unit = cast(extent, grid.dtype), pick(grid, -1, len(extents) - 1 - axis) + 1
+        source = find_source(
+            unit / 2 * (size - 1) if aligns else (unit * size - 1) / 2, size, padding, aligns
+        )
+        below = apply("round" if mode else "floor", source)
+        sides = (
+            [(below, grid.like(1))]
+            if mode
+            else [(below, below + 1 - source), (below + 1, source - below)]
+        )
+        taps = [
+            (
+                flat * extent + cast(at, np.int64),
+                is_inside & (at >= 0) & (at < size),
+                weight * share,
+            )
+            for flat, is_inside, weight in taps
+            for at, share in sides
+        ]
+    shape, total = [count, channels, points], images.like(0)
+    for flat, is_inside, weight in taps:
+        read = move(
+            "take_along_axis", images, shape, broadcast(select(is_inside, flat, 0), shape), axis=2
+        )
+        total += select(is_inside, read, 0) * weight
+    return total
