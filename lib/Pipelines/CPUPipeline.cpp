@@ -32,7 +32,7 @@ void autodiff::buildCPUPipeline(OpPassManager &manager,
       {tuned ? SparseProducts::Transpose : SparseProducts::Scatter});
 
   OpPassManager &functions = manager.nest<func::FuncOp>();
-  addKernelFormation(functions, tuned);
+  addKernelFormation(functions, tuned, /*isForHost=*/true);
   functions.addPass(createCountReferencesPass({/*reuse=*/tuned}));
   manager.addPass(createBufferizePass());
   if (options.profile)

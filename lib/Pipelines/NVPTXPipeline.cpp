@@ -85,7 +85,7 @@ static void addKernels(OpPassManager &manager, ArrayRef<std::string> entries,
   addConversionToNests(manager, entries, tuned,
                        {SparseProducts::Entries, /*parallelScans=*/tuned});
   OpPassManager &functions = manager.nest<func::FuncOp>();
-  addKernelFormation(functions, tuned);
+  addKernelFormation(functions, tuned, /*isForHost=*/false);
   functions.addPass(createKeepScalarsOnDevicePass());
   functions.addPass(createCountReferencesPass({/*reuse=*/tuned}));
   manager.addPass(createBufferizePass());

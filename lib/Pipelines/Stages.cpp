@@ -59,7 +59,8 @@ void autodiff::addConversionToNests(
   manager.addPass(createConvertAutodiffToKernelPass(options));
 }
 
-void autodiff::addKernelFormation(OpPassManager &functions, bool tuned) {
+void autodiff::addKernelFormation(OpPassManager &functions, bool tuned,
+                                  bool isForHost) {
   functions.addPass(createSimplifyPass());
   if (tuned) {
     functions.addPass(createInlineMapsPass());
@@ -70,6 +71,10 @@ void autodiff::addKernelFormation(OpPassManager &functions, bool tuned) {
   functions.addPass(createGuardVolumesPass());
   functions.addPass(
       createWidenSumsPass({/*onlyLong=*/false, /*blocked=*/tuned}));
+  if (tuned && isForHost) {
+    functions.addPass(createScalarizeLoopsPass());
+    functions.addPass(createSimplifyPass());
+  }
   if (tuned) {
     functions.addPass(createFusePass());
     functions.addPass(createFreeEarlyPass());

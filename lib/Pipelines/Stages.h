@@ -36,8 +36,9 @@ void addUpstreamHostLowering(OpPassManager &manager);
 void addConversionToNests(OpPassManager &manager, ArrayRef<std::string> entries,
                           bool tuned,
                           ConvertAutodiffToKernelPassOptions options);
-/// Inlining and fusion, on functions.
-void addKernelFormation(OpPassManager &functions, bool tuned);
+/// Inlining and fusion, on functions. Only code that `isForHost` may read
+/// elements outside of nests at no cost.
+void addKernelFormation(OpPassManager &functions, bool tuned, bool isForHost);
 /// From the host's nests to the LLVM dialect.
 void addLoweringOfHostCode(OpPassManager &manager, bool tuned, bool vectorizes);
 

@@ -73,6 +73,11 @@ static std::optional<Scalar> expandSimplePower(Scalar x, double y) {
   }
   if (y == -0.5)
     return 1 / *expandSimplePower(x, 0.5);
+  // The magnitude gives -0 and -inf their results.
+  if (y == 1.5 || y == 2.5)
+    return abs(*expandSimplePower(x, y - 0.5) * *expandSimplePower(x, 0.5));
+  if (y == -1.5)
+    return abs(1 / x / *expandSimplePower(x, 0.5));
   if (y == -1 || y == -2)
     return expandSimplePower(1 / x, -y);
   return std::nullopt;

@@ -8,6 +8,7 @@ add_autodiff_layer(AutodiffKernelTransforms
   Lifetimes.cpp
   LongScatters.cpp
   Outlining.cpp
+  ScalarizeLoops.cpp
   ShortAxes.cpp
   Simplify.cpp
   WidenSums.cpp

@@ -39,7 +39,7 @@ for name, function in ("exp", np.exp), ("log", np.log), ("sin", np.sin), ("sinh"
 add("%r, %c = math.sincos %x0 : <f32>", "f32 f32", [X], np.sin, 4)
 add("%s, %r = math.sincos %x0 : <f32>", "f32 f32", [X], np.cos, 4)
 
-for y in 0, 1, 2, 3, 4, 0.5, -0.5, -1, -2, 2.5:
+for y in 0, 1, 2, 3, 4, 0.5, -0.5, -1, -2, 1.5, 2.5, -1.5, 3.5:
     body = f"%y = arith.constant dense<{float(y)}> : <f32>\n%r = math.powf %x0, %y : <f32>"
     add(body, "f32 f32", [X], lambda x, y=y: np.power(x, np.full_like(x, y)), 3, [4])
 

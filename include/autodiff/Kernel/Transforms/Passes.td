@@ -95,6 +95,30 @@ def TransposeShortAxesPass : KernelPass<"transpose-short-axes"> {
   }];
 }
 
+def ScalarizeLoopsPass : KernelPass<"scalarize-loops"> {
+  let summary = "Keeps the tiny tensors of loops in scalars";
+  let description = [{
+    In a loop, a tensor of a few elements costs far more to allocate, count and
+    reload than to compute. This pass unrolls the nests whose every axis is too
+    short for a vector, and makes loops and branches carry such tensors as
+    scalars. A nest with a costly function, such as `exp`, keeps its vectors.
+
+    ```mlir
+    // Before
+    %r = scf.for ... iter_args(%x = %start) -> tensor<2xf64> {
+      %next = ad_kernel.nest (%i) in (2) outs(...) { ... }
+      scf.yield %next : tensor<2xf64>
+    }
+
+    // After
+    %r:2 = scf.for ... iter_args(%x0 = %start0, %x1 = %start1) -> (f64, f64) {
+      ...
+      scf.yield %next0, %next1 : f64, f64
+    }
+    ```
+  }];
+}
+
 def GuardVolumesPass : KernelPass<"guard-volumes"> {
   let summary = "Checks that the iteration count of a nest cannot overflow";
   let description = [{

@@ -1,0 +1,41 @@
+// RUN: autodiff-opt %s --ad-scalarize-loops --ad-simplify | FileCheck %s
+
+// CHECK-LABEL: func.func @swap_and_record(
+// CHECK: scf.for %[[T:.*]] = {{.*}} iter_args(%[[A:.*]] = %{{.*}}, %[[B:.*]] = %{{.*}}, %[[LOG:.*]] = %{{.*}}) -> (f64, f64, tensor<9xf64>)
+// CHECK-NEXT: %[[OLD:.*]] = tensor.extract %[[LOG]][%[[T]]]
+// CHECK-NEXT: %[[ONE:.*]] = arith.addf %[[OLD]], %[[A]]
+// CHECK: %[[BOTH:.*]] = arith.addf %{{.*}}, %[[B]]
+// CHECK-NEXT: %[[NEW:.*]] = tensor.insert %[[BOTH]] into %{{.*}}[%[[T]]]
+// CHECK-NEXT: scf.yield %[[B]], %[[A]], %[[NEW]]
+func.func @swap_and_record(%start: tensor<2xf64>, %zeros: tensor<9xf64>, %n: index) -> (tensor<2xf64>, tensor<9xf64>) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %r:2 = scf.for %t = %c0 to %n step %c1 iter_args(%x = %start, %log = %zeros) -> (tensor<2xf64>, tensor<9xf64>) {
+    %empty = tensor.empty() : tensor<2xf64>
+    %next:2 = ad_kernel.nest (%i) in (2) outs(%d = %empty : tensor<2xf64>, %e = %log : tensor<9xf64>) {
+      %v = tensor.extract %x[%i] : tensor<2xf64>
+      %j = arith.subi %c1, %i : index
+      ad_kernel.store assign %v, %d[%j] : memref<2xf64>
+      ad_kernel.store addf %v, %e[%t] : memref<9xf64>
+    }
+    scf.yield %next#0, %next#1 : tensor<2xf64>, tensor<9xf64>
+  }
+  return %r#0, %r#1 : tensor<2xf64>, tensor<9xf64>
+}
+
+// CHECK-LABEL: func.func @costly_function(
+// CHECK: scf.for {{.*}} -> (tensor<4xf64>)
+// CHECK: ad_kernel.nest
+func.func @costly_function(%start: tensor<4xf64>, %n: index) -> tensor<4xf64> {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %r = scf.for %t = %c0 to %n step %c1 iter_args(%x = %start) -> tensor<4xf64> {
+    %next = ad_kernel.nest (%i) in (4) outs(%d = %x : tensor<4xf64>) {
+      %v = tensor.extract %x[%i] : tensor<4xf64>
+      %w = math.exp %v : f64
+      ad_kernel.store assign %w, %d[%i] : memref<4xf64>
+    }
+    scf.yield %next : tensor<4xf64>
+  }
+  return %r : tensor<4xf64>
+}
