@@ -253,10 +253,29 @@ static bool isFusible(Operation *op) {
              tensor::FromElementsOp>(op);
 }
 
+/// What it costs to run `op` again, in elements that could be saved instead.
+/// Only a product costs more than the elements that it reads.
+static int64_t estimateRerunCost(Operation *op) {
+  // Writing an element and reading it later takes as long as this many
+  // multiply-adds.
+  constexpr int64_t kTermsPerElement = 64;
+  auto product = dyn_cast<MatmulOp>(op);
+  if (!product)
+    return 0;
+  ArrayRef<int64_t> shape = getShape(product.getA());
+  int64_t terms =
+      shape[shape.size() - (product.getAdjointA() && shape.size() > 1 ? 2 : 1)];
+  if (ShapedType::isDynamic(terms))
+    return 0;
+  return estimateSize(product) *
+         std::min(terms / kTermsPerElement, kTermsPerElement);
+}
+
 /// Each value is an edge whose capacity is its size. What cannot be had again
 /// is tied to the source, and what the backward half reads to the sink.
 std::optional<DenseSet<Value>>
-SplitBlock::findCheapestCut(Sweep *parent, const SplitOptions &options) {
+SplitBlock::findCheapestCut(Sweep *parent, const SplitOptions &options,
+                            bool weighsWork) {
   MinCut graph;
   DenseMap<Value, std::pair<unsigned, unsigned>> ends;
   auto define = [&](Value value, unsigned producer, int64_t size) {
@@ -288,6 +307,8 @@ SplitBlock::findCheapestCut(Sweep *parent, const SplitOptions &options) {
     if (effects.isReplayable(&op) &&
         (options.saving == Saving::Least || isFusible(&op))) {
       node = graph.addNode();
+      if (int64_t cost = weighsWork ? estimateRerunCost(&op) : 0)
+        graph.addEdge(MinCut::kSource, node, cost);
       for (Value input : getInputsOfRerun(&op))
         use(input, node);
     }
@@ -334,10 +355,22 @@ LogicalResult SplitBlock::chooseResiduals(const Request &request, Sweep *parent,
       stableSources[&op] = source;
   std::optional<DenseSet<Value>> cut;
   if (options.saving != Saving::Everything &&
-      !(cut = findCheapestCut(parent, options)))
+      !(cut = findCheapestCut(parent, options, /*weighsWork=*/false)))
     return request.emitError(scratch.getOp()->getLoc())
            << "the gradient of this op needs a value from inside it that no "
               "tensor can hold, and that cannot be computed again";
+
+  // A costly result is saved too, if the tape stays within a few times the
+  // least.
+  constexpr int64_t kMostGrowth = 4;
+  auto measure = [](const DenseSet<Value> &values) {
+    return llvm::sum_of(llvm::map_range(values, estimateSize), int64_t(0));
+  };
+  if (options.saving == Saving::Least &&
+      llvm::any_of(llvm::make_pointer_range(*forward), estimateRerunCost))
+    if (auto faster = findCheapestCut(parent, options, /*weighsWork=*/true);
+        faster && measure(*faster) <= kMostGrowth * measure(*cut))
+      cut = std::move(faster);
 
   SetVector<Value> needed = getBackwardReads();
   DenseSet<Operation *> repeated;

@@ -98,8 +98,8 @@ private:
                               Sweep *parent, const SplitOptions &options);
   LogicalResult chooseResiduals(const Request &request, Sweep *parent,
                                 const SplitOptions &options);
-  std::optional<DenseSet<Value>> findCheapestCut(Sweep *parent,
-                                                 const SplitOptions &options);
+  std::optional<DenseSet<Value>>
+  findCheapestCut(Sweep *parent, const SplitOptions &options, bool weighsWork);
   SetVector<Value> getBackwardReads() const;
   SetVector<Value> getInputsOfRerun(Operation *op) const;
 
