@@ -148,7 +148,7 @@ def sigmoid(x: Value) -> Value:
 
 @pointwise("erfcx", has_gradient=False)
 def scaled_erfc(x: Value) -> Value:
-    """`exp(x^2) erfc(x)`. Before the factors leave the range of `float64`, its asymptotic series takes over."""
+    """`exp(x^2) erfc(x)`. Its asymptotic series takes over before a factor overflows."""
     x = cast(x, np.float64)
     series = x.like(1)
     for k in 11, 9, 7, 5, 3, 1:
@@ -158,7 +158,7 @@ def scaled_erfc(x: Value) -> Value:
 
 @pointwise("ndtri", has_gradient=False)
 def normal_quantile(p: Value) -> Value:
-    """In a tail, where `2 p - 1` has lost the digits of `p`, Newton's method solves for its logarithm."""
+    """In a tail, `2 p - 1` loses the digits of `p`, so Newton's method solves for `log(p)`."""
     p = cast(p, np.float64)
     tail = apply("minimum", p, 1 - p)
     x = apply("sqrt", -apply("log", tail))

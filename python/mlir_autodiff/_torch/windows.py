@@ -205,7 +205,7 @@ def adaptive_average_pool(site: Site, x: Value, counts: Sequence[int]) -> Value:
 
 
 def find_source(position: Value, extent: Value, padding: int, aligns: bool) -> Value:
-    """Where a sample is read, which with `padding` 1 is clipped and with 2 reflected into the image.
+    """Where a sample is read. `padding` 1 clips that into the image, and 2 reflects it.
     At an edge of the image, PyTorch then passes no gradient."""
     if padding == 2:
         low, span = (0.0, extent - 1) if aligns else (-0.5, extent)
