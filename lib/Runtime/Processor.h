@@ -7,6 +7,7 @@
 #ifndef AUTODIFF_LIB_RUNTIME_PROCESSOR_H
 #define AUTODIFF_LIB_RUNTIME_PROCESSOR_H
 
+#include <atomic>
 #include <cstdlib>
 #include <cstring>
 
@@ -18,17 +19,24 @@ namespace autodiff::runtime {
 template <typename T>
 const T &chooseForProcessor(const T &portable, const T &avx2, const T &avx512) {
 #ifdef __x86_64__
+  // A local static with an initializer would need the C++ library.
+  static constinit std::atomic<const T *> chosen = nullptr;
+  if (const T *known = chosen.load(std::memory_order_relaxed))
+    return *known;
   const char *limit = std::getenv("AUTODIFF_MAX_ISA");
   auto isLimit = [=](const char *name) {
     return limit && std::strcmp(limit, name) == 0;
   };
   __builtin_cpu_init();
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-      !isLimit("portable"))
-    return __builtin_cpu_supports("avx512f") && !isLimit("avx2") ? avx512
-                                                                 : avx2;
-#endif
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") ||
+      isLimit("portable"))
+    return *(chosen = &portable);
+  return *(chosen = __builtin_cpu_supports("avx512f") && !isLimit("avx2")
+                        ? &avx512
+                        : &avx2);
+#else
   return portable;
+#endif
 }
 
 #ifdef __x86_64__

@@ -97,7 +97,7 @@ static bool solveHermitian(Member<E> member, const E *a, int64_t n,
 void autodiffRtEigh(int64_t type, const void *a, int64_t count, int64_t n,
                     int64_t hasVectors, void *values, void *vectors) {
   runLibrary([=] {
-    if (!prefersLapack(count, n, n))
+    if (suitsBands(type, n, n) || !prefersLapack(count, n, n))
       return AUTODIFF_FOR_PROCESSOR(Spectral).eigh(type, a, count, n,
                                                    hasVectors, values, vectors);
     forEachMember(type, count, [&]<typename E>(Member<E> member) {
@@ -137,7 +137,7 @@ void autodiffRtSvd(int64_t type, const void *a, int64_t count, int64_t m,
                    int64_t n, int64_t hasVectors, void *u, void *values,
                    void *vh) {
   runLibrary([=] {
-    if (!prefersLapack(count, m, n))
+    if (suitsBands(type, m, n) || !prefersLapack(count, m, n))
       return AUTODIFF_FOR_PROCESSOR(Spectral).svd(type, a, count, m, n,
                                                   hasVectors, u, values, vh);
     int64_t k = std::min(m, n);
@@ -236,6 +236,44 @@ static bool solveGeneral(Member<E> member, const E *a, int64_t n,
   return isDone;
 }
 
+template <typename E>
+static Schur::E widen(E x) {
+  if constexpr (kIsComplex<E>)
+    return {x.re, x.im};
+  else
+    return {x, 0};
+}
+
+/// Whether `a V = V diag(values)` holds for one combination of the vectors.
+/// LAPACK balances a matrix first, which can ruin the vectors of a graded one.
+template <typename E, typename R = Real<E>>
+static bool areEigenvectors(const E *a, int64_t n, const Complex<R> *values,
+                            const Complex<R> *vectors) {
+  Temporary<Schur::E> memory(2 * n);
+  if (!memory)
+    return false;
+  auto measure = [](Schur::E x) { return magnitude(x.re) + magnitude(x.im); };
+  Schur::E *combined = memory, *expected = memory + n;
+  double largest = 0;
+  for (int64_t i = 0; i < n; ++i) {
+    combined[i] = expected[i] = {0, 0};
+    for (int64_t j = 0; j < n; ++j) {
+      Schur::E term = widen(vectors[i * n + j]) * (double(n) / double(n + j));
+      combined[i] = combined[i] + term;
+      expected[i] = expected[i] + term * widen(values[j]);
+      largest = std::max(largest, measure(widen(a[i * n + j])));
+    }
+  }
+  double limit = 16 * double(n) * std::numeric_limits<R>::epsilon() * largest;
+  for (int64_t i = 0; i < n; ++i) {
+    for (int64_t j = 0; j < n; ++j)
+      expected[i] = expected[i] - widen(a[i * n + j]) * combined[j];
+    if (measure(expected[i]) > limit)
+      return false;
+  }
+  return true;
+}
+
 template <typename E, typename R = Real<E>>
 static bool solveGeneralAlone(const E *a, int64_t n, Complex<R> *values,
                               Complex<R> *vectors) {
@@ -243,12 +281,7 @@ static bool solveGeneralAlone(const E *a, int64_t n, Complex<R> *values,
   if (!memory)
     return false;
   Rows<Schur::E> t{memory, n}, z = t.from(n, 0), spare = z.from(n, 0);
-  std::transform(a, a + n * n, t.data, [](E x) -> Schur::E {
-    if constexpr (kIsComplex<E>)
-      return {x.re, x.im};
-    else
-      return {x, 0};
-  });
+  std::transform(a, a + n * n, t.data, widen<E>);
   double scale = normalize(t.data, n * n);
   Schur schur(t, z, n);
   if (!schur.compute())
@@ -275,8 +308,9 @@ void autodiffRtEig(int64_t type, const void *a, int64_t count, int64_t n,
            *columns = member.template of<Complex<Real<E>>>(vectors, n * n);
       bool hasFailed =
           hasNonFinite(given, n * n) ||
-          !(hasLapack ? solveGeneral(member, given, n, found, columns)
-                      : solveGeneralAlone(given, n, found, columns));
+          !((hasLapack && solveGeneral(member, given, n, found, columns) &&
+             areEigenvectors(given, n, found, columns)) ||
+            solveGeneralAlone(given, n, found, columns));
       fillWithNaNIf(found, n, hasFailed);
       fillWithNaNIf(columns, n * n, hasFailed);
     });

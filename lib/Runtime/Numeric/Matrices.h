@@ -160,6 +160,9 @@ void solveTriangle(Factor<E> t, int64_t n, bool isLower, bool isUnit, Rows<E> x,
   auto solveColumns = [&](int64_t column, int64_t end) {
     for (; column + kStrip <= end; column += kStrip)
       solveStrip.template operator()<kStrip>(x.from(0, column));
+    constexpr int kVector = std::max(1, kStrip / 4);
+    for (; column + kVector <= end; column += kVector)
+      solveStrip.template operator()<kVector>(x.from(0, column));
     for (; column < end; ++column)
       solveStrip.template operator()<1>(x.from(0, column));
   };

@@ -13,6 +13,7 @@
 #define AUTODIFF_LIB_RUNTIME_NUMERIC_NUMERIC_H
 
 #include "autodiff/Runtime/Library.h"
+#include "autodiff/Runtime/Runtime.h"
 
 namespace autodiff::runtime {
 
@@ -32,6 +33,16 @@ struct Spectral {
   decltype(&autodiffRtSvd) svd;
   decltype(&autodiffRtQr) qr;
 };
+
+/// Whether `Spectral` decomposes such matrices through band matrices. Smaller
+/// ones go across vector lanes, and larger ones to LAPACK.
+constexpr int64_t kMaxBandOrder = 96;
+static inline bool suitsBands(int64_t type, int64_t m, int64_t n) {
+  constexpr int64_t kMinOrder = 17;
+  int64_t order = m < n ? m : n, length = m < n ? n : m;
+  return (type == AutodiffF32 || type == AutodiffF64) && order >= kMinOrder &&
+         order <= kMaxBandOrder && length <= 4 * kMaxBandOrder;
+}
 
 extern const Spectral kAvx512Spectral, kAvx2Spectral, kPortableSpectral;
 extern const Factorizations kAvx512Factorizations, kAvx2Factorizations,
