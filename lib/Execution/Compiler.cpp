@@ -43,8 +43,8 @@ using llvm::TargetMachine;
 static constexpr llvm::StringLiteral tunedPasses =
     "always-inline,globaldce,"
     "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
-    "loop-mssa(loop-rotate,licm),loop(loop-unroll-full),early-cse<memssa>,"
-    "adce)";
+    "loop-mssa(loop-rotate,licm),loop(loop-unroll-full),sroa,"
+    "early-cse<memssa>,adce)";
 /// Upstream's back end leaves many loops for LLVM to vectorize.
 static constexpr llvm::StringLiteral upstreamPasses =
     "always-inline,globaldce,"

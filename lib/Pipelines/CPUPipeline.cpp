@@ -33,7 +33,8 @@ void autodiff::buildCPUPipeline(OpPassManager &manager,
 
   OpPassManager &functions = manager.nest<func::FuncOp>();
   addKernelFormation(functions, tuned, /*isForHost=*/true);
-  functions.addPass(createCountReferencesPass({/*reuse=*/tuned}));
+  functions.addPass(
+      createCountReferencesPass({/*reuse=*/tuned, /*smallState=*/tuned}));
   manager.addPass(createBufferizePass());
   if (options.profile)
     manager.addPass(createProfilePass());

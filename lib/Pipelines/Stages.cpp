@@ -35,6 +35,7 @@ void autodiff::addDifferentiation(OpPassManager &manager,
   manager.addPass(createSymbolDCEPass());
   manager.addPass(createLiftControlFlowToSCFPass());
   manager.addPass(createRaisePass({/*forBackEnd=*/true}));
+  manager.addPass(createKeepRecursionPass());
   manager.addPass(createInlinerPass({}, [](OpPassManager &) {}));
   manager.addPass(createSymbolDCEPass());
 }
@@ -63,8 +64,11 @@ void autodiff::addKernelFormation(OpPassManager &functions, bool tuned,
                                   bool isForHost) {
   functions.addPass(createSimplifyPass());
   if (tuned) {
+    functions.addPass(createFoldRangesPass());
+    functions.addPass(createSimplifyPass());
     functions.addPass(createInlineMapsPass());
     functions.addPass(createSimplifyPass());
+    functions.addPass(createHoistInvariantsPass());
     functions.addPass(createShrinkResidualsPass());
     functions.addPass(createTransposeShortAxesPass());
   }
@@ -75,10 +79,17 @@ void autodiff::addKernelFormation(OpPassManager &functions, bool tuned,
     functions.addPass(createScalarizeLoopsPass());
     functions.addPass(createSimplifyPass());
   }
-  if (tuned) {
+  if (tuned)
     functions.addPass(createFusePass());
-    functions.addPass(createFreeEarlyPass());
+  if (tuned && isForHost) {
+    functions.addPass(createUnrollShortLoopsPass());
+    functions.addPass(createSplitRecurrencesPass());
+    functions.addPass(createSimplifyPass());
+    functions.addPass(createChooseLayoutsPass());
+    functions.addPass(createPackInvariantsPass());
   }
+  if (tuned)
+    functions.addPass(createFreeEarlyPass());
   functions.addPass(createSimplifyPass());
   functions.addPass(createCheckFloatTypesPass());
 }
@@ -87,6 +98,8 @@ void autodiff::addLoweringOfHostCode(OpPassManager &manager, bool tuned,
                                      bool vectorizes) {
   manager.addPass(createSplitBlocksPass());
   manager.addPass(createShareKernelsPass());
+  if (vectorizes)
+    manager.addPass(createUseStackPass());
   manager.addNestedPass<func::FuncOp>(createLowerNestsPass({vectorizes}));
 
   // For users' own code on buffers.

@@ -39,6 +39,15 @@ static std::optional<Partial> getSimpleSlope(Val x, double y) {
   }
   if (y >= 0.5 && y <= 2)
     return times(y, pow(x, y - 1));
+  // Half an odd number needs only a root. The magnitude gives -0 and -inf their
+  // signs.
+  if (y < 0 && y + 0.5 == std::trunc(y) && 1 - y < kMostFactors &&
+      !x.isComplex()) {
+    Partial slope = over(monotonic(y), pow(x, 0.5));
+    for (int i = 0; i < -y; ++i)
+      slope = over(slope, abs(x));
+    return slope;
+  }
   return std::nullopt;
 }
 

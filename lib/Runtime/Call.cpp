@@ -379,7 +379,7 @@ AutodiffStatus autodiffRtInvoke(AutodiffContext *context,
   context->isInterrupted.store(false, std::memory_order_relaxed);
   Extension &extension = context->getExtension();
   ++extension.numCalls;
-  Call call{context, location};
+  Call call{context, location ? location : "autodiff"};
   Frame frame(call, context->arena);
   size_t earlierBytes = context->arena.getLiveBytes();
   size_t outerPeak = context->arena.beginPeak();
@@ -452,7 +452,7 @@ AutodiffStatus autodiffRtInvokeInPlace(
     for (int64_t other = 0; other < signature[0]; ++other) {
       if (other == buffer || !overlap(arguments[buffer], arguments[other]))
         continue;
-      Call call{context, location};
+      Call call{context, location ? location : "autodiff"};
       Frame(call, context->arena)
           .fail(AutodiffBadArgument, nullptr,
                 Message() << "arguments " << buffer << " and " << other

@@ -8,7 +8,13 @@
 
 #include "autodiff/IR/Aggregates.h"
 #include "autodiff/IR/Ops.h"
+#include "autodiff/Transforms/Passes.h"
 #include "mlir/IR/IRMapping.h"
+
+namespace mlir::autodiff {
+#define GEN_PASS_DEF_KEEPRECURSIONPASS
+#include "autodiff/Transforms/Passes.h.inc"
+} // namespace mlir::autodiff
 
 using namespace mlir;
 using namespace mlir::autodiff;
@@ -97,3 +103,16 @@ void autodiff::eraseRuleMarkers(Operation *root) {
     op->erase();
   });
 }
+
+namespace {
+struct KeepRecursionPass
+    : autodiff::impl::KeepRecursionPassBase<KeepRecursionPass> {
+  void runOnOperation() override {
+    SymbolTable symbols(getOperation());
+    Calls calls(symbols);
+    for (auto function : getOperation().getOps<func::FuncOp>())
+      if (calls.isRecursive(function))
+        function.setNoInline(true);
+  }
+};
+} // namespace

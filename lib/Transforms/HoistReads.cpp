@@ -180,9 +180,64 @@ static void sinkClearing(tensor::InsertSliceOp op) {
     op->moveBefore(first);
 }
 
+/// The position on the first axis of the one row that `op` reads or writes, or
+/// null.
+static OpFoldResult getRow(Operation *op) {
+  if (auto slice = dyn_cast<OffsetSizeAndStrideOpInterface>(op);
+      slice && isa<tensor::ExtractSliceOp, tensor::InsertSliceOp>(op))
+    return !slice.getStaticSizes().empty() && slice.getStaticSizes()[0] == 1
+               ? slice.getMixedOffsets()[0]
+               : OpFoldResult();
+  if (!isa<tensor::ExtractOp, tensor::InsertOp>(op))
+    return nullptr;
+  unsigned first = isa<tensor::InsertOp>(op) ? 2 : 1;
+  return first < op->getNumOperands() ? op->getOperand(first) : OpFoldResult();
+}
+
+/// Whether `row` is another in each iteration of `loop`.
+static bool countsTrips(scf::ForOp loop, OpFoldResult row) {
+  auto index = dyn_cast_if_present<Value>(row);
+  Operation *op = index ? index.getDefiningOp() : nullptr;
+  if (!isa_and_present<arith::AddIOp, arith::SubIOp>(op))
+    return index == loop.getInductionVar();
+  return llvm::any_of(llvm::seq(2U), [&](unsigned fixed) {
+    return loop.isDefinedOutsideOfLoop(op->getOperand(fixed)) &&
+           countsTrips(loop, op->getOperand(!fixed));
+  });
+}
+
+/// The gradient of a loop that fills a tensor reads each row of its cotangent,
+/// and then clears that row. If nothing needs the cleared tensor, the loop
+/// reads the initial one.
+static void dropUnreadUpdates(scf::ForOp loop) {
+  for (auto [init, carried, next, result] :
+       llvm::zip_equal(loop.getInitArgs(), loop.getRegionIterArgs(),
+                       loop.getYieldedValues(), loop.getResults())) {
+    Operation *update = next.getDefiningOp();
+    if (!isa_and_present<tensor::InsertOp, tensor::InsertSliceOp>(update) ||
+        update->getOperand(1) != carried || !update->hasOneUse() ||
+        !result.use_empty() || !countsTrips(loop, getRow(update)))
+      continue;
+    auto readsOwnRow = [&](OpOperand &use) {
+      Operation *user = use.getOwner();
+      return user == update
+                 ? use.getOperandNumber() == 1
+                 : use.getOperandNumber() == 0 &&
+                       isa<tensor::ExtractOp, tensor::ExtractSliceOp>(user) &&
+                       getRow(user) == getRow(update);
+    };
+    if (!llvm::all_of(carried.getUses(), readsOwnRow))
+      continue;
+    carried.replaceAllUsesWith(init);
+    update->replaceAllUsesWith(ValueRange(carried));
+    update->erase();
+  }
+}
+
 namespace {
 struct HoistReadsPass : autodiff::impl::HoistReadsPassBase<HoistReadsPass> {
   void runOnOperation() override {
+    getOperation().walk(dropUnreadUpdates);
     // A private function may be called from a loop, so its body counts as
     // repeated.
     BlockSet blocks;

@@ -29,20 +29,22 @@ namespace mlir::autodiff {
 using namespace mlir;
 using namespace mlir::autodiff;
 
-/// The trips whose factors are collected. This depth lets a product run near
-/// its peak.
-static constexpr int64_t kBlockTrips = 32;
+/// The trips whose factors are collected, and the most rows that those may have
+/// together. Either depth lets a product run near its peak.
+static constexpr int64_t kBlockTrips = 32, kBlockRows = 256;
 /// With fewer rows or columns than this, the factors of a block would outweigh
 /// the sum.
 static constexpr int64_t kLeastExtent = 32;
 
 namespace {
 /// `add(sum, column * row)`, where a loop does nothing else with `sum`. The
-/// product may be widened first.
+/// product may be widened first. It may also be a `matmul` of the adjoint of
+/// `column` with `row`, each of which then has `depth` rows.
 struct OuterSum {
   unsigned position;
   AddOp add;
   Value column, row;
+  std::optional<int64_t> depth = std::nullopt;
 };
 } // namespace
 
@@ -62,11 +64,25 @@ static std::optional<OuterSum> matchOuterSum(scf::ForOp loop,
   Value term = add->getOperand(add.getX() == sum);
   if (auto widened = term.getDefiningOp<CastOp>(); widened && term.hasOneUse())
     term = widened.getX();
-  auto product = term.getDefiningOp<MulOp>();
-  if (!product || !term.hasOneUse() ||
+  Operation *product = term.getDefiningOp();
+  if (!isa_and_present<MulOp, MatmulOp>(product) || !term.hasOneUse() ||
       !isa<Float32Type, Float64Type>(getElementTypeOrSelf(term)) ||
       !isa<FloatType>(getElementTypeOrSelf(sum)))
     return std::nullopt;
+  if (auto matmul = dyn_cast<MatmulOp>(product)) {
+    Value a = matmul.getA(), b = matmul.getB();
+    if (rank != 2 || getRank(a) != 2 || getRank(b) != 2 ||
+        term.getType() != sum.getType() || !matmul.getAdjointA() ||
+        matmul.getAdjointB() || getShape(a)[0] != getShape(b)[0])
+      return std::nullopt;
+    // The blocks must not outweigh the sum, and a dynamic extent is negative.
+    int64_t depth = getShape(a)[0];
+    if (depth <= 0 || 2 * depth > kBlockRows ||
+        llvm::any_of(getShape(sum),
+                     [](int64_t n) { return n < kBlockRows / 2; }))
+      return std::nullopt;
+    return OuterSum{position, add, a, b, depth};
+  }
   for (unsigned side : {0, 1}) {
     Value column = product->getOperand(side), row = product->getOperand(!side);
     if (getRank(column) == rank && getRank(row) == rank &&
@@ -114,26 +130,31 @@ static scf::ForOp collectFactors(scf::ForOp loop, OuterSum found) {
     shape[tripAxis] = trips;
     return shape;
   };
+  int64_t depth = found.depth.value_or(1),
+          blockTrips = std::min(kBlockTrips, kBlockRows / depth);
   SmallVector<Value> blocks;
   for (size_t factor : {0, 1})
     blocks.push_back(tensor::EmptyOp::create(
-        b, getShapeOf(factor, b.getIndexAttr(kBlockTrips)),
+        b, getShapeOf(factor, b.getIndexAttr(blockTrips * depth)),
         getElementTypeOrSelf(found.row)));
 
   auto buildTrip = [&](OpBuilder &, Location, ArrayRef<BlockArgument> carried) {
     b.setInsertionPoint(found.add);
     Index index(b, loop.getInductionVar()),
-        slot = (index - loop.getLowerBound()) % kBlockTrips;
+        slot = (index - loop.getLowerBound()) % blockTrips;
     OpFoldResult one = b.getIndexAttr(1);
     SmallVector<OpFoldResult> offsets(extents.size(), b.getIndexAttr(0)),
         strides(extents.size(), one);
     SmallVector<int64_t> swap = llvm::to_vector(llvm::seq(std::ssize(extents)));
     std::swap(swap[tripAxis], swap.back());
-    Value lines[] = {TransposeOp::create(b, found.column, swap), found.row};
+    Value lines[] = {found.depth ? found.column
+                                 : TransposeOp::create(b, found.column, swap),
+                     found.row};
     SmallVector<Value> filled;
-    offsets[tripAxis] = slot;
+    offsets[tripAxis] = slot * depth;
     for (auto [factor, line, block] : llvm::enumerate(lines, carried)) {
-      SmallVector<OpFoldResult> shape = getShapeOf(factor, one);
+      SmallVector<OpFoldResult> shape =
+          getShapeOf(factor, b.getIndexAttr(depth));
       Value whole =
           castTo(b, BroadcastToOp::create(b, line, buildShapeTensor(b, shape)),
                  cast<ShapedType>(block.getType())
@@ -143,7 +164,7 @@ static scf::ForOp collectFactors(scf::ForOp loop, OuterSum found) {
     }
 
     Value sum = loop.getRegionIterArg(found.position);
-    Value isDue = arith::OrIOp::create(b, slot.eq(kBlockTrips - 1),
+    Value isDue = arith::OrIOp::create(b, slot.eq(blockTrips - 1),
                                        (index + 1).eq(loop.getUpperBound()));
     auto branch =
         scf::IfOp::create(b, sum.getType(), isDue, /*withElseRegion=*/true);
@@ -151,7 +172,8 @@ static scf::ForOp collectFactors(scf::ForOp loop, OuterSum found) {
     offsets[tripAxis] = b.getIndexAttr(0);
     auto read = [&](size_t factor) -> Value {
       return tensor::ExtractSliceOp::create(
-          b, filled[factor], offsets, getShapeOf(factor, slot + 1), strides);
+          b, filled[factor], offsets, getShapeOf(factor, (slot + 1) * depth),
+          strides);
     };
     Value columns = read(0), rows = read(1);
     scf::YieldOp::create(b, addProduct(b, sum, columns, rows));

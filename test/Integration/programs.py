@@ -3,7 +3,7 @@
 
 import numpy as np
 from commands import run_tests
-from harness import expect, expect_error
+from harness import assert_refused, expect, expect_error, invoke
 from scipy import special
 
 rng = np.random.default_rng(0)
@@ -105,6 +105,67 @@ def test_borders_within_a_vector():
     for size in 0, 3, 31, 100:
         padded = np.pad(x := np.arange(size, dtype="f"), (33, 40), constant_values=-1)
         expect(source, [x, np.float32(-1)], [padded + np.roll(padded, -35)])
+
+
+def test_recurrence_in_blocks():
+    source = """func.func @f(%x: tensor<?xf64>, %w: f64) -> tensor<f64> {
+      %zero = arith.constant 0 : index
+      %one = arith.constant 1 : index
+      %n = tensor.dim %x, %zero : tensor<?xf64>
+      %r:2 = scf.for %i = %one to %n step %one iter_args(%s = %w, %out = %x) -> (f64, tensor<?xf64>) {
+        %v = tensor.extract %x[%i] : tensor<?xf64>
+        %e = math.exp %v : f64
+        %c = math.cos %e : f64
+        %t = math.fma %s, %w, %c : f64
+        %next = math.sin %t : f64
+        %grown = math.exp %next : f64
+        %y = math.tanh %grown : f64
+        %filled = tensor.insert %y into %out[%i] : tensor<?xf64>
+        scf.yield %next, %filled : f64, tensor<?xf64>
+      }
+      %squares = autodiff.square %r#1 : tensor<?xf64>
+      %loss = autodiff.reduce_sum %squares : tensor<?xf64>
+      return %loss : tensor<f64>
+    }"""
+
+    def loss(x, w):
+        total, state = x[0] ** 2, w
+        for v in x[1:]:
+            state = np.sin(state * w + np.cos(np.exp(v)))
+            total += np.tanh(np.exp(state)) ** 2
+        return total
+
+    for size in 1, 65, 150:
+        x = rng.normal(size=size)
+        dx = [loss(x + 1e-30j * d, 0.7).imag * 1e30 for d in np.eye(size)]
+        expect(source, [x, 0.7], [loss(x, 0.7), dx, loss(x, 0.7 + 1e-30j).imag * 1e30], flags=["--grad"])
+
+
+def test_quotients_in_a_partial_vector():
+    source = """func.func @f(%x: tensor<2x3xf64>, %y: tensor<3xf64>) -> tensor<2xf64> {
+      %0 = autodiff.div %x, %y : tensor<2x3xf64>, tensor<3xf64>
+      %1 = autodiff.reduce_sum %0, axes = [1] : tensor<2x3xf64>
+      return %1 : tensor<2xf64>
+    }"""
+    x, y = rng.normal(size=(2, 3)), np.array([1.0, 2, 4])
+    expect(source, [x, y], [(x / y).sum(1)])
+
+
+def test_failure_without_a_location():
+    source = 'func.func @f(%holds: i1) { cf.assert %holds, "broken" loc(unknown) return } loc(unknown)'
+    assert_refused(invoke(source, [np.False_])[0], "broken")
+
+
+def test_negative_half_powers():
+    source = """func.func @f(%x: tensor<?xf64>) -> tensor<f64> {
+      %y = arith.constant -1.5 : f64
+      %0 = autodiff.pow %x, %y : tensor<?xf64>, f64
+      %1 = autodiff.reduce_sum %0 : tensor<?xf64>
+      return %1 : tensor<f64>
+    }"""
+    x = np.array([4, 1e100, 1e-100, 0, -0.0, np.inf, -np.inf, -1])
+    with np.errstate(all="ignore"):
+        expect(source, [x], [np.nan, -1.5 * x**-2.5], atol=0, flags=["--grad"])
 
 
 run_tests(globals())

@@ -34,3 +34,21 @@ func.func @read(%init: tensor<64x48xf32>, %v: tensor<1x48xf32>, %n: index) -> te
   }
   return %r : tensor<64x48xf32>
 }
+
+// The gradient of a recurrent layer's weights: each trip adds 16 rows to the blocks.
+// CHECK-LABEL: @products
+// CHECK: tensor.empty() : tensor<256x128xf32>
+// CHECK: scf.for
+// CHECK-NOT: autodiff.matmul
+// CHECK: scf.if
+// CHECK:   linalg.contract {{.*}} : tensor<?x128xf32>, tensor<?x128xf32>)
+func.func @products(%init: tensor<128x128xf32>, %u: tensor<16x128xf32>, %v: tensor<16x128xf32>, %n: index) -> tensor<128x128xf32> {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %r = scf.for %i = %c0 to %n step %c1 iter_args(%sum = %init) -> tensor<128x128xf32> {
+    %product = autodiff.matmul %u, %v, adjoint_a : tensor<16x128xf32>, tensor<16x128xf32>
+    %next = autodiff.add %sum, %product : tensor<128x128xf32>
+    scf.yield %next : tensor<128x128xf32>
+  }
+  return %r : tensor<128x128xf32>
+}

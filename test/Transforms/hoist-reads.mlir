@@ -76,3 +76,26 @@ func.func private @clearing(%s: tensor<?xf32>, %i: index) -> (tensor<?xf32>, ten
   %sin = math.sin %old : tensor<4xf32>
   return %t, %sin : tensor<?xf32>, tensor<4xf32>
 }
+
+// -----
+
+// No trip reads the element that another has cleared, unless their indices differ.
+// CHECK-LABEL: @cleared
+// CHECK: iter_args(%{{.*}} = %arg1, %{{.*}} = %arg0, %[[OTHER:.*]] = %arg0)
+// CHECK-NEXT: tensor.extract %arg0
+// CHECK-NEXT: tensor.extract %[[OTHER]]
+// CHECK-NEXT: tensor.insert %arg1 into %[[OTHER]]
+// CHECK-NOT: tensor.insert
+func.func @cleared(%x: tensor<?xf64>, %zero: f64, %n: index) -> f64 {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %r:3 = scf.for %i = %c0 to %n step %c1 iter_args(%s = %zero, %a = %x, %b = %x) -> (f64, tensor<?xf64>, tensor<?xf64>) {
+    %u = tensor.extract %a[%i] : tensor<?xf64>
+    %v = tensor.extract %b[%c0] : tensor<?xf64>
+    %a1 = tensor.insert %zero into %a[%i] : tensor<?xf64>
+    %b1 = tensor.insert %zero into %b[%i] : tensor<?xf64>
+    %t = math.fma %u, %v, %s : f64
+    scf.yield %t, %a1, %b1 : f64, tensor<?xf64>, tensor<?xf64>
+  }
+  return %r#0 : f64
+}

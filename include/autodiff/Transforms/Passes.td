@@ -110,13 +110,32 @@ def VersionEntriesPass : TensorPass<"ad-version-entries", "::mlir::ModuleOp"> {
   ];
 }
 
+def KeepRecursionPass : Pass<"ad-keep-recursion", "::mlir::ModuleOp"> {
+  let summary = "Keeps the inliner away from recursive functions";
+  let description = [{
+    Upstream's inliner follows every path through functions that call each
+    other, which takes exponential time on their derivatives.
+
+    ```mlir
+    // Before
+    func.func private @even() { call @odd() ... }
+    func.func private @odd() { call @even() ... }
+
+    // After
+    func.func private @even() attributes {no_inline} { call @odd() ... }
+    func.func private @odd() attributes {no_inline} { call @even() ... }
+    ```
+  }];
+}
+
 def HoistReadsPass : TensorPass<"ad-hoist-reads", "::mlir::ModuleOp"> {
   let summary = "Reads parts of a tensor or a sequence before a loop updates it";
   let description = [{
     An update runs in place only if nothing reads its operand afterwards.
     Otherwise a loop would copy the tensor on every trip. This pass moves such a
     read above the update, with the ops that compute and check its indices. It
-    also reads the items of a sequence's slice from the sequence itself.
+    also reads the items of a sequence's slice from the sequence itself, and
+    drops the update of a row that nothing reads again.
 
     ```mlir
     // Before

@@ -29,7 +29,7 @@ size_t kernel::countOps(Operation *root) {
 /// The cost of an op that expands to a polynomial or a library call.
 static constexpr int64_t functionCost = 20;
 
-static int64_t getOwnCost(Operation *op) {
+int64_t kernel::getOwnCost(Operation *op) {
   if (op->getNumResults() != 1 || op->getResult(0).getType().isIndex() ||
       Access::get(op))
     return 0;
@@ -73,6 +73,13 @@ double kernel::estimateVolume(ArrayRef<int64_t> extents) {
   return volume;
 }
 
+bool kernel::isSmallBuffer(ShapedType type) {
+  constexpr int64_t maxBytes = 512;
+  int64_t count = getStaticVolume(type.getShape()).value_or(0);
+  return count > 0 &&
+         count <= maxBytes / getElementBytes(type.getElementType());
+}
+
 //===----------------------------------------------------------------------===//
 // Fusion
 //===----------------------------------------------------------------------===//
@@ -95,7 +102,8 @@ bool CostModel::isWorthGemm(Type elementType, ArrayRef<OpFoldResult> loops,
                   expr.getKind() <= AffineExprKind::Mul;
     });
   llvm::SmallBitVector isReused(maps.size());
-  SmallVector<int64_t> work;
+  SmallVector<int64_t> work, thinWork;
+  unsigned numLongRows = 0;
   for (auto [loop, extent] :
        llvm::enumerate(decomposeMixedValues(loops).first)) {
     llvm::SmallBitVector isInvariant(maps.size());
@@ -105,7 +113,16 @@ bool CostModel::isWorthGemm(Type elementType, ArrayRef<OpFoldResult> loops,
       continue;
     isReused |= isInvariant;
     work.push_back(extent);
+    if (!isShort(extent) && !isInvariant[maps.size() - 1])
+      ++numLongRows;
+    else
+      thinWork.push_back(extent);
   }
+  // Many rows times a tiny matrix would give a GEMM's tiles too little to do.
+  constexpr int64_t maxThinWork = 64;
+  if (!target.warpSize && numLongRows == 1 && llvm::all_of(thinWork, isShort) &&
+      getStaticVolume(thinWork).value_or(INT64_MAX) <= maxThinWork)
+    return false;
   return isLinear && isa<Float32Type, Float64Type>(elementType) &&
          isReused.all() &&
          getStaticVolume(work).value_or(INT64_MAX) >= minMultiplications;
@@ -196,10 +213,13 @@ double CostModel::estimateVectorCost(NestOp nest, unsigned loop) const {
       perLoop += 12;
     else if (variation.isContiguous())
       perVector += 1;
-    else if (access.getStore() || variation.kind == Variation::Arbitrary)
+    else if (variation.kind == Variation::Arbitrary)
       perVector += 3 * lanes;
+    else if (access.getStore())
+      perVector += (variation.isNearlyContiguous() ? 1 : 3) * lanes;
     else
-      perVector += lanes;
+      perVector +=
+          variation.isNearlyContiguous() ? std::abs(variation.step) : lanes;
   }
   if (llvm::any_of(accumulated, [&](Value v) { return loaded.contains(v); }))
     return INFINITY;

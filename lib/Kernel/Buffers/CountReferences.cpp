@@ -11,6 +11,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "autodiff/Kernel/Analysis/CostModel.h"
 #include "autodiff/Kernel/Analysis/Nests.h"
 #include "autodiff/Kernel/Buffers/Passes.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
@@ -113,6 +114,36 @@ static void reuseDyingInputs(NestOp nest) {
       }
       break;
     }
+  }
+}
+
+/// Makes `loop` copy each small tensor that it yields over the one that it was
+/// given. The new tensor then stays inside the iteration, and so on the stack.
+static void overwriteSmallState(Operation *loop) {
+  if (!isa<scf::ForOp, scf::WhileOp>(loop) || loop->getParentOfType<NestOp>())
+    return;
+  Block &body = loop->getRegions().back().front();
+  Operation *yield = body.getTerminator();
+  for (auto [given, next] : llvm::zip(llvm::reverse(body.getArguments()),
+                                      llvm::reverse(yield->getOpOperands()))) {
+    auto type = dyn_cast<RankedTensorType>(given.getType());
+    if (!type || type != next.get().getType() || !isSmallBuffer(type) ||
+        llvm::any_of(given.getUses(), isConsuming))
+      continue;
+    Value origin = skipViews(next.get());
+    while (origin.getParentBlock() == &body && getInit(origin))
+      origin = skipViews(getInit(origin));
+    if (!isFresh(origin) && !origin.getDefiningOp<tensor::FromElementsOp>())
+      continue;
+    ImplicitLocOpBuilder builder(loop->getLoc(), yield);
+    auto copy = [&](ValueRange indices, ValueRange dests) {
+      StoreOp::create(builder, arith::AtomicRMWKind::assign,
+                      tensor::ExtractOp::create(builder, next.get(), indices),
+                      dests[0], indices);
+    };
+    next.set(buildNest(builder, loop->getLoc(), getExtents(builder, given),
+                       given, copy)
+                 .getResult(0));
   }
 }
 
@@ -302,6 +333,8 @@ struct CountReferencesPass
 
     if (reuse)
       function.walk(reuseDyingInputs);
+    if (smallState)
+      function.walk(overwriteSmallState);
     privatizeFreshTensors(function);
     for (Block &block : function.getBody())
       ReferenceCounter().count(block, /*inherited=*/{});

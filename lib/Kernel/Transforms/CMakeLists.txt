@@ -4,13 +4,20 @@ add_autodiff_layer(AutodiffKernelTransforms
   Fills.cpp
   Fuse.cpp
   Guards.cpp
+  HoistInvariants.cpp
   InlineMaps.cpp
+  Layouts.cpp
   Lifetimes.cpp
   LongScatters.cpp
   Outlining.cpp
+  PackInvariants.cpp
+  Ranges.cpp
   ScalarizeLoops.cpp
   ShortAxes.cpp
   Simplify.cpp
+  SplitRecurrences.cpp
+  Unrolling.cpp
+  UnrollShortLoops.cpp
   WidenSums.cpp
 
   DEPENDS Kernel/Analysis Transforms

@@ -255,8 +255,12 @@ static bool hasGoodRows(const Group &group, bool isOutermost,
   if (isOutermost ? costs.hasTooFewRows(rows, group.maxVolume)
                   : !costs.prefersRowsInRows())
     return false;
-  return group.maxVolume / std::max(rows, 1.0) >=
-         costs.getMinRowLength(group.minCostlyLoops == group.loops.size());
+  double length = group.maxVolume / std::max(rows, 1.0);
+  return length >= costs.getMinRowLength(group.minCostlyLoops ==
+                                         group.loops.size()) ||
+         (!CostModel::isShort(getConstantIntValue(group.loops.back())
+                                  .value_or(ShapedType::kDynamic)) &&
+          costs.canUnrollRows(length, group.size));
 }
 
 void Fuser::tryMerging(Operation *first, Operation *second) {

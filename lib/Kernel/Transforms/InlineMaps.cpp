@@ -63,8 +63,8 @@ static bool areEqualIndices(Value a, Value b, unsigned depth = 4) {
 
 /// Whether each loop of `nest` drives its own index of `access`. No two
 /// iterations then read the same element, unless an axis is broadcast at run
-/// time.
-static bool readsEachElementOnce(NestOp nest, Access access) {
+/// time. With `skipsLast`, the last loop need not drive an index.
+static bool readsEachElementOnce(NestOp nest, Access access, bool skipsLast) {
   llvm::SmallBitVector isTaken(access.getIndices().size());
   for (Value inductionVar : nest.getInductionVars()) {
     Variations variations(nest, inductionVar);
@@ -76,7 +76,8 @@ static bool readsEachElementOnce(NestOp nest, Access access) {
         return false;
       isTaken[axis] = isFollowed = true;
     }
-    if (!isFollowed)
+    if (!isFollowed &&
+        !(skipsLast && inductionVar == nest.getInductionVars().back()))
       return false;
   }
   return true;
@@ -335,9 +336,15 @@ LogicalResult Map::tryInlining(const DenseSet<Value> &updated) {
       if (!isSimple(reader) ||
           estimateCodeSize(reader) + size > CostModel::maxBodySize)
         return failure();
-    auto isOnce = [](tensor::ExtractOp read) {
-      return readsEachElementOnce(read->getParentOfType<NestOp>(),
-                                  *Access::get(read));
+    // A gather is hoisted out of a short last loop that does not move it.
+    bool onlyMoves =
+        getArithmeticCost(nest) == 0 && nest.getOps<CheckOp>().empty();
+    auto isOnce = [&](tensor::ExtractOp read) {
+      auto reader = read->getParentOfType<NestOp>();
+      return readsEachElementOnce(
+          reader, *Access::get(read),
+          onlyMoves && reader.getNumLoops() > 2 &&
+              CostModel::isShort(reader.getStaticExtents().back()));
     };
     bool isMerged = readers.size() == 1 && mergeReads();
     if (!llvm::all_of(reads, isOnce) ||

@@ -4,14 +4,13 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "autodiff/Kernel/IR/Builders.h"
+#include "Unrolling.h"
+#include "autodiff/Kernel/Analysis/CostModel.h"
+#include "autodiff/Kernel/Analysis/Nests.h"
 #include "autodiff/Kernel/Transforms/Passes.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/Transforms/Patterns.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/Dialect/Utils/IndexingUtils.h"
-#include "mlir/Dialect/Utils/StaticValueUtils.h"
-#include "mlir/IR/IRMapping.h"
 #include "mlir/Transforms/DialectConversion.h"
 
 namespace mlir::autodiff {
@@ -23,137 +22,31 @@ using namespace mlir;
 using namespace mlir::autodiff;
 using namespace mlir::autodiff::kernel;
 
-/// A tiny tensor fits the registers, and no axis of it is longer than a vector
-/// of `f64` on most processors.
-static constexpr int64_t kMaxTinyExtent = 4, kMaxTinyElements = 16;
+/// No axis of a tiny tensor is longer than a vector of `f64` on most
+/// processors.
+static constexpr int64_t kMaxTinyExtent = 4;
 /// These bound the growth of the code, in ops.
 static constexpr int64_t kMaxNestOps = 512, kMaxLoopOps = 4096;
 
-static bool areTiny(ArrayRef<int64_t> extents, int64_t maxVolume) {
-  return extents.size() <= size_t(kMaxTinyElements) &&
-         llvm::all_of(extents,
-                      [](int64_t n) { return n > 0 && n <= kMaxTinyExtent; }) &&
-         computeProduct(extents) <= maxVolume;
-}
-
 static bool isTinyTensor(Type type) {
-  auto tensor = dyn_cast<RankedTensorType>(type);
-  return tensor && !tensor.getEncoding() &&
-         tensor.getElementType().isIntOrFloat() &&
-         areTiny(tensor.getShape(), kMaxTinyElements);
-}
-
-static SmallVector<Value> buildPoint(OpBuilder &builder, Location loc,
-                                     ArrayRef<int64_t> shape,
-                                     int64_t position) {
-  return llvm::map_to_vector(delinearize(position, computeStrides(shape)),
-                             [&](int64_t index) -> Value {
-                               return arith::ConstantIndexOp::create(
-                                   builder, loc, index);
-                             });
-}
-
-static SmallVector<Value> buildElements(OpBuilder &builder, Location loc,
-                                        Value tensor) {
-  if (auto known = tensor.getDefiningOp<tensor::FromElementsOp>())
-    return known.getElements();
-  auto type = cast<RankedTensorType>(tensor.getType());
-  if (tensor.getDefiningOp<tensor::EmptyOp>())
-    return SmallVector<Value>(
-        type.getNumElements(),
-        arith::ConstantOp::create(builder, loc,
-                                  builder.getZeroAttr(type.getElementType())));
-  return llvm::map_to_vector(
-      llvm::seq(type.getNumElements()), [&](int64_t position) {
-        return builder.createOrFold<tensor::ExtractOp>(
-            loc, tensor, buildPoint(builder, loc, type.getShape(), position));
-      });
-}
-
-/// The row-major position of constant `indices` in a tiny tensor.
-static std::optional<int64_t> findPosition(Value tensor, ValueRange indices) {
-  std::optional<SmallVector<int64_t>> known =
-      getConstantIntValues(getAsOpFoldResult(indices));
-  if (!known || !isTinyTensor(tensor.getType()))
-    return std::nullopt;
-  ArrayRef<int64_t> shape = cast<RankedTensorType>(tensor.getType()).getShape();
-  // Code that never runs may be out of range.
-  if (!llvm::equal(*known, shape, [](int64_t index, int64_t extent) {
-        return index >= 0 && index < extent;
-      }))
-    return std::nullopt;
-  return linearize(*known, computeStrides(shape));
-}
-
-static Value buildUpdate(OpBuilder &builder, Location loc, Value tensor,
-                         ValueRange indices, Value element) {
-  std::optional<int64_t> position = findPosition(tensor, indices);
-  if (!position)
-    return tensor::InsertOp::create(builder, loc, element, tensor, indices);
-  SmallVector<Value> elements = buildElements(builder, loc, tensor);
-  elements[*position] = element;
-  return tensor::FromElementsOp::create(builder, loc, tensor.getType(),
-                                        elements);
+  return fitsRegisters(type, kMaxTinyExtent);
 }
 
 /// The number of ops that unrolling `nest` gives, if that is worthwhile.
 static std::optional<int64_t> countUnrolledOps(NestOp nest) {
-  if (!areTiny(nest.getStaticExtents(), kMaxNestOps))
+  ArrayRef<int64_t> extents = nest.getStaticExtents();
+  int64_t points = getStaticVolume(extents).value_or(0);
+  auto isCostly = [](Operation &op) {
+    return isa<math::MathDialect>(op.getDialect()) &&
+           !isa<math::AbsFOp, math::CopySignOp, math::FmaOp, math::SqrtOp>(op);
+  };
+  if (points <= 0 || points > kMaxNestOps ||
+      llvm::any_of(extents, [](int64_t n) { return n > kMaxTinyExtent; }) ||
+      !isLeaf(nest) || !canUnroll(nest) ||
+      (points >= kMaxTinyExtent && llvm::any_of(*nest.getBody(), isCostly)))
     return std::nullopt;
-  int64_t points = computeProduct(nest.getStaticExtents()), count = 0;
-  for (Operation &op : *nest.getBody()) {
-    bool isCostly =
-        isa<math::MathDialect>(op.getDialect()) &&
-        !isa<math::AbsFOp, math::CopySignOp, math::FmaOp, math::SqrtOp>(op);
-    bool readsDestination =
-        !isa<StoreOp>(op) &&
-        llvm::any_of(op.getOperandTypes(), llvm::IsaPred<MemRefType>);
-    if (op.getNumRegions() || readsDestination ||
-        !(isa<StoreOp>(op) || isMemoryEffectFree(&op)) ||
-        (isCostly && points >= kMaxTinyExtent))
-      return std::nullopt;
-    count += points;
-  }
+  int64_t count = points * int64_t(countOps(nest) - 1);
   return count <= kMaxNestOps ? std::optional(count) : std::nullopt;
-}
-
-static void unroll(NestOp nest) {
-  OpBuilder builder(nest);
-  SmallVector<Value> results(nest.getInits());
-  for (int64_t position : llvm::seq(computeProduct(nest.getStaticExtents()))) {
-    IRMapping mapping;
-    mapping.map(
-        nest.getInductionVars(),
-        buildPoint(builder, nest.getLoc(), nest.getStaticExtents(), position));
-    for (Operation &op : *nest.getBody()) {
-      auto store = dyn_cast<StoreOp>(op);
-      if (!store) {
-        Operation *copy = builder.clone(op, mapping);
-        if (SmallVector<Value> folded;
-            succeeded(builder.tryFold(copy, folded)) && !folded.empty()) {
-          mapping.map(op.getResults(), folded);
-          copy->erase();
-        }
-        continue;
-      }
-      Location loc = store.getLoc();
-      Value &tensor =
-          results[cast<BlockArgument>(store.getDest()).getArgNumber() -
-                  nest.getNumLoops()];
-      auto indices = llvm::map_to_vector(store.getIndices(), [&](Value i) {
-        return mapping.lookupOrDefault(i);
-      });
-      Value element = mapping.lookupOrDefault(store.getValue());
-      if (store.getKind() != arith::AtomicRMWKind::assign)
-        element = buildCombine(
-            builder, loc, store.getKind(),
-            builder.createOrFold<tensor::ExtractOp>(loc, tensor, indices),
-            element);
-      tensor = buildUpdate(builder, loc, tensor, indices, element);
-    }
-  }
-  nest.replaceAllUsesWith(results);
-  nest.erase();
 }
 
 /// The innermost loop around `op`, unless `op` is in a nest.
@@ -216,6 +109,11 @@ void ScalarizeLoopsPass::runOnOperation() {
       if (std::optional<int64_t> count = countUnrolledOps(nest))
         sizes[loop] += *count;
   });
+  getOperation()->walk([&](tensor::InsertOp insert) {
+    if (Operation *loop = findHostLoop(insert);
+        loop && isTinyTensor(insert.getType()))
+      ++sizes[loop];
+  });
   auto isChosen = [&](Operation *loop) {
     return sizes.contains(loop) && sizes[loop] <= kMaxLoopOps;
   };
@@ -234,15 +132,16 @@ void ScalarizeLoopsPass::runOnOperation() {
     return signalPassFailure();
 
   IRRewriter rewriter(&getContext());
+  Unroller unroller(kMaxTinyExtent);
   for (Operation *op : members) {
     rewriter.setInsertionPoint(op);
     if (auto nest = dyn_cast<NestOp>(op)) {
       if (countUnrolledOps(nest))
-        unroll(nest);
+        unroller.unroll(nest);
     } else if (auto insert = dyn_cast<tensor::InsertOp>(op)) {
-      rewriter.replaceOp(op,
-                         buildUpdate(rewriter, op->getLoc(), insert.getDest(),
-                                     insert.getIndices(), insert.getScalar()));
+      rewriter.replaceOp(
+          op, unroller.buildUpdate(rewriter, op->getLoc(), insert.getDest(),
+                                   insert.getIndices(), insert.getScalar()));
     } else if (auto known =
                    op->getOperand(0).getDefiningOp<tensor::FromElementsOp>();
                known && isTinyTensor(op->getResult(0).getType())) {

@@ -11,6 +11,8 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Layouts.h"
+#include "autodiff/Kernel/Analysis/CostModel.h"
 #include "autodiff/Kernel/Analysis/Nests.h"
 #include "autodiff/Kernel/Analysis/Variation.h"
 #include "autodiff/Kernel/Transforms/Outlining.h"
@@ -29,30 +31,13 @@ using namespace mlir;
 using namespace mlir::autodiff;
 using namespace mlir::autodiff::kernel;
 
-static constexpr int64_t maxShortExtent = 8, minLongExtent = 16;
-
-static bool isShort(int64_t extent) {
-  return ShapedType::isStatic(extent) && extent <= maxShortExtent;
-}
-
-static bool isLong(int64_t extent) {
-  return ShapedType::isDynamic(extent) || extent >= minLongExtent;
-}
-
-template <typename T>
-static SmallVector<T> moveToEnd(SmallVector<T> values, size_t position) {
-  std::rotate(values.begin() + position, values.begin() + position + 1,
-              values.end());
-  return values;
-}
-
 /// Transposes `tensor` to make `axis` the last axis. With `isBack`, applies the
 /// inverse permutation.
 static Value buildTransposed(OpBuilder &builder, Location loc, Value tensor,
                              size_t axis, bool isBack) {
   Extents shape = getExtents(builder, tensor);
   SmallVector<size_t> order =
-      moveToEnd(llvm::to_vector(llvm::seq(shape.size())), axis);
+      moveToEnd<size_t>(llvm::to_vector(llvm::seq(shape.size())), axis);
   Extents moved = shape;
   for (auto [to, from] : llvm::enumerate(order))
     moved[isBack ? from : to] = shape[isBack ? to : from];
@@ -89,10 +74,68 @@ static bool reachesAll(NestOp nest, Access access) {
       });
 }
 
+/// Whether `nest` slides a window over a small tensor, as a depthwise
+/// convolution does. `longLoop` is then the only loop that can fill vectors.
+static bool slidesWindow(NestOp nest, unsigned longLoop) {
+  constexpr int64_t kMaxChannels = 2048;
+  auto isSumOfLoops = [&](Value index) {
+    auto sum = index.getDefiningOp<arith::AddIOp>();
+    return sum && !isDefinedOutside(nest, sum.getLhs()) &&
+           !isDefinedOutside(nest, sum.getRhs());
+  };
+  return getStaticVolume(nest.getStaticExtents()) &&
+         nest.getStaticExtents()[longLoop] <= kMaxChannels &&
+         llvm::any_of(getAccesses(nest), [&](Access access) {
+           return llvm::any_of(access.getIndices(), isSumOfLoops);
+         });
+}
+
+/// Whether `nest` has many more points than the tensor of `access` has
+/// elements.
+static bool isReused(NestOp nest, Access access) {
+  auto dest = dyn_cast<BlockArgument>(access.getBase());
+  bool isTensor =
+      access.getStore()
+          ? dest && dest.getOwner() == nest.getBody() && dest.hasOneUse()
+          : isa<TensorType>(access.getType());
+  return isTensor && access.getType().hasStaticShape() &&
+         estimateVolume(nest.getStaticExtents()) >=
+             2 * estimateVolume(access.getType().getShape());
+}
+
+/// Makes `loop` the last loop of `nest`.
+static void makeInnermost(NestOp nest, unsigned loop) {
+  setExtents(nest, moveToEnd<OpFoldResult>(nest.getExtents(), loop));
+  Block *body = nest.getBody();
+  BlockArgument old = body->getArgument(loop);
+  old.replaceAllUsesWith(
+      body->insertArgument(nest.getNumLoops(), old.getType(), old.getLoc()));
+  body->eraseArgument(loop);
+}
+
+/// If `nest` reduces one large tensor along its rows, as `x^T v` does, and
+/// those are not long, makes it walk the tensor in the order of memory.
+static void followLargestTensor(NestOp nest) {
+  auto spansAll = [&](Access access) {
+    return llvm::all_of(nest.getInductionVars(), [&](Value index) {
+      return llvm::is_contained(access.getIndices(), index);
+    });
+  };
+  auto large = llvm::filter_to_vector(getAccesses(nest), spansAll);
+  if (nest.getNumLoops() != 2 || large.size() != 1 || large[0].getStore() ||
+      !nest.getOrdered().empty() || !isSimple(nest))
+    return;
+  int64_t length = nest.getStaticExtents()[0];
+  if (large[0].getIndices().back() == nest.getInductionVars()[0] &&
+      ShapedType::isStatic(length) && length <= CostModel::typicalExtent &&
+      estimateVolume(nest.getStaticExtents()[1]) > double(length))
+    makeInnermost(nest, 0);
+}
+
 /// The accesses that are strided along `loop`, each with the axis to move, or
 /// failure if one of them is not worth a copy.
 static FailureOr<SmallVector<std::pair<Access, size_t>>>
-findStrided(NestOp nest, unsigned loop) {
+findStrided(NestOp nest, unsigned loop, bool isWindow) {
   Value inductionVar = nest.getInductionVars()[loop];
   Variations variations(nest, inductionVar);
   auto varies = [&](Value index) { return bool(variations[index]); };
@@ -104,18 +147,21 @@ findStrided(NestOp nest, unsigned loop) {
       continue;
     ArrayRef<int64_t> after = access.getType().getShape().drop_front(axis + 1);
     if (!variations[indices[axis]].isContiguous() ||
-        llvm::count_if(indices, varies) != 1 || !llvm::all_of(after, isShort))
+        llvm::count_if(indices, varies) != 1 ||
+        !(isWindow || llvm::all_of(after, CostModel::isShort)))
       return failure();
     if (getStaticVolume(after) == 1)
       continue;
 
     auto repeats = [&](BlockArgument other) {
       Variations along(nest, other);
-      return isLong(nest.getStaticExtents()[other.getArgNumber()]) &&
+      return !CostModel::isShort(
+                 nest.getStaticExtents()[other.getArgNumber()]) &&
              llvm::none_of(indices, [&](Value i) { return bool(along[i]); });
     };
-    if (!reachesAll(nest, access) ||
-        llvm::none_of(nest.getInductionVars(), repeats))
+    if (isWindow ? !isReused(nest, access)
+                 : !reachesAll(nest, access) ||
+                       llvm::none_of(nest.getInductionVars(), repeats))
       return failure();
     strided.emplace_back(access, axis);
   }
@@ -141,7 +187,8 @@ void Transposer::transposeRead(NestOp nest, Access read, size_t axis) {
   if (!copy)
     copy = buildTransposed(builder, nest.getLoc(), read.getBase(), axis,
                            /*isBack=*/false);
-  read.redirect(copy, moveToEnd<Value>(read.getIndices(), axis));
+  read.redirect(copy,
+                moveToEnd<Value>(SmallVector<Value>(read.getIndices()), axis));
 }
 
 void Transposer::transposeResult(NestOp nest, Access store, size_t axis) {
@@ -151,15 +198,16 @@ void Transposer::transposeResult(NestOp nest, Access store, size_t axis) {
   OpBuilder builder(nest);
   Location loc = nest.getLoc();
   if (auto splat = init.get().getDefiningOp<tensor::SplatOp>())
-    init.set(buildSplat(builder, loc,
-                        moveToEnd(getExtents(builder, splat), axis),
-                        splat.getInput()));
+    init.set(buildSplat(
+        builder, loc, moveToEnd<OpFoldResult>(getExtents(builder, splat), axis),
+        splat.getInput()));
   else
     init.set(buildTransposed(builder, loc, init.get(), axis, /*isBack=*/false));
 
   auto type = cast<RankedTensorType>(init.get().getType());
   dest.setType(MemRefType::get(type.getShape(), type.getElementType()));
-  store.redirect(dest, moveToEnd<Value>(store.getIndices(), axis));
+  store.redirect(
+      dest, moveToEnd<Value>(SmallVector<Value>(store.getIndices()), axis));
   Value result = nest.getResult(position);
   auto uses = llvm::to_vector(llvm::make_pointer_range(result.getUses()));
   Type original = result.getType();
@@ -175,15 +223,19 @@ void Transposer::transposeResult(NestOp nest, Access store, size_t axis) {
 void Transposer::run(NestOp nest) {
   ArrayRef<int64_t> extents = nest.getStaticExtents();
   size_t numLeading =
-      llvm::find_if_not(llvm::reverse(extents), isShort).base() -
+      llvm::find_if_not(llvm::reverse(extents), CostModel::isShort).base() -
       extents.begin();
   if (numLeading < 2 || numLeading == extents.size() ||
-      !isLong(extents[numLeading - 1]) || !nest.getOrdered().empty() ||
-      !isSimple(nest))
+      CostModel::isShort(extents[numLeading - 1]) ||
+      !nest.getOrdered().empty() || !isSimple(nest))
     return;
-  auto strided = findStrided(nest, numLeading - 1);
+  bool isWindow =
+      !CostModel(nest).target.warpSize && slidesWindow(nest, numLeading - 1);
+  auto strided = findStrided(nest, numLeading - 1, isWindow);
   if (failed(strided))
     return;
+  if (isWindow)
+    makeInnermost(nest, numLeading - 1);
   for (auto [access, axis] : *strided) {
     if (access.getStore())
       transposeResult(nest, access, axis);
@@ -197,8 +249,12 @@ struct TransposeShortAxesPass
     : autodiff::impl::TransposeShortAxesPassBase<TransposeShortAxesPass> {
   void runOnOperation() override {
     Transposer transposer;
-    for (NestOp nest : getOutermostNests(getOperation()))
+    bool isForHost = !Target::get(getOperation()).warpSize;
+    for (NestOp nest : getOutermostNests(getOperation())) {
+      if (isForHost)
+        followLargestTensor(nest);
       transposer.run(nest);
+    }
   }
 };
 } // namespace

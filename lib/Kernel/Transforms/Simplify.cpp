@@ -115,6 +115,59 @@ static bool rewrite(OpBuilder &, CheckOp op) {
   return matchPattern(op.getCondition(), m_One()) && replace(op, {});
 }
 
+/// Merges a combining store with an earlier one to the same element.
+static bool rewrite(OpBuilder &builder, StoreOp op) {
+  auto dest = dyn_cast<BlockArgument>(op.getDest());
+  auto isAlike = [&](Operation *user) {
+    return isa<StoreOp>(user) && cast<StoreOp>(user).getKind() == op.getKind();
+  };
+  if (op.getKind() == AtomicRMWKind::assign || !dest ||
+      !isa<NestOp>(dest.getOwner()->getParentOp()) ||
+      !llvm::all_of(dest.getUsers(), isAlike))
+    return false;
+  for (Operation *user : dest.getUsers()) {
+    auto earlier = cast<StoreOp>(user);
+    if (user->getBlock() != op->getBlock() ||
+        !llvm::equal(earlier.getIndices(), op.getIndices()) ||
+        !user->isBeforeInBlock(op))
+      continue;
+    earlier.getValueMutable().assign(buildCombine(
+        builder, op.getLoc(), op.getKind(), earlier.getValue(), op.getValue()));
+    earlier->moveBefore(op);
+    return replace(op, {});
+  }
+  return false;
+}
+
+/// If `value` is `x + 0` and has no other use, returns `x`.
+static Value dropAddedZero(Value value) {
+  auto sum = value.getDefiningOp<arith::AddFOp>();
+  return sum && value.hasOneUse() &&
+                 matchPattern(sum.getRhs(), m_PosZeroFloat())
+             ? sum.getLhs()
+             : Value();
+}
+
+/// Adding 0 only turns -0 into 0, so once at the end of a sum is enough. The
+/// terms of a cotangent often have one each.
+static bool rewrite(OpBuilder &builder, arith::AddFOp op) {
+  Value left = dropAddedZero(op.getLhs()), right = dropAddedZero(op.getRhs());
+  if (!left && !right)
+    return false;
+  Value padded = left ? op.getLhs() : op.getRhs();
+  if (padded.getParentBlock() != op->getBlock())
+    return false;
+  if (matchPattern(op.getRhs(), m_PosZeroFloat()))
+    return replace(op, padded);
+  Value sum =
+      arith::AddFOp::create(builder, op.getLoc(), left ? left : op.getLhs(),
+                            right ? right : op.getRhs(), op.getFastmath());
+  return replace(op,
+                 arith::AddFOp::create(builder, op.getLoc(), sum,
+                                       padded.getDefiningOp()->getOperand(1))
+                     .getResult());
+}
+
 static void inlineBefore(Operation *op, Block *block) {
   op->getBlock()->getOperations().splice(op->getIterator(),
                                          block->getOperations());
@@ -153,6 +206,19 @@ static void assignCoveredResults(OpBuilder &builder, NestOp nest) {
   }
 }
 
+/// Replaces a map that only repeats one value by a splat.
+static bool makeSplat(OpBuilder &builder, NestOp nest) {
+  StoreOp store =
+      llvm::hasSingleElement(*nest.getBody()) ? matchMap(nest) : nullptr;
+  if (!store || !isDefinedOutside(nest, store.getValue()))
+    return false;
+  auto type = cast<RankedTensorType>(nest.getResult(0).getType());
+  return replace(nest, tensor::SplatOp::create(
+                           builder, nest.getLoc(), type, store.getValue(),
+                           getDynamicSizes(builder, nest.getInits()[0], type))
+                           .getResult());
+}
+
 /// Replaces a nest that runs once and makes single elements by its body.
 static bool scalarize(OpBuilder &builder, NestOp nest) {
   SmallVector<StoreOp> stores;
@@ -187,7 +253,7 @@ static bool rewrite(OpBuilder &builder, NestOp nest) {
                 arith::ConstantIndexOp::create(builder, nest.getLoc(), 0));
   assignCoveredResults(builder, nest);
   return (!nest.getNumLoops() && scalarize(builder, nest)) ||
-         nest->getPrevNode() != previous;
+         makeSplat(builder, nest) || nest->getPrevNode() != previous;
 }
 
 static bool fold(OpBuilder &builder, Operation *op) {
@@ -202,8 +268,9 @@ static bool fold(OpBuilder &builder, Operation *op) {
 static bool rewrite(Operation *op) {
   OpBuilder builder(op);
   return TypeSwitch<Operation *, bool>(op)
-             .Case<arith::ConstantOp, tensor::FromElementsOp, tensor::DimOp,
-                   tensor::ExtractOp, CheckOp, scf::IfOp, NestOp>(
+             .Case<arith::AddFOp, arith::ConstantOp, tensor::FromElementsOp,
+                   tensor::DimOp, tensor::ExtractOp, CheckOp, StoreOp,
+                   scf::IfOp, NestOp>(
                  [&](auto op) { return rewrite(builder, op); })
              .Case<tensor::CastOp, ReshapeOp>(
                  [&](Operation *op) { return refresh(builder, op); })

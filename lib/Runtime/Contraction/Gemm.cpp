@@ -116,7 +116,7 @@ private:
   /// Whether tiles should read B in place, without packing. If they do, their
   /// whole-vector loads end at the byte offset `reachB`.
   bool isBInPlace = false;
-  int64_t reachB = 0;
+  int64_t reachB = 0, panelStrideB = 0;
   Tile tile;
 
   Band bands[2], *band = &bands[0], *nextBand = &bands[1];
@@ -135,6 +135,16 @@ static bool transposesB(const Contraction &contraction, int64_t unit) {
   int64_t run = contraction.depth.getRunLength(&Loop::b, unit);
   return run > 2 && run * contraction.columns.getNumPoints() * unit > 128 &&
          contraction.columns.getRunLength(&Loop::b, unit) < 4;
+}
+
+/// Whether B is laid out in panels already, as `ad-pack-invariants` does it.
+static bool isPrepacked(const Contraction &contraction,
+                        const Kernels &kernels) {
+  const Loops &columns = contraction.columns, &depth = contraction.depth;
+  return columns.size() == 2 && depth.size() == 1 &&
+         columns[0].extent == kernels.maxVectors * kernels.lanes &&
+         columns[0].b == kernels.elementBytes && columns[1].b > 0 &&
+         depth[0].b == columns[0].extent * kernels.elementBytes;
 }
 
 /// The size of a window, which is the packed copy of one tile's rows of A.
@@ -179,11 +189,14 @@ void Gemm::selectColumns(int64_t first, int64_t count) {
     return depth[0].b <= panelRowBytes &&
            (bits & (kernels.vectorBytes - 1)) == 0;
   };
+  bool hasPanels = isPrepacked(contraction, kernels);
+  panelStrideB = hasPanels ? contraction.columns[1].b : panelRowBytes;
   isBInPlace =
-      depth.size() == 1 && depth[0].b >= 0 &&
-      (numRows <= kFewRows || isPacked()) &&
-      contraction.columns.getRunLength(&Loop::b, kernels.elementBytes) ==
-          contraction.columns.getNumPoints();
+      hasPanels ||
+      (depth.size() == 1 && depth[0].b >= 0 &&
+       (numRows <= kFewRows || isPacked()) &&
+       contraction.columns.getRunLength(&Loop::b, kernels.elementBytes) ==
+           contraction.columns.getNumPoints());
 }
 
 void Gemm::selectDepth(int64_t first, int64_t count) {
@@ -192,8 +205,8 @@ void Gemm::selectDepth(int64_t first, int64_t count) {
   contraction.depth.getOffsets(&Loop::a, first, count, depthA);
   contraction.depth.getOffsets(&Loop::b, first, count, depthB);
   int64_t idleLanes = kernels.lanes - panels[numPanels - 1].lastLanes;
-  reachB = depthB[count - 1] + columnsB.offsets[0] +
-           (blockColumns + idleLanes) * kernels.elementBytes;
+  reachB = depthB[count - 1] + columnsB.offsets[blockColumns - 1] +
+           (1 + idleLanes) * kernels.elementBytes;
   if (plan.looksAhead) {
     depthSegmentsA.cover(depthA, count);
     depthSegmentsB.cover(depthB, count);
@@ -346,7 +359,7 @@ void Gemm::multiplyBlock(const Matrices &current, const Matrices &next) {
         lookAhead(isLast ? next : current);
       lookahead.spread(tile, band->numTiles * numPanels);
     }
-    multiplyBand(b, packsB ? panelBytes : panelRowBytes);
+    multiplyBand(b, packsB ? panelBytes : panelStrideB);
   }
 }
 
@@ -446,6 +459,8 @@ static double estimateCycles(const Contraction &contraction,
     packing = 4 * depth * vectors *
               std::max(1.0, lanes / double(contraction.depth.getRunLength(
                                         &Loop::b, unit)));
+  if (isPrepacked(contraction, kernels))
+    packing = 0;
   double storing = 2 * rows * (1 + depth / kMaxBlockDepth) *
                    countRuns(contraction.columns.getRunLength(&Loop::c, unit));
   constexpr double kPerMatrix = 60;

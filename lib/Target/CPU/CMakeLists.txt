@@ -1,8 +1,11 @@
 add_autodiff_layer(AutodiffTargetCPU
+  ComplexParts.cpp
+  CostlyArms.cpp
   LongRows.cpp
   LowerNests.cpp
   Prefetches.cpp
   Schedule.cpp
+  StackBuffers.cpp
   Tasks.cpp
   Vectorizer.cpp
 

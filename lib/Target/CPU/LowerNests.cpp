@@ -4,6 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "ComplexParts.h"
+#include "CostlyArms.h"
 #include "Vectorizer.h"
 #include "autodiff/Kernel/Analysis/CostModel.h"
 #include "autodiff/Kernel/Analysis/Nests.h"
@@ -106,6 +108,8 @@ static void carryAccumulators(scf::ForOp loop) {
 
 static void lower(NestOp nest, const CostModel &costs, bool isTuned) {
   unsigned numLoops = nest.getNumLoops();
+  if (isTuned)
+    splitComplexNumbers(nest);
   bool vectorizes = isTuned && numLoops &&
                     costs.estimateVectorCost(nest, numLoops - 1) <
                         costs.estimateScalarCost(nest);
@@ -124,11 +128,13 @@ static void lower(NestOp nest, const CostModel &costs, bool isTuned) {
     nest.getInductionVars()[loop].replaceAllUsesWith(index);
   }
   bool carries = isTuned && !vectorizes && innermost && isSimple(nest);
-  if (vectorizes)
+  if (vectorizes) {
+    branchAroundCostlyArms(*nest.getBody());
     buildVectorLoop(builder, nest, costs.target);
-  else
+  } else {
     builder.getBlock()->getOperations().splice(builder.getInsertionPoint(),
                                                nest.getBody()->getOperations());
+  }
   nest.erase();
   if (carries)
     carryAccumulators(innermost);

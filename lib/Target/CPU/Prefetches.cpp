@@ -28,7 +28,7 @@ struct Lookahead {
   Value build(ImplicitLocOpBuilder &builder, Value value);
 
   Value inductionVar;
-  Variations variations;
+  const Variations &variations;
   IRMapping later = {};
 };
 } // namespace
@@ -67,7 +67,8 @@ Value Lookahead::build(ImplicitLocOpBuilder &builder, Value value) {
   return later.lookup(value);
 }
 
-static void addPrefetch(memref::LoadOp load, NestOp leaf) {
+static void addPrefetch(memref::LoadOp load, NestOp leaf,
+                        function_ref<const Variations &(NestOp, Value)> along) {
   MemRefType type = load.getMemRefType();
   if (type.getRank() != 1 ||
       (type.hasStaticShape() &&
@@ -77,13 +78,13 @@ static void addPrefetch(memref::LoadOp load, NestOp leaf) {
   Value index = load.getIndices()[0], inner = leaf.getInductionVars().back();
   // A gather in a sparse row is prefetched because the row ends in a
   // mispredicted branch, past which the processor starts no load.
-  Variation variation = Variations(leaf, inner)[index];
+  Variation variation = along(leaf, inner)[index];
   bool isOverRow = leaf.getNumLoops() == 1 && getSparseRow(leaf);
   if (isOverRow ? variation.kind != Variation::Arbitrary : variation.step != 1)
     return;
   for (NestOp nest = leaf; nest; nest = nest->getParentOfType<NestOp>()) {
     for (Value inductionVar : llvm::reverse(nest.getInductionVars())) {
-      Lookahead lookahead{inductionVar, Variations(nest, inductionVar)};
+      Lookahead lookahead{inductionVar, along(nest, inductionVar)};
       if (lookahead.variations[index].kind != Variation::Arbitrary)
         continue;
       ImplicitLocOpBuilder builder(load.getLoc(), load);
@@ -97,9 +98,13 @@ static void addPrefetch(memref::LoadOp load, NestOp leaf) {
 }
 
 void mlir::autodiff::kernel::addPrefetches(NestOp root) {
-  root.walk([](NestOp nest) {
+  DenseMap<Value, Variations> known;
+  auto along = [&](NestOp nest, Value inductionVar) -> const Variations & {
+    return known.try_emplace(inductionVar, nest, inductionVar).first->second;
+  };
+  root.walk([&](NestOp nest) {
     if (nest.getNumLoops() && isSimple(nest))
       for (auto load : llvm::to_vector(nest.getOps<memref::LoadOp>()))
-        addPrefetch(load, nest);
+        addPrefetch(load, nest, along);
   });
 }

@@ -6,6 +6,7 @@
 
 #include "Tasks.h"
 
+#include "StackBuffers.h"
 #include "autodiff/Kernel/Analysis/CostModel.h"
 #include "autodiff/Kernel/Analysis/Nests.h"
 #include "autodiff/Kernel/Analysis/Variation.h"
@@ -223,7 +224,8 @@ public:
 private:
   void findCopies(const TaskPlan &plan, ArrayRef<OpFoldResult> extents);
   Index chooseCount(Index work, Index points);
-  /// Replaces the buffers that the nest allocates by views of `scratch`.
+  /// Replaces the buffers that the nest allocates by views of `scratch`, except
+  /// for those that `ad-use-stack` will take.
   /// Returns the bytes that `scratch` needs.
   Index placeInScratch(Value scratch);
   void redirectToCopies(Index task);
@@ -283,6 +285,8 @@ Index Launcher::placeInScratch(Value scratch) {
   Index bytes(builder, 0);
   nest.walk([&](Operation *op) {
     if (auto release = dyn_cast<ReleaseOp>(op)) {
+      if (release.getSource().getDefiningOp<AllocOp>())
+        return;
       for (Slot &slot : slots)
         if (slot.user == release.getSource() &&
             slot.user.getParentBlock() == release->getBlock())
@@ -290,7 +294,7 @@ Index Launcher::placeInScratch(Value scratch) {
       return release.erase();
     }
     auto alloc = dyn_cast<AllocOp>(op);
-    if (!alloc)
+    if (!alloc || fitsStack(alloc))
       return;
     Type elementType = alloc.getType().getElementType();
     int64_t elementBytes = getElementBytes(elementType);
@@ -394,7 +398,8 @@ void Launcher::launch(const TaskPlan &plan, StringRef name,
       points.ceilDiv(chooseCount({builder, plan.work}, points)).max(1);
   Index count = points.ceilDiv(chunk).max(1);
   if (count.is(1)) {
-    if (!nest.walk([](AllocOp) { return WalkResult::interrupt(); })
+    if (!nest.walk(
+                 [](AllocOp op) { return WalkResult(success(fitsStack(op))); })
              .wasInterrupted())
       return;
     copies.clear();

@@ -32,7 +32,8 @@ using arith::AtomicRMWKind;
 
 /// Chooses the number of lanes that fill a register with the widest element
 /// that the body loads, stores or computes in floating point. Long loops use
-/// two registers at a time, so that two chains of arithmetic overlap.
+/// two registers at a time, so that two chains of arithmetic overlap, unless
+/// the body spills already.
 static int64_t chooseLanes(NestOp nest, const Variations &variations,
                            unsigned vectorBits) {
   int64_t widest = 4;
@@ -47,8 +48,9 @@ static int64_t chooseLanes(NestOp nest, const Variations &variations,
   });
   int64_t lanes = vectorBits / CHAR_BIT / widest;
   int64_t extent = nest.getStaticExtents().back();
-  if (ShapedType::isDynamic(extent) || extent >= 4 * lanes ||
-      extent == 2 * lanes)
+  if (ShapedType::isDynamic(extent) || extent >= 4 * lanes)
+    return estimateCodeSize(nest) > CostModel::maxBodySize ? lanes : 2 * lanes;
+  if (extent == 2 * lanes)
     return 2 * lanes;
   return std::min<int64_t>(lanes, llvm::PowerOf2Ceil(extent));
 }
@@ -61,7 +63,8 @@ public:
         inductionVar(nest.getInductionVars().back()),
         variations(nest, inductionVar),
         lanes(chooseLanes(nest, variations, target.vectorBits)),
-        cacheLineBytes(target.cacheLineBytes) {}
+        cacheLineBytes(target.cacheLineBytes),
+        hasFastMasks(target.hasAvx512()) {}
 
   void buildLoop();
 
@@ -90,6 +93,14 @@ private:
   Value load(Access access, Value mask);
   void store(Access access, Value vector, Value mask);
 
+  /// Calls `visit` with the first lane and the width of each piece of the
+  /// remainder. The widths are powers of two, so the pieces need no masks.
+  void forEachPiece(function_ref<void(int64_t, int64_t)> visit);
+  Value loadPieces(Value memory, Value start);
+  /// Loads every `step`th element from `start` on.
+  Value loadStrided(Value memory, Value start, int64_t step);
+  void storePieces(Value vector, Value memory, Value start);
+
   /// The buffer of `access`. One of `i1` is viewed as `i8`, since a vector of
   /// `i1` would be packed into bits.
   Value getMemory(Access access);
@@ -109,6 +120,8 @@ private:
   VectorType vectorOf(Type type) { return VectorType::get(lanes, type); }
   Value splat(Value scalar);
   Value zeros(Type type);
+  /// What a load gives in its inactive lanes.
+  Value filler(Type type);
   Value laneNumbers(Type type, int64_t step = 1);
   Value restrict(Value mask, Value condition);
   Value negate(Value mask);
@@ -126,6 +139,9 @@ private:
   Value inductionVar;
   Variations variations;
   int64_t lanes, cacheLineBytes;
+  bool hasFastMasks;
+  /// The mask of the remainder, if its accesses are to be cut into pieces.
+  Value cutMask;
 
   IRMapping scalars;
   DenseMap<Value, Value> vectors;
@@ -147,6 +163,14 @@ Value Vectorizer::splat(Value scalar) {
 Value Vectorizer::zeros(Type type) {
   return arith::ConstantOp::create(builder,
                                    builder.getZeroAttr(vectorOf(type)));
+}
+
+/// If LLVM 22 knows that a lane of both operands of a division is 0, it takes
+/// the quotient for 0 too, and drops the mask that would hide the NaN.
+Value Vectorizer::filler(Type type) {
+  if (!isa<FloatType>(type))
+    return zeros(type);
+  return arith::ConstantOp::create(builder, builder.getOneAttr(vectorOf(type)));
 }
 
 Value Vectorizer::laneNumbers(Type type, int64_t step) {
@@ -254,6 +278,61 @@ std::pair<Value, Value> Vectorizer::getAddresses(Access access) {
   return {Index(builder, 0).getValue(), getVector(index)};
 }
 
+void Vectorizer::forEachPiece(function_ref<void(int64_t, int64_t)> visit) {
+  int64_t count = nest.getStaticExtents().back() % lanes;
+  for (int64_t first = 0, width; first < count; first += width) {
+    width = int64_t(llvm::bit_floor(uint64_t(count - first)));
+    visit(first, width);
+  }
+}
+
+Value Vectorizer::loadPieces(Value memory, Value start) {
+  Type stored = getElementTypeOrSelf(memory);
+  Value vector = filler(stored);
+  forEachPiece([&](int64_t first, int64_t width) {
+    Value piece =
+        vector::LoadOp::create(builder, VectorType::get(width, stored), memory,
+                               (Index(builder, start) + first).getValue());
+    SmallVector<int64_t> repeated, merged;
+    for (int64_t lane : llvm::seq(lanes)) {
+      repeated.push_back(lane % width);
+      merged.push_back(lane / width == first / width ? lanes + lane : lane);
+    }
+    piece = vector::ShuffleOp::create(builder, piece, piece, repeated);
+    vector = vector::ShuffleOp::create(builder, vector, piece, merged);
+  });
+  return vector;
+}
+
+Value Vectorizer::loadStrided(Value memory, Value start, int64_t step) {
+  Value vector = zeros(getElementTypeOrSelf(memory));
+  int64_t last = (lanes - 1) * step, end = std::max<int64_t>(last, 0) + 1;
+  for (int64_t next = std::min<int64_t>(last, 0); next < end; next += lanes) {
+    // The last load ends at the last element, beyond which there may be none.
+    int64_t first = std::min(next, end - lanes);
+    Value part = vector::LoadOp::create(
+        builder, cast<VectorType>(vector.getType()), memory,
+        (Index(builder, start) + first).getValue());
+    SmallVector<int64_t> merged;
+    for (int64_t lane : llvm::seq(lanes)) {
+      int64_t place = lane * step - first;
+      merged.push_back(place >= 0 && place < lanes ? lanes + place : lane);
+    }
+    vector = vector::ShuffleOp::create(builder, vector, part, merged);
+  }
+  return vector;
+}
+
+void Vectorizer::storePieces(Value vector, Value memory, Value start) {
+  forEachPiece([&](int64_t first, int64_t width) {
+    Value piece = vector::ShuffleOp::create(
+        builder, vector, vector,
+        llvm::to_vector(llvm::seq(first, first + width)));
+    vector::StoreOp::create(builder, piece, memory,
+                            (Index(builder, start) + first).getValue());
+  });
+}
+
 /// An index of kind `Broadcast` is treated as contiguous. The caller handles
 /// the case in which it is uniform.
 Value Vectorizer::load(Access access, Value mask) {
@@ -261,14 +340,18 @@ Value Vectorizer::load(Access access, Value mask) {
   Type stored = getElementTypeOrSelf(memory);
   VectorType type = vectorOf(stored);
   Value vector;
-  if (!variations[index].isContiguous()) {
+  if (!mask && variations[index].isNearlyContiguous()) {
+    vector = loadStrided(memory, getScalar(index), variations[index].step);
+  } else if (!variations[index].isContiguous()) {
     auto [start, offsets] = getAddresses(access);
     mask = mask ? mask : negate(zeros(builder.getI1Type()));
     vector = vector::GatherOp::create(builder, type, memory, start, offsets,
-                                      mask, zeros(stored));
+                                      mask, filler(stored));
+  } else if (mask && mask == cutMask) {
+    vector = loadPieces(memory, getScalar(index));
   } else if (mask) {
     vector = vector::MaskedLoadOp::create(
-        builder, type, memory, getScalar(index), mask, zeros(stored));
+        builder, type, memory, getScalar(index), mask, filler(stored));
   } else {
     vector = vector::LoadOp::create(builder, type, memory, getScalar(index));
   }
@@ -288,6 +371,8 @@ void Vectorizer::store(Access access, Value vector, Value mask) {
     mask = mask ? mask : negate(zeros(builder.getI1Type()));
     vector::ScatterOp::create(builder, Type(), memory, start, offsets, mask,
                               vector);
+  } else if (mask && mask == cutMask) {
+    storePieces(vector, memory, getScalar(index));
   } else if (mask) {
     vector::MaskedStoreOp::create(builder, memory, getScalar(index), mask,
                                   vector);
@@ -563,6 +648,9 @@ void Vectorizer::buildLoop() {
       Value bound = splat(arith::IndexCastOp::create(builder, i32, left));
       mask = arith::CmpIOp::create(builder, arith::CmpIPredicate::slt,
                                    laneNumbers(i32), bound);
+      // Without AVX-512, a masked store may take tens of cycles.
+      if (!hasFastMasks && extent.getConstant())
+        cutMask = mask;
     }
     buildBody(loop.getInductionVar(), mask);
   };

@@ -54,8 +54,9 @@ static void pollPeriodically(scf::ForOp loop) {
   Value phase = arith::AndIOp::create(
       builder, arith::SubIOp::create(builder, counter, loop.getLowerBound()),
       constant(kPeriod - 1));
+  // A short run of an innermost loop needs no poll.
   Value isDue = arith::CmpIOp::create(builder, arith::CmpIPredicate::eq, phase,
-                                      constant(0));
+                                      constant(isInnermost ? kPeriod - 1 : 0));
   pollAtStart(scf::IfOp::create(builder, isDue, /*withElseRegion=*/false));
 }
 

@@ -1,6 +1,7 @@
 // DEFINE: %{count} = autodiff-opt %s --split-input-file --verify-diagnostics --ad-count-references
 // RUN: %{count} | FileCheck %s --check-prefixes=CHECK,REUSE
 // RUN: %{count}=reuse=false | FileCheck %s --check-prefixes=CHECK,FRESH
+// RUN: %{count}=small-state | FileCheck %s --check-prefix=SMALL
 
 // A function owns its arguments. It releases each after the last read, or at once if there is none.
 // CHECK-LABEL: @last_read
@@ -114,4 +115,24 @@ func.func @splat_for_calls(%v: f32, %n: index) {
     func.call @read(%x) : (tensor<?xf32>) -> ()
   }
   return
+}
+
+// -----
+
+// SMALL-LABEL: @small_state
+// SMALL: iter_args(%[[GIVEN:.*]] =
+// SMALL: %[[NEW:.*]] = tensor.from_elements
+// SMALL: %[[COPY:.*]] = ad_kernel.nest {{.*}} = %[[GIVEN]] :
+// SMALL-NEXT: tensor.extract %[[NEW]]
+// SMALL: scf.yield %[[COPY]]
+func.func @small_state(%start: tensor<2xf32>, %n: index) -> tensor<2xf32> {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %r = scf.for %t = %c0 to %n step %c1 iter_args(%x = %start) -> tensor<2xf32> {
+    %u = tensor.extract %x[%c0] : tensor<2xf32>
+    %v = tensor.extract %x[%c1] : tensor<2xf32>
+    %next = tensor.from_elements %v, %u : tensor<2xf32>
+    scf.yield %next : tensor<2xf32>
+  }
+  return %r : tensor<2xf32>
 }

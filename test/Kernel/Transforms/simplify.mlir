@@ -101,3 +101,37 @@ func.func @unsafe_read(%x: tensor<?xf32>, %init: tensor<f32>, %n: index, %k: ind
   }
   return %r : tensor<f32>
 }
+
+// Stores that add to one element become one. So do the zeros that turn -0 into 0.
+// CHECK-LABEL: @one_sum
+// CHECK: %[[U:.*]] = tensor.extract %arg1
+// CHECK-NEXT: %[[V:.*]] = tensor.extract %arg2
+// CHECK-NEXT: %[[BOTH:.*]] = arith.addf %[[U]], %[[V]]
+// CHECK-NEXT: %[[SIGNED:.*]] = arith.addf %[[BOTH]], %cst
+// CHECK-NEXT: %[[ALL:.*]] = arith.addf %[[SIGNED]], %[[V]]
+// CHECK-NEXT: ad_kernel.store addf %[[ALL]]
+// CHECK-NEXT: }
+func.func @one_sum(%init: tensor<9xf32>, %x: tensor<9xf32>, %y: tensor<9xf32>) -> tensor<9xf32> {
+  %zero = arith.constant 0.0 : f32
+  %r = ad_kernel.nest (%i) in (9) outs(%d = %init : tensor<9xf32>) {
+    %u = tensor.extract %x[%i] : tensor<9xf32>
+    %v = tensor.extract %y[%i] : tensor<9xf32>
+    %a = arith.addf %u, %zero : f32
+    %b = arith.addf %v, %zero : f32
+    %sum = arith.addf %a, %b : f32
+    ad_kernel.store addf %sum, %d[%i] : memref<9xf32>
+    ad_kernel.store addf %v, %d[%i] : memref<9xf32>
+  }
+  return %r : tensor<9xf32>
+}
+
+// CHECK-LABEL: @repeated_value
+// CHECK-NEXT: tensor.splat %arg0 : tensor<9xf32>
+// CHECK-NEXT: return
+func.func @repeated_value(%v: f32) -> tensor<9xf32> {
+  %empty = tensor.empty() : tensor<9xf32>
+  %r = ad_kernel.nest (%i) in (9) outs(%d = %empty : tensor<9xf32>) {
+    ad_kernel.store assign %v, %d[%i] : memref<9xf32>
+  }
+  return %r : tensor<9xf32>
+}

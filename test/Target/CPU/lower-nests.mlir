@@ -81,3 +81,41 @@ func.func @on_tensors(%init: tensor<8xf32>, %v: f32) -> tensor<8xf32> {
   }
   return %r : tensor<8xf32>
 }
+
+// -----
+
+// Without AVX-512, a known remainder is cut into pieces that need no masks. A reversed read needs no gather.
+// CHECK-LABEL: @pieces
+// VECTOR-NOT: vector.gather
+// VECTOR: vector.shuffle %{{.*}} [15, 14, 13, 12, 11, 10, 9, 8]
+// VECTOR: vector.store {{.*}} vector<8xf32>
+// VECTOR: vector.store {{.*}} vector<2xf32>
+// VECTOR: vector.store {{.*}} vector<1xf32>
+func.func @pieces(%x: memref<27xf32>, %y: memref<27xf32>) {
+  %last = arith.constant 26 : index
+  ad_kernel.nest (%i) in (27) {
+    %j = arith.subi %last, %i : index
+    %v = memref.load %x[%j] : memref<27xf32>
+    ad_kernel.store assign %v, %y[%i] : memref<27xf32>
+  }
+  return
+}
+
+// -----
+
+// A costly arm is skipped if no lane selects it.
+// CHECK-LABEL: @costly_arm
+// VECTOR: scf.if {{.*}} -> (vector<16xf32>)
+// VECTOR-NEXT: math.sin
+func.func @costly_arm(%x: memref<64xf32>, %y: memref<64xf32>, %limit: f32) {
+  ad_kernel.nest (%i) in (64) {
+    %v = memref.load %x[%i] : memref<64xf32>
+    %large = arith.cmpf ogt, %v, %limit : f32
+    %s = math.sin %v : f32
+    %l = math.log %s : f32
+    %e = math.erf %l : f32
+    %r = arith.select %large, %e, %v : f32
+    ad_kernel.store assign %r, %y[%i] : memref<64xf32>
+  }
+  return
+}

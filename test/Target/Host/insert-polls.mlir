@@ -6,7 +6,7 @@
 // CHECK-DAG: %[[TRIP:.*]] = arith.subi %[[I]], %arg0
 // CHECK-DAG: %[[MASK:.*]] = arith.constant 4095
 // CHECK: %[[PHASE:.*]] = arith.andi %[[TRIP]], %[[MASK]]
-// CHECK: %[[DUE:.*]] = arith.cmpi eq, %[[PHASE]], %c0
+// CHECK: %[[DUE:.*]] = arith.cmpi eq, %[[PHASE]], %c4095
 // CHECK-NEXT: scf.if %[[DUE]]
 // CHECK-NEXT: ad_kernel.library "autodiffRtPoll"
 func.func @counted(%start: index, %stop: index) {

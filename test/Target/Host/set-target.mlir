@@ -8,24 +8,18 @@
 // GPU-NOT: is_x86_64
 // GPU: "warp_size" = 32 : i64, "shared_memory_size_in_bytes" = 49152 : i64
 
-// The cost model reads the target. Rows of six elements fill a 128-bit vector, and not half of a wider one.
-// RUN: autodiff-opt %s --ad-set-target='triple=x86_64 cpu=nehalem' --ad-fuse | FileCheck %s --check-prefix=FUSED
-// RUN: autodiff-opt %s --ad-set-target='triple=x86_64 cpu=x86-64-v4' --ad-fuse | FileCheck %s --check-prefix=APART
-// FUSED: ad_kernel.nest (%{{[^,]*}}) in (1024)
-// APART-COUNT-2: ad_kernel.nest (%{{.*}}, %{{.*}}) in (1024, 6)
-!matrix = tensor<1024x6xf32>
-func.func @subtract_row_sums(%x: !matrix, %zero: f32) -> !matrix {
-  %zeros = tensor.splat %zero : tensor<1024xf32>
-  %sums = ad_kernel.nest (%i, %j) in (1024, 6) outs(%d = %zeros : tensor<1024xf32>) {
-    %v = tensor.extract %x[%i, %j] : !matrix
-    ad_kernel.store addf %v, %d[%i] : memref<1024xf32>
+// Later passes read the target. The panels of a packed matrix are a few vectors wide.
+// RUN: autodiff-opt %s --ad-set-target='triple=x86_64 cpu=nehalem' --ad-pack-invariants | FileCheck %s --check-prefix=NARROW
+// RUN: autodiff-opt %s --ad-set-target='triple=x86_64 cpu=x86-64-v4' --ad-pack-invariants | FileCheck %s --check-prefix=WIDE
+// NARROW: ad_kernel.nest {{.*}} in (16, 128, 8)
+// WIDE: ad_kernel.nest {{.*}} in (2, 128, 64)
+!rows = tensor<8x128xf32>
+func.func @recurrent(%start: !rows, %w: tensor<128x128xf32>, %n: index) -> !rows {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %r = scf.for %t = %c0 to %n step %c1 iter_args(%h = %start) -> !rows {
+    %y = linalg.matmul ins(%h, %w : !rows, tensor<128x128xf32>) outs(%start : !rows) -> !rows
+    scf.yield %y : !rows
   }
-  %empty = tensor.empty() : !matrix
-  %r = ad_kernel.nest (%i, %j) in (1024, 6) outs(%d = %empty : !matrix) {
-    %v = tensor.extract %x[%i, %j] : !matrix
-    %sum = tensor.extract %sums[%i] : tensor<1024xf32>
-    %rest = arith.subf %v, %sum : f32
-    ad_kernel.store assign %rest, %d[%i, %j] : memref<1024x6xf32>
-  }
-  return %r : !matrix
+  return %r : !rows
 }

@@ -19,12 +19,19 @@ size_t countOps(Operation *root);
 /// expands to.
 size_t estimateCodeSize(Operation *root);
 
+/// Estimates the instructions of the scalar `op`.
+int64_t getOwnCost(Operation *op);
+
 /// Estimates the instructions in one iteration of the body of `op`. Accesses
 /// and index arithmetic are free, and inner loops count as running once.
 int64_t getArithmeticCost(Operation *op);
 
 /// The product of `extents`, assuming a typical size for each dynamic one.
 double estimateVolume(ArrayRef<int64_t> extents);
+
+/// Whether an array of `type` is so small that it costs less to copy than to
+/// allocate, and belongs on the stack.
+bool isSmallBuffer(ShapedType type);
 
 /// Answers the questions on which fusion and the schedules depend, for the
 /// target of a module. Costs are in instructions.
@@ -45,6 +52,12 @@ public:
   /// Arithmetic that needs no polynomial, and at most one division.
   static constexpr int64_t maxSimpleCost = 8;
 
+  /// A loop of at most this extent may be cheaper to unroll than to vectorize.
+  static constexpr int64_t maxShortExtent = 16;
+  static bool isShort(int64_t extent) {
+    return ShapedType::isStatic(extent) && extent <= maxShortExtent;
+  }
+
   /// The `f32` elements that one instruction works on.
   int64_t getLanes() const;
 
@@ -61,6 +74,13 @@ public:
   /// The shortest row that is worth a loop of its own. `hasCostlyPrologue` says
   /// that a function such as `exp` runs once for each row, as scalar code.
   double getMinRowLength(bool hasCostlyPrologue) const;
+
+  /// Whether rows of `length` points and `size` ops can become straight-line
+  /// code, so that vectors run across the rows.
+  bool canUnrollRows(double length, size_t size) const {
+    return !target.warpSize && length <= maxShortExtent &&
+           length * double(size) <= maxClusterSize;
+  }
 
   /// The least saving of memory that is worth reordering ops for.
   double getMinSavedBytes() const { return 2 * double(target.l1Bytes); }

@@ -30,6 +30,10 @@ struct Variation {
 
   explicit operator bool() const { return kind != None; }
   bool isContiguous() const { return kind == Broadcast || step == 1; }
+  /// Whether a few contiguous loads and shuffles beat a gather.
+  bool isNearlyContiguous() const {
+    return step >= -4 && step <= 4 && step && step != 1;
+  }
 };
 
 /// Classifies how each value in a nest varies along one of its loops. A load

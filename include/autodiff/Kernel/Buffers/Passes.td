@@ -30,7 +30,9 @@ def CountReferencesPass : KernelPass<"count-references"> {
     ```
   }];
   let options = [
-    Option<"reuse", "reuse", "bool", "true", "Let maps overwrite inputs that they use last">
+    Option<"reuse", "reuse", "bool", "true", "Let maps overwrite inputs that they use last">,
+    Option<"smallState", "small-state", "bool", "false",
+           "Let loops copy small results over their state, for `ad-use-stack`">
   ];
 }
 

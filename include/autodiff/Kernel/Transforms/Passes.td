@@ -34,6 +34,51 @@ def SimplifyPass : KernelPass<"simplify"> {
   }];
 }
 
+def FoldRangesPass : KernelPass<"fold-ranges"> {
+  let summary = "Removes the comparisons and checks that ranges decide";
+  let description = [{
+    This pass finds a range for each integer, and one for all the elements of
+    each integer tensor. An index that was clamped, or that comes from a
+    constant, then needs no wrapping, clamping or check where it is used. Run
+    `ad-simplify` afterwards, to remove what has become dead.
+
+    ```mlir
+    // Before
+    %indices = arith.constant dense<[4, 0, 7]> : tensor<3xindex>
+    %index = tensor.extract %indices[%i] : tensor<3xindex>
+    %fits = arith.cmpi ult, %index, %c8 : index
+    ad_kernel.check %fits, "out of range"
+    %v = tensor.extract %x[%index] : tensor<8xf32>
+
+    // After
+    %index = tensor.extract %indices[%i] : tensor<3xindex>
+    %v = tensor.extract %x[%index] : tensor<8xf32>
+    ```
+  }];
+}
+
+def HoistInvariantsPass : KernelPass<"hoist-invariants"> {
+  let summary = "Moves the kernels that a loop only repeats out of the loop";
+  let description = [{
+    The loop must be known to run. A kernel stays inside if its result is larger
+    than its inputs, or if the loop updates that result in place.
+
+    ```mlir
+    // Before
+    scf.for %i = %c0 to %c20 step %c1 ... {
+      %indices = ad_kernel.nest (%j) in (64) ... // reads only arguments
+      ...
+    }
+
+    // After
+    %indices = ad_kernel.nest (%j) in (64) ...
+    scf.for %i = %c0 to %c20 step %c1 ... {
+      ...
+    }
+    ```
+  }];
+}
+
 def InlineMapsPass : KernelPass<"inline-maps"> {
   let summary = "Fuses elementwise producers into the nests that read them";
   let description = [{
@@ -114,6 +159,36 @@ def ScalarizeLoopsPass : KernelPass<"scalarize-loops"> {
     %r:2 = scf.for ... iter_args(%x0 = %start0, %x1 = %start1) -> (f64, f64) {
       ...
       scf.yield %next0, %next1 : f64, f64
+    }
+    ```
+  }];
+}
+
+def SplitRecurrencesPass : KernelPass<"split-recurrences"> {
+  let summary = "Moves the independent work of a scalar loop into nests";
+  let description = [{
+    Only the state of a loop forces its iterations to run in order. What does
+    not depend on the state can run before, and what only fills an output can
+    run afterwards, both as vectors. In a gradient, the former are the slopes.
+    The loop runs in blocks of 64 iterations, so the values that pass between
+    its stages take no memory to speak of.
+
+    ```mlir
+    // Before
+    scf.for %i = %c0 to %n step %c1 iter_args(%s = %one) -> f64 {
+      %x = tensor.extract %tape[%i] : tensor<?xf64>
+      %slope = math.cos %x : f64
+      %next = arith.mulf %s, %slope : f64
+      scf.yield %next : f64
+    }
+
+    // After
+    scf.for %first = %c0 to %n step %c64 ... {
+      %slopes = ad_kernel.nest (%j) in (%length) ... // the cosines of one block
+      scf.for %i = %first to %end step %c1 iter_args(%s = ...) -> f64 {
+        %slope = tensor.extract %slopes[%offset] : tensor<64xf64>
+        ...
+      }
     }
     ```
   }];
@@ -249,6 +324,82 @@ def FusePass : KernelPass<"fuse"> {
         %sum = tensor.extract %row[] : tensor<f32>
         ...
       }
+    }
+    ```
+  }];
+}
+
+def UnrollShortLoopsPass : KernelPass<"unroll-short-loops"> {
+  let summary = "Unrolls short inner loops, so that vectors run across rows";
+  let description = [{
+    A vector along a row of a few elements is partly empty, and a reduction of
+    the row ends in a horizontal sum. This pass estimates the cost of that, and
+    the cost of vectors across rows, whose accesses may be strided. If the
+    latter is lower, it unrolls all that lies inside the long loop.
+
+    ```mlir
+    // Before
+    %r = ad_kernel.nest (%i, %j) in (1000, 2) outs(%d = %zeros : tensor<1000xf32>) {
+      %v = tensor.extract %x[%i, %j] : tensor<1000x2xf32>
+      ad_kernel.store addf %v, %d[%i] : memref<1000xf32>
+    }
+
+    // After
+    %r = ad_kernel.nest (%i) in (1000) outs(%d = %zeros : tensor<1000xf32>) {
+      %v0 = tensor.extract %x[%i, %c0] : tensor<1000x2xf32>
+      ad_kernel.store addf %v0, %d[%i] : memref<1000xf32>
+      %v1 = tensor.extract %x[%i, %c1] : tensor<1000x2xf32>
+      ad_kernel.store addf %v1, %d[%i] : memref<1000xf32>
+    }
+    ```
+  }];
+}
+
+def ChooseLayoutsPass : KernelPass<"choose-layouts"> {
+  let summary = "Makes the axis that vectors run along the last one";
+  let description = [{
+    If only nests and contractions see a tensor, its axes may be stored in any
+    order. Each access votes for the axis along which its nest will be
+    vectorized, and the winner becomes the last axis. Nothing is copied. A
+    contraction takes any layout, and so has no vote.
+
+    ```mlir
+    // Before
+    %p = linalg.matmul ins(%w, %x : ...) outs(%zeros : tensor<64x256xf32>)
+    %r = ad_kernel.nest (%i, %j) in (256, 64) outs(...) {
+      %v = tensor.extract %p[%j, %i] : tensor<64x256xf32>
+      ...
+    }
+
+    // After
+    %p = linalg.contract ... ins(%w, %x : ...) outs(%zeros : tensor<256x64xf32>)
+    %r = ad_kernel.nest (%i, %j) in (256, 64) outs(...) {
+      %v = tensor.extract %p[%i, %j] : tensor<256x64xf32>
+      ...
+    }
+    ```
+  }];
+}
+
+def PackInvariantsPass : KernelPass<"pack-invariants"> {
+  let summary = "Packs a matrix once for all the products of a loop";
+  let description = [{
+    The GEMM copies one operand into panels of a few vectors' width. For a few
+    rows times a large matrix, as in a recurrent layer, that takes as long as
+    the arithmetic. This pass builds the panels before the loop, and the GEMM
+    then reads them in place.
+
+    ```mlir
+    // Before
+    scf.for ... {
+      %y = linalg.matmul ins(%h, %w : tensor<8x64xf32>, tensor<64x32xf32>) ...
+    }
+
+    // After
+    %panels = ad_kernel.nest ... outs(%d = %empty : tensor<2x64x16xf32>) { ... }
+    scf.for ... {
+      %0 = linalg.contract ... ins(%h, %panels : ...) -> tensor<8x2x16xf32>
+      %y = ad_kernel.reshape %0[] : tensor<8x2x16xf32> to tensor<8x32xf32>
     }
     ```
   }];

@@ -35,6 +35,31 @@ def SchedulePass : KernelPass<"schedule", "::mlir::ModuleOp"> {
   }];
 }
 
+def UseStackPass : KernelPass<"use-stack", "::mlir::ModuleOp"> {
+  let summary = "Moves small buffers to the stack";
+  let description = [{
+    A buffer of at most 512 bytes that no op passes on needs no allocation and
+    no reference count. LLVM may then keep its elements in registers. A function
+    that may be recursive is left alone.
+
+    ```mlir
+    // Before
+    scf.for ... {
+      %row = ad_kernel.alloc[] : memref<8xf64>
+      ...
+      ad_kernel.release %row : memref<8xf64>
+    }
+
+    // After
+    %memory = memref.alloca() : memref<8xf64>
+    scf.for ... {
+      %row = ad_kernel.view borrowed %memory[] : memref<8xf64> to memref<8xf64>
+      ...
+    }
+    ```
+  }];
+}
+
 def LowerNestsPass : KernelPass<"lower-nests", ""> {
   let summary = "Turns nests into loops over scalars or vectors";
   let description = [{

@@ -69,8 +69,8 @@ def InsertPollsPass : KernelPass<"insert-polls", "::mlir::ModuleOp"> {
     A poll is a call of the runtime that fails if the host has asked for an
     interruption, or if the stack is nearly full. An `scf.while` polls on every
     trip, and an `scf.for` once in 4096. A function that both calls and is
-    called polls when it starts. Short innermost loops, and loops inside nests,
-    do not poll.
+    called polls when it starts. Short runs of innermost loops, and loops inside
+    nests, do not poll.
 
     ```mlir
     // Before

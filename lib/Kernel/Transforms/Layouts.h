@@ -1,0 +1,42 @@
+//===- Layouts.h - Tensors whose layout is free -----------------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef AUTODIFF_LIB_KERNEL_TRANSFORMS_LAYOUTS_H
+#define AUTODIFF_LIB_KERNEL_TRANSFORMS_LAYOUTS_H
+
+#include "autodiff/Kernel/IR/KernelOps.h"
+
+namespace mlir::autodiff::kernel {
+
+/// `values`, with the one at `axis` moved to the end.
+template <typename T>
+SmallVector<T> moveToEnd(ArrayRef<T> values, size_t axis) {
+  SmallVector<T> moved(values);
+  std::rotate(moved.begin() + axis, moved.begin() + axis + 1, moved.end());
+  return moved;
+}
+
+/// Finds the tensors whose axes may be stored in any order, because only nests
+/// and contractions see them.
+class FreeLayouts {
+public:
+  /// A fresh tensor's first update, and the updates of that in turn.
+  using Versions = SmallVector<OpResult, 2>;
+
+  explicit FreeLayouts(Operation *root);
+
+  /// Whether `base` is such a tensor, or a nest's destination for one.
+  bool isFree(Value base) const { return members.contains(base); }
+  ArrayRef<Versions> getTensors() const { return tensors; }
+
+private:
+  SmallVector<Versions> tensors;
+  DenseSet<Value> members;
+};
+
+} // namespace mlir::autodiff::kernel
+
+#endif // AUTODIFF_LIB_KERNEL_TRANSFORMS_LAYOUTS_H

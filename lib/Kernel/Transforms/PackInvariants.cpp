@@ -1,0 +1,105 @@
+//===- PackInvariants.cpp - Matrices packed once for a loop ---------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "autodiff/Kernel/Analysis/CostModel.h"
+#include "autodiff/Kernel/Analysis/Nests.h"
+#include "autodiff/Kernel/Transforms/Passes.h"
+#include "autodiff/Support/Contraction.h"
+#include "autodiff/Support/Index.h"
+#include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+namespace mlir::autodiff {
+#define GEN_PASS_DEF_PACKINVARIANTSPASS
+#include "autodiff/Kernel/Transforms/Passes.h.inc"
+} // namespace mlir::autodiff
+
+using namespace mlir;
+using namespace mlir::autodiff;
+using namespace mlir::autodiff::kernel;
+
+/// With more rows than this, packing is a small part of each product. With
+/// fewer trips, it is hardly shared.
+static constexpr int64_t kMaxRows = 128, kMinTrips = 4;
+
+/// The width of the GEMM's tiles, which take an eighth of the registers. If the
+/// runtime chooses another, it only packs the matrix again.
+static int64_t getPanelBytes(const Target &target) {
+  return (target.isX86 && !target.hasAvx512() ? 2 : 4) * target.vectorBits /
+         CHAR_BIT;
+}
+
+static void pack(linalg::LinalgOp op, unsigned position, scf::ForOp loop) {
+  Value weights = op->getOperand(position), rows = op->getOperand(!position),
+        init = op->getOperand(2);
+  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+  auto isMatrix = [](AffineMap map) {
+    return map.getNumResults() == 2 && map.isProjectedPermutation();
+  };
+  auto type = cast<RankedTensorType>(weights.getType());
+  if (op.getNumLoops() != 3 || !isMatrix(maps[position]) ||
+      !isMatrix(maps[2]) || op.hasDynamicShape() ||
+      !isDefinedOutside(loop, weights) ||
+      weights.getDefiningOp<tensor::ExtractSliceOp>())
+    return;
+  AffineExpr row = maps[2].getResult(0), column = maps[2].getResult(1);
+  std::optional<unsigned> axis = maps[position].getResultPosition(column);
+  int64_t width =
+      getPanelBytes(Target::get(op)) / getElementBytes(type.getElementType());
+  ArrayRef<int64_t> shape = cast<ShapedType>(init.getType()).getShape();
+  if (!axis || maps[position].getResultPosition(row) ||
+      maps[!position].isFunctionOfDim(
+          cast<AffineDimExpr>(column).getPosition()) ||
+      shape[0] > kMaxRows || shape[1] % width || shape[1] <= width)
+    return;
+
+  ScalarBuilder b(op.getLoc(), loop);
+  OpFoldResult panels = b.getIndexAttr(shape[1] / width),
+               lanes = b.getIndexAttr(width);
+  Value packed = buildMap(
+      b, op.getLoc(), {panels, b.getIndexAttr(type.getDimSize(!*axis)), lanes},
+      type.getElementType(), [&](ValueRange point) {
+        SmallVector<Value> indices(2, point[1]);
+        indices[*axis] = (Index(b, point[0]) * width + point[2]).getValue();
+        return tensor::ExtractOp::create(b, weights, indices);
+      });
+
+  // The loop over columns now counts panels, and a new one runs within each.
+  b.setInsertionPoint(op);
+  AffineExpr lane = b.getAffineDimExpr(3),
+             depth = maps[position].getResult(!*axis);
+  auto getMap = [&](ArrayRef<AffineExpr> indices) {
+    return AffineMap::get(4, 0, indices, b.getContext());
+  };
+  Value product = buildContraction(
+      b,
+      {rows, packed,
+       buildReshape(b, op.getLoc(), init,
+                    {b.getIndexAttr(shape[0]), panels, lanes})},
+      {getMap(maps[!position].getResults()), getMap({column, depth, lane}),
+       getMap({row, column, lane})});
+  op->getResult(0).replaceAllUsesWith(
+      buildReshape(b, op.getLoc(), product, getExtents(b, init)));
+  op.erase();
+}
+
+namespace {
+struct PackInvariantsPass
+    : autodiff::impl::PackInvariantsPassBase<PackInvariantsPass> {
+  void runOnOperation() override {
+    getOperation().walk([](linalg::LinalgOp op) {
+      auto loop = dyn_cast<scf::ForOp>(op->getParentOp());
+      if (!loop)
+        return;
+      std::optional<APInt> trips = loop.getStaticTripCount();
+      if (!trips || trips->uge(kMinTrips))
+        pack(op, isDefinedOutside(loop, op->getOperand(1)), loop);
+    });
+  }
+};
+} // namespace

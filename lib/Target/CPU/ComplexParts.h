@@ -1,0 +1,20 @@
+//===- ComplexParts.h - Complex numbers as pairs of reals -------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef AUTODIFF_LIB_TARGET_CPU_COMPLEXPARTS_H
+#define AUTODIFF_LIB_TARGET_CPU_COMPLEXPARTS_H
+
+#include "autodiff/Kernel/IR/KernelOps.h"
+
+namespace mlir::autodiff::kernel {
+
+/// Makes the flattened `leaf` compute on real and imaginary parts, so that it
+/// can be vectorized. It does nothing if some op is more than a few real ones.
+void splitComplexNumbers(NestOp leaf);
+
+} // namespace mlir::autodiff::kernel
+
+#endif // AUTODIFF_LIB_TARGET_CPU_COMPLEXPARTS_H

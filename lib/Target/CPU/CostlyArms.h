@@ -1,0 +1,21 @@
+//===- CostlyArms.h - Branches for costly selections ------------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef AUTODIFF_LIB_TARGET_CPU_COSTLYARMS_H
+#define AUTODIFF_LIB_TARGET_CPU_COSTLYARMS_H
+
+#include "mlir/IR/Block.h"
+
+namespace mlir::autodiff::kernel {
+
+/// Turns each `arith.select` of `block` into an `scf.if`, if much arithmetic
+/// serves only one of its arms. A vector then skips an arm that no lane takes,
+/// such as the reflection of `lgamma` for negative arguments.
+void branchAroundCostlyArms(Block &block);
+
+} // namespace mlir::autodiff::kernel
+
+#endif // AUTODIFF_LIB_TARGET_CPU_COSTLYARMS_H

@@ -1,0 +1,33 @@
+// RUN: autodiff-opt %s --ad-set-target='triple=x86_64 cpu=x86-64-v3' --ad-pack-invariants | FileCheck %s
+
+// CHECK-LABEL: @recurrent
+// CHECK: %[[PANELS:.*]] = ad_kernel.nest (%[[P:.*]], %[[K:.*]], %[[LANE:.*]]) in (4, 64, 16)
+// CHECK:   %[[FIRST:.*]] = arith.muli %[[P]], %c16
+// CHECK:   %[[COLUMN:.*]] = arith.addi %[[FIRST]], %[[LANE]]
+// CHECK:   tensor.extract %arg1[%[[K]], %[[COLUMN]]]
+// CHECK: scf.for {{.*}} iter_args(%[[H:.*]] = %arg0)
+// CHECK:   %[[Y:.*]] = linalg.contract {{.*}} ins(%[[H]], %[[PANELS]] : {{.*}} -> tensor<8x4x16xf32>
+// CHECK:   ad_kernel.reshape %[[Y]][] : tensor<8x4x16xf32> to tensor<8x64xf32>
+func.func @recurrent(%start: tensor<8x64xf32>, %w: tensor<64x64xf32>, %init: tensor<8x64xf32>, %n: index) -> tensor<8x64xf32> {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %r = scf.for %t = %c0 to %n step %c1 iter_args(%h = %start) -> tensor<8x64xf32> {
+    %y = linalg.matmul ins(%h, %w : tensor<8x64xf32>, tensor<64x64xf32>) outs(%init : tensor<8x64xf32>) -> tensor<8x64xf32>
+    scf.yield %y : tensor<8x64xf32>
+  }
+  return %r : tensor<8x64xf32>
+}
+
+// The columns do not fill whole panels.
+// CHECK-LABEL: @ragged
+// CHECK-NOT: ad_kernel.nest
+// CHECK: linalg.matmul
+func.func @ragged(%start: tensor<8x50xf32>, %w: tensor<50x50xf32>, %init: tensor<8x50xf32>, %n: index) -> tensor<8x50xf32> {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %r = scf.for %t = %c0 to %n step %c1 iter_args(%h = %start) -> tensor<8x50xf32> {
+    %y = linalg.matmul ins(%h, %w : tensor<8x50xf32>, tensor<50x50xf32>) outs(%init : tensor<8x50xf32>) -> tensor<8x50xf32>
+    scf.yield %y : tensor<8x50xf32>
+  }
+  return %r : tensor<8x50xf32>
+}

@@ -1,0 +1,42 @@
+// RUN: autodiff-opt %s --ad-set-target='triple=x86_64 cpu=x86-64-v3' --ad-unroll-short-loops --ad-simplify | FileCheck %s
+
+// CHECK-LABEL: @short_rows
+// CHECK: ad_kernel.nest (%[[I:[^,]*]]) in (1000)
+// CHECK-DAG: %[[A:.*]] = tensor.extract %arg0[%[[I]], %c0]
+// CHECK-DAG: %[[B:.*]] = tensor.extract %arg0[%[[I]], %c1]
+// CHECK: %[[SUM:.*]] = arith.addf %[[A]], %[[B]]
+// CHECK-NEXT: ad_kernel.store addf %[[SUM]], %{{.*}}[%[[I]]]
+func.func @short_rows(%x: tensor<1000x2xf32>, %init: tensor<1000xf32>) -> tensor<1000xf32> {
+  %r = ad_kernel.nest (%i, %j) in (1000, 2) outs(%d = %init : tensor<1000xf32>) {
+    %v = tensor.extract %x[%i, %j] : tensor<1000x2xf32>
+    ad_kernel.store addf %v, %d[%i] : memref<1000xf32>
+  }
+  return %r : tensor<1000xf32>
+}
+
+// The two loops of a map collapse into one long loop instead.
+// CHECK-LABEL: @map
+// CHECK: ad_kernel.nest {{.*}} in (1000, 2)
+func.func @map(%x: tensor<1000x2xf32>) -> tensor<1000x2xf32> {
+  %empty = tensor.empty() : tensor<1000x2xf32>
+  %r = ad_kernel.nest (%i, %j) in (1000, 2) outs(%d = %empty : tensor<1000x2xf32>) {
+    %v = tensor.extract %x[%i, %j] : tensor<1000x2xf32>
+    %w = math.exp %v : f32
+    ad_kernel.store assign %w, %d[%i, %j] : memref<1000x2xf32>
+  }
+  return %r : tensor<1000x2xf32>
+}
+
+// The sum of three rows stays in a register.
+// CHECK-LABEL: @few_rows
+// CHECK: ad_kernel.nest (%{{[^,]*}}) in (1000)
+// CHECK-COUNT-3: tensor.extract
+// CHECK: ad_kernel.store
+// CHECK-NOT: ad_kernel.store
+func.func @few_rows(%x: tensor<3x1000xf32>, %init: tensor<1000xf32>) -> tensor<1000xf32> {
+  %r = ad_kernel.nest (%k, %i) in (3, 1000) outs(%d = %init : tensor<1000xf32>) {
+    %v = tensor.extract %x[%k, %i] : tensor<3x1000xf32>
+    ad_kernel.store addf %v, %d[%i] : memref<1000xf32>
+  }
+  return %r : tensor<1000xf32>
+}
