@@ -137,7 +137,8 @@ static LogicalResult reverseBranch(Operation *op, Pullback &pullback) {
   }
 
   ValueRange results = op->getResults();
-  if (types.size() > op->getNumResults()) {
+  if (types.size() > op->getNumResults() ||
+      llvm::any_of(splits, std::mem_fn(&SplitBlock::pushes))) {
     OpBuilder::InsertionGuard guard(builder);
     builder.setInsertionPoint(op);
     results = buildBranch(builder, op, types, [&](unsigned i) {

@@ -37,6 +37,7 @@ add_autodiff_layer(AutodiffDifferentiationObjects
   SpectralMaps.cpp
   SplitBlock.cpp
   StableReads.cpp
+  Stacks.cpp
   Sweep.cpp
   Tape.cpp
 

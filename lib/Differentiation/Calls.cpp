@@ -42,8 +42,8 @@ static LogicalResult reportOpaque(func::CallOp call, func::FuncOp callee,
   return error;
 }
 
-static func::CallOp callSplit(Sweep &sweep, func::CallOp call,
-                              SplitFunction split, ValueRange cotangents) {
+static ValueRange callSplit(Sweep &sweep, func::CallOp call,
+                            SplitFunction split, ValueRange cotangents) {
   SmallVector<Value> inputs;
   for (unsigned position : split.passedArguments)
     inputs.push_back(call.getOperand(position));
@@ -56,7 +56,8 @@ static func::CallOp callSplit(Sweep &sweep, func::CallOp call,
     llvm::append_range(inputs, results.drop_front(call.getNumResults()));
   }
   return func::CallOp::create(sweep.builder, split.backward,
-                              join({inputs, cotangents}));
+                              join({inputs, cotangents}))
+      .getResults();
 }
 
 /// If `operand` is a reshape, moves the running cotangent of its source to it.
@@ -128,14 +129,13 @@ static LogicalResult reverseCall(func::CallOp call, Pullback &pullback) {
       program.getSplit(sweep.request, callee, options);
   if (failed(split))
     return failure();
-  func::CallOp backward =
-      program.isRecursive(callee)
-          ? callRecursiveSplit(sweep, call, *split, cotangents)
-          : callSplit(sweep, call, *split, cotangents);
-  ValueRange conditions = backward.getResults().drop_front(active.size());
+  ValueRange sums = program.isRecursive(callee)
+                        ? callRecursiveSplit(sweep, call, *split, cotangents)
+                        : callSplit(sweep, call, *split, cotangents);
+  ValueRange conditions = sums.drop_front(active.size());
   for (auto [i, operand] : llvm::enumerate(active))
     sweep.cotangents.addIf(conditions.empty() ? nullptr : conditions[i],
-                           operand, backward.getResult(i));
+                           operand, sums[i]);
   return success();
 }
 

@@ -37,6 +37,8 @@ public:
                                      ValueRange captures,
                                      ArrayRef<PartialShape> shapes);
 
+  bool pushes() const { return halves.pushes(); }
+
   /// Builds the tensors of the tape at the builder's insertion point.
   SmallVector<Value> createTape(std::optional<Index> numTrips);
 
@@ -136,15 +138,15 @@ reverseWithTape(scf::ForOp loop, const CarriedCotangents &carried,
     return failure();
 
   auto markIfParallel =
-      [mark = loop->getAttr(kParallelAttrName)](ValueRange results) {
-        if (mark && !results.empty())
+      [&, mark = loop->getAttr(kParallelAttrName)](ValueRange results) {
+        if (mark && !body->pushes() && !results.empty())
           results.front().getDefiningOp()->setAttr(kParallelAttrName, mark);
       };
   OpBuilder::InsertPoint backward = builder.saveInsertionPoint();
   builder.setInsertionPoint(loop);
   Trips trips(builder, loop);
   SmallVector<Value> tape = body->createTape(trips.getCount());
-  if (!tape.empty()) {
+  if (!tape.empty() || body->pushes()) {
     size_t numResults = loop.getNumResults();
     ValueRange results =
         scf::ForOp::create(

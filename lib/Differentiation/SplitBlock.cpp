@@ -128,11 +128,28 @@ LogicalResult SplitBlock::differentiate(const Request &request,
 FailureOr<SplitBlock> SplitBlock::ofRegion(Sweep &parent, Block &block,
                                            SplitOptions options) {
   options.hasStacks = parent.hasStacks;
+  if (options.hasStacks && options.saving == Saving::Everything)
+    options.saving = Saving::Costly;
   SplitBlock split(parent.builder, block);
   ExtentAnalysis &extents = parent.extents;
   if (failed(split.differentiate(parent.request, extents, &parent, options)) ||
       failed(split.chooseResiduals(parent.request, &parent, options)))
     return failure();
+  // A branch outside all loops pushes too, so that a frame has no room for the
+  // regions that did not run.
+  bool isInLoop = options.repeats;
+  for (const Sweep *sweep = &parent; sweep; sweep = sweep->getParent())
+    isInLoop |= sweep->repeats;
+  if (options.hasStacks && (split.pushes() || !isInLoop)) {
+    auto isPushed = [&](Value residual) {
+      return fitsStacks(residual.getType()) &&
+             !llvm::is_contained(split.forward->getArguments().take_front(
+                                     options.numFreeArguments),
+                                 residual);
+    };
+    split.pushed = llvm::filter_to_vector(split.residuals, isPushed);
+    llvm::erase_if(split.residuals, isPushed);
+  }
 
   ExtentAnalysis::Scope scope(extents);
   setArgumentShapes(extents, *split.forward, options.argumentShapes);
@@ -253,35 +270,61 @@ static bool isFusible(Operation *op) {
              tensor::FromElementsOp>(op);
 }
 
-/// What it costs to run `op` again, in elements that could be saved instead.
-/// Only a product costs more than the elements that it reads.
+/// Writing an element to a tape and reading it later takes as long as this many
+/// simple operations on elements.
+static constexpr int64_t kTapeCost = 32;
+
+/// What it costs to run `op` again, in simple operations on elements.
 static int64_t estimateRerunCost(Operation *op) {
-  // Writing an element and reading it later takes as long as this many
-  // multiply-adds.
-  constexpr int64_t kTermsPerElement = 64;
-  auto product = dyn_cast<MatmulOp>(op);
-  if (!product)
+  constexpr int64_t kFunction = 16, kRoutine = 8 * kTapeCost;
+  if (!op->getNumResults() || !op->getNumOperands() ||
+      !isStorable(op->getResult(0).getType()) ||
+      !isStorable(op->getOperand(0).getType()))
     return 0;
-  ArrayRef<int64_t> shape = getShape(product.getA());
-  int64_t terms =
-      shape[shape.size() - (product.getAdjointA() && shape.size() > 1 ? 2 : 1)];
-  if (ShapedType::isDynamic(terms))
-    return 0;
-  return estimateSize(product) *
-         std::min(terms / kTermsPerElement, kTermsPerElement);
+  int64_t size = estimateSize(op->getResult(0));
+  if (auto product = dyn_cast<MatmulOp>(op)) {
+    ArrayRef<int64_t> shape = getShape(product.getA());
+    int64_t terms = shape[shape.size() -
+                          (product.getAdjointA() && shape.size() > 1 ? 2 : 1)];
+    if (ShapedType::isDynamic(terms))
+      return 0;
+    // Only a product of matrices keeps its operands in registers.
+    int64_t perTerm =
+        getRank(product) < 2 ||
+                llvm::is_contained(getShape(product).take_back(2), 1)
+            ? 4
+            : 1;
+    return size * std::min(terms * perTerm / 2, 64 * kTapeCost);
+  }
+  if (isa<LogsumexpOp, ReduceMaxOp, ReduceMeanOp, ReduceMinOp, ReduceProdOp,
+          ReduceSumOp>(op))
+    return estimateSize(op->getOperand(0)) *
+           (isa<LogsumexpOp>(op) ? kFunction : 4);
+  if (isa<CholeskyOp, EighOp, LuOp, QrOp, SolveOp, SvdOp, TriangularSolveOp>(
+          op))
+    return size * kRoutine;
+  if (isa<CosOp, ErfOp, ErfcOp, ExpOp, Expm1Op, LogOp, Log1pOp, PowOp,
+          SigmoidOp, SinOp, TanhOp>(op))
+    return size * kFunction;
+  return op->hasTrait<BroadcastingElementwise>() ||
+                 op->hasTrait<OpTrait::Elementwise>()
+             ? size
+             : 0;
 }
 
 /// Each value is an edge whose capacity is its size. What cannot be had again
 /// is tied to the source, and what the backward half reads to the sink.
 std::optional<DenseSet<Value>>
 SplitBlock::findCheapestCut(Sweep *parent, const SplitOptions &options,
-                            bool weighsWork) {
+                            int64_t tapeCost, const DenseSet<Value> *least) {
   MinCut graph;
   DenseMap<Value, std::pair<unsigned, unsigned>> ends;
   auto define = [&](Value value, unsigned producer, int64_t size) {
     unsigned in = graph.addNode(), out = graph.addNode();
     graph.addEdge(producer, in);
-    graph.addEdge(in, out, size);
+    graph.addEdge(in, out,
+                  size < MinCut::kInfinite / tapeCost ? size * tapeCost
+                                                      : MinCut::kInfinite);
     ends[value] = {in, out};
   };
   auto use = [&](Value value, unsigned consumer) {
@@ -307,7 +350,7 @@ SplitBlock::findCheapestCut(Sweep *parent, const SplitOptions &options,
     if (effects.isReplayable(&op) &&
         (options.saving == Saving::Least || isFusible(&op))) {
       node = graph.addNode();
-      if (int64_t cost = weighsWork ? estimateRerunCost(&op) : 0)
+      if (int64_t cost = least ? estimateRerunCost(&op) : 0)
         graph.addEdge(MinCut::kSource, node, cost);
       for (Value input : getInputsOfRerun(&op))
         use(input, node);
@@ -316,11 +359,16 @@ SplitBlock::findCheapestCut(Sweep *parent, const SplitOptions &options,
     // multiply a zero from there by a slope that may be infinite.
     constexpr int64_t kConditionalPenalty = 16;
     for (Value result : op.getResults()) {
-      int64_t penalty =
-          conditionalValues.contains(result) ? kConditionalPenalty : 1;
-      define(result, node,
-             std::min(estimateSize(result), MinCut::kInfinite / penalty) *
-                 penalty);
+      int64_t size = estimateSize(result);
+      if (conditionalValues.contains(result))
+        size = std::min(size, MinCut::kInfinite / kConditionalPenalty) *
+               kConditionalPenalty;
+      // Speed is no reason to save such a value. Nor is it one to save a shape,
+      // which the host would have to fetch from a GPU's tape.
+      if (least && !least->contains(result) &&
+          (conditionalValues.contains(result) || isa<ShapeOfOp>(op)))
+        size = MinCut::kInfinite;
+      define(result, node, size);
     }
   }
   for (Value value : getBackwardReads())
@@ -355,7 +403,7 @@ LogicalResult SplitBlock::chooseResiduals(const Request &request, Sweep *parent,
       stableSources[&op] = source;
   std::optional<DenseSet<Value>> cut;
   if (options.saving != Saving::Everything &&
-      !(cut = findCheapestCut(parent, options, /*weighsWork=*/false)))
+      !(cut = findCheapestCut(parent, options)))
     return request.emitError(scratch.getOp()->getLoc())
            << "the gradient of this op needs a value from inside it that no "
               "tensor can hold, and that cannot be computed again";
@@ -366,11 +414,15 @@ LogicalResult SplitBlock::chooseResiduals(const Request &request, Sweep *parent,
   auto measure = [](const DenseSet<Value> &values) {
     return llvm::sum_of(llvm::map_range(values, estimateSize), int64_t(0));
   };
-  if (options.saving == Saving::Least &&
-      llvm::any_of(llvm::make_pointer_range(*forward), estimateRerunCost))
-    if (auto faster = findCheapestCut(parent, options, /*weighsWork=*/true);
-        faster && measure(*faster) <= kMostGrowth * measure(*cut))
+  for (int64_t tapeCost = kTapeCost;
+       options.saving == Saving::Least && tapeCost <= 16 * kTapeCost;
+       tapeCost *= 4) {
+    if (auto faster = findCheapestCut(parent, options, tapeCost, &*cut);
+        faster && measure(*faster) <= kMostGrowth * measure(*cut)) {
       cut = std::move(faster);
+      break;
+    }
+  }
 
   SetVector<Value> needed = getBackwardReads();
   DenseSet<Operation *> repeated;
@@ -422,6 +474,7 @@ SplitBlock::Forward SplitBlock::buildForward(OpBuilder &builder,
                                              ValueRange arguments) const {
   IRMapping mapping;
   SmallVector<Value> results = cloneBody(builder, *forward, arguments, mapping);
+  buildPush(builder, scratch.getOp()->getLoc(), lookup(mapping, pushed));
   return {results, lookup(mapping, residuals)};
 }
 
@@ -430,6 +483,8 @@ SmallVector<Value> SplitBlock::buildBackward(OpBuilder &builder,
                                              ValueRange cotangents) const {
   IRMapping mapping;
   mapping.map(residuals, saved);
+  mapping.map(pushed,
+              buildPop(builder, scratch.getOp()->getLoc(), ValueRange(pushed)));
   Effects effects;
   for (Operation *op : recomputed) {
     Operation *copy = builder.clone(*op, mapping);

@@ -7,6 +7,7 @@
 #ifndef AUTODIFF_LIB_DIFFERENTIATION_SPLITBLOCK_H
 #define AUTODIFF_LIB_DIFFERENTIATION_SPLITBLOCK_H
 
+#include "Stacks.h"
 #include "Sweep.h"
 
 namespace mlir::autodiff {
@@ -75,6 +76,10 @@ public:
   /// is a block argument stands for the argument at that position.
   ArrayRef<Value> getResiduals() const { return residuals; }
 
+  /// Whether the forward half pushes on the stacks of a recursive function. It
+  /// must then replace the block, even if there are no residuals.
+  bool pushes() const { return !pushed.empty() || usesStacks(*forward); }
+
   /// What is known, outside the block, of the shape of each residual.
   ArrayRef<PartialShape> getResidualShapes() const { return residualShapes; }
 
@@ -98,8 +103,11 @@ private:
                               Sweep *parent, const SplitOptions &options);
   LogicalResult chooseResiduals(const Request &request, Sweep *parent,
                                 const SplitOptions &options);
+  /// Finds the smallest set of values to save. Given that set as `least`, finds
+  /// the quickest instead, if an element on the tape costs `tapeCost`.
   std::optional<DenseSet<Value>>
-  findCheapestCut(Sweep *parent, const SplitOptions &options, bool weighsWork);
+  findCheapestCut(Sweep *parent, const SplitOptions &options,
+                  int64_t tapeCost = 1, const DenseSet<Value> *least = nullptr);
   SetVector<Value> getBackwardReads() const;
   SetVector<Value> getInputsOfRerun(Operation *op) const;
 
@@ -108,6 +116,8 @@ private:
   /// The forward values that a gradient may fail to reach.
   DenseSet<Value> conditionalValues;
   SmallVector<Value> residuals;
+  /// What goes on the stacks instead.
+  SmallVector<Value> pushed;
   SmallVector<PartialShape> residualShapes;
   /// The forward ops that the backward half repeats, in order.
   SmallVector<Operation *> recomputed;

@@ -119,35 +119,46 @@ static Value reshapeEntry(ImplicitLocOpBuilder &builder, Value tensor,
                                    buildShapeTensor(builder, extents));
 }
 
-Value autodiff::append(ImplicitLocOpBuilder &builder, Value buffer, Index &end,
-                       Value value) {
-  Index start = end;
-  Index size =
-      product(builder,
-              getExtents(value.getType(), buildDynamicExtents(builder, value)));
-  end = start + size;
-  buffer = reserve(builder, buffer, end);
-  Type element = getElementTypeOrSelf(value);
-  if (getRank(value) == 0)
-    return tensor::InsertOp::create(builder, castTo(builder, value, element),
-                                    buffer, start.getValue());
-  auto flat = RankedTensorType::get(
-      size.getConstant().value_or(ShapedType::kDynamic), element);
-  OpFoldResult length = size;
-  return Window(builder, start, length)
-      .insert(builder, reshapeEntry(builder, value, flat, length), buffer);
+Index autodiff::countElements(ImplicitLocOpBuilder &builder, Type type,
+                              ValueRange dynamicExtents) {
+  return product(builder, getExtents(type, dynamicExtents));
 }
 
-Value autodiff::fetch(ImplicitLocOpBuilder &builder, Value buffer, Index &start,
+Value autodiff::append(ImplicitLocOpBuilder &builder, Value buffer, Index &end,
+                       ValueRange values) {
+  SmallVector<std::pair<Index, Index>> places;
+  for (Value value : values) {
+    Index size = countElements(builder, value.getType(),
+                               buildDynamicExtents(builder, value));
+    places.emplace_back(std::exchange(end, end + size), size);
+  }
+  buffer = reserve(builder, buffer, end);
+  Type element = getElementTypeOrSelf(buffer);
+  for (auto [value, place] : llvm::zip_equal(values, places)) {
+    auto [start, size] = place;
+    if (getRank(value) == 0) {
+      buffer = tensor::InsertOp::create(
+          builder, castTo(builder, value, element), buffer, start.getValue());
+      continue;
+    }
+    auto flat = RankedTensorType::get(
+        size.getConstant().value_or(ShapedType::kDynamic), element);
+    OpFoldResult length = size;
+    buffer = Window(builder, start, length)
+                 .insert(builder, reshapeEntry(builder, value, flat, length),
+                         buffer);
+  }
+  return buffer;
+}
+
+Value autodiff::fetch(ImplicitLocOpBuilder &builder, Value buffer, Index start,
                       Type type, ValueRange dynamicExtents) {
   SmallVector<OpFoldResult> extents = getExtents(type, dynamicExtents);
-  OpFoldResult size = product(builder, extents);
-  Index first = std::exchange(start, start + size);
   if (extents.empty())
     return castTo(builder,
-                  tensor::ExtractOp::create(builder, buffer, first.getValue()),
+                  tensor::ExtractOp::create(builder, buffer, start.getValue()),
                   type);
-  Window window(builder, first, size);
+  Window window(builder, start, product(builder, extents).getFoldResult());
   return reshapeEntry(
       builder,
       tensor::ExtractSliceOp::create(builder, buffer, window.offsets,

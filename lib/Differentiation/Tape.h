@@ -53,15 +53,18 @@ private:
 /// Builds an empty rank-1 tensor for `append`.
 Value createBuffer(ImplicitLocOpBuilder &builder, Type elementType);
 
-/// Puts the elements of `value`, a tensor or a scalar, in `buffer` from `end`
+/// Puts the elements of `values`, tensors or scalars, in `buffer` from `end`
 /// on, and moves `end` past them. A buffer that is too short is doubled.
 Value append(ImplicitLocOpBuilder &builder, Value buffer, Index &end,
-             Value value);
+             ValueRange values);
 
-/// Reads the value of `type` that was appended at `start`, and advances `start`
-/// past it. `dynamicExtents` has the extents that `type` leaves dynamic.
-Value fetch(ImplicitLocOpBuilder &builder, Value buffer, Index &start,
-            Type type, ValueRange dynamicExtents);
+/// Reads the value of `type` that was appended at `start`. `dynamicExtents` has
+/// the extents that `type` leaves dynamic.
+Value fetch(ImplicitLocOpBuilder &builder, Value buffer, Index start, Type type,
+            ValueRange dynamicExtents);
+
+Index countElements(ImplicitLocOpBuilder &builder, Type type,
+                    ValueRange dynamicExtents);
 
 SmallVector<Value> buildDynamicExtents(ImplicitLocOpBuilder &builder,
                                        Value value);
