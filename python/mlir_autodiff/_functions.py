@@ -215,7 +215,8 @@ class Function:
         placement = (
             bytes(isinstance(x, DeviceArgument) for x in arrays) if device is not None else b""
         )
-        results = self._invoke(inputs, device, placement)
+        outputs, context = self._invoke(inputs, device, placement)
+        results = [Result(tensor, context) for tensor in outputs]
         parts = (
             DeviceArray(result, result.tensor.element_type, device)
             if stays and device is not None
@@ -229,9 +230,9 @@ class Function:
 
     def _invoke(
         self, inputs: Any, device: int | None = None, placement: bytes = b""
-    ) -> list[Result]:
+    ) -> tuple[Any, Context]:
         """Calls the code on an array of `Tensor`. `placement` says which are on the GPU
-        `device`."""
+        `device`. Gives such an array of results, which the caller must drop in their context."""
         code, outputs = self._code, self._code.outputs()
         try:
             context = self._idle.pop()
@@ -254,7 +255,7 @@ class Function:
             raise (MemoryError if status == OUT_OF_MEMORY else CallError)(
                 cause.decode(errors="replace")
             )
-        return [Result(tensor, context) for tensor in outputs]
+        return outputs, context
 
 
 class Derivative(Function):

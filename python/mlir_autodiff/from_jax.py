@@ -3,9 +3,11 @@
 
 import functools
 from collections.abc import Callable
+from itertools import compress
 from typing import Any
 
 import jax
+import numpy as np
 from jax.extend.core import ClosedJaxpr
 
 from ._functions import Options, check_options
@@ -16,6 +18,16 @@ from ._jax.programs import Traced
 from .builder import Value
 
 __all__ = ["export", "jit"]
+
+
+def is_constant(array: Any) -> bool:
+    """Whether to compile a closed-over array into the code. The compiler can then prove that
+    indices are in range, and fold a few numbers. More would only slow the compilation."""
+    limits = {np.integer: 1 << 18, np.bool_: 1 << 18, np.inexact: 64}
+    return not isinstance(array, jax.core.Tracer) and any(
+        jax.dtypes.issubdtype(array.dtype, kind) and array.size <= most
+        for kind, most in limits.items()
+    )
 
 
 def jit(
@@ -40,19 +52,22 @@ def jit(
     @functools.wraps(function)
     def stage(*given: Any, **named: Any) -> Any:
         # The arguments are tracers here, so they become constants of the jaxpr, as closed-over
-        # arrays do. All of those are the operands of the call.
+        # arrays do. Those are the operands of the call, except for those that are compiled in.
         closed, shapes = jax.make_jaxpr(lambda: function(*given, **named), return_shape=True)()
+        fixed = [*map(is_constant, closed.consts)]
+        varying = [not flag for flag in fixed]
         jaxpr = closed.jaxpr.replace(
-            constvars=[],
-            invars=closed.jaxpr.constvars,
+            constvars=[*compress(closed.jaxpr.constvars, fixed)],
+            invars=[*compress(closed.jaxpr.constvars, varying)],
             debug_info=closed.jaxpr.debug_info.with_unknown_names(),
         )
-        program = Traced(ClosedJaxpr(jaxpr, []))
+        program = Traced(ClosedJaxpr(jaxpr, [*compress(closed.consts, fixed)]))
         if jaxpr.effects:
             # JAX may drop a call whose results are unused, so this cannot wait for its lowering.
             write(program.jaxpr, 0)
         family = Family(getattr(function, "__name__", "function"), chosen)
-        return jax.tree.unflatten(jax.tree.structure(shapes), bind(family, program, closed.consts))
+        results = bind(family, program, [*compress(closed.consts, varying)])
+        return jax.tree.unflatten(jax.tree.structure(shapes), results)
 
     return jax.jit(stage, **arguments)
 

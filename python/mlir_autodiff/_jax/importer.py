@@ -107,6 +107,8 @@ class Site:
     orders: Orders
     producers: dict[Any, Any] = field(default_factory=dict)
     """The equation that defines each earlier variable of the same jaxpr."""
+    values: dict[Any, Value] = field(default_factory=dict)
+    """What each of those variables has become."""
 
     @property
     def module(self) -> Module:
@@ -201,7 +203,7 @@ class Importer:
         for equation in list_needed(jaxpr):
             with self.locate(equation):
                 own = tuple(not isinstance(v, Literal) and v in active for v in equation.invars)
-                site = Site(self, equation, own, orders, producers)
+                site = Site(self, equation, own, orders, producers, values)
                 results = self.convert(site, [read(v) for v in equation.invars])
                 values.update(zip(equation.outvars, results, strict=True))
                 active.update(compress(equation.outvars, self.activity.of_equation(equation, own)))

@@ -10,8 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax.lax import GatherScatterMode
 
-from ..builder import Value, shapes
-from ..builder.arithmetic import apply, cast, clip, select, stop_gradient
+from ..builder import Type, Value, shapes
+from ..builder.arithmetic import apply, cast, clip, is_table, select, stop_gradient
 from ..builder.control import repeat
 from ..builder.shapes import broadcast, move, reshape, transpose
 from .importer import Site, imports
@@ -156,7 +156,11 @@ def gather(
     else:
         axis = min(windows.indexed, default=0)
         merged, positions, labels, _order = windows.merge(axis)
-        picked = move("gather", merged, [*map(windows.get_extent, labels)], positions, axis=axis)
+        type = Type([*map(windows.get_extent, labels)], x.dtype)
+        if is_table(merged, type) and merged.known is not None and positions.known is not None:
+            picked = x.module.constant(merged.known.take(positions.known, axis))
+        else:
+            picked = move("gather", merged, type.shape, positions, axis=axis)
         picked = windows.rearrange(picked, labels, wanted)
     if mode == GatherScatterMode.FILL_OR_DROP:
         fill = site.importer.constant(fill_value, site.equation.outvars[0].aval.update(shape=()))

@@ -9,7 +9,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.extend.core import jaxpr_as_fun
+from jax.extend.core import Literal, jaxpr_as_fun
 
 from ..builder import Type, Value, shapes
 from ..builder.arithmetic import apply, cast, flip_sign, reduce, stop_gradient
@@ -94,8 +94,29 @@ def unstack(site: Site, x: Value, axis: int) -> list[Value]:
     return [shapes.pick(x, axis, i) for i in range(x.shape[axis])]
 
 
+def find_rolled(site: Site, axis: int) -> Any:
+    """The variable whose end and then whose beginning a concatenation joins, as `jnp.roll` does."""
+    cuts = [site.producers.get(v) for v in site.equation.invars if not isinstance(v, Literal)]
+    if len(site.equation.invars) != 2 or [c and c.primitive.name for c in cuts] != ["slice"] * 2:
+        return None
+    end, beginning = (cut.params for cut in cuts if cut)
+    whole, other = (cut.invars[0] for cut in cuts if cut)
+    is_rolled = (
+        whole is other
+        and not isinstance(whole, Literal)
+        and whole.aval.shape == site.type.shape
+        and {*(end["strides"] or ()), *(beginning["strides"] or ())} <= {1}
+        and not any(beginning["start_indices"])
+        and end["start_indices"][axis] == beginning["limit_indices"][axis]
+    )
+    return whole if is_rolled else None
+
+
 @imports("concatenate")
 def concatenate(site: Site, *parts: Value, dimension: int) -> Value:
+    if whole := find_rolled(site, dimension):
+        x, shift = site.values[whole], parts[0].shape[dimension]
+        return move("roll", x, x.shape, shifts=[shift], axes=[dimension])
     return shapes.concat(parts, dimension)
 
 

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from .._errors import CallError, CompileError
 from .._functions import Context, Function, Options, Result
@@ -91,32 +92,74 @@ def find_openmp() -> int | None:
     return function and ctypes.cast(function, ctypes.c_void_p).value
 
 
+WORDS = ctypes.sizeof(Tensor) // 8
+"""The words of a `Tensor`, the first of which is its address."""
+
+
+def view_words(tensors: Any) -> NDArray[np.uint64]:
+    return np.frombuffer(tensors, np.uint64)
+
+
+class Residuals:
+    """The last results of a call, which only another call reads."""
+
+    def __init__(self, outputs: Any, first: int, context: Context) -> None:
+        self.outputs, self.first, self.context = outputs, first, context
+        self.words = view_words(outputs)[first * WORDS :]
+
+    def __del__(self) -> None:
+        self.context.dropped.extend(self.outputs[self.first :])
+
+
 class Code(Function):
     """Compiled code that reads PyTorch's tensors where they are, and runs on its threads."""
+
+    _last: tuple[list[Any], Any] = [], None
+    """The shapes of the last call's arguments, and inputs that have those."""
 
     def _create_context(self, device: int | None) -> Context:
         context = super()._create_context(device)
         c.autodiffContextSetParallel(context.handle, find_openmp())
         return context
 
-    def run(self, *arguments: Any) -> list[Result]:
-        """Each argument is a dense tensor, or a result of an earlier call."""
-        inputs = type(self._code.inputs).from_buffer_copy(self._code.inputs)
-        for i, x in enumerate(arguments):
-            if type(x) is Result:
-                inputs[i] = x.tensor
-            else:
-                tensor: Tensor = inputs[i]
-                tensor.data, tensor.rank = x.data_ptr(), x.ndim
-                tensor.shape[: x.ndim] = x.shape
+    def describe(
+        self, arguments: Sequence[Any], residuals: Residuals | None, seeds: Sequence[Any]
+    ) -> Any:
+        """The inputs of a call. A small model's step has no time to fill each by itself."""
+        tensors, kind = [*arguments, *seeds], type(self._code.inputs)
+        start, end = len(arguments), len(self._code.inputs) - len(seeds)
+        shapes, (known, blank) = [x.shape for x in tensors], self._last
+        if blank is None or shapes != known:
+            blank = kind.from_buffer_copy(self._code.inputs)
+            for tensor, shape in zip(blank[:start] + blank[end:], shapes, strict=True):
+                tensor.rank, tensor.shape[: len(shape)] = len(shape), shape
+            self._last = shapes, blank
+        inputs = kind.from_buffer_copy(blank)
+        words = view_words(inputs)
+        words[: start * WORDS : WORDS] = [x.data_ptr() for x in arguments]
+        words[end * WORDS :: WORDS] = [x.data_ptr() for x in seeds]
+        if residuals:
+            words[start * WORDS : end * WORDS] = residuals.words
+        return inputs
+
+    def run(
+        self,
+        arguments: Sequence[Any],
+        variables: Sequence[Variable],
+        residuals: Residuals | None = None,
+        seeds: Sequence[Any] = (),
+    ) -> tuple[list[Any], Residuals]:
+        """Takes dense tensors. Gives a tensor for each of `variables`, and the other results."""
         self.threads = torch.get_num_threads()
         try:
-            return self._invoke(inputs)
+            outputs, context = self._invoke(self.describe(arguments, residuals, seeds))
         except CallError as error:
             # Programs catch this in order to try again, with a larger diagonal.
             if LINALG_ERROR in str(error):
                 raise torch.linalg.LinAlgError(str(error)) from None
             raise
+        results = [Result(tensor, context) for tensor in outputs[: len(variables)]]
+        return to_tensors(results, variables), Residuals(outputs, len(variables), context)
 
 
 def make_dense(x: Any) -> Any:
@@ -128,12 +171,11 @@ def make_dense(x: Any) -> Any:
 
 
 def to_tensors(results: Sequence[Result], variables: Sequence[Variable]) -> list[Any]:
-    """The leading results, without copies. NumPy knows neither `bfloat16` nor our integers'
-    signs."""
+    """The results, without copies. NumPy knows neither `bfloat16` nor our integers' signs."""
     tensors = (torch.from_numpy(np.asarray(x)) for x in results)
     return [
         x if x.dtype == variable.dtype else x.view(variable.dtype)
-        for variable, x in zip(variables, tensors, strict=False)
+        for variable, x in zip(variables, tensors, strict=True)
     ]
 
 
@@ -225,7 +267,7 @@ class Compiled:
         dense = [*map(make_dense, arguments)]
         if self.active and torch.is_grad_enabled() and any(x.requires_grad for x in dense):
             return tuple(Call.apply(self, *dense))
-        return to_tensors(self.plain.run(*dense), self.program.outputs)
+        return self.plain.run(dense, self.program.outputs)[0]
 
 
 def is_wanted(node: Any) -> bool:
@@ -240,11 +282,11 @@ def is_wanted(node: Any) -> bool:
 class Call(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(context: Any, compiled: Compiled, *arguments: Any) -> tuple[Any, ...]:
-        of, count = compiled.expected, len(compiled.program.outputs)
+        of = compiled.expected
         wrt = compiled.choose_sources(of, context.needs_input_grad[1:])
-        results = (compiled.split(of, wrt).forward if wrt else compiled.plain).run(*arguments)
-        outputs = to_tensors(results, compiled.program.outputs)
-        context.compiled, context.prepared, context.residuals = compiled, (of, wrt), results[count:]
+        code = compiled.split(of, wrt).forward if wrt else compiled.plain
+        outputs, context.residuals = code.run(arguments, compiled.program.outputs)
+        context.compiled, context.prepared = compiled, (of, wrt)
         context.layouts = [(x.shape, x.dtype) for x in outputs]
         context.save_for_backward(*arguments)
         context.set_materialize_grads(False)
@@ -271,17 +313,16 @@ class Call(torch.autograd.Function):  # type: ignore[misc]
         elif wrt := compiled.choose_sources(of, context.needs_input_grad[1:]):
             halves = compiled.split(of, wrt)
             if context.prepared != (of, wrt):
-                compiled.expected, residuals = of, halves.forward.run(*arguments)[len(given) :]
+                compiled.expected = of
+                _, residuals = halves.forward.run(arguments, compiled.program.outputs)
             # No element is read of the cotangent of an output that is stopped.
             seeds = [
                 torch.empty(shape, dtype=dtype) if x is None else x
                 for x, (shape, dtype) in zip(given, context.layouts, strict=True)
                 if dtype.is_floating_point or dtype.is_complex
             ]
-            gradients = to_tensors(
-                halves.backward.run(*arguments, *residuals, *seeds),
-                [compiled.program.inputs[i] for i in wrt],
-            )
+            sources = [compiled.program.inputs[i] for i in wrt]
+            gradients, _ = halves.backward.run(arguments, sources, residuals, seeds)
         else:
             gradients = []
         found = dict(zip(wrt, gradients, strict=True))

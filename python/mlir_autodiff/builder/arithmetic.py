@@ -31,14 +31,24 @@ FOLDS: dict[str, Callable[..., Any]] = {
 }  # fmt: skip
 
 
+def is_table(x: Value, result: Type) -> bool:
+    """Whether `x` is a constant of integers that is written out, and no smaller than `result`."""
+    return (
+        x.known is not None
+        and not (is_uniform(x) or x.type.is_inexact or result.is_inexact)
+        and x.size >= math.prod(result.shape)
+    )
+
+
 def fold(function: Callable[..., Any], operands: Sequence[Value], result: Type) -> Value | None:
-    """What NumPy's `function` gives, if the operands are small or uniform constants."""
+    """What NumPy's `function` gives, if the operands are small or uniform constants. Indices and
+    masks may be large too, if the result takes the place of one."""
     known = [x.known for x in operands if x.known is not None]
     if len(known) < len(operands):
         return None
     if all(map(is_uniform, operands)):
         known = [np.asarray(array.flat[0]) for array in known]
-    elif not is_small(result.shape):
+    elif not is_small(result.shape) and not any(is_table(x, result) for x in operands):
         return None
     with np.errstate(all="ignore"):
         elements = np.asarray(function(*known)).astype(result.dtype)
