@@ -26,6 +26,13 @@ def test_table():
     refuses("abacus is not an installed peer", *BENCHMARK, "--peers=abacus")
 
 
+def test_ordinary_programs():
+    command = [sys.executable, f"{sys.argv[1]}/ordinary.py", "--seconds=0"]
+    header, _, row = succeeds(*command, "pendulum").splitlines()[:3]
+    assert "C, ms" in header and row.startswith("| pendulum |") and " - " not in row
+    refuses("there is no program resnet", *command, "resnet")
+
+
 def test_scaling_programs():
     scaling.element_updates(["autodiff-run"], size=1000, calls=1)
     for title in scaling.LAYERS:
