@@ -49,6 +49,8 @@ if open_mpirun := lit_config.params.get("open_mpirun", shutil.which("mpirun.open
     config.environment |= {f"OMPI_MCA_{name}": value for name, value in settings.items()}
 # `-D gpu=assemble`, `run` or `only`: see Support/harness.py.
 config.environment["AUTODIFF_TEST_GPU"] = lit_config.params.get("gpu", "")
+# `-D shapes=all`: see Support/batch.py.
+config.environment["AUTODIFF_TEST_SHAPES"] = lit_config.params.get("shapes", "")
 # `-D backend=upstream` runs the executed tests through upstream's passes.
 config.environment["AUTODIFF_TEST_BACKEND"] = lit_config.params.get("backend", "")
 

@@ -48,7 +48,8 @@ def commands(files: list[str]) -> list[tuple[str, list[str]]]:
     for folder in sorted({Path(name).parent for name in typed}):
         scripts = [name for name in typed if Path(name).parent == folder]
         checks.append((f"mypy {folder}", [*module, "mypy"], scripts))
-    tidy = ["clang-tidy-22", "--quiet", "-p", "build"]
+    # The build has checked the compiler's own warnings.
+    tidy = ["clang-tidy-22", "--quiet", "-p", "build", "--extra-arg=-w"]
     batches = find_batches([name for name in cpp if name.endswith(".cpp")])
     checks += [(f"clang-tidy {name}", tidy, [name]) for name in batches]
     return [(title, command + names) for title, command, names in checks if names]

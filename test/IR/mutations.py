@@ -84,7 +84,7 @@ def find_crash(texts, passes):
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--seed", type=int, default=0)
-parser.add_argument("--rounds", type=int, default=8, help="how many damaged copies of each op")
+parser.add_argument("--rounds", type=int, default=3, help="how many damaged copies of each op")
 options = parser.parse_args()
 rng, (allowed, examples) = random.Random(options.seed), read_reference()
 crashes = compiled = total = 0

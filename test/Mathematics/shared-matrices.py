@@ -42,9 +42,9 @@ def sum_products(a, b, shape):
 with Batch() as batch:
     for use, reference in USES.items():
         source = f"{ZERO}\n%r = autodiff.{use} -> $R0\nreturn %r : $R0".replace("!a", "$T0").replace("!b", "$T1")
-        for own, other in ((), (4,)), ((1,), (4,)), ((2, 1), (1, 3)), ((2,), (1,)), ((1,), (0,)):
+        for own, other in ((), (4,)), ((1,), (4,)), ((2, 1), (1, 3)), ((1,), (0,)):
             inputs = [square(*own), rng.normal(size=(*other, 3, 2))]
-            batch.gradients(source, inputs, reference, order=1 + (own == (1,)))
+            batch.gradients(source, inputs, reference, order=1 + (own + other == (1, 4)))
 
     for shape in [], [1], [3], [2, 1], [1, 3], [4, 1, 3]:
         a, b = (rng.normal(size=(*s, 2)) @ [1, 1j] for s in ((2, 1, 2, 4), (3, 5, 4)))

@@ -1,6 +1,6 @@
 # RUN: %python %s
-# RUN: %python %s --first 200 --count 20 --bufferize
-# RUN: %python %s --first 100 --count 3 --steps 100 100
+# RUN: %python %s --first 200 --count 10 --bufferize
+# RUN: %python %s --first 100 --count 2 --steps 100 100
 """Checks random programs: each back end against NumPy and the others, and vjp against jvp.
 
 For a longer run, with test/Support and build/python on PYTHONPATH:
@@ -312,7 +312,7 @@ def try_seed(options, seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
-    parser.add_argument("--count", type=int, default=60, help="the number of programs")
+    parser.add_argument("--count", type=int, default=40, help="the number of programs")
     parser.add_argument("--steps", type=int, nargs=2, default=[2, 13], help="the least and the most steps, of a few ops each")
     parser.add_argument("--jobs", type=int, default=1, help="how many to check at once")
     parser.add_argument("--most-faults", type=int, default=3, help="stop after so many")

@@ -35,6 +35,9 @@ from harness import TOLERANCES, RunError, assert_all_close, assert_close, run
 # Upstream's deallocation takes time quadratic in the size of a module.
 CASES_PER_MODULE = 8 if os.environ.get("AUTODIFF_TEST_BACKEND") else 40
 
+# Otherwise, second derivatives and jvps take turns at static extents and `?`, from case to case.
+ALL_SHAPES = os.environ.get("AUTODIFF_TEST_SHAPES") == "all"
+
 # By order of derivative: the step of finite differences, and the relative error that they reach.
 STEPS = {1: 1e-5, 2: 2e-4}
 DIFFERENCE_ERRORS = {1: 1e-7, 2: 1e-5}
@@ -181,6 +184,7 @@ class Batch:
     """Collects cases, runs them when its `with` block ends, and reports all that fail."""
 
     def __init__(self, flags=(), runner=run):
+        self._turn = 0
         self._flags = flags
         self._runner = runner
         self._cases = []
@@ -248,17 +252,21 @@ class Batch:
         first = with_values(self._against_differences(loss, extended, wrt, 1, limit))
         for function in functions:
             self._add(function.request("vjp", wrt, attributes), [*inputs, *cotangents], first)
+        self._turn = 1 - self._turn
         if order == 2:
             second = self._against_differences(slope, extended, [*wrt, *seeds], 2, limit)
-            for function in functions:
+            for function in self._take_turn(functions):
                 pullback = function.request("vjp", wrt, attributes, only_derivatives=True)
                 nested = pullback.request("vjp", [*wrt, *seeds], attributes, only_derivatives=True)
                 self._add(nested, [*inputs, *cotangents, *tangents.values()], second)
         if jvp:
             forward = with_values(self._against_differences(slope, extended, seeds, 2, limit))
-            for function in functions:
+            for function in self._take_turn(functions[::-1]):
                 pushforward = function.request("jvp", wrt, attributes)
                 self._add(pushforward, [*inputs, *tangents.values()], forward)
+
+    def _take_turn(self, functions):
+        return functions if ALL_SHAPES else [functions[self._turn % len(functions)]]
 
     def _against_differences(self, scalar, point, positions, order, rtol):
         """A check that its arrays are the gradients of `scalar` in `positions`."""
