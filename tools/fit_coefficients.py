@@ -198,6 +198,30 @@ def elementary_fits(bits: int) -> dict[str, Minimax]:
             (1.58**2, 1.5709**2),
             degrees=(3, 7),
         ),
+        "Tan": Minimax(
+            "(tan(x) - x) / x^3 as a function of x^2, for |x| a little beyond pi / 4",
+            lambda s: (mp.tan(mp.sqrt(s)) / mp.sqrt(s) - 1) / s,
+            lambda s: s * mp.sqrt(s) / mp.tan(mp.sqrt(s)),
+            0,
+            (0.79**2, 0.7855**2),
+            degrees=(5, 13),
+        ),
+        "Asin": Minimax(
+            "(asin(x) - x) / x^3 as a function of x^2, for |x| up to 1/2",
+            lambda s: (mp.asin(mp.sqrt(s)) / mp.sqrt(s) - 1) / s,
+            lambda s: s * mp.sqrt(s) / mp.asin(mp.sqrt(s)),
+            0,
+            (0.25, 0.25),
+            degrees=(4, 11),
+        ),
+        "Atan": Minimax(
+            "(atan(x) - x) / x^3 as a function of x^2, for |x| up to 1",
+            lambda s: (mp.atan(mp.sqrt(s)) / mp.sqrt(s) - 1) / s,
+            lambda s: s * mp.sqrt(s) / mp.atan(mp.sqrt(s)),
+            0,
+            (1, 1),
+            degrees=(7, 19),
+        ),
         "Erf": Minimax(
             "-log(erfc(x)) / x - 1, from 0 until erf(x) rounds to 1",
             lambda x: -mp.log(mp.erfc(x)) / x - 1,
@@ -349,6 +373,8 @@ def declare_elementary() -> Iterator[str]:
     )
     for name, comment, value, count in [
         ("TwoThirds", "2/3 as a sum.", mp.mpf(2) / 3, 2),
+        ("Log10OfE", "log10(e) as a sum.", mp.log10(mp.e), 2),
+        ("Log10OfTwo", "log10(2) as a sum.", mp.log10(2), 2),
         ("RootPi", "sqrt(pi).", mp.sqrt(mp.pi), 1),
         ("PiParts", "pi as a sum.", mp.pi, 3),
     ]:

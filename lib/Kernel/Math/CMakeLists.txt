@@ -8,6 +8,7 @@ add_autodiff_layer(AutodiffKernelMath
   Special/Bessel.cpp
   Special/Gamma.cpp
   Special/Incomplete.cpp
+  Trigonometric.cpp
 
   DEPENDS Kernel/Analysis
 )

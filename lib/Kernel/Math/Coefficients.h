@@ -34,6 +34,24 @@ inline constexpr double kTwoThirdsF64[] = {
 };
 inline constexpr Table kTwoThirds = {kTwoThirdsF32, kTwoThirdsF64};
 
+/// log10(e) as a sum.
+inline constexpr double kLog10OfEF32[] = {
+    0x1.bcb7b2p-2, -0x1.5b235ep-27,
+};
+inline constexpr double kLog10OfEF64[] = {
+    0x1.bcb7b1526e50ep-2, 0x1.95355baaafad3p-57,
+};
+inline constexpr Table kLog10OfE = {kLog10OfEF32, kLog10OfEF64};
+
+/// log10(2) as a sum.
+inline constexpr double kLog10OfTwoF32[] = {
+    0x1.344136p-2, -0x1.ec10c0p-27,
+};
+inline constexpr double kLog10OfTwoF64[] = {
+    0x1.34413509f79ffp-2, -0x1.9dc1da994fd21p-59,
+};
+inline constexpr Table kLog10OfTwo = {kLog10OfTwoF32, kLog10OfTwoF64};
+
 /// sqrt(pi).
 inline constexpr double kRootPiF32[] = {
     0x1.c5bf8ap+0,
@@ -108,6 +126,53 @@ inline constexpr double kSinF64[] = {
     0x1.11111111110c9p-7, -0x1.5555555555555p-3,
 };
 inline constexpr Table kSin = {kSinF32, kSinF64};
+
+/// (tan(x) - x) / x^3 as a function of x^2, for |x| a little beyond pi / 4.
+/// The relative errors of the result are 2.0e-08 and 1.2e-17.
+inline constexpr double kTanF32[] = {
+    0x1.37884ap-7, 0x1.7e3344p-9, 0x1.925410p-6,
+    0x1.b5421cp-5, 0x1.112feep-3, 0x1.5554d4p-2,
+};
+inline constexpr double kTanF64[] = {
+    0x1.5e0ddc0c85aeep-16, -0x1.788271c66447ap-15, 0x1.773ef2c6fd1f3p-14,
+    -0x1.baf0548e9509ap-16, 0x1.1e56930944b4fp-13, 0x1.d25a38bd89520p-13,
+    0x1.37fc817be65e9p-11, 0x1.7d5b1efabb655p-10, 0x1.d6d938fcf18c2p-9,
+    0x1.226e123333320p-7, 0x1.664f49a9e93d6p-6, 0x1.ba1ba1b462c2cp-5,
+    0x1.11111111183a9p-3, 0x1.55555555554f1p-2,
+};
+inline constexpr Table kTan = {kTanF32, kTanF64};
+
+/// (asin(x) - x) / x^3 as a function of x^2, for |x| up to 1/2.
+/// The relative errors of the result are 4.9e-09 and 1.5e-17.
+inline constexpr double kAsinF32[] = {
+    0x1.5959aap-5, 0x1.8c415ap-6, 0x1.747b72p-5,
+    0x1.330206p-4, 0x1.5555c8p-3,
+};
+inline constexpr double kAsinF64[] = {
+    0x1.056d66c9d15a4p-5, -0x1.09d317f9f62cep-6, 0x1.3ff49f9a197c0p-6,
+    0x1.abcf6ab151e0ep-8, 0x1.8ec2fb2763b66p-7, 0x1.c6fdc1df8f1fep-7,
+    0x1.1c6be1a4333efp-6, 0x1.6e89f440396c4p-6, 0x1.f1c72c38fa44cp-6,
+    0x1.6db6db427a50fp-5, 0x1.333333336e80fp-4, 0x1.5555555555390p-3,
+};
+inline constexpr Table kAsin = {kAsinF32, kAsinF64};
+
+/// (atan(x) - x) / x^3 as a function of x^2, for |x| up to 1.
+/// The relative errors of the result are 1.7e-08 and 4.6e-18.
+inline constexpr double kAtanF32[] = {
+    0x1.7ec704p-9, -0x1.0c262ap-6, 0x1.61f8bcp-5,
+    -0x1.355464p-4, 0x1.b4dffep-4, -0x1.230ab2p-3,
+    0x1.9978eep-3, -0x1.5554dcp-2,
+};
+inline constexpr double kAtanF64[] = {
+    0x1.bbed1f84a2dfap-17, -0x1.3f360196d9ec8p-13, 0x1.b3fa79aaf0992p-11,
+    -0x1.7a3964c368e19p-9, 0x1.d7b8f79778635p-8, -0x1.c78faec291ef8p-7,
+    0x1.683cbb530f0bep-6, -0x1.e9fa03f6ec9b9p-6, 0x1.2c2e5a6d7da6fp-5,
+    -0x1.59a3fe6045a9cp-5, 0x1.82dad77b25abcp-5, -0x1.ae5e72c618ae4p-5,
+    0x1.e1bba6716f6d2p-5, -0x1.110e5127e0c12p-4, 0x1.3b13669a580afp-4,
+    -0x1.745d11ae7ad8ap-4, 0x1.c71c717fcff93p-4, -0x1.249249237f5afp-3,
+    0x1.99999999955b5p-3, -0x1.5555555555526p-2,
+};
+inline constexpr Table kAtan = {kAtanF32, kAtanF64};
 
 /// -log(erfc(x)) / x - 1, from 0 until erf(x) rounds to 1.
 /// The relative errors of the result are 3.9e-08 and 2.2e-17.

@@ -22,13 +22,6 @@ using namespace mlir::autodiff;
 using namespace mlir::autodiff::approx;
 namespace numbers = std::numbers;
 
-/// `x - n * (the sum of the parts)`.
-static Scalar subtractMultiple(Scalar x, Scalar n, Table parts) {
-  for (double part : x.pick(parts))
-    x = fma(n, -part, x);
-  return x;
-}
-
 //===----------------------------------------------------------------------===//
 // Exponentials
 //===----------------------------------------------------------------------===//
@@ -60,6 +53,13 @@ Scalar approx::exp(Scalar x) {
   return scale(power, n, x < getUnderflow(x));
 }
 
+Scalar approx::exp2(Scalar x) {
+  Scalar bounded = atMost(x, x.pick(128, 1024));
+  Whole n = round(bounded);
+  Scalar power = expNearZero((bounded - n.value) * numbers::ln2);
+  return scale(power, n, x < x.pick(-150, -1075));
+}
+
 Scalar approx::expm1(Scalar x) {
   Scalar bounded = atLeast(atMost(x, getOverflow(x)), -40);
   Whole n = roundProduct(bounded, numbers::log2e);
@@ -81,19 +81,6 @@ static Scalar expm1Moderate(Scalar x) {
   Scalar small = expm1NearZero(fma(n.value, -numbers::ln2, x));
   Scalar power = powerOfTwo(n);
   return fma(power, small, power - 1);
-}
-
-/// The first steps are those of `exp(-abs(x))`, from which the derivative is
-/// computed, so the two can share most of their work.
-Scalar approx::tanh(Scalar x) {
-  Scalar negated = -abs(x);
-  Whole n = roundProduct(negated, numbers::log2e);
-  Scalar small = expm1NearZero(subtractMultiple(negated, n.value, kLog2Parts));
-  Scalar root = powerOfTwo(n), power = root * root;
-  // This is expm1(-2 * abs(x)).
-  Scalar t = fma(power, fma(small, small, small + small), power - 1);
-  t = select(negated < -x.pick(10, 20), -1, t);
-  return copySign(t / (t + 2), x);
 }
 
 //===----------------------------------------------------------------------===//
@@ -156,6 +143,23 @@ static Pair logPrecisely(Scalar m) {
   return {high, fma(cube, rest, low)};
 }
 
+/// The extra precision makes the result exact at the powers of ten.
+Scalar approx::log10(Scalar x) {
+  auto [fraction, exponent] = decompose(x);
+  auto multiply = [&](Scalar y, Table factor) -> Pair {
+    ArrayRef<double> parts = x.pick(factor);
+    Scalar product = y * parts[0];
+    return {product, fma(y, parts[1], fma(y, parts[0], -product))};
+  };
+  Pair log = logPrecisely(fraction);
+  Pair large = multiply(exponent, kLog10OfTwo);
+  Pair small = multiply(log.high, kLog10OfE);
+  Scalar sum = large.high + small.high;
+  Scalar rest = large.high - sum + small.high + (large.low + small.low);
+  return select(isFinite(exponent), sum + fma(log.low, numbers::log10e, rest),
+                exponent);
+}
+
 /// Computes `a^y` as exp(y log(a)). That magnifies the logarithm's error by up
 /// to a thousand, so the logarithm has extra precision.
 static Scalar raisePositive(Scalar a, Scalar y) {
@@ -188,6 +192,94 @@ Scalar approx::pow(Scalar x, Scalar y) {
   return select(isWhole(y), ofWhole, ofFraction);
 }
 
+Scalar approx::cbrt(Scalar x) {
+  // abs(x) is m * 8^n, and the root of m needs no reduction.
+  auto [fraction, exponent] = decompose(abs(x));
+  Whole n = roundProduct(exponent, 1.0 / 3);
+  Whole rest = round(fma(n.value, -3, exponent));
+  Scalar m = fraction * powerOfTwo(rest);
+  Scalar logM = fma(rest.value, numbers::ln2, log1pNearZero(fraction - 1));
+  Scalar root = expNearZero(logM * (1.0 / 3));
+  // A step of Newton's method makes the roots of cubes exact.
+  Scalar square = root * root;
+  Scalar excess = fma(fma(root, root, -square), root, fma(square, root, -m));
+  root = root - excess / (square * 3);
+  return select(isFinite(exponent), copySign(root * powerOfTwo(n), x), x);
+}
+
+//===----------------------------------------------------------------------===//
+// Hyperbolic functions
+//===----------------------------------------------------------------------===//
+
+/// A quarter of `exp(a)` and of `expm1(a)`, which are finite wherever `sinh(a)`
+/// is. `a` is not negative.
+static std::pair<Scalar, Scalar> getQuarterExponentials(Scalar a) {
+  Scalar bounded = atMost(a, getOverflow(a) + numbers::ln2);
+  Whole n = roundProduct(bounded, numbers::log2e);
+  Scalar small = expm1NearZero(subtractMultiple(bounded, n.value, kLog2Parts));
+  Scalar power = powerOfTwo({n.value - 2, n.shifted - 2});
+  return {fma(power, small, power), fma(power, small, power - 0.25)};
+}
+
+Scalar approx::sinh(Scalar x) {
+  Scalar a = abs(x);
+  auto [whole, lessOne] = getQuarterExponentials(a);
+  Scalar result = fma(lessOne, 2, lessOne / whole * 0.5);
+  return select(a < 0x1p-60, x, copySign(result, x));
+}
+
+Scalar approx::cosh(Scalar x) {
+  Scalar whole = getQuarterExponentials(abs(x)).first;
+  return fma(whole, 2, 0.125 / whole);
+}
+
+/// The first steps are those of `exp(-abs(x))`, from which the derivative is
+/// computed, so the two can share most of their work.
+Scalar approx::tanh(Scalar x) {
+  Scalar negated = -abs(x);
+  Whole n = roundProduct(negated, numbers::log2e);
+  Scalar small = expm1NearZero(subtractMultiple(negated, n.value, kLog2Parts));
+  Scalar root = powerOfTwo(n), power = root * root;
+  // This is expm1(-2 * abs(x)).
+  Scalar t = fma(power, fma(small, small, small + small), power - 1);
+  t = select(negated < -x.pick(10, 20), -1, t);
+  return copySign(t / (t + 2), x);
+}
+
+/// `log1p(x) + doublings * log(2)`, with a correction for the rounding of
+/// `1 + x`. `x` is not negative.
+static Scalar log1pCorrected(Scalar x, Scalar doublings) {
+  Scalar sum = x + 1;
+  auto [fraction, exponent] = decompose(sum);
+  Scalar lost = select(x < INFINITY, (x - (sum - 1)) / sum, x);
+  return fma(exponent + doublings, numbers::ln2,
+             log1pNearZero(fraction - 1) + lost);
+}
+
+/// `log1p(y)`. Where `a` is so large that `y` may have overflowed, gives
+/// `log(2 a)`, to which `asinh` and `acosh` tend.
+static Scalar log1pOrLimit(Scalar y, Scalar a) {
+  Scalar isLarge = a > a.pick(0x1p24, 0x1p53);
+  return log1pCorrected(select(isLarge, a, y),
+                        select(isLarge, 1, a.constant(0)));
+}
+
+Scalar approx::asinh(Scalar x) {
+  Scalar a = abs(x), root = fma(a, a, 1).apply<math::SqrtOp>();
+  return copySign(log1pOrLimit(fma(a, a / (root + 1), a), a), x);
+}
+
+Scalar approx::acosh(Scalar x) {
+  Scalar t = x - 1, root = fma(t, t, t + t).apply<math::SqrtOp>();
+  return select(x < 1, NAN, log1pOrLimit(t + root, x));
+}
+
+Scalar approx::atanh(Scalar x) {
+  Scalar a = abs(x), ratio = (a + a) / (x.constant(1) - a);
+  Scalar twice = log1pCorrected(ratio, x.constant(0));
+  return select(a > 1, NAN, copySign(twice * 0.5, x));
+}
+
 //===----------------------------------------------------------------------===//
 // Error functions
 //===----------------------------------------------------------------------===//
@@ -214,29 +306,3 @@ Scalar approx::erfc(Scalar x) {
       scale(fma(quotient, small, quotient), n, a > x.pick(10.1, 27.3));
   return select(x < 0, x.constant(2) - tail, tail);
 }
-
-//===----------------------------------------------------------------------===//
-// Trigonometric functions
-//===----------------------------------------------------------------------===//
-
-/// Takes an `r` of at most pi / 2.
-static Scalar sinNearZero(Scalar r) {
-  Scalar square = r * r;
-  Scalar polynomial = evaluate(kSin, square);
-  return fma(r * square, polynomial, r);
-}
-
-Scalar approx::sin(Scalar x) {
-  Scalar a = abs(x);
-  Whole n = roundProduct(a, numbers::inv_pi);
-  Scalar r = subtractMultiple(a, n.value, kPiParts);
-  return multiplySign(negateIfOdd(sinNearZero(r), n), x);
-}
-
-Scalar approx::cos(Scalar x) {
-  Whole n = round(fma(x, numbers::inv_pi, 0.5));
-  Scalar r = subtractMultiple(x, n.value - 0.5, kPiParts);
-  return negateIfOdd(sinNearZero(r), n);
-}
-
-Scalar approx::isHugeAngle(Scalar x) { return abs(x) > x.pick(0x1p16, 0x1p32); }

@@ -17,20 +17,35 @@
 namespace mlir::autodiff::approx {
 
 Scalar exp(Scalar x);
+Scalar exp2(Scalar x);
 Scalar expm1(Scalar x);
 Scalar log(Scalar x);
 Scalar log1p(Scalar x);
 Scalar log2(Scalar x);
+Scalar log10(Scalar x);
 Scalar pow(Scalar x, Scalar y);
-Scalar tanh(Scalar x);
+Scalar cbrt(Scalar x);
 Scalar erf(Scalar x);
 Scalar erfc(Scalar x);
 
-/// `sin` and `cos` are inaccurate where `isHugeAngle` holds, so the caller must
+Scalar sinh(Scalar x);
+Scalar cosh(Scalar x);
+Scalar tanh(Scalar x);
+Scalar asinh(Scalar x);
+Scalar acosh(Scalar x);
+Scalar atanh(Scalar x);
+
+/// These three are inaccurate where `isHugeAngle` holds, so the caller must
 /// handle those arguments.
 Scalar sin(Scalar x);
 Scalar cos(Scalar x);
+Scalar tan(Scalar x);
 Scalar isHugeAngle(Scalar x);
+
+Scalar asin(Scalar x);
+Scalar acos(Scalar x);
+Scalar atan(Scalar x);
+Scalar atan2(Scalar y, Scalar x);
 
 } // namespace mlir::autodiff::approx
 

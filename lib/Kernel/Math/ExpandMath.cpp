@@ -172,21 +172,34 @@ Scalar Expander::guardAngle(StringRef name, Scalar x, Scalar result) {
 
 Scalar Expander::apply(StringRef name, Scalar x) {
   auto *function = llvm::StringSwitch<Scalar (*)(Scalar)>(name)
+                       .Case("acos", approx::acos)
+                       .Case("acosh", approx::acosh)
+                       .Case("asin", approx::asin)
+                       .Case("asinh", approx::asinh)
+                       .Case("atan", approx::atan)
+                       .Case("atanh", approx::atanh)
+                       .Case("cbrt", approx::cbrt)
                        .Case("cos", approx::cos)
+                       .Case("cosh", approx::cosh)
                        .Case("erf", approx::erf)
                        .Case("erfc", approx::erfc)
                        .Case("exp", approx::exp)
+                       .Case("exp2", approx::exp2)
                        .Case("expm1", approx::expm1)
                        .Case("log", approx::log)
+                       .Case("log10", approx::log10)
                        .Case("log1p", approx::log1p)
                        .Case("log2", approx::log2)
                        .Case("sin", approx::sin)
+                       .Case("sinh", approx::sinh)
+                       .Case("tan", approx::tan)
                        .Case("tanh", approx::tanh)
                        .Default(nullptr);
   if (!function || !inlines)
     return call(name, {x});
   Scalar result = function(x);
-  return name == "sin" || name == "cos" ? guardAngle(name, x, result) : result;
+  bool takesAngle = llvm::is_contained({"sin", "cos", "tan"}, name);
+  return takesAngle ? guardAngle(name, x, result) : result;
 }
 
 /// Expands `math.powf` or `math.fpowi`.
@@ -230,7 +243,10 @@ Value Expander::expandTest(Scalar x) {
 Scalar Expander::expandValue(Scalar x) {
   return llvm::TypeSwitch<Operation *, Scalar>(op)
       .Case<math::PowFOp, math::FPowIOp>([&](auto) { return raise(x); })
-      .Case([&](math::Atan2Op) { return call("atan2", {x, getOperand(1)}); })
+      .Case([&](math::Atan2Op) {
+        Scalar y = getOperand(1);
+        return inlines ? approx::atan2(x, y) : call("atan2", {x, y});
+      })
       .Case([&](arith::RemFOp) { return call("fmod", {x, getOperand(1)}); })
       .Case([&](math::RsqrtOp) { return 1 / x.apply<math::SqrtOp>(); })
       .Case([&](math::ClampFOp) {
@@ -294,8 +310,7 @@ struct ExpandMath : autodiff::impl::ExpandMathPassBase<ExpandMath> {
     // The polynomials need a fused multiply-add.
     bool inlines =
         portable || (tuned && (!target.isX86 || target.vectorBits > 128));
-    Library library(module, tuned && target.isX86 ? target.vectorBits : 0,
-                    prefix);
+    Library library(module, prefix);
 
     module->walk(expandRoundingMode);
     module->walk(moveUpToTanh);

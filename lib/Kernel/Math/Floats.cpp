@@ -50,6 +50,12 @@ Scalar approx::evaluate(Table polynomial, Scalar x) {
   return sum;
 }
 
+Scalar approx::subtractMultiple(Scalar x, Scalar n, Table parts) {
+  for (double part : x.pick(parts))
+    x = fma(n, -part, x);
+  return x;
+}
+
 //===----------------------------------------------------------------------===//
 // Vectors of a fixed width
 //===----------------------------------------------------------------------===//
@@ -64,9 +70,11 @@ static Value slice(ImplicitLocOpBuilder &builder, Value vector, int64_t first,
   return builder.createOrFold<vector::ShuffleOp>(vector, vector, mask);
 }
 
-Value approx::mapPieces(ImplicitLocOpBuilder &builder, ValueRange operands,
-                        int64_t lanes,
-                        function_ref<Value(ValueRange)> function) {
+/// Applies `function` to vectors of exactly `lanes` lanes, into which the
+/// operands are cut or padded, and joins its results.
+static Value mapPieces(ImplicitLocOpBuilder &builder, ValueRange operands,
+                       int64_t lanes,
+                       function_ref<Value(ValueRange)> function) {
   int64_t size = cast<VectorType>(operands[0].getType()).getNumElements();
   if (size == lanes)
     return function(operands);

@@ -35,6 +35,9 @@ inline Scalar atLeast(Scalar x, double least) {
 /// Evaluates `polynomial`, whose coefficients start at the highest degree.
 Scalar evaluate(Table polynomial, Scalar x);
 
+/// `x - n * (the sum of the parts)`.
+Scalar subtractMultiple(Scalar x, Scalar n, Table parts);
+
 /// An integer below 2^22 (2^51 in `f64`), as a float.
 struct Whole {
   Scalar value;
@@ -66,11 +69,6 @@ struct Decomposed {
   Scalar fraction, exponent;
 };
 Decomposed decompose(Scalar x);
-
-/// Applies `function` to vectors of exactly `lanes` lanes, into which the
-/// operands are cut or padded, and joins its results.
-Value mapPieces(ImplicitLocOpBuilder &builder, ValueRange operands,
-                int64_t lanes, function_ref<Value(ValueRange)> function);
 
 } // namespace mlir::autodiff::approx
 

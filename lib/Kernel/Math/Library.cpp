@@ -1,4 +1,4 @@
-//===- Library.cpp - Calls of libm and libmvec ----------------------------===//
+//===- Library.cpp - Calls of libm ----------------------------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -6,11 +6,9 @@
 
 #include "Library.h"
 
-#include "Floats.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/TypeUtilities.h"
-#include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 using namespace mlir::autodiff::approx;
@@ -60,26 +58,13 @@ Value Library::call(ImplicitLocOpBuilder &builder, StringRef name,
   if (!type)
     return callSymbol(builder, symbol, operands);
 
-  // libmvec has every function that an op needs, except `fmod`.
-  if (!vectorBits || name == "fmod") {
-    auto callLane = [&](int64_t lane) {
-      auto scalars = llvm::map_to_vector(operands, [&](Value operand) -> Value {
-        return vector::ExtractOp::create(builder, operand, lane);
-      });
-      return callSymbol(builder, symbol, scalars);
-    };
-    return vector::FromElementsOp::create(
-        builder, type,
-        llvm::map_to_vector(llvm::seq(type.getNumElements()), callLane));
-  }
-
-  // The names are those of x86-64's vector function ABI.
-  unsigned bits = std::clamp<unsigned>(
-      llvm::PowerOf2Ceil(type.getNumElements() * elementBits), 128, vectorBits);
-  char isa = bits == 512 ? 'e' : bits == 256 ? 'd' : 'b';
-  symbol = llvm::formatv("_ZGV{0}N{1}{2}_{3}", isa, bits / elementBits,
-                         std::string(operands.size(), 'v'), symbol);
-  return mapPieces(
-      builder, operands, bits / elementBits,
-      [&](ValueRange pieces) { return callSymbol(builder, symbol, pieces); });
+  auto callLane = [&](int64_t lane) {
+    auto scalars = llvm::map_to_vector(operands, [&](Value operand) -> Value {
+      return vector::ExtractOp::create(builder, operand, lane);
+    });
+    return callSymbol(builder, symbol, scalars);
+  };
+  return vector::FromElementsOp::create(
+      builder, type,
+      llvm::map_to_vector(llvm::seq(type.getNumElements()), callLane));
 }

@@ -1,4 +1,4 @@
-//===- Library.h - Calls of libm and libmvec --------------------*- C++ -*-===//
+//===- Library.h - Calls of libm --------------------------------*- C++ -*-===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -16,13 +16,12 @@ namespace mlir::autodiff::approx {
 /// Calls C's mathematical functions, and declares them in a module.
 class Library {
 public:
-  /// `vectorBits` is the widest x86-64 vector to pass to libmvec, or 0 to use
-  /// libm alone.
-  Library(Operation *module, unsigned vectorBits, StringRef prefix)
-      : symbols(module), vectorBits(vectorBits), prefix(prefix) {}
+  Library(Operation *module, StringRef prefix)
+      : symbols(module), prefix(prefix) {}
 
   /// Calls the C function whose `double` version is named `name`. The operands
-  /// all have one type: `f32`, `f64`, or a vector of either.
+  /// all have one type: `f32`, `f64`, or a vector of either, which takes a call
+  /// for each lane.
   Value call(ImplicitLocOpBuilder &builder, StringRef name,
              ValueRange operands);
 
@@ -37,7 +36,6 @@ private:
                         FunctionType type);
 
   SymbolTable symbols;
-  unsigned vectorBits;
   StringRef prefix;
   bool isFailure = false;
 };

@@ -26,14 +26,25 @@ INLINE = {
     "erfc": (4.5, 3),
     "sin": (2.5, 10),
     "cos": (2.5, 10),
+    "tan": (3.0, 10),
+    "asin": (2.5, 1),
+    "acos": (2.0, 1),
+    "atan": (2.0, 10),
+    "atan2": (2.5, 4),
+    "exp2": (1.2, 10),
+    "log10": (0.6, 10),
+    "cbrt": (0.6, 10),
+    "sinh": (2.8, 4),
+    "cosh": (2.0, 4),
+    "asinh": (2.5, 10),
+    "acosh": (2.5, 1),
+    "atanh": (2.8, 1),
 }
-# What glibc promises of libmvec. Its libm stays below 5.
+# glibc's libm stays below this.
 LIBRARY_BOUND = 5
 HUGE_ANGLES = {"f32": 2**16, "f64": 2**32}
-UNARY = ["exp2", "log10", "sinh", "cosh", "tan", "asin", "acos", "atan"]
-UNARY += ["asinh", "acosh", "atanh", "cbrt"]
 BINARY = {"pow": "math.powf", "atan2": "math.atan2", "fmod": "arith.remf"}
-FUNCTIONS = [*(INLINE | dict.fromkeys(UNARY) | BINARY)]
+FUNCTIONS = [*(INLINE | BINARY)]
 
 LIBM = ctypes.CDLL(ctypes.util.find_library("m"))
 REFERENCE = load_library([Path(__file__).parent / "Inputs" / "reference.c"])
@@ -110,7 +121,7 @@ def check(name, element, count, programs):
         is_inline = name in INLINE and target.name not in ("sse2", "libm")
         errors = measure(got, exact)
         bounds = np.full(len(got), INLINE[name][0] if is_inline else LIBRARY_BOUND)
-        is_huge = (name in ("sin", "cos")) & (np.abs(operands[0]) > HUGE_ANGLES[element])
+        is_huge = (name in ("sin", "cos", "tan")) & (np.abs(operands[0]) > HUGE_ANGLES[element])
         bounds[is_huge] = LIBRARY_BOUND
         at = np.argmax(errors - bounds)
         if not errors[at] <= bounds[at]:
@@ -153,4 +164,10 @@ for ELEMENT in "f32", "f64":
         if IS_TABLE:
             CELLS += [f"{time_element(NAME, ELEMENT, *each):.2f}" for each in PROGRAMS.items()]
             print(f"| `{NAME}` |", " | ".join(CELLS), "|", flush=True)
+    for TARGET, PROGRAM in PROGRAMS.items():
+        N = np.arange(10, dtype=DTYPES[ELEMENT])
+        for NAME, X, EXACT in ("log10", 10**N, N), ("exp2", N, 2**N), ("cbrt", N**3, N):
+            GOT = PROGRAM.apply(get_map(NAME, ELEMENT, 0), X)
+            if TARGET.name not in ("sse2", "libm") and (GOT != EXACT).any():
+                FAILURES.append(f"{TARGET.name}: {ELEMENT} {NAME}({X}) is not exact: {GOT}")
 assert not FAILURES, "\n".join(FAILURES)

@@ -1,11 +1,11 @@
 // DEFINE: %{for} = autodiff-opt %s --split-input-file --verify-diagnostics --ad-set-target
 // RUN: %{for}='triple=x86_64 cpu=x86-64-v4' --ad-expand-math | FileCheck %s --check-prefixes=CHECK,INLINE,AVX512
-// RUN: %{for}=triple=aarch64 --ad-expand-math | FileCheck %s --check-prefixes=CHECK,INLINE,LIBM --implicit-check-not=x86
-// RUN: %{for}='triple=x86_64 cpu=x86-64-v4' --ad-expand-math=tuned=false | FileCheck %s --check-prefixes=CHECK,PLAIN,LIBM
+// RUN: %{for}=triple=aarch64 --ad-expand-math | FileCheck %s --check-prefixes=CHECK,INLINE --implicit-check-not=x86
+// RUN: %{for}='triple=x86_64 cpu=x86-64-v4' --ad-expand-math=tuned=false | FileCheck %s --check-prefixes=CHECK,PLAIN
 // RUN: not autodiff-opt %s --split-input-file --ad-expand-math=prefix=__nv_ 2>/dev/null \
 // RUN:   | FileCheck %s --check-prefix=PREFIX
 
-// A common function becomes a polynomial when tuned, and otherwise one call for each lane.
+// A function becomes a polynomial when tuned, and otherwise one call for each lane.
 // CHECK-LABEL: func @inline
 // INLINE-NOT:  func.call
 // INLINE:      math.fma {{.*}} : vector<16xf32>
@@ -20,27 +20,26 @@ func.func @inline(%x: vector<16xf32>) -> vector<16xf32> {
 
 // -----
 
-// A rarer function goes to libmvec on x86-64, and to libm elsewhere.
+// A remainder always goes to libm.
 // CHECK-LABEL:    func @library
-// AVX512-COUNT-2: call @_ZGVeN8vv_atan2(
-// LIBM-COUNT-16:  call @atan2(
+// CHECK-COUNT-16: call @fmod(
 // CHECK-NOT:      call
 // CHECK:          func private {{.*}} attributes {llvm.readnone}
 func.func @library(%y: vector<16xf64>, %x: vector<16xf64>) -> vector<16xf64> {
-  %r = math.atan2 %y, %x : vector<16xf64>
+  %r = arith.remf %y, %x : vector<16xf64>
   return %r : vector<16xf64>
 }
 
 // -----
 
 // Half precision is computed in f32. `prefix` changes the name of the function that is called.
-// PREFIX:      call @__nv_cbrtf(
+// PREFIX:      call @__nv_fmodf(
 // CHECK-LABEL: func @narrow
 // CHECK:       %[[WIDE:.*]] = arith.extf %{{.*}} : bf16 to f32
-// CHECK:       %[[R:.*]] = call @cbrtf(%[[WIDE]])
+// CHECK:       %[[R:.*]] = call @fmodf({{.*}}%[[WIDE]]
 // CHECK:       arith.truncf %[[R]] : f32 to bf16
 func.func @narrow(%x: bf16) -> bf16 {
-  %r = math.cbrt %x : bf16
+  %r = arith.remf %x, %x : bf16
   return %r : bf16
 }
 
@@ -57,29 +56,29 @@ func.func @native(%x: f32) -> f32 {
 // -----
 
 // The program's own function gives up the name.
-// CHECK:      func private @[[OWN:cosh_.*]](%{{.*}}: f64)
-// CHECK-NEXT:   call @cosh(
+// CHECK:      func private @[[OWN:fmod_.*]](%{{.*}}: f64)
+// CHECK-NEXT:   call @fmod(
 // CHECK:      func @caller
 // CHECK-NEXT:   call @[[OWN]](
-// CHECK:      func private @cosh(f64) -> f64
-func.func private @cosh(%x: f64) -> f64 {
-  %r = math.cosh %x : f64
+// CHECK:      func private @fmod(f64, f64) -> f64
+func.func private @fmod(%x: f64) -> f64 {
+  %r = arith.remf %x, %x : f64
   return %r : f64
 }
 
 func.func @caller(%x: f64) -> f64 {
-  %r = call @cosh(%x) : (f64) -> f64
+  %r = call @fmod(%x) : (f64) -> f64
   return %r : f64
 }
 
 // -----
 
 // expected-note @+1 {{rename this}}
-func.func private @cosh(i32) -> i32
+func.func private @fmod(i32) -> i32
 
 func.func @taken(%x: f64) -> f64 {
-  // expected-error @+1 {{this needs the C library's 'cosh' of type '(f64) -> f64', but the name is taken}}
-  %r = math.cosh %x : f64
+  // expected-error @+1 {{this needs the C library's 'fmod' of type '(f64, f64) -> f64', but the name is taken}}
+  %r = arith.remf %x, %x : f64
   return %r : f64
 }
 

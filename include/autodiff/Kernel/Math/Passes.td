@@ -16,15 +16,16 @@ def ExpandMathPass : Pass<"ad-expand-math"> {
     leaves only those that `--convert-math-to-llvm` lowers accurately, such as
     `math.sqrt` and `math.fma`. `f16` and `bf16` are computed in `f32`.
 
-    With `tuned`, the common functions become inline polynomials, which give the
-    same bits for scalars and vectors. On x86-64, vectors of the other functions
-    go to glibc's libmvec. Everything else calls libm, one lane at a time.
+    With `tuned`, the functions become inline polynomials, which give the same
+    bits for scalars and vectors. They need a fused multiply-add, so an x86-64
+    target without AVX2 calls libm instead, one lane at a time. `arith.remf`
+    always does.
 
     ```mlir
     // Before
     %r = math.cbrt %x : bf16
 
-    // After
+    // After, with tuned=false
     %wide = arith.extf %x : bf16 to f32
     %root = call @cbrtf(%wide) : (f32) -> f32
     %r = arith.truncf %root : f32 to bf16
@@ -32,7 +33,7 @@ def ExpandMathPass : Pass<"ad-expand-math"> {
   }];
   let options = [
     Option<"tuned", "tuned", "bool", "true",
-           "Use inline code and libmvec, and not libm alone">,
+           "Use inline code, and not libm">,
     Option<"prefix", "prefix", "std::string", "\"\"",
            "What the names of libm's functions begin with">,
     Option<"portable", "portable", "bool", "false",
