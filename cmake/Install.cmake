@@ -10,6 +10,9 @@ install(TARGETS Autodiff AutodiffCAPI AutodiffDifferentiation AutodiffEmulator
   INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(TARGETS AutodiffPlugin AutodiffRuntimeShared autodiff-lsp-server
   LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+if(TARGET AutodiffRuntimeAArch64)
+  install(TARGETS AutodiffRuntimeAArch64 ARCHIVE DESTINATION ${CMAKE_INSTALL_LIBDIR}/aarch64-linux-gnu)
+endif()
 # What is installed is public. The other headers are shared between layers, and may change.
 set(internal Kernel Target Analysis/Channels.h Analysis/Dependences.h Analysis/Effects.h
     Analysis/LoopShapes.h Analysis/PartialReads.h Support/Errors.h Transforms/Calls.h
@@ -36,5 +39,5 @@ set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "gcc | c-compiler")
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libmlir-22-dev, llvm-22-dev, mlir-22-tools, mpich | openmpi-bin")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "gcc-aarch64-linux-gnu, libmlir-22-dev, llvm-22-dev, mlir-22-tools, mpich | openmpi-bin")
 include(CPack)

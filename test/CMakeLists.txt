@@ -15,7 +15,7 @@ endfunction()
 add_suite(check-autodiff .)
 add_suite(check-autodiff-consumers Consumers)
 add_suite(check-autodiff-frameworks Frameworks)
-add_suite(check-autodiff-from-source FromSource -j1)
+add_suite(check-autodiff-distribution Distribution -j1)
 add_subdirectory(Fuzz)
 add_subdirectory(Runtime)
 

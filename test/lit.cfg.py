@@ -12,7 +12,7 @@ config.name = "autodiff"
 config.test_format = lit.formats.ShTest()
 config.suffixes = [".mlir", ".py", ".test"]
 # The last four are long, and have targets of their own.
-config.excludes = ["lit.cfg.py", "Inputs", "Support", "Consumers", "Fuzz", "Frameworks", "FromSource"]
+config.excludes = ["lit.cfg.py", "Inputs", "Support", "Consumers", "Fuzz", "Frameworks", "Distribution"]
 config.test_source_root = os.path.join(config.autodiff_source_dir, "test")
 config.test_exec_root = os.path.join(config.autodiff_binary_dir, "test")
 
@@ -47,6 +47,8 @@ if open_mpirun := lit_config.params.get("open_mpirun", shutil.which("mpirun.open
     settings = {"rmaps_base_oversubscribe": "1", "hwloc_base_binding_policy": "none", "mpi_yield_when_idle": "1",
                 "pml": "ob1", "btl": "self,vader", "oob_tcp_if_include": "lo"}
     config.environment |= {f"OMPI_MCA_{name}": value for name, value in settings.items()}
+if shutil.which("qemu-aarch64") and os.path.isdir(os.path.join(config.autodiff_binary_dir, "lib", "aarch64-linux-gnu")):
+    config.available_features.add("aarch64")
 # `-D gpu=assemble`, `run` or `only`: see Support/harness.py.
 config.environment["AUTODIFF_TEST_GPU"] = lit_config.params.get("gpu", "")
 # `-D shapes=all`: see Support/batch.py.

@@ -31,6 +31,9 @@ DEFINE_C_API_STRUCT(MlirAutodiffExecutable, void);
 
 #undef DEFINE_C_API_STRUCT
 
+/// The version of this library, such as `1.2.3`.
+MLIR_CAPI_EXPORTED MlirStringRef mlirAutodiffGetVersion(void);
+
 //===----------------------------------------------------------------------===//
 // Modules
 //===----------------------------------------------------------------------===//
@@ -121,6 +124,10 @@ MLIR_CAPI_EXPORTED void mlirAutodiffOptionsSetChip(MlirAutodiffOptions options,
 /// False is `-O0`.
 MLIR_CAPI_EXPORTED void mlirAutodiffOptionsSetTuned(MlirAutodiffOptions options,
                                                     bool tuned);
+/// Makes a compile of over two seconds show its progress on standard error, if
+/// that is a terminal.
+MLIR_CAPI_EXPORTED void
+mlirAutodiffOptionsSetProgress(MlirAutodiffOptions options, bool isShown);
 /// A folder that keeps machine code for the CPU, so that it is compiled once.
 MLIR_CAPI_EXPORTED void mlirAutodiffOptionsSetCache(MlirAutodiffOptions options,
                                                     MlirStringRef directory);

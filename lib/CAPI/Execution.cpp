@@ -52,6 +52,8 @@ DEFINE_C_API_PTR_METHODS(MlirAutodiffSource, Source)
 DEFINE_C_API_PTR_METHODS(MlirAutodiffOptions, Options)
 DEFINE_C_API_PTR_METHODS(MlirAutodiffExecutable, LoadedEntry)
 
+MlirStringRef mlirAutodiffGetVersion() { return wrap(getVersion()); }
+
 //===----------------------------------------------------------------------===//
 // Modules
 //===----------------------------------------------------------------------===//
@@ -226,6 +228,10 @@ void mlirAutodiffOptionsSetChip(MlirAutodiffOptions options,
 
 void mlirAutodiffOptionsSetTuned(MlirAutodiffOptions options, bool tuned) {
   unwrap(options)->compile.tuned = tuned;
+}
+
+void mlirAutodiffOptionsSetProgress(MlirAutodiffOptions options, bool isShown) {
+  unwrap(options)->compile.showsProgress = isShown;
 }
 
 void mlirAutodiffOptionsSetCache(MlirAutodiffOptions options,

@@ -5,9 +5,12 @@ add_autodiff_layer(AutodiffExecution
   Executable.cpp
   Headroom.cpp
   HostSymbols.cpp
+  Machine.cpp
   Parameter.cpp
+  Progress.cpp
   Source.cpp
   SourceModule.cpp
 
   DEPENDS Pipelines
 )
+target_compile_definitions(AutodiffExecution PRIVATE AUTODIFF_VERSION="${PROJECT_VERSION}")

@@ -46,9 +46,9 @@ CachedCode::CachedCode(ModuleOp module, ArrayRef<std::string> entries,
     return;
   std::string key;
   llvm::raw_string_ostream os(key);
-  os << *kBuild << ' ' << machine.getTargetCPU() << ' '
-     << machine.getTargetFeatureString() << ' ' << options.tuned
-     << options.profile << static_cast<int>(options.backend);
+  os << *kBuild << ' ' << machine.getTargetTriple().str() << ' '
+     << machine.getTargetCPU() << ' ' << machine.getTargetFeatureString() << ' '
+     << options.tuned << options.profile << static_cast<int>(options.backend);
   for (StringRef entry : entries)
     os << ' ' << hashToText(entry);
   // The pruner deletes only files with this prefix.

@@ -8,6 +8,9 @@
 
 #include "CodeCache.h"
 #include "Headroom.h"
+#include "Machine.h"
+#include "Progress.h"
+#include "autodiff/Execution/Executable.h"
 #include "autodiff/Import/TMTensor.h"
 #include "autodiff/Pipelines/Pipelines.h"
 #include "autodiff/Runtime/Device.h"
@@ -22,15 +25,9 @@
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
-#include "llvm/MC/MCSubtargetInfo.h"
-#include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/Process.h"
-#include "llvm/Support/TargetSelect.h"
 #include "llvm/Support/xxhash.h"
-#include "llvm/Target/TargetMachine.h"
-#include "llvm/TargetParser/Host.h"
-#include "llvm/TargetParser/SubtargetFeature.h"
 #include "llvm/Transforms/Instrumentation/AddressSanitizer.h"
 #include "llvm/Transforms/Utils/Cloning.h"
 
@@ -54,6 +51,8 @@ static constexpr llvm::StringLiteral upstreamPasses =
 static constexpr llvm::StringLiteral plainPasses =
     "always-inline,globaldce,function(sroa)";
 
+StringRef autodiff::getVersion() { return AUTODIFF_VERSION; }
+
 void autodiff::registerForCompilation(DialectRegistry &registry) {
   registerAllDialects(registry);
   registerAllExtensions(registry);
@@ -61,63 +60,23 @@ void autodiff::registerForCompilation(DialectRegistry &registry) {
   registry.insert<tm_tensor::TMTensorDialect>();
 }
 
-static std::unique_ptr<TargetMachine>
-createTargetMachine(const CompileOptions &options, Location loc) {
-  static const bool missing = llvm::InitializeNativeTarget() ||
-                              llvm::InitializeNativeTargetAsmPrinter();
-  llvm::Triple triple(llvm::sys::getProcessTriple());
-  std::string why;
-  const llvm::Target *target = llvm::TargetRegistry::lookupTarget(triple, why);
-  if (missing || !target) {
-    emitError(loc) << "LLVM cannot compile for this machine: " << why;
-    return nullptr;
-  }
-
-  StringRef cpu = options.cpu;
-  llvm::SubtargetFeatures features;
-  if (cpu == "native") {
-    cpu = llvm::sys::getHostCPUName();
-    for (const auto &[feature, present] : llvm::sys::getHostCPUFeatures())
-      features.AddFeature(feature, present);
-  }
-  auto describe = [&](StringRef name) {
-    return std::unique_ptr<llvm::MCSubtargetInfo>(
-        target->createMCSubtargetInfo(triple, name, features.getString()));
-  };
-  if (!describe("")->isCPUStringValid(cpu) ||
-      (triple.isX86() && !describe(cpu)->checkFeatures("+64bit"))) {
-    emitError(loc) << "'" << cpu << "' is not the name of a 64-bit "
-                   << triple.getArchName() << " processor; this one is '"
-                   << llvm::sys::getHostCPUName() << "'";
-    return nullptr;
-  }
-
-  // Only the multiply-adds that the IR asks for are fused.
-  llvm::TargetOptions targetOptions;
-  targetOptions.AllowFPOpFusion = llvm::FPOpFusion::Standard;
-  // Beside a GPU, the host's code is long and does little but call the runtime.
-  bool optimizes = options.tuned && options.target == Target::CPU &&
-                   !LLVM_ADDRESS_SANITIZER_BUILD;
-  return std::unique_ptr<TargetMachine>(target->createTargetMachine(
-      triple, cpu, features.getString(), targetOptions, llvm::Reloc::PIC_,
-      llvm::CodeModel::Small,
-      optimizes ? llvm::CodeGenOptLevel::Default
-                : llvm::CodeGenOptLevel::None));
-}
-
 static LogicalResult lowerToLLVMDialect(ModuleOp module,
                                         ArrayRef<std::string> entries,
-                                        const CompileOptions &options) {
+                                        const CompileOptions &options,
+                                        Progress &progress) {
   PassManager manager(module.getContext());
   manager.enableVerifier(options.verifyEach ||
                          llvm::sys::Process::GetEnv("AUTODIFF_VERIFY_EACH") ==
                              "1");
   addHeadroomChecks(manager);
+  progress.follow(manager);
   if (options.target == Target::CPU) {
     CPUPipelineOptions pipeline;
     pipeline.tuned = options.tuned;
     pipeline.backend = options.backend;
-    pipeline.cpu = options.cpu;
+    pipeline.triple = options.triple;
+    pipeline.cpu =
+        options.isCross() ? options.getProcessorName().str() : options.cpu;
     pipeline.profile = options.profile;
     pipeline.entries = entries;
     buildCPUPipeline(manager, pipeline);
@@ -125,7 +84,10 @@ static LogicalResult lowerToLLVMDialect(ModuleOp module,
     NVPTXPipelineOptions pipeline;
     pipeline.tuned = options.tuned;
     pipeline.backend = options.backend;
+    pipeline.triple = options.triple;
     pipeline.chip = options.chip;
+    // Where pip puts the package's extra `cuda`.
+    pipeline.spareToolkit = findOwnLibrary("../../nvidia/cuda_nvcc");
     pipeline.format = options.cubin ? "bin" : "isa";
     if (options.target == Target::EmulatedCUDA)
       pipeline.format = "llvm";
@@ -232,11 +194,13 @@ FailureOr<ObjectCode> autodiff::compile(ModuleOp module,
   CachedCode cached(module, entries, options, *machine);
   if (succeeded(cached.load(code.bytes)))
     return code;
-  if (failed(lowerToLLVMDialect(module, entries, options)) ||
+  Progress progress(module.getContext(), options.showsProgress);
+  if (failed(lowerToLLVMDialect(module, entries, options, progress)) ||
       failed(checkHeadroom(module)))
     return failure();
   if (options.target != Target::CPU)
     code.kernels = takeKernels(module);
+  progress.beginStage("optimizing LLVM IR");
   llvm::LLVMContext llvmContext;
   std::unique_ptr<llvm::Module> translated =
       translateModuleToLLVMIR(module, llvmContext, "autodiff");
@@ -249,6 +213,10 @@ FailureOr<ObjectCode> autodiff::compile(ModuleOp module,
            : options.backend == Backend::Upstream ? upstreamPasses
                                                   : tunedPasses);
 
+  // The streams may be the terminal too.
+  if (options.llvmIR || options.assembly)
+    progress.stop();
+  progress.beginStage("generating machine code");
   if (options.llvmIR)
     *options.llvmIR << *translated;
   if (options.assembly) {

@@ -20,12 +20,20 @@
 using namespace mlir;
 using namespace mlir::autodiff;
 
+// The system's libgcc has these only from GCC 12 on, so they are linked in.
+void extendHalf() asm("__extendhfsf2");
+void floatToHalf() asm("__truncsfhf2");
+void doubleToHalf() asm("__truncdfhf2");
+
 static void *findInRuntime(StringRef name) {
   if (const kernel::Routine *routine = kernel::findRoutine(name))
     return routine->address;
   // LLVM calls these by itself, and an older libgcc lacks them.
   static const std::pair<StringRef, void *> table[] = {
 #ifdef __x86_64__
+      {"__extendhfsf2", reinterpret_cast<void *>(&extendHalf)},
+      {"__truncsfhf2", reinterpret_cast<void *>(&floatToHalf)},
+      {"__truncdfhf2", reinterpret_cast<void *>(&doubleToHalf)},
       {"__trunctfbf2", reinterpret_cast<void *>(&autodiffRtQuadToBFloat)},
       {"__truncxfbf2", reinterpret_cast<void *>(&autodiffRtExtendedToBFloat)},
 #endif
@@ -55,7 +63,7 @@ void *HostSymbols::find(StringRef name) {
   if (void *address = findInRuntime(name))
     return address;
   if (systemLibraries.empty())
-    for (const char *library : {"libm.so.6", "libmvec.so.1", "libgcc_s.so.1"})
+    for (const char *library : {"libm.so.6", "libgcc_s.so.1"})
       if (void *handle = dlopen(library, RTLD_LAZY))
         systemLibraries.emplace_back(handle, dlclose);
   for (Library &library : llvm::concat<Library>(userLibraries, systemLibraries))

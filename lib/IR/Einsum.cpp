@@ -5,6 +5,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "autodiff/IR/Einsum.h"
+
+#include "autodiff/IR/Inference.h"
 #include "autodiff/IR/Ops.h"
 #include "llvm/ADT/StringExtras.h"
 

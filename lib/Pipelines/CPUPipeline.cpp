@@ -19,7 +19,7 @@ using namespace mlir::autodiff;
 void autodiff::buildCPUPipeline(OpPassManager &manager,
                                 const CPUPipelineOptions &options) {
   bool tuned = options.tuned;
-  manager.addPass(createSetTargetPass({/*triple=*/"", options.cpu}));
+  manager.addPass(createSetTargetPass({options.triple, options.cpu}));
   if (tuned)
     manager.addPass(
         createVersionEntriesPass({llvm::to_vector(options.entries)}));

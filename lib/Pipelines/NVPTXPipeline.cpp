@@ -19,6 +19,7 @@
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Transforms/Passes.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Threading.h"
 
 using namespace mlir;
 using namespace mlir::autodiff;
@@ -26,12 +27,12 @@ using namespace mlir::autodiff;
 static constexpr StringLiteral kLibdevicePrefix = "__nv_";
 
 /// The folder that has libdevice, or nothing.
-static std::string findToolkit() {
+static std::string findToolkit(StringRef spare) {
   const char *named = std::getenv("CUDA_HOME");
-  std::string folder = named ? named : "/usr/local/cuda";
-  return llvm::sys::fs::exists(folder + "/nvvm/libdevice/libdevice.10.bc")
-             ? folder
-             : "";
+  for (StringRef folder : {StringRef(named ? named : "/usr/local/cuda"), spare})
+    if (llvm::sys::fs::exists(folder + "/nvvm/libdevice/libdevice.10.bc"))
+      return folder.str();
+  return "";
 }
 
 namespace {
@@ -63,8 +64,7 @@ struct AttachTarget
         return WalkResult::advance();
       return emitError(call.getLoc())
              << "this needs CUDA's libdevice; set CUDA_HOME to a toolkit, or "
-                "to "
-                "nvidia/cuda_nvcc of the Python package nvidia-cuda-nvcc-cu12";
+                "install mlir-autodiff[cuda] with pip";
     });
     if (result.wasInterrupted())
       return signalPassFailure();
@@ -76,6 +76,42 @@ struct AttachTarget
   std::string chip;
   int optLevel;
   bool hasToolkit;
+};
+
+/// Runs `gpu-module-to-binary`. Given no toolkit, that pass looks for one in
+/// the environment, reports an error if libdevice is not there, and succeeds
+/// all the same. This drops such errors.
+struct SerializeKernels
+    : PassWrapper<SerializeKernels, OperationPass<ModuleOp>> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(SerializeKernels)
+
+  explicit SerializeKernels(const GpuModuleToBinaryPassOptions &options) {
+    pipeline.addPass(createGpuModuleToBinaryPass(options));
+  }
+
+  void getDependentDialects(DialectRegistry &registry) const override {
+    pipeline.getDependentDialects(registry);
+  }
+
+  void runOnOperation() override {
+    std::vector<Diagnostic> held;
+    uint64_t thread = llvm::get_threadid();
+    std::optional<ScopedDiagnosticHandler> holder(
+        std::in_place, &getContext(), [&](Diagnostic &diagnostic) {
+          if (llvm::get_threadid() != thread)
+            return failure();
+          held.push_back(std::move(diagnostic));
+          return success();
+        });
+    if (succeeded(runPipeline(pipeline, getOperation())))
+      return;
+    holder.reset();
+    for (Diagnostic &diagnostic : held)
+      getContext().getDiagEngine().emit(std::move(diagnostic));
+    signalPassFailure();
+  }
+
+  OpPassManager pipeline{ModuleOp::getOperationName()};
 };
 } // namespace
 
@@ -108,7 +144,7 @@ void autodiff::buildNVPTXPipeline(OpPassManager &manager,
   ExpandMathPassOptions math;
   math.prefix = isEmulated ? "" : kLibdevicePrefix;
   GpuModuleToBinaryPassOptions binary;
-  binary.toolkitPath = isEmulated ? "" : findToolkit();
+  binary.toolkitPath = isEmulated ? "" : findToolkit(options.spareToolkit);
   binary.compilationTarget = options.format;
   OpPassManager &kernels = manager.nest<gpu::GPUModuleOp>();
   kernels.addPass(createConvertComplexToStandardPass());
@@ -120,8 +156,10 @@ void autodiff::buildNVPTXPipeline(OpPassManager &manager,
   // LLVM would load speculatively, which the emulator cannot tell from a race.
   kernels.addPass(std::make_unique<AttachTarget>(
       options.chip, isEmulated ? 0 : 2, !binary.toolkitPath.empty()));
-  manager.addPass(createGpuModuleToBinaryPass(binary));
-  manager.addPass(createSetTargetPass({/*triple=*/"", /*cpu=*/"generic"}));
+  manager.addPass(binary.toolkitPath.empty()
+                      ? std::make_unique<SerializeKernels>(binary)
+                      : createGpuModuleToBinaryPass(binary));
+  manager.addPass(createSetTargetPass({options.triple, /*cpu=*/"generic"}));
   if (isNative)
     addLoweringOfHostCode(manager, tuned, /*vectorizes=*/false);
   else

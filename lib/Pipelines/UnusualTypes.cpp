@@ -12,8 +12,6 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
-#include "llvm/TargetParser/Host.h"
-#include "llvm/TargetParser/Triple.h"
 
 using namespace mlir;
 
@@ -51,14 +49,11 @@ static bool isTinyFloat(Type type) {
 }
 
 static LogicalResult checkFloatTypes(Operation *op) {
-  static const bool hasF80 =
-      llvm::Triple(llvm::sys::getProcessTriple()).isX86();
   // A constant that was hoisted has lost its location, so its user is blamed.
   if (op->hasTrait<OpTrait::ConstantLike>())
     return success();
   Type refused = findNumberType(op, [&](Type type) {
-    return type.isTF32() || (type.isF80() && !hasF80) ||
-           (isTinyFloat(type) && computes(op));
+    return type.isTF32() || (isTinyFloat(type) && computes(op));
   });
   if (!refused)
     return success();

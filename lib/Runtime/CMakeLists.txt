@@ -3,7 +3,7 @@ add_compile_options($<IF:$<BOOL:${AUTODIFF_SANITIZE}>,-O1,-O3>)
 add_compile_options(-fno-rtti -fno-math-errno -ffunction-sections -fdata-sections)
 # A program links only the objects that it uses.
 set(CMAKE_UNITY_BUILD OFF)
-add_library(AutodiffRuntime STATIC
+set(sources
   Arena.cpp
   BFloat.cpp
   Call.cpp
@@ -39,7 +39,27 @@ add_library(AutodiffRuntime STATIC
   Sparsity/Sparsity.cpp
   ThreadPool.cpp
 )
+# These are compiled once for each instruction set.
+set(kernels Contraction/Kernels.cpp Numeric/Factorizations.cpp Numeric/Fourier.cpp Numeric/Spectral.cpp)
 
+# The ordering of SuiteSparse's AMD goes into the archive, so that users need not link it.
+find_path(AMD_INCLUDE_DIR amd.h PATH_SUFFIXES suitesparse REQUIRED)
+find_library(AMD_ARCHIVE libamd.a REQUIRED)
+
+# add_runtime(Name libamd.a flags...)
+function(add_runtime name amd)
+  add_custom_command(OUTPUT ${name}Amd.o
+    COMMAND ${CMAKE_C_COMPILER} ${ARGN} -r -nostdlib -u amd_2 ${amd} -o ${name}Amd.o
+    DEPENDS ${amd}
+    COMMENT "Extracting the ordering from ${amd}"
+  )
+  add_library(${name} STATIC ${sources} ${kernels} ${CMAKE_CURRENT_BINARY_DIR}/${name}Amd.o)
+  target_compile_definitions(${name} PRIVATE AUTODIFF_INSTRUCTION_SET=kPortable)
+  target_compile_options(${name} PRIVATE ${ARGN})
+  target_include_directories(${name} SYSTEM PRIVATE ${AMD_INCLUDE_DIR})
+endfunction()
+
+add_runtime(AutodiffRuntime ${AMD_ARCHIVE})
 add_library(Autodiff::Runtime ALIAS AutodiffRuntime)
 set_target_properties(AutodiffRuntime PROPERTIES EXPORT_NAME Runtime)
 target_include_directories(AutodiffRuntime INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
@@ -47,27 +67,23 @@ target_include_directories(AutodiffRuntime INTERFACE $<BUILD_INTERFACE:${PROJECT
 find_package(Threads REQUIRED)
 target_link_libraries(AutodiffRuntime PUBLIC Threads::Threads m ${CMAKE_DL_LIBS})
 
-# The ordering of SuiteSparse's AMD goes into the archive, so that users need not link it.
-find_path(AMD_INCLUDE_DIR amd.h PATH_SUFFIXES suitesparse REQUIRED)
-find_library(AMD_ARCHIVE libamd.a REQUIRED)
-add_custom_command(OUTPUT amd.o
-  COMMAND ${CMAKE_C_COMPILER} -r -nostdlib -u amd_2 ${AMD_ARCHIVE} -o amd.o
-  DEPENDS ${AMD_ARCHIVE}
-  COMMENT "Extracting the ordering from ${AMD_ARCHIVE}"
-)
-target_sources(AutodiffRuntime PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/amd.o)
-target_include_directories(AutodiffRuntime SYSTEM PRIVATE ${AMD_INCLUDE_DIR})
+if(AUTODIFF_AARCH64_AMD)
+  if(NOT CMAKE_CXX_COMPILER_ID STREQUAL Clang OR AUTODIFF_SANITIZE)
+    message(FATAL_ERROR "AUTODIFF_AARCH64_AMD needs Clang, and no sanitizer")
+  endif()
+  add_runtime(AutodiffRuntimeAArch64 ${AUTODIFF_AARCH64_AMD} --target=aarch64-linux-gnu)
+  set_target_properties(AutodiffRuntimeAArch64 PROPERTIES OUTPUT_NAME AutodiffRuntime EXPORT_COMPILE_COMMANDS OFF
+    ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_ARCHIVE_OUTPUT_DIRECTORY}/aarch64-linux-gnu)
+endif()
 
 # add_instruction_set(Name flags...) compiles the kernels once more, as `kName`.
 function(add_instruction_set name)
-  add_library(AutodiffKernels${name} OBJECT
-    Contraction/Kernels.cpp Numeric/Factorizations.cpp Numeric/Fourier.cpp Numeric/Spectral.cpp)
+  add_library(AutodiffKernels${name} OBJECT ${kernels})
   target_compile_definitions(AutodiffKernels${name} PRIVATE AUTODIFF_INSTRUCTION_SET=k${name})
   target_compile_options(AutodiffKernels${name} PRIVATE ${ARGN})
   target_sources(AutodiffRuntime PRIVATE $<TARGET_OBJECTS:AutodiffKernels${name}>)
 endfunction()
 
-add_instruction_set(Portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_instruction_set(Avx2 -mavx2 -mfma)
   add_instruction_set(Avx512 -mavx512f -mfma)

@@ -96,6 +96,7 @@ def build(
         c.mlirAutodiffOptionsSetTarget(handle, TARGETS.index(options.get("target", "cpu")))
         c.mlirAutodiffOptionsSetTuned(handle, options.get("tuned", True))
         c.mlirAutodiffOptionsSetStrongZero(handle, options.get("strong_zero", False))
+        c.mlirAutodiffOptionsSetProgress(handle, True)
         if "cpu" in options:
             c.mlirAutodiffOptionsSetCpu(handle, String.of(options["cpu"]))
         if "chip" in options:

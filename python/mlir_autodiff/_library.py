@@ -43,6 +43,7 @@ HostCallback = CFUNCTYPE(
 
 # Each function's result and parameters. A handle is a struct of one pointer, and passes as one.
 SIGNATURES: dict[str, list[Any]] = {
+    "mlirAutodiffGetVersion": [String],
     "mlirAutodiffSourceCreate": [c_void_p, String, String, StringCallback, c_void_p],
     "mlirAutodiffSourceDestroy": [None, c_void_p],
     "mlirAutodiffSourceGetModule": [c_void_p, c_void_p],
@@ -59,6 +60,7 @@ SIGNATURES: dict[str, list[Any]] = {
     "mlirAutodiffOptionsSetCpu": [None, c_void_p, String],
     "mlirAutodiffOptionsSetChip": [None, c_void_p, String],
     "mlirAutodiffOptionsSetTuned": [None, c_void_p, c_bool],
+    "mlirAutodiffOptionsSetProgress": [None, c_void_p, c_bool],
     "mlirAutodiffOptionsSetCache": [None, c_void_p, String],
     "mlirAutodiffOptionsAddSharedLibrary": [None, c_void_p, String],
     "mlirAutodiffExecutableCreate": [c_void_p, c_void_p, c_void_p],
@@ -85,7 +87,7 @@ def load() -> ctypes.CDLL:
     try:
         library = ctypes.CDLL(str(Path(__file__).parent / "lib" / "libAutodiff.so.0"))
     except OSError as error:
-        raise ImportError(f"{error}; mlir_autodiff needs MLIR 22 (libmlir-22 on Debian)") from None
+        raise ImportError(f"mlir_autodiff cannot load its compiler: {error}") from None
     for name, (result, *parameters) in SIGNATURES.items():
         prototype = ctypes.PYFUNCTYPE if name in HOLDING_THE_GIL else CFUNCTYPE
         setattr(library, name, prototype(result, *parameters)((name, library)))

@@ -45,3 +45,5 @@ def check_pip(*what):
     *slopes, libraries = passes(sys.executable, "-c", script, cwd="site").splitlines()
     assert slopes == ["0.25"] * 2 and all("/site/" in path for path in libraries.split()), (slopes, libraries)
     assert Path("site/mlir_autodiff/py.typed").exists()
+    version = succeeds("site/bin/autodiff-opt", "--version", env=OUTSIDE | {"PYTHONPATH": "site"})
+    assert Path(f"site/mlir_autodiff-{version.split()[1].rstrip(',')}.dist-info").exists()

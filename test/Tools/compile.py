@@ -58,6 +58,31 @@ def test_text():
     assert ".target sm_90" in succeeds(COMPILE, "a.mlir", "--emit=ptx", "--chip=sm_90", "-o", "-")
 
 
+def test_toolkit_without_libdevice():
+    source = write("a.mlir", "func.func @f(%x: tensor<?xf32>) -> tensor<?xf32> { %y = math.exp %x : tensor<?xf32> return %y : tensor<?xf32> }")
+    for folder in ".", "absent":
+        environment = os.environ | {"CUDA_HOME": folder}
+        succeeds(COMPILE, source, "--emit=ptx", "-o", "a.ptx", env=environment)
+        assert "[1]" in succeeds("autodiff-run", source, "--input=[0]", "--target=cuda-emulated", env=environment)
+
+
+def test_other_machines():
+    source, arm = write("a.mlir", LOSS), "--triple=aarch64-linux-gnu"
+    succeeds(COMPILE, source, arm, "--grad", "--emit=object", "-o", "a.o")
+    assert "elf64-littleaarch64" in succeeds("llvm-objdump", "-h", "a.o")
+    assert "generic of aarch64-linux-gnu" in open("a.h").readline()
+    for triple in "arm64-apple-darwin", "riscv64-linux-gnu", "aarch64-linux-musl", "banana":
+        refuses(f"cannot compile for '{triple}'", COMPILE, source, f"--triple={triple}", "-o", "b.so")
+    refuses("'znver3' is not the name of a 64-bit aarch64", COMPILE, source, arm, "--cpu=znver3", "-o", "b.so")
+    wide = write("b.mlir", """func.func @f(%x: f64) -> f64 {
+      %0 = arith.extf %x : f64 to f80
+      %1 = arith.mulf %0, %0 : f80
+      %2 = arith.truncf %1 : f80 to f64
+      return %2 : f64
+    }""")
+    refuses("b.mlir:3.*'f80', which only x86 has", COMPILE, wide, arm, "-o", "b.so")
+
+
 def test_refusals():
     write("a.mlir", LOSS)
     write("old.so", "what was there")

@@ -21,8 +21,8 @@ def bare_machine(**scripts):
 
 
 def test_usage():
-    assert "demo | test | build" in succeeds(sys.argv[1], "--help")
-    refuses("expected demo, test, build", sys.argv[1], "dance")
+    assert "wheel  " in succeeds(sys.argv[1], "--help")
+    refuses("expected an action", sys.argv[1], "dance")
 
 
 def test_without_apt():

@@ -54,6 +54,7 @@ CompileOptions CompileFlags::get() const {
   options.chip = chip;
   options.tuned = !plain;
   options.verifyEach = verifyEach;
+  options.showsProgress = true;
   options.configurePasses = [](PassManager &manager) {
     applyDefaultTimingPassManagerCLOptions(manager);
     return applyPassManagerCLOptions(manager);

@@ -6,9 +6,11 @@
 
 #include "Tool.h"
 
+#include "autodiff/Execution/Compiler.h"
 #include "autodiff/Execution/SourceModule.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/Statistic.h"
+#include "llvm/Config/llvm-config.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/Debug.h"
 #include "llvm/Support/Path.h"
@@ -119,6 +121,10 @@ int autodiff::runTool(int argc, char **argv, StringRef overview,
                       function_ref<LogicalResult()> body) {
   installHandlers();
   growStack();
+  llvm::cl::SetVersionPrinter([](raw_ostream &os) {
+    os << "autodiff " << getVersion()
+       << ", with LLVM " LLVM_VERSION_STRING "\n";
+  });
 
   // A build of LLVM without assertions lacks this option, but has what it sets.
   std::optional<llvm::cl::list<std::string>> debugTypes;

@@ -6,3 +6,6 @@ file(CONFIGURE OUTPUT RuntimeText.inc CONTENT "R\"header(@runtime_text@)header\"
 
 add_autodiff_tool(autodiff-compile autodiff-compile.cpp Header.cpp)
 target_include_directories(autodiff-compile PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+if(TARGET AutodiffRuntimeAArch64)
+  add_dependencies(autodiff-compile AutodiffRuntimeAArch64)
+endif()

@@ -8,7 +8,6 @@
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Format.h"
-#include "llvm/TargetParser/Host.h"
 
 using namespace mlir;
 using namespace mlir::autodiff;
@@ -85,8 +84,9 @@ std::string autodiff::buildHeader(const ObjectCode &code,
   std::string text;
   llvm::raw_string_ostream os(text);
   os << "// Made by autodiff-compile for the processor "
-     << (options.cpu == "native" ? llvm::sys::getHostCPUName()
-                                 : StringRef(options.cpu));
+     << options.getProcessorName();
+  if (!options.triple.empty())
+    os << " of " << options.triple;
   if (options.target != Target::CPU)
     os << " and "
        << (options.target == Target::CUDA ? "a GPU from " + options.chip + " on"

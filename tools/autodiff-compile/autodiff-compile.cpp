@@ -13,6 +13,7 @@
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Program.h"
+#include "llvm/TargetParser/Triple.h"
 
 using namespace mlir;
 using namespace mlir::autodiff;
@@ -54,6 +55,10 @@ struct Options {
           clEnumValN(Output::Cubin, "cubin",
                      "The GPU's kernels, assembled for --chip"))};
   CompileFlags compile{category};
+  cl::opt<std::string> triple{
+      "triple", cl::value_desc("TRIPLE"), cat,
+      cl::desc("The machine to compile for, such as aarch64-linux-gnu "
+               "(default: this one)")};
 
   bool emitsKernels() const {
     return emit == Output::PTX || emit == Output::Cubin;
@@ -125,16 +130,35 @@ writeFiles(ArrayRef<std::pair<std::string, StringRef>> files) {
 }
 
 /// Links `object` and the runtime into a shared library, and gives its bytes.
-static FailureOr<std::string> linkLibrary(StringRef object) {
+static FailureOr<std::string> linkLibrary(StringRef object,
+                                          const CompileOptions &options) {
   setToolActivity("linking");
+  std::string runtime = findOwnLibrary("libAutodiffRuntime.a");
+  SmallVector<std::string> compilers = {"cc", "clang", "clang-22"};
+  if (options.isCross()) {
+    // Debian's name for the architecture's folders and tools.
+    std::string prefix =
+        llvm::Triple::getArchTypeName(llvm::Triple(options.triple).getArch())
+            .str() +
+        "-linux-gnu";
+    runtime = findOwnLibrary(prefix + "/libAutodiffRuntime.a");
+    compilers = {prefix + "-gcc"};
+  }
+  if (!fs::exists(runtime))
+    return reportError("a shared library needs the runtime '" + runtime +
+                       "', which this installation lacks; see 'Another "
+                       "machine' in docs/embedding.md");
   const char *chosen = std::getenv("CC");
   llvm::ErrorOr<std::string> compiler = std::errc::no_such_file_or_directory;
-  for (const char *name : {chosen, "cc", "clang", "clang-22"})
-    if (!compiler && name && *name)
+  if (chosen && *chosen)
+    compiler = llvm::sys::findProgramByName(chosen);
+  for (const std::string &name : compilers)
+    if (!compiler)
       compiler = llvm::sys::findProgramByName(name);
   if (!compiler)
-    return reportError("a shared library needs a C compiler to link it; set "
-                       "CC, or use --emit=object");
+    return reportError(
+        "a shared library needs a C compiler to link it; install " +
+        compilers.front() + ", set CC, or use --emit=object");
 
   SmallString<128> folder;
   if (std::error_code error = fs::createUniqueDirectory("autodiff", folder))
@@ -148,8 +172,8 @@ static FailureOr<std::string> linkLibrary(StringRef object) {
     return failure();
   int status = llvm::sys::ExecuteAndWait(
       *compiler,
-      {*compiler, "-shared", "-o", output, input,
-       findOwnLibrary("libAutodiffRuntime.a"), "-pthread", "-lm", "-ldl",
+      {*compiler, "-shared", "-o", output, input, runtime, "-pthread", "-lm",
+       "-ldl",
        "-Wl,-z,nodelete,--gc-sections,--strip-debug,--undefined="
        "autodiffContextCreate,--undefined=autodiffCallInto",
        "-Xlinker", "--version-script=" + script},
@@ -201,6 +225,7 @@ static LogicalResult run(const Options &options, ModuleOp module) {
   llvm::raw_string_ostream ir(text);
   CompileOptions how = options.compile.get();
   how.target = options.emitsKernels() ? Target::CUDA : how.target;
+  how.triple = options.triple;
   how.cubin = options.emit == Output::Cubin;
   how.llvmIR = options.emit == Output::LLVM ? &ir : nullptr;
   FailureOr<ObjectCode> code = compile(module, *entries, how);
@@ -213,7 +238,7 @@ static LogicalResult run(const Options &options, ModuleOp module) {
   if (options.emit == Output::Object)
     contents = object.str();
   else if (options.emit == Output::Shared)
-    contents = linkLibrary(object);
+    contents = linkLibrary(object, how);
   if (failed(contents))
     return failure();
 

@@ -17,6 +17,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import chart
 import jax
 import numpy as np
 from ordinary_programs import PROGRAMS
@@ -69,7 +70,10 @@ def agree(own: list[Any], other: list[Any]) -> bool:
     )
 
 
-def report(names: list[str], own: dict[str, Outcome], peers: dict[str, dict[str, Outcome]]) -> None:
+def report(
+    names: list[str], own: dict[str, Outcome], peers: dict[str, dict[str, Outcome]]
+) -> dict[str, float]:
+    """Prints the table, and returns the speed-ups."""
     print("| Program | autodiff, ms |", *(f"{who}, ms |" for who in peers), "Speed-up |")
     print("| --- |" + " --: |" * (len(peers) + 2))
     speedups = []
@@ -83,6 +87,7 @@ def report(names: list[str], own: dict[str, Outcome], peers: dict[str, dict[str,
         print(f"| {name} | {own[name][0]:.2f} | {' | '.join(cells)} | {speedups[-1]:.2f}x |")
     mean, least = statistics.geometric_mean(speedups), min(speedups)
     print(f"\nOver the fastest peer: geometric mean {mean:.2f}x, least {least:.2f}x.")
+    return dict(zip(names, speedups, strict=True))
 
 
 def main() -> None:
@@ -90,6 +95,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", metavar="PROGRAM", help="default: all")
     parser.add_argument("--old-jax", metavar="PYTHON", help="an interpreter with another JAX")
     parser.add_argument("--seconds", type=float, default=1, help="how long to time each for")
+    parser.add_argument("--chart", type=Path, metavar="SVG", help="draw the speed-ups")
     parser.add_argument("--child", nargs=2, help=argparse.SUPPRESS)
     options = parser.parse_args()
     names = options.names or [*PROGRAMS]
@@ -110,7 +116,9 @@ def main() -> None:
             if subprocess.call([python, *sys.argv, "--child", who, output]):
                 sys.exit(f"error: the run of {who} has failed")
             found.update([pickle.loads(output.read_bytes())])
-    report(names, found.pop("autodiff"), found)
+    speedups = report(names, found.pop("autodiff"), found)
+    if options.chart:
+        options.chart.write_text(chart.draw(speedups))
 
 
 if __name__ == "__main__":

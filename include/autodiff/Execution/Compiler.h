@@ -48,10 +48,21 @@ struct CompileOptions {
   /// A folder that keeps machine code for the CPU, or empty for none. Code that
   /// is found there is not compiled, so no pass runs and none warns.
   std::string cacheDirectory = "";
+  /// The machine to compile for, such as `aarch64-linux-gnu`, or empty for this
+  /// one. For another architecture, a `cpu` of `native` means any processor.
+  std::string triple = "";
+  /// Whether a compile of over two seconds shows its progress on standard
+  /// error, if that is a terminal.
+  bool showsProgress = false;
+
+  /// Whether `triple` names another architecture than this machine's.
+  bool isCross() const;
+  /// `cpu`, with LLVM's name in place of `native`.
+  StringRef getProcessorName() const;
 };
 
-/// A position-independent object file for the host's architecture, in which
-/// each entry `@f` is the `AutodiffFunction` named `autodiff_f`.
+/// A position-independent object file, in which each
+/// entry `@f` is the `AutodiffFunction` named `autodiff_f`.
 struct ObjectCode {
   SmallVector<char, 0> bytes;
   /// A copy of the GPU's kernels, which `bytes` holds too.
@@ -60,6 +71,9 @@ struct ObjectCode {
   /// Where the module declares each function that it does not define.
   llvm::StringMap<LocationAttr> declarations;
 };
+
+/// The version of this library, such as `1.2.3`.
+StringRef getVersion();
 
 /// Adds every dialect, extension and translation that `compile` may need.
 void registerForCompilation(DialectRegistry &registry);

@@ -36,6 +36,9 @@ struct CPUPipelineOptions : PassPipelineOptions<CPUPipelineOptions> {
       llvm::cl::desc("The functions to export (default: the public ones)")};
   Option<Backend> backend{*this, "backend", llvm::cl::init(Backend::Native),
                           llvm::cl::desc("The back end"), getBackendNames()};
+  Option<std::string> triple{
+      *this, "triple",
+      llvm::cl::desc("The host to compile for (default: this machine)")};
 };
 
 /// Expands requests and lowers a module to the LLVM dialect. Each entry `@f`
@@ -56,6 +59,12 @@ struct NVPTXPipelineOptions : PassPipelineOptions<NVPTXPipelineOptions> {
       llvm::cl::desc("The functions to export (default: the public ones)")};
   Option<Backend> backend{*this, "backend", llvm::cl::init(Backend::Native),
                           llvm::cl::desc("The back end"), getBackendNames()};
+  Option<std::string> triple{
+      *this, "triple",
+      llvm::cl::desc("The host to compile for (default: this machine)")};
+  Option<std::string> spareToolkit{
+      *this, "spare-toolkit",
+      llvm::cl::desc("A folder to use if CUDA_HOME has no libdevice")};
 };
 
 /// The same, with host code in the LLVM dialect and kernels in a `gpu.binary`.

@@ -112,6 +112,10 @@ struct KernelsFor : Vectors<T> {
           Vector a = broadcast(rows[i] + *depth);
           UNROLLED for (int j = 0; j < Width; ++j) {
             sums[i][j] = multiplyAdd(a, row[j], sums[i][j]);
+#ifdef __aarch64__
+            // Clang would load all elements of A first, and spill the sums.
+            asm volatile("" : "+w"(sums[i][j]) : : "memory");
+#endif
           }
         }
         // Packed doubles use a whole cache line at each step, which is too fast

@@ -17,6 +17,8 @@
 
 #ifdef __AVX2__
 #include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
 #endif
 
 // NOLINTNEXTLINE(misc-anonymous-namespace-in-header)
@@ -127,6 +129,11 @@ struct Vectors {
       return _mm256_fmadd_ps(a, b, c);
     else
       return _mm256_fmadd_pd(a, b, c);
+#elif defined(__aarch64__)
+    if constexpr (sizeof(T) == 4)
+      return vfmaq_f32(c, a, b);
+    else
+      return vfmaq_f64(c, a, b);
 #else
     return a * b + c;
 #endif

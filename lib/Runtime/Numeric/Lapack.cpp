@@ -80,8 +80,9 @@ static void load() {
         return 1;
       },
       &loaded);
-  for (const char *path : {static_cast<const char *>(loaded.text),
-                           "libopenblas.so.0", "liblapack.so.3"})
+  for (const char *path :
+       {static_cast<const char *>(loaded.text), "libscipy_openblas.so",
+        "libopenblas.so.0", "liblapack.so.3"})
     if (*path && lapack.open(path))
       return;
 }

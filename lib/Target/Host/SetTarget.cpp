@@ -36,6 +36,22 @@ static unsigned getX86VectorBits(StringRef cpu) {
   return has("avx2") && has("fma") ? 256 : 128;
 }
 
+/// Only x86 has the type `f80`.
+static LogicalResult refuseExtendedFloats(Operation *root) {
+  auto isF80 = [](Type type) {
+    return type.walk([](Float80Type) { return WalkResult::interrupt(); })
+        .wasInterrupted();
+  };
+  WalkResult result = root->walk([&](Operation *op) -> WalkResult {
+    if (llvm::none_of(op->getOperandTypes(), isF80))
+      return WalkResult::advance();
+    return emitError(op->getLoc())
+           << "this cannot be compiled for 'f80', which only x86 has; use f64 "
+              "or f128";
+  });
+  return failure(result.wasInterrupted());
+}
+
 namespace {
 struct SetTargetPass : autodiff::impl::SetTargetPassBase<SetTargetPass> {
   using Base::Base;
@@ -53,6 +69,8 @@ struct SetTargetPass : autodiff::impl::SetTargetPassBase<SetTargetPass> {
       target.numCores = 108;
       target.warpSize = 32;
       target.sharedMemoryBytes = 48 << 10;
+    } else if (failed(refuseExtendedFloats(getOperation()))) {
+      return signalPassFailure();
     }
     target.attachTo(getOperation());
   }
