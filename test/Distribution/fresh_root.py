@@ -6,9 +6,9 @@ from this interpreter's packages, which spares downloading 7 GB again.
 """
 
 import re
+import shlex
 import shutil
 import sys
-import sysconfig
 import tarfile
 import zipfile
 from pathlib import Path
@@ -19,6 +19,7 @@ from consumers import passes
 SOURCE, DIST = map(Path, sys.argv[1:])
 (WHEEL,), (SDIST,) = DIST.glob("*.whl"), DIST.glob("*.tar.gz")
 VERSION = re.search(r"project\(Autodiff VERSION (\S+)", (SOURCE / "CMakeLists.txt").read_text())[1]
+LENT = [path for path in sys.path if path.endswith(("site-packages", "dist-packages"))]
 LOG = "func.func @f(%x: f64) -> f64 { %y = math.log %x : f64 return %y : f64 }"
 
 
@@ -32,13 +33,17 @@ def check_files():
     assert all(name in licences for name in ("LICENSE", "llvm", "mlir", "suitesparse", "zlib", "zstd", "bz2", "minizip", "stdc++"))
     library = "unpacked/mlir_autodiff/lib/libAutodiff.so.0"
     needed = re.findall(r"Shared library: \[(?:lib)?([a-z_]+)", passes("readelf", "--dynamic", library))
-    assert set(needed) <= {"c", "m", "gcc_s", "ld"}, needed
+    assert set(needed) <= {"c", "m", "gcc_s", "ld", "bz"} and any(Path("unpacked").glob("*.libs/libbz2-*")), needed
+    assert "$ORIGIN/../../scipy_openblas32/lib" in passes("readelf", "--dynamic", library)
     exported = passes("nm", "--dynamic", "--defined-only", "--demangle", "--just-symbols", library).splitlines()
     assert not [name for name in exported if not re.match("mlirAutodiff|autodiff|cu(blas|fft|solver|[A-Z])", name)]
 
 
 def inside(command):
-    return passes("chroot", "root", "env", "-i", "PATH=/venv/bin:/usr/bin", "HOME=/root", "sh", "-c", f"cd /tmp && {command}")
+    """Runs a command in the root. The mounts are private to it."""
+    mounts = [f"mkdir -p root/lent{i} && mount --bind -o ro {shlex.quote(path)} root/lent{i}" for i, path in enumerate(LENT)]
+    enter = ["unshare", "--mount", "sh", "-c", " && ".join([*mounts, "mount -t proc proc root/proc", 'exec chroot root "$@"']), "sh"]
+    return passes(*enter, "env", "-i", "PATH=/venv/bin:/usr/bin", "HOME=/root", "sh", "-c", f"cd /tmp && {command}")
 
 
 def check_fresh_root():
@@ -57,10 +62,7 @@ def check_fresh_root():
     shutil.copytree(SOURCE / "test/Support", "root/tmp/Support")
     for path in "README.md", "test/Examples/transcripts.py":
         shutil.copy(SOURCE / path, "root/tmp")
-    packages = sysconfig.get_path("platlib")
-    passes("cp", "-r", "--reflink=auto", packages, "root/lent")
-    Path("root/lent/autodiff.pth").unlink()
-    write(next(Path("root/venv").glob("lib/*/site-packages")) / "lent.pth", "/lent")
+    write(next(Path("root/venv").glob("lib/*/site-packages")) / "lent.pth", "".join(f"/lent{i}\n" for i in range(len(LENT))))
     inside("PYTHONPATH=/tmp/Support python3 transcripts.py README.md")
 
 
