@@ -12,6 +12,7 @@ set(sources
   Contraction/Gemm.cpp
   Contraction/Loops.cpp
   Contraction/Stream.cpp
+  Contraction/Winograd.cpp
   Cores.cpp
   Device/Blas.cpp
   Device/Device.cpp
@@ -32,6 +33,7 @@ set(sources
   Numeric/Lapack.cpp
   Numeric/Numeric.cpp
   Runtime.cpp
+  SmallLaunches.cpp
   Sorting.cpp
   Sparsity/Colouring.cpp
   Sparsity/Products.cpp
@@ -40,7 +42,8 @@ set(sources
   ThreadPool.cpp
 )
 # These are compiled once for each instruction set.
-set(kernels Contraction/Kernels.cpp Numeric/Factorizations.cpp Numeric/Fourier.cpp Numeric/Spectral.cpp)
+set(kernels Contraction/Kernels.cpp Contraction/WinogradTiles.cpp Numeric/Factorizations.cpp
+            Numeric/Fourier.cpp Numeric/Spectral.cpp)
 
 # The ordering of SuiteSparse's AMD goes into the archive, so that users need not link it.
 find_path(AMD_INCLUDE_DIR amd.h PATH_SUFFIXES suitesparse REQUIRED)

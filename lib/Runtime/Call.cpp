@@ -274,7 +274,9 @@ void autodiffRtLaunch(void (*task)(void *closure, int64_t index, void *scratch),
       return;
   }
 
-  if (count == 1 || frame.getNumThreads() == 1) {
+  if (count == 1 || frame.getNumThreads() == 1 ||
+      (count <= SmallLaunches::kMostTasks &&
+       !frame.call.context->getExtension().smallLaunches.askForThreads())) {
     for (int64_t index = 0; index < count && !frame.hasFailed(); ++index)
       task(closure, index, scratch);
   } else {
@@ -403,8 +405,10 @@ AutodiffStatus autodiffRtInvoke(AutodiffContext *context,
     }
   };
   setTypes(cursor);
+  extension.smallLaunches.beginCall(reinterpret_cast<const void *>(body));
   if (!frame.hasFailed())
     body(arguments, results);
+  extension.smallLaunches.endCall();
   setTypes(cursor);
   for (AutodiffTensor &result : outputs)
     if (!frame.hasFailed())

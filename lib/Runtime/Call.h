@@ -8,6 +8,7 @@
 #define AUTODIFF_LIB_RUNTIME_CALL_H
 
 #include "Arena.h"
+#include "SmallLaunches.h"
 #include "ThreadPool.h"
 #include "autodiff/Runtime/Support.h"
 
@@ -52,6 +53,7 @@ struct Extension {
   const uint8_t *isOnDevice = nullptr;
   /// Whether the function that is being called was compiled to honour those.
   bool takesPlacement = false;
+  SmallLaunches smallLaunches;
 };
 
 /// The current thread's own extension, which lasts until the thread ends.

@@ -46,6 +46,12 @@ const T &chooseForProcessor(const T &portable, const T &avx2, const T &avx512) {
 #define AUTODIFF_FOR_PROCESSOR(what) kPortable##what
 #endif
 
+/// The name of `what` for the instruction set that is being compiled.
+#define AUTODIFF_FOR_THIS_ISA(what)                                            \
+  AUTODIFF_JOIN(AUTODIFF_INSTRUCTION_SET, what)
+#define AUTODIFF_JOIN(a, b) AUTODIFF_PASTE(a, b)
+#define AUTODIFF_PASTE(a, b) a##b
+
 } // namespace autodiff::runtime
 
 #endif // AUTODIFF_LIB_RUNTIME_PROCESSOR_H

@@ -90,7 +90,7 @@ static void contractNaively(std::span<const Loop> loops, const T *a, const T *b,
 }
 
 template <typename T>
-static void check(const std::vector<Loop> &loops) {
+static void check(const std::vector<Loop> &loops, bool prefersFresh = false) {
   static Context contexts[] = {Context(1), Context(2), Context(5)};
   Operand<T> a(loops, &Loop::strideA), b(loops, &Loop::strideB),
       c(loops, &Loop::strideC);
@@ -99,7 +99,7 @@ static void check(const std::vector<Loop> &loops) {
     elements[between(0, int64_t(elements.size()) - 1)] =
         T(oneIn(3) ? NAN : INFINITY);
   }
-  bool isFresh = c.origin == c.elements.data() && oneIn(2);
+  bool isFresh = c.origin == c.elements.data() && (prefersFresh || oneIn(2));
   if (isFresh)
     std::ranges::fill(c.elements, T(NAN));
   std::vector<T> initial(c.elements.begin(), c.elements.end()), first;
@@ -190,6 +190,34 @@ static void checkWithGradients(std::vector<Loop> loops) {
   }
 }
 
+/// Checks a 3x3 convolution with enough channels for Winograd's method, and its
+/// gradients. Each operand has its channels last at times.
+static void checkWinograd(int64_t n, int64_t h, int64_t w) {
+  int64_t c = 16 * between(2, 4), k = 16 * between(3, 4);
+  std::vector<Loop> loops = {{n, c * (h + 2) * (w + 2), 0, k * h * w},
+                             {k, 0, 9 * c, h * w},
+                             {h, w + 2, 0, w},
+                             {w, 1, 0, 1},
+                             {c, (h + 2) * (w + 2), 9, 0},
+                             {3, w + 2, 3, 0},
+                             {3, 1, 1, 0}};
+  for (auto [stride, axis] : {std::pair(&Loop::strideA, 4),
+                              {&Loop::strideB, 4},
+                              {&Loop::strideC, 1}}) {
+    if (!oneIn(3))
+      continue;
+    for (int spatial : {2, 3, 5, 6})
+      loops[spatial].*stride *= loops[axis].extent;
+    loops[axis].*stride = 1;
+  }
+  for (int i = 0; i < 6; ++i) {
+    if (i < 3 || n * h * w < 1000)
+      check<float>(loops, /*prefersFresh=*/true);
+    for (Loop &loop : loops)
+      std::swap(i % 2 ? loop.strideB : loop.strideA, loop.strideC);
+  }
+}
+
 /// One running sum of 2^25 ones would stop at 2^24.
 static void checkLongSums() {
   Context context(1);
@@ -213,7 +241,8 @@ int main(int argc, char **argv) {
   for (auto [count, points] :
        {std::pair(200, 200), {400, 20'000}, {100, 500'000}, {12, 8'000'000}})
     for (int i = 0; i < count * rounds; ++i)
-      (i % 2 ? check<float> : check<double>)(makeRandomLoops(points));
+      (i % 2 ? check<float> : check<double>)(makeRandomLoops(points),
+                                             /*prefersFresh=*/false);
 
   // These shapes need several blocks along each group of loops, or have so few
   // rows that B is read in place.
@@ -230,5 +259,13 @@ int main(int argc, char **argv) {
                       {20, 400, 9, 0},
                       {3, 20, 3, 0},
                       {3, 1, 1, 0}});
+  // The last two take several chunks: of images, and of one image's rows.
+  for (auto [n, h, w] : {std::array<int64_t, 3>{12, 4, 4},
+                         {3, 9, 11},
+                         {1, 20, 17},
+                         {2, 7, 24},
+                         {50, 8, 8},
+                         {1, 61, 60}})
+    checkWinograd(n, h, w);
   checkLongSums();
 }

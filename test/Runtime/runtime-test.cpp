@@ -8,6 +8,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "../../lib/Runtime/SmallLaunches.h"
 #include "Harness.h"
 
 #include <algorithm>
@@ -418,6 +419,20 @@ static void testFormerContext() {
   std::ranges::copy(later, bytes + kEnd);
 }
 
+/// The choice follows whichever way is faster, as that changes.
+static void testSmallLaunches() {
+  autodiff::runtime::SmallLaunches launches;
+  for (bool threadsWin : {true, false, true}) {
+    int slowCalls = 0;
+    for (int call = 0; call < 2000; ++call) {
+      bool isSlow = launches.askForThreads() != threadsWin;
+      launches.record(isSlow ? 1200 : 1000);
+      slowCalls += isSlow && call >= 1000;
+    }
+    EXPECT(slowCalls > 0 && slowCalls <= 10);
+  }
+}
+
 int main() {
   alarm(120);
   testArguments();
@@ -432,6 +447,7 @@ int main() {
   testHostThreads();
   testConcurrentCallers();
   testBusyPool();
+  testSmallLaunches();
   testRoundingMode();
   testLowestFailure();
   testFork();

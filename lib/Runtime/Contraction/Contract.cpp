@@ -11,9 +11,12 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Contract.h"
+
 #include "../Call.h"
 #include "../Processor.h"
 #include "Plan.h"
+#include "Winograd.h"
 
 #include <cstring>
 #include <numeric>
@@ -197,7 +200,7 @@ static int64_t countPartialSums(const Contraction &contraction,
 // Running
 //===----------------------------------------------------------------------===//
 
-static void clear(char *data, int64_t bytes) {
+void autodiff::runtime::clear(char *data, int64_t bytes) {
   constexpr int64_t kTaskBytes = 128 << 10;
   launch(divideCeil(bytes, kTaskBytes), 0, [=](int64_t task, void *) {
     int64_t start = task * kTaskBytes;
@@ -324,6 +327,13 @@ static void run(Contraction &contraction, const Kernels &kernels) {
   frame.free(sums);
 }
 
+void autodiff::runtime::contractFloats(const char *a, const char *b, char *c,
+                                       const Loops &loops, bool overwrite) {
+  Contraction contraction = classify(a, b, c, loops);
+  contraction.overwrite = overwrite;
+  run(contraction, getProcessor().instructionSet->f32);
+}
+
 template <typename T>
 static void runTiny(const char *a, const char *b, char *c, const Loops &loops) {
   loops.forEachPoint([=](int64_t offsetA, int64_t offsetB, int64_t offsetC) {
@@ -367,6 +377,9 @@ void autodiffRtContract(AutodiffElementType type, const void *a, const void *b,
                                                              bytesC, nest);
     return;
   }
+  if (type == AutodiffF32 && freshCount > 0 &&
+      convolveByWinograd(bytesA, bytesB, bytesC, nest, freshCount))
+    return;
   Contraction contraction = classify(bytesA, bytesB, bytesC, nest);
   contraction.overwrite =
       !contraction.overlaps && countOutputs(contraction) == freshCount;

@@ -12,6 +12,7 @@
 #ifndef AUTODIFF_LIB_RUNTIME_NUMERIC_NUMERIC_H
 #define AUTODIFF_LIB_RUNTIME_NUMERIC_NUMERIC_H
 
+#include "../Processor.h"
 #include "autodiff/Runtime/Library.h"
 #include "autodiff/Runtime/Runtime.h"
 
@@ -49,12 +50,6 @@ extern const Factorizations kAvx512Factorizations, kAvx2Factorizations,
     kPortableFactorizations;
 extern const decltype(&autodiffRtFourier) kAvx512Fourier, kAvx2Fourier,
     kPortableFourier;
-
-/// The name of `what` for the instruction set that is being compiled.
-#define AUTODIFF_FOR_THIS_ISA(what)                                            \
-  AUTODIFF_JOIN(AUTODIFF_INSTRUCTION_SET, what)
-#define AUTODIFF_JOIN(a, b) AUTODIFF_PASTE(a, b)
-#define AUTODIFF_PASTE(a, b) a##b
 
 } // namespace autodiff::runtime
 

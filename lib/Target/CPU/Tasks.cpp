@@ -28,7 +28,7 @@ using arith::AtomicRMWKind;
 
 /// The number of scalar operations that makes a task worth handing to another
 /// thread. It amounts to a few microseconds of vector code.
-static constexpr int64_t taskWork = 1 << 18;
+static constexpr int64_t taskWork = 1 << 17;
 /// The number of tasks must not depend on the number of threads, so this limit
 /// is high enough to balance the load over many.
 static constexpr int64_t maxTasks = 128;

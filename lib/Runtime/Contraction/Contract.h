@@ -1,0 +1,24 @@
+//===- Contract.h - Contractions within the runtime -------------*- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef AUTODIFF_LIB_RUNTIME_CONTRACTION_CONTRACT_H
+#define AUTODIFF_LIB_RUNTIME_CONTRACTION_CONTRACT_H
+
+#include "Loops.h"
+
+namespace autodiff::runtime {
+
+/// Adds `a * b` to `c` in `f32`, or overwrites the elements that the loops
+/// reach. No two points outside the depth may reach the same element.
+void contractFloats(const char *a, const char *b, char *c, const Loops &loops,
+                    bool overwrite);
+
+/// Fills memory with zeros, on all threads.
+void clear(char *data, int64_t bytes);
+
+} // namespace autodiff::runtime
+
+#endif // AUTODIFF_LIB_RUNTIME_CONTRACTION_CONTRACT_H

@@ -1,0 +1,46 @@
+//===- SmallLaunches.h - Whether small kernels gain from threads *- C++ -*-===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef AUTODIFF_LIB_RUNTIME_SMALLLAUNCHES_H
+#define AUTODIFF_LIB_RUNTIME_SMALLLAUNCHES_H
+
+#include <cstdint>
+
+namespace autodiff::runtime {
+
+/// A launch of a few tasks moves its data to another core's cache, and the next
+/// kernel moves it back. Whether that pays depends on the distance between the
+/// cores, so this times some calls of a function each way, and keeps to the
+/// faster. Results do not depend on the choice.
+class SmallLaunches {
+public:
+  static constexpr int64_t kMostTasks = 4;
+
+  /// `function` tells one function from another.
+  void beginCall(const void *function);
+  void endCall();
+  /// Learns from a call that took `time`.
+  void record(int64_t time);
+  /// Records a small launch, and says whether it should use threads.
+  bool askForThreads() {
+    hasAsked = true;
+    return usesThreads != isTrial();
+  }
+
+private:
+  /// A trial takes two calls, since the first has to move the data.
+  bool isTrial() const { return callsToTrial <= 0; }
+
+  const void *function = nullptr;
+  bool hasAsked = false, usesThreads = true;
+  int32_t callsToTrial = 3, interval = 8;
+  /// When this call began, and the least time of the last two before a trial.
+  int64_t start = 0, usual = INT64_MAX;
+};
+
+} // namespace autodiff::runtime
+
+#endif // AUTODIFF_LIB_RUNTIME_SMALLLAUNCHES_H
