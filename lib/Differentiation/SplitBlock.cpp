@@ -409,7 +409,7 @@ LogicalResult SplitBlock::chooseResiduals(const Request &request, Sweep *parent,
               "tensor can hold, and that cannot be computed again";
 
   // A costly result is saved too, if the tape stays within a few times the
-  // least.
+  // least. The one more element is for an index, such as that of a slice.
   constexpr int64_t kMostGrowth = 4;
   auto measure = [](const DenseSet<Value> &values) {
     return llvm::sum_of(llvm::map_range(values, estimateSize), int64_t(0));
@@ -418,7 +418,7 @@ LogicalResult SplitBlock::chooseResiduals(const Request &request, Sweep *parent,
        options.saving == Saving::Least && tapeCost <= 16 * kTapeCost;
        tapeCost *= 4) {
     if (auto faster = findCheapestCut(parent, options, tapeCost, &*cut);
-        faster && measure(*faster) <= kMostGrowth * measure(*cut)) {
+        faster && measure(*faster) <= kMostGrowth * (measure(*cut) + 1)) {
       cut = std::move(faster);
       break;
     }

@@ -86,6 +86,7 @@ void autodiff::addKernelFormation(OpPassManager &functions, bool tuned,
     functions.addPass(createSplitRecurrencesPass());
     functions.addPass(createSimplifyPass());
     functions.addPass(createChooseLayoutsPass());
+    functions.addPass(createSkipZerosPass());
     functions.addPass(createPackInvariantsPass());
   }
   if (tuned)

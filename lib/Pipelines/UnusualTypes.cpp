@@ -10,6 +10,7 @@
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
@@ -127,27 +128,59 @@ static void computeInSingle(Operation *op) {
   result.replaceAllUsesExcept(rounded, rounded);
 }
 
+/// Makes `op`, a select or a branch, choose among bits in place of `bf16`s.
+static void chooseBits(Operation *op) {
+  ImplicitLocOpBuilder builder(op->getLoc(), op);
+  for (OpResult result : op->getResults()) {
+    Type type = result.getType();
+    if (!isa<VectorType>(type) || !getElementTypeOrSelf(type).isBF16())
+      continue;
+    Type bits = cast<VectorType>(type).clone(builder.getI16Type());
+    SmallVector<OpOperand *> choices;
+    for (Region &region : op->getRegions())
+      choices.push_back(
+          &region.front().back().getOpOperand(result.getResultNumber()));
+    if (choices.empty())
+      choices = {&op->getOpOperand(1), &op->getOpOperand(2)};
+    for (OpOperand *choice : choices) {
+      builder.setInsertionPoint(choice->getOwner());
+      choice->set(arith::BitcastOp::create(builder, bits, choice->get()));
+    }
+    result.setType(bits);
+    builder.setInsertionPointAfter(op);
+    auto chosen = arith::BitcastOp::create(builder, type, result);
+    result.replaceAllUsesExcept(chosen, chosen);
+  }
+}
+
 /// Rounds to `bf16` with integer ops. The instruction of x86 flushes subnormal
 /// numbers, and without it LLVM makes a call for each lane.
 static void expandBFloat(Operation *root) {
-  SmallVector<Operation *> roundings;
+  SmallVector<Operation *> conversions;
   root->walk([](Operation *op) {
     if (isa<arith::AddFOp, arith::DivFOp, arith::MaximumFOp, arith::MaxNumFOp,
             arith::MinimumFOp, arith::MinNumFOp, arith::MulFOp, arith::SubFOp,
             math::FmaOp>(op) &&
         getElementTypeOrSelf(op->getResult(0)).isBF16())
       computeInSingle(op);
+    // LLVM makes those calls even to pass a vector through a branch.
+    if (isa<arith::SelectOp, scf::IfOp>(op))
+      chooseBits(op);
   });
   root->walk([&](arith::TruncFOp op) {
     if (getElementTypeOrSelf(op.getType()).isBF16())
-      roundings.push_back(op);
+      conversions.push_back(op);
   });
-  if (roundings.empty())
+  root->walk([&](arith::ExtFOp op) {
+    if (getElementTypeOrSelf(op.getIn()).isBF16())
+      conversions.push_back(op);
+  });
+  if (conversions.empty())
     return;
   RewritePatternSet patterns(root->getContext());
   arith::populateExpandBFloat16Patterns(patterns);
   (void)applyOpPatternsGreedily(
-      roundings, std::move(patterns),
+      conversions, std::move(patterns),
       GreedyRewriteConfig()
           .setStrictness(GreedyRewriteStrictness::ExistingOps)
           .enableFolding(false));

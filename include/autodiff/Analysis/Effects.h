@@ -12,9 +12,9 @@
 
 namespace mlir::autodiff {
 
-/// Marks a call that pushes residuals on the stacks of the recursive function
-/// that is being split. Until the stacks are threaded through it as operands,
-/// such a call counts as having a side effect.
+/// Marks an op that pushes or pops residuals on the stacks of the recursive
+/// function that is being split. Until the stacks are threaded through it as
+/// operands, such an op counts as having a side effect.
 inline constexpr StringLiteral kPushesAttrName = "autodiff.pushes";
 
 /// Answers questions about side effects, and looks into callees to do so. It

@@ -24,28 +24,29 @@ using namespace mlir::autodiff::approx;
 // Polynomials
 //===----------------------------------------------------------------------===//
 
-/// Horner's rule over every `step`th coefficient.
-static Scalar horner(ArrayRef<double> coefficients, size_t step, Scalar x) {
-  Scalar sum = x.constant(coefficients.front());
-  for (size_t i = step; i < coefficients.size(); i += step)
-    sum = fma(sum, x, coefficients[i]);
-  return sum;
+/// Estrin's scheme, whose chains of dependent ops have logarithmic length.
+static Scalar estrin(ArrayRef<double> coefficients, Scalar x) {
+  auto terms = llvm::map_to_vector(llvm::reverse(coefficients),
+                                   [&](double c) { return x.constant(c); });
+  while (terms.size() > 1) {
+    for (size_t i = 0; i < terms.size(); i += 2)
+      terms[i / 2] =
+          i + 1 < terms.size() ? fma(terms[i + 1], x, terms[i]) : terms[i];
+    terms.truncate(llvm::divideCeil(terms.size(), 2));
+    if (terms.size() > 1)
+      x = x * x;
+  }
+  return terms.front();
 }
 
-Scalar approx::evaluate(Table polynomial, Scalar x) {
-  // A long chain of dependent ops fills the processor's scheduler, so the high
-  // terms are split into two independent chains. The low terms dominate the
-  // rounding error, and stay in one chain.
-  constexpr size_t kLongest = 10, kLowTerms = 3;
-  ArrayRef<double> coefficients = x.pick(polynomial);
-  if (coefficients.size() <= kLongest)
-    return horner(coefficients, 1, x);
-  ArrayRef<double> high = coefficients.drop_back(kLowTerms);
-  Scalar square = x * x;
-  Scalar first = horner(high, 2, square);
-  Scalar second = horner(high.drop_front(), 2, square);
-  Scalar sum = high.size() % 2 ? fma(second, x, first) : fma(first, x, second);
-  for (double coefficient : coefficients.take_back(kLowTerms))
+Scalar approx::evaluate(ArrayRef<double> coefficients, Scalar x) {
+  // A long chain of dependent ops fills the processor's scheduler. The low
+  // terms dominate the rounding error, so they keep to Horner's rule.
+  constexpr size_t kLongest = 6, kLowTerms = 2;
+  size_t numHigh =
+      coefficients.size() <= kLongest ? 1 : coefficients.size() - kLowTerms;
+  Scalar sum = estrin(coefficients.take_front(numHigh), x);
+  for (double coefficient : coefficients.drop_front(numHigh))
     sum = fma(sum, x, coefficient);
   return sum;
 }

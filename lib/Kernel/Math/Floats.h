@@ -33,7 +33,10 @@ inline Scalar atLeast(Scalar x, double least) {
 }
 
 /// Evaluates `polynomial`, whose coefficients start at the highest degree.
-Scalar evaluate(Table polynomial, Scalar x);
+Scalar evaluate(ArrayRef<double> polynomial, Scalar x);
+inline Scalar evaluate(Table polynomial, Scalar x) {
+  return evaluate(x.pick(polynomial), x);
+}
 
 /// `x - n * (the sum of the parts)`.
 Scalar subtractMultiple(Scalar x, Scalar n, Table parts);

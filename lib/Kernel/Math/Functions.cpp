@@ -6,6 +6,7 @@
 
 #include "autodiff/Kernel/Math/Functions.h"
 
+#include "autodiff/Kernel/Analysis/Target.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"
 
@@ -134,7 +135,7 @@ private:
 };
 } // namespace
 
-Scalar ratio(ArrayRef<Scalar> factors, ArrayRef<Scalar> divisors) {
+static Scalar scaledRatio(ArrayRef<Scalar> factors, ArrayRef<Scalar> divisors) {
   ExponentField field(factors.front());
   // The significand and the exponent of a product.
   auto multiply = [&](ArrayRef<Scalar> terms) {
@@ -152,6 +153,35 @@ Scalar ratio(ArrayRef<Scalar> factors, ArrayRef<Scalar> divisors) {
   if (auto below = multiply(divisors))
     return field.scaleFar(significand / below->first, exponent - below->second);
   return field.scaleFar(significand, exponent);
+}
+
+Scalar ratio(ArrayRef<Scalar> factors, ArrayRef<Scalar> divisors) {
+  Scalar scaled = scaledRatio(factors, divisors);
+  ScalarBuilder &builder = scaled.getBuilder();
+  // A CPU branches around the scaling, but a GPU would compute both.
+  if (scaled.isComplex() ||
+      kernel::Target::get(builder.getBlock()->getParentOp()).warpSize)
+    return scaled;
+  double least = APFloat::getSmallestNormalized(
+                     cast<FloatType>(scaled.getType()).getFloatSemantics())
+                     .convertToDouble();
+  // The plain formula is as good unless a product overflows or underflows.
+  Scalar isInRange(builder, builder.getI1Type(), 1);
+  auto multiply = [&](ArrayRef<Scalar> terms) {
+    Scalar product = terms.front();
+    for (Scalar term : terms.drop_front()) {
+      Scalar isZero = (product == 0) | (term == 0);
+      product = product * term;
+      isInRange = isInRange & (isZero | (abs(product) >= least));
+    }
+    if (terms.size() > 1)
+      isInRange = isInRange & isFinite(product);
+    return product;
+  };
+  Scalar plain = multiply(factors);
+  if (!divisors.empty())
+    plain = plain / multiply(divisors);
+  return select(isInRange, plain, scaled);
 }
 
 //===----------------------------------------------------------------------===//

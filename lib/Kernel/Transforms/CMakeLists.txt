@@ -15,6 +15,7 @@ add_autodiff_layer(AutodiffKernelTransforms
   ScalarizeLoops.cpp
   ShortAxes.cpp
   Simplify.cpp
+  SkipZeros.cpp
   SplitRecurrences.cpp
   Unrolling.cpp
   UnrollShortLoops.cpp

@@ -1,4 +1,5 @@
 add_autodiff_layer(AutodiffTargetCPU
+  Borders.cpp
   ComplexParts.cpp
   CostlyArms.cpp
   LongRows.cpp

@@ -176,6 +176,9 @@ struct LowerNestsPass : autodiff::impl::LowerNestsPassBase<LowerNestsPass> {
     });
     if (result.wasInterrupted())
       return signalPassFailure();
+    if (vectorize)
+      function->walk(
+          [](scf::ForOp loop) { branchAroundCostlyArms(*loop.getBody()); });
     function->walk([](Operation *op) {
       if (auto store = dyn_cast<StoreOp>(op))
         lower(store);

@@ -12,9 +12,11 @@
 
 #include "Vectorizer.h"
 
+#include "Borders.h"
 #include "autodiff/Kernel/Analysis/CostModel.h"
 #include "autodiff/Kernel/Analysis/Nests.h"
 #include "autodiff/Kernel/Analysis/Variation.h"
+#include "autodiff/Kernel/IR/Hints.h"
 #include "autodiff/Support/Index.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -22,6 +24,7 @@
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 #include <cmath>
 
@@ -77,6 +80,11 @@ private:
   };
 
   void hoistInvariants();
+  /// Builds a loop over whole or masked vectors, or the body alone for one.
+  void buildRange(Index begin, Index end, function_ref<void(Value)> buildStep);
+  /// Builds the loop over the whole vectors, which end at `whole`.
+  void buildWholeVectors(Index whole);
+  Value buildRemainderMask(Value start);
   void startAccumulator(StoreOp store);
   void finishAccumulator(StoreOp store, Accumulator accumulator);
 
@@ -102,7 +110,8 @@ private:
   void storePieces(Value vector, Value memory, Value start);
 
   /// The buffer of `access`. One of `i1` is viewed as `i8`, since a vector of
-  /// `i1` would be packed into bits.
+  /// `i1` would be packed into bits. One of `bf16` is viewed as `i16`, since
+  /// LLVM would round each lane that passes through a branch.
   Value getMemory(Access access);
   /// The addresses for a gather or a scatter, as a base index and a vector of
   /// offsets.
@@ -142,6 +151,8 @@ private:
   bool hasFastMasks;
   /// The mask of the remainder, if its accesses are to be cut into pieces.
   Value cutMask;
+  /// The conditions that are known in the code that is being built.
+  DenseMap<Value, bool> outcomes;
 
   IRMapping scalars;
   DenseMap<Value, Value> vectors;
@@ -263,10 +274,11 @@ Value Vectorizer::getVector(Value value) {
 
 Value Vectorizer::getMemory(Access access) {
   Value base = getScalar(access.getBase());
-  if (!access.getType().getElementType().isInteger(1))
+  Type type = access.getType().getElementType();
+  if (!type.isInteger(1) && !type.isBF16())
     return base;
   return buildView(builder, builder.getLoc(), base, getExtents(builder, base),
-                   builder.getI8Type());
+                   builder.getIntegerType(CHAR_BIT * getElementBytes(type)));
 }
 
 std::pair<Value, Value> Vectorizer::getAddresses(Access access) {
@@ -356,6 +368,8 @@ Value Vectorizer::load(Access access, Value mask) {
     vector = vector::LoadOp::create(builder, type, memory, getScalar(index));
   }
   Type wanted = access.getType().getElementType();
+  if (wanted.isBF16())
+    return arith::BitcastOp::create(builder, vectorOf(wanted), vector);
   return wanted == stored
              ? vector
              : arith::TruncIOp::create(builder, vectorOf(wanted), vector);
@@ -364,7 +378,9 @@ Value Vectorizer::load(Access access, Value mask) {
 void Vectorizer::store(Access access, Value vector, Value mask) {
   Value memory = getMemory(access), index = access.getIndices()[0];
   VectorType type = vectorOf(getElementTypeOrSelf(memory));
-  if (vector.getType() != type)
+  if (getElementTypeOrSelf(vector).isBF16())
+    vector = arith::BitcastOp::create(builder, type, vector);
+  else if (vector.getType() != type)
     vector = arith::ExtUIOp::create(builder, type, vector);
   if (!variations[index].isContiguous()) {
     auto [start, offsets] = getAddresses(access);
@@ -527,8 +543,13 @@ void Vectorizer::build(scf::IfOp op, Value mask) {
   };
 
   SmallVector<Value> results;
-  if (!variations[op.getCondition()])
+  if (auto known = outcomes.find(op.getCondition()); known != outcomes.end())
+    results = buildSide(known->second ? op.thenBlock() : op.elseBlock(), mask);
+  else if (!variations[op.getCondition()])
     results = buildUniform();
+  else if (op->hasAttr(kOptionalAttrName))
+    when(any(restrict(mask, getVector(op.getCondition()))),
+         [&] { buildOps(*op.thenBlock(), mask); });
   else if (Value agree = doLanesAgree(op))
     results = branch(agree, buildUniform, buildDivergent);
   else
@@ -632,29 +653,73 @@ void Vectorizer::finishAccumulator(StoreOp store, Accumulator accumulator) {
   });
 }
 
+void Vectorizer::buildRange(Index begin, Index end,
+                            function_ref<void(Value)> buildStep) {
+  if (begin.getFoldResult() == end.getFoldResult())
+    return;
+  if (begin.getConstant() && end.getConstant() &&
+      *end.getConstant() - *begin.getConstant() <= lanes)
+    return buildStep(begin.getValue());
+  OpBuilder::InsertionGuard guard(builder);
+  auto loop = scf::ForOp::create(builder, begin.getValue(), end.getValue(),
+                                 Index(builder, lanes).getValue());
+  builder.setInsertionPointToStart(loop.getBody());
+  buildStep(loop.getInductionVar());
+}
+
+void Vectorizer::buildWholeVectors(Index whole) {
+  Interior interior =
+      buildInterior(builder, nest, variations, [&](Value value) {
+        bool isReady = isDefinedOutside(nest, value) ||
+                       hoisted.contains(value.getDefiningOp());
+        // The outer loops of the nest have been replaced already.
+        return isReady ? getScalar(value) : Value();
+      });
+  auto buildGeneral = [&](Value start) { buildBody(start, /*mask=*/nullptr); };
+  auto buildInside = [&](Value start) {
+    llvm::SaveAndRestore known(outcomes, interior.outcomes);
+    buildGeneral(start);
+  };
+  Index zero(builder, 0);
+  if (interior.outcomes.empty() ||
+      estimateCodeSize(nest) > CostModel::maxClusterSize)
+    return buildRange(zero, whole, buildGeneral);
+
+  if (interior.begin.getConstant() && interior.end.getConstant() &&
+      whole.getConstant()) {
+    Index begin = interior.begin.ceilDiv(lanes) * lanes;
+    Index end = interior.end / lanes * lanes;
+    if (*begin.getConstant() >= *end.getConstant())
+      return buildRange(zero, whole, buildGeneral);
+    buildRange(zero, begin, buildGeneral);
+    buildRange(begin, end, buildInside);
+    return buildRange(end, whole, buildGeneral);
+  }
+  // One more copy of the body serves both borders.
+  buildRange(zero, whole, [&](Value start) {
+    Value isInside = arith::AndIOp::create(builder, interior.begin.le(start),
+                                           (interior.end - lanes).ge(start));
+    branch(
+        isInside, [&] { return buildInside(start), SmallVector<Value>(); },
+        [&] { return buildGeneral(start), SmallVector<Value>(); });
+  });
+}
+
+Value Vectorizer::buildRemainderMask(Value start) {
+  Index extent(builder, nest.getExtents().back());
+  Type i32 = builder.getI32Type();
+  Value left = (extent - start).min(lanes).getValue();
+  Value mask = arith::CmpIOp::create(
+      builder, arith::CmpIPredicate::slt, laneNumbers(i32),
+      splat(arith::IndexCastOp::create(builder, i32, left)));
+  // Without AVX-512, a masked store may take tens of cycles.
+  if (!hasFastMasks && extent.getConstant())
+    cutMask = mask;
+  return mask;
+}
+
 void Vectorizer::buildLoop() {
   Index extent(builder, nest.getExtents().back());
-  auto loop = [&](Index begin, Index end, bool isMasked) {
-    if (begin.getFoldResult() == end.getFoldResult())
-      return;
-    OpBuilder::InsertionGuard guard(builder);
-    auto loop = scf::ForOp::create(builder, begin.getValue(), end.getValue(),
-                                   Index(builder, lanes).getValue());
-    builder.setInsertionPointToStart(loop.getBody());
-    Value mask;
-    if (isMasked) {
-      Type i32 = builder.getI32Type();
-      Value left = (extent - loop.getInductionVar()).min(lanes).getValue();
-      Value bound = splat(arith::IndexCastOp::create(builder, i32, left));
-      mask = arith::CmpIOp::create(builder, arith::CmpIPredicate::slt,
-                                   laneNumbers(i32), bound);
-      // Without AVX-512, a masked store may take tens of cycles.
-      if (!hasFastMasks && extent.getConstant())
-        cutMask = mask;
-    }
-    buildBody(loop.getInductionVar(), mask);
-  };
-
   when(extent.gt(0), [&] {
     hoistInvariants();
     nest.walk([&](StoreOp store) {
@@ -666,8 +731,10 @@ void Vectorizer::buildLoop() {
     // Only the remainder loop is masked, since masked accesses stream at half
     // the speed on Zen 5.
     Index whole = extent - extent % lanes;
-    loop(Index(builder, 0), whole, /*isMasked=*/false);
-    loop(whole, extent, /*isMasked=*/true);
+    buildWholeVectors(whole);
+    buildRange(whole, extent, [&](Value start) {
+      buildBody(start, buildRemainderMask(start));
+    });
     for (auto [store, accumulator] : accumulators)
       finishAccumulator(store, accumulator);
   });

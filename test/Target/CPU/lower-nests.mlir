@@ -119,3 +119,60 @@ func.func @costly_arm(%x: memref<64xf32>, %y: memref<64xf32>, %limit: f32) {
   }
   return
 }
+
+// -----
+
+// Only the first vector of a shifted read tests for the border.
+// CHECK-LABEL: @interior
+// VECTOR: vector.maskedload %arg0
+// VECTOR: scf.for %{{.*}} = %c16{{.*}} to %c256
+// VECTOR-NOT: scf.if
+// VECTOR: %[[V:.*]] = vector.load %arg0
+// VECTOR-NEXT: vector.store %[[V]], %arg1
+func.func @interior(%x: memref<255xf32>, %y: memref<256xf32>, %border: f32) {
+  %c1 = arith.constant 1 : index
+  %size = arith.constant 255 : index
+  ad_kernel.nest (%i) in (256) {
+    %j = arith.subi %i, %c1 : index
+    %inside = arith.cmpi ult, %j, %size : index
+    %v = scf.if %inside -> f32 {
+      %0 = memref.load %x[%j] : memref<255xf32>
+      scf.yield %0 : f32
+    } else {
+      scf.yield %border : f32
+    }
+    ad_kernel.store assign %v, %y[%i] : memref<256xf32>
+  }
+  return
+}
+
+// An optional branch runs without masks if any lane takes it.
+// CHECK-LABEL: @optional
+// VECTOR: scf.if
+// VECTOR-NOT: masked
+// VECTOR: vector.store {{.*}} %arg1
+func.func @optional(%x: memref<64xf32>, %y: memref<64xf32>) {
+  %zero = arith.constant 0.0 : f32
+  ad_kernel.nest (%i) in (64) {
+    %v = memref.load %x[%i] : memref<64xf32>
+    %counts = arith.cmpf une, %v, %zero : f32
+    scf.if %counts {
+      ad_kernel.store addf %v, %y[%i] : memref<64xf32>
+    } {ad_kernel.optional}
+  }
+  return
+}
+
+// Vectors of bf16 move as integers.
+// CHECK-LABEL: @bfloat
+// VECTOR: ad_kernel.view
+// VECTOR: vector.load {{.*}} vector<{{[0-9]+}}xi16>
+// VECTOR: ad_kernel.view
+// VECTOR: vector.store {{.*}} vector<{{[0-9]+}}xi16>
+func.func @bfloat(%x: memref<64xbf16>, %y: memref<64xbf16>) {
+  ad_kernel.nest (%i) in (64) {
+    %v = memref.load %x[%i] : memref<64xbf16>
+    ad_kernel.store assign %v, %y[%i] : memref<64xbf16>
+  }
+  return
+}

@@ -22,6 +22,10 @@ inline constexpr StringLiteral kExclusiveAttrName = "ad_kernel.exclusive";
 /// saving.
 inline constexpr StringLiteral kResidualAttrName = "ad_kernel.residual";
 
+/// On an `scf.if` without results or an `else`, promises that running its body
+/// changes nothing where the condition is false. A vector then needs no mask.
+inline constexpr StringLiteral kOptionalAttrName = "ad_kernel.optional";
+
 } // namespace mlir::autodiff::kernel
 
 #endif // AUTODIFF_KERNEL_IR_HINTS_H

@@ -79,6 +79,36 @@ def HoistInvariantsPass : KernelPass<"hoist-invariants"> {
   }];
 }
 
+def SkipZerosPass : KernelPass<"skip-zeros"> {
+  let summary = "Skips the iterations of a nest that would only add zeros";
+  let description = [{
+    The gradient of a minimum or a maximum is zero except at the winners. If a
+    nest only accumulates multiples of such a cotangent, this pass makes it
+    branch around the others.
+
+    Zero times infinity is NaN, so the other factors must be finite. They have
+    to be polynomials in the elements of much smaller tensors. The
+    magnitudes in those give a bound at run time, and if it is not finite, no
+    iteration is skipped.
+
+    ```mlir
+    // Before
+    ad_kernel.nest (%i, %j) in (1000, 100) ... {
+      %g = arith.select %wins, %cotangent, %zero : f64
+      %term = arith.mulf %g, %factor : f64
+      ad_kernel.store addf %term, %dest[%j] : memref<100xf64>
+    }
+
+    // After
+    %mayOverflow = ...
+    ad_kernel.nest (%i, %j) in (1000, 100) ... {
+      %runs = arith.ori %wins, %mayOverflow : i1
+      scf.if %runs { ... } {ad_kernel.optional}
+    }
+    ```
+  }];
+}
+
 def InlineMapsPass : KernelPass<"inline-maps"> {
   let summary = "Fuses elementwise producers into the nests that read them";
   let description = [{

@@ -10,6 +10,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "../Floats.h"
 #include "Coefficients.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
@@ -19,19 +20,9 @@ namespace mlir::autodiff::functions {
 
 using std::numbers::pi;
 
-/// Evaluates a polynomial as two independent Horner chains, of the even and of
-/// the odd powers.
+/// `terms` start at the lowest degree.
 static Scalar evaluate(ArrayRef<double> terms, Scalar v) {
-  assert(terms.size() >= 2 && "each chain needs a coefficient");
-  Scalar square = v * v;
-  SmallVector<Scalar, 2> chains;
-  for (auto [step, term] : llvm::enumerate(llvm::reverse(terms))) {
-    if (step < 2)
-      chains.push_back(v.constant(term));
-    else
-      chains[step % 2] = fma(chains[step % 2], square, term);
-  }
-  return fma(chains[terms.size() % 2], v, chains[1 - terms.size() % 2]);
+  return approx::evaluate(llvm::to_vector(llvm::reverse(terms)), v);
 }
 
 Scalar evaluate(const Fit &fit, Scalar v) {
