@@ -4,6 +4,7 @@
 
 import shutil
 import sys
+from pathlib import Path
 
 import numpy as np
 from commands import refuses, run_tests, succeeds
@@ -31,6 +32,12 @@ def test_ordinary_programs():
     header, _, row = succeeds(*command, "pendulum").splitlines()[:3]
     assert "C, ms" in header and row.startswith("| pendulum |") and " - " not in row
     refuses("there is no program resnet", *command, "resnet")
+
+
+def test_work_for_many_cores():
+    build = Path(shutil.which("autodiff-run")).parents[1]
+    rows = succeeds(sys.executable, f"{sys.argv[1]}/cores.py", f"--build={build}", "ode", "n_body").splitlines()[2:]
+    assert [row.split("|")[3].strip() == "0%" for row in rows] == [True, False], rows
 
 
 def test_scaling_programs():

@@ -79,11 +79,11 @@ class Gpu:
 class Gradient:
     """The function loss_grad of a library, with a context of its own."""
 
-    def __init__(self, path: Path, num_results: int) -> None:
+    def __init__(self, path: Path, num_results: int, threads: int = 0) -> None:
         self.library = ctypes.CDLL(str(path))
         self.library.autodiffContextCreate.restype = ctypes.c_void_p
         self.library.autodiffContextError.restype = ctypes.c_char_p
-        self.context = ctypes.c_void_p(self.library.autodiffContextCreate(0))
+        self.context = ctypes.c_void_p(self.library.autodiffContextCreate(threads))
         self.num_results = num_results
 
     def __enter__(self) -> "Gradient":
