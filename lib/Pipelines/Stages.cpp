@@ -66,6 +66,7 @@ void autodiff::addKernelFormation(OpPassManager &functions, bool tuned,
   if (tuned) {
     functions.addPass(createFoldRangesPass());
     functions.addPass(createSimplifyPass());
+    functions.addPass(createNarrowFactorsPass());
     functions.addPass(createInlineMapsPass());
     functions.addPass(createSimplifyPass());
     functions.addPass(createHoistInvariantsPass());

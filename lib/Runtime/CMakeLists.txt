@@ -8,6 +8,7 @@ set(sources
   BFloat.cpp
   Call.cpp
   Collectives.cpp
+  Contraction/BFloatProducts.cpp
   Contraction/Contract.cpp
   Contraction/Gemm.cpp
   Contraction/Loops.cpp

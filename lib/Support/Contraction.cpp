@@ -56,7 +56,14 @@ Value autodiff::buildContraction(ScalarBuilder &b, ValueRange operands,
     iterators.push_back(parallel[loop] ? utils::IteratorType::parallel
                                        : utils::IteratorType::reduction);
   auto buildBody = [&](OpBuilder &, Location, ValueRange elements) {
-    Scalar product = Scalar(b, elements[0]) * Scalar(b, elements[1]);
+    auto widen = [&](Value factor) {
+      Type type = elements[2].getType();
+      return Scalar(b, factor.getType() == type
+                           ? factor
+                           : arith::ExtFOp::create(b, type, factor));
+    };
+    Scalar left = widen(elements[0]);
+    Scalar product = left * widen(elements[1]);
     linalg::YieldOp::create(b, Value(Scalar(b, elements[2]) + product));
   };
   return linalg::GenericOp::create(b, init.getType(), inputs, init, maps,

@@ -149,7 +149,7 @@ func.func @release_of_scalar(%x: f32) {
 // -----
 
 func.func @contract_of_mixed_types(%a: memref<f32>, %c: memref<f64>, %n: index) {
-  // expected-error @below {{all of {a, b, c} have same element type}}
+  // expected-error @below {{expects sums of type 'f32'}}
   ad_kernel.contract %a, %a into %c fresh %n loops() : memref<f32>, memref<f32>, memref<f64>
   return
 }

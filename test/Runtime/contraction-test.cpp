@@ -13,6 +13,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <limits>
@@ -34,6 +35,13 @@ static int64_t between(int64_t least, int64_t most) {
 static bool oneIn(int64_t n) { return between(1, n) == 1; }
 
 namespace {
+/// A `bf16`, made by truncating.
+struct BFloat {
+  explicit BFloat(double x) : bits(std::bit_cast<uint32_t>(float(x)) >> 16) {}
+  operator double() const { return std::bit_cast<float>(uint32_t(bits) << 16); }
+  uint16_t bits;
+};
+
 /// The elements that the loops reach in one operand, between guard pages.
 template <typename T>
 class Operand {
@@ -53,7 +61,7 @@ public:
     elements = {reinterpret_cast<T *>(&mapping[start]), count};
     origin = &elements[before];
     for (T &element : elements)
-      element = T(int32_t(generator())) / T(1U << 31);
+      element = T(double(int32_t(generator())) / (1U << 31));
   }
   Operand(const Operand &) = delete;
   Operand &operator=(const Operand &) = delete;
@@ -89,15 +97,18 @@ static void contractNaively(std::span<const Loop> loops, const T *a, const T *b,
   }
 }
 
-template <typename T>
+template <typename T, typename Factor = T>
 static void check(const std::vector<Loop> &loops, bool prefersFresh = false) {
   static Context contexts[] = {Context(1), Context(2), Context(5)};
-  Operand<T> a(loops, &Loop::strideA), b(loops, &Loop::strideB),
-      c(loops, &Loop::strideC);
+  constexpr AutodiffElementType kType = sizeof(Factor) == 2   ? AutodiffBF16
+                                        : sizeof(Factor) == 4 ? AutodiffF32
+                                                              : AutodiffF64;
+  Operand<Factor> a(loops, &Loop::strideA), b(loops, &Loop::strideB);
+  Operand<T> c(loops, &Loop::strideC);
   if (oneIn(5)) {
-    std::span<T> elements = oneIn(2) ? a.elements : b.elements;
+    std::span<Factor> elements = oneIn(2) ? a.elements : b.elements;
     elements[between(0, int64_t(elements.size()) - 1)] =
-        T(oneIn(3) ? NAN : INFINITY);
+        Factor(oneIn(3) ? NAN : INFINITY);
   }
   bool isFresh = c.origin == c.elements.data() && (prefersFresh || oneIn(2));
   if (isFresh)
@@ -113,8 +124,7 @@ static void check(const std::vector<Loop> &loops, bool prefersFresh = false) {
   for (Context &context : contexts) {
     std::ranges::copy(initial, c.elements.begin());
     EXPECT(context.call([&] {
-      autodiffRtContract(sizeof(T) == 4 ? AutodiffF32 : AutodiffF64, a.origin,
-                         b.origin, c.origin, loops.data(),
+      autodiffRtContract(kType, a.origin, b.origin, c.origin, loops.data(),
                          int64_t(loops.size()),
                          isFresh ? int64_t(initial.size()) : -1);
     }) == AutodiffSuccess);
@@ -132,7 +142,7 @@ static void check(const std::vector<Loop> &loops, bool prefersFresh = false) {
         continue;
       std::printf("element %zu is %.17g, but %.17g on one thread and %.17g in "
                   "truth, with %zu-byte elements and these loops:\n",
-                  i, got, first[i], value, sizeof(T));
+                  i, got, first[i], value, sizeof(Factor));
       for (const Loop &loop : loops)
         std::printf("  {%ld, %ld, %ld, %ld}\n", loop.extent, loop.strideA,
                     loop.strideB, loop.strideC);
@@ -187,6 +197,7 @@ static void checkWithGradients(std::vector<Loop> loops) {
       std::swap(loop.*stride, loop.strideC);
     check<float>(loops);
     check<double>(loops);
+    check<float, BFloat>(loops);
   }
 }
 
@@ -238,11 +249,12 @@ static void checkLongSums() {
 
 int main(int argc, char **argv) {
   int rounds = argc > 1 ? std::atoi(argv[1]) : 1;
+  constexpr std::array kChecks = {check<float>, check<double>,
+                                  check<float, BFloat>};
   for (auto [count, points] :
-       {std::pair(200, 200), {400, 20'000}, {100, 500'000}, {12, 8'000'000}})
+       {std::pair(300, 200), {600, 20'000}, {150, 500'000}, {18, 8'000'000}})
     for (int i = 0; i < count * rounds; ++i)
-      (i % 2 ? check<float> : check<double>)(makeRandomLoops(points),
-                                             /*prefersFresh=*/false);
+      kChecks[i % 3](makeRandomLoops(points), /*prefersFresh=*/false);
 
   // These shapes need several blocks along each group of loops, or have so few
   // rows that B is read in place.

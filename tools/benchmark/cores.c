@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
-// Stands in for the runtime's launches, through the linker's --wrap. It runs the
-// tasks in turn, and adds up how long each launch would take on many threads.
+// Stands in for the runtime's launches, through the linker's --wrap. It runs
+// the tasks in turn, and adds up how long each launch would take on many
+// threads.
 
 #include <math.h>
 #include <stdint.h>
@@ -10,7 +11,8 @@ typedef void (*Task)(void *closure, int64_t index, void *scratch);
 void __real_autodiffRtLaunch(Task, void *closure, int64_t count, int64_t bytes);
 
 /// cores.py sets `threads`, and reads the seconds: of all launches of several
-/// tasks, of those with a task for each thread, and of all when run in parallel.
+/// tasks, of those with a task for each thread, and of all when run in
+/// parallel.
 int64_t threads;
 double launched, saturated, parallel;
 

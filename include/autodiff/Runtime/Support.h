@@ -86,10 +86,11 @@ struct AutodiffContractionLoop {
 };
 
 /// Adds `a[...] * b[...]` to `c[...]` at every point of the loops, in `f32` or
-/// `f64`. Several points may reach one element of any operand. If `freshCount`
-/// is not negative, the `freshCount` elements at `c` are uninitialized, hold
-/// all that the loops reach, and count as zero. The bits of the result do not
-/// depend on the number of threads.
+/// `f64`. If `type` is `bf16`, then `a` and `b` are, and `c` is `f32`. Several
+/// points may reach one element of any operand. If `freshCount` is not
+/// negative, the `freshCount` elements at `c` are uninitialized, hold all that
+/// the loops reach, and count as zero. The bits of the result do not depend on
+/// the number of threads.
 void autodiffRtContract(AutodiffElementType type, const void *a, const void *b,
                         void *c, const AutodiffContractionLoop *loops,
                         int64_t numLoops, int64_t freshCount);

@@ -17,6 +17,7 @@ using namespace mlir::autodiff::kernel;
 static constexpr std::pair<StringLiteral, int64_t Target::*> kTargetKeys[] = {
     {"is_x86_64", &Target::isX86},
     {"max_vector_op_width", &Target::vectorBits},
+    {"has_bf16_products", &Target::hasBFloatProducts},
     {"cache_line_size_in_bytes", &Target::cacheLineBytes},
     {"L1_cache_size_in_bytes", &Target::l1Bytes},
     {"L2_cache_size_in_bytes", &Target::l2Bytes},

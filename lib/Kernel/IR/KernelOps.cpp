@@ -255,6 +255,11 @@ LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
 LogicalResult ContractOp::verify() {
   if (getLoops().size() % 4 != 0)
     return emitOpError("expects an extent and three strides for each loop");
+  Type sum = getA().getType().getElementType();
+  if (sum.isBF16())
+    sum = Float32Type::get(getContext());
+  if (getC().getType().getElementType() != sum)
+    return emitOpError("expects sums of type ") << sum;
   return success();
 }
 

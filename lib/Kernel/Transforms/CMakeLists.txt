@@ -9,6 +9,7 @@ add_autodiff_layer(AutodiffKernelTransforms
   Layouts.cpp
   Lifetimes.cpp
   LongScatters.cpp
+  NarrowFactors.cpp
   Outlining.cpp
   PackInvariants.cpp
   Ranges.cpp

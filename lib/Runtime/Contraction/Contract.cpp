@@ -43,7 +43,7 @@ static int64_t detectCacheBytes() {
 
 namespace {
 struct Processor {
-  const InstructionSet *instructionSet;
+  InstructionSet instructionSet;
   /// The size of the second-level cache.
   int64_t cacheBytes;
 };
@@ -53,7 +53,11 @@ static const Processor &getProcessor() {
   static Processor processor;
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, [] {
-    processor = {&AUTODIFF_FOR_PROCESSOR(), detectCacheBytes()};
+    processor = {AUTODIFF_FOR_PROCESSOR(), detectCacheBytes()};
+#ifdef __x86_64__
+    if (!__builtin_cpu_supports("avx512bf16"))
+      processor.instructionSet.pairs = nullptr;
+#endif
   });
   return processor;
 }
@@ -323,7 +327,8 @@ static void run(Contraction &contraction, const Kernels &kernels) {
     piece.c += task / (pieces.size() / numSums) * sumBytes;
     plan.run(plan, piece, static_cast<char *>(scratch));
   });
-  run(addition, kernels);
+  const InstructionSet &plain = getProcessor().instructionSet;
+  run(addition, unit == sizeof(float) ? plain.f32 : plain.f64);
   frame.free(sums);
 }
 
@@ -331,7 +336,7 @@ void autodiff::runtime::contractFloats(const char *a, const char *b, char *c,
                                        const Loops &loops, bool overwrite) {
   Contraction contraction = classify(a, b, c, loops);
   contraction.overwrite = overwrite;
-  run(contraction, getProcessor().instructionSet->f32);
+  run(contraction, getProcessor().instructionSet.f32);
 }
 
 template <typename T>
@@ -343,23 +348,43 @@ static void runTiny(const char *a, const char *b, char *c, const Loops &loops) {
   });
 }
 
+void autodiff::runtime::contract(const Kernels &kernels, const char *a,
+                                 const char *b, char *c, const Loops &loops,
+                                 int64_t freshCount) {
+  const InstructionSet &instructionSet = getProcessor().instructionSet;
+  bool isF32 = &kernels == &instructionSet.f32;
+  auto clearFresh = [&] {
+    clear(c, std::max<int64_t>(freshCount, 0) * kernels.elementBytes);
+  };
+  if (loops.getNumPoints() <= kTinyPoints && &kernels != instructionSet.pairs) {
+    clearFresh();
+    return (isF32 ? runTiny<float> : runTiny<double>)(a, b, c, loops);
+  }
+  if (isF32 && freshCount > 0 && convolveByWinograd(a, b, c, loops, freshCount))
+    return;
+  Contraction contraction = classify(a, b, c, loops);
+  contraction.overwrite =
+      !contraction.overlaps && countOutputs(contraction) == freshCount;
+  if (!contraction.overwrite)
+    clearFresh();
+  run(contraction, kernels);
+}
+
 void autodiffRtContract(AutodiffElementType type, const void *a, const void *b,
                         void *c, const AutodiffContractionLoop *loops,
                         int64_t numLoops, int64_t freshCount) {
-  const InstructionSet &instructionSet = *getProcessor().instructionSet;
+  const InstructionSet &instructionSet = getProcessor().instructionSet;
   const Kernels &kernels =
-      type == AutodiffF32 ? instructionSet.f32 : instructionSet.f64;
+      type == AutodiffF64 ? instructionSet.f64 : instructionSet.f32;
   int64_t unit = kernels.elementBytes;
+  int64_t factorUnit = type == AutodiffBF16 ? unit / 2 : unit;
   const auto *bytesA = static_cast<const char *>(a);
   const auto *bytesB = static_cast<const char *>(b);
   auto *bytesC = static_cast<char *>(c);
-  auto clearFresh = [&] {
-    clear(bytesC, std::max<int64_t>(freshCount, 0) * unit);
-  };
 
   std::span given(loops, numLoops);
   if (std::ranges::any_of(given, [](auto &loop) { return loop.extent <= 0; }))
-    return clearFresh();
+    return clear(bytesC, std::max<int64_t>(freshCount, 0) * unit);
   Loops nest;
   int64_t points = 1;
   for (const AutodiffContractionLoop &loop : given) {
@@ -367,23 +392,11 @@ void autodiffRtContract(AutodiffElementType type, const void *a, const void *b,
       return autodiffRtFail(nullptr, "a contraction has too many points",
                             nullptr, 0);
     if (loop.extent > 1)
-      nest.append({loop.extent, loop.strideA * unit, loop.strideB * unit,
-                   loop.strideC * unit});
+      nest.append({loop.extent, loop.strideA * factorUnit,
+                   loop.strideB * factorUnit, loop.strideC * unit});
   }
-
-  if (points <= kTinyPoints) {
-    clearFresh();
-    (type == AutodiffF32 ? runTiny<float> : runTiny<double>)(bytesA, bytesB,
-                                                             bytesC, nest);
-    return;
-  }
-  if (type == AutodiffF32 && freshCount > 0 &&
-      convolveByWinograd(bytesA, bytesB, bytesC, nest, freshCount))
-    return;
-  Contraction contraction = classify(bytesA, bytesB, bytesC, nest);
-  contraction.overwrite =
-      !contraction.overlaps && countOutputs(contraction) == freshCount;
-  if (!contraction.overwrite)
-    clearFresh();
-  run(contraction, kernels);
+  if (type == AutodiffBF16)
+    contractBFloats(instructionSet, bytesA, bytesB, bytesC, nest, freshCount);
+  else
+    contract(kernels, bytesA, bytesB, bytesC, nest, freshCount);
 }

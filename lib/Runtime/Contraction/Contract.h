@@ -11,6 +11,13 @@
 
 namespace autodiff::runtime {
 
+/// As `autodiffRtContract`, for strides in bytes and extents above 1.
+void contract(const Kernels &kernels, const char *a, const char *b, char *c,
+              const Loops &loops, int64_t freshCount);
+/// The same, for an `a` and a `b` of `bf16` and a `c` of `f32`.
+void contractBFloats(const InstructionSet &instructionSet, const char *a,
+                     const char *b, char *c, Loops loops, int64_t freshCount);
+
 /// Adds `a * b` to `c` in `f32`, or overwrites the elements that the loops
 /// reach. No two points outside the depth may reach the same element.
 void contractFloats(const char *a, const char *b, char *c, const Loops &loops,

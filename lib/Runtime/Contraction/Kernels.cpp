@@ -18,9 +18,8 @@ using namespace autodiff::runtime;
 #define UNROLLED _Pragma("GCC unroll 16")
 
 namespace {
-template <typename T>
-struct KernelsFor : Vectors<T> {
-  using Base = Vectors<T>;
+template <typename T, typename Base = Vectors<T>>
+struct KernelsFor : Base {
   using Base::broadcast, Base::kLanes, Base::load, Base::loadScalar,
       Base::multiplyAdd, Base::store;
   using typename Base::Vector;
@@ -373,5 +372,12 @@ struct KernelsFor : Vectors<T> {
 };
 } // namespace
 
+#ifdef __AVX512F__
+static constexpr Kernels kPairKernels = KernelsFor<float, PairVectors>::get();
+static constexpr const Kernels *kPairs = &kPairKernels;
+#else
+static constexpr const Kernels *kPairs = nullptr;
+#endif
+
 const InstructionSet autodiff::runtime::AUTODIFF_INSTRUCTION_SET = {
-    KernelsFor<float>::get(), KernelsFor<double>::get()};
+    KernelsFor<float>::get(), KernelsFor<double>::get(), kPairs};

@@ -103,6 +103,9 @@ struct Kernels {
 
 struct InstructionSet {
   Kernels f32, f64;
+  /// As `f32`, but each element of A and B is a pair of `bf16`, and a product
+  /// is their dot product. This is null if there is no instruction for that.
+  const Kernels *pairs;
 };
 
 extern const InstructionSet kAvx512, kAvx2, kPortable;

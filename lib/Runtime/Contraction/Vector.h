@@ -178,6 +178,17 @@ struct Vectors {
   }
 };
 
+#ifdef __AVX512F__
+/// Vectors whose factors hold two `bf16` in each lane.
+struct PairVectors : Vectors<float> {
+  static Vector multiplyAdd(Vector a, Vector b, Vector c) {
+    // The intrinsic would need AVX512_BF16 for the whole file.
+    asm("vdpbf16ps %2, %1, %0" : "+v"(c) : "v"(a), "v"(b));
+    return c;
+  }
+};
+#endif
+
 } // namespace
 
 #endif // AUTODIFF_LIB_RUNTIME_CONTRACTION_VECTOR_H

@@ -342,7 +342,7 @@ Value Lowering::lower(LaunchOp op, LaunchOp::Adaptor operands) {
 }
 
 Value Lowering::lower(ContractOp op, ContractOp::Adaptor operands) {
-  Type element = op.getC().getType().getElementType();
+  Type element = op.getA().getType().getElementType();
   SmallVector<Value> arguments = {
       buildInteger(builder, *getRuntimeElementType(element), 32),
       getData(operands.getA()),

@@ -19,9 +19,7 @@ namespace mlir::autodiff {
 
 using namespace mlir;
 
-/// 512 for AVX-512, 256 for AVX2 with FMA, and otherwise 128, which LLVM can
-/// compile for any processor.
-static unsigned getX86VectorBits(StringRef cpu) {
+static void describeX86(StringRef cpu, autodiff::kernel::Target &target) {
   SmallVector<StringRef> features;
   llvm::StringMap<bool> host = llvm::sys::getHostCPUFeatures();
   if (llvm::X86::parseArchX86(cpu) != llvm::X86::CK_None)
@@ -30,10 +28,14 @@ static unsigned getX86VectorBits(StringRef cpu) {
     return cpu == "native" ? host.lookup(feature)
                            : llvm::is_contained(features, feature);
   };
+  target.isX86 = true;
   // LLVM lists the extensions of AVX-512 for x86-64-v4, but not its base.
   if (has("avx512f") || has("avx512vl"))
-    return 512;
-  return has("avx2") && has("fma") ? 256 : 128;
+    target.vectorBits = 512;
+  else if (has("avx2") && has("fma"))
+    target.vectorBits = 256;
+  // The gain has been measured only on AMD's processors, which SSE4a marks.
+  target.hasBFloatProducts = has("avx512bf16") && has("sse4a");
 }
 
 /// Only x86 has the type `f80`.
@@ -61,8 +63,7 @@ struct SetTargetPass : autodiff::impl::SetTargetPassBase<SetTargetPass> {
                                        : triple);
     autodiff::kernel::Target target;
     if (parsed.isX86_64()) {
-      target.isX86 = true;
-      target.vectorBits = getX86VectorBits(cpu);
+      describeX86(cpu, target);
     } else if (parsed.isNVPTX()) {
       // The figures of an A100, the oldest chip that is supported.
       target.cacheLineBytes = 128;

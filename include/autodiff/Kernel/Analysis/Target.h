@@ -27,6 +27,8 @@ struct Target {
   /// On x86-64, 256-bit vectors imply AVX2 and FMA, and 512 imply AVX-512.
   int64_t isX86 = false;
   int64_t vectorBits = 128;
+  /// Whether dot products of `bf16` are faster than products in `f32`.
+  int64_t hasBFloatProducts = false;
   int64_t cacheLineBytes = 64;
   int64_t l1Bytes = 32 << 10;
   int64_t l2Bytes = 1 << 20;

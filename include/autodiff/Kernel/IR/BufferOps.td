@@ -99,12 +99,13 @@ def Kernel_LaunchOp : Kernel_Op<"launch", [
 }
 
 def Kernel_ContractOp : Kernel_Op<"contract", [
-    AllElementTypesMatch<["a", "b", "c"]>, AttrSizedOperandSegments]> {
+    AllElementTypesMatch<["a", "b"]>, AttrSizedOperandSegments]> {
   let summary = "Adds products of strided elements, in the runtime's GEMM";
   let description = [{
     `loops` holds four numbers for each loop: its extent, and its stride in `a`,
     `b` and `c`. If `fresh_count` is not negative, that many elements of `c`
-    are uninitialized and count as zero.
+    are uninitialized and count as zero. The elements of `c` have the type of
+    the factors, or `f32` if those are `bf16`.
 
     With `is_done`, the buffers are on the device and the op tries cuBLAS. It
     stores 1 there if that has done the work, and otherwise 0. `widened` says

@@ -411,6 +411,27 @@ def ChooseLayoutsPass : KernelPass<"choose-layouts"> {
   }];
 }
 
+def NarrowFactorsPass : KernelPass<"narrow-factors"> {
+  let summary = "Lets contractions read `bf16` without widening it";
+  let description = [{
+    A product of `bf16` tensors is lowered as one of their copies in `f32`. If
+    the target has dot products of `bf16`, this pass gives the contraction its
+    factors in `bf16` again. The sums stay in `f32`.
+
+    A product inside a loop stays as it is, so that its weights can be widened
+    and packed once for all steps.
+
+    ```mlir
+    // Before
+    %x = ad_kernel.nest ... { %0 = arith.extf %1 : bf16 to f32 ... }
+    %y = linalg.matmul ins(%x, %w : tensor<8x64xf32>, tensor<64x32xf32>) ...
+
+    // After
+    %y = linalg.matmul ins(%2, %3 : tensor<8x64xbf16>, tensor<64x32xbf16>) ...
+    ```
+  }];
+}
+
 def PackInvariantsPass : KernelPass<"pack-invariants"> {
   let summary = "Packs a matrix once for all the products of a loop";
   let description = [{
