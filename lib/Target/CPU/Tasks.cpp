@@ -31,7 +31,9 @@ using arith::AtomicRMWKind;
 static constexpr int64_t taskWork = 1 << 17;
 /// The number of tasks must not depend on the number of threads, so this limit
 /// is high enough to balance the load over many.
-static constexpr int64_t maxTasks = 128;
+static constexpr int64_t maxTasks = 1024;
+/// The limit for tasks that each need a private copy of a result.
+static constexpr int64_t maxCopyingTasks = 128;
 /// The most rows that one task adds up, which bounds the rounding error.
 static constexpr int64_t maxSummedRows = 1024;
 
@@ -260,7 +262,8 @@ void Launcher::findCopies(const TaskPlan &plan,
 }
 
 Index Launcher::chooseCount(Index work, Index points) {
-  Index count = (work / taskWork).min(maxTasks);
+  Index count =
+      (work / taskWork).min(copies.empty() ? maxTasks : maxCopyingTasks);
   if (!copies.empty()) {
     Index copied(builder, 1);
     for (const Copies &copy : copies)
