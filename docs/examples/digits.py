@@ -52,7 +52,9 @@ def train() -> None:
         if epoch <= 5 or epoch % 5 == 0:
             print(f"  epoch {epoch:2}  loss {loss:.4f}  {'#' * round(50 * loss / losses.max())}")
     right = np.count_nonzero(seen == answers)
-    print(f"\nCompiled once and took {EPOCHS * (count // BATCH)} steps, in {seconds:.2f} s together.")
+    print(
+        f"\nCompiled once and took {EPOCHS * (count // BATCH)} steps, in {seconds:.2f} s together."
+    )
     print(f"Held-out accuracy: {right / len(answers):.1%} ({right} of {len(answers)} images)")
 
 

@@ -26,7 +26,8 @@ LOG = "func.func @f(%x: f64) -> f64 { %y = math.log %x : f64 return %y : f64 }"
 def check_files():
     assert WHEEL.stat().st_size < 50e6 and WHEEL.name.startswith(f"mlir_autodiff-{VERSION}-py3-none-manylinux_2_34")
     assert 'platform tag: "manylinux_2_34' in " ".join(passes(sys.executable, "-m", "auditwheel", "show", WHEEL).split())
-    assert f"mlir_autodiff-{VERSION}/lib/CMakeLists.txt" in tarfile.open(SDIST).getnames()
+    with tarfile.open(SDIST) as sdist:
+        assert f"mlir_autodiff-{VERSION}/lib/CMakeLists.txt" in sdist.getnames()
 
     zipfile.ZipFile(WHEEL).extractall("unpacked")
     licences = " ".join(path.name for path in Path("unpacked").glob("*.dist-info/licenses/**/*"))

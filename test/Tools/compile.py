@@ -70,7 +70,7 @@ def test_other_machines():
     source, arm = write("a.mlir", LOSS), "--triple=aarch64-linux-gnu"
     succeeds(COMPILE, source, arm, "--grad", "--emit=object", "-o", "a.o")
     assert "elf64-littleaarch64" in succeeds("llvm-objdump", "-h", "a.o")
-    assert "generic of aarch64-linux-gnu" in open("a.h").readline()
+    assert "generic of aarch64-linux-gnu" in Path("a.h").read_text().splitlines()[0]
     for triple in "arm64-apple-darwin", "riscv64-linux-gnu", "aarch64-linux-musl", "banana":
         refuses(f"cannot compile for '{triple}'", COMPILE, source, f"--triple={triple}", "-o", "b.so")
     refuses("'znver3' is not the name of a 64-bit aarch64", COMPILE, source, arm, "--cpu=znver3", "-o", "b.so")

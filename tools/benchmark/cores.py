@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
-"""Counts how much of each gradient of the benchmark could run on many threads. It needs one core."""
+"""Counts, on one core, how much of each benchmark could run on many threads."""
 
 import argparse
 import ctypes
@@ -20,7 +20,7 @@ from library import Gradient, describe  # noqa: E402
 def count(name: str, build: Path, threads: int, folder: Path) -> tuple[float, ...]:
     """The seconds of a call on one thread, and then the three sums of cores.c."""
     workload, code, library = WORKLOADS[name], folder / "code.o", folder / f"{name}.so"
-    flags = ["--grad", f"--wrt={','.join(map(str, workload.wrt))}", "--emit=object", "-o", code]
+    flags = ["--grad", f"--wrt={','.join(map(str, workload.wrt))}", "--emit=object", f"-o={code}"]
     source = workload.source().encode()
     subprocess.run([build / "bin/autodiff-compile", "-", *flags], input=source, check=True)
     parts = [code, HERE / "cores.c", build / "lib/libAutodiffRuntime.a"]
