@@ -111,10 +111,43 @@ static SmallVector<Value> simplifyConditions(ImplicitLocOpBuilder &builder,
   });
 }
 
+/// Rebuilds the branch `op` with the forward halves of its regions. Returns the
+/// residuals of each region.
+static SmallVector<ValueRange>
+buildForwardBranch(Operation *op, ArrayRef<SplitBlock> splits, Sweep &sweep) {
+  SmallVector<Type> types(op->getResultTypes());
+  SmallVector<size_t> starts;
+  for (const SplitBlock &split : splits) {
+    starts.push_back(types.size());
+    llvm::append_range(types, TypeRange(ValueRange(split.getResiduals())));
+  }
+  SmallVector<ValueRange> saved(splits.size());
+  if (types.size() == op->getNumResults() &&
+      llvm::none_of(splits, std::mem_fn(&SplitBlock::pushes)))
+    return saved;
+
+  ImplicitLocOpBuilder builder(op->getLoc(), op);
+  ValueRange results = buildBranch(builder, op, types, [&](unsigned i) {
+    auto [yielded, residuals] = splits[i].buildForward(builder, {});
+    while (yielded.size() < starts[i])
+      yielded.push_back(buildUnused(builder, types[yielded.size()]));
+    llvm::append_range(yielded, residuals);
+    while (yielded.size() < types.size())
+      yielded.push_back(buildUnused(builder, types[yielded.size()]));
+    return yielded;
+  });
+  sweep.replaceForward(op, results.take_front(op->getNumResults()));
+  for (auto [i, split] : llvm::enumerate(splits))
+    saved[i] = results.slice(starts[i], split.getResiduals().size());
+  return saved;
+}
+
 static LogicalResult reverseBranch(Operation *op, Pullback &pullback) {
   Sweep &sweep = pullback.getSweep();
   ImplicitLocOpBuilder &builder = pullback.getBuilder();
   SplitOptions options;
+  if (sweep.mustJoin(op))
+    options.jointOf = sweep.jointOf;
   SmallVector<Value> captures = sweep.activity.getActiveCaptures(op);
   options.activeCaptures = captures;
 
@@ -124,42 +157,30 @@ static LogicalResult reverseBranch(Operation *op, Pullback &pullback) {
       op, captures, [](Value) { return true; }, options, sweep.cotangents);
 
   std::vector<SplitBlock> splits;
-  SmallVector<Type> types(op->getResultTypes());
-  SmallVector<size_t> starts;
   for (Region &region : op->getRegions()) {
     FailureOr<SplitBlock> split =
         SplitBlock::ofRegion(sweep, region.front(), options);
     if (failed(split))
       return failure();
-    starts.push_back(types.size());
-    llvm::append_range(types, TypeRange(ValueRange(split->getResiduals())));
     splits.push_back(std::move(*split));
   }
 
-  ValueRange results = op->getResults();
-  if (types.size() > op->getNumResults() ||
-      llvm::any_of(splits, std::mem_fn(&SplitBlock::pushes))) {
-    OpBuilder::InsertionGuard guard(builder);
-    builder.setInsertionPoint(op);
-    results = buildBranch(builder, op, types, [&](unsigned i) {
-      auto [yielded, residuals] = splits[i].buildForward(builder, {});
-      while (yielded.size() < starts[i])
-        yielded.push_back(buildUnused(builder, types[yielded.size()]));
-      llvm::append_range(yielded, residuals);
-      while (yielded.size() < types.size())
-        yielded.push_back(buildUnused(builder, types[yielded.size()]));
-      return yielded;
+  SmallVector<Type> types(ValueRange(captures).getTypes());
+  types.append(captures.size(), builder.getI1Type());
+  ValueRange sums;
+  if (options.jointOf) {
+    types.insert(types.begin(), op->result_type_begin(), op->result_type_end());
+    sums = buildBranch(builder, op, types, [&](unsigned i) {
+      return splits[i].buildJoint(builder, {}, cotangents);
     });
-    sweep.replaceForward(op, results.take_front(op->getNumResults()));
+    sweep.mergeForward(op, sums.front().getDefiningOp());
+    sums = sums.drop_front(op->getNumResults());
+  } else {
+    SmallVector<ValueRange> saved = buildForwardBranch(op, splits, sweep);
+    sums = buildBranch(builder, op, types, [&](unsigned i) {
+      return splits[i].buildBackward(builder, saved[i], cotangents);
+    });
   }
-
-  SmallVector<Type> sumTypes(ValueRange(captures).getTypes());
-  sumTypes.append(captures.size(), builder.getI1Type());
-  ValueRange sums = buildBranch(builder, op, sumTypes, [&](unsigned i) {
-    return splits[i].buildBackward(
-        builder, results.slice(starts[i], splits[i].getResiduals().size()),
-        cotangents);
-  });
   for (auto [capture, sum, condition] :
        llvm::zip(captures, sums,
                  simplifyConditions(builder, sums.take_back(captures.size()))))

@@ -70,11 +70,10 @@ private:
 };
 } // namespace
 
-FailureOr<TapedBlock> TapedBlock::split(Sweep &sweep, Block &block,
-                                        const LoopCotangents &inputs,
-                                        const LoopCotangents &outputs,
-                                        ValueRange captures,
-                                        ArrayRef<PartialShape> shapes) {
+static SplitOptions getSplitOptions(Block &block, const LoopCotangents &inputs,
+                                    const LoopCotangents &outputs,
+                                    ValueRange captures,
+                                    ArrayRef<PartialShape> shapes) {
   unsigned skipped = isa<scf::ForOp>(block.getParentOp()) ? 1 : 0;
   SplitOptions options;
   options.saving = Saving::Least;
@@ -92,10 +91,20 @@ FailureOr<TapedBlock> TapedBlock::split(Sweep &sweep, Block &block,
     options.running.push_back(inputs.positions.size() + i);
   options.conditionalSeeds = outputs.conditional;
   options.conditionalArguments = inputs.conditional;
+  return options;
+}
+
+FailureOr<TapedBlock> TapedBlock::split(Sweep &sweep, Block &block,
+                                        const LoopCotangents &inputs,
+                                        const LoopCotangents &outputs,
+                                        ValueRange captures,
+                                        ArrayRef<PartialShape> shapes) {
+  SplitOptions options =
+      getSplitOptions(block, inputs, outputs, captures, shapes);
   FailureOr<SplitBlock> halves = SplitBlock::ofRegion(sweep, block, options);
   if (failed(halves))
     return failure();
-  return TapedBlock(sweep, std::move(*halves), skipped);
+  return TapedBlock(sweep, std::move(*halves), options.numFreeArguments);
 }
 
 SmallVector<Value> TapedBlock::createTape(std::optional<Index> numTrips) {
@@ -181,7 +190,43 @@ reverseWithTape(scf::ForOp loop, const CarriedCotangents &carried,
   return finals;
 }
 
+/// Runs the backward half of each iteration right after its forward half. The
+/// order does not matter if the state's cotangents are the same in all of them,
+/// as those of sums are.
+static FailureOr<SmallVector<Value>>
+reverseJointly(scf::ForOp loop, const CarriedCotangents &carried,
+               Sweep &sweep) {
+  SplitOptions options = getSplitOptions(
+      *loop.getBody(), carried.entering, carried.leaving, carried.captures,
+      getInvariantShapes(loop, sweep.extents));
+  options.jointOf = sweep.jointOf;
+  FailureOr<SplitBlock> body =
+      SplitBlock::ofRegion(sweep, *loop.getBody(), options);
+  if (failed(body))
+    return failure();
+  size_t numOwn = loop.getNumResults();
+  auto joint = scf::ForOp::create(
+      sweep.builder, loop.getLowerBound(), loop.getUpperBound(), loop.getStep(),
+      join({loop.getInitArgs(), carried.inits}),
+      [&](OpBuilder &builder, Location loc, Value i, ValueRange state) {
+        scf::YieldOp::create(
+            builder, loc,
+            body->buildJoint(builder, join({i, state.take_front(numOwn)}),
+                             state.drop_front(numOwn)));
+      },
+      loop.getUnsignedCmp());
+  copyHostAttributes(loop, joint);
+  size_t numStates = carried.entering.positions.size();
+  if (!carried.entering.conditional.empty() ||
+      !llvm::equal(joint.getRegionIterArgs().slice(numOwn, numStates),
+                   joint.getYieldedValues().slice(numOwn, numStates)))
+    sweep.request.program.requireStacks(sweep.jointOf);
+  sweep.mergeForward(loop, joint);
+  return SmallVector<Value>(joint.getResults().drop_front(numOwn));
+}
+
 static LogicalResult reverseFor(scf::ForOp loop, Pullback &pullback) {
+  Sweep &sweep = pullback.getSweep();
   CarriedCotangents carried(loop, pullback);
   auto limit = loop->getAttrOfType<IntegerAttr>(kCheckpointsAttrName);
   if (limit && (!isReplayable(loop) ||
@@ -194,11 +239,12 @@ static LogicalResult reverseFor(scf::ForOp loop, Pullback &pullback) {
     limit = nullptr;
   }
   FailureOr<SmallVector<Value>> finals =
-      limit
+      sweep.mustJoin(loop) ? reverseJointly(loop, carried, sweep)
+      : limit
           ? reverseWithCheckpoints(loop,
                                    limit.getValue().getLimitedValue(INT32_MAX),
                                    carried, pullback)
-          : reverseWithTape(loop, carried, pullback.getSweep());
+          : reverseWithTape(loop, carried, sweep);
   if (failed(finals))
     return failure();
   carried.accumulate(*finals, pullback);

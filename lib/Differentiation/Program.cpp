@@ -169,6 +169,17 @@ FailureOr<SplitFunction> Program::getSplit(const Request &request,
   if (isRecursive(function)) {
     // Cache the declarations before building the bodies, whose recursive calls
     // look them up.
+    if (!needStacks.contains(function) && mayBeJoint(*this, function)) {
+      std::map<SplitKey, SplitFunction> earlier = splits;
+      split = declareJoint(*this, function, options);
+      if (failed(defineJoint(request, function, options, split)))
+        return failure();
+      if (!needStacks.contains(function))
+        return split;
+      // What was built since may call the discarded function.
+      std::erase_if(
+          splits, [&](auto &other) { return !earlier.contains(other.first); });
+    }
     split = declareRecursiveSplit(*this, function, options);
     if (failed(defineRecursiveSplit(request, function, options, split)))
       return failure();

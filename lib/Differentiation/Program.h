@@ -27,6 +27,9 @@ struct SplitFunction {
   /// `buildBackward`.
   func::FuncOp backward;
   SmallVector<unsigned> passedArguments;
+  /// Whether `backward` takes all the arguments, needs no forward half, and
+  /// returns the function's results before its own.
+  bool isJoint = false;
 };
 
 /// Which of a function's values have tangents.
@@ -86,6 +89,10 @@ public:
   FailureOr<SplitFunction>
   getSplit(const Request &request, func::FuncOp function, SplitOptions options);
 
+  /// Records that the recursive `function` has no joint derivative, so that the
+  /// one being built is discarded.
+  void requireStacks(func::FuncOp function) { needStacks.insert(function); }
+
   /// The place where the forward derivative of `function` is cached.
   func::FuncOp &getJvp(func::FuncOp function, const JvpOptions &options) {
     return jvps[{function, options.arguments, options.results,
@@ -131,6 +138,7 @@ private:
   SmallVector<func::FuncOp> declared, visits;
   std::map<Operation *, RaisedFunction> raised;
   std::map<SplitKey, SplitFunction> splits;
+  DenseSet<Operation *> needStacks;
   std::map<std::tuple<Operation *, Positions, Positions, Positions, bool>,
            func::FuncOp>
       jvps;

@@ -135,9 +135,52 @@ LogicalResult autodiff::defineRecursiveSplit(const Request &request,
   return success();
 }
 
+bool autodiff::mayBeJoint(Program &program, func::FuncOp function) {
+  auto isOtherRecursion = [&](func::FuncOp other) {
+    return other != function && program.isRecursive(other);
+  };
+  return Effects().isPure(function) &&
+         llvm::none_of(program.findReached(function), isOtherRecursion);
+}
+
+SplitFunction autodiff::declareJoint(Program &program, func::FuncOp function,
+                                     const SplitOptions &options) {
+  FunctionType cotangents = getCotangentTypes(function, options);
+  SmallVector<Type> inputs(function.getArgumentTypes()),
+      results(function.getResultTypes());
+  llvm::append_range(inputs, cotangents.getInputs());
+  llvm::append_range(results, cotangents.getResults());
+  return {function, program.declare(function, "_joint", inputs, results),
+          /*passedArguments=*/{}, /*isJoint=*/true};
+}
+
+LogicalResult autodiff::defineJoint(const Request &request,
+                                    func::FuncOp function, SplitOptions options,
+                                    const SplitFunction &split) {
+  options.jointOf = function;
+  ImplicitLocOpBuilder beside(function.getLoc(), function);
+  FailureOr<SplitBlock> body =
+      SplitBlock::ofFunction(request, beside, function.front(), options);
+  if (failed(body))
+    return failure();
+  define(split.backward, [&](OpBuilder &builder, ValueRange inputs) {
+    unsigned count = function.getNumArguments();
+    return body->buildJoint(builder, inputs.take_front(count),
+                            inputs.drop_front(count));
+  });
+  return success();
+}
+
 ValueRange autodiff::callRecursiveSplit(Sweep &sweep, func::CallOp call,
                                         const SplitFunction &split,
                                         ValueRange cotangents) {
+  if (split.isJoint) {
+    auto joint = func::CallOp::create(sweep.builder, split.backward,
+                                      join({call.getOperands(), cotangents}));
+    sweep.mergeForward(call, joint);
+    return joint.getResults().drop_front(call.getNumResults());
+  }
+
   ImplicitLocOpBuilder before(call.getLoc(), call);
   auto forward = func::CallOp::create(
       before, split.forward, join({call.getOperands(), createStacks(before)}));

@@ -7,6 +7,7 @@
 #include "SplitBlock.h"
 
 #include "MinCut.h"
+#include "Program.h"
 #include "Remarks.h"
 #include "StableReads.h"
 #include "autodiff/Analysis/PartialReads.h"
@@ -83,6 +84,23 @@ static void setArgumentShapes(ExtentAnalysis &extents, Block &block,
     extents.setPartly(argument, i < shapes.size() ? shapes[i] : PartialShape());
 }
 
+/// Moves the calls of `function`, and the ops that depend on them, to the end
+/// of `block`. The running sums that their joint ops take then lack the terms
+/// that depend on their results.
+static void postponeCalls(Program &program, Block &block,
+                          func::FuncOp function) {
+  DenseSet<Operation *> late;
+  for (Operation *op : getBodyOps(block)) {
+    if (llvm::is_contained(program.getReferences(op), function) ||
+        llvm::any_of(getInputs(op), [&](Value input) {
+          return late.contains(input.getDefiningOp());
+        })) {
+      late.insert(op);
+      op->moveBefore(&block.back());
+    }
+  }
+}
+
 LogicalResult SplitBlock::differentiate(const Request &request,
                                         ExtentAnalysis &extents, Sweep *parent,
                                         const SplitOptions &options) {
@@ -94,19 +112,29 @@ LogicalResult SplitBlock::differentiate(const Request &request,
   for (unsigned position : options.running)
     sinks.push_back(sources[position]);
 
-  backward = scratch.addBlock(TypeRange(ValueRange(sinks)));
-  auto builder =
-      ImplicitLocOpBuilder::atBlockEnd(scratch.getOp()->getLoc(), backward);
+  ImplicitLocOpBuilder builder(scratch.getOp()->getLoc(), &forward->back());
+  backward = forward;
+  if (options.jointOf) {
+    postponeCalls(request.program, *forward, options.jointOf);
+  } else {
+    backward = scratch.addBlock({});
+    builder.setInsertionPointToEnd(backward);
+    builder.setInsertionPoint(scf::YieldOp::create(builder));
+  }
+  auto seeds = llvm::map_to_vector(sinks, [&](Value sink) -> Value {
+    return backward->addArgument(sink.getType(), builder.getLoc());
+  });
   Sweep sweep(request, extents, builder, getBodyOps(*forward), sources, sinks,
               parent);
   sweep.repeats = options.repeats;
   sweep.hasStacks = options.hasStacks;
+  sweep.jointOf = options.jointOf;
   SmallVector<Value> conditions(sinks.size());
   for (unsigned position : options.conditionalSeeds)
     conditions[position] =
         backward->addArgument(builder.getI1Type(), builder.getLoc());
   for (auto [i, sink] : llvm::enumerate(sinks)) {
-    Value seed = backward->getArgument(i);
+    Value seed = seeds[i];
     if (options.checksSeeds)
       seed = expectShape(sweep.builder, sweep.extents, seed, sink,
                          "the cotangent of result " + Twine(options.seeded[i]));
@@ -119,8 +147,9 @@ LogicalResult SplitBlock::differentiate(const Request &request,
       sources, [&](Value x) { return sweep.cotangents.get(x); });
   for (unsigned position : options.conditionalArguments)
     results.push_back(sweep.cotangents.buildIsPresent(sources[position]));
-  scf::YieldOp::create(builder, results);
-  eraseDeadCode(*backward);
+  backward->back().insertOperands(backward->back().getNumOperands(), results);
+  if (!options.jointOf)
+    eraseDeadCode(*backward);
   sweep.finish();
   conditionalValues = std::move(sweep.conditionalValues);
   return success();
@@ -169,7 +198,7 @@ FailureOr<SplitBlock> SplitBlock::ofFunction(const Request &request,
   SplitBlock split(builder, body);
   prepareBody(request.program, *split.forward,
               getSources(*split.forward, options),
-              options.repeats || options.hasStacks);
+              options.repeats || options.hasStacks || options.jointOf);
   ExtentAnalysis extents;
   if (failed(split.differentiate(request, extents, nullptr, options)) ||
       failed(split.chooseResiduals(request, nullptr, options)))
@@ -421,6 +450,8 @@ static bool costsNothing(Operation *op, const Sweep *parent) {
 
 LogicalResult SplitBlock::chooseResiduals(const Request &request, Sweep *parent,
                                           const SplitOptions &options) {
+  if (options.jointOf)
+    return success();
   for (Operation &op : *forward)
     if (Value source = StableReads::getSource(parent, &op))
       stableSources[&op] = source;
@@ -521,6 +552,14 @@ SmallVector<Value> SplitBlock::buildBackward(OpBuilder &builder,
     effects.strip(copy);
   }
   return cloneBody(builder, *backward, cotangents, mapping);
+}
+
+SmallVector<Value> SplitBlock::buildJoint(OpBuilder &builder,
+                                          ValueRange arguments,
+                                          ValueRange cotangents) const {
+  assert(forward == backward && "the halves have been separated");
+  IRMapping mapping;
+  return cloneBody(builder, *forward, join({arguments, cotangents}), mapping);
 }
 
 #undef DEBUG_TYPE

@@ -51,6 +51,9 @@ struct SplitOptions {
   bool repeats = false;
   /// Whether the block is part of a recursive function's forward half.
   bool hasStacks = false;
+  /// If set, the block is part of this recursive function, and its halves stay
+  /// together. See Recursion.h.
+  func::FuncOp jointOf;
   /// Whether the cotangents come from outside, so that their shapes need a
   /// check.
   bool checksSeeds = false;
@@ -95,6 +98,11 @@ public:
   /// arguments' conditions.
   SmallVector<Value> buildBackward(OpBuilder &builder, ValueRange saved,
                                    ValueRange cotangents) const;
+
+  /// Builds both halves, if they have stayed together. Returns the operands of
+  /// the block's terminator, and then what `buildBackward` would.
+  SmallVector<Value> buildJoint(OpBuilder &builder, ValueRange arguments,
+                                ValueRange cotangents) const;
 
 private:
   SplitBlock(ImplicitLocOpBuilder &builder, Block &block);

@@ -20,6 +20,7 @@
 #include "autodiff/Transforms/DeadCode.h"
 #include "autodiff/Transforms/PartialReads.h"
 #include "autodiff/Transforms/SharedPatterns.h"
+#include "mlir/Analysis/TopologicalSortUtils.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -156,6 +157,9 @@ LogicalResult Sweep::backpropagate(Operation *op) {
     return success();
   if (failed(verifyRule(request, activity, op)))
     return failure();
+  if (!isa<func::CallOp, scf::ForOp, scf::IfOp, scf::IndexSwitchOp>(op) &&
+      mustJoin(op))
+    request.program.requireStacks(jointOf);
   OpBuilder::InsertionGuard guard(builder);
   Pullback pullback(*this, op);
   if (needsWideCopy(op) &&
@@ -219,6 +223,18 @@ void Sweep::replaceForward(Operation *op, ValueRange results) {
   replacements.emplace_back(op, results);
 }
 
+void Sweep::mergeForward(Operation *op, Operation *joint) {
+  if (joint->getBlock() == op->getBlock())
+    merges.emplace_back(op, joint);
+  else if (mustJoin(op))
+    request.program.requireStacks(jointOf);
+}
+
+bool Sweep::mustJoin(Operation *op) const {
+  return jointOf &&
+         llvm::is_contained(request.program.getReferences(op), jointOf);
+}
+
 bool Sweep::isPerTrip(Value value) const {
   for (const Sweep *sweep = this; sweep; sweep = sweep->parent)
     if (sweep->repeats && !sweep->ops.empty() &&
@@ -256,10 +272,49 @@ void Sweep::hoistShapeQueries() {
   }
 }
 
+/// The ops from `first` on that `last` depends on, and `last` itself, in order.
+static SetVector<Operation *> findProducers(Operation *first, Operation *last) {
+  SetVector<Operation *> found;
+  found.insert(last);
+  for (size_t i = 0; i < found.size(); ++i)
+    found[i]->walk([&](Operation *user) {
+      for (Value operand : user->getOperands())
+        if (Operation *producer = operand.getDefiningOp();
+            producer && producer->getBlock() == first->getBlock() &&
+            !producer->isBeforeInBlock(first))
+          found.insert(producer);
+    });
+  return topologicalSort(found);
+}
+
+LogicalResult Sweep::merge(Operation *op, Operation *joint) const {
+  SetVector<Operation *> moved = findProducers(op, joint);
+  Effects effects;
+  auto staysBehind = [&](Operation *producer) {
+    return producer
+        ->walk([&](Operation *nested) {
+          return WalkResult(failure(effects.hasOwnEffect(nested)));
+        })
+        .wasInterrupted();
+  };
+  // The forward code of a joint function has no effects to keep in order.
+  if (moved.contains(op) ||
+      (!jointOf && llvm::any_of(llvm::drop_end(moved), staysBehind)))
+    return failure();
+  for (Operation *producer : moved)
+    producer->moveBefore(op);
+  op->replaceAllUsesWith(joint->getResults().take_front(op->getNumResults()));
+  op->erase();
+  return success();
+}
+
 void Sweep::finish() {
   hoistShapeQueries();
   for (auto &[op, results] : replacements) {
     op->replaceAllUsesWith(results);
     op->erase();
   }
+  for (auto [op, joint] : merges)
+    if (failed(merge(op, joint)) && mustJoin(op))
+      request.program.requireStacks(jointOf);
 }

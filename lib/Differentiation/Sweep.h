@@ -61,6 +61,13 @@ public:
   /// Has `finish` replace `op` by `results`, which are defined before it.
   void replaceForward(Operation *op, ValueRange results);
 
+  /// Has `finish` replace `op` by the leading results of `joint`, which is part
+  /// of the backward code, provided that it can run in the place of `op`.
+  void mergeForward(Operation *op, Operation *joint);
+
+  /// Whether `op` is or contains a call of `jointOf`.
+  bool mustJoin(Operation *op) const;
+
   /// Whether `value` is defined inside a loop that is being reversed, and so
   /// changes in every iteration.
   bool isPerTrip(Value value) const;
@@ -84,14 +91,18 @@ public:
   bool repeats = false;
   /// Whether the ops end up in the forward half of a recursive function.
   bool hasStacks = false;
+  /// The recursive function in whose joint derivative the ops end up, if any.
+  func::FuncOp jointOf;
 
 private:
   LogicalResult backpropagate(Operation *op);
   void hoistShapeQueries();
+  LogicalResult merge(Operation *op, Operation *joint) const;
 
   SmallVector<Operation *> ops;
   Sweep *parent;
   SmallVector<std::pair<Operation *, SmallVector<Value>>> replacements;
+  SmallVector<std::pair<Operation *, Operation *>> merges;
 };
 
 /// Multiplies a tangent by `partial`, or with `isAdjoint` a cotangent by its

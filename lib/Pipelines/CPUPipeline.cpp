@@ -35,6 +35,8 @@ void autodiff::buildCPUPipeline(OpPassManager &manager,
   addKernelFormation(functions, tuned, /*isForHost=*/true);
   functions.addPass(
       createCountReferencesPass({/*reuse=*/tuned, /*smallState=*/tuned}));
+  if (tuned)
+    manager.addPass(createElideCountsPass());
   manager.addPass(createBufferizePass());
   if (options.profile)
     manager.addPass(createProfilePass());

@@ -45,6 +45,8 @@ void autodiff::addConversionToNests(
     ConvertAutodiffToKernelPassOptions options) {
   addDifferentiation(manager, entries);
   manager.addPass(createDecomposePass());
+  if (tuned)
+    manager.addPass(createInlineBaseCasesPass());
   manager.addPass(createCanonicalizePass());
   manager.addPass(createCSEPass());
   manager.addPass(createHoistReadsPass());

@@ -1,4 +1,5 @@
 add_autodiff_layer(AutodiffTransforms
+  BaseCases.cpp
   Calls.cpp
   Canonicalize.cpp
   DeadCode.cpp

@@ -27,6 +27,11 @@ public:
   /// Whether the results of `op` can be computed again without an effect.
   bool isReplayable(Operation *op);
 
+  /// Whether a call of `function` has no effect but assertions.
+  bool isPure(func::FuncOp function) {
+    return summarize(function) != Kind::Other;
+  }
+
   /// Erases the ops with effects that are nested in `op`, which is a copy of a
   /// replayable op.
   void strip(Operation *op);

@@ -128,6 +128,29 @@ def KeepRecursionPass : Pass<"ad-keep-recursion", "::mlir::ModuleOp"> {
   }];
 }
 
+def InlineBaseCasesPass : Pass<"ad-inline-base-cases", "::mlir::ModuleOp"> {
+  let summary = "Tests for the base case of a recursion before each call";
+  let description = [{
+    Most calls of a recursion that branches out are leaves. If a function tests
+    for a small base case, this pass copies the test and that case to each place
+    where the function calls itself.
+
+    ```mlir
+    // Before, in @f
+    %r = func.call @f(%m) : (index) -> f64
+
+    // After
+    %ends = arith.cmpi eq, %m, %c0 : index
+    %r = scf.if %ends -> f64 {
+      scf.yield %one : f64
+    } else {
+      %deeper = func.call @f(%m) : (index) -> f64
+      scf.yield %deeper : f64
+    }
+    ```
+  }];
+}
+
 def HoistReadsPass : TensorPass<"ad-hoist-reads", "::mlir::ModuleOp"> {
   let summary = "Reads parts of a tensor or a sequence before a loop updates it";
   let description = [{

@@ -135,6 +135,16 @@ bool kernel::isConsuming(OpOperand &use) {
          op->hasTrait<OpTrait::IsTerminator>();
 }
 
+bool kernel::updatesOperands(Operation *op) {
+  return isa<NestOp, tensor::InsertOp>(op) || isContraction(op);
+}
+
+bool kernel::givesUniqueTensors(Operation *op) {
+  return op && (updatesOperands(op) ||
+                isa<LibraryOp, MakeUniqueOp, tensor::EmptyOp,
+                    tensor::FromElementsOp, tensor::SplatOp>(op));
+}
+
 StoreOp kernel::getCoveringStore(NestOp nest, unsigned position) {
   Value dest = nest.getDestinations()[position];
   auto store =

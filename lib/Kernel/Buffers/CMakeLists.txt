@@ -1,6 +1,7 @@
 add_autodiff_layer(AutodiffKernelBuffers
   Bufferize.cpp
   CountReferences.cpp
+  ElideCounts.cpp
 
-  DEPENDS Kernel/Analysis
+  DEPENDS Analysis Kernel/Analysis
 )

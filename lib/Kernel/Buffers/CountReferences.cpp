@@ -41,10 +41,6 @@ static bool isCounted(Value value) {
   return isTensor(value) && !borrows(value.getDefiningOp());
 }
 
-static bool updatesOperands(Operation *op) {
-  return isa<NestOp, tensor::InsertOp>(op) || isContraction(op);
-}
-
 /// Rematerializes each fresh tensor just before every op that consumes it. That
 /// is cheaper than a copy, and shortens the buffer's lifetime. A call in a loop
 /// is skipped, since it may read only a few elements.
@@ -287,9 +283,7 @@ void ReferenceCounter::count(Operation *op, Uses &uses) {
   if (auto loop = dyn_cast<scf::ForOp>(op))
     hoistMakeUnique(loop);
 
-  if (updatesOperands(op) ||
-      isa<tensor::EmptyOp, tensor::SplatOp, tensor::FromElementsOp, LibraryOp>(
-          op))
+  if (givesUniqueTensors(op))
     unique.insert_range(op->getResults());
 }
 

@@ -72,6 +72,12 @@ SmallVector<OpOperand *> getAliasUses(Value tensor);
 /// update it in place. Other uses only read.
 bool isConsuming(OpOperand &use);
 
+/// Whether `op` writes in place to the tensors that it consumes.
+bool updatesOperands(Operation *op);
+
+/// Whether nothing else refers to the buffers of the results of `op`.
+bool givesUniqueTensors(Operation *op);
+
 /// Returns the only store to the result `position` of `nest`, if that store
 /// writes each element exactly once. Returns null otherwise.
 StoreOp getCoveringStore(NestOp nest, unsigned position);

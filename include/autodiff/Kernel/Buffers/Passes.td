@@ -36,6 +36,40 @@ def CountReferencesPass : KernelPass<"count-references"> {
   ];
 }
 
+def ElideCountsPass : KernelPass<"elide-counts", "::mlir::ModuleOp"> {
+  let summary = "Removes reference counting that cannot matter";
+  let description = [{
+    `ad-count-references` looks at one function at a time. This pass follows
+    tensors through calls, branches and loops. It removes a `make_unique` of a
+    tensor that is never shared on any path from where it was made. It also lets
+    a recursive function borrow an argument that it only reads and passes on to
+    itself, so that only the outermost caller holds a reference.
+
+    ```mlir
+    // Before
+    func.func private @f(%table: tensor<8xf32>) {
+      ad_kernel.retain %table : tensor<8xf32>
+      call @f(%table) : (tensor<8xf32>) -> ()
+      ...
+      ad_kernel.release %table : tensor<8xf32>
+      return
+    }
+    ...
+    call @f(%x) : (tensor<8xf32>) -> ()
+
+    // After
+    func.func private @f(%table: tensor<8xf32>) {
+      call @f(%table) : (tensor<8xf32>) -> ()
+      ...
+      return
+    }
+    ...
+    call @f(%x) : (tensor<8xf32>) -> ()
+    ad_kernel.release %x : tensor<8xf32>
+    ```
+  }];
+}
+
 def BufferizePass : KernelPass<"bufferize", "::mlir::ModuleOp"> {
   let summary = "Turns reference-counted tensors into memrefs";
   let description = [{
