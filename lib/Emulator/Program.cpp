@@ -206,6 +206,14 @@ Error Rewriter::replaceIntrinsic(IntrinsicInst &call) {
   case Intrinsic::nvvm_rcp_approx_ftz_f:
     approximate(kReciprocalName, /*flushes=*/true);
     break;
+  case Intrinsic::nvvm_fma_rn_sat_f: {
+    Value *sum = builder.CreateFMA(call.getArgOperand(0), call.getArgOperand(1),
+                                   call.getArgOperand(2));
+    call.replaceAllUsesWith(builder.CreateMinNum(
+        builder.CreateMaxNum(sum, ConstantFP::get(call.getType(), 0)),
+        ConstantFP::get(call.getType(), 1)));
+    break;
+  }
   case Intrinsic::nvvm_read_ptx_sreg_tid_x:
     call.replaceAllUsesWith(step->getArg(Thread));
     break;

@@ -38,6 +38,8 @@ static void reverseRatio(RatioOp op, Pullback &pullback) {
   pullback.accumulatePartials(partials);
 }
 
+static Val halfSech(Val x) { return x.create<HalfSechOp>(x); }
+
 static void attachUnaryRules(MLIRContext &context) {
   attachPartials<NegOp>(context, ofNeg);
   attachPartials<AbsOp>(context, ofAbs);
@@ -72,7 +74,11 @@ static void attachUnaryRules(MLIRContext &context) {
   });
   // `out * (1 - out)` would cancel where `out` is saturated.
   attachPartials<SigmoidOp>(context,
-                            [](Val x) { return squared(sech(0.5 * x), 0.25); });
+                            [](Val x) { return squared(halfSech(x)); });
+  attachPartials<HalfSechOp>(context, [](Val x) {
+    return times(splitExponential(halfSech, x, abs(x) > 2 * kFarExponent, 1),
+                 -0.5 * tanh(0.5 * x));
+  });
   attachPartials<SoftplusOp>(context, [](Val x) { return splitSigmoid(x); });
   // This tests the result, so that `x` need not be saved. A NaN lets `dout`
   // through.

@@ -21,6 +21,9 @@ sys.path += [str(TOOLS), str(TOOLS / "benchmark")]
 from count_ptx import count, run  # noqa: E402
 from workloads import WORKLOADS  # noqa: E402
 
+# Instructions for each element.
+BUDGETS = {"broadcast": 61.3, "norm_cross_entropy": 78}
+
 # Thread t runs 1 instruction, then 3 in each of t + 1 rounds, and then 1.
 LOOP = "mov.u32 %r1, %tid.x;\n$L:\nadd.s32 %r1, %r1, -1;\nsetp.lt.s32 %p1, %r1, 0;\n@!%p1 bra $L;\nret;"
 assert run(LOOP, blocks=2, threads=4).total() == 2 * (4 + 3 * 10 + 4)
@@ -29,11 +32,11 @@ for name, workload in WORKLOADS.items():
     flags = ["--grad", f"--wrt={','.join(map(str, workload.wrt))}"]
     report = assemble(workload.source(), flags)
     assert set(re.findall(r"(\d+) bytes spill", report)) == {"0"}, f"{name}: {report}"
-    if name in ("broadcast", "norm_cross_entropy"):
+    if name in BUDGETS:
         with scratch_folder():
             succeeds("autodiff-compile", write("a.mlir", workload.source()), *flags, "--emit=ptx", "-o", "a.ptx")
             ptx = Path("a.ptx").read_text()
-            assert 60 < count(Path("a.mlir"), flags).total() / 2**22 < 81, name
+            assert 50 < count(Path("a.mlir"), flags).total() / 2**22 < BUDGETS[name], name
         assert "ld.global.nc.v4" in ptx and "st.global.v4" in ptx, name
         assert not re.search(r"atom\S*\.(add|cas)", ptx), name
 

@@ -53,6 +53,22 @@ def test_broadcasts_that_are_decided_at_run_time():
         expect_on_device(source, [x, y], [(whole * x * y).sum(), *gradients], "--grad")
 
 
+def test_unrolled_steps_that_each_end_a_row():
+    """One nest sums along both axes. The last rows and columns leave threads idle."""
+    source = """func.func @f(%x: {0}, %a: {1}, %b: {2}) -> tensor<f32> {{
+      %0 = autodiff.mul %x, %a : {0}, {1}
+      %1 = autodiff.add %0, %b : {0}, {2}
+      %2 = autodiff.sin %1 : {0}
+      %3 = autodiff.reduce_sum %2 : {0}
+      return %3 : tensor<f32>
+    }}"""
+    for rows, columns in (4091, 1000), (4096, 255):
+        x, a, b = (rng.random(shape, np.float32) / 2 for shape in ((rows, columns), (1, columns), (rows, 1)))
+        angle = x.astype(float) * a + b
+        expected = [np.sin(angle).sum(), (np.cos(angle) * x).sum(0, keepdims=True), np.cos(angle).sum(1, keepdims=True)]
+        expect_on_device(source.format(*map(tensor, (x, a, b))), [x, a, b], expected, "--grad", "--wrt=1,2")
+
+
 def test_sums_over_many_blocks_need_no_fills():
     x, y = rng.random((320, 256), np.float32), rng.random((1, 256), np.float32)
     expected = [(x * y).sum(dtype=float), y + 0 * x, x.sum(0, float, keepdims=True)]

@@ -32,6 +32,7 @@ REAL = {
     "erf": special.erf,
     "erfc": special.erfc,
     "sigmoid": special.expit,
+    "half_sech": lambda x: 0.5 / np.cosh(x / 2),
     "softplus": lambda x: np.logaddexp(0, x),
     "relu": lambda x: np.maximum(x, 0),
     "gelu": lambda x: x * special.ndtr(x),

@@ -115,6 +115,7 @@ for name, (text, _) in sorted(examples.items()):
 # CHECK-NEXT: gelu: mul erfc mul square mul exp mul mul add mul
 # CHECK-NEXT: ger: expand_dims expand_dims mul mul reduce_sum mul reduce_sum squeeze squeeze
 # CHECK-NEXT: gt: broadcast_to broadcast_to
+# CHECK-NEXT: half_sech: abs gt mul select half_sech abs select tanh mul mul mul mul
 # CHECK-NEXT: hypot: ne ne logical_or abs abs maximum stop_gradient is_finite logical_and select div square div square add select sqrt ratio select ratio select reduce_sum
 # CHECK-NEXT: ifft: fft
 # CHECK-NEXT: igamma: igamma_slope eq select neg lgamma sub eq select sub pow select log mul add exp mul select mul mul reduce_sum
@@ -218,7 +219,7 @@ for name, (text, _) in sorted(examples.items()):
 # CHECK-NEXT: seq_to_tensor: tensor_to_seq
 # CHECK-NEXT: set_diagonal: diagonal zeros_like set_diagonal
 # CHECK-NEXT: shape_of: broadcast_to
-# CHECK-NEXT: sigmoid: mul sech mul mul mul
+# CHECK-NEXT: sigmoid: half_sech mul mul
 # CHECK-NEXT: sign: broadcast_to
 # CHECK-NEXT: sin: cos mul
 # CHECK-NEXT: sinc: abs lt select select mul square mul add mul add mul add mul add mul add mul add mul add mul add mul add mul add round sub mul sin mul trunc eq neg select mul div select select select div neg ratio mul select select sub cos mul mul add mul mul mul mul add mul mul add mul mul add mul mul add mul mul add mul mul add mul mul add mul mul add mul add mul mul mul select select add

@@ -99,6 +99,7 @@ CASES = [
     Case("autodiff.asinh math.asinh", [anywhere], lambda x: [1 / mp.sqrt(1 + x * x)]),
     Case("autodiff.acosh math.acosh", [above_one], lambda x: [1 / mp.sqrt(x * x - 1)]),
     Case("autodiff.atanh math.atanh", [inside_unit], lambda x: [1 / (1 - x * x)]),
+    Case("autodiff.half_sech", [lambda rng, form: 2 * growing(1)(rng, form)], lambda x: [-mp.sech(x / 2) * mp.tanh(x / 2) / 4]),
     Case("autodiff.sigmoid", [growing(1)], lambda x: [logistic(x) * logistic(-x)]),
     Case("autodiff.softplus", [growing(1)], lambda x: [logistic(x)]),
     Case("autodiff.gelu", [growing(2)], lambda x: [mp.ncdf(x) + x * mp.npdf(x)], conditioned=True),

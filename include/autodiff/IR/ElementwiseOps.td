@@ -99,6 +99,10 @@ def Autodiff_ErfcOp : Autodiff_UnaryOp<"erfc", "Float",
 def Autodiff_SigmoidOp : Autodiff_UnaryOp<"sigmoid", "Float",
     "`1 / (1 + exp(-x))`", "`dout * sigmoid(x) * sigmoid(-x)`.">;
 
+def Autodiff_HalfSechOp : Autodiff_UnaryOp<"half_sech", "Float",
+    "`sech(x / 2) / 2`, the square root of the derivative of `sigmoid`",
+    "`-dout * out * tanh(x / 2) / 2`.">;
+
 def Autodiff_SoftplusOp : Autodiff_UnaryOp<"softplus", "Float",
     "`log(1 + exp(x))`, without overflow", "`dout * sigmoid(x)`.">;
 

@@ -152,6 +152,7 @@ void addElementwiseOps(LoweringTable &table) {
   table.addFormula<ErfOp>(unary<math::ErfOp>);
   table.addFormula<ErfcOp>(unary<math::ErfcOp>);
   table.addFormula<SigmoidOp>(sigmoid);
+  table.addFormula<HalfSechOp>(halfSech);
   table.addFormula<SoftplusOp>(softplus);
   table.addFormula<ReluOp>([](S x) { return select(x < 0, 0, x); });
   table.addFormula<GeluOp>(gelu);

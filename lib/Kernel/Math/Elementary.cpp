@@ -41,10 +41,14 @@ static Scalar expm1NearZero(Scalar r) {
 static double getUnderflow(Scalar x) { return x.pick(-104.0, -745.2); }
 static double getOverflow(Scalar x) { return x.pick(88.8, 709.8); }
 
-/// Whether `x` is `-abs(...)`.
+/// Whether `x` is `abs(...)`, negated or times a negative constant.
 static bool isNegatedMagnitude(Value x) {
-  auto negation = x.getDefiningOp<arith::NegFOp>();
-  return negation && negation.getOperand().getDefiningOp<math::AbsFOp>();
+  Operation *op = x.getDefiningOp();
+  APFloat factor(-1.0);
+  bool scales = isa_and_present<arith::MulFOp>(op) &&
+                matchPattern(op->getOperand(1), m_ConstantFloat(&factor));
+  return (scales || isa_and_present<arith::NegFOp>(op)) &&
+         factor.isNegative() && op->getOperand(0).getDefiningOp<math::AbsFOp>();
 }
 
 Scalar approx::exp(Scalar x) {
@@ -314,31 +318,42 @@ Scalar approx::erfc(Scalar x) {
 
 /// PTX promises 2 ULP for `ex2.approx` and 1 ULP for `rcp.approx`, beyond the
 /// correctly rounded result. With `ftz`, denormals count as zero.
-static Scalar applyNvvm(StringRef instruction, Scalar x) {
+template <typename... More>
+static Scalar applyNvvm(StringRef instruction, Scalar x, More... more) {
   ScalarBuilder &b = x.getBuilder();
   StringAttr name = b.getStringAttr("llvm.nvvm." + instruction);
-  return {b, LLVM::CallIntrinsicOp::create(b, x.getType(), name, Value(x))
+  return {b, LLVM::CallIntrinsicOp::create(b, x.getType(), name,
+                                           ValueRange{x, more...})
                  .getResult(0)};
 }
 
 /// The exponent is rounded, so the power lacks a factor of `exp(rest)`, which
 /// is `1 + rest` to the last bit.
 Scalar approx::expOnGpu(Scalar x) {
-  Scalar exponent = x * numbers::log2e;
+  bool isDecay = isNegatedMagnitude(x);
+  if (!isDecay)
+    x = maximum(x, x.constant(2 * getUnderflow(x)));
+  // This factor is too large by more than the product's rounding, so `rest` has
+  // the opposite sign of `x`.
+  Scalar exponent = x * std::nextafter(numbers::log2e_v<float>, 2.0F);
+  // A result overflows through `rest`.
+  if (!isDecay)
+    exponent = exponent.apply<arith::MinNumFOp>(
+        x.constant(std::nextafter(128.0F, 0.0F)));
+  ArrayRef<double> log2 = x.pick(kLog2Parts);
+  Scalar rough = fma(exponent, -log2[0], x), low = x.constant(-log2[1]);
+  // Saturation to [0, 1] costs nothing, and turns the NaN of an infinite
+  // exponent into 0.
+  Scalar rest = isDecay ? applyNvvm("fma.rn.sat.f", exponent, low, rough)
+                        : fma(exponent, low, rough);
   Scalar power = applyNvvm("ex2.approx", exponent);
-  Scalar rest = subtractMultiple(x, exponent, kLog2Parts);
-  // The correction can be NaN where the power is 0 or infinite. For 0, it is
-  // enough to keep `rest` finite.
-  if (isNegatedMagnitude(x))
-    return fma(power, rest.apply<arith::MinNumFOp>(x.constant(1)), power);
-  Scalar corrected = fma(power, rest, power);
-  return select(isNan(corrected), power, corrected);
+  return fma(power, rest, power);
 }
 
-Scalar approx::tanhOnGpu(Scalar x) {
-  Scalar a = abs(x), square = a * a;
+Scalar approx::tanhOnGpu(Scalar a) {
+  Scalar square = a * a;
   Scalar near = fma(evaluate(kTanh, square) * square, a, a);
   Scalar power = applyNvvm("ex2.approx.ftz", a * (2 * numbers::log2e));
   Scalar far = fma(applyNvvm("rcp.approx.ftz.f", power + 1), -2, 1);
-  return copySign(select(a < 0.875, near, far), x);
+  return select(a < 0.875, near, far);
 }

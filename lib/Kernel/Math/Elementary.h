@@ -38,7 +38,8 @@ Scalar atanh(Scalar x);
 /// These use the approximations that an NVIDIA GPU has in hardware, and take a
 /// scalar of `f32`. test/GPU/accuracy.py bounds their errors.
 Scalar expOnGpu(Scalar x);
-Scalar tanhOnGpu(Scalar x);
+/// `a` is not negative.
+Scalar tanhOnGpu(Scalar a);
 
 /// These three are inaccurate where `isHugeAngle` holds, so the caller must
 /// handle those arguments.

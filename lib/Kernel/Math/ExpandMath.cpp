@@ -174,8 +174,15 @@ Scalar Expander::guardAngle(StringRef name, Scalar x, Scalar result) {
 }
 
 Scalar Expander::apply(StringRef name, Scalar x) {
-  if (isGpu && x.getType().isF32() && (name == "exp" || name == "tanh"))
-    return name == "exp" ? expOnGpu(x) : tanhOnGpu(x);
+  if (isGpu && x.getType().isF32() && name == "exp")
+    return expOnGpu(x);
+  if (isGpu && x.getType().isF32() && name == "tanh") {
+    Value magnitude = tanhOnGpu(abs(x));
+    for (Operation *user : op->getUsers())
+      if (isa<math::AbsFOp>(user) && user->getResult(0).getType().isF32())
+        user->getResult(0).replaceAllUsesWith(magnitude);
+    return copySign({builder, magnitude}, x);
+  }
   auto *function = llvm::StringSwitch<Scalar (*)(Scalar)>(name)
                        .Case("acos", approx::acos)
                        .Case("acosh", approx::acosh)

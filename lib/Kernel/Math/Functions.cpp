@@ -322,18 +322,23 @@ Scalar tanh(Scalar x) {
 
 Scalar sech(Scalar x) {
   if (!x.isComplex()) {
+    // The hyperbolic tangent is usually at hand, since this is its slope.
     Scalar decay = exp(-abs(x));
-    return decay * (1 / (decay * decay + 1)) * 2;
+    return fma(decay, abs(tanh(x)), decay);
   }
   Scalar far = exp(select(real(x) < 0, x, -x));
   return select(abs(real(x)) > kOneSided, far + far, 1 / cosh(x));
 }
 
-/// Uses `exp(-abs(x / 2))`, so that it shares the exponential with its
-/// derivative, which is computed from `sech(x / 2)`.
+Scalar halfSech(Scalar x) {
+  Scalar root = exp(abs(x) * -0.5);
+  return root * (1 / fma(root, root, 1));
+}
+
+/// All but the last steps are those of `halfSech`, which gives the derivative.
 Scalar sigmoid(Scalar x) {
-  Scalar root = exp(-abs(x * 0.5)), decay = root * root;
-  return select(x < 0, decay, x.constant(1)) * (1 / (decay + 1));
+  Scalar root = exp(abs(x) * -0.5), upper = 1 / fma(root, root, 1);
+  return select(x < 0, root * (root * upper), upper);
 }
 
 Scalar sin(Scalar x) {

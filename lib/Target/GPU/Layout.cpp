@@ -21,6 +21,8 @@ using namespace mlir::autodiff::kernel;
 static constexpr int64_t busyThreads = 1 << 16;
 /// A thread takes about this long for so many steps as a launch takes.
 static constexpr int64_t fewSteps = 8;
+/// How many steps of a long reduction a thread takes at once.
+static constexpr int64_t unrolledSteps = 4;
 
 /// The least power of two that is at least `value`, but at most `limit`.
 static Index roundUp(ImplicitLocOpBuilder &builder, Index value,
@@ -229,6 +231,16 @@ void Layout::divideAmongBlocks(ImplicitLocOpBuilder &builder, int64_t maxBlocks,
     // Dividing a reduction costs a second launch.
     Value isWorthIt = buildAnd(builder, tiles.gt(fewSteps), share.ge(4));
     blocks = maySplit ? share.min(tiles / 2).where(isWorthIt, 1) : one;
+    // Steps that are unrolled wait for memory together. Fewer threads then keep
+    // it as busy, and have fewer totals to combine.
+    int64_t known = blocks.getConstant().value_or(1);
+    if (known % unrolledSteps == 0 &&
+        !llvm::is_contained(axis.roles, Role::Broadcast) &&
+        (tiles % (known * unrolledSteps)).is(0) &&
+        estimateCodeSize(nest) * vector <= CostModel::maxClusterSize) {
+      axis.unrolled = unrolledSteps;
+      blocks = blocks / unrolledSteps;
+    }
   } else if (axis.isScattered) {
     axis.hasRuns = &axis != &axes[lastAxis];
     Index run = axis.hasRuns ? (tiles / share).max(1).min(fewSteps) : one;

@@ -27,6 +27,8 @@ struct Axis {
   OpFoldResult stride;
   /// Whether a thread's steps are adjacent, and not spread over the axis.
   bool hasRuns = false;
+  /// How many steps make one iteration of a thread's loop.
+  int64_t unrolled = 1;
 };
 
 class Layout {

@@ -90,10 +90,11 @@ private:
   void prepareStores();
   void enter(unsigned axis, Index step);
   void buildSteps(unsigned axis);
+  void buildUnrolled(Index first);
   void buildVector();
   void buildRow();
   void reset(const Reduction &reduction);
-  void finish(const Reduction &reduction);
+  void finish(const Reduction &reduction, int64_t combinedBits = 0);
   void write(const Reduction &reduction, Value total, int64_t point);
 
   const Schedule &schedule;
@@ -214,8 +215,12 @@ static void fuseProducts(Value accumulators) {
 }
 
 void Sweep::reset(const Reduction &reduction) {
-  Value identity = buildIdentity(builder, builder.getLoc(), reduction.kind,
-                                 getElementTypeOrSelf(reduction.accumulators));
+  Type type = getElementTypeOrSelf(reduction.accumulators);
+  // LLVM drops the addition of -0, but not that of 0.
+  Value identity =
+      reduction.kind == arith::AtomicRMWKind::addf && isa<FloatType>(type)
+          ? arith::ConstantOp::create(builder, builder.getFloatAttr(type, -0.0))
+          : buildIdentity(builder, builder.getLoc(), reduction.kind, type);
   for (int64_t point : llvm::seq(reduction.numAccumulators))
     kernel.set(reduction.accumulators, identity, point);
 }
@@ -264,9 +269,10 @@ void Sweep::write(const Reduction &reduction, Value total, int64_t point) {
 }
 
 /// Combines the accumulators of the threads that share an element, and lets one
-/// of them write it.
-void Sweep::finish(const Reduction &reduction) {
-  Index bits(builder, 0);
+/// of them write it. Those whose numbers differ in `combinedBits` have done so
+/// already, and now have different elements.
+void Sweep::finish(const Reduction &reduction, int64_t combinedBits) {
+  Index bits(builder, -combinedBits);
   Value exists;
   for (auto [axis, place, isReduced] :
        llvm::zip_equal(layout.axes, places, reduction.isReduced)) {
@@ -386,6 +392,39 @@ void Sweep::enter(unsigned number, Index step) {
         (Index(builder, indices.back()) * layout.vector).getValue();
 }
 
+/// Builds consecutive steps along the innermost axis. If lanes combine a total
+/// after each, they do so for all at once, and each ends up with one step's.
+void Sweep::buildUnrolled(Index first) {
+  unsigned number = layout.axes.size() - 1;
+  int64_t count = layout.axes[number].unrolled;
+  const Axis &lanes = layout.axes[layout.lastAxis];
+  bool hasLanes = getConstantIntValue(lanes.numThreads).value_or(0) >= count;
+  SmallVector<SmallVector<Value>> pending(reductions.size());
+  for (int64_t step : llvm::seq(count)) {
+    enter(number, first + step);
+    buildSteps(number + 1);
+    for (auto [reduction, role, totals] :
+         llvm::zip_equal(reductions, lanes.roles, pending)) {
+      if (reduction.depth != number + 1)
+        continue;
+      if (hasLanes && role == Role::Reduced) {
+        totals.push_back(kernel.get(reduction.accumulators));
+        reset(reduction);
+      } else {
+        finish(reduction);
+      }
+    }
+  }
+  enter(number, first + maskBits(builder, kernel.getThread(), count - 1));
+  for (auto [reduction, totals] : llvm::zip_equal(reductions, pending)) {
+    if (totals.empty())
+      continue;
+    kernel.set(reduction.accumulators,
+               threads.reduceScatter(reduction.kind, totals));
+    finish(reduction, /*combinedBits=*/count - 1);
+  }
+}
+
 void Sweep::buildSteps(unsigned number) {
   if (number == layout.axes.size()) {
     Value exists;
@@ -410,6 +449,8 @@ void Sweep::buildSteps(unsigned number) {
       (isLeaf && layout.axes.size() == 1 && known <= maxUnrolled))
     for (int64_t step : llvm::seq(known))
       buildStep({builder, step});
+  else if (int64_t count = layout.axes[number].unrolled; count > 1)
+    kernel.loop(0, numSteps, count, [&](Index first) { buildUnrolled(first); });
   else
     kernel.loop(0, numSteps, 1, buildStep);
   places[number].exists = nullptr;

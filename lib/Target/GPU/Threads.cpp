@@ -191,6 +191,24 @@ void Team::reduce(AtomicRMWKind kind, MutableArrayRef<Value> values, Index bits,
                       maskBits(builder, bits, -warpSize), needsTotal);
 }
 
+Value Team::reduceScatter(AtomicRMWKind kind, SmallVector<Value> values) const {
+  Value mask = getMask();
+  // In each round, a lane hands half of its values to its partner.
+  for (int32_t distance = 1; values.size() > 1; distance *= 2) {
+    Value isUpper = maskBits(builder, kernel.getThread(), distance).ne(0);
+    for (size_t i : llvm::seq(values.size() / 2)) {
+      Value lower = values[2 * i], upper = values[2 * i + 1];
+      Value kept = arith::SelectOp::create(builder, isUpper, upper, lower);
+      Value given = arith::SelectOp::create(builder, isUpper, lower, upper);
+      values[i] = buildCombine(
+          builder, builder.getLoc(), kind, kept,
+          shuffle(builder, mask, given, NVVM::ShflKind::bfly, distance));
+    }
+    values.truncate(values.size() / 2);
+  }
+  return values.front();
+}
+
 //===----------------------------------------------------------------------===//
 // Combiner
 //===----------------------------------------------------------------------===//

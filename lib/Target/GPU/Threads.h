@@ -31,6 +31,11 @@ public:
   /// `bits`. Those in which `needsTotal` holds get the total.
   void reduce(arith::AtomicRMWKind kind, MutableArrayRef<Value> values,
               Index bits, Value needsTotal) const;
+  /// Combines `values[i]` over each group of as many adjacent lanes as there
+  /// are values, and returns that total in lane `i`. This takes fewer shuffles
+  /// than to give each lane every total.
+  Value reduceScatter(arith::AtomicRMWKind kind,
+                      SmallVector<Value> values) const;
 
   const Index size;
 

@@ -43,6 +43,8 @@ Scalar sinh(Scalar x);
 Scalar cosh(Scalar x);
 Scalar tanh(Scalar x);
 Scalar sech(Scalar x);
+/// `sech(x / 2) / 2`, of a real `x`.
+Scalar halfSech(Scalar x);
 Scalar sigmoid(Scalar x);
 
 /// The product of `factors` over that of `divisors`. No partial result
