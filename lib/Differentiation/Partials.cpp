@@ -9,6 +9,7 @@
 #include "Precision.h"
 #include "Sweep.h"
 #include "autodiff/IR/Ops.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace mlir::autodiff;
@@ -141,8 +142,13 @@ Val autodiff::applyPartial(const Partial &partial, Val dout, bool isAdjoint,
   multiplier.prepare(dout.getElementType(), isAdjoint);
 
   // A scale above 1 in magnitude is applied last, so that it cannot make an
-  // intermediate value overflow.
-  bool enlarges = std::abs(partial.scale) > 1;
+  // intermediate value overflow. A constant cotangent that stays small, such as
+  // that of a mean, absorbs it instead.
+  APFloat known(1.0);
+  bool isSmall =
+      matchPattern(Value(dout), m_ConstantFloat(&known)) &&
+      std::abs(FloatAttr::getValueAsDouble(known) * partial.scale) <= 1;
+  bool enlarges = std::abs(partial.scale) > 1 && !isSmall;
   if (!enlarges && partial.scale != 1)
     dout = partial.scale == -1 ? -dout : partial.scale * dout;
   dout = strongZero ? multiplier.multiplyStrongZero(dout)

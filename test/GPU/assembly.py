@@ -22,7 +22,7 @@ from count_ptx import count, run  # noqa: E402
 from workloads import WORKLOADS  # noqa: E402
 
 # Instructions for each element.
-BUDGETS = {"broadcast": 61.3, "norm_cross_entropy": 78}
+BUDGETS = {"broadcast": 61, "norm_cross_entropy": 78}
 
 # Thread t runs 1 instruction, then 3 in each of t + 1 rounds, and then 1.
 LOOP = "mov.u32 %r1, %tid.x;\n$L:\nadd.s32 %r1, %r1, -1;\nsetp.lt.s32 %p1, %r1, 0;\n@!%p1 bra $L;\nret;"
