@@ -166,16 +166,9 @@ static bool fitsLanes(Type type) {
 static bool canVectorize(Operation *op, const Variations &variations) {
   if (variations.isInvariant(op) || isa<memref::PrefetchOp>(op))
     return true;
-  if (std::optional<Access> access = Access::get(op)) {
-    if (access->getIndices().size() != 1 ||
-        !fitsLanes(access->getType().getElementType()))
-      return false;
-    // A combining store needs its lanes to write either distinct elements or
-    // all the same one.
-    StoreOp store = access->getStore();
-    return !store || store.getKind() == AtomicRMWKind::assign ||
-           variations[store.getIndices()[0]].kind < Variation::Linear;
-  }
+  if (std::optional<Access> access = Access::get(op))
+    return access->getIndices().size() == 1 &&
+           fitsLanes(access->getType().getElementType());
   return (isa<CheckOp, BroadcastIndexOp, scf::IfOp, scf::YieldOp>(op) ||
           OpTrait::hasElementwiseMappableTraits(op)) &&
          llvm::all_of(op->getOperandTypes(), fitsLanes) &&
@@ -212,14 +205,16 @@ double CostModel::estimateVectorCost(NestOp nest, unsigned loop) const {
     if (variations.isInvariant(access.getOp()))
       continue;
     Variation variation = variations[access.getIndices()[0]];
-    if (access.getStore() &&
-        (!variation || variation.kind == Variation::Broadcast))
+    bool mayCollide = access.getStore() && variation.mayRepeat() &&
+                      access.getStore().getKind() != AtomicRMWKind::assign;
+    if (mayCollide || (access.getStore() &&
+                       (!variation || variation.kind == Variation::Broadcast)))
       accumulated.insert(access.getBase());
     if (!variation)
       perLoop += 12;
     else if (variation.isContiguous())
       perVector += 1;
-    else if (variation.kind == Variation::Arbitrary)
+    else if (mayCollide || variation.kind == Variation::Arbitrary)
       perVector += 3 * lanes;
     else if (access.getStore() && variation.step > 0 &&
              variation.isNearlyContiguous() && target.hasAvx512())

@@ -98,6 +98,10 @@ double Rows::getCostAcross(Access access) {
       return 1 / lanes;
     return access.getStore() ? 2 : 1;
   }
+  // Shuffles take every second or third element of a few vectors.
+  if (first + 1 == indices.end() && variations[*first].isNearlyContiguous() &&
+      !access.getStore())
+    return double(std::abs(variations[*first].step)) / lanes;
   if (StoreOp store = access.getStore())
     scatters |= store.getKind() != arith::AtomicRMWKind::assign;
   // Each lane's index is extracted, and then its element moved.

@@ -90,6 +90,8 @@ private:
   void build(scf::IfOp op, Value mask);
   void build(CheckOp op, Value mask);
   void build(memref::LoadOp op, Value mask);
+  /// Carries out a combining store one lane after another, since they may meet.
+  void combineInTurn(StoreOp op, Value mask);
   void build(StoreOp op, Value mask);
   /// Interleaves the values of `group`, and stores them as whole vectors.
   void build(const StoreGroup &group, Value mask);
@@ -429,6 +431,30 @@ void Vectorizer::build(memref::LoadOp op, Value mask) {
   vectors[op] = vector;
 }
 
+void Vectorizer::combineInTurn(StoreOp op, Value mask) {
+  Value indices = getVector(op.getIndices()[0]),
+        terms = getVector(op.getValue());
+  auto update = [&](OpFoldResult lane) {
+    Value term = vector::ExtractOp::create(builder, terms, lane);
+    Value index = vector::ExtractOp::create(builder, indices, lane);
+    StoreOp::create(builder, op.getKind(), term, getScalar(op.getDest()),
+                    index);
+  };
+  if (!mask) {
+    for (int64_t lane : llvm::seq(lanes))
+      update(builder.getIndexAttr(lane));
+    return;
+  }
+  Index zero(builder, 0);
+  scf::ForOp::create(builder, zero.getValue(), (zero + lanes).getValue(),
+                     (zero + 1).getValue(), ValueRange(),
+                     [&](OpBuilder &, Location, Value lane, ValueRange) {
+                       when(vector::ExtractOp::create(builder, mask, lane),
+                            [&] { update(lane); });
+                       scf::YieldOp::create(builder);
+                     });
+}
+
 void Vectorizer::build(StoreOp op, Value mask) {
   Access access = *Access::get(op);
   Value index = op.getIndices()[0], vector = getVector(op.getValue());
@@ -460,6 +486,9 @@ void Vectorizer::build(StoreOp op, Value mask) {
     uniform();
   else if (variations[index].kind == Variation::Broadcast)
     branch(isUniform(index), uniform, varying);
+  else if (variations[index].mayRepeat() &&
+           op.getKind() != AtomicRMWKind::assign)
+    combineInTurn(op, mask);
   else
     varying();
 }

@@ -29,6 +29,8 @@ struct Variation {
   int64_t step = 0;
 
   explicit operator bool() const { return kind != None; }
+  /// Whether nothing is known of which iterations have the same value.
+  bool mayRepeat() const { return kind >= Linear; }
   bool isContiguous() const { return kind == Broadcast || step == 1; }
   /// Whether a few contiguous loads and shuffles beat a gather.
   bool isNearlyContiguous() const {
