@@ -56,3 +56,31 @@ func.func @shorter_inside(%x: tensor<14xf32>, %init: tensor<2x14xf32>) -> tensor
   }
   return %r : tensor<2x14xf32>
 }
+
+// Every other element is cheap to load across rows, as in a rotary embedding.
+// CHECK-LABEL: @interleaved
+// CHECK: ad_kernel.nest {{.*}} in (64)
+// CHECK-NOT: ad_kernel.nest
+// CHECK-COUNT-2: ad_kernel.store
+func.func @interleaved(%x: tensor<128xf32>, %cos: f32, %sin: f32, %init: tensor<64x2xf32>) -> tensor<64x2xf32> {
+  %c1 = arith.constant 1 : index
+  %c2 = arith.constant 2 : index
+  %r = ad_kernel.nest (%i) in (64) outs(%d = %init : tensor<64x2xf32>) {
+    %even = arith.muli %i, %c2 : index
+    %odd = arith.addi %even, %c1 : index
+    %a = tensor.extract %x[%even] : tensor<128xf32>
+    %b = tensor.extract %x[%odd] : tensor<128xf32>
+    %ac = arith.mulf %a, %cos : f32
+    %as = arith.mulf %a, %sin : f32
+    %bc = arith.mulf %b, %cos : f32
+    %bs = arith.mulf %b, %sin : f32
+    %first = arith.subf %ac, %bs : f32
+    %second = arith.addf %as, %bc : f32
+    %pair = tensor.from_elements %first, %second : tensor<2xf32>
+    ad_kernel.nest (%j) in (2) {
+      %v = tensor.extract %pair[%j] : tensor<2xf32>
+      ad_kernel.store assign %v, %d[%i, %j] : memref<64x2xf32>
+    }
+  }
+  return %r : tensor<64x2xf32>
+}

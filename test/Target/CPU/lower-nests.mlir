@@ -204,6 +204,24 @@ func.func @pairs(%x: memref<4xf64>, %out: memref<8xf64>) {
 
 // -----
 
+// A costly term is computed in vectors. Lanes may meet, so they add in turn.
+// CHECK-LABEL: @costly_scatter
+// VECTOR: vector.load
+// VECTOR-COUNT-4: memref.store {{.*}}, %arg2
+// VECTOR-NOT: vector.scatter
+func.func @costly_scatter(%x: memref<64xf64>, %places: memref<64xi64>, %out: memref<8xf64>) {
+  ad_kernel.nest (%i) in (64) {
+    %v = memref.load %x[%i] : memref<64xf64>
+    %sin = math.sin %v : f64
+    %place = memref.load %places[%i] : memref<64xi64>
+    %j = arith.index_cast %place : i64 to index
+    ad_kernel.store addf %sin, %out[%j] : memref<8xf64>
+  }
+  return
+}
+
+// -----
+
 // A sum stays in a register for all steps of the loop around the vectorized one.
 // CHECK-LABEL: @plane_sum
 // VECTOR: scf.for
