@@ -221,6 +221,12 @@ def test_sizes_that_data_decides():
     compare(lambda x, y: (x[y > 0].exp(), x.index_put((y < 0,), y[y < 0] * 2)), X, Y)
 
 
+def test_neighbouring_indices_after_a_slice():
+    i, j = torch.tensor([0, -1, 2, 2, -5]), torch.tensor([5, -6, 1, 1, 0])
+    put = lambda x, updates: torch.ops.aten.index_put(x, [None, i, j], updates, True)
+    compare(lambda x, updates: (x[:, i, j], put(x, updates)), torch.randn(4, 5, 6, 2), torch.randn(4, 5, 2))
+
+
 def test_random_numbers_follow_the_seed():
     f = compile_whole(lambda x: (F.dropout(x, 0.25), F.dropout(x, 0.25), torch.randn_like(x)))
     x = torch.ones(4000, requires_grad=True)

@@ -176,7 +176,7 @@ class Subscript:
         self.shape = [*self.batch, *(x.shape[axis] for axis in others)]
         # The axes of the indices take the place of the indexed axes if those are neighbours.
         first = self.axes[0] if self.axes[-1] - self.axes[0] < len(self.axes) else 0
-        rank = len(self.batch)
+        self.first, rank = first, len(self.batch)
         self.result_order = [
             *range(rank, rank + first),
             *range(rank),
@@ -197,6 +197,18 @@ class Subscript:
     def places(self) -> Value:
         return shapes.stack(self.lines, len(self.batch))
 
+    def merge(self, x: Value, first: int) -> tuple[Value, Value]:
+        """Merges the indexed axes of `x`, which start at `first`, and gives the indices into that
+        axis."""
+        end = first + len(self.axes)
+        count = math.prod(x.shape[first:end])
+        # Reading the positions checks each coordinate.
+        positions = reshape(shapes.iota(x.module, [count], 0), x.shape[first:end])
+        return (
+            reshape(x, [*x.shape[:first], count, *x.shape[end:]]),
+            move("gather_nd", positions, self.batch, self.places),
+        )
+
 
 @imports("index", "_unsafe_index")
 def index(site: Site, x: Value, indices: Sequence[Value | None]) -> Value:
@@ -208,6 +220,8 @@ def index(site: Site, x: Value, indices: Sequence[Value | None]) -> Value:
         for axis, line in reversed([*zip(subscript.axes, subscript.given, strict=True)]):
             x = gather(x, reshape(line, [line.size]), axis)
         return x
+    if subscript.first:
+        return gather(*subscript.merge(x, subscript.first), subscript.first)
     slices = move("gather_nd", transpose(x, subscript.order), subscript.shape, subscript.places)
     return transpose(slices, subscript.result_order)
 
@@ -232,18 +246,14 @@ def index_put(
     subscript = Subscript(site, x, indices)
     updates = reshape(updates, updates.shape[max(len(updates.shape) - len(subscript.shape), 0) :])
     updates = broadcast(updates, [subscript.shape[axis] for axis in subscript.result_order])
-    updates, moved = (
-        transpose(updates, np.argsort(subscript.result_order).tolist()),
-        transpose(x, subscript.order),
-    )
+    if accumulates and subscript.first:
+        flat, rows = subscript.merge(x, subscript.first)
+        sums = move("index_add", flat, flat.shape, rows, updates, axis=subscript.first)
+        return reshape(sums, x.shape)
+    updates = transpose(updates, np.argsort(subscript.result_order).tolist())
+    moved = transpose(x, subscript.order)
     if accumulates:
-        # Reading the positions checks each coordinate.
-        leading, rest = moved.shape[: len(subscript.axes)], moved.shape[len(subscript.axes) :]
-        positions = reshape(shapes.iota(site.module, [math.prod(leading)], 0), leading)
-        rows, flat = (
-            move("gather_nd", positions, subscript.batch, subscript.places),
-            reshape(moved, [positions.size, *rest]),
-        )
+        flat, rows = subscript.merge(moved, 0)
         moved = reshape(move("index_add", flat, flat.shape, rows, updates), moved.shape)
     else:
         moved = move("scatter_nd", moved, moved.shape, subscript.places, updates)
