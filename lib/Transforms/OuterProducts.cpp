@@ -48,6 +48,13 @@ struct OuterSum {
 };
 } // namespace
 
+/// The blocks of a matrix product must not far outweigh its `sum`.
+static int64_t countBlockRows(Value sum) {
+  return std::clamp<int64_t>(*llvm::min_element(getShape(sum)), 0,
+                             kBlockRows / 2) *
+         2;
+}
+
 static std::optional<OuterSum> matchOuterSum(scf::ForOp loop,
                                              unsigned position) {
   Value sum = loop.getRegionIterArg(position);
@@ -75,11 +82,10 @@ static std::optional<OuterSum> matchOuterSum(scf::ForOp loop,
         term.getType() != sum.getType() || !matmul.getAdjointA() ||
         matmul.getAdjointB() || getShape(a)[0] != getShape(b)[0])
       return std::nullopt;
-    // The blocks must not outweigh the sum, and a dynamic extent is negative.
-    int64_t depth = getShape(a)[0];
-    if (depth <= 0 || 2 * depth > kBlockRows ||
-        llvm::any_of(getShape(sum),
-                     [](int64_t n) { return n < kBlockRows / 2; }))
+    // Copying the factors pays for a small sum only if they are far smaller. A
+    // dynamic extent is negative.
+    int64_t depth = getShape(a)[0], rows = countBlockRows(sum);
+    if (depth <= 0 || (rows == kBlockRows ? 2 : 8) * depth > rows)
       return std::nullopt;
     return OuterSum{position, add, a, b, depth};
   }
@@ -131,7 +137,9 @@ static scf::ForOp collectFactors(scf::ForOp loop, OuterSum found) {
     return shape;
   };
   int64_t depth = found.depth.value_or(1),
-          blockTrips = std::min(kBlockTrips, kBlockRows / depth);
+          blockTrips = found.depth
+                           ? std::min(kBlockTrips, countBlockRows(init) / depth)
+                           : kBlockTrips;
   SmallVector<Value> blocks;
   for (size_t factor : {0, 1})
     blocks.push_back(tensor::EmptyOp::create(

@@ -52,3 +52,19 @@ func.func @products(%init: tensor<128x128xf32>, %u: tensor<16x128xf32>, %v: tens
   }
   return %r : tensor<128x128xf32>
 }
+
+// A smaller sum gets smaller blocks.
+// CHECK-LABEL: @small_products
+// CHECK: tensor.empty() : tensor<96x48xf32>
+// CHECK: scf.for
+// CHECK-NOT: autodiff.matmul
+func.func @small_products(%init: tensor<48x48xf32>, %u: tensor<8x48xf32>, %n: index) -> tensor<48x48xf32> {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %r = scf.for %i = %c0 to %n step %c1 iter_args(%sum = %init) -> tensor<48x48xf32> {
+    %product = autodiff.matmul %u, %u, adjoint_a : tensor<8x48xf32>, tensor<8x48xf32>
+    %next = autodiff.add %sum, %product : tensor<48x48xf32>
+    scf.yield %next : tensor<48x48xf32>
+  }
+  return %r : tensor<48x48xf32>
+}

@@ -55,8 +55,14 @@ static void pack(linalg::LinalgOp op, unsigned position, scf::ForOp loop) {
   if (!axis || maps[position].getResultPosition(row) ||
       maps[!position].isFunctionOfDim(
           cast<AffineDimExpr>(column).getPosition()) ||
-      shape[0] > kMaxRows || shape[1] % width || shape[1] <= width)
+      shape[0] > kMaxRows)
     return;
+  // Columns that make no whole panels only need to be contiguous.
+  if (shape[1] % width || shape[1] <= width) {
+    if (*axis == 1 || shape[1] <= 1)
+      return;
+    width = shape[1];
+  }
 
   ScalarBuilder b(op.getLoc(), loop);
   OpFoldResult panels = b.getIndexAttr(shape[1] / width),

@@ -31,3 +31,20 @@ func.func @ragged(%start: tensor<8x50xf32>, %w: tensor<50x50xf32>, %init: tensor
   }
   return %r : tensor<8x50xf32>
 }
+
+// Ragged columns that are not contiguous are transposed once.
+// CHECK-LABEL: @ragged_transpose
+// CHECK: ad_kernel.nest {{.*}} in (1, 40, 50)
+// CHECK: scf.for
+// CHECK: linalg.contract {{.*}} : tensor<8x40xf32>, tensor<1x40x50xf32>)
+func.func @ragged_transpose(%x: tensor<8x40xf32>, %w: tensor<50x40xf32>, %init: tensor<8x50xf32>, %n: index) -> tensor<8x50xf32> {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %r = scf.for %t = %c0 to %n step %c1 iter_args(%h = %init) -> tensor<8x50xf32> {
+    %y = linalg.contract
+        indexing_maps = [affine_map<(i, j, k) -> (i, k)>, affine_map<(i, j, k) -> (j, k)>, affine_map<(i, j, k) -> (i, j)>]
+        ins(%x, %w : tensor<8x40xf32>, tensor<50x40xf32>) outs(%h : tensor<8x50xf32>) -> tensor<8x50xf32>
+    scf.yield %y : tensor<8x50xf32>
+  }
+  return %r : tensor<8x50xf32>
+}
