@@ -103,8 +103,11 @@ bool autodiff::runtime::runSmallProduct(Contraction &contraction,
   const Loop &columns = contraction.columns[0], &depth = contraction.depth[0];
   int64_t points = contraction.batch.getNumPoints() *
                    contraction.rows[0].extent * columns.extent * depth.extent;
+  // Few columns leave lanes idle, but a dot product ends in a horizontal sum.
+  bool isBetterAsDots =
+      2 * columns.extent < kernels.lanes && depth.extent > 32 * columns.extent;
   if (points > kMostWork / unit || depth.extent > kMostDepth ||
-      columns.c != unit || 2 * columns.extent < kernels.lanes ||
+      columns.c != unit || isBetterAsDots ||
       (columns.b != unit && depth.b != unit))
     return false;
   multiplySmall(contraction, kernels);
