@@ -136,11 +136,11 @@ LogicalResult autodiff::defineRecursiveSplit(const Request &request,
 }
 
 bool autodiff::mayBeJoint(Program &program, func::FuncOp function) {
-  auto isOtherRecursion = [&](func::FuncOp other) {
-    return other != function && program.isRecursive(other);
-  };
-  return Effects().isPure(function) &&
-         llvm::none_of(program.findReached(function), isOtherRecursion);
+  Effects effects;
+  return llvm::none_of(program.findReached(function), [&](func::FuncOp other) {
+    return effects.hasEffect(other) ||
+           (other != function && program.isRecursive(other));
+  });
 }
 
 SplitFunction autodiff::declareJoint(Program &program, func::FuncOp function,

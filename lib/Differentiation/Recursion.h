@@ -34,7 +34,8 @@ LogicalResult defineRecursiveSplit(const Request &request,
                                    func::FuncOp function, SplitOptions options,
                                    const SplitFunction &split);
 
-/// Whether `function` has no side effect, and recurses only by calling itself.
+/// Whether the recursive `function` recurses only by calling itself, and
+/// neither it nor a custom rule that it reaches has a side effect.
 bool mayBeJoint(Program &program, func::FuncOp function);
 
 SplitFunction declareJoint(Program &program, func::FuncOp function,

@@ -289,17 +289,9 @@ static SetVector<Operation *> findProducers(Operation *first, Operation *last) {
 
 LogicalResult Sweep::merge(Operation *op, Operation *joint) const {
   SetVector<Operation *> moved = findProducers(op, joint);
-  Effects effects;
-  auto staysBehind = [&](Operation *producer) {
-    return producer
-        ->walk([&](Operation *nested) {
-          return WalkResult(failure(effects.hasOwnEffect(nested)));
-        })
-        .wasInterrupted();
-  };
-  // The forward code of a joint function has no effects to keep in order.
+  // Outside a joint function, an assertion on the way may guard a producer.
   if (moved.contains(op) ||
-      (!jointOf && llvm::any_of(llvm::drop_end(moved), staysBehind)))
+      (!jointOf && !llvm::all_of(llvm::drop_end(moved), isPure)))
     return failure();
   for (Operation *producer : moved)
     producer->moveBefore(op);

@@ -40,8 +40,13 @@ static Block *findBaseCase(func::FuncOp function, ArrayRef<Operation *> calls) {
                          std::mem_fn(&Type::isIntOrIndexOrFloat)));
   };
   int64_t size = 0;
-  body.walk([&](Operation *op) { size += !isDeeper(op); });
-  return size <= kMostOps && llvm::all_of(calls, isDeeper) &&
+  bool allocates = false;
+  body.walk([&](Operation *op) {
+    size += !isDeeper(op);
+    // Memory on the stack would last until the caller returns.
+    allocates |= !isDeeper(op) && hasEffect<MemoryEffects::Allocate>(op);
+  });
+  return size <= kMostOps && !allocates && llvm::all_of(calls, isDeeper) &&
                  std::all_of(body.begin(), branch->getIterator(), isCheap)
              ? &base->front()
              : nullptr;

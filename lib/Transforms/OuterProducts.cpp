@@ -48,7 +48,8 @@ struct OuterSum {
 };
 } // namespace
 
-/// The blocks of a matrix product must not far outweigh its `sum`.
+/// The most rows that a block of factors may have, so that it does not far
+/// outweigh `sum`.
 static int64_t countBlockRows(Value sum) {
   return std::clamp<int64_t>(*llvm::min_element(getShape(sum)), 0,
                              kBlockRows / 2) *

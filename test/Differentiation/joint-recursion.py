@@ -4,6 +4,7 @@
 import numpy as np
 from batch import Batch
 from costs import measure
+from harness import expect_error, invoke
 
 # The step computes `%y` from the scalar `%s`, the vector `%v`, its element `%e`, and `CALL(x)`, which goes one level down.
 TEMPLATE = """func.func @f(%s: f64, %v: !v, %n: index) -> f64 {
@@ -101,3 +102,37 @@ with Batch() as batch:
 for name, (step, _, needs_stacks) in STEPS.items():
     shallow, deep = (measure(write(step), [0.35, weights, n], ["--grad", "--wrt=0,1"])["held"] for n in (1, 12))
     assert (deep > shallow) == needs_stacks, (name, shallow, deep)
+
+# The joint call takes the place of the forward one, but nothing may cross an effect to get there.
+SCALED = """memref.global "private" @scale : memref<f64> = dense<1.0>
+func.func private @leaf(%x: f64) -> f64 RULE { return %x : f64 }
+func.func private @rule(%x: f64, %out: f64, %dout: f64) -> f64 {
+  %cell = memref.get_global @scale : memref<f64>
+  %scale = memref.load %cell[] : memref<f64>
+  %dx = arith.mulf %scale, %dout : f64
+  return %dx : f64
+}
+func.func private @f(%x: f64, %goes: i1) -> f64 {
+  %false = arith.constant false
+  %y = scf.if %goes -> f64 {
+    %0 = func.call @f(%x, %false) : (f64, i1) -> f64
+    scf.yield %0 : f64
+  } else {
+    %0 = func.call @leaf(%x) : (f64) -> f64
+    scf.yield %0 : f64
+  }
+  return %y : f64
+}
+func.func @main(%x: f64, %k: i64) -> f64 {
+  %true = arith.constant true
+  %y = call @f(%x, %true) : (f64, i1) -> f64
+  AFTER
+}"""
+SETS_SCALE = """%cell = memref.get_global @scale : memref<f64> %ten = arith.constant 10.0 : f64
+  memref.store %ten, %cell[] : memref<f64> return %y : f64"""
+GUARDS = """%zero = arith.constant 0 : i64 %nine = arith.constant 9 : i64 %ok = arith.cmpi ne, %k, %zero : i64
+  cf.assert %ok, "k is zero"
+  %q = arith.divsi %nine, %k : i64 %w = arith.sitofp %q : i64 to f64 %z = arith.mulf %y, %w : f64 return %z : f64"""
+stateful = SCALED.replace("RULE", "attributes {autodiff.bprop = @rule}").replace("AFTER", SETS_SCALE)
+assert invoke(stateful, [0.5, 1], ["--grad"])[1] == [0.5, 10]
+expect_error(SCALED.replace("RULE", "").replace("AFTER", GUARDS), [0.5, 0], "k is zero", flags=["--grad"])

@@ -67,3 +67,17 @@ func.func @both_arms_call(%a: i1, %b: i1) {
   }
   return
 }
+
+// In a loop, the copy would fill the stack.
+// CHECK-LABEL: func @base_case_allocates
+// CHECK:         scf.if
+// CHECK-NOT:     scf.if
+func.func @base_case_allocates(%a: i1, %b: i1) {
+  scf.if %a {
+    func.call @base_case_allocates(%b, %a) : (i1, i1) -> ()
+  } else {
+    %cell = memref.alloca() : memref<i1>
+    memref.store %b, %cell[] : memref<i1>
+  }
+  return
+}

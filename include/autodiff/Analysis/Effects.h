@@ -27,9 +27,9 @@ public:
   /// Whether the results of `op` can be computed again without an effect.
   bool isReplayable(Operation *op);
 
-  /// Whether a call of `function` has no effect but assertions.
-  bool isPure(func::FuncOp function) {
-    return summarize(function) != Kind::Other;
+  /// Whether a call of `function` may have an effect. An assertion is one.
+  bool hasEffect(func::FuncOp function) {
+    return summarize(function) != Kind::None;
   }
 
   /// Erases the ops with effects that are nested in `op`, which is a copy of a

@@ -200,7 +200,7 @@ def BlockOuterProductsPass : TensorPass<"ad-block-outer-products", "::mlir::Modu
   let description = [{
     The gradient of a matrix that multiplies a vector on each trip of a loop is a sum
     of outer products, each of which reads and writes the whole matrix. This pass
-    collects the factors of 32 trips, and adds their matrix product at once.
+    collects the factors of up to 32 trips, and adds their matrix product at once.
 
     ```mlir
     // Before, on each trip

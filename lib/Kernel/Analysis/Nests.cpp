@@ -131,7 +131,8 @@ bool kernel::isConsuming(OpOperand &use) {
   if (auto contraction = dyn_cast<linalg::LinalgOp>(op))
     return contraction.isDpsInit(&use);
   return isView(op) ||
-         isa<NestOp, tensor::InsertOp, scf::ForOp, scf::WhileOp>(op) ||
+         isa<MakeUniqueOp, NestOp, tensor::InsertOp, scf::ForOp, scf::WhileOp>(
+             op) ||
          op->hasTrait<OpTrait::IsTerminator>();
 }
 

@@ -336,7 +336,7 @@ Scalar approx::expOnGpu(Scalar x) {
   // This factor is too large by more than the product's rounding, so `rest` has
   // the opposite sign of `x`.
   Scalar exponent = x * std::nextafter(numbers::log2e_v<float>, 2.0F);
-  // A result overflows through `rest`.
+  // The power stays finite, and the last step overflows if the result does.
   if (!isDecay)
     exponent = exponent.apply<arith::MinNumFOp>(
         x.constant(std::nextafter(128.0F, 0.0F)));

@@ -269,8 +269,8 @@ void Sweep::write(const Reduction &reduction, Value total, int64_t point) {
 }
 
 /// Combines the accumulators of the threads that share an element, and lets one
-/// of them write it. Those whose numbers differ in `combinedBits` have done so
-/// already, and now have different elements.
+/// of them write it. Threads whose numbers differ in `combinedBits` hold the
+/// totals of different elements, and so are not combined.
 void Sweep::finish(const Reduction &reduction, int64_t combinedBits) {
   Index bits(builder, -combinedBits);
   Value exists;

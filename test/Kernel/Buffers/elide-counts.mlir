@@ -59,3 +59,15 @@ func.func @selected(%a: !t, %b: !t, %which: i1, %x: f32, %i: index) -> !t {
   %new = tensor.insert %x into %either[%i] : !t
   return %new : !t
 }
+
+// It passes its argument on, but also updates a copy, and so cannot borrow it.
+// CHECK-LABEL: func private @backtracks
+// CHECK:         ad_kernel.retain %arg0
+// CHECK-NEXT:    call @backtracks
+// CHECK:         ad_kernel.make_unique %arg0
+func.func private @backtracks(%t: !t, %i: index) -> f32 {
+  %x = call @backtracks(%t, %i) : (!t, index) -> f32
+  %new = tensor.insert %x into %t[%i] : !t
+  %y = tensor.extract %new[%i] : !t
+  return %y : f32
+}

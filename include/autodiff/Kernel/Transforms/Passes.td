@@ -470,7 +470,8 @@ def PackInvariantsPass : KernelPass<"pack-invariants"> {
     The GEMM copies one operand into panels of a few vectors' width. For a few
     rows times a large matrix, as in a recurrent layer, that takes as long as
     the arithmetic. This pass builds the panels before the loop, and the GEMM
-    then reads them in place.
+    then reads them in place. A matrix whose columns make no whole panels is
+    only transposed, if its columns are not contiguous.
 
     ```mlir
     // Before
