@@ -9,6 +9,7 @@
 #include "ControlFlow.h"
 #include "Stacks.h"
 #include "autodiff/Analysis/Effects.h"
+#include "autodiff/IR/Shapes.h"
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;

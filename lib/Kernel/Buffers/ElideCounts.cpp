@@ -8,9 +8,11 @@
 #include "autodiff/Kernel/Analysis/Nests.h"
 #include "autodiff/Kernel/Buffers/Passes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 namespace mlir::autodiff {
 #define GEN_PASS_DEF_ELIDECOUNTSPASS
