@@ -7,7 +7,7 @@
 // Most calls are inlined before the sweep. A call remains if its callee has a
 // custom rule, is marked for rematerialization, is recursive, or is marked
 // no_inline. A callee without a custom rule is split into a forward and a
-// backward function.
+// backward function. A recursive one may get a joint function instead.
 //
 //===----------------------------------------------------------------------===//
 

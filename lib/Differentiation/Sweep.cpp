@@ -17,10 +17,10 @@
 #include "autodiff/IR/SparseFormat.h"
 #include "autodiff/IR/TypeInterfaces.h"
 #include "autodiff/Support/Index.h"
+#include "autodiff/Support/Structured.h"
 #include "autodiff/Transforms/DeadCode.h"
 #include "autodiff/Transforms/PartialReads.h"
 #include "autodiff/Transforms/SharedPatterns.h"
-#include "mlir/Analysis/TopologicalSortUtils.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -272,27 +272,20 @@ void Sweep::hoistShapeQueries() {
   }
 }
 
-/// The ops from `first` on that `last` depends on, and `last` itself, in order.
-static SetVector<Operation *> findProducers(Operation *first, Operation *last) {
-  SetVector<Operation *> found;
-  found.insert(last);
-  for (size_t i = 0; i < found.size(); ++i)
-    found[i]->walk([&](Operation *user) {
-      for (Value operand : user->getOperands())
-        if (Operation *producer = operand.getDefiningOp();
-            producer && producer->getBlock() == first->getBlock() &&
-            !producer->isBeforeInBlock(first))
-          found.insert(producer);
-    });
-  return topologicalSort(found);
-}
-
 LogicalResult Sweep::merge(Operation *op, Operation *joint) const {
-  SetVector<Operation *> moved = findProducers(op, joint);
+  // An earlier merge may have moved `joint` above `op` already.
+  bool isAbove = joint->isBeforeInBlock(op);
+  Producers needed(*op->getBlock(), /*roots=*/{}, /*known=*/{}, joint);
+  SmallVector<Operation *> moved;
+  for (Operation *next = isAbove ? joint : op; next != joint;
+       next = next->getNextNode())
+    if (needed.ops.contains(next))
+      moved.push_back(next);
   // Outside a joint function, an assertion on the way may guard a producer.
-  if (moved.contains(op) ||
-      (!jointOf && !llvm::all_of(llvm::drop_end(moved), isPure)))
+  if (needed.ops.contains(op) || (!jointOf && !llvm::all_of(moved, isPure)))
     return failure();
+  if (!isAbove)
+    moved.push_back(joint);
   for (Operation *producer : moved)
     producer->moveBefore(op);
   op->replaceAllUsesWith(joint->getResults().take_front(op->getNumResults()));
