@@ -10,6 +10,7 @@ set(sources
   Collectives.cpp
   Contraction/BFloatProducts.cpp
   Contraction/Contract.cpp
+  Contraction/Epilogue.cpp
   Contraction/Gemm.cpp
   Contraction/Loops.cpp
   Contraction/Relayout.cpp

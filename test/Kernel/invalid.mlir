@@ -164,6 +164,22 @@ func.func @contract_without_strides(%a: memref<f32>, %n: index) {
 
 // -----
 
+func.func @contract_without_tiling(%a: memref<f32>, %n: index) {
+  // expected-error @below {{expects an epilogue to have four sizes, and to run on the host}}
+  ad_kernel.contract %a, %a into %a fresh %n loops() then @contract_without_tiling(%n : index) : memref<f32>, memref<f32>, memref<f32>
+  return
+}
+
+// -----
+
+func.func @contract_with_unknown_epilogue(%a: memref<f32>, %n: index) {
+  // expected-error @below {{names the epilogue @missing, which does not exist}}
+  ad_kernel.contract %a, %a into %a fresh %n loops() then @missing(%n, %n, %n, %n : index, index, index, index) : memref<f32>, memref<f32>, memref<f32>
+  return
+}
+
+// -----
+
 func.func @negative_extent() {
   // expected-error @below {{has the negative extent -3}}
   ad_kernel.nest (%i) in (-3) {

@@ -99,6 +99,29 @@ void autodiffRtContract(AutodiffElementType type, const void *a, const void *b,
                         void *c, const AutodiffContractionLoop *loops,
                         int64_t numLoops, int64_t freshCount);
 
+/// Work on each element of a product, such as adding a bias. The closure of
+/// its function starts with this struct.
+struct AutodiffEpilogue {
+  /// The shape of the row-major matrix at `c` that the work covers.
+  int64_t rows, columns;
+  /// Each call of the function starts at a multiple of this many rows. It
+  /// divides `AutodiffRtMostEpilogueRowStep`.
+  int64_t rowStep;
+  /// How many tasks the work is worth, if it runs after the whole product.
+  int64_t numTasks;
+};
+enum { AutodiffRtMostEpilogueRowStep = 16 };
+
+/// As `autodiffRtContract`, and then calls `finish` for tiles that together
+/// cover the matrix once. Where it can, the thread that has summed a tile does
+/// so at once, while the tile is in its cache.
+void autodiffRtContractAndFinish(
+    AutodiffElementType type, const void *a, const void *b, void *c,
+    const AutodiffContractionLoop *loops, int64_t numLoops, int64_t freshCount,
+    void (*finish)(const AutodiffEpilogue *closure, int64_t firstRow,
+                   int64_t endRow, int64_t firstColumn, int64_t endColumn),
+    const AutodiffEpilogue *closure);
+
 /// LLVM calls these to round to bf16, and libgcc has them only from version
 /// 13. The result is the low half of a float register.
 float autodiffRtFloatToBFloat(float value) asm("__truncsfbf2");

@@ -252,7 +252,18 @@ LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
   return success();
 }
 
+LogicalResult ContractOp::verifySymbolUses(SymbolTableCollection &symbols) {
+  if (getEpilogue() &&
+      !symbols.lookupNearestSymbolFrom(*this, getEpilogueAttr()))
+    return emitOpError("names the epilogue ")
+           << getEpilogueAttr() << ", which does not exist";
+  return success();
+}
+
 LogicalResult ContractOp::verify() {
+  if (getEpilogue() && (getClosure().size() < kNumTileArguments || getIsDone()))
+    return emitOpError(
+        "expects an epilogue to have four sizes, and to run on the host");
   if (getLoops().size() % 4 != 0)
     return emitOpError("expects an extent and three strides for each loop");
   Type sum = getA().getType().getElementType();

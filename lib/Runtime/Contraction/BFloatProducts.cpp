@@ -114,14 +114,15 @@ void Words::fill(const char *source, Loops axes, int64_t partner) {
 
 /// `pair` has the distances between the members of a pair, or zeros for `f32`.
 static void contractWords(const Kernels &kernels, const char *a, const char *b,
-                          char *c, Loops loops, Loop pair, int64_t freshCount) {
+                          char *c, Loops loops, Loop pair, int64_t freshCount,
+                          Epilogue *epilogue) {
   Words wordsA(a, loops, &Loop::a, pair.a), wordsB(b, loops, &Loop::b, pair.b);
   Loops nest;
   for (const Loop &loop : loops)
     if (loop.extent > 1)
       nest.append(loop);
   if (wordsA.data && wordsB.data)
-    contract(kernels, wordsA.data, wordsB.data, c, nest, freshCount);
+    contract(kernels, wordsA.data, wordsB.data, c, nest, freshCount, epilogue);
 }
 
 /// The loop of the depth that is best for making pairs, or null.
@@ -140,13 +141,16 @@ static Loop *choosePairedLoop(Loops &loops) {
 
 void autodiff::runtime::contractBFloats(const InstructionSet &instructionSet,
                                         const char *a, const char *b, char *c,
-                                        Loops loops, int64_t freshCount) {
+                                        Loops loops, int64_t freshCount,
+                                        Epilogue *epilogue) {
   loops.merge();
   if (Loop *depth = instructionSet.pairs ? choosePairedLoop(loops) : nullptr) {
     Loop whole = *depth;
     *depth = {whole.extent / 2, 2 * whole.a, 2 * whole.b, 0};
-    contractWords(*instructionSet.pairs, a, b, c, loops, whole, freshCount);
-    if (whole.extent % 2 == 0)
+    bool isEven = whole.extent % 2 == 0;
+    contractWords(*instructionSet.pairs, a, b, c, loops, whole, freshCount,
+                  isEven ? epilogue : nullptr);
+    if (isEven)
       return;
     // The last step has no partner.
     *depth = {1, 0, 0, 0};
@@ -154,5 +158,5 @@ void autodiff::runtime::contractBFloats(const InstructionSet &instructionSet,
     b += (whole.extent - 1) * whole.b;
     freshCount = -1;
   }
-  contractWords(instructionSet.f32, a, b, c, loops, {}, freshCount);
+  contractWords(instructionSet.f32, a, b, c, loops, {}, freshCount, epilogue);
 }

@@ -15,6 +15,7 @@
 
 #include "../Call.h"
 #include "../Processor.h"
+#include "Epilogue.h"
 #include "Plan.h"
 #include "Winograd.h"
 
@@ -168,6 +169,9 @@ static void cutForThreads(Pieces &pieces, const Contraction &contraction,
 
   int64_t rows = contraction.rows.getNumPoints();
   int64_t columns = contraction.columns.getNumPoints();
+  int64_t rowStep = contraction.epilogue
+                        ? contraction.epilogue->getRowStep(plan)
+                        : plan.rowStep;
   int64_t rowParts = 1, columnParts = 1;
   for (int64_t total = pieces.size(); total < most;) {
     int64_t missing = threads / std::gcd(threads, total), factor = 2;
@@ -176,7 +180,7 @@ static void cutForThreads(Pieces &pieces, const Contraction &contraction,
     int64_t pieceRows = rows / (rowParts * factor);
     int64_t pieceColumns = columns / (columnParts * factor);
     bool isNeeded = missing > 1 && total < 4 * threads;
-    bool canCutRows = pieceRows >= (isNeeded ? plan.rowStep : kAmpleRows);
+    bool canCutRows = pieceRows >= (isNeeded ? rowStep : kAmpleRows);
     bool canCutColumns =
         pieceColumns >= std::max(plan.columnStep, isNeeded ? 0 : kAmpleColumns);
     if ((!canCutRows && !canCutColumns) || (!isNeeded && total * factor > most))
@@ -185,7 +189,7 @@ static void cutForThreads(Pieces &pieces, const Contraction &contraction,
     (cutsRows ? rowParts : columnParts) *= factor;
     total *= factor;
   }
-  pieces.cut(&Contraction::rows, rowParts, plan.rowStep);
+  pieces.cut(&Contraction::rows, rowParts, rowStep);
   pieces.cut(&Contraction::columns, columnParts, plan.columnStep);
 }
 
@@ -194,11 +198,18 @@ static void cutForThreads(Pieces &pieces, const Contraction &contraction,
 static int64_t countPartialSums(const Contraction &contraction,
                                 const Plan &plan, int64_t outputs) {
   constexpr int64_t kMostOutputs = 32 << 10, kMostElements = 512 << 10;
-  if (outputs > kMostOutputs)
-    return 1;
+  // The sums of a large result may take a small part of what the operands do.
+  // Pieces of the depth pack nothing twice, as other pieces would.
+  constexpr int64_t kOperandsPerSum = 16;
+  int64_t depth = contraction.depth.getNumPoints();
+  int64_t operands =
+      contraction.batch.getNumPoints() * depth *
+      (contraction.rows.getNumPoints() + contraction.columns.getNumPoints());
+  int64_t room = outputs <= kMostOutputs         ? kMostElements
+                 : contraction.depth.size() == 1 ? operands / kOperandsPerSum
+                                                 : 0;
   return int64_t(std::bit_floor(uint64_t(std::max<int64_t>(
-      1, std::min({int64_t(64), kMostElements / outputs,
-                   contraction.depth.getNumPoints() / plan.leastDepth,
+      1, std::min({int64_t(64), room / outputs, depth / plan.leastDepth,
                    int64_t(plan.cycles / (2 * kLeastTaskCycles))})))));
 }
 
@@ -296,7 +307,8 @@ double autodiff::runtime::estimateCycles(const Kernels &kernels,
   return choosePlan(contraction, kernels).cycles;
 }
 
-static void run(Contraction &contraction, const Kernels &kernels) {
+static void run(Contraction &contraction, const Kernels &kernels,
+                Epilogue *epilogue = nullptr) {
   if (runSmallProduct(contraction, kernels))
     return;
   Plan plan = choosePlan(contraction, kernels);
@@ -314,6 +326,8 @@ static void run(Contraction &contraction, const Kernels &kernels) {
       pieces.cut(&Contraction::depth,
                  countPartialSums(contraction, plan, outputs), kernels.lanes);
   if (numSums == 1) {
+    if (epilogue)
+      epilogue->attach(contraction, plan);
     cutForThreads(pieces, contraction, plan, threads);
     launch(pieces.size(), plan.scratchBytes, [&](int64_t task, void *scratch) {
       plan.run(plan, pieces.get(task), static_cast<char *>(scratch));
@@ -345,14 +359,14 @@ static void run(Contraction &contraction, const Kernels &kernels) {
 
 void autodiff::runtime::contractInPlace(const Kernels &kernels, const char *a,
                                         const char *b, char *c,
-                                        const Loops &loops,
-                                        int64_t freshCount) {
+                                        const Loops &loops, int64_t freshCount,
+                                        Epilogue *epilogue) {
   Contraction contraction = classify(a, b, c, loops);
   contraction.overwrite =
       !contraction.overlaps && countOutputs(contraction) == freshCount;
   if (!contraction.overwrite && freshCount > 0)
     clear(c, freshCount * kernels.elementBytes);
-  run(contraction, kernels);
+  run(contraction, kernels, epilogue);
 }
 
 void autodiff::runtime::addArray(const Kernels &kernels, const char *b, char *c,
@@ -385,7 +399,7 @@ static void runTiny(const char *a, const char *b, char *c, const Loops &loops) {
 
 void autodiff::runtime::contract(const Kernels &kernels, const char *a,
                                  const char *b, char *c, const Loops &loops,
-                                 int64_t freshCount) {
+                                 int64_t freshCount, Epilogue *epilogue) {
   const InstructionSet &instructionSet = getProcessor().instructionSet;
   bool isF32 = &kernels == &instructionSet.f32;
   int64_t points = loops.getNumPoints();
@@ -397,12 +411,13 @@ void autodiff::runtime::contract(const Kernels &kernels, const char *a,
       ((isF32 && convolveByWinograd(a, b, c, loops, freshCount)) ||
        contractByRelayout(kernels, a, b, c, loops, freshCount)))
     return;
-  contractInPlace(kernels, a, b, c, loops, freshCount);
+  contractInPlace(kernels, a, b, c, loops, freshCount, epilogue);
 }
 
-void autodiffRtContract(AutodiffElementType type, const void *a, const void *b,
-                        void *c, const AutodiffContractionLoop *loops,
-                        int64_t numLoops, int64_t freshCount) {
+static void contractElements(AutodiffElementType type, const void *a,
+                             const void *b, void *c,
+                             std::span<const AutodiffContractionLoop> given,
+                             int64_t freshCount, Epilogue *epilogue) {
   const InstructionSet &instructionSet = getProcessor().instructionSet;
   const Kernels &kernels =
       type == AutodiffF64 ? instructionSet.f64 : instructionSet.f32;
@@ -412,7 +427,6 @@ void autodiffRtContract(AutodiffElementType type, const void *a, const void *b,
   const auto *bytesB = static_cast<const char *>(b);
   auto *bytesC = static_cast<char *>(c);
 
-  std::span given(loops, numLoops);
   if (std::ranges::any_of(given, [](auto &loop) { return loop.extent <= 0; }))
     return clear(bytesC, std::max<int64_t>(freshCount, 0) * unit);
   Loops nest;
@@ -426,9 +440,29 @@ void autodiffRtContract(AutodiffElementType type, const void *a, const void *b,
                    loop.strideB * factorUnit, loop.strideC * unit});
   }
   if (type == AutodiffBF16)
-    contractBFloats(instructionSet, bytesA, bytesB, bytesC, nest, freshCount);
+    contractBFloats(instructionSet, bytesA, bytesB, bytesC, nest, freshCount,
+                    epilogue);
   else
-    contract(kernels, bytesA, bytesB, bytesC, nest, freshCount);
+    contract(kernels, bytesA, bytesB, bytesC, nest, freshCount, epilogue);
+}
+
+void autodiffRtContract(AutodiffElementType type, const void *a, const void *b,
+                        void *c, const AutodiffContractionLoop *loops,
+                        int64_t numLoops, int64_t freshCount) {
+  contractElements(type, a, b, c, std::span(loops, numLoops), freshCount,
+                   nullptr);
+}
+
+void autodiffRtContractAndFinish(AutodiffElementType type, const void *a,
+                                 const void *b, void *c,
+                                 const AutodiffContractionLoop *loops,
+                                 int64_t numLoops, int64_t freshCount,
+                                 Epilogue::Function finish,
+                                 const AutodiffEpilogue *closure) {
+  Epilogue epilogue(finish, *closure, static_cast<char *>(c));
+  contractElements(type, a, b, c, std::span(loops, numLoops), freshCount,
+                   &epilogue);
+  epilogue.runUnlessAttached();
 }
 
 void autodiff::runtime::subtractContraction(

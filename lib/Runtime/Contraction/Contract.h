@@ -13,16 +13,20 @@
 
 namespace autodiff::runtime {
 
+class Epilogue;
 class Loops;
 struct InstructionSet;
 struct Kernels;
 
-/// As `autodiffRtContract`, for strides in bytes and extents above 1.
+/// As `autodiffRtContract`, for strides in bytes and extents above 1. It may
+/// take over `epilogue`.
 void contract(const Kernels &kernels, const char *a, const char *b, char *c,
-              const Loops &loops, int64_t freshCount);
+              const Loops &loops, int64_t freshCount,
+              Epilogue *epilogue = nullptr);
 /// The same, but with a GEMM or a stream that writes to `c` itself.
 void contractInPlace(const Kernels &kernels, const char *a, const char *b,
-                     char *c, const Loops &loops, int64_t freshCount);
+                     char *c, const Loops &loops, int64_t freshCount,
+                     Epilogue *epilogue = nullptr);
 /// Computes `c = a * b` by way of another layout, if that is faster. `c` has
 /// `count` elements. Returns false if `c` is still to be computed.
 bool contractByRelayout(const Kernels &kernels, const char *a, const char *b,
@@ -35,7 +39,8 @@ double estimateCycles(const Kernels &kernels, const Loops &loops);
 
 /// As `contract`, for an `a` and a `b` of `bf16` and a `c` of `f32`.
 void contractBFloats(const InstructionSet &instructionSet, const char *a,
-                     const char *b, char *c, Loops loops, int64_t freshCount);
+                     const char *b, char *c, Loops loops, int64_t freshCount,
+                     Epilogue *epilogue);
 
 /// Adds `a * b` to `c` in `f32`, or overwrites the elements that the loops
 /// reach. No two points outside the depth may reach the same element.

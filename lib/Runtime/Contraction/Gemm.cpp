@@ -14,6 +14,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Epilogue.h"
 #include "Lookahead.h"
 #include "Plan.h"
 
@@ -24,6 +25,7 @@ using namespace autodiff::runtime;
 static constexpr int64_t kMaxBlockDepth = 1024, kMaxBlockColumns = 512;
 /// This and its half are both multiples of the height of every full tile.
 static constexpr int64_t kMaxBandRows = 96;
+static_assert(kMaxBandRows / 2 % AutodiffRtMostEpilogueRowStep == 0);
 /// A full tile has at least six rows.
 static constexpr int64_t kMaxBandTiles = kMaxBandRows / 6;
 /// With at most this many rows, B is reused too little to be worth packing.
@@ -118,6 +120,8 @@ private:
   bool isBInPlace = false;
   int64_t reachB = 0, panelStrideB = 0;
   Tile tile;
+  /// Whether the block has the last steps of the depth.
+  bool isLastInDepth = false;
 
   Band bands[2], *band = &bands[0], *nextBand = &bands[1];
   Panel panels[kMaxBlockColumns / 4];
@@ -202,6 +206,7 @@ void Gemm::selectColumns(int64_t first, int64_t count) {
 void Gemm::selectDepth(int64_t first, int64_t count) {
   tile.depth = count;
   tile.overwrite = contraction.overwrite && first == 0;
+  isLastInDepth = first + count == contraction.depth.getNumPoints();
   contraction.depth.getOffsets(&Loop::a, first, count, depthA);
   contraction.depth.getOffsets(&Loop::b, first, count, depthB);
   int64_t idleLanes = kernels.lanes - panels[numPanels - 1].lastLanes;
@@ -357,6 +362,10 @@ void Gemm::multiplyBlock(const Matrices &current, const Matrices &next) {
       lookahead.spread(tile, band->numTiles * numPanels);
     }
     multiplyBand(b, packsB ? panelBytes : panelStrideB);
+    if (contraction.epilogue && isLastInDepth)
+      contraction.epilogue->runOnTile(current.c + band->rowsC[0] +
+                                          columnsC.offsets[0],
+                                      band->numRows, blockColumns);
   }
 }
 
@@ -516,6 +525,7 @@ Plan autodiff::runtime::planGemm(Contraction &contraction,
 
   Plan plan = {};
   plan.kernels = &kernels;
+  plan.isGemm = true;
   plan.run = [](const Plan &plan, const Contraction &piece, char *scratch) {
     (new (scratch) Gemm(plan, piece))->run();
   };

@@ -20,6 +20,8 @@
 
 namespace autodiff::runtime {
 
+class Epilogue;
+
 /// `c += a * b`, with its loops grouped as in a batched matrix product.
 struct Contraction {
   /// A and B trade places, and so do the rows and the columns.
@@ -44,6 +46,8 @@ struct Contraction {
   bool overwrite;
   /// Whether the product counts as negative.
   bool negates = false;
+  /// What a GEMM runs on each finished band of C, or null.
+  const Epilogue *epilogue = nullptr;
 };
 
 struct Plan {
@@ -70,6 +74,8 @@ struct Plan {
   bool looksAhead;
   /// The end of B. Tiles that read B in place may load unused lanes up to here.
   const char *endOfB;
+  /// Whether the method is a GEMM.
+  bool isGemm;
 };
 
 /// The cost of planning a GEMM and filling its offset tables.

@@ -4,6 +4,7 @@ add_autodiff_layer(AutodiffTargetCPU
   ComplexParts.cpp
   CostlyArms.cpp
   DirectRows.cpp
+  Epilogues.cpp
   LongRows.cpp
   LowerNests.cpp
   Prefetches.cpp

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "DirectRows.h"
+#include "Epilogues.h"
 #include "LongRows.h"
 #include "Prefetches.h"
 #include "Tasks.h"
@@ -152,11 +153,14 @@ struct SchedulePass : autodiff::impl::SchedulePassBase<SchedulePass> {
     if (module.walk(lower).wasInterrupted())
       return signalPassFailure();
     DenseMap<NestOp, SmallVector<CoveringStore>> coveringStores;
+    DenseMap<NestOp, Epilogue> epilogues;
     for (NestOp nest : getOutermostNests(module)) {
       if (nest.getNumResults()) {
         nest.emitOpError("must be bufferized first");
         return signalPassFailure();
       }
+      if (std::optional<Epilogue> epilogue = claimProduct(nest))
+        epilogues[nest] = *epilogue;
       if (auto stores = takeOverFills(nest); !stores.empty())
         coveringStores[nest] = std::move(stores);
     }
@@ -164,12 +168,20 @@ struct SchedulePass : autodiff::impl::SchedulePassBase<SchedulePass> {
 
     SymbolTable symbols(module);
     for (auto [number, root] : llvm::enumerate(getOutermostNests(module))) {
-      computeRowsInPlace(root);
-      collapseLoops(root);
+      std::string name = ("task." + Twine(number)).str();
+      auto epilogue = epilogues.find(root);
+      if (epilogue == epilogues.end()) {
+        computeRowsInPlace(root);
+        collapseLoops(root);
+      }
       FailureOr<TaskPlan> plan = planTasks(root);
       llvm::for_each(coveringStores.lookup(root), assignIfCovering);
       blockLongRows(root, rowBlock);
       flattenAccesses(root);
+      if (epilogue != epilogues.end()) {
+        outlineEpilogue(root, epilogue->second, *plan, name, symbols);
+        continue;
+      }
       prefetchNextRow(root);
       SmallVector<NestOp> nests;
       root.walk([&](NestOp nest) { nests.push_back(nest); });
@@ -184,7 +196,7 @@ struct SchedulePass : autodiff::impl::SchedulePassBase<SchedulePass> {
       if (failed(plan))
         continue;
       plan->numLoops = std::min(plan->numLoops, numTaskLoops);
-      launchTasks(root, *plan, ("task." + Twine(number)).str(), symbols);
+      launchTasks(root, *plan, name, symbols);
     }
   }
 };

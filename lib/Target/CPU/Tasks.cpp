@@ -212,6 +212,27 @@ FailureOr<TaskPlan> kernel::planTasks(NestOp nest) {
 // Launching
 //===----------------------------------------------------------------------===//
 
+Index kernel::countTasks(Index work) { return (work / taskWork).min(maxTasks); }
+
+func::FuncOp kernel::outlineTask(scf::ExecuteRegionOp holder, StringRef name,
+                                 SymbolTable &symbols,
+                                 SmallVectorImpl<Value> &captures) {
+  Region &body = holder.getRegion();
+  auto builder =
+      ImplicitLocOpBuilder::atBlockEnd(holder.getLoc(), &body.front());
+  func::ReturnOp::create(builder);
+  llvm::append_range(captures, isolate(body));
+  auto function = func::FuncOp::create(
+      holder.getLoc(), name,
+      builder.getFunctionType(body.getArgumentTypes(), {}));
+  function.setPrivate();
+  function->setAttr(outlinedAttrName, builder.getUnitAttr());
+  function.getBody().takeBody(body);
+  symbols.insert(function,
+                 holder->getParentOfType<func::FuncOp>()->getIterator());
+  return function;
+}
+
 static Index roundUp(Index size, int64_t multiple) {
   return size.ceilDiv(multiple) * multiple;
 }
@@ -285,9 +306,9 @@ void Launcher::findCopies(const TaskPlan &plan,
 }
 
 Index Launcher::chooseCount(Index work, Index points) {
-  Index count =
-      (work / taskWork).min(copies.empty() ? maxTasks : maxCopyingTasks);
+  Index count = countTasks(work);
   if (!copies.empty()) {
+    count = count.min(maxCopyingTasks);
     Index copied(builder, 1);
     for (const Copies &copy : copies)
       copied = copied + copy.size;
@@ -462,17 +483,8 @@ void Launcher::launch(const TaskPlan &plan, StringRef name,
   };
   Index begin = getStart(task);
   buildPointLoop(extents, begin, getStart(task + 1));
-  func::ReturnOp::create(builder);
-
-  SmallVector<Value> captures = isolate(holder.getRegion());
-  auto parent = holder->getParentOfType<func::FuncOp>();
-  auto function = func::FuncOp::create(
-      loc, name,
-      builder.getFunctionType(holder.getRegion().getArgumentTypes(), {}));
-  function.setPrivate();
-  function->setAttr(outlinedAttrName, builder.getUnitAttr());
-  function.getBody().takeBody(holder.getRegion());
-  symbols.insert(function, parent->getIterator());
+  SmallVector<Value> captures;
+  func::FuncOp function = outlineTask(holder, name, symbols, captures);
 
   builder.setInsertionPoint(holder);
   LaunchOp::create(builder, function.getName(), count.getValue(),

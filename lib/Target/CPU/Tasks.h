@@ -8,6 +8,9 @@
 #define AUTODIFF_LIB_TARGET_CPU_TASKS_H
 
 #include "autodiff/Kernel/IR/KernelOps.h"
+#include "autodiff/Support/Index.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/ADT/MapVector.h"
 
 namespace mlir::autodiff::kernel {
@@ -34,6 +37,16 @@ struct TaskPlan {
 
 /// Fails if the nest has effects that only the calling thread may have.
 FailureOr<TaskPlan> planTasks(NestOp nest);
+
+/// How many tasks this many scalar operations are worth. It may be 0.
+Index countTasks(Index work);
+
+/// Moves the block of `holder`, which has no terminator, into a new function.
+/// The values that it captures become further arguments, and are appended to
+/// `captures`.
+func::FuncOp outlineTask(scf::ExecuteRegionOp holder, StringRef name,
+                         SymbolTable &symbols,
+                         SmallVectorImpl<Value> &captures);
 
 /// Replaces `nest` by a launch of parallel tasks, unless it is known to be
 /// small. Its accesses must have been flattened to one index. Each task runs a

@@ -51,6 +51,7 @@ const Routine *mlir::autodiff::kernel::findRoutine(StringRef name) {
       FALLIBLE(autodiffRtColouringPart),
       FALLIBLE(autodiffRtColouringSizes),
       FALLIBLE(autodiffRtContract),
+      FALLIBLE(autodiffRtContractAndFinish),
       FALLIBLE(autodiffRtDeviceAllReduce),
       FALLIBLE(autodiffRtDeviceAllocate),
       FALLIBLE(autodiffRtDeviceCholesky),

@@ -341,28 +341,50 @@ Value Lowering::lower(CheckOp op, CheckOp::Adaptor operands) {
   return nullptr;
 }
 
+/// Ends `start` with a call of `callee`. It gets `arguments`, and then the
+/// fields from `first` on of a closure that has these types.
+static void callWithClosure(ImplicitLocOpBuilder &builder,
+                            LLVM::LLVMFuncOp start, FlatSymbolRefAttr callee,
+                            SmallVector<Value> arguments, TypeRange fields,
+                            int32_t first) {
+  Type closure = getStructType(builder, fields);
+  for (int32_t position : llvm::seq<int32_t>(first, int32_t(fields.size())))
+    arguments.push_back(LLVM::LoadOp::create(
+        builder, fields[position],
+        getField(builder, closure, start.getArgument(0), {0, position})));
+  LLVM::CallOp::create(builder, TypeRange(), callee, arguments)
+      .setAlwaysInline(true);
+  LLVM::ReturnOp::create(builder, ValueRange());
+}
+
 /// Adds the function through which the runtime calls `task`, with a closure
 /// that holds values of these types.
 static LLVM::LLVMFuncOp buildTaskStart(ImplicitLocOpBuilder builder,
                                        FlatSymbolRefAttr task,
                                        TypeRange captures) {
-  Type closure = getStructType(builder, captures);
   Type pointer = getPointerType(builder);
   LLVM::LLVMFuncOp start =
       startFunction(builder, task.getValue() + ".start",
                     {pointer, builder.getI64Type(), pointer});
   Value scratch = start.getArgument(2), zero = buildInteger(builder, 0);
-  SmallVector<Value> arguments = {
-      start.getArgument(1),    scratch, scratch, zero, zero,
-      buildInteger(builder, 1)};
-  for (auto [position, type] : llvm::enumerate(captures))
-    arguments.push_back(
-        LLVM::LoadOp::create(builder, type,
-                             getField(builder, closure, start.getArgument(0),
-                                      {0, int32_t(position)})));
-  LLVM::CallOp::create(builder, TypeRange(), task, arguments)
-      .setAlwaysInline(true);
-  LLVM::ReturnOp::create(builder, ValueRange());
+  callWithClosure(builder, start, task,
+                  {start.getArgument(1), scratch, scratch, zero, zero,
+                   buildInteger(builder, 1)},
+                  captures, /*first=*/0);
+  return start;
+}
+
+/// As `buildTaskStart`, for the epilogue of a contraction.
+static LLVM::LLVMFuncOp buildEpilogueStart(ImplicitLocOpBuilder builder,
+                                           FlatSymbolRefAttr epilogue,
+                                           TypeRange closure) {
+  SmallVector<Type> types = {getPointerType(builder)};
+  types.append(ContractOp::kNumTileArguments, builder.getI64Type());
+  LLVM::LLVMFuncOp start =
+      startFunction(builder, epilogue.getValue() + ".start", types);
+  callWithClosure(builder, start, epilogue,
+                  SmallVector<Value>(start.getArguments().drop_front()),
+                  closure, ContractOp::kNumTileArguments);
   return start;
 }
 
@@ -390,15 +412,24 @@ Value Lowering::lower(ContractOp op, ContractOp::Adaptor operands) {
       spill(builder, operands.getLoops()),
       buildInteger(builder, op.getLoops().size() / 4),
       operands.getFreshCount()};
-  if (op.getIsDone()) {
+  StringRef routine = "autodiffRtContract";
+  if (FlatSymbolRefAttr epilogue = op.getEpilogueAttr()) {
+    routine = "autodiffRtContractAndFinish";
+    SmallVector<Value> closure = converter.promoteOperands(
+        op.getLoc(), op.getClosure(), operands.getClosure(), builder);
+    LLVM::LLVMFuncOp &start = runtime.taskStarts[epilogue];
+    if (!start)
+      start = buildEpilogueStart(runtime.atModuleStart(op.getLoc()), epilogue,
+                                 ValueRange(closure).getTypes());
+    arguments.append(
+        {LLVM::AddressOfOp::create(builder, start), spill(builder, closure)});
+  } else if (op.getIsDone()) {
+    routine = "autodiffRtDeviceContract";
     arguments.append({buildInteger(builder, op.getWidened()),
                       getData(operands.getIsDone())});
     runtime.call(builder, "autodiffRtLocate", runtime.getLocation(builder));
   }
-  runtime.call(builder,
-               op.getIsDone() ? "autodiffRtDeviceContract"
-                              : "autodiffRtContract",
-               arguments);
+  runtime.call(builder, routine, arguments);
   return nullptr;
 }
 

@@ -75,6 +75,9 @@ struct ShareKernelsPass
     module.walk([&](Operation *op) {
       if (auto launch = dyn_cast<LaunchOp>(op))
         users[launch.getTaskAttr().getAttr()].push_back(op);
+      else if (auto product = dyn_cast<ContractOp>(op);
+               product && product.getEpilogue())
+        users[product.getEpilogueAttr().getAttr()].push_back(op);
       else if (auto call = dyn_cast<func::CallOp>(op))
         users[call.getCalleeAttr().getAttr()].push_back(op);
     });
@@ -90,6 +93,8 @@ struct ShareKernelsPass
       for (Operation *user : users.lookup(function.getNameAttr())) {
         if (auto launch = dyn_cast<LaunchOp>(user))
           launch.setTask(first->second.getName());
+        else if (auto product = dyn_cast<ContractOp>(user))
+          product.setEpilogue(first->second.getName());
         else
           cast<func::CallOp>(user).setCallee(first->second.getName());
       }

@@ -37,6 +37,8 @@ static size_t measure(Operation *root) {
   root->walk([&](Operation *op) {
     if (isa<func::CallOp, LaunchOp>(op))
       size += op->getNumOperands();
+    if (auto product = dyn_cast<ContractOp>(op))
+      size += product.getClosure().size();
     // Loading or storing a buffer descriptor in a frame moves several words.
     if (isa<memref::LoadOp, memref::StoreOp>(op))
       size += countWords(getElementTypeOrSelf(

@@ -99,13 +99,19 @@ def Kernel_LaunchOp : Kernel_Op<"launch", [
 }
 
 def Kernel_ContractOp : Kernel_Op<"contract", [
-    AllElementTypesMatch<["a", "b"]>, AttrSizedOperandSegments]> {
+    AllElementTypesMatch<["a", "b"]>, AttrSizedOperandSegments,
+    DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
   let summary = "Adds products of strided elements, in the runtime's GEMM";
   let description = [{
     `loops` holds four numbers for each loop: its extent, and its stride in `a`,
     `b` and `c`. If `fresh_count` is not negative, that many elements of `c`
     are uninitialized and count as zero. The elements of `c` have the type of
     the factors, or `f32` if those are `bf16`.
+
+    An `epilogue` is a function that runs on each finished tile of `c`. Its
+    first four arguments are the tile's first row, end row, first column and end
+    column. In their place, the `closure` has the four fields of an
+    `AutodiffEpilogue`. The rest of the closure is passed as it is.
 
     With `is_done`, the buffers are on the device, the factors may be `f16` too,
     and the op tries cuBLASLt. It stores 1 there if that has done the work, and
@@ -115,10 +121,26 @@ def Kernel_ContractOp : Kernel_Op<"contract", [
   let arguments = (ins AnyMemRef:$a, AnyMemRef:$b, AnyMemRef:$c,
                        Index:$fresh_count, Variadic<Index>:$loops,
                        Optional<MemRefRankOf<[I64], [0]>>:$is_done,
-                       UnitAttr:$widened);
+                       UnitAttr:$widened,
+                       OptionalAttr<FlatSymbolRefAttr>:$epilogue,
+                       Variadic<AnyType>:$closure);
   let assemblyFormat = [{
     $a `,` $b `into` $c `fresh` $fresh_count `loops` `(` $loops `)`
-    (`done` `(` $is_done^ `:` type($is_done) `)`)? attr-dict `:` type($a) `,` type($b) `,` type($c)
+    (`done` `(` $is_done^ `:` type($is_done) `)`)?
+    (`then` $epilogue^ `(` $closure `:` type($closure) `)`)?
+    attr-dict `:` type($a) `,` type($b) `,` type($c)
+  }];
+  let builders = [
+    OpBuilder<(ins "Value":$a, "Value":$b, "Value":$c, "Value":$freshCount,
+                   "ValueRange":$loops, "Value":$isDone,
+                   CArg<"bool", "false">:$widened), [{
+      build($_builder, $_state, a, b, c, freshCount, loops, isDone, widened,
+            /*epilogue=*/FlatSymbolRefAttr(), /*closure=*/ValueRange());
+    }]>
+  ];
+  let extraClassDeclaration = [{
+    /// The number of fields of an `AutodiffEpilogue`, and of a tile's bounds.
+    static constexpr unsigned kNumTileArguments = 4;
   }];
   let hasVerifier = 1;
 }

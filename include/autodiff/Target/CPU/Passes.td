@@ -12,7 +12,8 @@ include "autodiff/Kernel/IR/PassBase.td"
 def SchedulePass : KernelPass<"schedule", "::mlir::ModuleOp"> {
   let summary = "Turns nests into GEMM calls or parallel tasks for the CPU";
   let description = [{
-    A `linalg` contraction becomes a call of the runtime's GEMM.
+    A `linalg` contraction becomes a call of the runtime's GEMM. A nest that
+    reads its result element by element becomes that call's epilogue.
     A large nest is outlined into a function that runs as parallel
     tasks. Each task of a reduction has its own partial result, and those are
     combined in order. The partition depends on shapes alone, so results do not
