@@ -159,6 +159,51 @@ void autodiffRtRankPlaces(const int64_t *places, int64_t numLevels,
   });
 }
 
+/// The middle step of a parallel counting sort. Replaces each part's count of
+/// each key by the place where those items start. `indptr` gets each key's.
+static void findStarts(int64_t *counters, int64_t numParts, int64_t stride,
+                       int64_t numKeys, int64_t *indptr) {
+  int64_t total = 0;
+  for (int64_t key = 0; key < numKeys; ++key) {
+    indptr[key] = total;
+    for (int64_t part = 0; part < numParts; ++part)
+      total += std::exchange(counters[part * stride + key], total);
+  }
+  indptr[numKeys] = total;
+}
+
+void autodiffRtGroupKeys(const int64_t *keys, int64_t count, int64_t extent,
+                         int64_t *indptr, int64_t *order) {
+  constexpr int64_t kGroups = AutodiffRtNumKeyGroups, kLeastPart = 2 << 10,
+                    kMostParts = 64;
+  // Each group makes a pass over the updates, so few threads get few groups.
+  int64_t numGroups =
+      std::min<int64_t>(int64_t(4) * Frame::current().getNumThreads(), kGroups);
+  uint64_t scale = (uint64_t(numGroups) << 48) / extent;
+  // Parts must not share a cache line, or compete for the same cache sets.
+  int64_t stride = numGroups + kCacheLine / int64_t(sizeof(int64_t));
+  int64_t numParts = std::clamp<int64_t>(count / kLeastPart, 1, kMostParts);
+  runLibrary([=] {
+    Temporary<int64_t> counters(numParts * stride);
+    if (!counters)
+      return;
+    auto forEachKey = [&](auto visit) {
+      launch(numParts, 0, [&](int64_t part, void *) {
+        int64_t *own = counters + part * stride;
+        for (int64_t i = count * part / numParts,
+                     end = count * (part + 1) / numParts;
+             i < end; ++i)
+          visit(own[keys[i] * scale >> 48], i);
+      });
+    };
+    std::fill_n(+counters, numParts * stride, 0);
+    forEachKey([](int64_t &counter, int64_t) { ++counter; });
+    findStarts(counters, numParts, stride, numGroups, indptr);
+    std::fill(indptr + numGroups, indptr + kGroups + 1, count);
+    forEachKey([=](int64_t &place, int64_t i) { order[place++] = i; });
+  });
+}
+
 void autodiffRtTransposePattern(const int64_t *indptr, const int64_t *columns,
                                 int64_t numRows, int64_t numColumns,
                                 int64_t *newIndptr, int64_t *rows,
@@ -187,13 +232,7 @@ void autodiffRtTransposePattern(const int64_t *indptr, const int64_t *columns,
            p < end; ++p)
         ++own[columns[p]];
     });
-    int64_t total = 0;
-    for (int64_t column = 0; column < numColumns; ++column) {
-      newIndptr[column] = total;
-      for (int64_t part = 0; part < numParts; ++part)
-        total += std::exchange(counters[part * numColumns + column], total);
-    }
-    newIndptr[numColumns] = total;
+    findStarts(counters, numParts, numColumns, numColumns, newIndptr);
     launch(numParts, 0, [&](int64_t part, void *) {
       constexpr int64_t kAhead = 16;
       int64_t *own = counters + part * numColumns;

@@ -30,6 +30,14 @@ void autodiffRtTransposePattern(const int64_t *indptr, const int64_t *columns,
                                 int64_t *newIndptr, int64_t *rows,
                                 int64_t *origins);
 
+/// Groups the positions of `count` keys below `extent` by ranges of their
+/// key, and keeps their order within a group. `indptr` says where each of the
+/// `AutodiffRtNumKeyGroups` starts in `order`. The ranges depend on the number
+/// of threads, and many may be empty.
+void autodiffRtGroupKeys(const int64_t *keys, int64_t count, int64_t extent,
+                         int64_t *indptr, int64_t *order);
+enum { AutodiffRtNumKeyGroups = 256 };
+
 /// For each row of `keys`, the positions that sort it. Equal keys keep their
 /// order.
 void autodiffRtSortRows(const int64_t *keys, int64_t numRows, int64_t length,

@@ -197,6 +197,7 @@ private:
   bool canMoveToReaders(const DenseSet<Value> &updated);
   bool isStridedView();
   bool isCheap();
+  bool looksUpRows();
   bool isWorthInliningPartly(ArrayRef<tensor::ExtractOp> allReads);
   bool mergeReads();
   void inlineAt(tensor::ExtractOp read);
@@ -256,6 +257,34 @@ bool Map::isCheap() {
   return large.size() <= 1 && numLargeReads <= 1 &&
          getArithmeticCost(nest) <= CostModel::maxRepeatedCost &&
          nest.getOps<CheckOp>().empty();
+}
+
+/// Whether the map copies whole rows of a table that is no larger than its
+/// result, and all readers run along those rows. Each then repeats only one
+/// lookup for a row, and reads less memory.
+bool Map::looksUpRows() {
+  CostModel costs(nest);
+  auto copy = store.getValue().getDefiningOp<tensor::ExtractOp>();
+  if (costs.target.warpSize || !copy || nest.getNumLoops() < 2 ||
+      nest.getStaticExtents().back() < costs.getLanes())
+    return false;
+  auto isAlongRow = [](NestOp loops, tensor::ExtractOp read) {
+    Variations along(loops, loops.getInductionVars().back());
+    ValueRange indices = read.getIndices();
+    return !indices.empty() && along[indices.back()].step == 1 &&
+           llvm::none_of(indices.drop_back(),
+                         [&](Value index) { return bool(along[index]); });
+  };
+  std::optional<int64_t> table =
+      getStaticVolume(copy.getTensor().getType().getShape());
+  return isAlongRow(nest, copy) &&
+         getArithmeticCost(nest) <= CostModel::maxSimpleCost &&
+         table.value_or(0) <=
+             getStaticVolume(nest.getStaticExtents()).value_or(INT64_MAX) &&
+         llvm::all_of(reads, [&](tensor::ExtractOp read) {
+           auto reader = read->getParentOfType<NestOp>();
+           return reader.getNumLoops() && isAlongRow(reader, read);
+         });
 }
 
 /// Merges all reads into one, if they are in one block and read the same
@@ -364,7 +393,7 @@ LogicalResult Map::tryInlining(const DenseSet<Value> &updated) {
     };
     bool isMerged = readers.size() == 1 && mergeReads();
     if (!llvm::all_of(reads, isOnce) ||
-        !(isMerged ||
+        !(isMerged || looksUpRows() ||
           (isCheap() &&
            double(reads.size()) * getArithmeticCost(nest) <=
                4 * CostModel::maxRepeatedCost * double(readers.size()))))

@@ -7,6 +7,7 @@ add_autodiff_layer(AutodiffTargetCPU
   Epilogues.cpp
   LongRows.cpp
   LowerNests.cpp
+  OwnedScatters.cpp
   Prefetches.cpp
   Schedule.cpp
   StackBuffers.cpp

@@ -19,8 +19,9 @@ using namespace mlir::autodiff;
 using namespace mlir::autodiff::kernel;
 using arith::AtomicRMWKind;
 
-/// Shorter rows are better vectorized together.
-static constexpr int64_t minColumns = 32;
+/// A tile of shorter rows is too small for the hardware to prefetch the nest's
+/// other arrays.
+static constexpr int64_t minColumns = 128;
 /// A smaller matrix stays in the cache, and its nest gains from static extents.
 static constexpr int64_t minElements = 32 << 10;
 

@@ -7,6 +7,7 @@
 #include "DirectRows.h"
 #include "Epilogues.h"
 #include "LongRows.h"
+#include "OwnedScatters.h"
 #include "Prefetches.h"
 #include "Tasks.h"
 #include "autodiff/Kernel/Analysis/CostModel.h"
@@ -152,13 +153,16 @@ struct SchedulePass : autodiff::impl::SchedulePassBase<SchedulePass> {
     };
     if (module.walk(lower).wasInterrupted())
       return signalPassFailure();
-    DenseMap<NestOp, SmallVector<CoveringStore>> coveringStores;
-    DenseMap<NestOp, Epilogue> epilogues;
     for (NestOp nest : getOutermostNests(module)) {
       if (nest.getNumResults()) {
         nest.emitOpError("must be bufferized first");
         return signalPassFailure();
       }
+      groupScatterByOwners(nest);
+    }
+    DenseMap<NestOp, SmallVector<CoveringStore>> coveringStores;
+    DenseMap<NestOp, Epilogue> epilogues;
+    for (NestOp nest : getOutermostNests(module)) {
       if (std::optional<Epilogue> epilogue = claimProduct(nest))
         epilogues[nest] = *epilogue;
       if (auto stores = takeOverFills(nest); !stores.empty())

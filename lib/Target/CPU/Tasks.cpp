@@ -214,6 +214,12 @@ FailureOr<TaskPlan> kernel::planTasks(NestOp nest) {
 
 Index kernel::countTasks(Index work) { return (work / taskWork).min(maxTasks); }
 
+Index kernel::countCopies(Index work, Index size) {
+  // Filling and merging a private copy must be a small part of a task's work.
+  constexpr int64_t workPerElement = 256;
+  return work / (size * workPerElement);
+}
+
 func::FuncOp kernel::outlineTask(scf::ExecuteRegionOp holder, StringRef name,
                                  SymbolTable &symbols,
                                  SmallVectorImpl<Value> &captures) {
@@ -276,7 +282,7 @@ private:
   Index placeInScratch(Value scratch);
   void redirectToCopies(Index task);
   void buildPointLoop(ArrayRef<OpFoldResult> extents, Index begin, Index end);
-  void mergeCopies(Index count);
+  void mergeCopies(Index count, StringRef name, SymbolTable &symbols);
 
   NestOp nest;
   ImplicitLocOpBuilder builder;
@@ -312,12 +318,11 @@ Index Launcher::chooseCount(Index work, Index points) {
     Index copied(builder, 1);
     for (const Copies &copy : copies)
       copied = copied + copy.size;
-    // Filling and merging a private copy must be a small part of a task's work.
-    // A nest of products has few tasks otherwise, and each already adds as
-    // much.
-    int64_t workPerElement = nest.getOps<ContractOp>().empty() ? 256 : 64;
-    count =
-        count.max(points / maxSummedRows).min(work / (copied * workPerElement));
+    // A nest of products has few tasks otherwise, and each already adds as much
+    // as a copy takes.
+    int64_t discount = nest.getOps<ContractOp>().empty() ? 1 : 4;
+    count = count.max(points / maxSummedRows)
+                .min(countCopies(work * discount, copied));
     // That may leave few tasks, and an even number balances better over
     // threads.
     count = count - count % 2;
@@ -424,18 +429,35 @@ void Launcher::buildPointLoop(ArrayRef<OpFoldResult> extents, Index begin,
                      Index(builder, 1).getValue(), first, buildBody);
 }
 
-void Launcher::mergeCopies(Index count) {
+void Launcher::mergeCopies(Index count, StringRef name, SymbolTable &symbols) {
+  Location loc = builder.getLoc();
   for (const Copies &copy : copies) {
-    Extents extents = {(count - 1).getFoldResult(), copy.size.getFoldResult()};
-    buildNest(
-        builder, builder.getLoc(), extents, /*inits=*/{},
-        [&](ValueRange indices, ValueRange) {
-          Index position = copy.stride * indices[0] + indices[1];
-          Value element =
-              memref::LoadOp::create(builder, copy.memory, position.getValue());
-          StoreOp::create(builder, copy.kind, element, copy.buffer, indices[1]);
-        });
+    // Each task takes a range of the elements, and adds the copies in order.
+    constexpr int64_t workPerElement = 8;
+    Index work = (count - 1) * copy.size * workPerElement;
+    Index block = roundUp(copy.size.ceilDiv(countTasks(work).max(1)).max(1),
+                          cacheLineBytes);
+    if (copy.size.getConstant().value_or(INT64_MAX) <= cacheLineBytes)
+      block = copy.size;
+    Index numBlocks = copy.size.ceilDiv(block);
+    auto mergeBlock = [&](ValueRange number, ValueRange) {
+      Index start = numBlocks.is(1) ? Index(builder, 0) : block * number[0];
+      Extents extents = {count - 1, (copy.size - start).min(block)};
+      buildNest(builder, loc, extents, /*inits=*/{},
+                [&](ValueRange loops, ValueRange) {
+                  Index element = start + loops[1];
+                  Value term = memref::LoadOp::create(
+                      builder, copy.memory,
+                      (copy.stride * loops[0] + element).getValue());
+                  StoreOp::create(builder, copy.kind, term, copy.buffer,
+                                  element.getValue());
+                });
+    };
+    NestOp merge = buildNest(builder, loc, numBlocks.getFoldResult(),
+                             /*inits=*/{}, mergeBlock);
     ReleaseOp::create(builder, copy.memory);
+    launchTasks(merge, {/*shared=*/{}, /*numLoops=*/1, work, /*indptr=*/{}},
+                (name + ".merge").str(), symbols);
   }
 }
 
@@ -489,7 +511,7 @@ void Launcher::launch(const TaskPlan &plan, StringRef name,
   builder.setInsertionPoint(holder);
   LaunchOp::create(builder, function.getName(), count.getValue(),
                    scratchBytes.getValue(), captures);
-  mergeCopies(count);
+  mergeCopies(count, name, symbols);
   holder.erase();
 }
 

@@ -40,6 +40,8 @@ FailureOr<TaskPlan> planTasks(NestOp nest);
 
 /// How many tasks this many scalar operations are worth. It may be 0.
 Index countTasks(Index work);
+/// How many private copies of `size` elements they are worth. `size` is not 0.
+Index countCopies(Index work, Index size);
 
 /// Moves the block of `holder`, which has no terminator, into a new function.
 /// The values that it captures become further arguments, and are appended to

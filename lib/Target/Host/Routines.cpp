@@ -69,6 +69,7 @@ const Routine *mlir::autodiff::kernel::findRoutine(StringRef name) {
       FALLIBLE(autodiffRtDeviceTriangularSolve),
       FALLIBLE(autodiffRtDeviceWrite),
       FALLIBLE(autodiffRtEig),
+      FALLIBLE(autodiffRtGroupKeys),
       FALLIBLE(autodiffRtEigh),
       FALLIBLE(autodiffRtEndKernel),
       FALLIBLE(autodiffRtFail),

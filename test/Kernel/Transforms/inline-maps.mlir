@@ -223,3 +223,28 @@ func.func @before_scan(%x: tensor<64xf32>, %init: tensor<f32>) -> tensor<f32> {
   }
   return %last : tensor<f32>
 }
+
+// Each reader looks the rows up itself, since the table is smaller than they are.
+// CHECK-LABEL: @row_lookup
+// CHECK-NOT: store assign
+// CHECK-COUNT-2: tensor.extract %arg0
+func.func @row_lookup(%table: tensor<10x32xf32>, %rows: tensor<100xindex>, %init: tensor<f32>) -> (tensor<f32>, tensor<f32>) {
+  %c10 = arith.constant 10 : index
+  %empty = tensor.empty() : tensor<100x32xf32>
+  %picked = ad_kernel.nest (%i, %j) in (100, 32) outs(%d = %empty : tensor<100x32xf32>) {
+    %row = tensor.extract %rows[%i] : tensor<100xindex>
+    %exists = arith.cmpi ult, %row, %c10 : index
+    ad_kernel.check %exists, "no such row"
+    %v = tensor.extract %table[%row, %j] : tensor<10x32xf32>
+    ad_kernel.store assign %v, %d[%i, %j] : memref<100x32xf32>
+  }
+  %sum = ad_kernel.nest (%i, %j) in (100, 32) outs(%d = %init : tensor<f32>) {
+    %v = tensor.extract %picked[%i, %j] : tensor<100x32xf32>
+    ad_kernel.store addf %v, %d[] : memref<f32>
+  }
+  %most = ad_kernel.nest (%i, %j) in (100, 32) outs(%d = %init : tensor<f32>) {
+    %v = tensor.extract %picked[%i, %j] : tensor<100x32xf32>
+    ad_kernel.store maximumf %v, %d[] : memref<f32>
+  }
+  return %sum, %most : tensor<f32>, tensor<f32>
+}
