@@ -42,7 +42,9 @@ void autodiff::buildCPUPipeline(OpPassManager &manager,
     manager.addPass(createProfilePass());
   manager.addPass(createInsertPollsPass());
 
-  if (tuned)
+  if (tuned) {
     manager.addPass(createSchedulePass());
+    manager.addNestedPass<func::FuncOp>(createHoistBuffersPass());
+  }
   addLoweringOfHostCode(manager, tuned, /*vectorizes=*/tuned);
 }

@@ -198,11 +198,15 @@ static Value lowerRoll(Lowering &b, RollOp op) {
         at[axis] = source.getValue();
         return Lowering::Values{b.read(x, at)};
       };
-      return Scalar(b, b.branch(
-                            position.lt(wrapped),
-                            [&] { return read(position + moved); },
-                            [&] { return read(position - wrapped); })
-                           .front());
+      auto readEnd = [&] { return read(position + moved); };
+      auto readStart = [&] { return read(position - wrapped); };
+      // The vectorizer expects a test of a dynamic bound to hold in the
+      // interior.
+      if (shift > 0 && !wrapped.getConstant())
+        return Scalar(
+            b, b.branch(position.ge(wrapped), readStart, readEnd).front());
+      return Scalar(b,
+                    b.branch(position.lt(wrapped), readEnd, readStart).front());
     });
   }
   return x;

@@ -36,6 +36,21 @@ buildFirstValue(ImplicitLocOpBuilder &builder, Value index, Value inductionVar,
   return isa<arith::AddIOp>(op) ? *x + *y : *x - *y;
 }
 
+std::optional<BorderTest> BorderTest::match(Value condition,
+                                            const Variations &variations) {
+  using enum arith::CmpIPredicate;
+  auto op = condition.getDefiningOp<arith::CmpIOp>();
+  if (!op || !llvm::is_contained({slt, ult, sle, sge}, op.getPredicate()))
+    return std::nullopt;
+  BorderTest test =
+      op.getPredicate() == sle
+          ? BorderTest{sge, op.getRhs(), op.getLhs()}
+          : BorderTest{op.getPredicate(), op.getLhs(), op.getRhs()};
+  if (variations[test.index].step != 1 || variations[test.bound])
+    return std::nullopt;
+  return test;
+}
+
 Interior kernel::buildInterior(ImplicitLocOpBuilder &builder, NestOp nest,
                                const Variations &variations,
                                function_ref<Value(Value)> findInvariant) {
@@ -46,28 +61,28 @@ Interior kernel::buildInterior(ImplicitLocOpBuilder &builder, NestOp nest,
   int64_t middle =
       extent.getConstant().value_or(2 * CostModel::maxShortExtent) / 2;
   nest.walk([&](scf::IfOp branch) {
-    auto test = branch.getCondition().getDefiningOp<arith::CmpIOp>();
-    if (!test || variations[test.getLhs()].step != 1 ||
-        variations[test.getRhs()] || interior.outcomes.contains(test))
-      return;
-    bool isRange = test.getPredicate() == arith::CmpIPredicate::ult;
-    if (!isRange && test.getPredicate() != arith::CmpIPredicate::slt)
+    std::optional<BorderTest> test =
+        BorderTest::match(branch.getCondition(), variations);
+    if (!test || interior.outcomes.contains(branch.getCondition()))
       return;
     auto getFirst = [&](Value index) {
       return buildFirstValue(builder, index, nest.getInductionVars().back(),
                              findInvariant);
     };
-    std::optional<Index> first = getFirst(test.getLhs());
-    std::optional<Index> bound = getFirst(test.getRhs());
+    std::optional<Index> first = getFirst(test->index);
+    std::optional<Index> bound = getFirst(test->bound);
     if (!first || !bound)
       return;
-    bool holds = bound->getConstant().value_or(INT64_MAX) > middle;
-    interior.outcomes[test] = holds;
-    if (!holds)
-      interior.begin = interior.begin.max(*bound - *first);
-    if (holds)
+    // A test of a dynamic bound is expected to hold.
+    std::optional<int64_t> constant = bound->getConstant();
+    bool isAbove = test->predicate == arith::CmpIPredicate::sge;
+    bool isBelow = constant ? *constant > middle : !isAbove;
+    interior.outcomes[branch.getCondition()] = isBelow != isAbove;
+    if (isBelow)
       interior.end = interior.end.min(*bound - *first);
-    if (holds && isRange)
+    else
+      interior.begin = interior.begin.max(*bound - *first);
+    if (isBelow && test->isRange())
       interior.begin = interior.begin.max(Index(builder, 0) - *first);
   });
   return interior;

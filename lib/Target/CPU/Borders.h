@@ -12,6 +12,18 @@
 
 namespace mlir::autodiff::kernel {
 
+/// A comparison of an index that counts along a loop with an invariant.
+struct BorderTest {
+  static std::optional<BorderTest> match(Value condition,
+                                         const Variations &variations);
+
+  /// An unsigned comparison also tests that the index is not negative.
+  bool isRange() const { return predicate == arith::CmpIPredicate::ult; }
+
+  arith::CmpIPredicate predicate;
+  Value index, bound;
+};
+
 /// The iterations of a loop, from `begin` to `end`, in which its tests for a
 /// border have known outcomes. `pad`, `roll` and their gradients make such
 /// tests.

@@ -5,6 +5,7 @@ add_autodiff_layer(AutodiffTargetCPU
   CostlyArms.cpp
   DirectRows.cpp
   Epilogues.cpp
+  HoistBuffers.cpp
   LongRows.cpp
   LowerNests.cpp
   OwnedScatters.cpp

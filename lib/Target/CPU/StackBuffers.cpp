@@ -25,9 +25,7 @@ using namespace mlir;
 using namespace mlir::autodiff;
 using namespace mlir::autodiff::kernel;
 
-/// Whether `buffer` is only used where it stands, and never passed on. Appends
-/// the ops that count its references to `counts`.
-static bool staysLocal(Value buffer, SmallVectorImpl<Operation *> &counts) {
+bool kernel::staysLocal(Value buffer, SmallVectorImpl<Operation *> &counts) {
   return llvm::all_of(buffer.getUsers(), [&](Operation *user) {
     if (isa<RetainOp, ReleaseOp>(user)) {
       counts.push_back(user);
@@ -37,7 +35,6 @@ static bool staysLocal(Value buffer, SmallVectorImpl<Operation *> &counts) {
       return staysLocal(user->getResult(0), counts);
     if (auto store = dyn_cast<memref::StoreOp>(user))
       return store.getValue() != buffer;
-    // `UseStackPass` has made sure that the callee was outlined.
     return isa<ContractOp, LaunchOp, LibraryOp, StoreOp, func::CallOp,
                memref::DimOp, memref::LoadOp, memref::PrefetchOp>(user);
   });

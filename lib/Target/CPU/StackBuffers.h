@@ -15,6 +15,11 @@ namespace mlir::autodiff::kernel {
 /// op may pass it on.
 bool fitsStack(AllocOp alloc);
 
+/// Whether `buffer` is only used where it stands, and never passed on. Appends
+/// the ops that count its references to `counts`. The caller must make sure
+/// that any function that gets the buffer was outlined.
+bool staysLocal(Value buffer, SmallVectorImpl<Operation *> &counts);
+
 } // namespace mlir::autodiff::kernel
 
 #endif // AUTODIFF_LIB_TARGET_CPU_STACKBUFFERS_H

@@ -582,25 +582,21 @@ void Vectorizer::build(CheckOp op, Value mask) {
 Value Vectorizer::doLanesAgree(scf::IfOp op) {
   // In a longer body, masks cost less than a second copy of it.
   constexpr size_t maxOps = 24;
-  auto bound = op.getCondition().getDefiningOp<arith::CmpIOp>();
-  if (!bound || variations[bound.getLhs()].step != 1 ||
-      variations[bound.getRhs()] || countOps(op) > maxOps)
-    return nullptr;
-  arith::CmpIPredicate predicate = bound.getPredicate();
-  bool isRange = predicate == arith::CmpIPredicate::ult;
-  if (!isRange && predicate != arith::CmpIPredicate::slt)
+  std::optional<BorderTest> test =
+      BorderTest::match(op.getCondition(), variations);
+  if (!test || countOps(op) > maxOps)
     return nullptr;
   auto holdsIn = [&](int64_t lane) -> Value {
-    Index index = Index(builder, getScalar(bound.getLhs())) + lane;
-    return arith::CmpIOp::create(builder, predicate, index.getValue(),
-                                 getScalar(bound.getRhs()));
+    Index index = Index(builder, getScalar(test->index)) + lane;
+    return arith::CmpIOp::create(builder, test->predicate, index.getValue(),
+                                 getScalar(test->bound));
   };
   Value first = holdsIn(0), last = holdsIn(lanes - 1);
-  scalars.map(bound.getResult(), first);
+  scalars.map(op.getCondition(), first);
   // An unsigned comparison tests a range, which may lie wholly between the
   // first lane and the last. The lanes are known to agree only if both are
   // inside it.
-  if (isRange)
+  if (test->isRange())
     return arith::AndIOp::create(builder, first, last);
   return arith::CmpIOp::create(builder, arith::CmpIPredicate::eq, first, last);
 }
@@ -773,14 +769,17 @@ void Vectorizer::buildWholeVectors(Index whole) {
     buildRange(begin, end, buildInside);
     return buildRange(end, whole, buildGeneral);
   }
-  // One more copy of the body serves both borders.
-  buildRange(zero, whole, [&](Value start) {
-    Value isInside = arith::AndIOp::create(builder, interior.begin.le(start),
-                                           (interior.end - lanes).ge(start));
-    branch(
-        isInside, [&] { return buildInside(start), SmallVector<Value>(); },
-        [&] { return buildGeneral(start), SmallVector<Value>(); });
-  });
+  // One more copy of the body serves both borders, in a loop of two rounds.
+  Index begin = (interior.begin.ceilDiv(lanes) * lanes).min(whole);
+  Index end = (interior.end / lanes * lanes).max(begin);
+  OpBuilder::InsertionGuard guard(builder);
+  auto rounds = scf::ForOp::create(
+      builder, zero.getValue(), (zero + 2).getValue(), (zero + 1).getValue());
+  builder.setInsertionPointToStart(rounds.getBody());
+  Value isFirst = zero.eq(rounds.getInductionVar());
+  buildRange(zero.where(isFirst, end), begin.where(isFirst, whole),
+             buildGeneral);
+  buildRange(begin, end.where(isFirst, begin), buildInside);
 }
 
 Value Vectorizer::buildRemainderMask(Value start) {

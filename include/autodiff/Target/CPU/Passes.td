@@ -36,6 +36,31 @@ def SchedulePass : KernelPass<"schedule", "::mlir::ModuleOp"> {
   }];
 }
 
+def HoistBuffersPass : KernelPass<"hoist-buffers", ""> {
+  let summary = "Allocates a loop's small temporary buffers before the loop";
+  let description = [{
+    An allocation costs as much as a kernel on a few hundred elements. Buffers
+    of one shape share their memory if their lifetimes in an iteration do not
+    overlap. Large buffers stay, since holding them all would take more memory.
+
+    ```mlir
+    // Before
+    scf.for ... {
+      %slope = ad_kernel.alloc[] : memref<256xf64>
+      ...
+      ad_kernel.release %slope : memref<256xf64>
+    }
+
+    // After
+    %slope = ad_kernel.alloc[] : memref<256xf64>
+    scf.for ... {
+      ...
+    }
+    ad_kernel.release %slope : memref<256xf64>
+    ```
+  }];
+}
+
 def UseStackPass : KernelPass<"use-stack", "::mlir::ModuleOp"> {
   let summary = "Moves small buffers to the stack";
   let description = [{
