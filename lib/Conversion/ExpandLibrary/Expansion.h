@@ -9,6 +9,7 @@
 
 #include "../NestBuilder.h"
 #include "autodiff/Kernel/Math/Functions.h"
+#include "autodiff/Kernel/Math/Rotations.h"
 
 namespace mlir::autodiff::lowering {
 
@@ -56,11 +57,6 @@ public:
   Value poison(Value matrices, const Extents &shape,
                function_ref<Scalar(Value member)> hasFailed);
 };
-
-/// The size by which pivots are chosen. As in LAPACK, it needs no root.
-inline Scalar getPivotSize(Scalar x) {
-  return x.isComplex() ? abs(real(x)) + abs(imag(x)) : abs(x);
-}
 
 using MatrixFn = function_ref<Scalar(Value member, Value row, Value column)>;
 

@@ -10,11 +10,6 @@ namespace mlir::autodiff::lowering {
 
 using arith::AtomicRMWKind;
 
-/// `x / abs(x)`, or 1 at 0.
-static Scalar getPhase(Scalar x) {
-  return select(getPivotSize(x) == 0, 1, sign(x));
-}
-
 /// The unit vectors `v` for which `I - 2 v v^H` clears column `j` of `a` below
 /// the diagonal. They begin at row `j`.
 static Value findReflections(Expansion &b, Value a, const Extents &shape,

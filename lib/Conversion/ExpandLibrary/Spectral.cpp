@@ -16,17 +16,6 @@ static Type getPartType(Type type) {
   return complex ? complex.getElementType() : type;
 }
 
-static double getEpsilon(Type type) {
-  return getPartType(type).isF64() ? 0x1p-52 : 0x1p-23;
-}
-
-static Scalar getSquare(Scalar z) { return real(z * conj(z)); }
-
-/// `z / x` for a real `x`.
-static Scalar divideByReal(Scalar z, Scalar x) {
-  return z.isComplex() ? makeComplex(real(z) / x, imag(z) / x) : z / x;
-}
-
 static Value buildIdentities(Expansion &b, const Extents &shape, Type type) {
   return b.map(shape, type, [&](ValueRange point) {
     return Scalar(b, b.index(point[1]).eq(point[2]));
@@ -113,20 +102,14 @@ struct Round {
 void Round::find(Type type, Scalar tolerance,
                  function_ref<Scalar(Value, Index)> getDiagonal,
                  function_ref<Scalar(Value, Index)> getCoupling) {
-  double leastSquare = getPartType(type).isF64() ? 0x1p-970 : 0x1p-103;
   sines = b.map({count, n}, type, [&](ValueRange point) {
     // Both columns of a pair compute the same numbers.
     Index own = b.index(point[1]), first = own.min(getPartner(point[1])),
           second = own.max(getPartner(point[1]));
     Scalar x = getDiagonal(point[0], first), y = getDiagonal(point[0], second),
-           g = getCoupling(point[0], first), square = getSquare(g),
-           half = (y - x) * 0.5;
-    Scalar bar = abs(x * y) * tolerance * tolerance + leastSquare,
-           isPair(b, first.ne(second));
-    Scalar turns = isPair & (square > bar), root = sqrt(half * half + square),
-           side = abs(half) + root;
-    Scalar sine = divideByReal(g, copySign(sqrt(side * side + square), half));
-    return select(~turns, 0, select({b, own.eq(first)}, sine, -conj(sine)));
+           sine = getJacobiSine(x, y, getCoupling(point[0], first), tolerance);
+    return select({b, first.eq(second)}, 0,
+                  select({b, own.eq(first)}, sine, -conj(sine)));
   });
   cosines = b.elementwise(sines, getPartType(type), [](ArrayRef<Scalar> sine) {
     return sqrt(-getSquare(sine[0]) + 1);
@@ -322,23 +305,15 @@ static Value multiplySquares(Expansion &b, Value x, Value y,
 static std::pair<Value, Value> stepSchur(Expansion &b, Value t,
                                          const Extents &shape, Index last,
                                          Index step, Value residues) {
-  constexpr int64_t kPatience = 10;
   Type type = getElementTypeOrSelf(t);
-  // Wilkinson's shift, and now and then an arbitrary one, which breaks cycles.
   Value shifts = b.map({shape[0]}, type, [&](ValueRange member) {
     auto read = [&](int64_t up, int64_t left) {
       return b.at(t, {member[0], last - up, last - left});
     };
-    Scalar corner = read(0, 0), half = (read(1, 1) - corner) * 0.5,
-           above = read(1, 0), product = above * read(0, 1);
-    Scalar root = sqrt(half * half + product),
-           isOpposed = real(conj(half) * root) < 0;
-    Scalar divisor = half + select(isOpposed, -root, root),
-           residue = b.read(residues, member);
-    Scalar nearest =
-        corner - select(getPivotSize(divisor) == 0, 0, product / divisor);
-    return select({b, (step % kPatience).eq(kPatience - 1)},
-                  corner + makeComplex(residue, residue), nearest);
+    Scalar top = read(1, 1), above = read(1, 0), left = read(0, 1),
+           corner = read(0, 0);
+    return getSchurShift(top, above, left, corner, b.read(residues, member),
+                         {b, step.getValue()});
   });
   auto shift = [&](Value a, double sign) {
     return b.map(shape, type, [&](ValueRange point) {

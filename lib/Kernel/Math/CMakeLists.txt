@@ -4,6 +4,7 @@ add_autodiff_layer(AutodiffKernelMath
   Floats.cpp
   Functions.cpp
   Library.cpp
+  Rotations.cpp
   Rounding.cpp
   Special/Bessel.cpp
   Special/Gamma.cpp

@@ -6,7 +6,9 @@
 
 #include "Batch.h"
 
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace mlir::autodiff;
@@ -15,6 +17,30 @@ using namespace mlir::autodiff::kernel;
 Scalar kernel::replaceByNaN(Scalar condition, Scalar x) {
   Scalar nan = real(x).constant(NAN);
   return select(condition, x.isComplex() ? makeComplex(nan, nan) : nan, x);
+}
+
+Array kernel::viewBatch(ScalarBuilder &b, Value buffer, OpFoldResult count,
+                        const Extents &shape) {
+  Extents whole = shape;
+  whole.insert(whole.begin(), count);
+  return {buildView(b, b.getLoc(), buffer, whole), shape};
+}
+
+bool kernel::replaceWhere(ScalarBuilder &b, Operation *op, Value condition,
+                          function_ref<void()> build) {
+  if (matchPattern(condition, m_Zero()))
+    return false;
+  b.setInsertionPoint(op);
+  if (matchPattern(condition, m_One())) {
+    build();
+    op->erase();
+    return true;
+  }
+  auto branch = scf::IfOp::create(b, condition, /*withElseRegion=*/true);
+  op->moveBefore(branch.elseYield());
+  b.setInsertionPoint(branch.thenYield());
+  build();
+  return false;
 }
 
 Batch::~Batch() {
@@ -56,6 +82,36 @@ Array Batch::map(const Extents &shape, Type type,
   forEach(shape,
           [&](ValueRange point) { store(array, point, buildElement(point)); });
   return array;
+}
+
+Scalar Batch::reduce(arith::AtomicRMWKind kind, const Extents &shape,
+                     Scalar start, function_ref<Scalar(ValueRange)> buildTerm) {
+  assert(isFused && "only a team has a scalar for each member");
+  Array total = allocate({}, start.getType(), start);
+  forEach(shape,
+          [&](ValueRange point) { store(total, {}, buildTerm(point), kind); });
+  Scalar result = load(total, {});
+  release(total);
+  return result;
+}
+
+SmallVector<Value>
+Batch::loop(OpFoldResult end, ValueRange inits,
+            function_ref<SmallVector<Value>(Index, ValueRange)> buildBody) {
+  Value first = b.index(0).getValue(), step = b.index(1).getValue();
+  return scf::ForOp::create(
+             b, first, b.index(end).getValue(), step, inits,
+             [&](OpBuilder &, Location, Value index, ValueRange carried) {
+               scf::YieldOp::create(b, buildBody(b.index(index), carried));
+             })
+      .getResults();
+}
+
+void Batch::loop(OpFoldResult end, function_ref<void(Value)> buildBody) {
+  loop(end, {}, [&](Index index, ValueRange) {
+    buildBody(index.getValue());
+    return SmallVector<Value>();
+  });
 }
 
 SmallVector<Value> Batch::getIndices(const Array &array, ValueRange point) {

@@ -9,6 +9,7 @@
 
 #include "autodiff/Kernel/IR/Builders.h"
 #include "autodiff/Support/Scalar.h"
+#include "mlir/IR/TypeUtilities.h"
 
 namespace mlir::autodiff::kernel {
 
@@ -16,6 +17,8 @@ Scalar replaceByNaN(Scalar condition, Scalar x);
 
 /// An array for each member of a batch.
 struct Array {
+  Type getElementType() const { return getElementTypeOrSelf(buffer); }
+
   /// Its first axis is the member, unless it `isLocal`.
   Value buffer;
   Extents shape;
@@ -25,6 +28,15 @@ struct Array {
   /// Whether `buffer` has the two axes of `shape` swapped.
   bool isTransposed = false;
 };
+
+/// `buffer` as `count` arrays of `shape`.
+Array viewBatch(ScalarBuilder &b, Value buffer, OpFoldResult count,
+                const Extents &shape);
+
+/// Lets what `build` builds take the place of `op` where `condition` holds.
+/// Returns true, and erases `op`, if that is known to be always.
+bool replaceWhere(ScalarBuilder &b, Operation *op, Value condition,
+                  function_ref<void()> build);
 
 /// Builds an algorithm on a batch in one of two forms. In the fused form, one
 /// nest runs all steps for each member, whose arrays are local to it. In the
@@ -48,6 +60,18 @@ public:
   /// A new array of the values that `buildElement` gives.
   Array map(const Extents &shape, Type type,
             function_ref<Scalar(ValueRange)> buildElement);
+
+  /// Combines `start` and the terms at all points of `shape`. The batch must be
+  /// fused.
+  Scalar reduce(arith::AtomicRMWKind kind, const Extents &shape, Scalar start,
+                function_ref<Scalar(ValueRange)> buildTerm);
+
+  /// These build a sequential loop from 0 to `end`.
+  SmallVector<Value>
+  loop(OpFoldResult end, ValueRange inits,
+       function_ref<SmallVector<Value>(Index, ValueRange)> buildBody);
+  void loop(OpFoldResult end, function_ref<void(Value)> buildBody);
+  Scalar isBelow(Value i, Value j) { return {b, b.index(i).lt(j)}; }
 
   /// These access the current member.
   Scalar load(const Array &array, ValueRange point);

@@ -16,9 +16,11 @@ add_autodiff_layer(AutodiffTargetGPU
   RowBuffers.cpp
   Rows.cpp
   Schedule.cpp
+  Spectra.cpp
   Stores.cpp
   Sweep.cpp
   Threads.cpp
+  Tridiagonal.cpp
 
-  DEPENDS Target/Host
+  DEPENDS Kernel/Math Target/Host
 )

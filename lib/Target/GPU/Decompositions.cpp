@@ -4,13 +4,15 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// cuSOLVER gets a column-major copy of each matrix, scaled so that nothing
-// overflows. A matrix that is not finite is replaced by zeros, and gives NaN.
+// cuSOLVER takes a few large matrices, and a team of threads takes each small
+// one. Either gets a copy, scaled so that nothing overflows. A matrix that is
+// not finite is replaced by zeros, and gives NaN.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Batch.h"
 #include "Launches.h"
+#include "Spectra.h"
 #include "autodiff/Runtime/Device.h"
 #include "autodiff/Target/Host/Transfers.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -30,44 +32,61 @@ static Scalar mapParts(Scalar x, function_ref<Scalar(Scalar)> function) {
 }
 
 namespace {
-/// Builds one routine of Runtime/Library.h, on matrices of `m x n`.
-class Decomposer {
+/// The sizes and buffers of one routine of Runtime/Library.h, which has `count`
+/// matrices of `m x n`.
+struct Problem {
+  LibraryOp op;
+  Index count, m, n;
+  /// The shorter side and the longer one.
+  Index k, length;
+};
+
+/// Builds one routine in either form of a `Batch`.
+class Decomposer : Problem {
 public:
-  Decomposer(ScalarBuilder &b, LibraryOp op, Index m, Index n);
+  /// `host` inserts before any nest of `batch`.
+  Decomposer(const Problem &problem, Batch &batch, ScalarBuilder &host);
 
   void eigh();
+  void eig();
   void svd();
   void qr();
+  void qrReduce();
 
 private:
   using ElementFn = function_ref<Scalar(ValueRange)>;
 
-  Array view(Value buffer, const Extents &shape);
+  void findScales();
   Array allocateColumns(Index rows, Index columns);
-  /// The matrices that cuSOLVER works on.
+  /// The matrices that are decomposed in place.
   Array prepare(Index rows, Index columns, ElementFn buildElement);
   Scalar loadScaled(ValueRange at);
   Scalar unscale(Scalar x);
   void call(StringRef name, const Array &work, ArrayRef<Index> sizes,
             ValueRange outputs);
+  /// Triangulates the first `numSteps` columns of `r`, or more.
+  Array factor(const Array &r, Index numSteps);
+  /// `x`, negated if the diagonal of `r` is negative at `position`.
+  Scalar turn(const Array &r, Scalar x, Value position);
   void write(unsigned result, const Extents &shape, ElementFn buildElement);
 
-  ScalarBuilder &b;
-  LibraryOp op;
-  Batch batch;
-  Index m, n, k;
+  Batch &batch;
+  ScalarBuilder &b, &host;
   Type type, realType;
   bool hasVectors;
   Array a, scales, failures;
 };
 } // namespace
 
-Decomposer::Decomposer(ScalarBuilder &b, LibraryOp op, Index m, Index n)
-    : b(b), op(op), batch(b, getAsOpFoldResult(op.getInputs()[2])), m(m), n(n),
-      k(m.min(n)), type(getElementTypeOrSelf(op.getInputs()[1])),
+Decomposer::Decomposer(const Problem &problem, Batch &batch,
+                       ScalarBuilder &host)
+    : Problem(problem), batch(batch), b(batch.b), host(host),
+      type(getElementTypeOrSelf(op.getInputs()[1])),
       realType(real(Scalar(b, type, 0)).getType()),
       hasVectors(!isZeroInteger(op.getInputs().back())),
-      a(view(op.getInputs()[1], {m, n})) {
+      a(viewBatch(host, op.getInputs()[1], count, {m, n})) {}
+
+void Decomposer::findScales() {
   scales = batch.allocate({}, realType, Scalar(b, realType, 0));
   batch.forEach(a.shape, [&](ValueRange at) {
     Scalar x = batch.load(a, at), size = real(x).apply<math::AbsFOp>();
@@ -77,13 +96,10 @@ Decomposer::Decomposer(ScalarBuilder &b, LibraryOp op, Index m, Index n)
   });
 }
 
-Array Decomposer::view(Value buffer, const Extents &shape) {
-  Extents whole = shape;
-  whole.insert(whole.begin(), batch.count);
-  return {buildView(b, b.getLoc(), buffer, whole), shape};
-}
-
+/// cuSOLVER's matrices are in column-major order.
 Array Decomposer::allocateColumns(Index rows, Index columns) {
+  if (batch.isFused)
+    return batch.allocate({rows, columns}, type);
   Array array = batch.allocate({columns, rows}, type);
   array.shape = {rows, columns};
   array.isTransposed = true;
@@ -117,16 +133,17 @@ void Decomposer::call(StringRef name, const Array &work, ArrayRef<Index> sizes,
                                   op.getInputs()[2]};
   for (Index size : sizes)
     arguments.push_back(size.getValue());
-  arguments.push_back(op.getInputs().back());
+  arguments.push_back(b.index(hasVectors).getValue());
   llvm::append_range(arguments, outputs);
   callRuntime(b, name, arguments);
 }
 
 void Decomposer::write(unsigned result, const Extents &shape,
                        ElementFn buildElement) {
-  Array out = view(op.getOutputs()[result], shape);
+  Array out = viewBatch(host, op.getOutputs()[result], count, shape);
   batch.forEach(shape, [&](ValueRange at) {
-    Scalar hasFailed = ~isFinite(batch.load(scales, {}));
+    Scalar hasFailed = scales.buffer ? ~isFinite(batch.load(scales, {}))
+                                     : Scalar(b, b.getI1Type(), 0);
     if (failures.buffer)
       hasFailed = hasFailed | (batch.load(failures, {}) != 0);
     batch.store(out, at, replaceByNaN(hasFailed, buildElement(at)));
@@ -134,23 +151,41 @@ void Decomposer::write(unsigned result, const Extents &shape,
 }
 
 void Decomposer::eigh() {
+  findScales();
   Array work = prepare(n, n, [&](ValueRange at) {
     Scalar own = loadScaled(at);
     return mapParts(own + conj(loadScaled({at[1], at[0]})),
                     [](Scalar part) { return part * 0.5; });
   });
   Array values = batch.allocate({n}, realType);
-  failures = batch.allocate({}, b.getI32Type());
-  call("autodiffRtDeviceEigh", work, n, {values.buffer, failures.buffer});
+  if (batch.isFused) {
+    decomposeHermitian(batch, work, values, hasVectors);
+  } else {
+    failures = batch.allocate({}, b.getI32Type());
+    call("autodiffRtDeviceEigh", work, n, {values.buffer, failures.buffer});
+  }
   write(0, {n}, [&](ValueRange at) { return unscale(batch.load(values, at)); });
   if (hasVectors)
     write(1, {n, n}, [&](ValueRange at) { return batch.load(work, at); });
 }
 
-/// cuSOLVER takes no wide matrix, so it gets the transpose of one.
+void Decomposer::eig() {
+  findScales();
+  type = getElementTypeOrSelf(op.getOutputs()[0]);
+  Array t =
+      prepare(n, n, [&](ValueRange at) { return loadScaled(at).to(type); });
+  failures = batch.allocate({}, b.getI32Type(), Scalar(b, b.getI32Type(), 0));
+  Array vectors = decomposeGeneral(batch, t, failures);
+  write(0, {n},
+        [&](ValueRange at) { return unscale(batch.load(t, {at[0], at[0]})); });
+  write(1, {n, n}, [&](ValueRange at) { return batch.load(vectors, at); });
+}
+
+/// Neither method takes a wide matrix, so each gets the transpose of one.
 void Decomposer::svd() {
+  findScales();
   Scalar isWide(b, m.lt(n));
-  Index length = m.max(n), numVectors = hasVectors ? k : b.index(0);
+  Index numVectors = hasVectors ? k : b.index(0);
   auto swapIfWide = [&](ValueRange at) {
     return SmallVector<Value>{b.index(at[1]).where(isWide, at[0]).getValue(),
                               b.index(at[0]).where(isWide, at[1]).getValue()};
@@ -160,9 +195,13 @@ void Decomposer::svd() {
   Array left = allocateColumns(length, numVectors),
         right = allocateColumns(numVectors, k),
         values = batch.allocate({k}, realType);
-  failures = batch.allocate({}, b.getI32Type());
-  call("autodiffRtDeviceSvd", work, {length, k},
-       {left.buffer, values.buffer, right.buffer, failures.buffer});
+  if (batch.isFused) {
+    decomposeSingular(batch, work, left, values, right, hasVectors);
+  } else {
+    failures = batch.allocate({}, b.getI32Type());
+    call("autodiffRtDeviceSvd", work, {length, k},
+         {left.buffer, values.buffer, right.buffer, failures.buffer});
+  }
   write(1, {k}, [&](ValueRange at) { return unscale(batch.load(values, at)); });
   if (!hasVectors)
     return;
@@ -177,43 +216,92 @@ void Decomposer::svd() {
         [&](ValueRange at) { return loadVector(isWide, at[1], at[0]); });
 }
 
+Array Decomposer::factor(const Array &r, Index numSteps) {
+  Array q = allocateColumns(m, hasVectors ? k : b.index(0));
+  if (batch.isFused)
+    factorQr(batch, r, numSteps, hasVectors ? &q : nullptr);
+  else
+    call("autodiffRtDeviceQr", r, {m, n}, q.buffer);
+  return q;
+}
+
+Scalar Decomposer::turn(const Array &r, Scalar x, Value position) {
+  Scalar isNegative = real(batch.load(r, {position, position})) < 0;
+  return select(isNegative, -x, x);
+}
+
 void Decomposer::qr() {
+  findScales();
   Array r = prepare(m, n, [&](ValueRange at) { return loadScaled(at); }),
-        q = allocateColumns(m, hasVectors ? k : b.index(0));
-  call("autodiffRtDeviceQr", r, {m, n}, q.buffer);
-  // The diagonal of `r` must not be negative.
-  auto turn = [&](Scalar x, Value position) {
-    Scalar isNegative = real(batch.load(r, {position, position})) < 0;
-    return select(isNegative, -x, x);
-  };
+        q = factor(r, k);
   if (hasVectors)
     write(0, {m, k},
-          [&](ValueRange at) { return turn(batch.load(q, at), at[1]); });
+          [&](ValueRange at) { return turn(r, batch.load(q, at), at[1]); });
   write(1, {k, n}, [&](ValueRange at) {
-    Scalar entry = unscale(turn(batch.load(r, at), at[0]));
-    return select({b, b.index(at[1]).lt(at[0])}, 0, entry);
+    Scalar entry = unscale(turn(r, batch.load(r, at), at[0]));
+    return select(batch.isBelow(at[1], at[0]), 0, entry);
   });
 }
 
-void kernel::offerToSolver(LibraryOp op) {
-  auto build = llvm::StringSwitch<void (Decomposer::*)()>(op.getCallee())
-                   .Case("autodiffRtEigh", &Decomposer::eigh)
-                   .Case("autodiffRtSvd", &Decomposer::svd)
-                   .Case("autodiffRtQr", &Decomposer::qr)
-                   .Default(nullptr);
-  if (!build)
-    return;
+/// The matrix is not scaled, since its later columns are right-hand sides of
+/// any size.
+void Decomposer::qrReduce() {
+  hasVectors = false;
+  Index numRows = b.index(op.getInputs().back());
+  Array r = prepare(m, n, [&](ValueRange at) { return batch.load(a, at); });
+  factor(r, numRows);
+  write(0, {numRows, n}, [&](ValueRange at) {
+    return select(batch.isBelow(at[1], at[0]), 0,
+                  turn(r, batch.load(r, at), at[0]));
+  });
+}
+
+namespace {
+struct Method {
+  void (Decomposer::*build)();
+  bool isSquare, hasSolver;
+  /// The longest shorter side at which one team beats the host.
+  int64_t maxTeamSide;
+};
+} // namespace
+
+bool kernel::offerDecomposition(LibraryOp op) {
+  auto method =
+      llvm::StringSwitch<std::optional<Method>>(op.getCallee())
+          .Case("autodiffRtEig", Method{&Decomposer::eig, true, false, 32})
+          .Case("autodiffRtEigh", Method{&Decomposer::eigh, true, true, 128})
+          .Case("autodiffRtQr", Method{&Decomposer::qr, false, true, 128})
+          .Case("autodiffRtQrReduce",
+                Method{&Decomposer::qrReduce, false, true, 128})
+          .Case("autodiffRtSvd", Method{&Decomposer::svd, false, true, 128})
+          .Default(std::nullopt);
+  if (!method)
+    return false;
   ScalarBuilder b(op.getLoc(), op);
   ValueRange inputs = op.getInputs();
-  Index m = b.index(inputs[3]), n = b.index(inputs.drop_back().back()),
-        length = m.max(n);
-  if (length.getConstant().value_or(INT64_MAX) < AUTODIFF_MIN_SOLVER_ROWS)
-    return;
-  scf::IfOp branch = buildLibraryBranch(b, [&](Value isUsable) {
-    callRuntime(b, "autodiffRtDeviceHasSolvers",
-                {inputs[2], length.getValue(), m.min(n).getValue(), isUsable});
+  Index m = b.index(inputs[3]), n = method->isSquare ? m : b.index(inputs[4]);
+  Problem problem = {op, b.index(inputs[2]), m, n, m.min(n), m.max(n)};
+  Value isSmall = problem.k.le(method->maxTeamSide);
+  auto build = [&](Operation *anchor, Value member) {
+    ScalarBuilder host(b.getLoc(), anchor);
+    Batch batch(b, problem.count, member);
+    (Decomposer(problem, batch, host).*method->build)();
+  };
+  if (method->hasSolver && problem.length.getConstant().value_or(INT64_MAX) >=
+                               AUTODIFF_MIN_SOLVER_ROWS) {
+    scf::IfOp branch = buildLibraryBranch(b, [&](Value isUsable) {
+      callRuntime(b, "autodiffRtDeviceHasSolvers",
+                  {inputs[2], problem.length.getValue(), problem.k.getValue(),
+                   isUsable});
+    });
+    b.setInsertionPoint(branch.thenYield());
+    build(branch, /*member=*/nullptr);
+    op->moveBefore(branch.elseYield());
+  }
+  return replaceWhere(b, op, isSmall, [&] {
+    buildNest(b, b.getLoc(), problem.count.getFoldResult(), /*inits=*/{},
+              [&](ValueRange member, ValueRange) {
+                build(b.getBlock()->getParentOp(), member[0]);
+              });
   });
-  b.setInsertionPoint(branch.thenYield());
-  (Decomposer(b, op, m, n).*build)();
-  op->moveBefore(branch.elseYield());
 }

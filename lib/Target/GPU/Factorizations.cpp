@@ -14,6 +14,7 @@
 #include "Batch.h"
 #include "Kernel.h"
 #include "Launches.h"
+#include "autodiff/Kernel/Math/Rotations.h"
 #include "autodiff/Runtime/Device.h"
 #include "autodiff/Target/Host/Transfers.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -24,12 +25,7 @@ using namespace mlir;
 using namespace mlir::autodiff;
 using namespace mlir::autodiff::kernel;
 using arith::AtomicRMWKind;
-
-/// What pivoting compares: the sum of the sizes of the two parts.
-static Scalar getMagnitude(Scalar x) {
-  Scalar size = real(x).apply<math::AbsFOp>();
-  return x.isComplex() ? size + imag(x).apply<math::AbsFOp>() : size;
-}
+using functions::getPivotSize;
 
 static Scalar halve(Scalar x) {
   return x.isComplex() ? makeComplex(real(x) * 0.5, imag(x) * 0.5) : x * 0.5;
@@ -55,11 +51,6 @@ private:
   void build(OpFoldResult rows, OpFoldResult columns, bool splitsColumns,
              function_ref<void(Batch &, Value column)> buildSteps);
   void call(StringRef name, ArrayRef<OpFoldResult> arguments);
-  SmallVector<Value>
-  loop(OpFoldResult end, ValueRange inits,
-       function_ref<SmallVector<Value>(Index, ValueRange)> buildBody);
-  void loop(OpFoldResult end, function_ref<void(Value)> buildBody);
-  Scalar isBelow(Value i, Value j) { return {b, b.index(i).lt(j)}; }
   Scalar zero() { return {b, type, 0}; }
 
   void factorCholesky(Batch &batch, const Array &u, const Array &failure);
@@ -83,12 +74,10 @@ private:
 
 Array Factorizer::view(OpFoldResult buffer, const Extents &shape,
                        OpFoldResult members) {
-  Extents whole = shape;
-  whole.insert(whole.begin(), count);
-  return {buildView(b, b.getLoc(), cast<Value>(buffer), whole), shape,
-          /*isLocal=*/false,
-          members ? buildView(b, b.getLoc(), cast<Value>(members), count)
-                  : nullptr};
+  Array array = viewBatch(b, cast<Value>(buffer), count, shape);
+  if (members)
+    array.members = buildView(b, b.getLoc(), cast<Value>(members), count);
+  return array;
 }
 
 /// Builds the steps in their fused form, and in the form for the libraries too
@@ -129,31 +118,12 @@ void Factorizer::call(StringRef name, ArrayRef<OpFoldResult> arguments) {
   callRuntime(b, name, values);
 }
 
-SmallVector<Value> Factorizer::loop(
-    OpFoldResult end, ValueRange inits,
-    function_ref<SmallVector<Value>(Index, ValueRange)> buildBody) {
-  Value first = b.index(0).getValue(), step = b.index(1).getValue();
-  return scf::ForOp::create(
-             b, first, b.index(end).getValue(), step, inits,
-             [&](OpBuilder &, Location, Value index, ValueRange carried) {
-               scf::YieldOp::create(b, buildBody(b.index(index), carried));
-             })
-      .getResults();
-}
-
-void Factorizer::loop(OpFoldResult end, function_ref<void(Value)> buildBody) {
-  loop(end, {}, [&](Index index, ValueRange) {
-    buildBody(index.getValue());
-    return SmallVector<Value>();
-  });
-}
-
 Array Factorizer::findZeroOnDiagonal(Batch &batch, const Array &t) {
   Type i32 = b.getI32Type();
   Array found = batch.allocate({}, i32, Scalar(b, i32, 0));
   batch.forEach({t.shape[0]}, [&](ValueRange at) {
     batch.store(found, {},
-                (getMagnitude(batch.load(t, {at[0], at[0]})) == 0).to(i32),
+                (getPivotSize(batch.load(t, {at[0], at[0]})) == 0).to(i32),
                 AtomicRMWKind::ori);
   });
   return found;
@@ -170,7 +140,7 @@ Array Factorizer::findRowOrder(Batch &batch, const Array &pivots) {
           b.index(Value(batch.load(pivots, j.getValue()).to(b.getIndexType())));
       return {pivot.where(row.eq(j), j.where(row.eq(pivot), row)).getValue()};
     };
-    return Scalar(b, loop(n, at, undo)[0]).to(b.getI32Type());
+    return Scalar(b, batch.loop(n, at, undo)[0]).to(b.getI32Type());
   });
 }
 
@@ -185,18 +155,19 @@ void Factorizer::factorCholesky(Batch &batch, const Array &u,
   if (!batch.isFused)
     return call("autodiffRtDeviceCholesky",
                 {u.buffer, count, n, failure.buffer});
-  loop(n, [&](Value j) {
+  batch.loop(n, [&](Value j) {
     Scalar square = real(batch.load(u, {j, j}));
     Scalar root =
         replaceByNaN(~(square > 0), square).apply<math::SqrtOp>().to(type);
     batch.forEach({n}, [&](ValueRange at) {
-      when(b, ~isBelow(at[0], j), [&] {
+      when(b, ~batch.isBelow(at[0], j), [&] {
         Scalar entry = batch.load(u, {j, at[0]}) / root;
-        batch.store(u, {j, at[0]}, select(isBelow(j, at[0]), entry, root));
+        batch.store(u, {j, at[0]},
+                    select(batch.isBelow(j, at[0]), entry, root));
       });
     });
     batch.forEach(u.shape, [&](ValueRange at) {
-      when(b, isBelow(j, at[0]) & ~isBelow(at[1], at[0]), [&] {
+      when(b, batch.isBelow(j, at[0]) & ~batch.isBelow(at[1], at[0]), [&] {
         Scalar left = conj(batch.load(u, {j, at[0]}));
         Scalar term = left * batch.load(u, {j, at[1]});
         batch.store(u, at, batch.load(u, at) - term);
@@ -210,17 +181,13 @@ void Factorizer::factorLu(Batch &batch, const Array &w, const Array &pivots) {
   OpFoldResult m = w.shape[0], n = w.shape[1];
   if (!batch.isFused)
     return call("autodiffRtDeviceLu", {w.buffer, count, m, n, pivots.buffer});
-  loop(pivots.shape[0], [&](Value j) {
+  batch.loop(pivots.shape[0], [&](Value j) {
     auto search = [&](AtomicRMWKind kind, Scalar start,
                       function_ref<Scalar(Scalar size, Value row)> getTerm) {
-      Array best = batch.allocate({}, start.getType(), start);
-      batch.forEach({m}, [&](ValueRange at) {
-        Scalar term = getTerm(getMagnitude(batch.load(w, {at[0], j})), at[0]);
-        batch.store(best, {}, select(isBelow(at[0], j), start, term), kind);
+      return batch.reduce(kind, {m}, start, [&](ValueRange at) {
+        Scalar term = getTerm(getPivotSize(batch.load(w, {at[0], j})), at[0]);
+        return select(batch.isBelow(at[0], j), start, term);
       });
-      Scalar found = batch.load(best, {});
-      batch.release(best);
-      return found;
     };
     Scalar none(b, b.index(m).getValue());
     Scalar largest = search(AtomicRMWKind::maxnumf, real(zero()),
@@ -237,13 +204,13 @@ void Factorizer::factorLu(Batch &batch, const Array &w, const Array &pivots) {
       batch.store(w, {pivot, at[0]}, top);
     });
     batch.forEach({m}, [&](ValueRange at) {
-      when(b, isBelow(j, at[0]) & (largest != 0), [&] {
+      when(b, batch.isBelow(j, at[0]) & (largest != 0), [&] {
         Scalar entry = batch.load(w, {at[0], j});
         batch.store(w, {at[0], j}, entry / batch.load(w, {j, j}));
       });
     });
     batch.forEach(w.shape, [&](ValueRange at) {
-      when(b, isBelow(j, at[0]) & isBelow(j, at[1]), [&] {
+      when(b, batch.isBelow(j, at[0]) & batch.isBelow(j, at[1]), [&] {
         Scalar left = batch.load(w, {at[0], j});
         Scalar term = left * batch.load(w, {j, at[1]});
         batch.store(w, at, batch.load(w, at) - term);
@@ -264,7 +231,7 @@ void Factorizer::substitute(Batch &batch, const Array &t, const Array &x,
   auto getEntry = [&](Value i, Value j) {
     return adjoint ? conj(batch.load(t, {j, i})) : batch.load(t, {i, j});
   };
-  loop(n, [&](Value step) {
+  batch.loop(n, [&](Value step) {
     Value j = goesDown ? step : (b.index(n) - 1 - step).getValue();
     if (!isUnit)
       batch.forEach({x.shape[1]}, [&](ValueRange at) {
@@ -272,11 +239,12 @@ void Factorizer::substitute(Batch &batch, const Array &t, const Array &x,
         batch.store(x, {j, at[0]}, entry / getEntry(j, j));
       });
     batch.forEach(x.shape, [&](ValueRange at) {
-      when(b, goesDown ? isBelow(j, at[0]) : isBelow(at[0], j), [&] {
-        Scalar left = getEntry(at[0], j);
-        Scalar term = left * batch.load(x, {j, at[1]});
-        batch.store(x, at, batch.load(x, at) - term);
-      });
+      when(b, goesDown ? batch.isBelow(j, at[0]) : batch.isBelow(at[0], j),
+           [&] {
+             Scalar left = getEntry(at[0], j);
+             Scalar term = left * batch.load(x, {j, at[1]});
+             batch.store(x, at, batch.load(x, at) - term);
+           });
     });
   });
 }
@@ -302,7 +270,8 @@ void Factorizer::cholesky() {
       Value row = at[!upper], column = at[upper],
             last = (b.index(n) - 1).getValue();
       Scalar entry = batch.load(u, {row, column});
-      entry = select(isBelow(column, row), 0, upper ? entry : conj(entry));
+      entry =
+          select(batch.isBelow(column, row), 0, upper ? entry : conj(entry));
       Scalar hasFailed = ~(real(batch.load(u, {last, last})) > 0);
       hasFailed = hasFailed | (batch.load(failure, {}) != 0);
       batch.store(out, at, replaceByNaN(hasFailed, entry));
@@ -327,7 +296,7 @@ void Factorizer::choleskyCotangent() {
     auto getLower = [&](const Array &x) {
       return batch.map(square, type, [&](ValueRange at) {
         Scalar entry = upper ? loadAdjoint(x, at) : batch.load(x, at);
-        return select(isBelow(at[0], at[1]), 0, entry);
+        return select(batch.isBelow(at[0], at[1]), 0, entry);
       });
     };
     Array l = getLower(factor), dl = getLower(dfactor);
@@ -349,9 +318,9 @@ void Factorizer::choleskyCotangent() {
     }
     Array x = batch.map(square, type, [&](ValueRange at) {
       Scalar own = batch.load(product, at);
-      own = select(isBelow(at[1], at[0]), own, real(own).to(type));
+      own = select(batch.isBelow(at[1], at[0]), own, real(own).to(type));
       return halve(
-          select(isBelow(at[0], at[1]), loadAdjoint(product, at), own));
+          select(batch.isBelow(at[0], at[1]), loadAdjoint(product, at), own));
     });
     substitute(batch, l, x, /*adjoint=*/true, /*lower=*/true, /*isUnit=*/false);
     Array y = batch.map(square, type,

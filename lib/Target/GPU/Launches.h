@@ -59,9 +59,11 @@ scf::IfOp buildLibraryBranch(ImplicitLocOpBuilder &builder,
 /// change nothing, if it calls a routine that they do not know.
 LogicalResult lowerFactorization(LibraryOp op);
 LogicalResult lowerFourier(LibraryOp op);
-/// If cuSOLVER may be able to do what `op` does, builds a branch that uses it,
-/// and moves `op` into the other arm.
-void offerToSolver(LibraryOp op);
+
+/// These put code for the device in place of `op`, for the sizes that suit it.
+/// They return false if `op` remains, in a branch for other sizes.
+bool offerDecomposition(LibraryOp op);
+bool offerTridiagonalSolve(LibraryOp op);
 
 } // namespace mlir::autodiff::kernel
 

@@ -91,7 +91,9 @@ static void lowerLibraryCall(LibraryOp op) {
   if (succeeded(lowerFactorization(op)) || succeeded(lowerFourier(op)) ||
       succeeded(lowerCollective(op)))
     return;
-  offerToSolver(op);
+  if (op.getCallee() == "autodiffRtTridiagonalSolve" ? offerTridiagonalSolve(op)
+                                                     : offerDecomposition(op))
+    return;
   emitRemark(op.getLoc())
       << "this runs on the host, and its operands are copied there and back ("
       << op.getCallee() << ")";
