@@ -129,6 +129,8 @@ static void addKernels(OpPassManager &manager, ArrayRef<std::string> entries,
   manager.addPass(createCSEPass());
   manager.addPass(createInsertPollsPass());
   manager.addNestedPass<gpu::GPUModuleOp>(createLowerNestsPass());
+  if (tuned)
+    manager.addNestedPass<gpu::GPUModuleOp>(createNarrowIndicesPass());
 }
 
 void autodiff::buildNVPTXPipeline(OpPassManager &manager,

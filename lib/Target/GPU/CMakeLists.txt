@@ -10,6 +10,7 @@ add_autodiff_layer(AutodiffTargetGPU
   Kernel.cpp
   Layout.cpp
   LowerToNVVM.cpp
+  NarrowIndices.cpp
   Normalize.cpp
   OneBlock.cpp
   Residence.cpp

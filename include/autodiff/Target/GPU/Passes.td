@@ -68,6 +68,30 @@ def ScheduleDevicePass : KernelPass<"schedule-device", "::mlir::ModuleOp"> {
                            "::mlir::ub::UBDialect"];
 }
 
+def NarrowIndicesPass : KernelPass<"narrow-indices", "::mlir::gpu::GPUModuleOp"> {
+  let summary = "Computes a kernel's indices in 32 bits where they fit";
+  let description = [{
+    A GPU takes several instructions to divide or compare 64-bit integers. This
+    pass narrows such ops, and loops, if their ranges follow from constants and
+    from the size of the launch. LLVM then narrows the sums and products that
+    they read.
+
+    Upstream's `arith-int-range-narrowing` would narrow the sums in addresses
+    too. LLVM then fails to see which accesses are adjacent, and to make vectors
+    of them.
+
+    ```mlir
+    // Before
+    %row = arith.divsi %thread, %c3 : index
+
+    // After
+    %0 = arith.index_cast %thread : index to i32
+    %1 = arith.divsi %0, %c3_i32 : i32
+    %row = arith.index_cast %1 : i32 to index
+    ```
+  }];
+}
+
 def LowerToNVVMPass : Pass<"ad-lower-to-nvvm", "::mlir::gpu::GPUModuleOp"> {
   let summary = "Converts kernels to the LLVM and NVVM dialects";
   let description = [{
