@@ -93,14 +93,28 @@ using Graph = std::vector<Work>;
 
 Result cuda::cuStreamCreate(Handle *stream, unsigned) {
   return inContext([&](Machine &machine) {
-    *stream = &machine.streams.emplace_back();
+    auto old = std::ranges::find_if(machine.streams, &Stream::isDestroyed);
+    Stream &fresh =
+        old == machine.streams.end() ? machine.streams.emplace_back() : *old;
+    fresh.id = ++machine.lastStreamId;
+    fresh.isDestroyed = false;
+    *stream = &fresh;
     return Success;
   });
 }
 
 Result cuda::cuStreamDestroy_v2(Handle stream) {
-  return inContext(
-      [&](Machine &machine) { return machine.synchronize(stream); });
+  return inContext([&](Machine &machine) {
+    machine.getStream(stream).isDestroyed = true;
+    return machine.synchronize(stream);
+  });
+}
+
+Result cuda::cuStreamGetId(Handle stream, unsigned long long *id) {
+  return inContext([&](Machine &machine) {
+    *id = machine.getStream(stream).id;
+    return Success;
+  });
 }
 
 Result cuda::cuStreamSynchronize(Handle stream) {

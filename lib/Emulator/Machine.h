@@ -28,7 +28,9 @@ struct Stream {
   void runUpTo(uint64_t count);
 
   std::deque<Work> pending;
-  uint64_t numStarted = 0;
+  uint64_t numStarted = 0, id = 0;
+  /// Whether a new stream may take over the handle.
+  bool isDestroyed = false;
   /// Where new work goes instead, during a capture.
   std::unique_ptr<std::vector<Work>> graph;
 };
@@ -53,6 +55,7 @@ struct Machine {
   Memory memory;
   /// They are never freed, so that events may outlive them.
   std::deque<Stream> streams{1};
+  uint64_t lastStreamId = 0;
   std::map<const char *, size_t> pinned;
   /// Once work has faulted, every call fails.
   std::string fault;

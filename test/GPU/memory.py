@@ -79,6 +79,11 @@ def test_memory_does_not_leave_a_busy_stream():
         assert count_allocations(second, other) == alone > 1
         # In the same stream, only the gradient needs memory of its own.
         assert count_allocations(third, own) == 1
+        # The emulator gives a new stream the handle of a destroyed one.
+        driver.call("cuStreamDestroy_v2", own)
+        assert driver.create_stream() == own.value
+        with Gradient(library, 2) as fourth:
+            assert count_allocations(fourth, own) == alone
 
 
 run_tests(dict(globals()))

@@ -56,6 +56,8 @@ Result cuCtxPopCurrent_v2(Handle *context);
 Result cuCtxSynchronize();
 Result cuStreamCreate(Handle *stream, unsigned flags);
 Result cuStreamDestroy_v2(Handle stream);
+/// A driver has this from CUDA 12 on.
+Result cuStreamGetId(Handle stream, unsigned long long *id);
 Result cuStreamSynchronize(Handle stream);
 Result cuStreamWaitEvent(Handle stream, Handle event, unsigned flags);
 Result cuEventCreate(Handle *event, unsigned flags);

@@ -83,10 +83,13 @@ bool Device::enter() {
   if (!open())
     return false;
 
+  stream = owner.getExtension().stream.value_or(ownStream);
+  StreamId last = std::exchange(streamId, std::nullopt);
+  if (unsigned long long id = 0;
+      driver.getStreamId && driver.getStreamId(stream, &id) == cuda::Success)
+    streamId = id;
   // Work that the last call left still uses this context's memory.
-  cuda::Handle last =
-      std::exchange(stream, owner.getExtension().stream.value_or(ownStream));
-  if (isBusy && last != stream &&
+  if (isBusy && !isStream(last) &&
       !check(driver.waitForEvent(stream, end, /*flags=*/0)))
     return false;
   isRecordClean = isRecordClean ||

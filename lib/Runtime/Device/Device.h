@@ -50,10 +50,14 @@ public:
   void startTimer();
   void stopTimer();
 
+  /// Whether `id` is known to name the stream of the current call.
+  bool isStream(StreamId id) const { return id && id == streamId; }
+
   Driver driver;
   cuda::Handle context = nullptr;
   /// The stream of the current call, and the one that it has by default.
   cuda::Handle stream = nullptr, ownStream = nullptr;
+  StreamId streamId;
   cuda::Address failureRecord = 0;
   Queue queue{*this};
   MemoryPool memory{*this};

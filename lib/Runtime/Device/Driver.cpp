@@ -72,6 +72,7 @@ bool Driver::load(const char *path) {
 #define FIND(name, symbol) library.find(name, #symbol);
   AUTODIFF_DRIVER_FUNCTIONS(FIND)
 #undef FIND
+  Library(handle).find(getStreamId, "cuStreamGetId");
   Library(handle).find(lend, "autodiffEmulatorLend");
 
   cuda::Result result = start ? start(0) : cuda::Success;

@@ -45,7 +45,13 @@
   X(getFunction, cuModuleGetFunction)                                          \
   X(launch, cuLaunchKernel)
 
+#include <optional>
+
 namespace autodiff::runtime {
+
+/// Identifies a stream, if the driver can. A handle does not, since the driver
+/// may reuse that of a destroyed stream whose work has not ended.
+using StreamId = std::optional<uint64_t>;
 
 /// Whether `AUTODIFF_CUDA_DISABLE` lists `feature`.
 bool isDisabled(const char *feature);
@@ -89,6 +95,8 @@ struct Driver {
 #define DECLARE(name, symbol) decltype(&cuda::symbol) name = nullptr; // NOLINT
   AUTODIFF_DRIVER_FUNCTIONS(DECLARE)
 #undef DECLARE
+  /// This is null before CUDA 12.
+  decltype(&cuda::cuStreamGetId) getStreamId = nullptr;
   /// Tells the emulator how many bytes of a cached buffer are in use. It is
   /// null on a real GPU.
   decltype(&cuda::autodiffEmulatorLend) lend = nullptr;

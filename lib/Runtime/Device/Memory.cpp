@@ -34,7 +34,8 @@ struct Slab {
 
   /// 0 if the memory has gone back to the driver.
   cuda::Address address;
-  cuda::Handle context, stream;
+  cuda::Handle context;
+  StreamId stream;
   /// The pool that claimed it last.
   const MemoryPool *owner;
   unsigned sizeClass;
@@ -94,14 +95,10 @@ static void freeSlabs(const Driver &driver, Chosen isChosen) {
 bool MemoryPool::claimSlab(Buffer &buffer) {
   SlabsLock lock;
   size_t numSlabs = slabs ? slabs->size() : 0;
-  // This one handle names another stream in each thread.
-  constexpr cuda::Address kPerThreadStream = 2;
-  bool hasPlainStream = toAddress(device.stream) != kPerThreadStream;
   auto claim = [&](size_t position) {
     Slab &slab = (*slabs)[position];
     bool isOrdered = slab.owner == this || slab.state == Slab::Idle ||
-                     (slab.state == Slab::Busy &&
-                      slab.stream == device.stream && hasPlainStream);
+                     (slab.state == Slab::Busy && device.isStream(slab.stream));
     if (!slab.address || slab.state == Slab::Claimed || !isOrdered ||
         slab.sizeClass != buffer.sizeClass || slab.context != device.context)
       return false;
@@ -135,7 +132,7 @@ bool MemoryPool::addSlab(Buffer &buffer, const char *location, size_t wanted) {
   }
   buffer.address = address;
   buffer.slab = firstVacancy;
-  (*slabs)[buffer.slab] = {address, device.context,   /*stream=*/nullptr,
+  (*slabs)[buffer.slab] = {address, device.context,   /*stream=*/{},
                            this,    buffer.sizeClass, Slab::Claimed};
   return true;
 }
@@ -147,7 +144,7 @@ void MemoryPool::giveBack(bool isBusy) {
       continue;
     Slab &slab = (*slabs)[buffer.slab];
     slab.state = isBusy ? Slab::Busy : Slab::Idle;
-    slab.stream = device.stream;
+    slab.stream = device.streamId;
   }
 }
 
