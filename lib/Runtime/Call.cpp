@@ -215,16 +215,6 @@ void autodiffRtRelease(void *block) {
     Frame::current().free(block);
 }
 
-void autodiff::runtime::copyBytes(void *to, const void *from, int64_t bytes) {
-  constexpr int64_t kTaskBytes = 128 << 10;
-  launch((bytes + kTaskBytes - 1) / kTaskBytes, 0, [=](int64_t task, void *) {
-    int64_t start = task * kTaskBytes;
-    std::memcpy(static_cast<char *>(to) + start,
-                static_cast<const char *>(from) + start,
-                std::min(kTaskBytes, bytes - start));
-  });
-}
-
 /// A new block that holds the `bytes` at `data`. Null if the call fails.
 static void *copyToBlock(const char *location, const void *data,
                          int64_t bytes) {

@@ -1,4 +1,4 @@
-//===- Strides.cpp - Arguments that have strides --------------------------===//
+//===- Strides.cpp - Copies, and arguments that have strides --------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -77,5 +77,15 @@ void StridedLayout::pack(void *to, const void *from) const {
                  axes[1].stride, run);
       next += count;
     }
+  });
+}
+
+void autodiff::runtime::copyBytes(void *to, const void *from, int64_t bytes) {
+  constexpr int64_t kTaskBytes = 128 << 10;
+  launch((bytes + kTaskBytes - 1) / kTaskBytes, 0, [=](int64_t task, void *) {
+    int64_t start = task * kTaskBytes;
+    std::memcpy(static_cast<char *>(to) + start,
+                static_cast<const char *>(from) + start,
+                std::min(kTaskBytes, bytes - start));
   });
 }

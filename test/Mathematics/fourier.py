@@ -28,6 +28,11 @@ with Batch() as batch:
             batch.values(op("autodiff.rfft"), [z.real.copy()], np.fft.rfft, dynamic=False)
             batch.values(inverse(length), [z[:, : length // 2 + 1]], lambda z, n=length: np.fft.irfft(z, n), dynamic=False)
     batch.values(op("autodiff.ifft", "signal_ndim = 3"), [draw(2, 37, 6, 19)], lambda z: np.fft.ifftn(z, axes=(1, 2, 3)))
+    # Each task takes some of these signals through both axes, and the last task has fewer.
+    z = draw(801, 18, 21)
+    batch.values(op("autodiff.fft", "signal_ndim = 2"), [z], np.fft.fft2, dynamic=False)
+    batch.values(op("autodiff.rfft", "signal_ndim = 2"), [z.real.copy()], np.fft.rfft2, dynamic=False)
+    batch.values(inverse(40, ", signal_ndim = 2"), [z], lambda z: np.fft.irfft2(z, (18, 40)), dynamic=False)
     batch.values(op("autodiff.fft"), [draw(0, 4)], np.fft.fft)
     batch.values(op("autodiff.fft"), [draw(100_003)], np.fft.fft)
     for norm in ["backward", "forward", "ortho"] if len(sys.argv) == 1 else []:

@@ -19,6 +19,7 @@
 #include <bit>
 #include <cmath>
 #include <numbers>
+#include <optional>
 
 using namespace autodiff::runtime;
 
@@ -301,11 +302,12 @@ void storeColumns(Complex<T> *to, E z, int lanes) {
 }
 
 /// Transforms the middle axis of `numOuter x n x inner`. `x` may be `out`.
+/// `scale` must be 1 unless `inner` is.
 template <typename T>
-void transformAxis(const Complex<T> *x, int64_t numOuter, int64_t n,
-                   int64_t inner, bool inverse, T scale, Complex<T> *out) {
-  Plan<T> plan(n);
-  auto conjugateIfInverse = [&](auto z) { return inverse ? conj(z) : z; };
+void transformAxis(const Plan<T> &plan, const Complex<T> *x, int64_t numOuter,
+                   int64_t n, int64_t inner, bool inverse, T scale,
+                   Complex<T> *out) {
+  auto conjugateIfInverse = [=](auto z) { return inverse ? conj(z) : z; };
   if (inner == 1)
     return forEachLine(
         plan, 1, numOuter,
@@ -321,33 +323,34 @@ void transformAxis(const Complex<T> *x, int64_t numOuter, int64_t n,
       plan, numOuter, inner,
       [&]<typename E>(E *memory, int64_t outer, int64_t first, int lanes) {
         int64_t start = outer * n * inner + first;
-        for (int64_t k = 0; k < n; ++k) {
-          // The next group of columns is too scattered for the hardware
-          // prefetcher.
-          prefetch(x + start + k * inner + lanes, sizeof(E));
-          memory[k] =
-              conjugateIfInverse(loadColumns<E>(x + start + k * inner, lanes));
-        }
-        E *result = plan.run(memory);
-        for (int64_t k = 0; k < n; ++k)
-          storeColumns(out + start + k * inner,
-                       conjugateIfInverse(result[k]) * scale, lanes);
+        auto run = [&](int count) __attribute__((always_inline)) {
+          const Complex<T> *from = x + start;
+          for (int64_t k = 0, end = n, step = inner; k < end;
+               ++k, from += step) {
+            // The next group of columns is too scattered for the hardware
+            // prefetcher.
+            prefetch(from + count, sizeof(E));
+            memory[k] = conjugateIfInverse(loadColumns<E>(from, count));
+          }
+          E *result = plan.run(memory);
+          Complex<T> *to = out + start;
+          for (int64_t k = 0, end = n, step = inner; k < end; ++k, to += step)
+            storeColumns(to, conjugateIfInverse(result[k]), count);
+        };
+        // A constant count needs no masks.
+        constexpr int kLanes = kCount<E, Complex<T>>;
+        lanes == kLanes ? run(kLanes) : run(lanes);
       });
 }
 
 /// Transforms rows of `n` reals to half their spectra, or back. If `n` is even,
 /// a row is transformed as `n / 2` complex numbers, and `untangle` converts
-/// between that spectrum and the real one.
+/// between that spectrum and the real one, with the first `roots` of `n`.
 template <typename T>
-void transformRealRows(const void *x, int64_t count, int64_t n, bool inverse,
+void transformRealRows(const Plan<T> &plan, const Complex<T> *roots,
+                       const void *x, int64_t count, int64_t n, bool inverse,
                        T scale, void *out) {
   int64_t half = n / 2;
-  Plan<T> plan(n % 2 ? n : half);
-  Temporary<Complex<T>> roots(half + 1);
-  if (!roots)
-    return;
-  if (n % 2 == 0)
-    fillRoots<T>(roots, half + 1, n);
   auto untangle = [&](auto z, auto mirror, int64_t k) {
     return z + conj(mirror) - timesI(z - conj(mirror)) * roots[k];
   };
@@ -393,29 +396,81 @@ void transformRealRows(const void *x, int64_t count, int64_t n, bool inverse,
       });
 }
 
+/// The transform of signals of `n0 x n1 x n2` points.
 template <typename T>
-void transform(const void *x, int64_t count, int64_t n0, int64_t n1, int64_t n2,
-               bool isReal, bool inverse, T scale, void *out) {
-  int64_t width = isReal ? n2 / 2 + 1 : n2, numRows = count * n0 * n1;
-  bool endsWithRows = isReal && inverse;
-  Temporary<Complex<T>> copy(endsWithRows && n0 * n1 > 1 ? numRows * width : 0);
-  if (!copy)
-    return;
-  Complex<T> *work = endsWithRows ? copy : static_cast<Complex<T> *>(out);
-  auto advance = [&] {
-    return static_cast<const Complex<T> *>(std::exchange(x, work));
-  };
-  if (!isReal)
-    transformAxis(advance(), numRows, n2, 1, inverse, scale, work);
-  else if (!inverse)
-    transformRealRows(advance(), numRows, n2, inverse, scale, work);
-  if (n1 > 1)
-    transformAxis(advance(), count * n0, n1, width, inverse, T(1), work);
-  if (n0 > 1)
-    transformAxis(advance(), count, n0, n1 * width, inverse, T(1), work);
-  if (endsWithRows)
-    transformRealRows(x, numRows, n2, inverse, scale, out);
-}
+class Transform {
+public:
+  Transform(int64_t n0, int64_t n1, int64_t n2, bool isReal, bool inverse,
+            T scale)
+      : n0(n0), n1(n1), n2(n2), width(isReal ? n2 / 2 + 1 : n2), isReal(isReal),
+        inverse(inverse), scale(scale),
+        rows(isReal && n2 % 2 == 0 ? n2 / 2 : n2), roots(isReal ? width : 0) {
+    if (n0 > 1)
+      plans[0].emplace(n0);
+    if (n1 > 1)
+      plans[1].emplace(n1);
+    if (roots && isReal && n2 % 2 == 0)
+      fillRoots<T>(roots, width, n2);
+  }
+
+  /// Takes a few signals at a time through all axes, if they then stay in a
+  /// core's cache and all threads still have work.
+  void run(const void *x, int64_t count, void *out) const {
+    constexpr int64_t kCachedBytes = 512 << 10, kLeastTaskBytes = 64 << 10,
+                      kLeastRows = 16;
+    auto spectrumBytes = int64_t(n0 * n1 * width * sizeof(Complex<T>)),
+         signalBytes =
+             isReal ? int64_t(n0 * n1 * n2 * sizeof(T)) : spectrumBytes;
+    int64_t perTask = kLeastTaskBytes / spectrumBytes + 1,
+            numTasks = (count + perTask - 1) / perTask;
+    if (n0 * n1 < kLeastRows || spectrumBytes > kCachedBytes ||
+        numTasks < int64_t(4) * Frame::current().getNumThreads())
+      return runAxes(x, count, out);
+    launch(numTasks, 0, [&](int64_t task, void *) {
+      int64_t first = task * perTask;
+      runAxes(static_cast<const char *>(x) +
+                  first * (inverse ? spectrumBytes : signalBytes),
+              std::min(perTask, count - first),
+              static_cast<char *>(out) +
+                  first * (inverse ? signalBytes : spectrumBytes));
+    });
+  }
+
+private:
+  void runAxes(const void *x, int64_t count, void *out) const {
+    int64_t numRows = count * n0 * n1;
+    bool endsWithRows = isReal && inverse;
+    Temporary<Complex<T>> copy(endsWithRows && n0 * n1 > 1 ? numRows * width
+                                                           : 0);
+    if (!copy || !roots)
+      return;
+    Complex<T> *work = endsWithRows ? copy : static_cast<Complex<T> *>(out);
+    auto advance = [&] {
+      return static_cast<const Complex<T> *>(std::exchange(x, work));
+    };
+    if (!isReal)
+      transformAxis(rows, advance(), numRows, n2, 1, inverse, scale, work);
+    else if (!inverse)
+      transformRealRows<T>(rows, roots, advance(), numRows, n2, inverse, scale,
+                           work);
+    if (plans[1])
+      transformAxis(*plans[1], advance(), count * n0, n1, width, inverse, T(1),
+                    work);
+    if (plans[0])
+      transformAxis(*plans[0], advance(), count, n0, n1 * width, inverse, T(1),
+                    work);
+    if (endsWithRows)
+      transformRealRows<T>(rows, roots, x, numRows, n2, inverse, scale, out);
+  }
+
+  int64_t n0, n1, n2, width;
+  bool isReal, inverse;
+  T scale;
+  /// The plans for the last axis, and for the first two.
+  Plan<T> rows;
+  std::optional<Plan<T>> plans[2];
+  Temporary<Complex<T>> roots;
+};
 
 void fourier(int64_t type, const void *x, int64_t count, int64_t n0, int64_t n1,
              int64_t n2, int64_t isReal, int64_t inverse, int64_t halfPowers,
@@ -427,9 +482,9 @@ void fourier(int64_t type, const void *x, int64_t count, int64_t n0, int64_t n1,
                      ? 1
                      : 1 / (halfPowers == 1 ? std::sqrt(points) : points);
   if (type == AutodiffF32)
-    transform(x, count, n0, n1, n2, isReal, inverse, float(scale), out);
+    Transform(n0, n1, n2, isReal, inverse, float(scale)).run(x, count, out);
   else
-    transform(x, count, n0, n1, n2, isReal, inverse, scale, out);
+    Transform(n0, n1, n2, isReal, inverse, scale).run(x, count, out);
 }
 
 } // namespace

@@ -183,8 +183,8 @@ void solveTriangle(Factor<E> t, int64_t n, bool isLower, bool isUnit, Rows<E> x,
                    int64_t k) {
   // Each task takes some columns through the whole solve, in a dense copy.
   constexpr int64_t kTaskColumns =
-      std::max<int64_t>(1, 8 * kVectorBytes / sizeof(E));
-  if (!kHasLanes<E> && k > 2 * kTaskColumns) {
+      std::max<int64_t>(1, 4 * kVectorBytes / sizeof(E));
+  if (!kHasLanes<E> && k > 4 * kTaskColumns) {
     return launch(
         (k + kTaskColumns - 1) / kTaskColumns, n * kTaskColumns * sizeof(E),
         [&](int64_t task, void *scratch) {
