@@ -159,95 +159,103 @@ void autodiffRtRankPlaces(const int64_t *places, int64_t numLevels,
   });
 }
 
-/// The middle step of a parallel counting sort. Replaces each part's count of
-/// each key by the place where those items start. `indptr` gets each key's.
-static void findStarts(int64_t *counters, int64_t numParts, int64_t stride,
-                       int64_t numKeys, int64_t *indptr) {
+/// A stable, parallel counting sort of `count` items into `numGroups`, whose
+/// starts go to `indptr`. `forEachItem(first, end, visit)` calls
+/// `visit(group, put)` for each item of that range, and `put` takes its place.
+static void groupItems(int64_t count, int64_t numGroups, int64_t *indptr,
+                       auto forEachItem) {
+  constexpr int64_t kLeastPart = 2 << 10, kMostParts = 64;
+  int64_t numParts = std::clamp<int64_t>(count / kLeastPart, 1, kMostParts);
+  // Parts must not share a cache line, or compete for the same cache sets.
+  int64_t stride = numGroups + kCacheLine / int64_t(sizeof(int64_t));
+  Temporary<int64_t> counters(numParts * stride);
+  if (!counters)
+    return;
+  auto runParts = [&](auto visit) {
+    launch(numParts, 0, [&](int64_t part, void *) {
+      int64_t *own = counters + part * stride;
+      forEachItem(count * part / numParts, count * (part + 1) / numParts,
+                  [=](int64_t group, auto put) { visit(own[group], put); });
+    });
+  };
+  std::fill_n(counters.data(), numParts * stride, 0);
+  runParts([](int64_t &counter, auto) { ++counter; });
   int64_t total = 0;
-  for (int64_t key = 0; key < numKeys; ++key) {
-    indptr[key] = total;
+  for (int64_t group = 0; group < numGroups; ++group) {
+    indptr[group] = total;
     for (int64_t part = 0; part < numParts; ++part)
-      total += std::exchange(counters[part * stride + key], total);
+      total += std::exchange(counters[part * stride + group], total);
   }
-  indptr[numKeys] = total;
+  indptr[numGroups] = total;
+  runParts([](int64_t &place, auto put) { put(place++); });
 }
 
 void autodiffRtGroupKeys(const int64_t *keys, int64_t count, int64_t extent,
                          int64_t *indptr, int64_t *order) {
-  constexpr int64_t kGroups = AutodiffRtNumKeyGroups, kLeastPart = 2 << 10,
-                    kMostParts = 64;
-  // Each group makes a pass over the updates, so few threads get few groups.
-  int64_t numGroups =
-      std::min<int64_t>(int64_t(4) * Frame::current().getNumThreads(), kGroups);
-  uint64_t scale = (uint64_t(numGroups) << 48) / extent;
-  // Parts must not share a cache line, or compete for the same cache sets.
-  int64_t stride = numGroups + kCacheLine / int64_t(sizeof(int64_t));
-  int64_t numParts = std::clamp<int64_t>(count / kLeastPart, 1, kMostParts);
   runLibrary([=] {
-    Temporary<int64_t> counters(numParts * stride);
-    if (!counters)
-      return;
-    auto forEachKey = [&](auto visit) {
-      launch(numParts, 0, [&](int64_t part, void *) {
-        int64_t *own = counters + part * stride;
-        for (int64_t i = count * part / numParts,
-                     end = count * (part + 1) / numParts;
-             i < end; ++i)
-          visit(own[keys[i] * scale >> 48], i);
-      });
-    };
-    std::fill_n(+counters, numParts * stride, 0);
-    forEachKey([](int64_t &counter, int64_t) { ++counter; });
-    findStarts(counters, numParts, stride, numGroups, indptr);
-    std::fill(indptr + numGroups, indptr + kGroups + 1, count);
-    forEachKey([=](int64_t &place, int64_t i) { order[place++] = i; });
+    // Each group makes a pass over the updates, so few threads get few groups.
+    int64_t numGroups = std::min<int64_t>(
+        int64_t(4) * Frame::current().getNumThreads(), AutodiffRtNumKeyGroups);
+    uint64_t scale = (uint64_t(numGroups) << 48) / extent;
+    std::fill_n(indptr, AutodiffRtNumKeyGroups + 1, count);
+    groupItems(count, numGroups, indptr,
+               [=](int64_t first, int64_t end, auto visit) {
+                 for (int64_t i = first; i < end; ++i)
+                   visit(keys[i] * scale >> 48,
+                         [=](int64_t place) { order[place] = i; });
+               });
   });
 }
 
+/// The entries are first grouped by the high bits of their column. Each group
+/// then fits a core's cache, and is sorted by the low bits.
 void autodiffRtTransposePattern(const int64_t *indptr, const int64_t *columns,
                                 int64_t numRows, int64_t numColumns,
                                 int64_t *newIndptr, int64_t *rows,
                                 int64_t *origins) {
+  constexpr int64_t kMostGroups = 128, kLeastGroup = 4 << 10, kAhead = 16;
+  int64_t count = indptr[numRows];
+  int shift = std::bit_width(uint64_t(
+      numColumns / std::clamp<int64_t>(count / kLeastGroup, 1, kMostGroups)));
+  int64_t width = int64_t(1) << shift, numGroups = (numColumns >> shift) + 1;
   runLibrary([=] {
-    // This is a parallel counting sort, in which each part counts the columns
-    // of a range of rows. The result does not depend on the number of parts.
-    int64_t count = indptr[numRows];
-    int64_t numParts =
-        std::clamp<int64_t>(count / std::max<int64_t>(2 * numColumns, 1 << 14),
-                            1, Frame::current().getNumThreads());
-    Temporary<int64_t> counters(numParts * numColumns);
-    if (!counters)
-      return;
-    auto getFirstRow = [&](int64_t part) {
-      return std::lower_bound(indptr, indptr + numRows,
-                              count / numParts * part +
-                                  (part == numParts) * count) -
-             indptr;
-    };
-    launch(numParts, 0, [&](int64_t part, void *) {
-      int64_t *own = counters + part * numColumns;
-      std::fill_n(own, numColumns, 0);
-      for (int64_t p = indptr[getFirstRow(part)],
-                   end = indptr[getFirstRow(part + 1)];
-           p < end; ++p)
-        ++own[columns[p]];
-    });
-    findStarts(counters, numParts, numColumns, numColumns, newIndptr);
-    launch(numParts, 0, [&](int64_t part, void *) {
-      constexpr int64_t kAhead = 16;
-      int64_t *own = counters + part * numColumns;
-      for (int64_t row = getFirstRow(part), last = getFirstRow(part + 1);
-           row < last; ++row) {
-        for (int64_t p = indptr[row], end = indptr[row + 1]; p < end; ++p) {
-          __builtin_prefetch(own + columns[std::min(p + 2 * kAhead, count - 1)],
-                             1);
-          int64_t later = own[columns[std::min(p + kAhead, count - 1)]];
-          __builtin_prefetch(rows + later, 1);
-          __builtin_prefetch(origins + later, 1);
-          int64_t place = own[columns[p]]++;
-          rows[place] = row;
-          origins[place] = p;
-        }
+    int64_t starts[kMostGroups + 1];
+    groupItems(
+        count, numGroups, starts, [=](int64_t first, int64_t end, auto visit) {
+          int64_t row =
+              std::upper_bound(indptr, indptr + numRows, first) - indptr - 1;
+          for (int64_t p = first; p < end; ++p) {
+            visit(columns[p] >> shift, [&](int64_t place) {
+              while (indptr[row + 1] <= p)
+                ++row;
+              // The hardware prefetcher follows too few streams.
+              __builtin_prefetch(rows + place + kAhead, 1);
+              __builtin_prefetch(origins + place + kAhead, 1);
+              rows[place] = row;
+              origins[place] = p << shift | (columns[p] & (width - 1));
+            });
+          }
+        });
+    launch(numGroups, 0, [&](int64_t group, void *) {
+      int64_t start = starts[group], size = starts[group + 1] - start,
+              first = group << shift;
+      Temporary<int64_t> ownRows(size), ownOrigins(size);
+      if (!ownRows || !ownOrigins)
+        return;
+      std::copy_n(rows + start, size, ownRows.data());
+      std::copy_n(origins + start, size, ownOrigins.data());
+      // Each column's end moves down to its start.
+      std::span ends(newIndptr + first,
+                     std::min(width, numColumns + 1 - first));
+      std::ranges::fill(ends, 0);
+      for (int64_t i = 0; i < size; ++i)
+        ++ends[ownOrigins[i] & (width - 1)];
+      std::inclusive_scan(ends.begin(), ends.end(), ends.begin(), std::plus(),
+                          start);
+      for (int64_t i = size; i--;) {
+        int64_t place = --ends[ownOrigins[i] & (width - 1)];
+        rows[place] = ownRows[i];
+        origins[place] = ownOrigins[i] >> shift;
       }
     });
   });
