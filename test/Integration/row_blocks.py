@@ -6,6 +6,7 @@ import sys
 import numpy as np
 from batch import Batch
 from commands import start, write
+from harness import assert_all_close, invoke
 
 WIDTH = 24
 
@@ -83,3 +84,19 @@ with Batch() as batch:
         floats = [(rng.normal(size=shape) / 6).astype(dtype) for shape in [(WIDTH, WIDTH), WIDTH, (rows, WIDTH)]]
         batch.gradients(text, [*floats, rng.integers(WIDTH, size=rows)], network, wrt=[0, 1], order=1 + (seed % 8 == 0), jvp=True)
 assert num_blocked >= len(seeds) / 2, num_blocked
+
+# Large weights are packed once, for blocks that a scan produces. The last block is shorter.
+WIDE = """func.func @f(%w: tensor<1024x128xf64>, %b: tensor<1024xf64>, %x: tensor<4111x1xf64>) -> tensor<f64> {
+  %0 = autodiff.mul %x, %b : tensor<4111x1xf64>, tensor<1024xf64>
+  %1 = autodiff.cumsum %0, axis = 1 : tensor<4111x1024xf64>
+  %2 = autodiff.matmul %1, %w : tensor<4111x1024xf64>, tensor<1024x128xf64>
+  %3 = autodiff.sin %2 : tensor<4111x128xf64>
+  %4 = autodiff.reduce_sum %3 : tensor<4111x128xf64>
+  return %4 : tensor<f64>
+}"""
+w, b, x = (rng.normal(size=shape) / 8 for shape in [(1024, 128), 1024, (4111, 1)])
+features = (x * b).cumsum(1)
+slopes = np.cos(features @ w)
+process, results = invoke(WIDE, [w, b, x], ["--grad", "--wrt=0,1", "--mlir-print-ir-after=ad-schedule"])
+assert process.returncode == 0 and "4111x1024" not in process.stderr, process.stderr[-2000:]
+assert_all_close(results, [np.sin(features @ w).sum(), features.T @ slopes, (w @ slopes.T @ x)[::-1, 0].cumsum()[::-1]])

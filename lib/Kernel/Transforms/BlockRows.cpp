@@ -44,9 +44,13 @@ static constexpr int64_t kMinBlocks = 4;
 /// A block of one tensor should take a small part of the L2 cache. Wide rows
 /// may take more, since their whole tensors would be far larger.
 static constexpr int64_t kMaxBlockElements = 16 << 10, kMaxWidth = 2 << 10;
-/// A block's product should outweigh its planning. Larger weights would leave
-/// the cache, and are better shared among the cores by columns.
+/// A block's product should outweigh its planning. Larger weights are
+/// usually better shared among the cores by columns.
 static constexpr int64_t kMinBlockProducts = 256 << 10, kMaxWeights = 32 << 10;
+/// Weights that fill the L2 cache need taller blocks. Those pay only if the
+/// rows are too many for any cache.
+static constexpr int64_t kMaxLargeWeights = 256 << 10, kTallBlockRows = 128,
+                         kMinUncachedElements = 4 << 20;
 /// Blocks repeat each product's set-up, and write whole tensors in bursts that
 /// hide less latency. So this many elements must stay inside for each other
 /// one.
@@ -82,18 +86,22 @@ static std::optional<RowLoop> findRowLoop(linalg::LinalgOp op) {
   unsigned loop =
       llvm::max_element(extents, std::less<uint64_t>()) - extents.begin();
   RowLoop rows = {loop, loops[loop]};
-  if (uint64_t(std::exchange(extents[loop], 1)) < kMinBlocks * kMinBlockRows)
+  int64_t numRows = std::exchange(extents[loop], 1);
+  if (uint64_t(numRows) < kMinBlocks * kMinBlockRows)
     return std::nullopt;
   rows.products = getStaticVolume(extents).value_or(INT64_MAX);
   unsigned numWeights = 0;
   for (AffineMap map : op.getIndexingMapsArray()) {
-    if (!map.isProjectedPermutation() || rows.products > kMaxWeights)
+    if (!map.isProjectedPermutation() || rows.products > kMaxLargeWeights)
       return std::nullopt;
     if (findAxis(map, loop))
       rows.width = std::max(rows.width, *getStaticVolume(map.compose(extents)));
     else
       ++numWeights;
   }
+  if (rows.products > kMaxWeights &&
+      numRows < kMinUncachedElements / rows.width)
+    return std::nullopt;
   rows.axes = {findAxis(op.getIndexingMapsArray().back(), loop)};
   return numWeights == 1 ? std::optional(rows) : std::nullopt;
 }
@@ -266,6 +274,8 @@ Index BlockBuilder::chooseBlockRows() {
   Index rows = numRows.ceilDiv(4 * Target::get(members.front()).numCores)
                    .max(kMinBlockProducts / products)
                    .min(std::min(kMaxBlockElements / width, kMaxBlockRows));
+  if (products > kMaxWeights)
+    rows = Index(b, kTallBlockRows);
   // Blocks of one size, in a number that threads can share evenly.
   Index count = numRows.ceilDiv(rows * kMinBlocks).max(1) * kMinBlocks;
   return numRows.ceilDiv(count).max(kMinBlockRows);
@@ -274,7 +284,7 @@ Index BlockBuilder::chooseBlockRows() {
 bool BlockBuilder::needsNoPart(OpResult result) {
   Value init = getInit(result);
   return isa<NestOp>(result.getOwner()) && getAxis(result) &&
-         !isMember.contains(init.getDefiningOp()) &&
+         !result.use_empty() && !isMember.contains(init.getDefiningOp()) &&
          llvm::none_of(result.getUsers(),
                        [&](Operation *op) { return isInside(op); });
 }

@@ -27,6 +27,8 @@ using namespace mlir::autodiff::kernel;
 /// With more rows than this, packing is a small part of each product. With
 /// fewer trips, it is hardly shared.
 static constexpr int64_t kMaxRows = 128, kMinTrips = 4;
+/// A block of rows packs a smaller matrix quickly enough, from its own cache.
+static constexpr int64_t kMinBlockWeights = 32 << 10;
 
 /// The width of the GEMM's tiles, which take an eighth of the registers. If the
 /// runtime chooses another, it only packs the matrix again.
@@ -35,7 +37,23 @@ static int64_t getPanelBytes(const Target &target) {
          CHAR_BIT;
 }
 
-static void pack(linalg::LinalgOp op, unsigned position, scf::ForOp loop) {
+/// A nest around a product runs over blocks of its rows.
+static bool isWorthPacking(linalg::LinalgOp op, unsigned position,
+                           Operation *loop) {
+  auto getShape = [&](unsigned operand) {
+    return cast<ShapedType>(op->getOperand(operand).getType()).getShape();
+  };
+  if (isa<NestOp>(loop))
+    return getStaticVolume(getShape(position)).value_or(0) > kMinBlockWeights;
+  auto counted = dyn_cast<scf::ForOp>(loop);
+  if (!counted || op.hasDynamicShape() || getShape(2).empty() ||
+      getShape(2)[0] > kMaxRows)
+    return false;
+  std::optional<APInt> trips = counted.getStaticTripCount();
+  return !trips || trips->uge(kMinTrips);
+}
+
+static void pack(linalg::LinalgOp op, unsigned position, Operation *loop) {
   Value weights = op->getOperand(position), rows = op->getOperand(!position),
         init = op->getOperand(2);
   SmallVector<AffineMap> maps = op.getIndexingMapsArray();
@@ -44,7 +62,7 @@ static void pack(linalg::LinalgOp op, unsigned position, scf::ForOp loop) {
   };
   auto type = cast<RankedTensorType>(weights.getType());
   if (op.getNumLoops() != 3 || !isMatrix(maps[position]) ||
-      !isMatrix(maps[2]) || op.hasDynamicShape() ||
+      !isMatrix(maps[2]) || !type.hasStaticShape() ||
       !isDefinedOutside(loop, weights) ||
       weights.getDefiningOp<tensor::ExtractSliceOp>())
     return;
@@ -55,8 +73,7 @@ static void pack(linalg::LinalgOp op, unsigned position, scf::ForOp loop) {
   ArrayRef<int64_t> shape = cast<ShapedType>(init.getType()).getShape();
   if (!axis || maps[position].getResultPosition(row) ||
       maps[!position].isFunctionOfDim(
-          cast<AffineDimExpr>(column).getPosition()) ||
-      shape[0] > kMaxRows)
+          cast<AffineDimExpr>(column).getPosition()))
     return;
   // Columns that make no whole panels only need to be contiguous.
   if (shape[1] % width || shape[1] <= width) {
@@ -87,7 +104,7 @@ static void pack(linalg::LinalgOp op, unsigned position, scf::ForOp loop) {
       b,
       {rows, packed,
        buildReshape(b, op.getLoc(), init,
-                    {b.getIndexAttr(shape[0]), panels, lanes})},
+                    {getExtent(b, init, 0), panels, lanes})},
       {getMap(maps[!position].getResults()), getMap({column, depth, lane}),
        getMap({row, column, lane})});
   op->getResult(0).replaceAllUsesWith(
@@ -100,12 +117,10 @@ struct PackInvariantsPass
     : autodiff::impl::PackInvariantsPassBase<PackInvariantsPass> {
   void runOnOperation() override {
     getOperation().walk([](linalg::LinalgOp op) {
-      auto loop = dyn_cast<scf::ForOp>(op->getParentOp());
-      if (!loop)
-        return;
-      std::optional<APInt> trips = loop.getStaticTripCount();
-      if (!trips || trips->uge(kMinTrips))
-        pack(op, isDefinedOutside(loop, op->getOperand(1)), loop);
+      Operation *loop = op->getParentOp();
+      unsigned position = isDefinedOutside(loop, op->getOperand(1));
+      if (isWorthPacking(op, position, loop))
+        pack(op, position, loop);
     });
   }
 };

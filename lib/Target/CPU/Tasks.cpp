@@ -150,6 +150,12 @@ static Value isDisjoint(ImplicitLocOpBuilder &builder, NestOp nest,
 }
 
 FailureOr<TaskPlan> kernel::planTasks(NestOp nest) {
+  // A view stands for the reference of its source.
+  nest.walk([](ReleaseOp release) {
+    for (ViewOp view; (view = release.getSource().getDefiningOp<ViewOp>()) &&
+                      !view.getBorrowed();)
+      release.getSourceMutable().set(view.getSource());
+  });
   if (nest.walk([&](Operation *op) {
             return WalkResult(success(canRunInTask(nest, op)));
           })

@@ -48,3 +48,18 @@ func.func @ragged_transpose(%x: tensor<8x40xf32>, %w: tensor<50x40xf32>, %init: 
   }
   return %r : tensor<8x50xf32>
 }
+
+// All blocks of rows share the panels of large weights.
+// CHECK-LABEL: @blocks
+// CHECK: %[[PANELS:.*]] = ad_kernel.nest {{.*}} in (16, 256, 16)
+// CHECK: ad_kernel.nest (%{{.*}}) in (40)
+// CHECK:   linalg.contract {{.*}} ins(%{{.*}}, %[[PANELS]] : {{.*}} -> tensor<?x16x16xf32>
+func.func @blocks(%w: tensor<256x256xf32>, %init: tensor<f32>, %length: index) -> tensor<f32> {
+  %r = ad_kernel.nest (%block) in (40) outs(%d = %init : tensor<f32>) {
+    %rows = tensor.empty(%length) : tensor<?x256xf32>
+    %y = linalg.matmul ins(%rows, %w : tensor<?x256xf32>, tensor<256x256xf32>) outs(%rows : tensor<?x256xf32>) -> tensor<?x256xf32>
+    %v = tensor.extract %y[%block, %block] : tensor<?x256xf32>
+    ad_kernel.store addf %v, %d[] : memref<f32>
+  }
+  return %r : tensor<f32>
+}

@@ -181,7 +181,8 @@ def BlockRowsPass : KernelPass<"block-rows"> {
     row of a batch alone. This pass moves them into one nest over blocks of
     rows. A bias, an activation and the next product then find the block in the
     cache, and the threads meet once. Each block adds its share to a sum over
-    rows, such as a weight's gradient.
+    rows, such as a weight's gradient. Larger weights take part if their rows
+    are too many for any cache.
 
     ```mlir
     // Before
@@ -471,7 +472,8 @@ def PackInvariantsPass : KernelPass<"pack-invariants"> {
     rows times a large matrix, as in a recurrent layer, that takes as long as
     the arithmetic. This pass builds the panels before the loop, and the GEMM
     then reads them in place. A matrix whose columns make no whole panels is
-    only transposed, if its columns are not contiguous.
+    only transposed, if its columns are not contiguous. Large weights are also
+    packed before a nest from `ad-block-rows`.
 
     ```mlir
     // Before
