@@ -4,7 +4,8 @@
 import numpy as np
 from commands import run_tests
 from devices import expect_on_device, run_on_device, tensor
-from spectra import awkward, draw, verify, write
+from harness import assert_close
+from spectra import awkward, badly_scaled, draw, verify, write
 
 
 def assert_stayed(events, inputs, outputs):
@@ -33,6 +34,12 @@ def test_awkward_matrices():
         a = awkward(dtype, *shape)
         part = None if name == "eig" else decompose(name, a, is_static, int(name != "eigh"))[0]
         verify(name, a, decompose(name, a, is_static), part)
+
+
+def test_eig_balances():
+    for dtype in "f4", "f8":
+        a, roots = badly_scaled(dtype)
+        assert_close(np.sort(decompose("eig", a, is_static=True)[0]), roots)
 
 
 def test_least_squares():

@@ -95,3 +95,11 @@ def verify(name, a, results, part=None):
             require(main - np.linalg.eigvalsh(hermitian(a)), "the values")
     if part is not None:
         require(part[:-2] / (scales if name == "qr" else scales[:, 0]) - main, "the results without vectors")
+
+
+def badly_scaled(dtype):
+    """Matrices whose eigenvalues are far smaller than their largest entry, and those eigenvalues."""
+    roots = np.array([100.0, 200, 300])
+    companion = np.r_[[-np.poly(roots)[1:]], np.eye(2, 3)]
+    rotation, weights = np.linalg.qr(draw("f8", 3, 3))[0], np.array([1, 1e8, 1e-9])
+    return np.array([companion, (rotation * roots) @ rotation.T * weights / weights[:, None]], dtype), np.array([roots] * 2)

@@ -3,6 +3,7 @@ add_autodiff_layer(AutodiffConversionExpandLibrary
   Factorizations.cpp
   Fourier.cpp
   Qr.cpp
+  Schur.cpp
   Solves.cpp
   Sorting.cpp
   Sparse.cpp

@@ -54,10 +54,8 @@ Value Expansion::poison(Value matrices, const Extents &shape,
 Value Expansion::findScales(Value matrices, const Extents &shape) {
   Type type = real(Scalar(*this, getElementTypeOrSelf(matrices), 0)).getType();
   Value largest = reduceMembers(
-      arith::AtomicRMWKind::maximumf, type, shape, [&](ValueRange point) {
-        Scalar x = read(matrices, point);
-        return x.isComplex() ? maximum(abs(real(x)), abs(imag(x))) : abs(x);
-      });
+      arith::AtomicRMWKind::maximumf, type, shape,
+      [&](ValueRange point) { return getLargestPart(read(matrices, point)); });
   return elementwise(largest, type, [](ArrayRef<Scalar> x) {
     return select(x[0] <= 0, 1, x[0]);
   });

@@ -64,6 +64,18 @@ inline Index readIndex(Expansion &b, Value tensor, ValueRange place) {
   return b.index(Value(b.read(tensor, place).to(b.getIndexType())));
 }
 
+/// The type of the parts of a complex `type`, or else `type`.
+Type getPartType(Type type);
+Value buildIdentities(Expansion &b, const Extents &shape, Type type);
+/// For each column of matrices of `shape`, the sum of `term` over its rows.
+Value sumColumns(Expansion &b, const Extents &shape, Type type, ElementFn term);
+Value sumSquares(Expansion &b, Value a, const Extents &shape);
+/// Applies `step` to `inits` until the `i1` that it returns last is false, but
+/// at most `limit` times.
+Expansion::Values
+iterate(Expansion &b, Index limit, Expansion::Values inits,
+        function_ref<Expansion::Values(Index, ValueRange)> step);
+
 /// Householder's thin `Q` and `R` of the matrices `a`, of `shape`.
 std::pair<Value, Value> factorQr(Expansion &b, Value a, const Extents &shape);
 

@@ -11,20 +11,19 @@ namespace mlir::autodiff::lowering {
 using arith::AtomicRMWKind;
 using Values = Expansion::Values;
 
-static Type getPartType(Type type) {
+Type getPartType(Type type) {
   auto complex = dyn_cast<ComplexType>(type);
   return complex ? complex.getElementType() : type;
 }
 
-static Value buildIdentities(Expansion &b, const Extents &shape, Type type) {
+Value buildIdentities(Expansion &b, const Extents &shape, Type type) {
   return b.map(shape, type, [&](ValueRange point) {
     return Scalar(b, b.index(point[1]).eq(point[2]));
   });
 }
 
-/// For each column of matrices of `shape`, the sum of `term` over its rows.
-static Value sumColumns(Expansion &b, const Extents &shape, Type type,
-                        ElementFn term) {
+Value sumColumns(Expansion &b, const Extents &shape, Type type,
+                 ElementFn term) {
   return b.update(b.splat({shape[0], shape[2]}, Scalar(b, type, 0)), shape,
                   [&](ValueRange point, Value dest) {
                     b.store(AtomicRMWKind::addf, term(point), dest,
@@ -32,23 +31,20 @@ static Value sumColumns(Expansion &b, const Extents &shape, Type type,
                   });
 }
 
-static Value sumSquares(Expansion &b, Value a, const Extents &shape) {
+Value sumSquares(Expansion &b, Value a, const Extents &shape) {
   return sumColumns(
       b, shape, getPartType(getElementTypeOrSelf(a)),
       [&](ValueRange point) { return getSquare(b.read(a, point)); });
 }
 
-/// Applies `step` to `inits` until the `i1` that it returns last is false, but
-/// at most `limit` times.
-static Values iterate(Expansion &b, int64_t limit, Values inits,
-                      function_ref<Values(Index, ValueRange)> step) {
+Values iterate(Expansion &b, Index limit, Values inits,
+               function_ref<Values(Index, ValueRange)> step) {
   inits.push_back(Scalar(b, b.getI1Type(), 1));
-  Values results =
-      b.repeat(b.index(limit), inits, [&](Index count, ValueRange state) {
-        return b.branch(
-            state.back(), [&] { return step(count, state.drop_back()); },
-            [&] { return Values(state); });
-      });
+  Values results = b.repeat(limit, inits, [&](Index count, ValueRange state) {
+    return b.branch(
+        state.back(), [&] { return step(count, state.drop_back()); },
+        [&] { return Values(state); });
+  });
   results.pop_back();
   return results;
 }
@@ -126,7 +122,7 @@ static Values runSweeps(Expansion &b, Index count, Index n, Value a,
   Values inits = {a};
   if (hasVectors)
     inits.push_back(buildIdentities(b, {count, n, n}, getElementTypeOrSelf(a)));
-  return iterate(b, kMostSweeps, inits, [&](Index, ValueRange before) {
+  return iterate(b, b.index(kMostSweeps), inits, [&](Index, ValueRange before) {
     Values start(before);
     start.push_back(Scalar(b, b.getI1Type(), 0));
     return b.repeat(n, start, [&](Index number, ValueRange state) {
@@ -282,153 +278,6 @@ Values expandSvd(Expansion &b) {
   });
   return {b.poisonUnlessFinite(u, {count, m, k}, scales), values,
           b.poisonUnlessFinite(vh, {count, k, n}, scales)};
-}
-
-//===----------------------------------------------------------------------===//
-// General matrices
-//===----------------------------------------------------------------------===//
-
-static Value multiplySquares(Expansion &b, Value x, Value y,
-                             const Extents &shape) {
-  return b.update(b.splat(shape, Scalar(b, getElementTypeOrSelf(x), 0)),
-                  {shape[0], shape[1], shape[1], shape[1]},
-                  [&](ValueRange point, Value dest) {
-                    Scalar left = b.read(x, point.drop_back());
-                    b.store(AtomicRMWKind::addf,
-                            left * b.read(y, {point[0], point[2], point[3]}),
-                            dest, {point[0], point[1], point[3]});
-                  });
-}
-
-/// One step of the shifted QR algorithm on the whole of `t`, which makes its
-/// row `last` converge. Returns the next `t`, and the unitary factor.
-static std::pair<Value, Value> stepSchur(Expansion &b, Value t,
-                                         const Extents &shape, Index last,
-                                         Index step, Value residues) {
-  Type type = getElementTypeOrSelf(t);
-  Value shifts = b.map({shape[0]}, type, [&](ValueRange member) {
-    auto read = [&](int64_t up, int64_t left) {
-      return b.at(t, {member[0], last - up, last - left});
-    };
-    Scalar top = read(1, 1), above = read(1, 0), left = read(0, 1),
-           corner = read(0, 0);
-    return getSchurShift(top, above, left, corner, b.read(residues, member),
-                         {b, step.getValue()});
-  });
-  auto shift = [&](Value a, double sign) {
-    return b.map(shape, type, [&](ValueRange point) {
-      Scalar entry = b.read(a, point),
-             moved = entry + b.read(shifts, point[0]) * sign;
-      return select({b, b.index(point[1]).eq(point[2])}, moved, entry);
-    });
-  };
-  auto [q, r] = factorQr(b, shift(t, -1), shape);
-  return {shift(multiplySquares(b, r, q, shape), 1), q};
-}
-
-/// The eigenvectors of the upper triangles `t`, by back substitution.
-static Value findTriangularVectors(Expansion &b, Value t,
-                                   const Extents &shape) {
-  Type type = getElementTypeOrSelf(t);
-  Index n = b.index(shape[1]);
-  auto step = [&](Index done, ValueRange state) -> Values {
-    Index i = n - 1 - done;
-    Value sums =
-        sumColumns(b, {shape[0], done, n}, type, [&](ValueRange point) {
-          Scalar left = b.at(t, {point[0], i, i + 1 + point[1]});
-          return left * b.at(state[0], {point[0], i + 1 + point[1], point[2]});
-        });
-    Value x =
-        b.updateBox(state[0], {b.index(0), i, i + 1},
-                    {shape[0], b.index(1), done}, [&](ValueRange place) {
-                      Scalar own = b.read(t, {place[0], place[2], place[2]}),
-                             gap = own - b.at(t, {place[0], i, i});
-                      gap = select(getPivotSize(gap) < getEpsilon(type),
-                                   getEpsilon(type), gap);
-                      return b.read(sums, {place[0], place[2]}) / gap;
-                    });
-    Value squares = sumSquares(b, x, shape);
-    return {b.map(shape, type, [&](ValueRange point) {
-      Scalar length = sqrt(b.read(squares, {point[0], point[2]}));
-      return divideByReal(b.read(x, point), length);
-    })};
-  };
-  return b.repeat(n, buildIdentities(b, shape, type), step)[0];
-}
-
-Values expandEig(Expansion &b) {
-  constexpr int64_t kMostSteps = 100;
-  Index count = b.getNumber(2), n = b.getNumber(3);
-  Extents shape = {count, n, n};
-  Value a = b.getTensor(1, shape), scales = b.findScales(a, shape);
-  Type type = b.getResultElementType();
-  Value start = b.map(shape, type, [&](ValueRange point) {
-    Scalar entry = b.read(a, point).to(type);
-    return divideByReal(entry, b.read(scales, point[0]));
-  });
-  Scalar tolerance =
-      Scalar(b, n.getValue()).to(b.getI64Type()).to(getPartType(type)) *
-      getEpsilon(type);
-  auto deflate = [&](Index done, ValueRange before) {
-    Index last = n - 1 - done;
-    return iterate(
-        b, kMostSteps, Values(before), [&](Index step, ValueRange state) {
-          Value residues = b.reduceMembers(
-              AtomicRMWKind::maximumf, getPartType(type), {count, last},
-              [&](ValueRange point) {
-                return getPivotSize(b.at(state[0], {point[0], last, point[1]}));
-              });
-          Value t = b.updateBox(
-              state[0], {b.index(0), last, b.index(0)},
-              {count, b.index(1), last}, [&](ValueRange place) {
-                Scalar entry = b.read(state[0], place);
-                return select(b.read(residues, place[0]) <= tolerance, 0,
-                              entry);
-              });
-          Scalar goesOn =
-              b.reduceAll(AtomicRMWKind::ori, b.getI1Type(), {count},
-                          [&](ValueRange member) {
-                            return b.read(residues, member) > tolerance;
-                          });
-          Values next = b.branch(
-              goesOn,
-              [&] {
-                auto [turned, q] = stepSchur(b, t, shape, last, step, residues);
-                // A member that has converged gathers no more rounding errors.
-                auto choose = [&](Value old, Value fresh) {
-                  return b.map(shape, type, [&](ValueRange point) {
-                    Scalar kept = b.read(old, point),
-                           moved = b.read(fresh, point);
-                    return select(b.read(residues, point[0]) > tolerance, moved,
-                                  kept);
-                  });
-                };
-                return Values{
-                    choose(t, turned),
-                    choose(state[1], multiplySquares(b, state[1], q, shape))};
-              },
-              [&] { return Values{t, state[1]}; });
-          next.push_back(goesOn);
-          return next;
-        });
-  };
-  Values schur = b.repeat((n - 1).max(0),
-                          {start, buildIdentities(b, shape, type)}, deflate);
-  Value hasFailed = b.reduceMembers(
-      AtomicRMWKind::ori, b.getI1Type(), shape, [&](ValueRange point) {
-        Scalar size = getPivotSize(b.read(schur[0], point)),
-               isBelow(b, b.index(point[1]).gt(point[2]));
-        return (isBelow & (size > tolerance)) | isNan(size);
-      });
-  auto readFailure = [&](Value member) { return b.read(hasFailed, member); };
-  Value values = b.map({count, n}, type, [&](ValueRange point) {
-    Scalar own = b.read(schur[0], {point[0], point[1], point[1]});
-    return own * b.read(scales, point[0]).to(type);
-  });
-  Value vectors = multiplySquares(
-      b, schur[1], findTriangularVectors(b, schur[0], shape), shape);
-  return {b.poison(values, {count, n}, readFailure),
-          b.poison(vectors, shape, readFailure)};
 }
 
 } // namespace mlir::autodiff::lowering

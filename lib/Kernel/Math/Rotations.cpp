@@ -26,6 +26,11 @@ Scalar getPivotSize(Scalar x) {
   return x.isComplex() ? abs(real(x)) + abs(imag(x)) : abs(x);
 }
 
+Scalar getLargestPart(Scalar x) {
+  Scalar size = abs(real(x));
+  return x.isComplex() ? maximum(size, abs(imag(x))) : size;
+}
+
 Scalar getPhase(Scalar x) { return select(getPivotSize(x) == 0, 1, sign(x)); }
 
 Scalar divideByReal(Scalar z, Scalar x) {
@@ -40,6 +45,13 @@ Scalar getJacobiSine(Scalar x, Scalar y, Scalar coupling, Scalar tolerance) {
   return select(
       ~turns, 0,
       divideByReal(coupling, copySign(sqrt(side * side + square), half)));
+}
+
+Scalar getBalancingFactor(Scalar rowSize, Scalar columnSize) {
+  Scalar isApart = (rowSize * 0.5 > columnSize) | (columnSize * 0.5 > rowSize);
+  Scalar moves = (minimum(rowSize, columnSize) > 0) & isApart;
+  Scalar root = sqrt(sqrt(rowSize));
+  return select(~moves, 1, root / sqrt(sqrt(columnSize)));
 }
 
 Scalar getSchurShift(Scalar a, Scalar b, Scalar c, Scalar d, Scalar residue,

@@ -17,6 +17,7 @@ add_autodiff_layer(AutodiffTargetGPU
   RowBuffers.cpp
   Rows.cpp
   Schedule.cpp
+  Schur.cpp
   Spectra.cpp
   Stores.cpp
   Sweep.cpp

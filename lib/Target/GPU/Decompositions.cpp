@@ -13,6 +13,7 @@
 #include "Batch.h"
 #include "Launches.h"
 #include "Spectra.h"
+#include "autodiff/Kernel/Math/Rotations.h"
 #include "autodiff/Runtime/Device.h"
 #include "autodiff/Target/Host/Transfers.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -54,8 +55,6 @@ public:
   void qrReduce();
 
 private:
-  using ElementFn = function_ref<Scalar(ValueRange)>;
-
   void findScales();
   Array allocateColumns(Index rows, Index columns);
   /// The matrices that are decomposed in place.
@@ -89,10 +88,8 @@ Decomposer::Decomposer(const Problem &problem, Batch &batch,
 void Decomposer::findScales() {
   scales = batch.allocate({}, realType, Scalar(b, realType, 0));
   batch.forEach(a.shape, [&](ValueRange at) {
-    Scalar x = batch.load(a, at), size = real(x).apply<math::AbsFOp>();
-    if (x.isComplex())
-      size = maximum(size, imag(x).apply<math::AbsFOp>());
-    batch.store(scales, {}, size, arith::AtomicRMWKind::maximumf);
+    batch.store(scales, {}, functions::getLargestPart(batch.load(a, at)),
+                arith::AtomicRMWKind::maximumf);
   });
 }
 
@@ -172,12 +169,15 @@ void Decomposer::eigh() {
 void Decomposer::eig() {
   findScales();
   type = getElementTypeOrSelf(op.getOutputs()[0]);
-  Array t =
-      prepare(n, n, [&](ValueRange at) { return loadScaled(at).to(type); });
-  failures = batch.allocate({}, b.getI32Type(), Scalar(b, b.getI32Type(), 0));
-  Array vectors = decomposeGeneral(batch, t, failures);
-  write(0, {n},
-        [&](ValueRange at) { return unscale(batch.load(t, {at[0], at[0]})); });
+  Array given = prepare(n, n, [&](ValueRange at) {
+    Scalar isUsable = isFinite(batch.load(scales, {}));
+    return select(~isUsable, 0, batch.load(a, at)).to(type);
+  });
+  Array values = batch.allocate({n}, type),
+        vectors = batch.allocate({n, n}, type);
+  failures = batch.allocate({}, b.getI32Type());
+  decomposeGeneral(batch, given, values, vectors, failures);
+  write(0, {n}, [&](ValueRange at) { return batch.load(values, at); });
   write(1, {n, n}, [&](ValueRange at) { return batch.load(vectors, at); });
 }
 

@@ -16,21 +16,18 @@ using namespace mlir::autodiff::functions;
 using namespace mlir::autodiff::kernel;
 using arith::AtomicRMWKind;
 
-using ElementFn = function_ref<Scalar(ValueRange)>;
-
-static Type getRealType(Batch &batch, const Array &array) {
+Type kernel::getRealType(Batch &batch, const Array &array) {
   return real(Scalar(batch.b, array.getElementType(), 0)).getType();
 }
 
-static Array buildUnitMatrix(Batch &batch, OpFoldResult n, Type type) {
+Array kernel::buildUnitMatrix(Batch &batch, OpFoldResult n, Type type) {
   return batch.map({n, n}, type, [&](ValueRange at) {
     return Scalar(batch.b, batch.b.index(at[0]).eq(at[1])).to(type);
   });
 }
 
-/// For each column of `shape`, the sum of `buildTerm` over the rows.
-static Array sumColumns(Batch &batch, const Extents &shape, Type type,
-                        ElementFn buildTerm) {
+Array kernel::sumColumns(Batch &batch, const Extents &shape, Type type,
+                         ElementFn buildTerm) {
   Array sums = batch.allocate({shape[1]}, type, Scalar(batch.b, type, 0));
   batch.forEach(shape, [&](ValueRange at) {
     batch.store(sums, at[1], buildTerm(at), AtomicRMWKind::addf);
@@ -38,7 +35,7 @@ static Array sumColumns(Batch &batch, const Extents &shape, Type type,
   return sums;
 }
 
-static Array sumSquares(Batch &batch, const Array &a) {
+Array kernel::sumSquares(Batch &batch, const Array &a) {
   return sumColumns(batch, a.shape, getRealType(batch, a), [&](ValueRange at) {
     return getSquare(batch.load(a, at));
   });
@@ -293,129 +290,4 @@ void kernel::decomposeSingular(Batch &batch, const Array &w, const Array &left,
     batch.store(right, {rank, at[0]}, conj(batch.load(vectors, at)));
   });
   factorQr(batch, sorted, w.shape[1], &left);
-}
-
-//===----------------------------------------------------------------------===//
-// General matrices
-//===----------------------------------------------------------------------===//
-
-/// Replaces `out` by the product of two square matrices, which may read it.
-static void multiply(Batch &batch, const Array &out, ElementFn loadLeft,
-                     const Array &right) {
-  OpFoldResult n = out.shape[0];
-  Array product = batch.allocate(out.shape, out.getElementType(),
-                                 Scalar(batch.b, out.getElementType(), 0));
-  batch.forEach({n, n, n}, [&](ValueRange at) {
-    Scalar left = loadLeft({at[1], at[0]});
-    batch.store(product, at.drop_front(),
-                left * batch.load(right, {at[0], at[2]}), AtomicRMWKind::addf);
-  });
-  batch.forEach(out.shape, [&](ValueRange at) {
-    batch.store(out, at, batch.load(product, at));
-  });
-  batch.release(product);
-}
-
-/// One step of the shifted QR algorithm on `t`, whose unitary factor goes into
-/// `basis`.
-static void stepSchur(Batch &batch, const Array &t, const Array &basis,
-                      Scalar shift) {
-  auto addToDiagonal = [&](Scalar term) {
-    batch.forEach({t.shape[0]}, [&](ValueRange at) {
-      batch.store(t, {at[0], at[0]}, batch.load(t, {at[0], at[0]}) + term);
-    });
-  };
-  Array q = batch.allocate(t.shape, t.getElementType());
-  addToDiagonal(-shift);
-  factorQr(batch, t, t.shape[0], &q);
-  multiply(
-      batch, t,
-      [&](ValueRange at) {
-        return select(batch.isBelow(at[1], at[0]), 0, batch.load(t, at));
-      },
-      q);
-  addToDiagonal(shift);
-  multiply(
-      batch, basis, [&](ValueRange at) { return batch.load(basis, at); }, q);
-  batch.release(q);
-}
-
-/// The eigenvectors of the upper triangle `t`, by back substitution.
-static Array findTriangularVectors(Batch &batch, const Array &t) {
-  ScalarBuilder &b = batch.b;
-  OpFoldResult n = t.shape[0];
-  Type type = t.getElementType();
-  Array x = buildUnitMatrix(batch, n, type);
-  batch.loop(n, [&](Value done) {
-    Value i = (b.index(n) - 1 - done).getValue();
-    Array sums = sumColumns(batch, t.shape, type, [&](ValueRange at) {
-      Scalar left = batch.load(t, {i, at[0]});
-      return select(~batch.isBelow(i, at[0]), 0, left * batch.load(x, at));
-    });
-    batch.forEach({n}, [&](ValueRange at) {
-      when(b, batch.isBelow(i, at[0]), [&] {
-        Scalar own = batch.load(t, {at[0], at[0]}),
-               gap = own - batch.load(t, {i, i});
-        gap =
-            select(getPivotSize(gap) < getEpsilon(type), getEpsilon(type), gap);
-        batch.store(x, {i, at[0]}, batch.load(sums, at) / gap);
-      });
-    });
-    Array squares = sumSquares(batch, x);
-    batch.forEach(x.shape, [&](ValueRange at) {
-      Scalar length = sqrt(batch.load(squares, at[1]));
-      batch.store(x, at, divideByReal(batch.load(x, at), length));
-    });
-    batch.release(squares);
-    batch.release(sums);
-  });
-  return x;
-}
-
-Array kernel::decomposeGeneral(Batch &batch, const Array &t,
-                               const Array &failure) {
-  constexpr int64_t kMostSteps = 100;
-  ScalarBuilder &b = batch.b;
-  Index n = b.index(t.shape[0]);
-  Type type = t.getElementType(), realType = getRealType(batch, t);
-  Scalar tolerance = Scalar(b, n.getValue()).to(b.getI64Type()).to(realType) *
-                     getEpsilon(type);
-  Array basis = buildUnitMatrix(batch, n, type);
-  batch.loop(n - 1, [&](Value done) {
-    Value last = (n - 1 - done).getValue(), before = (n - 2 - done).getValue();
-    // The largest entry that keeps the row `last` from having converged.
-    auto findResidue = [&] {
-      return batch.reduce(AtomicRMWKind::maximumf, {n}, Scalar(b, realType, 0),
-                          [&](ValueRange at) {
-                            return select(
-                                ~batch.isBelow(at[0], last), 0,
-                                getPivotSize(batch.load(t, {last, at[0]})));
-                          });
-    };
-    Array residue = batch.allocate({}, realType, findResidue());
-    batch.loop(b.index(kMostSteps), [&](Value step) {
-      Scalar size = batch.load(residue, {});
-      when(b, size > tolerance, [&] {
-        SmallVector<Scalar> block;
-        for (Value row : {before, last})
-          for (Value column : {before, last})
-            block.push_back(batch.load(t, {row, column}));
-        stepSchur(batch, t, basis,
-                  getSchurShift(block[0], block[1], block[2], block[3], size,
-                                {b, step}));
-        batch.store(residue, {}, findResidue());
-      });
-    });
-    when(b, ~(batch.load(residue, {}) <= tolerance),
-         [&] { batch.store(failure, {}, Scalar(b, b.getI32Type(), 1)); });
-    batch.release(residue);
-    batch.forEach({n}, [&](ValueRange at) {
-      when(b, batch.isBelow(at[0], last),
-           [&] { batch.store(t, {last, at[0]}, Scalar(b, type, 0)); });
-    });
-  });
-  multiply(
-      batch, basis, [&](ValueRange at) { return batch.load(basis, at); },
-      findTriangularVectors(batch, t));
-  return basis;
 }

@@ -16,6 +16,15 @@
 
 namespace mlir::autodiff::kernel {
 
+using ElementFn = function_ref<Scalar(ValueRange)>;
+
+Type getRealType(Batch &batch, const Array &array);
+Array buildUnitMatrix(Batch &batch, OpFoldResult n, Type type);
+/// For each column of `shape`, the sum of `buildTerm` over the rows.
+Array sumColumns(Batch &batch, const Extents &shape, Type type,
+                 ElementFn buildTerm);
+Array sumSquares(Batch &batch, const Array &a);
+
 /// Reflects `r` until its first `numSteps` columns are triangular, with a real
 /// diagonal. What lies below that is unspecified. `q` gets as many columns, if
 /// it is not null. The elements of `r` may have any size.
@@ -33,10 +42,11 @@ void decomposeSingular(Batch &batch, const Array &w, const Array &left,
                        const Array &values, const Array &right,
                        bool hasVectors);
 
-/// Makes the complex `t` triangular by unitary steps, so that its diagonal has
-/// the eigenvalues, and returns the eigenvectors. It sets the scalar `failure`
-/// if the steps do not converge.
-Array decomposeGeneral(Batch &batch, const Array &t, const Array &failure);
+/// Finds the eigenvalues and eigenvectors of the complex `a`, whose elements
+/// may have any finite size. The scalar `failure` says whether that did not
+/// converge.
+void decomposeGeneral(Batch &batch, const Array &a, const Array &values,
+                      const Array &vectors, const Array &failure);
 
 } // namespace mlir::autodiff::kernel
 

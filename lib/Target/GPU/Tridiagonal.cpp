@@ -17,9 +17,11 @@ using namespace mlir::autodiff;
 using namespace mlir::autodiff::functions;
 using namespace mlir::autodiff::kernel;
 
+namespace {
 /// A row has its entry on the diagonal, two after that, and its right side.
-enum : uint8_t { kFirst, kSecond, kThird, kRight, kRowLength };
+enum : uint8_t { First, Second, Third, Right, RowLength };
 using Row = SmallVector<Value>;
+} // namespace
 
 static void solveColumn(Batch &batch, ArrayRef<Array> given, const Array &out,
                         Value column) {
@@ -32,7 +34,7 @@ static void solveColumn(Batch &batch, ArrayRef<Array> given, const Array &out,
   auto loadUpper = [&](Index i) {
     return select({b, (i + 1).ge(n)}, 0, batch.load(upper, i.getValue()));
   };
-  Array rows = batch.allocate({n, b.index(kRowLength)}, type);
+  Array rows = batch.allocate({n, b.index(RowLength)}, type);
   auto store = [&](Index i, ValueRange row) {
     for (auto [place, entry] : llvm::enumerate(row))
       batch.store(rows, {i.getValue(), b.index(int64_t(place)).getValue()},
@@ -46,19 +48,19 @@ static void solveColumn(Batch &batch, ArrayRef<Array> given, const Array &out,
     Value below = (i + 1).getValue();
     Row next = {batch.load(lower, below), batch.load(main, below),
                 loadUpper(i + 1), batch.load(right, {below, column})};
-    Scalar size = getPivotSize({b, next[kFirst]}),
-           swaps = size > getPivotSize({b, current[kFirst]});
+    Scalar size = getPivotSize({b, next[First]}),
+           swaps = size > getPivotSize({b, current[First]});
     Row pivot;
     for (auto [own, other] : llvm::zip_equal(current, next)) {
       pivot.push_back(select(swaps, Scalar(b, other), {b, own}));
       other = select(swaps, Scalar(b, own), {b, other});
     }
     store(i, pivot);
-    Scalar factor = Scalar(b, next[kFirst]) / Scalar(b, pivot[kFirst]);
+    Scalar factor = Scalar(b, next[First]) / Scalar(b, pivot[First]);
     auto eliminate = [&](int place) {
       return Scalar(b, next[place]) - factor * Scalar(b, pivot[place]);
     };
-    return {eliminate(kSecond), eliminate(kThird), zero, eliminate(kRight)};
+    return {eliminate(Second), eliminate(Third), zero, eliminate(Right)};
   });
   store(n - 1, last);
 
@@ -69,16 +71,16 @@ static void solveColumn(Batch &batch, ArrayRef<Array> given, const Array &out,
   Row start = {zero, zero, Scalar(b, b.getI1Type(), 0)};
   Row end = batch.loop(n, start, [&](Index done, ValueRange state) -> Row {
     Index i = n - 1 - done;
-    Scalar rest = load(i, kRight);
-    for (int place : {kSecond, kThird})
-      rest = rest - load(i, place) * Scalar(b, state[place - kSecond]);
-    Scalar pivot = load(i, kFirst), x = rest / pivot;
-    batch.store(rows, {i.getValue(), b.index(kRight).getValue()}, x);
+    Scalar rest = load(i, Right);
+    for (int place : {Second, Third})
+      rest = rest - load(i, place) * Scalar(b, state[place - Second]);
+    Scalar pivot = load(i, First), x = rest / pivot;
+    batch.store(rows, {i.getValue(), b.index(Right).getValue()}, x);
     return {x, state[0], (getPivotSize(pivot) == 0) | Scalar(b, state[2])};
   });
   batch.loop(n, [&](Value i) {
     batch.store(out, {i, column},
-                replaceByNaN({b, end[2]}, load(b.index(i), kRight)));
+                replaceByNaN({b, end[2]}, load(b.index(i), Right)));
   });
 }
 

@@ -20,6 +20,9 @@ Scalar getSquare(Scalar z);
 /// The size by which pivots are chosen. As in LAPACK, it needs no root.
 Scalar getPivotSize(Scalar x);
 
+/// The size of the larger part of `x`, which never overflows.
+Scalar getLargestPart(Scalar x);
+
 /// `x / abs(x)`, or 1 at 0.
 Scalar getPhase(Scalar x);
 
@@ -30,6 +33,15 @@ Scalar divideByReal(Scalar z, Scalar x);
 /// `x` and `y` on its diagonal, and `coupling` above it. The sine is 0 if the
 /// coupling is within `tolerance`, relative to the diagonal.
 Scalar getJacobiSine(Scalar x, Scalar y, Scalar coupling, Scalar tolerance);
+
+/// Balancing multiplies a column of a matrix by this, and divides its row by
+/// it, until their largest entries are alike. The factor is then 1. It goes
+/// half the way, so that all columns may move at once.
+Scalar getBalancingFactor(Scalar rowSize, Scalar columnSize);
+constexpr int64_t kMostBalancingSweeps = 200;
+/// Balancing can ruin the eigenvectors of a graded matrix. It has if their
+/// residuals exceed this many roundings for each row.
+constexpr int64_t kMostEigenRoundings = 16;
 
 /// The shift for one `step` of the QR algorithm, whose matrix ends in the
 /// complex block `[[a, b], [c, d]]`. It is Wilkinson's, except that now and
