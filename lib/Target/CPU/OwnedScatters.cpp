@@ -45,6 +45,13 @@ static StoreOp matchRowScatter(NestOp nest) {
   Value row = store.getIndices()[0];
   Variations first(nest, nest.getInductionVars().front()),
       last(nest, nest.getInductionVars().back());
+  // Which check of an element fails first would depend on the groups.
+  auto checksWholeRows = [&](CheckOp check) {
+    return WalkResult(
+        success(check->getParentOp() == nest && last.isInvariant(check)));
+  };
+  if (nest.walk(checksWholeRows).wasInterrupted())
+    return nullptr;
   // The row is computed for every update, even if a branch then skips it.
   return first[row].kind == Variation::Arbitrary && !last[row] &&
                  row.getParentBlock() == nest.getBody()
@@ -118,7 +125,7 @@ static void buildOwnedScatter(ImplicitLocOpBuilder &builder, NestOp nest,
               IRMapping mapping;
               mapping.map(nest.getInductionVars(), indices);
               for (Operation &op : *nest.getBody())
-                if (!isa<CheckOp>(op) || !along.isInvariant(&op))
+                if (!isa<CheckOp>(op))
                   builder.clone(op, mapping);
               mapping.lookup(store.getOperation())
                   ->setAttr(kExclusiveAttrName, builder.getUnitAttr());
