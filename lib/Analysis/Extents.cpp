@@ -9,6 +9,7 @@
 #include "autodiff/Analysis/Interfaces.h"
 #include "autodiff/IR/Inference.h"
 #include "autodiff/IR/Ops.h"
+#include "autodiff/Support/Index.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Interfaces/DestinationStyleOpInterface.h"
@@ -21,11 +22,12 @@ using namespace mlir::autodiff;
 
 ExtentAnalysis::Scope::Scope(ExtentAnalysis &analysis)
     : analysis(analysis), facts(analysis.solver),
-      numValues(analysis.values.size()) {}
+      numValues(analysis.values.size()), numFloors(analysis.floors.size()) {}
 
 ExtentAnalysis::Scope::~Scope() {
   while (analysis.values.size() > numValues)
     analysis.shapes.erase(analysis.values.pop_back_val());
+  analysis.floors.truncate(numFloors);
 }
 
 //===----------------------------------------------------------------------===//
@@ -91,16 +93,125 @@ std::pair<Value, unsigned> ExtentAnalysis::getSource(Extent extent) const {
   return {value, axis};
 }
 
+int64_t ExtentAnalysis::getSourceOffset(Extent extent) const {
+  return sourceOffsets.lookup(solver.find(extent).getSymbol());
+}
+
 OpFoldResult ExtentAnalysis::build(ImplicitLocOpBuilder &builder,
                                    Extent extent) const {
   if (extent.isStatic())
     return builder.getIndexAttr(extent.getSize());
   auto [source, axis] = getSource(extent);
   // A slice would otherwise have to be kept, or built again, for its size.
-  if (auto slice = source.getDefiningOp<tensor::ExtractSliceOp>();
-      slice && slice.getSizes().size() == slice.getType().getNumDynamicDims())
-    return slice.getSizes()[slice.getType().getDynamicDimIndex(axis)];
-  return tensor::DimOp::create(builder, source, axis).getResult();
+  auto slice = source.getDefiningOp<tensor::ExtractSliceOp>();
+  Value size =
+      slice && slice.getSizes().size() == slice.getType().getNumDynamicDims()
+          ? slice.getSizes()[slice.getType().getDynamicDimIndex(axis)]
+          : Value(tensor::DimOp::create(builder, source, axis));
+  int64_t offset = getSourceOffset(extent);
+  return offset ? (Index(builder, size) + offset).getValue() : size;
+}
+
+//===----------------------------------------------------------------------===//
+// Shifts
+//===----------------------------------------------------------------------===//
+
+void ExtentAnalysis::assumeAtLeast(Extent extent, int64_t least) {
+  if (!findFloor(extent) && !getSourceOffset(extent) && llvm::isUInt<31>(least))
+    floors.push_back({least, solver.getSource(extent), {{extent, 0}}});
+}
+
+std::optional<std::pair<size_t, int64_t>>
+ExtentAnalysis::findFloor(Extent extent) const {
+  if (extent.isStatic())
+    return std::nullopt;
+  for (auto [position, floor] : llvm::enumerate(floors))
+    for (auto [symbol, offset] : floor.shifts)
+      if (solver.find(symbol).getSymbol() == solver.find(extent).getSymbol())
+        return std::pair(position, offset);
+  return std::nullopt;
+}
+
+SmallVector<ExtentAnalysis::Shift>
+ExtentAnalysis::getShifts(Extent extent) const {
+  auto found = findFloor(extent);
+  return found && !found->second ? floors[found->first].shifts
+                                 : SmallVector<Shift>();
+}
+
+std::optional<int64_t> ExtentAnalysis::getDifference(Extent a, Extent b) const {
+  auto first = findFloor(a), second = findFloor(b);
+  if (!first || !second || first->first != second->first)
+    return std::nullopt;
+  return first->second - second->second;
+}
+
+int64_t ExtentAnalysis::getLeast(Extent extent) const {
+  auto found = findFloor(extent);
+  return found ? floors[found->first].least + found->second : 0;
+}
+
+std::optional<Extent> ExtentAnalysis::shift(Extent extent, int64_t offset) {
+  // This bounds the time of `findFloor`.
+  constexpr size_t kMostShifts = 64;
+  auto found = findFloor(extent);
+  if (!found || !llvm::isInt<31>(offset) || getLeast(extent) + offset < 0)
+    return std::nullopt;
+  Floor &floor = floors[found->first];
+  offset += found->second;
+  for (auto [symbol, known] : floor.shifts)
+    if (known == offset)
+      return symbol;
+  if (floor.shifts.size() == kMostShifts)
+    return std::nullopt;
+  Extent symbol = solver.makeSymbol(floor.source);
+  sourceOffsets[symbol.getSymbol()] = offset;
+  floor.shifts.emplace_back(symbol, offset);
+  return symbol;
+}
+
+void ExtentAnalysis::assumeAsIn(const ExtentAnalysis &other,
+                                ArrayRef<Extent> theirs,
+                                ArrayRef<Extent> ours) {
+  // For each class and each floor of `other`, the first position that has it.
+  DenseMap<unsigned, size_t> firstOfClass, firstOfFloor;
+  for (auto [position, given, own] : llvm::enumerate(theirs, ours)) {
+    if (given.isStatic() || own.isStatic())
+      continue;
+    auto equal =
+        firstOfClass.try_emplace(other.solver.find(given).getSymbol(), position)
+            .first;
+    assumeEqual(ours[equal->second], own);
+    auto floor = other.findFloor(given);
+    if (!floor)
+      continue;
+    size_t first =
+        firstOfFloor.try_emplace(floor->first, position).first->second;
+    if (first == position)
+      assumeAtLeast(own, other.getLeast(given));
+    else if (std::optional<Extent> shifted =
+                 shift(ours[first], *other.getDifference(given, theirs[first])))
+      assumeEqual(*shifted, own);
+  }
+}
+
+/// An extent that is expected to be `max(x, k)` is at least `k`.
+void ExtentAnalysis::visitExpectation(Operation *op) {
+  auto list = cast<ExpectShapeOp>(op)
+                  .getShape()
+                  .getDefiningOp<tensor::FromElementsOp>();
+  if (!list)
+    return;
+  for (auto [extent, element] :
+       llvm::zip(get(op->getResult(0)), list.getElements())) {
+    auto converted = element.getDefiningOp<arith::IndexCastOp>();
+    auto greater =
+        converted ? converted.getIn().getDefiningOp<arith::MaxSIOp>() : nullptr;
+    if (std::optional<int64_t> least =
+            greater ? getConstantIntValue(greater.getRhs()) : std::nullopt;
+        least && !extent.isStatic())
+      assumeAtLeast(extent, *least);
+  }
 }
 
 //===----------------------------------------------------------------------===//
@@ -173,6 +284,18 @@ std::optional<Extent> ExtentAnalysis::getHeld(OpFoldResult index) {
       converted && (value.getType().isInteger(64) ||
                     converted.getIn().getType().isInteger(64)))
     return getHeld(converted.getIn());
+  if (Operation *op = value.getDefiningOp();
+      isa_and_present<arith::AddIOp, arith::SubIOp, arith::MaxSIOp>(op)) {
+    std::optional<int64_t> constant = getConstantIntValue(op->getOperand(1));
+    std::optional<Extent> held = constant && llvm::isInt<31>(*constant)
+                                     ? getHeld(op->getOperand(0))
+                                     : std::nullopt;
+    if (!held || held->isStatic())
+      return std::nullopt;
+    if (isa<arith::MaxSIOp>(op))
+      return getLeast(*held) >= *constant ? held : std::nullopt;
+    return shift(*held, isa<arith::AddIOp>(op) ? *constant : -*constant);
+  }
   auto dim = value.getDefiningOp<tensor::DimOp>();
   std::optional<int64_t> axis = dim ? dim.getConstantIndex() : std::nullopt;
   if (!axis || *axis < 0 || *axis >= getRank(dim.getSource()))
@@ -222,7 +345,8 @@ ExtentAnalysis::findInvariantShapes(ValueRange inits, ValueRange arguments,
 // Ops
 //===----------------------------------------------------------------------===//
 
-/// Runs a shape function on symbols. An extent that it computes is unknown.
+/// Runs a shape function on symbols. An extent that it computes is unknown,
+/// unless it is a shift.
 class ExtentAnalysis::SymbolicInference : public Inference {
 public:
   SymbolicInference(ExtentAnalysis &extents, Operation *op)
@@ -276,12 +400,23 @@ private:
     return dim.getSymbol() || Inference::isSize(dim);
   }
 
-  /// An extent that must not exceed another usually equals it.
   Dim compute(Dim::Operator kind, ArrayRef<Dim> operands) override {
-    if (kind == Dim::Operator::AtMost && operands[0].getSymbol() &&
-        operands[1].getSymbol())
-      extents.noteMeeting(*unwrap(operands[0]), *unwrap(operands[1]));
-    return Dim::unknown();
+    Dim a = operands[0], b = operands[1];
+    // An extent that must not exceed another usually equals it.
+    if (kind == Dim::Operator::AtMost && a.getSymbol() && b.getSymbol())
+      extents.noteMeeting(*unwrap(a), *unwrap(b));
+    if (a.getNumber() && kind != Dim::Operator::Sub)
+      std::swap(a, b);
+    std::optional<int64_t> number = b.getNumber();
+    if (!a.getSymbol() || !number || !llvm::isInt<31>(*number) ||
+        !extents.findFloor(*unwrap(a)))
+      return Dim::unknown();
+    if (kind == Dim::Operator::Add || kind == Dim::Operator::Sub)
+      return wrap(extents.shift(
+          *unwrap(a), kind == Dim::Operator::Add ? *number : -*number));
+    return kind == Dim::Operator::Max && extents.getLeast(*unwrap(a)) >= *number
+               ? a
+               : Dim::unknown();
   }
 
   Dim equate(Dim a, Dim b, Describe describe) override {
@@ -318,6 +453,8 @@ void ExtentAnalysis::visit(Operation *op) {
     // The checks of a composite op are those of its decomposition, so what its
     // shape function requires may not be assumed.
     SymbolicInference(*this, op).run();
+    if (isa<ExpectShapeOp>(op))
+      visitExpectation(op);
   } else if (op->hasTrait<BroadcastingElementwise>()) {
     setBroadcast(op->getResult(0), op->getOperands());
   } else if (auto update = dyn_cast<DestinationStyleOpInterface>(op)) {

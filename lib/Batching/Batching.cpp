@@ -66,7 +66,9 @@ std::optional<Sizes> batching::findSharedExtents(Batcher &batcher,
       continue;
     }
     auto [source, axis] = analysis.getSource(*extent);
-    extents.push_back(batcher.getExtents(source)[axis]);
+    extents.push_back(
+        Index(batcher.getBuilder(), batcher.getExtents(source)[axis]) +
+        analysis.getSourceOffset(*extent));
   }
   return extents;
 }

@@ -87,6 +87,12 @@ SmallVector<OpFoldResult> Pullback::buildExtents(Value like) {
   });
 }
 
+std::optional<int64_t> Pullback::getExtentDifference(Value a, Value b,
+                                                     unsigned axis) const {
+  ExtentAnalysis &extents = sweep.extents;
+  return extents.getDifference(extents.get(a)[axis], extents.get(b)[axis]);
+}
+
 bool Pullback::haveEqualExtents(Value a, Value b, unsigned axis) const {
   ExtentAnalysis &extents = sweep.extents;
   return extents.areEqual(extents.get(a)[axis], extents.get(b)[axis]);

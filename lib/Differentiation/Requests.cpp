@@ -71,8 +71,8 @@ private:
             signature.getRaised().obstacles};
   }
   /// Gives the block's arguments their extents. If an `expect_shape` defines
-  /// one of the request's operands, those that are known to be equal there stay
-  /// so.
+  /// one of the request's operands, what is known of their extents there holds
+  /// here too.
   void initializeExtents(ExtentAnalysis &extents);
 
   Program &program;
@@ -115,19 +115,16 @@ void Expansion::initializeExtents(ExtentAnalysis &extents) {
   for (Operation &earlier :
        llvm::make_range(op->getBlock()->begin(), op->getIterator()))
     outside.visit(&earlier);
-  DenseMap<std::pair<Value, unsigned>, Extent> firstWithSource;
+  Shape theirs, ours;
   for (auto [operand, argument] :
        llvm::zip_equal(operands, block->getArguments())) {
     for (auto [given, own] :
          llvm::zip(outside.get(operand), extents.get(argument))) {
-      if (given.isStatic())
-        continue;
-      extents.assumeEqual(
-          firstWithSource.try_emplace(outside.getSource(given), own)
-              .first->second,
-          own);
+      theirs.push_back(given);
+      ours.push_back(own);
     }
   }
+  extents.assumeAsIn(outside, theirs, ours);
 }
 
 /// A `grad` has no cotangent for its first output, unless that is a buffer.

@@ -67,6 +67,22 @@ static void reverseSlice(SliceOp op, Pullback &pullback) {
   ImplicitLocOpBuilder &builder = pullback.getBuilder();
   Val dout = pullback.getCotangent();
   int64_t rank = dout.getRank(), axis = normalizeAxis(op.getAxis(), rank);
+  // A pad fuses with its neighbours, but costs as much as the whole tensor.
+  auto padBy = [&](int64_t before, int64_t after) {
+    SmallVector<int64_t> low(rank), high(rank);
+    low[axis] = before;
+    high[axis] = after;
+    pullback.accumulate(op.getX(),
+                        dout.create<PadOp>(dout, dout.constant(0), low, high));
+  };
+  // A slice that trims a dynamic axis is most of it.
+  if (std::optional<int64_t> trimmed =
+          pullback.getExtentDifference(op.getX(), op, axis)) {
+    int64_t start = op.getStart().value_or(0), stop = op.getStop().value_or(0);
+    if (op.getStep() == 1 && start >= 0 && (!op.getStop() || stop < 0) &&
+        start <= *trimmed && start - *trimmed == stop)
+      return padBy(start, -stop);
+  }
   Index extent(builder, pullback.buildExtent(op.getX(), axis));
   Index length(builder, pullback.buildExtent(op, axis));
   if (length.is(0))
@@ -82,20 +98,14 @@ static void reverseSlice(SliceOp op, Pullback &pullback) {
     step = -step;
   }
 
-  // A pad fuses with its neighbours, but costs as much as the whole tensor. It
-  // is used if there is no cotangent to add to, or if the slice is a large
-  // part.
+  // A static slice is padded if there is no cotangent to add to, or if it is a
+  // large part.
   constexpr int64_t kMostPadding = 4;
   std::optional<int64_t> whole = extent.getConstant(),
                          part = length.getConstant();
   if (step == 1 && whole && part &&
-      (!pullback.hasCotangent(op.getX()) || *whole <= *part * kMostPadding)) {
-    SmallVector<int64_t> low(rank), high(rank);
-    low[axis] = *first.getConstant();
-    high[axis] = *whole - *part - low[axis];
-    return pullback.accumulate(
-        op.getX(), dout.create<PadOp>(dout, dout.constant(0), low, high));
-  }
+      (!pullback.hasCotangent(op.getX()) || *whole <= *part * kMostPadding))
+    return padBy(*first.getConstant(), *whole - *part - *first.getConstant());
   Part taken(builder, pullback.buildExtents(op), axis, first, step);
   pullback.update(op.getX(), [&](Val sum) { return taken.add(sum, dout); });
 }

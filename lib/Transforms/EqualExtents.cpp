@@ -82,8 +82,14 @@ public:
   BroadcastAxes(func::FuncOp entry, SymbolTable &symbols)
       : entry(entry), symbols(symbols) {}
 
-  /// Maps each axis to the earliest axis of its class, if that is another one.
-  llvm::MapVector<Axis, Axis> find();
+  /// What most calls fulfil.
+  struct Guess {
+    /// An axis is as long as the earliest of its class, plus an offset.
+    llvm::MapVector<Axis, std::pair<Axis, int64_t>> earliest;
+    /// The least extent of an earliest axis at which no slice is clamped.
+    llvm::MapVector<Axis, int64_t> floors;
+  };
+  Guess find();
 
 private:
   LogicalResult visit(Block &block, ValueRange arguments);
@@ -167,34 +173,51 @@ LogicalResult BroadcastAxes::visit(Block &block, ValueRange arguments) {
   return success();
 }
 
-llvm::MapVector<BroadcastAxes::Axis, BroadcastAxes::Axis>
-BroadcastAxes::find() {
-  llvm::MapVector<Axis, Axis> earliest;
+BroadcastAxes::Guess BroadcastAxes::find() {
+  // A slice that takes off more than this is no longer taken for a stencil's.
+  constexpr int64_t kMostTrimmed = 32;
+  Guess guess;
   if (lacksRank(entry.getArgumentTypes()) ||
       llvm::none_of(entry.getArguments(), isDynamicAndDense))
-    return earliest;
-  for (Value argument : entry.getArguments())
-    extents.setPartly(argument, {});
-  if (failed(visit(entry.front(), /*arguments=*/{})))
-    return earliest;
-  DenseMap<unsigned, Axis> firstOfClass;
+    return guess;
+  SmallVector<std::pair<Axis, Extent>> axes;
   for (BlockArgument argument : entry.getArguments()) {
+    extents.setPartly(argument, {});
     for (auto [number, extent] : llvm::enumerate(extents.get(argument))) {
       if (extent.isStatic() || !isDynamicAndDense(argument))
         continue;
-      Axis axis(argument.getArgNumber(), number);
-      auto [first, isNew] =
-          firstOfClass.try_emplace(extents.getParty(extent), axis);
-      if (!isNew)
-        earliest[axis] = first->second;
+      axes.emplace_back(Axis(argument.getArgNumber(), number), extent);
+      extents.assumeAtLeast(extent, kMostTrimmed);
     }
   }
-  return earliest;
+  if (failed(visit(entry.front(), /*arguments=*/{})))
+    return guess;
+
+  DenseMap<unsigned, std::pair<Axis, int64_t>> parties;
+  for (auto [axis, extent] : axes) {
+    SmallVector<ExtentAnalysis::Shift> shifts = extents.getShifts(extent);
+    shifts.insert(shifts.begin(), {extent, 0});
+    std::pair<Axis, int64_t> own(axis, 0);
+    for (auto [symbol, offset] : shifts) {
+      if (auto met = parties.find(extents.getParty(symbol));
+          met != parties.end()) {
+        own = guess.earliest[axis] = {met->second.first,
+                                      met->second.second - offset};
+        break;
+      }
+    }
+    for (auto [symbol, offset] : shifts) {
+      int64_t total = own.second + offset;
+      parties.try_emplace(extents.getParty(symbol), own.first, total);
+      if (total < 0 || own.second)
+        guess.floors[own.first] =
+            std::max({guess.floors[own.first], -total, int64_t(1)});
+    }
+  }
+  return guess;
 }
 
-static void addVersion(
-    func::FuncOp entry,
-    const llvm::MapVector<BroadcastAxes::Axis, BroadcastAxes::Axis> &earliest) {
+static void addVersion(func::FuncOp entry, const BroadcastAxes::Guess &guess) {
   Region general;
   general.takeBody(entry.getBody());
   Operation *terminator = general.front().getTerminator();
@@ -210,30 +233,42 @@ static void addVersion(
   }
   general.front().eraseArguments(0, general.getNumArguments());
   builder.setInsertionPointToStart(body);
-  auto buildExtent = [&](BroadcastAxes::Axis axis) -> Value {
-    return tensor::DimOp::create(builder, body->getArgument(axis.first),
-                                 axis.second);
+  SmallVector<Value> arguments(body->getArguments());
+  auto buildExtent = [&](BroadcastAxes::Axis axis) {
+    return Index(builder, tensor::DimOp::create(builder, arguments[axis.first],
+                                                axis.second)
+                              .getResult());
   };
-  Value areEqual = arith::ConstantIntOp::create(builder, 1, 1);
-  for (auto [axis, first] : earliest)
-    areEqual = builder.createOrFold<arith::AndIOp>(
-        Index(builder, buildExtent(axis)).eq(buildExtent(first)), areEqual);
-  auto branch = scf::IfOp::create(builder, entry.getResultTypes(), areEqual,
+  Value holds = arith::ConstantIntOp::create(builder, 1, 1);
+  for (auto [axis, first] : guess.earliest)
+    holds = builder.createOrFold<arith::AndIOp>(
+        buildExtent(axis).eq(buildExtent(first.first) + first.second), holds);
+  for (auto [axis, least] : guess.floors)
+    holds =
+        builder.createOrFold<arith::AndIOp>(buildExtent(axis).ge(least), holds);
+  auto branch = scf::IfOp::create(builder, entry.getResultTypes(), holds,
                                   /*addThenBlock=*/false,
                                   /*addElseBlock=*/false);
   func::ReturnOp::create(builder, branch.getResults());
 
-  IRMapping mapping;
   builder.createBlock(&branch.getThenRegion());
-  for (BlockArgument argument : body->getArguments()) {
-    if (!isDynamicAndDense(argument))
-      continue;
-    mapping.map(
-        argument, stateExtents(builder, argument, [&](unsigned axis) -> Value {
-          const auto *first = earliest.find({argument.getArgNumber(), axis});
-          return first == earliest.end() ? Value() : buildExtent(first->second);
-        }));
-  }
+  auto state = [&](const auto &facts, auto buildStated) {
+    for (auto [position, argument] : llvm::enumerate(arguments))
+      if (isDynamicAndDense(argument))
+        argument = stateExtents(builder, argument, [&](unsigned axis) {
+          const auto *fact = facts.find({position, axis});
+          return fact == facts.end()
+                     ? Value()
+                     : buildStated(fact->first, fact->second).getValue();
+        });
+  };
+  state(guess.floors,
+        [&](auto axis, int64_t least) { return buildExtent(axis).max(least); });
+  state(guess.earliest, [&](auto, auto first) {
+    return buildExtent(first.first) + first.second;
+  });
+  IRMapping mapping;
+  mapping.map(body->getArguments(), arguments);
   for (Operation &op : general.front())
     builder.clone(op, mapping);
   branch.getElseRegion().takeBody(general);
@@ -254,10 +289,10 @@ struct VersionEntriesPass
       if (!isEntry || !function.getBody().hasOneBlock() ||
           !users.useEmpty(function))
         continue;
-      auto earliest =
+      BroadcastAxes::Guess guess =
           BroadcastAxes(function, tables.getSymbolTable(getOperation())).find();
-      if (!earliest.empty())
-        addVersion(function, earliest);
+      if (!guess.earliest.empty() || !guess.floors.empty())
+        addVersion(function, guess);
     }
   }
 };
@@ -267,25 +302,65 @@ struct VersionEntriesPass
 // Loops
 //===----------------------------------------------------------------------===//
 
+namespace {
+/// Builds one value for each extent, since lowering tells extents apart by
+/// their values.
+struct ExtentValues {
+  Value get(ImplicitLocOpBuilder &builder, Extent extent) {
+    int64_t offset = extents.getSourceOffset(extent);
+    if (!offset)
+      return cast<Value>(extents.build(builder, extent));
+    auto [source, axis] = extents.getSource(extent);
+    Value &value = shifts[{source, axis, offset}];
+    if (!value) {
+      OpBuilder::InsertionGuard guard(builder);
+      builder.setInsertionPointAfterValue(source);
+      value = cast<Value>(extents.build(builder, extent));
+    }
+    return value;
+  }
+
+  ExtentAnalysis extents;
+  DenseMap<std::tuple<Value, unsigned, int64_t>, Value> shifts;
+};
+} // namespace
+
 static void stateInvariants(ImplicitLocOpBuilder &builder, ValueRange carried,
                             ArrayRef<PartialShape> shapes,
-                            ExtentAnalysis &extents) {
+                            ExtentValues &known) {
   for (auto [value, shape] : llvm::zip_equal(carried, shapes)) {
     if (!isDynamicAndDense(value))
       continue;
-    extents.setPartly(value, shape);
+    known.extents.setPartly(value, shape);
     auto uses = llvm::to_vector(llvm::make_pointer_range(value.getUses()));
     Value stated = stateExtents(builder, value, [&](unsigned axis) -> Value {
       if (!shape[axis] || shape[axis]->isStatic())
         return nullptr;
-      return cast<Value>(extents.build(builder, *shape[axis]));
+      return known.get(builder, *shape[axis]);
     });
     for (OpOperand *use : uses)
       use->set(stated);
   }
 }
 
-static void stateLoopExtents(Block &block, ExtentAnalysis &extents) {
+/// The extents of `result` that are shifts, and that no operand has.
+static PartialShape getNewShifts(OpResult result, ExtentAnalysis &extents) {
+  PartialShape shape;
+  for (auto [axis, extent] : llvm::enumerate(extents.get(result))) {
+    auto isGiven = [&](Value operand) {
+      return llvm::any_of(extents.get(operand), [&](Extent given) {
+        return extents.areEqual(given, extent);
+      });
+    };
+    bool isNew = extents.getDifference(extent, extent) &&
+                 llvm::none_of(result.getOwner()->getOperands(), isGiven);
+    shape.push_back(isNew ? std::optional(extent) : std::nullopt);
+  }
+  return shape;
+}
+
+static void stateLoopExtents(Block &block, ExtentValues &known) {
+  ExtentAnalysis &extents = known.extents;
   for (Operation &op : llvm::make_early_inc_range(block)) {
     auto loop = dyn_cast<scf::ForOp>(op);
     ImplicitLocOpBuilder builder(op.getLoc(), op.getContext());
@@ -297,18 +372,20 @@ static void stateLoopExtents(Block &block, ExtentAnalysis &extents) {
         ExtentAnalysis::Scope scope(extents);
         if (!shapes.empty()) {
           builder.setInsertionPointToStart(loop.getBody());
-          stateInvariants(builder, loop.getRegionIterArgs(), shapes, extents);
+          stateInvariants(builder, loop.getRegionIterArgs(), shapes, known);
         }
         for (Block &inner : region)
-          stateLoopExtents(inner, extents);
+          stateLoopExtents(inner, known);
       }
     }
     if (shapes.empty()) {
       extents.visit(&op);
-      continue;
+      if (!isa<ConcatOp, PadOp, SliceOp>(op))
+        continue;
+      shapes = {getNewShifts(op.getResult(0), extents)};
     }
-    builder.setInsertionPointAfter(loop);
-    stateInvariants(builder, loop.getResults(), shapes, extents);
+    builder.setInsertionPointAfter(&op);
+    stateInvariants(builder, op.getResults(), shapes, known);
   }
 }
 
@@ -317,18 +394,20 @@ struct StateLoopExtentsPass
     : autodiff::impl::StateLoopExtentsPassBase<StateLoopExtentsPass> {
   void runOnOperation() override {
     for (auto function : getOperation().getOps<func::FuncOp>()) {
-      auto isLoop = [](scf::ForOp) { return WalkResult::interrupt(); };
+      auto mayGain = [](Operation *op) {
+        return WalkResult(failure(isa<ExpectShapeOp, scf::ForOp>(op)));
+      };
       auto isUnranked = [](Operation *op) {
         return WalkResult(failure(lacksRank(op)));
       };
       if (!function.getBody().hasOneBlock() ||
-          !function.walk(isLoop).wasInterrupted() ||
+          !function.walk(mayGain).wasInterrupted() ||
           function.walk(isUnranked).wasInterrupted())
         continue;
-      ExtentAnalysis extents;
+      ExtentValues known;
       for (Value argument : function.getArguments())
-        extents.setPartly(argument, {});
-      stateLoopExtents(function.front(), extents);
+        known.extents.setPartly(argument, {});
+      stateLoopExtents(function.front(), known);
     }
   }
 };

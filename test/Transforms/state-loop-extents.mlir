@@ -47,3 +47,24 @@ func.func @may_broadcast(%x: !t, %y: !t, %n: index) -> !t {
   }
   return %r : !t
 }
+
+// With a lower bound on `%x`, both slices are known to have one extent.
+// CHECK-LABEL: @shifts
+// CHECK: %[[SHORTER:.*]] = arith.addi %{{.*}}, %c-1
+// CHECK: autodiff.slice
+// CHECK: arith.index_cast %[[SHORTER]]
+// CHECK: autodiff.slice
+// CHECK: arith.index_cast %[[SHORTER]]
+func.func @shifts(%x: tensor<?xf32>) -> tensor<?xf32> {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %n = tensor.dim %x, %c0 : tensor<?xf32>
+  %bounded = arith.maxsi %n, %c1 : index
+  %entry = arith.index_cast %bounded : index to i64
+  %shape = tensor.from_elements %entry : tensor<1xi64>
+  %y = autodiff.expect_shape %x, %shape, message = "empty" : tensor<?xf32>, tensor<1xi64> -> tensor<?xf32>
+  %left = autodiff.slice %y, axis = 0, stop = -1 : tensor<?xf32>
+  %right = autodiff.slice %y, axis = 0, start = 1 : tensor<?xf32>
+  %r = autodiff.sub %right, %left : tensor<?xf32>
+  return %r : tensor<?xf32>
+}

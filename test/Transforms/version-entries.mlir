@@ -38,3 +38,20 @@ func.func @no_broadcast(%x: !t, %y: !t) -> !t {
   %r = autodiff.concat %x, %y, axis = 0 : !t
   return %r : !t
 }
+
+// The first branch knows that no slice is clamped, and that the weights are two shorter.
+// CHECK-LABEL: @stencil
+// CHECK: arith.addi %{{.*}}, %c-2
+// CHECK: arith.cmpi sge, %{{.*}}, %c2
+// CHECK: scf.if
+// CHECK: arith.maxsi %{{.*}}, %c2
+// CHECK: autodiff.expect_shape %arg0
+// CHECK: arith.addi %{{.*}}, %c-2
+// CHECK: autodiff.expect_shape %arg1
+func.func @stencil(%x: !t, %weights: !t) -> !t {
+  %left = autodiff.slice %x, axis = 0, stop = -2 : !t
+  %right = autodiff.slice %x, axis = 0, start = 2 : !t
+  %sum = autodiff.add %left, %right : !t
+  %r = autodiff.mul %sum, %weights : !t
+  return %r : !t
+}

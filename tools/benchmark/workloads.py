@@ -49,6 +49,8 @@ class Workload:
     lead: int = 0
     # Whether that extent also comes to stand on other axes.
     lead_moves: bool = False
+    # How much shorter than it the first extent of a stencil's interior is.
+    border: int = 0
 
     def inputs(self) -> list[Array]:
         return self.draw(Draw())
@@ -61,7 +63,7 @@ class Workload:
         """Each type that starts with the first extent of the argument `lead` has a `?` there."""
         extent = len(self.inputs()[self.lead])
         before = "[<x]" if self.lead_moves else "<"
-        source = re.sub(rf"(?<={before}){extent}x", "?x", self.source())
+        source = re.sub(rf"(?<={before})({extent}|{extent - self.border})x", "?x", self.source())
         # A constant cannot have one.
         splat = rf"""\1_zero = arith.constant 0.0 : f32
             \1_extent = arith.constant {extent} : index
@@ -180,7 +182,7 @@ WORKLOADS = {
     "recurrent": Workload("recurrent", recurrent, (1, 2, 3), lead_moves=True),
     "n_body": Workload("n_body", n_body, (0, 1), lead_moves=True),
     "embedding": Workload("embedding", embedding, (0, 1), lead=2),
-    "heat": Workload("heat", heat, (0, 1)),
+    "heat": Workload("heat", heat, (0, 1), border=2),
     "hidden_markov": Workload("hidden_markov", hidden_markov, (0, 1, 2), lead=1, lead_moves=True),
     "rendering": Workload("rendering", rendering, (0, 1)),
 }

@@ -38,7 +38,7 @@ public:
   private:
     ExtentAnalysis &analysis;
     ExtentSolver::Scope facts;
-    size_t numValues;
+    size_t numValues, numFloors;
   };
 
   /// Infers the shapes of the results of `op`. Visiting ops in program order
@@ -62,11 +62,27 @@ public:
   /// Records that `result` has the shape to which `operands` broadcast.
   void setBroadcast(Value result, ValueRange operands);
 
-  /// The extent that `index` equals, if it is a constant or a `tensor.dim`.
+  /// The extent that `index` equals, if it is a constant, a `tensor.dim`, or a
+  /// known shift of one.
   std::optional<Extent> getHeld(OpFoldResult index);
 
   bool areEqual(Extent a, Extent b) const;
   bool areEqual(ArrayRef<Extent> a, ArrayRef<Extent> b) const;
+
+  /// Records that the dynamic `extent` is at least `least`. The extents that
+  /// differ from it by a constant, as those of a stencil's slices do, then get
+  /// symbols too. They are its *shifts*.
+  void assumeAtLeast(Extent extent, int64_t least);
+  /// A symbol, and what it adds to another.
+  using Shift = std::pair<Extent, int64_t>;
+  /// The shifts of `extent` so far, beginning with itself, if it has a floor.
+  SmallVector<Shift> getShifts(Extent extent) const;
+  /// `a - b`, if both are shifts of one extent.
+  std::optional<int64_t> getDifference(Extent a, Extent b) const;
+
+  /// Records for `ours` what `other` knows of how `theirs` relate.
+  void assumeAsIn(const ExtentAnalysis &other, ArrayRef<Extent> theirs,
+                  ArrayRef<Extent> ours);
 
   /// Records that two extents may differ but are equal in most calls, which
   /// makes them candidates for `ad-version-entries`. `join` does this for the
@@ -77,7 +93,9 @@ public:
   unsigned getParty(Extent extent) const;
 
   /// The earliest known value, and its axis, that has the dynamic `extent`.
+  /// For a shift, that axis is shorter by `getSourceOffset`.
   std::pair<Value, unsigned> getSource(Extent extent) const;
+  int64_t getSourceOffset(Extent extent) const;
 
   /// The shape of `value`, without the extents that are defined by or inside
   /// `op`.
@@ -98,7 +116,23 @@ private:
 
   Extent join(Extent a, Extent b, ExtentSolver::Source source);
 
+  /// An extent with a lower bound, which is the first of its `shifts`.
+  struct Floor {
+    int64_t least;
+    ExtentSolver::Source source;
+    SmallVector<Shift> shifts;
+  };
+  /// The position of the floor of which `extent` is a shift, and its offset.
+  std::optional<std::pair<size_t, int64_t>> findFloor(Extent extent) const;
+  int64_t getLeast(Extent extent) const;
+  /// `extent + offset`, if that has a floor and is known not to be negative.
+  std::optional<Extent> shift(Extent extent, int64_t offset);
+  void visitExpectation(Operation *op);
+
   ExtentSolver solver;
+  SmallVector<Floor> floors;
+  /// What the symbol of each shift adds to its source.
+  DenseMap<unsigned, int64_t> sourceOffsets;
   DenseMap<Value, Shape> shapes;
   /// The keys of `shapes` in order, for `Scope` to undo.
   SmallVector<Value> values;

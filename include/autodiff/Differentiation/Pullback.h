@@ -146,6 +146,9 @@ public:
   SmallVector<OpFoldResult> buildExtents(Value like);
   /// Whether `a` and `b` are known to have the same extent along `axis`.
   bool haveEqualExtents(Value a, Value b, unsigned axis) const;
+  /// How much longer `a` is than `b` along a dynamic `axis`, if that is known.
+  std::optional<int64_t> getExtentDifference(Value a, Value b,
+                                             unsigned axis) const;
 
   /// Builds a copy of `block` applied to `arguments` at the insertion point,
   /// followed by the copy's backward sweep. `seeds` has one cotangent, or null,

@@ -89,6 +89,9 @@ def VersionEntriesPass : TensorPass<"ad-version-entries", "::mlir::ModuleOp"> {
     first branch states that they are, and the second keeps the original body.
     Run it before `autodiff-reverse`.
 
+    If slices trim a `?` extent, the first branch also requires that it is long
+    enough for them. An argument that meets such a slice must have its extent.
+
     ```mlir
     // Before
     %r = autodiff.mul %x, %y : tensor<?xf32>
@@ -180,7 +183,8 @@ def StateLoopExtentsPass : TensorPass<"ad-state-loop-extents", "::mlir::ModuleOp
     The type of a carried tensor does not show that its `?` extents are the same
     on every trip. Where this pass can prove that, it says so with
     `autodiff.expect_shape`, in the body and after the loop. Lowering then needs
-    no run-time broadcast between that tensor and others of the same extent.
+    no run-time broadcast between that tensor and others of the same extent. The
+    pass does the same for slices and pads of an extent that has a lower bound.
 
     ```mlir
     // Before
