@@ -276,19 +276,21 @@ PartialShape ExtentAnalysis::getKnownBefore(Value value, Operation *op) {
   return known;
 }
 
-std::optional<Extent> ExtentAnalysis::getHeld(OpFoldResult index) {
+std::optional<Extent> ExtentAnalysis::getHeld(OpFoldResult index,
+                                              unsigned depth) {
   if (std::optional<int64_t> size = getConstantIntValue(index))
     return *size >= 0 ? std::optional<Extent>(*size) : std::nullopt;
   auto value = cast<Value>(index);
   if (auto converted = value.getDefiningOp<arith::IndexCastOp>();
       converted && (value.getType().isInteger(64) ||
                     converted.getIn().getType().isInteger(64)))
-    return getHeld(converted.getIn());
+    return getHeld(converted.getIn(), depth);
   if (Operation *op = value.getDefiningOp();
+      depth &&
       isa_and_present<arith::AddIOp, arith::SubIOp, arith::MaxSIOp>(op)) {
     std::optional<int64_t> constant = getConstantIntValue(op->getOperand(1));
     std::optional<Extent> held = constant && llvm::isInt<31>(*constant)
-                                     ? getHeld(op->getOperand(0))
+                                     ? getHeld(op->getOperand(0), depth - 1)
                                      : std::nullopt;
     if (!held || held->isStatic())
       return std::nullopt;

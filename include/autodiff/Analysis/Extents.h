@@ -63,8 +63,8 @@ public:
   void setBroadcast(Value result, ValueRange operands);
 
   /// The extent that `index` equals, if it is a constant, a `tensor.dim`, or a
-  /// known shift of one.
-  std::optional<Extent> getHeld(OpFoldResult index);
+  /// known shift of one that takes at most `depth` ops.
+  std::optional<Extent> getHeld(OpFoldResult index, unsigned depth = 4);
 
   bool areEqual(Extent a, Extent b) const;
   bool areEqual(ArrayRef<Extent> a, ArrayRef<Extent> b) const;
