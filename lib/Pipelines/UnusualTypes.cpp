@@ -11,6 +11,7 @@
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
@@ -51,7 +52,7 @@ static bool isTinyFloat(Type type) {
 
 static LogicalResult checkFloatTypes(Operation *op) {
   // A constant that was hoisted has lost its location, so its user is blamed.
-  if (op->hasTrait<OpTrait::ConstantLike>())
+  if (op->hasTrait<OpTrait::ConstantLike>() || isa<tensor::SplatOp>(op))
     return success();
   Type refused = findNumberType(op, [&](Type type) {
     return type.isTF32() || (isTinyFloat(type) && computes(op));

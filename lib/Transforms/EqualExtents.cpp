@@ -195,6 +195,10 @@ BroadcastAxes::Guess BroadcastAxes::find() {
 
   DenseMap<unsigned, std::pair<Axis, int64_t>> parties;
   for (auto [axis, extent] : axes) {
+    // The program itself requires that this equals an earlier axis.
+    if (extents.getSource(extent) !=
+        std::pair(Value(entry.getArgument(axis.first)), axis.second))
+      continue;
     SmallVector<ExtentAnalysis::Shift> shifts = extents.getShifts(extent);
     shifts.insert(shifts.begin(), {extent, 0});
     std::pair<Axis, int64_t> own(axis, 0);

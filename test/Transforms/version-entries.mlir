@@ -55,3 +55,11 @@ func.func @stencil(%x: !t, %weights: !t) -> !t {
   %r = autodiff.mul %sum, %weights : !t
   return %r : !t
 }
+
+// An upstream op requires equal extents, so one body is enough.
+// CHECK-LABEL: @required
+// CHECK-NEXT: arith.mulf
+func.func @required(%x: !t, %y: !t) -> !t {
+  %r = arith.mulf %x, %y : !t
+  return %r : !t
+}

@@ -440,12 +440,15 @@ void Launcher::mergeCopies(Index count, StringRef name, SymbolTable &symbols) {
   for (const Copies &copy : copies) {
     // Each task takes a range of the elements, and adds the copies in order.
     constexpr int64_t workPerElement = 8;
-    Index work = (count - 1) * copy.size * workPerElement;
-    Index block = roundUp(copy.size.ceilDiv(countTasks(work).max(1)).max(1),
-                          cacheLineBytes);
-    if (copy.size.getConstant().value_or(INT64_MAX) <= cacheLineBytes)
-      block = copy.size;
-    Index numBlocks = copy.size.ceilDiv(block);
+    Index work(builder, 0), numBlocks(builder, 1), block = copy.size;
+    ArrayRef<int64_t> shape =
+        cast<ShapedType>(copy.buffer.getType()).getShape();
+    if (getStaticVolume(shape).value_or(INT64_MAX) > cacheLineBytes) {
+      work = (count - 1) * copy.size * workPerElement;
+      block = roundUp(copy.size.ceilDiv(countTasks(work).max(1)).max(1),
+                      cacheLineBytes);
+      numBlocks = copy.size.ceilDiv(block);
+    }
     auto mergeBlock = [&](ValueRange number, ValueRange) {
       Index start = numBlocks.is(1) ? Index(builder, 0) : block * number[0];
       Extents extents = {count - 1, (copy.size - start).min(block)};
