@@ -13,6 +13,7 @@
 #include "autodiff/Kernel/Analysis/CostModel.h"
 #include "autodiff/Kernel/Analysis/Nests.h"
 #include "autodiff/Kernel/Transforms/Passes.h"
+#include "autodiff/Support/Index.h"
 #include "autodiff/Transforms/DeadCode.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
@@ -88,11 +89,33 @@ static bool refresh(OpBuilder &builder, Operation *op) {
   return replace(op, fresh);
 }
 
+/// Picks an element of a short row that a nest has in registers. A read would
+/// need the row in memory, and then the nest could not be vectorized.
+static bool selectElement(OpBuilder &outer, tensor::ExtractOp op,
+                          tensor::FromElementsOp row) {
+  auto nest = op->getParentOfType<NestOp>();
+  ValueRange elements = row.getElements();
+  if (!nest || nest != row->getParentOfType<NestOp>() || elements.empty() ||
+      !CostModel::isShort(std::ssize(elements)) ||
+      getConstantIntValues(getAsOpFoldResult(op.getIndices())))
+    return false;
+  ImplicitLocOpBuilder builder(op.getLoc(), outer);
+  Index position =
+      linearize(builder, op.getIndices(), getExtents(builder, row));
+  Value chosen = elements.front();
+  for (int64_t i : llvm::seq<int64_t>(1, std::ssize(elements)))
+    chosen =
+        arith::SelectOp::create(builder, position.eq(i), elements[i], chosen);
+  return replace(op, chosen);
+}
+
 /// Reads through splats, casts, and reshapes that only move axes of extent 1.
 static bool rewrite(OpBuilder &builder, tensor::ExtractOp op) {
   Operation *producer = op.getTensor().getDefiningOp();
   if (auto splat = dyn_cast_if_present<tensor::SplatOp>(producer))
     return replace(op, splat.getInput());
+  if (auto row = dyn_cast_if_present<tensor::FromElementsOp>(producer))
+    return selectElement(builder, op, row);
   if (!isa_and_present<tensor::CastOp, ReshapeOp>(producer))
     return false;
   Value source = producer->getOperand(0);

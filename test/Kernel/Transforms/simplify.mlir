@@ -135,3 +135,22 @@ func.func @repeated_value(%v: f32) -> tensor<9xf32> {
   }
   return %r : tensor<9xf32>
 }
+
+// A row in registers is not put in memory to look up one element.
+// CHECK-LABEL: @looked_up
+// CHECK-NOT: tensor.from_elements
+// CHECK: %[[IS1:.*]] = arith.cmpi eq, %[[PLACE:.*]], %c1
+// CHECK: %[[FIRST:.*]] = arith.select %[[IS1]], %arg2, %{{.*}} : f32
+// CHECK: %[[IS2:.*]] = arith.cmpi eq, %[[PLACE]], %c2
+// CHECK: arith.select %[[IS2]], %arg3, %[[FIRST]]
+func.func @looked_up(%x: tensor<9xf32>, %places: tensor<9xindex>, %b: f32, %c: f32) -> tensor<9xf32> {
+  %empty = tensor.empty() : tensor<9xf32>
+  %r = ad_kernel.nest (%i) in (9) outs(%d = %empty : tensor<9xf32>) {
+    %a = tensor.extract %x[%i] : tensor<9xf32>
+    %row = tensor.from_elements %a, %b, %c : tensor<3xf32>
+    %place = tensor.extract %places[%i] : tensor<9xindex>
+    %v = tensor.extract %row[%place] : tensor<3xf32>
+    ad_kernel.store assign %v, %d[%i] : memref<9xf32>
+  }
+  return %r : tensor<9xf32>
+}
