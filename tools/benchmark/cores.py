@@ -13,10 +13,11 @@ from library import Gradient, describe
 from workloads import WORKLOADS
 
 HERE = Path(__file__).resolve().parent
+CALLS = 9
 
 
 def count(name: str, build: Path, threads: int, folder: Path) -> tuple[float, ...]:
-    """The seconds of a call on one thread, and then the three sums of cores.c."""
+    """The seconds of the median call on one thread, and then its three sums of cores.c."""
     workload, code, library = WORKLOADS[name], folder / "code.o", folder / f"{name}.so"
     flags = ["--grad", f"--wrt={','.join(map(str, workload.wrt))}", "--emit=object", f"-o={code}"]
     source = workload.source().encode()
@@ -32,11 +33,15 @@ def count(name: str, build: Path, threads: int, folder: Path) -> tuple[float, ..
         sums = [ctypes.c_double.in_dll(gradient.library, name) for name in names]
         gradient(inputs)
         arguments = describe(inputs, [x.ctypes.data for x in inputs])
-        for each in sums:
-            each.value = 0
-        start = time.perf_counter()
-        gradient.call(arguments)
-        return time.perf_counter() - start, *(each.value for each in sums)
+        calls = []
+        for _ in range(CALLS):
+            for each in sums:
+                each.value = 0
+            start = time.perf_counter()
+            results = gradient.call(arguments)
+            calls.append((time.perf_counter() - start, *(each.value for each in sums)))
+            gradient.release(results)
+        return sorted(calls)[CALLS // 2]
 
 
 def main() -> None:

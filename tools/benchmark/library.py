@@ -63,6 +63,10 @@ class Gradient:
             raise CallError(self.library.autodiffContextError(self.context).decode())
         return results
 
+    def release(self, results: Any) -> None:
+        for result in results:
+            self.library.autodiffTensorRelease(self.context, ctypes.byref(result))
+
     def __call__(self, inputs: Sequence[Array]) -> list[Array]:
         """Calls it on arrays of the host."""
         arrays = [np.asarray(x, order="C") for x in inputs]
@@ -70,5 +74,5 @@ class Gradient:
         outputs = [r.empty_like() for r in results]
         for output, result in zip(outputs, results, strict=True):
             ctypes.memmove(output.ctypes.data, result.data, output.nbytes)
-            self.library.autodiffTensorRelease(self.context, ctypes.byref(result))
+        self.release(results)
         return outputs

@@ -183,6 +183,11 @@ static void cutForThreads(Pieces &pieces, const Contraction &contraction,
     bool canCutRows = pieceRows >= (isNeeded ? rowStep : kAmpleRows);
     bool canCutColumns =
         pieceColumns >= std::max(plan.columnStep, isNeeded ? 0 : kAmpleColumns);
+    if (!canCutRows && !canCutColumns && factor > 2) {
+      // Halves still feed most of the threads.
+      threads = int64_t(std::bit_floor(uint64_t(threads)));
+      continue;
+    }
     if ((!canCutRows && !canCutColumns) || (!isNeeded && total * factor > most))
       break;
     bool cutsRows = canCutRows && (!canCutColumns || pieceRows > pieceColumns);

@@ -470,8 +470,13 @@ static bool run(const Convolution &whole, int64_t count) {
     if (!Winograd(piece).run())
       isFinite = false;
   };
-  // With far more threads than pieces, the threads share each piece.
-  if (Frame::current().getNumThreads() < 4 * pieces.size() && pieces.size() > 1)
+  // The threads share each piece, if that keeps far more of them busy. A piece
+  // makes a few launches, and so needs this much work for each thread.
+  constexpr double kLeastSharedCost = 1 << 19;
+  double numSharing =
+      std::min<double>(Frame::current().getNumThreads(),
+                       pieces.get(0).estimateCost() / kLeastSharedCost);
+  if (numSharing < 4 * double(pieces.size()) && pieces.size() > 1)
     launch(pieces.size(), 0, runPiece);
   else
     for (int64_t index = 0; index < pieces.size(); ++index)

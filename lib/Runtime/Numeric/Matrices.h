@@ -184,7 +184,11 @@ void solveTriangle(Factor<E> t, int64_t n, bool isLower, bool isUnit, Rows<E> x,
   // Each task takes some columns through the whole solve, in a dense copy.
   constexpr int64_t kTaskColumns =
       std::max<int64_t>(1, 4 * kVectorBytes / sizeof(E));
-  if (!kHasLanes<E> && k > 4 * kTaskColumns) {
+  // If those are few, a large triangle is halved first, since all threads can
+  // share the products between its halves.
+  constexpr int64_t kAmpleTasks = 64, kMostTaskRows = 8 * kSmall;
+  if (!kHasLanes<E> && k > 4 * kTaskColumns &&
+      (n <= kMostTaskRows || k >= kAmpleTasks * kTaskColumns)) {
     return launch(
         (k + kTaskColumns - 1) / kTaskColumns, n * kTaskColumns * sizeof(E),
         [&](int64_t task, void *scratch) {

@@ -7,7 +7,6 @@
 #include "OwnedScatters.h"
 
 #include "Tasks.h"
-#include "autodiff/Kernel/Analysis/CostModel.h"
 #include "autodiff/Kernel/Analysis/Nests.h"
 #include "autodiff/Kernel/Analysis/Variation.h"
 #include "autodiff/Kernel/IR/Hints.h"
@@ -23,8 +22,8 @@ using arith::AtomicRMWKind;
 /// Grouping costs as much for each row as adding about this many elements.
 static constexpr int64_t minRowLength = 32;
 /// The scatter must be worth this many tasks. Private copies are faster than
-/// grouping, if it is worth this many of those.
-static constexpr int64_t minTasks = 16, minCopies = 4;
+/// grouping, and keep many threads busy if it is worth this many of those.
+static constexpr int64_t minTasks = 16, minCopies = 64;
 
 /// The only store of `nest`, if it adds each row of the updates to a row that
 /// all but the last loop look up.
@@ -142,12 +141,8 @@ void kernel::groupScatterByOwners(NestOp nest) {
   ImplicitLocOpBuilder builder(nest.getLoc(), nest);
   Index work(builder, planTasks(nest)->work);
   Index size = product(builder, getExtents(builder, store.getDest()));
-  // One core is faster at a table that stays in its cache.
-  Index bytes = size * getElementBytes(store.getValue().getType());
-  Value isBetter = bytes.gt(2 * Target::get(nest).l2Bytes);
-  for (Value condition : {countTasks(work).ge(minTasks),
-                          countCopies(work, size + 1).lt(minCopies)})
-    isBetter = builder.createOrFold<arith::AndIOp>(isBetter, condition);
+  Value isBetter = builder.createOrFold<arith::AndIOp>(
+      countTasks(work).ge(minTasks), countCopies(work, size + 1).lt(minCopies));
   if (matchPattern(isBetter, m_Zero()))
     return;
   if (matchPattern(isBetter, m_One())) {
