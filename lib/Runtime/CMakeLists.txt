@@ -40,6 +40,7 @@ set(sources
   Numeric/Lapack.cpp
   Numeric/Numeric.cpp
   Runtime.cpp
+  Scatters.cpp
   SmallLaunches.cpp
   Sorting.cpp
   Sparsity/Colouring.cpp

@@ -52,3 +52,16 @@ func.func @g(%a: !matrix, %x: tensor<8xf32>) -> tensor<f32> {
 // ENTRIES: ad_kernel.nest (%[[ENTRY:[^,]*]]) in (%{{.*}}) outs(%[[Y:.*]] = %{{.*}} : tensor<8xf32>)
 // ENTRIES-NOT: ad_kernel.sparse_row
 // ENTRIES: ad_kernel.store addf %{{.*}}, %[[Y]]
+
+// A factor whose rows are gathered is first copied so that they are contiguous. That copy is not inlined.
+// RUN: autodiff-opt %s --autodiff-decompose --convert-autodiff-to-kernel=sparse-products=transpose --ad-simplify \
+// RUN:   --ad-inline-maps --ad-choose-layouts | FileCheck %s --check-prefix=LAYOUT
+// LAYOUT-LABEL: @sampled
+// LAYOUT: %[[COPY:.*]] = ad_kernel.nest {{.*}} in (8, 32)
+// LAYOUT: ad_kernel.store assign {{.*}} {ad_kernel.relayout} : memref<8x32xf32>
+// LAYOUT: tensor.extract %[[COPY]]
+func.func @sampled(%like: !matrix, %a: tensor<8x32xf32>, %b: tensor<32x8xf32>) -> tensor<?xf32> {
+  %0 = autodiff.sddmm %like, %a, %b : !matrix, tensor<8x32xf32>, tensor<32x8xf32>
+  %1 = autodiff.sparse_values %0 : !matrix
+  return %1 : tensor<?xf32>
+}

@@ -38,6 +38,23 @@ void autodiffRtGroupKeys(const int64_t *keys, int64_t count, int64_t extent,
                          int64_t *indptr, int64_t *order);
 enum { AutodiffRtNumKeyGroups = 256 };
 
+/// Decides how the threads will share `autodiffRtScatterProduct` on this
+/// matrix, which `repeats` if a loop multiplies by it. `plan` has a header of
+/// this many 64-bit words, and two more for each entry.
+enum { AutodiffRtScatterPlanHeader = AutodiffRtNumKeyGroups + 2 };
+void autodiffRtPlanScatter(int64_t type, const int64_t *keys,
+                           const int32_t *sources, const void *values,
+                           int64_t count, int64_t extent, int64_t repeats,
+                           void *plan);
+
+/// Sums each `values[i] * vector[sources[i]]` into `sums[keys[i]]`. `type` is
+/// `AutodiffF32` or `AutodiffF64`. The sums are taken in `double`, and do not
+/// depend on the plan.
+void autodiffRtScatterProduct(int64_t type, const void *plan,
+                              const int32_t *keys, const int32_t *sources,
+                              const void *values, int64_t count,
+                              const void *vector, int64_t extent, void *sums);
+
 /// For each row of `keys`, the positions that sort it. Equal keys keep their
 /// order.
 void autodiffRtSortRows(const int64_t *keys, int64_t numRows, int64_t length,

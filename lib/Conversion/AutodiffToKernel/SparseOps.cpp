@@ -13,8 +13,10 @@
 #include "Sparse.h"
 #include "autodiff/IR/Ops.h"
 #include "autodiff/Kernel/IR/Hints.h"
+#include "autodiff/Runtime/Library.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SparseTensor/IR/SparseTensor.h"
+#include "mlir/Interfaces/LoopLikeInterface.h"
 
 namespace mlir::autodiff::lowering {
 
@@ -135,6 +137,8 @@ struct DenseFactor {
     Scalar element = b.read(tensor, place).widen();
     return isAdjoint ? conj(element) : element;
   }
+  /// The same matrix, stored so that it is contiguous along `axis`.
+  DenseFactor layOutAlong(Lowering &b, unsigned axis) const;
 
   Value tensor;
   bool isAdjoint;
@@ -147,6 +151,23 @@ struct Rows {
   Value origins = {};
 };
 } // namespace
+
+DenseFactor DenseFactor::layOutAlong(Lowering &b, unsigned axis) const {
+  Extents shape = b.getExtents(tensor);
+  if (b.shared.sparseProducts != SparseProducts::Transpose ||
+      shape.size() != 2 || (axis ^ isAdjoint) == 1 ||
+      llvm::any_of(shape, isOneInteger))
+    return *this;
+  std::swap(shape[0], shape[1]);
+  Value adjoint = b.update(
+      b.empty(shape, getElementTypeOrSelf(tensor)), shape,
+      [&](ValueRange point, Value dest) {
+        Scalar element = conj(b.read(tensor, {point[1], point[0]}));
+        kernel::StoreOp::create(b, AtomicRMWKind::assign, element, dest, point)
+            ->setDiscardableAttr(kernel::kRelayoutAttrName, b.getUnitAttr());
+      });
+  return {adjoint, !isAdjoint};
+}
 
 static Rows transpose(Lowering &b, Value matrix) {
   Sparse a(b, matrix);
@@ -227,6 +248,9 @@ public:
 private:
   /// Adds each entry's terms to their places, in the order of storage.
   Value scatter();
+  /// The same for one long column, in the runtime. Private copies of that would
+  /// leave a nest few tasks. Returns null if the runtime has no such routine.
+  Value tryScatteringInRuntime();
   /// Makes all terms of a product with one column, and then sums each row's. So
   /// the gathers need not wait for a row to end.
   Value sumTerms();
@@ -249,7 +273,8 @@ private:
 } // namespace
 
 SparseProduct::SparseProduct(Lowering &b, SparseMatmulOp op)
-    : b(b), op(op), a(b, op.getA()), dense{op.getB(), op.getAdjointB()},
+    : b(b), op(op), a(b, op.getA()),
+      dense(DenseFactor{op.getB(), op.getAdjointB()}.layOutAlong(b, 1)),
       rowAxis(op.getAdjointA()),
       type(getComputeType(b.getResultElementType())) {
   Extents shape = b.getResultShape();
@@ -277,6 +302,37 @@ Value SparseProduct::scatter() {
     add(getTerm(b.read(a.values, point[0]), place[1 - rowAxis], column), dest,
         place[rowAxis], column);
   });
+}
+
+Value SparseProduct::tryScatteringInRuntime() {
+  constexpr int64_t kLeastExtent = 4096;
+  auto fits = [](OpFoldResult extent) {
+    return getConstantIntValue(extent).value_or(INT64_MAX) <= INT32_MAX;
+  };
+  OpFoldResult extent = a.shape[rowAxis];
+  if (!isa<Float32Type, Float64Type>(b.getResultElementType()) ||
+      !llvm::all_of(a.shape, fits) ||
+      *getConstantIntValue(extent) < kLeastExtent)
+    return nullptr;
+  auto loop = op->getParentOfType<LoopLikeOpInterface>();
+  bool repeats = loop && loop.isDefinedOutsideOfLoop(op.getA());
+  Value sources = a.getCoordinates(0);
+  auto buildPlan = [&](Lowering &there) {
+    Index count = there.index(there.getExtents(sources).front());
+    return there.callLibrary(
+        "autodiffRtPlanScatter",
+        {getLibraryType(there, type), a.stored.back(), sources, a.values, count,
+         extent, there.index(int64_t(repeats))},
+        {{{count * 2 + int64_t(AutodiffRtScatterPlanHeader)},
+          there.getI64Type()}});
+  };
+  Value plan = derive(b, op.getA(), "scatter", buildPlan).front();
+  return b
+      .callLibrary("autodiffRtScatterProduct",
+                   {getLibraryType(b, type), plan, a.getCoordinates(1), sources,
+                    a.values, a.getNumEntries(), dense.tensor, extent},
+                   {{b.getResultShape(), type}})
+      .front();
 }
 
 Value SparseProduct::sumTerms() {
@@ -342,10 +398,13 @@ Value SparseProduct::build() {
   };
   if (method != SparseProducts::Transpose)
     return isByRows && a.format.hasRows ? gather(getRows()) : scatter();
+  if (!llvm::all_of(columns, isOneInteger))
+    return gather(getRows(), findCompanion(op));
+  if (isByRows)
+    return sumTerms();
   // With one column, a scatter moves no more memory than a gather does.
-  if (llvm::all_of(columns, isOneInteger))
-    return isByRows ? sumTerms() : scatter();
-  return gather(getRows(), findCompanion(op));
+  Value sums = tryScatteringInRuntime();
+  return sums ? sums : scatter();
 }
 
 static Value lowerSparseMatmul(Lowering &b, SparseMatmulOp op) {
@@ -363,8 +422,9 @@ static Value lowerSddmm(Lowering &b, SddmmOp op) {
     b.shared.derived.erase(done);
     return withValues(b, like, sums);
   }
-  DenseFactor left{op.getA(), op.getAdjointA()},
-      right{op.getB(), op.getAdjointB()};
+  DenseFactor left = DenseFactor{op.getA(), op.getAdjointA()}.layOutAlong(b, 1),
+              right =
+                  DenseFactor{op.getB(), op.getAdjointB()}.layOutAlong(b, 0);
   OpFoldResult inner = left.getExtent(b, 1);
   Type type = getComputeType(b.getResultElementType());
   auto term = [&](Value entry, Value between) {

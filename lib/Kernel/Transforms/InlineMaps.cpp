@@ -9,6 +9,7 @@
 #include "autodiff/Kernel/Analysis/CostModel.h"
 #include "autodiff/Kernel/Analysis/Nests.h"
 #include "autodiff/Kernel/Analysis/Variation.h"
+#include "autodiff/Kernel/IR/Hints.h"
 #include "autodiff/Kernel/Transforms/Passes.h"
 #include "autodiff/Support/Index.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
@@ -549,7 +550,7 @@ struct InlineMapsPass : autodiff::impl::InlineMapsPassBase<InlineMapsPass> {
     // its final place.
     for (NestOp nest : llvm::reverse(nests)) {
       StoreOp store = matchMap(nest);
-      if (!store ||
+      if (!store || store->hasAttr(kRelayoutAttrName) ||
           succeeded(Map(nest, store).tryFoldingIntoContractions(updated)))
         continue;
       Map map(nest, store);

@@ -9,6 +9,7 @@
 #include "autodiff/Kernel/Analysis/CostModel.h"
 #include "autodiff/Kernel/Analysis/LinearAccess.h"
 #include "autodiff/Kernel/Analysis/Variation.h"
+#include "autodiff/Kernel/IR/Hints.h"
 #include "autodiff/Kernel/Transforms/Passes.h"
 #include "autodiff/Support/Contraction.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
@@ -63,9 +64,15 @@ static LogicalResult findVersions(FreeLayouts::Versions &versions) {
   return success();
 }
 
+static bool isRelayout(NestOp nest) {
+  StoreOp store = matchMap(nest);
+  return store && store->hasAttr(kRelayoutAttrName);
+}
+
 FreeLayouts::FreeLayouts(Operation *root) {
   root->walk([&](Operation *op) {
-    if (!isa<NestOp>(op) && !takesAnyLayout(op))
+    auto nest = dyn_cast<NestOp>(op);
+    if (nest ? isRelayout(nest) : !takesAnyLayout(op))
       return;
     for (OpResult result : op->getResults()) {
       Versions versions = {result};

@@ -22,6 +22,10 @@ inline constexpr StringLiteral kExclusiveAttrName = "ad_kernel.exclusive";
 /// saving.
 inline constexpr StringLiteral kResidualAttrName = "ad_kernel.residual";
 
+/// On the store of a map that copies a tensor into a better layout. Inlining
+/// the map would undo that.
+inline constexpr StringLiteral kRelayoutAttrName = "ad_kernel.relayout";
+
 /// On an `scf.if` without results or an `else`, promises that running its body
 /// changes nothing where the condition is false. A vector then needs no mask.
 inline constexpr StringLiteral kOptionalAttrName = "ad_kernel.optional";
