@@ -13,7 +13,8 @@ namespace mlir::autodiff::kernel {
 
 /// Turns each `arith.select` of `block` into an `scf.if`, if much arithmetic
 /// serves only one of its arms. A vector then skips an arm that no lane takes,
-/// such as the reflection of `lgamma` for negative arguments.
+/// such as the reflection of `lgamma` for negative arguments. Cheap ops that
+/// only such second arms need are repeated in each.
 void branchAroundCostlyArms(Block &block);
 
 /// The arithmetic cost in `root` of the costly second arms that stand in for a

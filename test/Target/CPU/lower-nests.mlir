@@ -122,6 +122,36 @@ func.func @costly_arm(%x: memref<64xf32>, %y: memref<64xf32>, %limit: f32) {
 
 // -----
 
+// What only two fall-backs need is repeated in each, and so skipped with them.
+// CHECK-LABEL: @shared_by_fall_backs
+// VECTOR-NOT: math.absf
+// VECTOR: scf.if {{.*}} -> (vector<16xf32>)
+// VECTOR: math.absf
+// VECTOR-NEXT: math.sin
+// VECTOR: scf.if {{.*}} -> (vector<16xf32>)
+// VECTOR: math.absf
+// VECTOR-NEXT: math.cos
+func.func @shared_by_fall_backs(%x: memref<64xf32>, %y: memref<64xf32>, %limit: f32) {
+  ad_kernel.nest (%i) in (64) {
+    %v = memref.load %x[%i] : memref<64xf32>
+    %small = arith.cmpf olt, %v, %limit : f32
+    %shared = math.absf %v : f32
+    %0 = math.sin %shared : f32
+    %1 = math.log %0 : f32
+    %2 = math.erf %1 : f32
+    %first = arith.select %small, %v, %2 : f32
+    %3 = math.cos %shared : f32
+    %4 = math.log %3 : f32
+    %5 = math.erf %4 : f32
+    %second = arith.select %small, %limit, %5 : f32
+    %r = arith.addf %first, %second : f32
+    ad_kernel.store assign %r, %y[%i] : memref<64xf32>
+  }
+  return
+}
+
+// -----
+
 // Only the first vector of a shifted read tests for the border.
 // CHECK-LABEL: @interior
 // VECTOR: vector.maskedload %arg0
