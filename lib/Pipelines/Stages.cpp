@@ -93,6 +93,7 @@ void autodiff::addKernelFormation(OpPassManager &functions, bool tuned,
     functions.addPass(createChooseLayoutsPass());
     functions.addPass(createSkipZerosPass());
     functions.addPass(createPackInvariantsPass());
+    functions.addPass(createReadFromTapesPass());
   }
   if (tuned)
     functions.addPass(createFreeEarlyPass());

@@ -14,6 +14,7 @@ add_autodiff_layer(AutodiffKernelTransforms
   Outlining.cpp
   PackInvariants.cpp
   Ranges.cpp
+  ReadFromTapes.cpp
   ScalarizeLoops.cpp
   ShortAxes.cpp
   Simplify.cpp

@@ -362,6 +362,26 @@ def FreeEarlyPass : KernelPass<"free-early"> {
   }];
 }
 
+def ReadFromTapesPass : KernelPass<"read-from-tapes"> {
+  let summary = "Stores a loop's residual on its tape alone";
+  let description = [{
+    A nest may store a tensor twice: for the rest of the iteration, and on a tape
+    for the gradient. This pass makes the iteration read it from the tape, after which
+    `ad-simplify` drops the other copy.
+
+    ```mlir
+    %y, %tape = ad_kernel.nest (%i) in (512) outs(%d = ..., %t = ...) {
+      ad_kernel.store assign %v, %d[%i] : memref<512xf32>
+      ad_kernel.store assign %v, %t[%step, %i] : memref<8x512xf32>
+    }
+    // Before
+    ... tensor.extract %y[%j] : tensor<512xf32>
+    // After
+    ... tensor.extract %tape[%step, %j] : tensor<8x512xf32>
+    ```
+  }];
+}
+
 def FusePass : KernelPass<"fuse"> {
   let summary = "Merges nests that share their leading loops";
   let description = [{
