@@ -44,6 +44,7 @@ with scratch_folder():
         write(f"gpu_check/test/Made/{name}.py", f"{preamble}harness.expect({identity!r}, [1.0], [{result}])")
     output = check("--emulator", "Made", "heat", status=1)
     assert "Made/wrong.py: failed" in output and "emulated GPU: result 0 at [] is 1.0" in output, output
+    assert "heat: jax on cpu" in output and "heat: eager torch on cpu" in output and "lead" not in output, output
     assert "heat: agrees; emulated in" in output and "cuda-emulated: 2 passed, 1 failed, 0 out of time" in output, output
     write("gpu_check/test/Made/wrong.py", f"{preamble}import time; time.sleep(1000)")
     assert "0 passed, 0 failed, 1 out of time" in check("--emulator", "Made/wrong.py", "--seconds=1", status=1)

@@ -18,7 +18,7 @@ import numpy as np
 import semirings as s
 import stock
 from batch import Batch
-from harness import assert_all_close
+from harness import GPU_ALONE, assert_all_close
 
 MAPS = ["i->i", "ij->ij", "ij->ji", "i,i->i", "ij,ij->ij", "ij,ij->ij", "ij,j->ij", "ij,ij,ij->ij"]
 REDUCTIONS = ["i->", "ij->i", "ij->j", "ij->", "ijk->ik", "ij,j->i", "ij,i->j", "ij,ij->i", "ik,kj->ij", "ik,kj->ij"]
@@ -124,11 +124,12 @@ def main():
         with Batch() as batch:
             for seed in some:
                 kernel, values, is_comparable = generate(seed)
-                tally[compare_with_sparsifier(seed, kernel, values) if is_comparable else "beyond the sparsifier"] += 1
+                compares = is_comparable and not GPU_ALONE
+                tally[compare_with_sparsifier(seed, kernel, values) if compares else "without the sparsifier"] += 1
                 source = f"// seed {seed}\n{kernel.emit()}"
                 batch.gradients(source, values, kernel.evaluate, order=1 + (seed % 3 == 0), jvp=seed % 3 == 1)
     print(f"{options.count} kernels pass:", ", ".join(f"{count} {what}" for what, count in tally.most_common()))
-    assert 4 * tally["agree with the sparsifier"] >= options.count - 3, "the sparsifier is hardly compared"
+    assert GPU_ALONE or 4 * tally["agree with the sparsifier"] >= options.count - 3, "the sparsifier is hardly compared"
 
 
 if __name__ == "__main__":

@@ -23,7 +23,8 @@ CONFIGURATIONS = {"tuned": [], "-O0": ["-O0"], "emulated GPU": ["--target=cuda-e
 # is the only one. With "assemble", ptxas must accept the kernels of each.
 GPU = os.environ.get("AUTODIFF_TEST_GPU")
 GPU_TARGET = "cuda" if GPU in ("run", "only") else "cuda-emulated"
-if GPU in ("only", "emulated"):
+GPU_ALONE = GPU in ("only", "emulated")
+if GPU_ALONE:
     CONFIGURATIONS.clear()
 CONFIGURATIONS["GPU" if GPU_TARGET == "cuda" else "emulated GPU"] = [f"--target={GPU_TARGET}"]
 if os.environ.get("AUTODIFF_TEST_BACKEND") == "upstream":

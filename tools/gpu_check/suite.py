@@ -12,13 +12,13 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
-# A test reaches the GPU through one of these parts of test/Support.
+# A test reaches the GPU through one of these parts of test/Support. A batch with a runner of its
+# own does not.
 USES_GPU = re.compile(
-    r"^(from (batch|devices|members) import|import harness|"
+    r"\bBatch\((?!runner=)|^(from (devices|members) import|import harness|"
     r"from harness import .*\b(expect|expect_error|run|CONFIGURATIONS|GPU_TARGET)\b)",
     re.MULTILINE,
 )
-NEEDS_LLVM = re.compile(r"^import stock", re.MULTILINE)
 
 
 def find_tests(root: Path) -> dict[str, str]:
@@ -27,7 +27,7 @@ def find_tests(root: Path) -> dict[str, str]:
     for path in sorted(root.glob("test/**/*.py")):
         text = path.read_text()
         line = re.search(r"^# RUN: (.*)", text, re.MULTILINE)
-        if not line or not USES_GPU.search(text) or NEEDS_LLVM.search(text):
+        if not line or not USES_GPU.search(text):
             continue
         toolkit = os.environ.get("CUDA_HOME", "/usr/local/cuda")
         words = {"python": sys.executable, "s": path, "source": root, "toolkit": toolkit}

@@ -70,19 +70,22 @@ def start_own(target: str, calls: int, name: str, folder: Path) -> subprocess.Po
     return start([sys.executable, script, name, str(calls), folder, target], {})
 
 
-def start_other(peer: str, calls: int, name: str, folder: Path) -> subprocess.Popen[str]:
+def start_other(peer: str, device: str, calls: int, name: str, folder: Path) -> subprocess.Popen[str]:
     """PyTorch runs eagerly what it would take too long to compile."""
     if peer == "torch.compile" and name in PEERS[peer].skips:
         peer, calls = "torch", min(calls, MAX_EAGER_CALLS)
-    return start_peer(peer, name, calls, folder, "cuda")
+    return start_peer(peer, name, calls, folder, device)
 
 
-def compare(own: dict[str, Measurement], calls: int, deadline: float) -> None:
-    """Prints the times of the peers that are installed, and the lead over the faster."""
+def compare(own: dict[str, Measurement], device: str, calls: int, deadline: float) -> None:
+    """Prints the times of the peers that are installed, and on a GPU the lead over the faster."""
     fastest: dict[str, float] = {}
     for peer, share in ("jax", 0.35), ("torch.compile", 1):
         names = list(own) if PEERS[peer].version() else []
-        for name, outcome in time_all(names, partial(start_other, peer, calls), share, deadline):
+        if device == "cpu":
+            names = [x for x in names if peer != "jax" or x not in PEERS[peer].skips]
+        begin = partial(start_other, peer, device, calls)
+        for name, outcome in time_all(names, begin, share, deadline):
             who = "eager torch" if peer != "jax" and name in PEERS[peer].skips else peer
             try:
                 if isinstance(outcome, BenchmarkError):
@@ -93,9 +96,10 @@ def compare(own: dict[str, Measurement], calls: int, deadline: float) -> None:
                     f"{name}: {who} has no time ({str(error).splitlines()[-1][:200]})", flush=True
                 )
                 continue
-            print(f"{name}: {who} {outcome.median_ms:.3f} ms", flush=True)
+            print(f"{name}: {who} on {device} {outcome.median_ms:.3f} ms", flush=True)
             fastest[name] = min(fastest.get(name, math.inf), outcome.median_ms)
-    if leads := {name: ms / own[name].median_ms for name, ms in fastest.items()}:
+    leads = {name: ms / own[name].median_ms for name, ms in fastest.items()}
+    if leads and device == "cuda":
         print("lead:", ", ".join(f"{name} {lead:.2f}x" for name, lead in leads.items()))
         print(f"geometric mean {statistics.geometric_mean(leads.values()):.2f}x")
 
@@ -118,4 +122,4 @@ def time_programs(
             print(f"{name}: agrees; {who} {outcome.median_ms:.3f} ms", flush=True)
             yield "passed"
     if has_peers:
-        compare(own, calls, deadline)
+        compare(own, "cuda" if target == "cuda" else "cpu", calls, deadline)

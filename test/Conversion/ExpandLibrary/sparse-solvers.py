@@ -4,10 +4,12 @@
 import stock
 from batch import Batch
 from commands import start
+from harness import GPU_ALONE
 from sparse_systems import check_derivatives
 
-with Batch(runner=lambda *given: stock.run(*given, options="sparse-arrays")) as batch:
-    check_derivatives(batch, "f8", "csr")
+if not GPU_ALONE:
+    with Batch(runner=lambda *given: stock.run(*given, options="sparse-arrays")) as batch:
+        check_derivatives(batch, "f8", "csr")
 # Our own pipeline of upstream's passes calls the runtime's solvers.
 with Batch() as batch:
     check_derivatives(batch, "c16", "csr")
