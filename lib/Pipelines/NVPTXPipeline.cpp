@@ -130,7 +130,7 @@ static void addKernels(OpPassManager &manager, ArrayRef<std::string> entries,
   manager.addPass(createInsertPollsPass());
   manager.addNestedPass<gpu::GPUModuleOp>(createLowerNestsPass());
   if (tuned)
-    manager.addNestedPass<gpu::GPUModuleOp>(createNarrowIndicesPass());
+    manager.addPass(createNarrowIndicesPass());
 }
 
 void autodiff::buildNVPTXPipeline(OpPassManager &manager,

@@ -6,6 +6,7 @@ add_autodiff_layer(AutodiffTargetGPU
   Factorizations.cpp
   Fourier.cpp
   Gemm.cpp
+  IndexBounds.cpp
   KeepScalars.cpp
   Kernel.cpp
   Layout.cpp

@@ -4,12 +4,14 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "IndexBounds.h"
 #include "autodiff/Target/GPU/Passes.h"
 #include "mlir/Analysis/DataFlow/IntegerRangeAnalysis.h"
 #include "mlir/Analysis/DataFlow/Utils.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/Matchers.h"
 
 namespace mlir::autodiff {
 #define GEN_PASS_DEF_NARROWINDICESPASS
@@ -17,125 +19,151 @@ namespace mlir::autodiff {
 } // namespace mlir::autodiff
 
 using namespace mlir;
+using namespace mlir::autodiff::kernel;
 
-namespace {
-/// Computes indices in `i32`. Each gets a cast back to `index`, which the next
-/// narrow op looks through.
-class Narrower {
-public:
-  /// Finds the indices in `root` that fit.
-  LogicalResult analyze(Operation *root);
-  void narrow(Operation *op);
-  void narrow(scf::ForOp loop);
+/// A kernel gets a second version only if that has this many more narrow ops.
+static constexpr size_t minGainOfVersion = 12;
 
-private:
-  bool fits(Value value) const {
-    return !value.getType().isIndex() || bounds.contains(value);
-  }
-  Value getNarrow(OpBuilder &builder, Value value);
-  /// Changes the type of `value` to `i32`, and gives its users a cast.
-  void retype(OpBuilder &builder, Value value);
+//===----------------------------------------------------------------------===//
+// Choosing
+//===----------------------------------------------------------------------===//
 
-  /// The greatest value of each index that fits.
-  DenseMap<Value, int64_t> bounds;
-  DenseMap<Value, Value> narrowed;
-};
-} // namespace
+static bool isSumOrProduct(Operation *op) {
+  return isa<arith::AddIOp, arith::SubIOp, arith::MulIOp>(op);
+}
 
-LogicalResult Narrower::analyze(Operation *root) {
-  DataFlowSolver solver;
-  dataflow::loadBaselineAnalyses(solver);
-  solver.load<dataflow::IntegerRangeAnalysis>();
-  if (failed(solver.initializeAndRun(root)))
-    return failure();
-  auto record = [&](Value value) {
-    const auto *lattice =
-        solver.lookupState<dataflow::IntegerValueRangeLattice>(value);
-    if (!value.getType().isIndex() || !lattice ||
-        lattice->getValue().isUninitialized())
+/// The ops of `kernel` that are faster in 32 bits, in order.
+///
+/// LLVM sees that accesses are adjacent, and makes a vector of them, only if
+/// they differ by constants that are added in 64 bits. So a sum stays wide from
+/// its first constant term on. The counter of a loop that LLVM may unroll is a
+/// constant too.
+static SmallVector<Operation *> findCandidates(gpu::GPUFuncOp kernel) {
+  SmallVector<Operation *> candidates;
+  DenseSet<Value> offsets;
+  kernel.walk<WalkOrder::PreOrder>([&](Operation *op) {
+    if (auto loop = dyn_cast<scf::ForOp>(op)) {
+      if (loop.getStaticTripCount())
+        offsets.insert(loop.getInductionVar());
+      else if (loop.getStep().getType().isIndex() && !loop.getUnsignedCmp())
+        candidates.push_back(op);
       return;
-    const ConstantIntRanges &range = lattice->getValue().getValue();
-    if (range.smin().isSignedIntN(32) && range.smax().isSignedIntN(32))
-      bounds[value] = range.smax().getSExtValue();
-  };
-  root->walk([&](Operation *op) {
-    llvm::for_each(op->getResults(), record);
-    if (auto loop = dyn_cast<scf::ForOp>(op))
-      record(loop.getInductionVar());
+    }
+    if (!isSumOrProduct(op) &&
+        !isa<arith::DivSIOp, arith::RemSIOp, arith::MinSIOp, arith::MaxSIOp,
+             arith::AndIOp, arith::OrIOp, arith::XOrIOp, arith::CmpIOp,
+             arith::SelectOp>(op))
+      return;
+    auto isOffset = [&](Value operand) {
+      return offsets.contains(operand) ||
+             (!isa<arith::MulIOp>(op) && matchPattern(operand, m_Constant()));
+    };
+    if (isSumOrProduct(op) && llvm::any_of(op->getOperands(), isOffset))
+      offsets.insert(op->getResult(0));
+    else if (op->getOperand(1).getType().isIndex())
+      candidates.push_back(op);
   });
-  return success();
+  return candidates;
 }
 
-Value Narrower::getNarrow(OpBuilder &builder, Value value) {
-  if (!value.getType().isIndex())
-    return value;
-  if (Value narrow = narrowed.lookup(value))
-    return narrow;
-  return builder.createOrFold<arith::IndexCastOp>(value.getLoc(),
-                                                  builder.getI32Type(), value);
+/// Whether `fits` holds for the loop `op`, or else for each of its indices.
+static bool allFit(Operation *op, auto fits) {
+  if (auto loop = dyn_cast<scf::ForOp>(op))
+    return fits(loop);
+  return llvm::all_of(
+      llvm::concat<Value>(op->getResults(), op->getOperands()),
+      [&](Value value) { return !value.getType().isIndex() || fits(value); });
 }
 
-void Narrower::retype(OpBuilder &builder, Value value) {
-  value.setType(builder.getI32Type());
-  auto cast = arith::IndexCastOp::create(builder, value.getLoc(),
-                                         builder.getIndexType(), value);
-  value.replaceAllUsesExcept(cast, cast);
-  narrowed[cast] = value;
-  bounds[cast] = bounds.lookup(value);
+//===----------------------------------------------------------------------===//
+// Rewriting
+//===----------------------------------------------------------------------===//
+
+/// Launches `kernel` only if `condition` holds, and otherwise a copy of it.
+static void keepWideCopy(gpu::LaunchFuncOp launch, gpu::GPUFuncOp kernel,
+                         Value condition, SymbolTable &module) {
+  auto wide = cast<gpu::GPUFuncOp>(kernel->clone());
+  wide.setName((kernel.getName() + "_wide").str());
+  StringAttr name = module.insert(wide, kernel->getIterator());
+  OpBuilder builder(launch);
+  auto branch = scf::IfOp::create(builder, launch.getLoc(), condition,
+                                  /*withElseRegion=*/true);
+  launch->moveBefore(branch.thenYield());
+  builder.setInsertionPoint(branch.elseYield());
+  cast<gpu::LaunchFuncOp>(builder.clone(*launch))
+      .setKernelAttr(SymbolRefAttr::get(launch.getKernelModuleName(),
+                                        FlatSymbolRefAttr::get(name)));
 }
 
-void Narrower::narrow(Operation *op) {
-  auto isIndex = [](Type type) { return type.isIndex(); };
-  if (!isa<arith::DivSIOp, arith::RemSIOp, arith::MinSIOp, arith::MaxSIOp,
-           arith::AndIOp, arith::OrIOp, arith::XOrIOp, arith::CmpIOp,
-           arith::SelectOp>(op) ||
-      llvm::none_of(op->getOperandTypes(), isIndex) ||
-      !fits(op->getResult(0)) ||
-      !llvm::all_of(op->getOperands(),
-                    [&](Value operand) { return fits(operand); }))
-    return;
+/// The `i32` that `index` was cast from, or else a cast to that type.
+static Value getNarrow(OpBuilder &builder, Value index) {
+  auto cast = index.getDefiningOp<arith::IndexCastOp>();
+  if (cast && cast.getIn().getType().isInteger(32))
+    return cast.getIn();
+  return builder.createOrFold<arith::IndexCastOp>(index.getLoc(),
+                                                  builder.getI32Type(), index);
+}
+
+static void narrow(Operation *op) {
   OpBuilder builder(op);
-  for (OpOperand &operand : op->getOpOperands())
-    operand.set(getNarrow(builder, operand.get()));
-  builder.setInsertionPointAfter(op);
-  if (op->getResult(0).getType().isIndex())
-    retype(builder, op->getResult(0));
+  auto loop = dyn_cast<scf::ForOp>(op);
+  for (OpOperand &operand : op->getOpOperands().take_front(
+           loop ? loop.getNumControlOperands() : op->getNumOperands()))
+    if (operand.get().getType().isIndex())
+      operand.set(getNarrow(builder, operand.get()));
+  if (auto flags = dyn_cast<arith::ArithIntegerOverflowFlagsInterface>(op))
+    op->setAttr(flags.getIntegerOverflowAttrName(),
+                builder.getAttr<arith::IntegerOverflowFlagsAttr>(
+                    arith::IntegerOverflowFlags::nsw));
+
+  Value index = loop ? loop.getInductionVar() : op->getResult(0);
+  if (!index.getType().isIndex())
+    return;
+  index.setType(builder.getI32Type());
+  builder.setInsertionPointAfterValue(index);
+  auto cast = arith::IndexCastOp::create(builder, index.getLoc(),
+                                         builder.getIndexType(), index);
+  index.replaceAllUsesExcept(cast, cast);
 }
 
-void Narrower::narrow(scf::ForOp loop) {
-  MutableArrayRef<OpOperand> limits =
-      loop->getOpOperands().take_front(loop.getNumControlOperands());
-  Value counter = loop.getInductionVar();
-  // LLVM may unroll such a loop, and then its counter is a constant.
-  if (loop.getStaticTripCount())
-    return;
-  // The counter passes the upper bound by less than a step.
-  if (!bounds.contains(counter) || loop.getUnsignedCmp() ||
-      !llvm::all_of(limits,
-                    [&](OpOperand &limit) { return fits(limit.get()); }) ||
-      !llvm::isInt<32>(bounds.lookup(loop.getUpperBound()) +
-                       bounds.lookup(loop.getStep())))
-    return;
-  OpBuilder builder(loop);
-  for (OpOperand &limit : limits)
-    limit.set(getNarrow(builder, limit.get()));
-  builder.setInsertionPointToStart(loop.getBody());
-  retype(builder, counter);
+static LogicalResult narrowKernel(gpu::LaunchFuncOp launch,
+                                  gpu::GPUFuncOp kernel, SymbolTable &module) {
+  DataFlowSolver ranges;
+  dataflow::loadBaselineAnalyses(ranges);
+  ranges.load<dataflow::IntegerRangeAnalysis>();
+  if (failed(ranges.initializeAndRun(kernel)))
+    return failure();
+  IndexBounds bounds(launch, kernel, ranges);
+  SmallVector<Operation *> certain, likely;
+  for (Operation *op : findCandidates(kernel)) {
+    if (allFit(op, [&](auto index) { return bounds.alwaysFits(index); }))
+      certain.push_back(op);
+    if (allFit(op, [&](auto index) { return bounds.mayFit(index); }))
+      likely.push_back(op);
+  }
+  bool versions = likely.size() >= certain.size() + minGainOfVersion;
+  if (versions)
+    keepWideCopy(launch, kernel, bounds.buildCondition(), module);
+  llvm::for_each(versions ? likely : certain, narrow);
+  return success();
 }
 
 namespace {
 struct NarrowIndicesPass
     : autodiff::impl::NarrowIndicesPassBase<NarrowIndicesPass> {
   void runOnOperation() override {
-    Narrower narrower;
-    if (failed(narrower.analyze(getOperation())))
-      return signalPassFailure();
-    getOperation()->walk<WalkOrder::PreOrder>([&](Operation *op) {
-      if (auto loop = dyn_cast<scf::ForOp>(op))
-        narrower.narrow(loop);
-      else
-        narrower.narrow(op);
+    SymbolTableCollection symbols;
+    llvm::MapVector<gpu::GPUFuncOp, SmallVector<gpu::LaunchFuncOp, 1>> launches;
+    getOperation().walk([&](gpu::LaunchFuncOp launch) {
+      if (auto kernel = symbols.lookupNearestSymbolFrom<gpu::GPUFuncOp>(
+              launch, launch.getKernel()))
+        launches[kernel].push_back(launch);
     });
+    for (auto &[kernel, own] : launches)
+      if (own.size() == 1 &&
+          failed(narrowKernel(own.front(), kernel,
+                              symbols.getSymbolTable(kernel->getParentOp()))))
+        return signalPassFailure();
   }
 };
 } // namespace

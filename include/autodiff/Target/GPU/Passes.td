@@ -68,16 +68,19 @@ def ScheduleDevicePass : KernelPass<"schedule-device", "::mlir::ModuleOp"> {
                            "::mlir::ub::UBDialect"];
 }
 
-def NarrowIndicesPass : KernelPass<"narrow-indices", "::mlir::gpu::GPUModuleOp"> {
+def NarrowIndicesPass : KernelPass<"narrow-indices", "::mlir::ModuleOp"> {
   let summary = "Computes a kernel's indices in 32 bits where they fit";
   let description = [{
-    A GPU takes several instructions to divide or compare 64-bit integers. This
-    pass narrows such ops, and loops, if their ranges follow from constants and
-    from the size of the launch. LLVM then narrows the sums and products that
-    they read.
+    A GPU takes several instructions for an op on 64-bit integers. This pass narrows
+    the index arithmetic and the loops of each kernel that has one launch, if their
+    ranges follow from constants and from the size of the launch.
 
-    Upstream's `arith-int-range-narrowing` would narrow the sums in addresses
-    too. LLVM then fails to see which accesses are adjacent, and to make vectors
+    Where the ranges depend on dynamic extents, the host bounds them before the launch.
+    It launches a wide copy of the kernel if they do not fit.
+    An index that is loaded from memory has no bound.
+
+    Upstream's `arith-int-range-narrowing` would also narrow the constant terms of an
+    address. LLVM then fails to see which accesses are adjacent, and to make vectors
     of them.
 
     ```mlir
