@@ -199,6 +199,7 @@ private:
   bool isStridedView();
   bool isCheap();
   bool looksUpRows();
+  bool isPieceOfRow();
   bool isWorthInliningPartly(ArrayRef<tensor::ExtractOp> allReads);
   bool mergeReads();
   void inlineAt(tensor::ExtractOp read);
@@ -286,6 +287,28 @@ bool Map::looksUpRows() {
            auto reader = read->getParentOfType<NestOp>();
            return reader.getNumLoops() && isAlongRow(reader, read);
          });
+}
+
+/// Whether the map's rows are pieces of its reader's, as the gates of a
+/// recurrent cell are, and other nests read its source too. Fused with those,
+/// it shares their arithmetic, and still runs row by row with its reader.
+bool Map::isPieceOfRow() {
+  auto isPiece = [&](tensor::ExtractOp read) {
+    Extents own = nest.getExtents(),
+            whole = read->getParentOfType<NestOp>().getExtents();
+    return isa<scf::IfOp>(read->getParentOp()) && own.size() > 1 &&
+           ArrayRef(own).drop_back() == ArrayRef(whole).drop_back() &&
+           own.back() != whole.back();
+  };
+  auto isShared = [&](Access source) {
+    return llvm::any_of(source.getBase().getUsers(), [&](Operation *user) {
+      auto other = user->getParentOfType<NestOp>();
+      return other && other != nest && other->getBlock() == nest->getBlock() &&
+             other.getExtents() == nest.getExtents();
+    });
+  };
+  return !Target::get(nest).warpSize && llvm::all_of(reads, isPiece) &&
+         llvm::any_of(sources, isShared);
 }
 
 /// Merges all reads into one, if they are in one block and read the same
@@ -382,6 +405,8 @@ LogicalResult Map::tryInlining(const DenseSet<Value> &updated) {
       if (!isSimple(reader) || (isCostly && isScalarScan(reader)) ||
           estimateCodeSize(reader) + size > CostModel::maxBodySize)
         return failure();
+    if (isCostly && isPieceOfRow())
+      return failure();
     // A gather is hoisted out of a short last loop that does not move it.
     bool onlyMoves =
         getArithmeticCost(nest) == 0 && nest.getOps<CheckOp>().empty();

@@ -248,3 +248,37 @@ func.func @row_lookup(%table: tensor<10x32xf32>, %rows: tensor<100xindex>, %init
   }
   return %sum, %most : tensor<f32>, tensor<f32>
 }
+
+// A costly piece of a row stays beside the other reader of its source, with which it can share an exponential.
+// CHECK-LABEL: @piece_of_row
+// CHECK: %[[PIECE:.*]] = ad_kernel.nest {{.*}} in (8, 64)
+// CHECK: math.exp
+// CHECK: scf.if
+// CHECK-NEXT: tensor.extract %[[PIECE]]
+func.func @piece_of_row(%x: tensor<8x64xf32>, %zero: f32) -> (tensor<8x128xf32>, tensor<8x64xf32>) {
+  %c64 = arith.constant 64 : index
+  %half = tensor.empty() : tensor<8x64xf32>
+  %piece = ad_kernel.nest (%i, %j) in (8, 64) outs(%d = %half : tensor<8x64xf32>) {
+    %v = tensor.extract %x[%i, %j] : tensor<8x64xf32>
+    %e = math.exp %v : f32
+    %t = math.tanh %e : f32
+    ad_kernel.store assign %t, %d[%i, %j] : memref<8x64xf32>
+  }
+  %other = ad_kernel.nest (%i, %j) in (8, 64) outs(%d = %half : tensor<8x64xf32>) {
+    %v = tensor.extract %x[%i, %j] : tensor<8x64xf32>
+    %e = math.exp %v : f32
+    ad_kernel.store assign %e, %d[%i, %j] : memref<8x64xf32>
+  }
+  %whole = tensor.empty() : tensor<8x128xf32>
+  %padded = ad_kernel.nest (%i, %j) in (8, 128) outs(%d = %whole : tensor<8x128xf32>) {
+    %inside = arith.cmpi ult, %j, %c64 : index
+    %v = scf.if %inside -> f32 {
+      %t = tensor.extract %piece[%i, %j] : tensor<8x64xf32>
+      scf.yield %t : f32
+    } else {
+      scf.yield %zero : f32
+    }
+    ad_kernel.store assign %v, %d[%i, %j] : memref<8x128xf32>
+  }
+  return %padded, %other : tensor<8x128xf32>, tensor<8x64xf32>
+}
