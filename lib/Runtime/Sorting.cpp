@@ -196,7 +196,7 @@ void autodiffRtGroupKeys(const int64_t *keys, int64_t count, int64_t extent,
     // Each group makes a pass over the updates, so few threads get few groups.
     int64_t numGroups = std::min<int64_t>(
         int64_t(4) * Frame::current().getNumThreads(), AutodiffRtNumKeyGroups);
-    uint64_t scale = (uint64_t(numGroups) << 48) / extent;
+    uint64_t scale = (uint64_t(numGroups) << 48) / std::max<int64_t>(extent, 1);
     std::fill_n(indptr, AutodiffRtNumKeyGroups + 1, count);
     groupItems(count, numGroups, indptr,
                [=](int64_t first, int64_t end, auto visit) {

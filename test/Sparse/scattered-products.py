@@ -2,7 +2,7 @@
 """The adjoint of a large matrix times a vector. Few threads share its entries and many its result, with the same bits."""
 
 import numpy as np
-from harness import assert_all_close, invoke
+from harness import assert_all_close, expect, invoke
 from scipy import sparse
 
 SOURCE = """!matrix = tensor<{rows}x{columns}x{type}, #sparse_tensor.encoding<{{map = (i, j) -> ({levels})}}>>
@@ -39,3 +39,14 @@ for name, bits, count in ("csr", 64, 90001), ("csc", 32, 90001), ("coo", 64, 900
         assert process.returncode == 0 and "autodiffRtScatterProduct" in process.stderr, process.stderr[-2000:]
         assert_all_close(results, [(2 * a.T.astype(float) @ x).astype(a.dtype)])
         assert np.array_equal(results[0], runs[0][1][0])
+
+# The pattern is first used with dynamic extents, which leaves its coordinates wide.
+CAST = """#CSR = #sparse_tensor.encoding<{map = (i, j) -> (i : dense, j : compressed)}>
+func.func @f(%a: tensor<?x?xf64, #CSR>, %x: tensor<4100xf64>) -> tensor<4100xf64> {
+  %0 = autodiff.sparse_matmul %a, %x : tensor<?x?xf64, #CSR>, tensor<4100xf64> -> tensor<?xf64>
+  %known = tensor.cast %a : tensor<?x?xf64, #CSR> to tensor<6001x4100xf64, #CSR>
+  %1 = autodiff.sparse_matmul %known, %0, adjoint_a : tensor<6001x4100xf64, #CSR>, tensor<?xf64>
+  return %1 : tensor<4100xf64>
+}"""
+a, x = sparse.random_array((6001, 4100), density=1e-4, format="csr", rng=rng), rng.normal(size=4100)
+expect(CAST, [a, x], [a.T @ (a @ x)])

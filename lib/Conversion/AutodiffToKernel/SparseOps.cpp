@@ -154,9 +154,9 @@ struct Rows {
 
 DenseFactor DenseFactor::layOutAlong(Lowering &b, unsigned axis) const {
   Extents shape = b.getExtents(tensor);
+  bool isContiguous = axis == (isAdjoint ? 0 : 1);
   if (b.shared.sparseProducts != SparseProducts::Transpose ||
-      shape.size() != 2 || (axis ^ isAdjoint) == 1 ||
-      llvm::any_of(shape, isOneInteger))
+      shape.size() != 2 || isContiguous || llvm::any_of(shape, isOneInteger))
     return *this;
   std::swap(shape[0], shape[1]);
   Value adjoint = b.update(
@@ -306,17 +306,19 @@ Value SparseProduct::scatter() {
 
 Value SparseProduct::tryScatteringInRuntime() {
   constexpr int64_t kLeastExtent = 4096;
-  auto fits = [](OpFoldResult extent) {
-    return getConstantIntValue(extent).value_or(INT64_MAX) <= INT32_MAX;
-  };
   OpFoldResult extent = a.shape[rowAxis];
   if (!isa<Float32Type, Float64Type>(b.getResultElementType()) ||
-      !llvm::all_of(a.shape, fits) ||
-      *getConstantIntValue(extent) < kLeastExtent)
+      getConstantIntValue(extent).value_or(0) < kLeastExtent)
+    return nullptr;
+  // Their width was chosen at the pattern's first use, by the type it had
+  // there.
+  Value sources = a.getCoordinates(0), keys = a.getCoordinates(1);
+  if (!getElementTypeOrSelf(sources).isInteger(32) ||
+      !getElementTypeOrSelf(keys).isInteger(32))
     return nullptr;
   auto loop = op->getParentOfType<LoopLikeOpInterface>();
   bool repeats = loop && loop.isDefinedOutsideOfLoop(op.getA());
-  Value sources = a.getCoordinates(0);
+  // The plan takes the keys in 64 bits, as the routine that groups them does.
   auto buildPlan = [&](Lowering &there) {
     Index count = there.index(there.getExtents(sources).front());
     return there.callLibrary(
@@ -329,8 +331,8 @@ Value SparseProduct::tryScatteringInRuntime() {
   Value plan = derive(b, op.getA(), "scatter", buildPlan).front();
   return b
       .callLibrary("autodiffRtScatterProduct",
-                   {getLibraryType(b, type), plan, a.getCoordinates(1), sources,
-                    a.values, a.getNumEntries(), dense.tensor, extent},
+                   {getLibraryType(b, type), plan, keys, sources, a.values,
+                    a.getNumEntries(), dense.tensor, extent},
                    {{b.getResultShape(), type}})
       .front();
 }

@@ -181,11 +181,11 @@ void copyAdjoint(Rows<E> from, Rows<E> to, int64_t rows, int64_t columns) {
 template <typename E>
 void solveTriangle(Factor<E> t, int64_t n, bool isLower, bool isUnit, Rows<E> x,
                    int64_t k) {
-  // Each task takes some columns through the whole solve, in a dense copy.
+  // Each task takes some columns through the whole solve, in a dense copy. If
+  // the tasks would be few, a large triangle is halved first, since all threads
+  // can share the products between its halves.
   constexpr int64_t kTaskColumns =
       std::max<int64_t>(1, 4 * kVectorBytes / sizeof(E));
-  // If those are few, a large triangle is halved first, since all threads can
-  // share the products between its halves.
   constexpr int64_t kAmpleTasks = 64, kMostTaskRows = 8 * kSmall;
   if (!kHasLanes<E> && k > 4 * kTaskColumns &&
       (n <= kMostTaskRows || k >= kAmpleTasks * kTaskColumns)) {

@@ -64,6 +64,7 @@ static void branchIfCostly(arith::SelectOp select, FallBacks &fallBacks) {
   OpOperand *arms[] = {&select.getTrueValueMutable(),
                        &select.getFalseValueMutable()};
   SetVector<Operation *> own[] = {findOwnOps(*arms[0]), findOwnOps(*arms[1])};
+  // What the second arm shares with other fall-backs is left for `sink`.
   bool areCostly[] = {getCost(own[0]) >= minArmCost,
                       getCost(findOwnOps(*arms[1], fallBacks)) >= minArmCost};
   if (!isa<FloatType>(select.getType()) || (!areCostly[0] && !areCostly[1]))
