@@ -58,7 +58,11 @@ def main() -> int:
         "names", nargs="*", help="tests, their folders, or benchmark programs; default: all"
     )
     parser.add_argument("--list", action="store_true", help="print the names, and run nothing")
-    parser.add_argument("--emulator", action="store_true", help="use it in place of a GPU, and the CPU for the peers")
+    parser.add_argument(
+        "--emulator",
+        action="store_true",
+        help="use it in place of a GPU, and the CPU for the peers",
+    )
     parser.add_argument("--seconds", type=float, default=460, help="stop after this long")
     parser.add_argument("--calls", type=int, default=50, help="how many calls to time")
     parser.add_argument("--no-peers", action="store_true", help="do not time JAX and PyTorch")
@@ -85,7 +89,9 @@ def main() -> int:
     share = SHARE_OF_TESTS if programs else 1
     outcomes = Counter(run_tests(tests, options.emulator, start + share * options.seconds))
     outcomes.update(
-        time_programs(programs, target, not options.no_peers, options.calls, start + options.seconds)
+        time_programs(
+            programs, target, not options.no_peers, options.calls, start + options.seconds
+        )
     )
     counts = ", ".join(f"{outcomes[x]} {x}" for x in ("passed", "failed", "out of time"))
     print(f"{target}: {counts}, in {time.monotonic() - start:.0f} s")

@@ -70,7 +70,9 @@ def start_own(target: str, calls: int, name: str, folder: Path) -> subprocess.Po
     return start([sys.executable, script, name, str(calls), folder, target], {})
 
 
-def start_other(peer: str, device: str, calls: int, name: str, folder: Path) -> subprocess.Popen[str]:
+def start_other(
+    peer: str, device: str, calls: int, name: str, folder: Path
+) -> subprocess.Popen[str]:
     """PyTorch runs eagerly what it would take too long to compile."""
     if peer == "torch.compile" and name in PEERS[peer].skips:
         peer, calls = "torch", min(calls, MAX_EAGER_CALLS)

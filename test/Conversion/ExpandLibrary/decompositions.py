@@ -14,4 +14,5 @@ for name, shape in ("eigh", (5, 5)), ("eig", (4, 4)), ("svd", (5, 4)), ("svd", (
         verify(name, a, results)
 
 a, roots = badly_scaled("f4")
-assert_close(np.sort(invoke(write("eig", "f4", None), [a], CONFIGURATIONS["tuned"])[1][0]), roots)
+for flags in CONFIGURATIONS.values():
+    assert_close(np.sort(invoke(write("eig", "f4", None), [a], flags)[1][0]), roots)
