@@ -11,6 +11,7 @@
 #include "autodiff/Kernel/Analysis/Variation.h"
 #include "autodiff/Kernel/IR/Hints.h"
 #include "autodiff/Runtime/Library.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
 
