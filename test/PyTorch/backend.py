@@ -153,6 +153,11 @@ def test_functions_hooks_and_checkpoints():
     compare(f, X, Y)
 
 
+def test_identity_matrices():
+    compare(lambda x: x @ torch.eye(4, 300), X)
+    compare(lambda x: x.sum().expand(260, 260).masked_fill(torch.eye(260, dtype=torch.bool), 2), X)
+
+
 def test_higher_derivatives():
     compare(lambda x, y: F.softplus(x @ y.t()).tanh() * F.elu(x).sum(), X, Y, order=3)
     compare(lambda x, y: F.layer_norm(x, [4], y[0]) + torch.linalg.cholesky(x.t() @ x + torch.eye(4))[1:], X, Y, order=2)

@@ -121,6 +121,12 @@ def arange(site: Site, *bounds: Any, start: Any = 0, step: Any = 1, **kwargs: An
     )
 
 
+@imports("eye")
+def eye(site: Site, *args: Any, **kwargs: Any) -> Value:
+    """PyTorch's decomposition may count in `uint16`, which nothing else computes in."""
+    return compare_axes(site.module.full(site.type), "eq")
+
+
 @imports("tril_indices", "triu_indices")
 def list_triangle(site: Site, rows: int, columns: int, offset: int, **kwargs: Any) -> Value:
     return site.module.constant(np.stack(getattr(np, site.node.name)(rows, offset, columns)))
