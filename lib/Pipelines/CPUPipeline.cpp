@@ -28,7 +28,7 @@ void autodiff::buildCPUPipeline(OpPassManager &manager,
     return addUpstreamHostLowering(manager);
   }
   addConversionToNests(
-      manager, options.entries, tuned,
+      manager, options.entries, tuned, /*isForHost=*/true,
       {tuned ? SparseProducts::Transpose : SparseProducts::Scatter});
 
   OpPassManager &functions = manager.nest<func::FuncOp>();

@@ -118,7 +118,7 @@ struct SerializeKernels
 /// From requests to host code and a `gpu.module` of kernels.
 static void addKernels(OpPassManager &manager, ArrayRef<std::string> entries,
                        bool tuned) {
-  addConversionToNests(manager, entries, tuned,
+  addConversionToNests(manager, entries, tuned, /*isForHost=*/false,
                        {SparseProducts::Entries, /*parallelScans=*/tuned});
   OpPassManager &functions = manager.nest<func::FuncOp>();
   addKernelFormation(functions, tuned, /*isForHost=*/false);

@@ -42,12 +42,17 @@ void autodiff::addDifferentiation(OpPassManager &manager,
 
 void autodiff::addConversionToNests(
     OpPassManager &manager, ArrayRef<std::string> entries, bool tuned,
-    ConvertAutodiffToKernelPassOptions options) {
+    bool isForHost, ConvertAutodiffToKernelPassOptions options) {
   addDifferentiation(manager, entries);
   manager.addPass(createDecomposePass());
   if (tuned)
     manager.addPass(createInlineBaseCasesPass());
   manager.addPass(createCanonicalizePass());
+  // On a GPU, the peeled trips would add launches.
+  if (tuned && isForHost) {
+    manager.addPass(createPeelFlagsPass());
+    manager.addPass(createCanonicalizePass());
+  }
   manager.addPass(createCSEPass());
   manager.addPass(createHoistReadsPass());
   if (tuned) {
@@ -80,6 +85,7 @@ void autodiff::addKernelFormation(OpPassManager &functions, bool tuned,
       createWidenSumsPass({/*onlyLong=*/false, /*blocked=*/tuned}));
   if (tuned && isForHost) {
     functions.addPass(createScalarizeLoopsPass());
+    functions.addPass(createSumColumnsPass());
     functions.addPass(createSimplifyPass());
     functions.addPass(createBlockRowsPass());
   }

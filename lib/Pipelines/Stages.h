@@ -34,7 +34,7 @@ void addUpstreamHostLowering(OpPassManager &manager);
 
 /// From requests to nests on tensors, with wrappers for `entries`.
 void addConversionToNests(OpPassManager &manager, ArrayRef<std::string> entries,
-                          bool tuned,
+                          bool tuned, bool isForHost,
                           ConvertAutodiffToKernelPassOptions options);
 /// Inlining and fusion, on functions. Only code that `isForHost` may read
 /// elements outside of nests at no cost.

@@ -10,6 +10,7 @@ add_autodiff_layer(AutodiffTransforms
   OuterProducts.cpp
   Parallelize.cpp
   Ranks.cpp
+  SettledFlags.cpp
   SharedPatterns.cpp
   SliceAxes.cpp
 

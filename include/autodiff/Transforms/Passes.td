@@ -199,6 +199,31 @@ def StateLoopExtentsPass : TensorPass<"ad-state-loop-extents", "::mlir::ModuleOp
   }];
 }
 
+def PeelFlagsPass : TensorPass<"ad-peel-flags", "::mlir::ModuleOp"> {
+  let summary = "Peels the first trips off a loop whose flags are true from then on";
+  let description = [{
+    If nothing reads the final state of a loop, its gradient starts without a
+    cotangent for that state, and carries a flag that says when one has arrived. The
+    branches on the flag keep kernels from fusing. This pass gives the trips on which
+    a flag may be false a loop of their own. `ad-canonicalize` then removes the
+    branches from the other.
+
+    ```mlir
+    // Before
+    scf.for %i = %c0 to %c100 step %c1 iter_args(%has = %false, ...) {
+      scf.if %has ...
+      scf.yield %true, ...
+    }
+
+    // After
+    %first:2 = scf.for %i = %c0 to %c1 step %c1 iter_args(%has = %false, ...) { ... }
+    scf.for %i = %c1 to %c100 step %c1 iter_args(%has = %first#0, ...) {
+      scf.if %true ...
+    }
+    ```
+  }];
+}
+
 def BlockOuterProductsPass : TensorPass<"ad-block-outer-products", "::mlir::ModuleOp"> {
   let summary = "Turns the outer products that a loop sums into matrix products";
   let description = [{

@@ -1,6 +1,7 @@
 add_autodiff_layer(AutodiffKernelTransforms
   BlockRows.cpp
   Clusters.cpp
+  ColumnSums.cpp
   Contractions.cpp
   Fills.cpp
   Fuse.cpp

@@ -64,6 +64,12 @@ SetVector<Operation *> kernel::findInvariants(scf::ForOp loop) {
   return invariants;
 }
 
+bool kernel::repaysCopy(LoopLikeOpInterface loop) {
+  constexpr uint64_t kLeastTrips = 4;
+  std::optional<APInt> trips = loop.getStaticTripCount();
+  return !trips || trips->uge(kLeastTrips);
+}
+
 namespace {
 struct HoistInvariantsPass
     : autodiff::impl::HoistInvariantsPassBase<HoistInvariantsPass> {

@@ -14,6 +14,10 @@ namespace mlir::autodiff::kernel {
 /// The ops that `ad-hoist-invariants` would move before `loop`, in order.
 SetVector<Operation *> findInvariants(scf::ForOp loop);
 
+/// Whether `loop` may run often enough to repay a copy of a matrix that it
+/// reads, in a better layout.
+bool repaysCopy(LoopLikeOpInterface loop);
+
 } // namespace mlir::autodiff::kernel
 
 #endif // AUTODIFF_LIB_KERNEL_TRANSFORMS_INVARIANTS_H

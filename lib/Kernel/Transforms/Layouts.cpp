@@ -91,8 +91,7 @@ FreeLayouts::FreeLayouts(Operation *root) {
 // Choosing
 //===----------------------------------------------------------------------===//
 
-/// The one axis along which `access` moves, if it moves by single elements.
-static std::optional<size_t> findWalkedAxis(Access access,
+std::optional<size_t> kernel::findWalkedAxis(Access access,
                                             const Variations &variations) {
   OperandRange indices = access.getIndices();
   auto varies = [&](Value index) { return bool(variations[index]); };
@@ -103,8 +102,7 @@ static std::optional<size_t> findWalkedAxis(Access access,
   return first - indices.begin();
 }
 
-/// Whether consecutive positions along `axis` are neighbours in memory.
-static bool isDense(ShapedType type, size_t axis) {
+bool kernel::isDense(ShapedType type, size_t axis) {
   return getStaticVolume(type.getShape().drop_front(axis + 1)) == 1;
 }
 
@@ -174,6 +172,24 @@ static Votes collectVotes(Operation *root, const FreeLayouts &free) {
 //===----------------------------------------------------------------------===//
 // Transposing
 //===----------------------------------------------------------------------===//
+
+Value kernel::buildTransposed(OpBuilder &builder, Location loc, Value tensor,
+                             size_t axis, bool isBack) {
+  Extents shape = getExtents(builder, tensor);
+  SmallVector<size_t> order =
+      moveToEnd<size_t>(llvm::to_vector(llvm::seq(shape.size())), axis);
+  Extents moved = shape;
+  for (auto [to, from] : llvm::enumerate(order))
+    moved[isBack ? from : to] = shape[isBack ? to : from];
+  return buildMap(builder, loc, moved, getElementTypeOrSelf(tensor),
+                  [&](ValueRange indices) {
+                    SmallVector<Value> source(indices);
+                    for (auto [to, from] : llvm::enumerate(order))
+                      source[isBack ? to : from] = indices[isBack ? from : to];
+                    return tensor::ExtractOp::create(builder, loc, tensor,
+                                                     source);
+                  });
+}
 
 static void makeLast(const FreeLayouts::Versions &versions, size_t axis,
                      DenseMap<Operation *, SmallVector<AffineMap>> &newMaps) {

@@ -7,7 +7,8 @@
 #ifndef AUTODIFF_LIB_KERNEL_TRANSFORMS_LAYOUTS_H
 #define AUTODIFF_LIB_KERNEL_TRANSFORMS_LAYOUTS_H
 
-#include "autodiff/Kernel/IR/KernelOps.h"
+#include "autodiff/Kernel/Analysis/Nests.h"
+#include "autodiff/Kernel/Analysis/Variation.h"
 
 namespace mlir::autodiff::kernel {
 
@@ -18,6 +19,18 @@ SmallVector<T> moveToEnd(ArrayRef<T> values, size_t axis) {
   std::rotate(moved.begin() + axis, moved.begin() + axis + 1, moved.end());
   return moved;
 }
+
+/// The one axis along which `access` moves, if it moves by single elements.
+std::optional<size_t> findWalkedAxis(Access access,
+                                     const Variations &variations);
+
+/// Whether consecutive positions along `axis` are neighbours in memory.
+bool isDense(ShapedType type, size_t axis);
+
+/// Transposes `tensor` to make `axis` the last axis. With `isBack`, applies the
+/// inverse permutation.
+Value buildTransposed(OpBuilder &builder, Location loc, Value tensor,
+                      size_t axis, bool isBack);
 
 /// Finds the tensors whose axes may be stored in any order, because only nests
 /// and contractions see them.

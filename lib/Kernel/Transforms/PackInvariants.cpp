@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Invariants.h"
 #include "autodiff/Kernel/Analysis/CostModel.h"
 #include "autodiff/Kernel/Analysis/Nests.h"
 #include "autodiff/Kernel/Transforms/Passes.h"
@@ -24,9 +25,8 @@ using namespace mlir;
 using namespace mlir::autodiff;
 using namespace mlir::autodiff::kernel;
 
-/// With more rows than this, packing is a small part of each product. With
-/// fewer trips, it is hardly shared.
-static constexpr int64_t kMaxRows = 128, kMinTrips = 4;
+/// With more rows than this, packing is a small part of each product.
+static constexpr int64_t kMaxRows = 128;
 /// A block of rows packs a smaller matrix quickly enough, from its own cache.
 static constexpr int64_t kMinBlockWeights = 32 << 10;
 
@@ -46,11 +46,8 @@ static bool isWorthPacking(linalg::LinalgOp op, unsigned position,
   if (isa<NestOp>(loop))
     return getStaticVolume(getShape(position)).value_or(0) > kMinBlockWeights;
   auto counted = dyn_cast<scf::ForOp>(loop);
-  if (!counted || op.hasDynamicShape() || getShape(2).empty() ||
-      getShape(2)[0] > kMaxRows)
-    return false;
-  std::optional<APInt> trips = counted.getStaticTripCount();
-  return !trips || trips->uge(kMinTrips);
+  return counted && !op.hasDynamicShape() && !getShape(2).empty() &&
+         getShape(2)[0] <= kMaxRows && repaysCopy(counted);
 }
 
 static void pack(linalg::LinalgOp op, unsigned position, Operation *loop) {

@@ -31,26 +31,6 @@ using namespace mlir;
 using namespace mlir::autodiff;
 using namespace mlir::autodiff::kernel;
 
-/// Transposes `tensor` to make `axis` the last axis. With `isBack`, applies the
-/// inverse permutation.
-static Value buildTransposed(OpBuilder &builder, Location loc, Value tensor,
-                             size_t axis, bool isBack) {
-  Extents shape = getExtents(builder, tensor);
-  SmallVector<size_t> order =
-      moveToEnd<size_t>(llvm::to_vector(llvm::seq(shape.size())), axis);
-  Extents moved = shape;
-  for (auto [to, from] : llvm::enumerate(order))
-    moved[isBack ? from : to] = shape[isBack ? to : from];
-  return buildMap(builder, loc, moved, getElementTypeOrSelf(tensor),
-                  [&](ValueRange indices) {
-                    SmallVector<Value> source(indices);
-                    for (auto [to, from] : llvm::enumerate(order))
-                      source[isBack ? to : from] = indices[isBack ? from : to];
-                    return tensor::ExtractOp::create(builder, loc, tensor,
-                                                     source);
-                  });
-}
-
 /// Whether `access` covers its whole tensor. If it covers only a part, copying
 /// the tensor could cost far more than the nest.
 static bool reachesAll(NestOp nest, Access access) {

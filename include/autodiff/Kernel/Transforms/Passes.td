@@ -226,6 +226,31 @@ def ScalarizeLoopsPass : KernelPass<"scalarize-loops"> {
   }];
 }
 
+def SumColumnsPass : KernelPass<"sum-columns"> {
+  let summary = "Computes a small matrix times a vector as a sum of columns";
+  let description = [{
+    This applies inside loops, to any cheap reduction of a matrix along one axis.
+    Vectors then run along the result, so no horizontal sums remain. A matrix that
+    the loop does not change is transposed before the loop, if its columns are not
+    contiguous. Up to 32 columns are unrolled, which lets the product fuse with its
+    readers. More are added eight at a time.
+
+    ```mlir
+    // Before, in a loop
+    %y = ad_kernel.nest (%i, %j) in (8, 2) outs(%d = %zeros : tensor<8xf32>) {
+      ... // %a[%i, %j] * %x[%j]
+      ad_kernel.store addf %term, %d[%i] : memref<8xf32>
+    }
+
+    // After
+    %y = ad_kernel.nest (%pass, %i) in (1, 8) outs(%d = %zeros : tensor<8xf32>) {
+      ... // %transposed[0, %i] * %x[0] + %transposed[1, %i] * %x[1]
+      ad_kernel.store addf %terms, %d[%i] : memref<8xf32>
+    }
+    ```
+  }];
+}
+
 def SplitRecurrencesPass : KernelPass<"split-recurrences"> {
   let summary = "Moves the independent work of a scalar loop into nests";
   let description = [{
