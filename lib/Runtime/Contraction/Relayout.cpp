@@ -14,6 +14,9 @@
 //   those are added to C afterwards. This suits a B that is large, and a C that
 //   is small.
 //
+// It is also slow if the contiguous loop is one of the batch, since no register
+// tile then reuses its operands. Copies with that loop outermost avoid that.
+//
 //===----------------------------------------------------------------------===//
 
 #include "../Call.h"
@@ -27,6 +30,8 @@ using namespace autodiff::runtime;
 
 /// What it takes to transpose one vector, and to add one element to C.
 static constexpr double kTransposeCycles = 8, kFoldCycles = 3;
+/// The estimates are rough, so a detour must be clearly shorter.
+static constexpr double kMostDetour = 0.85;
 
 namespace {
 /// An operand as a stack of matrices, whose rows one loop counts.
@@ -78,22 +83,29 @@ static void transpose(const Kernels &kernels, const char *from, char *to,
                       Stack stack) {
   constexpr int64_t kTaskElements = 16 << 10;
   int64_t unit = kernels.elementBytes, size = stack.rows * stack.columns;
-  // A task takes several matrices, or some columns of one.
+  // A task takes several matrices, or a piece of the longer side of one.
   int64_t matrices = divideCeil(kTaskElements, size);
-  int64_t columns =
-      divideCeil(kTaskElements, stack.rows * kernels.lanes) * kernels.lanes;
-  int64_t parts = divideCeil(stack.columns, columns);
+  bool isTall = stack.rows > stack.columns;
+  int64_t length =
+      kernels.lanes *
+      divideCeil(kTaskElements,
+                 std::min(stack.rows, stack.columns) * kernels.lanes);
+  int64_t parts = divideCeil(std::max(stack.rows, stack.columns), length);
   launch(divideCeil(stack.count, matrices) * parts, 0,
          [=](int64_t task, void *) {
            int64_t first = task / parts * matrices,
-                   column = task % parts * columns;
+                   start = task % parts * length;
+           int64_t row = isTall ? start : 0, column = isTall ? 0 : start;
            for (int64_t i = first; i < std::min(first + matrices, stack.count);
                 ++i)
-             kernels.transpose(from + (i * size + column) * unit,
-                               stack.columns * unit,
-                               to + (i * size + column * stack.rows) * unit,
-                               stack.rows * unit, stack.rows,
-                               std::min(columns, stack.columns - column));
+             kernels.transpose(
+                 from + (i * size + row * stack.columns + column) * unit,
+                 stack.columns * unit,
+                 to + (i * size + column * stack.rows + row) * unit,
+                 stack.rows * unit,
+                 isTall ? std::min(length, stack.rows - row) : stack.rows,
+                 isTall ? stack.columns
+                        : std::min(length, stack.columns - column));
          });
 }
 
@@ -110,6 +122,66 @@ static void runTransposed(const Kernels &kernels, const char *a, const char *b,
   contractInPlace(kernels, a, copiesB ? ownB : b, ownC, plan.loops,
                   plan.c.size());
   transpose(kernels, ownC, c, plan.c.getTransposed());
+}
+
+/// Gives `operand` the strides that it has when `outer` is its outermost loop
+/// instead of its innermost. The result describes the original.
+static std::optional<Stack> moveOutermost(Loops &loops, Loop &outer,
+                                          Operand operand, int64_t unit) {
+  if (outer.*operand != unit)
+    return std::nullopt;
+  Loops moved = loops;
+  int64_t rowBytes = outer.extent * unit, rows = 1;
+  for (int i = 0; i < loops.size(); ++i) {
+    int64_t &stride = moved[i].*operand;
+    if (&loops[i] == &outer)
+      continue;
+    if (stride < 0 || stride % rowBytes)
+      return std::nullopt;
+    rows += stride / rowBytes * (loops[i].extent - 1);
+    stride /= outer.extent;
+  }
+  loops = moved;
+  outer.*operand = rows * unit;
+  return Stack{1, rows, outer.extent};
+}
+
+/// Computes `c` from copies in which the batch is outermost, if it is innermost
+/// in some operand and that is faster.
+static bool contractByBatches(const Kernels &kernels, const char *a,
+                              const char *b, char *c, const Loops &given,
+                              int64_t count) {
+  int64_t unit = kernels.elementBytes;
+  Loops loops = given;
+  Loop *batch = std::ranges::find_if(loops, [&](const Loop &loop) {
+    return loop.a && loop.b && loop.c &&
+           (loop.a == unit || loop.b == unit || loop.c == unit);
+  });
+  if (batch == loops.end())
+    return false;
+  std::optional<Stack> stackA = moveOutermost(loops, *batch, &Loop::a, unit),
+                       stackB = moveOutermost(loops, *batch, &Loop::b, unit),
+                       stackC = moveOutermost(loops, *batch, &Loop::c, unit);
+  double cycles = estimateCycles(kernels, loops);
+  for (const std::optional<Stack> &stack : {stackA, stackB, stackC})
+    cycles += stack ? stack->estimateCycles(kernels) : 0;
+  if ((stackC && stackC->size() != count) ||
+      cycles >= kMostDetour * estimateCycles(kernels, given))
+    return false;
+
+  Temporary<char> ownA(stackA ? stackA->size() * unit : 0),
+      ownB(stackB ? stackB->size() * unit : 0), ownC(stackC ? count * unit : 0);
+  if (!ownA || !ownB || !ownC)
+    return true;
+  if (stackA)
+    transpose(kernels, a, ownA, *stackA);
+  if (stackB)
+    transpose(kernels, b, ownB, *stackB);
+  contractInPlace(kernels, stackA ? ownA : a, stackB ? ownB : b,
+                  stackC ? ownC : c, loops, count);
+  if (stackC)
+    transpose(kernels, ownC, c, stackC->getTransposed());
+  return true;
 }
 
 /// Gives C a dense layout whose columns are in the order of B. Returns the
@@ -130,14 +202,15 @@ bool autodiff::runtime::contractByRelayout(const Kernels &kernels,
                                            const char *a, const char *b,
                                            char *c, Loops loops,
                                            int64_t count) {
+  if (contractByBatches(kernels, a, b, c, loops, count))
+    return true;
   int64_t unit = kernels.elementBytes;
   auto isLong = [&](const Loop &loop) { return loop.extent >= kernels.lanes; };
   if (std::ranges::any_of(loops, [&](const Loop &loop) {
         return loop.c < 0 || (loop.c == unit && isLong(loop));
       }))
     return false;
-  // The estimates are rough, so a detour must be clearly shorter.
-  double least = 0.85 * estimateCycles(kernels, loops);
+  double least = kMostDetour * estimateCycles(kernels, loops);
   std::optional<Transposition> transposition;
   std::optional<Loops> unfolded;
   bool isSwapped = false;
