@@ -35,6 +35,11 @@ with Batch() as batch:
         factors = [rng.normal(size=(*left, 9, 10)), rng.normal(size=(*right, 10, 11))]
         batch.gradients(op("autodiff.matmul"), factors, np.matmul)
 
+    # Many rows times a tiny matrix are no work for the GEMM.
+    for depth, columns in (5, 7), (8, 8), (6, 3):
+        factors = [rng.normal(size=(37, depth)), rng.normal(size=(depth, columns))]
+        batch.gradients(op("autodiff.matmul"), factors, np.matmul, dynamic=False)
+
     # The sum of a broadcast product is a contraction too.
     batch.gradients(
         """%x = autodiff.expand_dims %a, axis = 2 : $T0

@@ -1,4 +1,4 @@
-//===- ColumnSums.cpp - Small matrices times vectors in loops -------------===//
+//===- ColumnSums.cpp - Small matrices times vectors ----------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -43,62 +43,101 @@ static constexpr int64_t kColumnsPerPass = 8;
 static constexpr int64_t kMaxParts = 4;
 
 namespace {
-/// A nest of two loops, with one store that combines along one of them.
+/// A nest whose only store combines along one loop, over the columns. Of its
+/// other loops, the last in the store runs over the rows, and the rest over a
+/// batch.
 struct Product {
   static std::optional<Product> match(NestOp nest);
 
+  /// The loop or nest that repeats the product often enough to repay a copy of
+  /// the matrix before it, or null.
+  Operation *findRepeater();
+  /// Finds the reads that need such a copy. Fails if one cannot have it.
+  LogicalResult findStrided(Operation *repeater);
   /// Adds `numPasses` times `width` columns, from `first` on, to `sum`.
   Value addColumns(Value sum, int64_t first, int64_t numPasses, int64_t width);
 
+  int64_t getNumRows() { return nest.getStaticExtents()[keptLoops.back()]; }
+  int64_t getNumColumns() { return nest.getStaticExtents()[columnLoop]; }
+
   NestOp nest;
   StoreOp store;
-  unsigned rowLoop;
+  SmallVector<unsigned> keptLoops = {};
+  unsigned columnLoop = 0;
   /// The reads that are strided along the rows, each with the axis of the rows.
   SmallVector<std::pair<Access, size_t>> strided = {};
 };
 } // namespace
 
 std::optional<Product> Product::match(NestOp nest) {
-  ArrayRef<int64_t> extents = nest.getStaticExtents();
-  int64_t volume = getStaticVolume(extents).value_or(0);
-  if (extents.size() != 2 || volume == 0 || volume > kMaxElements ||
-      nest.getNumResults() != 1 || !nest.getDestinations()[0].hasOneUse() ||
-      !nest.getOrdered().empty() || !isSimple(nest) ||
-      getArithmeticCost(nest) > CostModel::maxRepeatedCost)
+  if (nest.getNumLoops() < 2 || nest.getNumResults() != 1 ||
+      !nest.getDestinations()[0].hasOneUse() || !nest.getOrdered().empty() ||
+      !isSimple(nest) || getArithmeticCost(nest) > CostModel::maxRepeatedCost)
     return std::nullopt;
   auto store = dyn_cast<StoreOp>(nest.getBody()->back());
   if (!store || store.getDest() != nest.getDestinations()[0] ||
       store.getKind() == arith::AtomicRMWKind::assign ||
       !store.getValue().getType().isIntOrFloat())
     return std::nullopt;
-  auto moving = llvm::filter_to_vector(store.getIndices(), [&](Value index) {
-    return !isDefinedOutside(nest, index);
-  });
-  if (moving.size() != 1 || !isa<BlockArgument>(moving[0]))
-    return std::nullopt;
-  Product product{nest, store, cast<BlockArgument>(moving[0]).getArgNumber()};
-  if (extents[product.rowLoop] < kMinRows)
-    return std::nullopt;
 
-  Variations variations(nest, moving[0]);
+  Product product{nest, store};
+  llvm::SmallBitVector isSummed(nest.getNumLoops(), true);
+  for (Value index : store.getIndices()) {
+    if (isDefinedOutside(nest, index))
+      continue;
+    auto loop = dyn_cast<BlockArgument>(index);
+    if (!loop || !isSummed[loop.getArgNumber()])
+      return std::nullopt;
+    isSummed.reset(loop.getArgNumber());
+    product.keptLoops.push_back(loop.getArgNumber());
+  }
+  if (isSummed.count() != 1)
+    return std::nullopt;
+  product.columnLoop = isSummed.find_first();
+  // A dynamic extent is negative.
+  int64_t rows = product.getNumRows(), columns = product.getNumColumns();
+  if (rows < kMinRows || columns <= 0 || rows > kMaxElements / columns)
+    return std::nullopt;
+  // A long extremum usually shares its pass over the rows with a softmax.
+  if (columns > CostModel::maxUnrolledRow &&
+      store.getKind() != arith::AtomicRMWKind::addf)
+    return std::nullopt;
+  return product;
+}
+
+Operation *Product::findRepeater() {
+  if (keptLoops.size() == 1) {
+    auto loop = nest->getParentOfType<LoopLikeOpInterface>();
+    return loop && repaysCopy(loop) ? loop.getOperation() : nullptr;
+  }
+  bool isLongBatch = llvm::any_of(llvm::drop_end(keptLoops), [&](unsigned i) {
+    return !CostModel::isShort(nest.getStaticExtents()[i]);
+  });
+  return isLongBatch && CostModel::isShort(getNumRows()) &&
+                 CostModel::isShort(getNumColumns())
+             ? nest
+             : nullptr;
+}
+
+LogicalResult Product::findStrided(Operation *repeater) {
+  Variations variations(nest, nest.getInductionVars()[keptLoops.back()]);
   auto varies = [&](Value index) { return bool(variations[index]); };
-  Operation *loop = nest->getParentOfType<LoopLikeOpInterface>();
   for (Access access : getAccesses(nest)) {
     if (llvm::none_of(access.getIndices(), varies))
       continue;
     std::optional<size_t> axis = findWalkedAxis(access, variations);
     if (!axis)
-      return std::nullopt;
+      return failure();
     if (isDense(access.getType(), *axis))
       continue;
     if (!isa<tensor::ExtractOp>(access.getOp()) ||
-        !isDefinedOutside(loop, access.getBase()) ||
+        !isDefinedOutside(repeater, access.getBase()) ||
         getStaticVolume(access.getType().getShape()).value_or(INT64_MAX) >
-            volume * kMaxParts)
-      return std::nullopt;
-    product.strided.emplace_back(access, *axis);
+            getNumRows() * getNumColumns() * kMaxParts)
+      return failure();
+    strided.emplace_back(access, *axis);
   }
-  return product;
+  return success();
 }
 
 /// Combines in pairs, so that few operations wait for each other.
@@ -116,13 +155,17 @@ Value Product::addColumns(Value sum, int64_t first, int64_t numPasses,
   if (numPasses == 0 || width == 0)
     return sum;
   ImplicitLocOpBuilder b(nest.getLoc(), nest);
+  Extents extents = {b.getIndexAttr(numPasses)};
+  for (unsigned loop : keptLoops)
+    extents.push_back(nest.getExtents()[loop]);
   auto buildBody = [&](ValueRange point, ValueRange dests) {
     IRMapping mapping;
-    mapping.map(nest.getInductionVars()[rowLoop], point[1]);
+    for (auto [loop, index] : llvm::zip_equal(keptLoops, point.drop_front()))
+      mapping.map(nest.getInductionVars()[loop], index);
     Index start = Index(b, point[0]) * width + first;
     SmallVector<Value> terms;
     for (int64_t column : llvm::seq(width)) {
-      mapping.map(nest.getInductionVars()[!rowLoop],
+      mapping.map(nest.getInductionVars()[columnLoop],
                   (start + column).getValue());
       for (Operation &op : llvm::drop_end(*nest.getBody()))
         b.clone(op, mapping);
@@ -132,25 +175,21 @@ Value Product::addColumns(Value sum, int64_t first, int64_t numPasses,
     mapping.map(store.getDest(), dests[0]);
     cast<StoreOp>(b.clone(*store, mapping)).getValueMutable().assign(total);
   };
-  return buildNest(b, b.getLoc(),
-                   {b.getIndexAttr(numPasses), nest.getExtents()[rowLoop]}, sum,
-                   buildBody)
-      .getResult(0);
+  return buildNest(b, b.getLoc(), extents, sum, buildBody).getResult(0);
 }
 
 namespace {
 struct SumColumnsPass : autodiff::impl::SumColumnsPassBase<SumColumnsPass> {
   void runOnOperation() override {
-    DenseMap<std::tuple<Operation *, Value, size_t>, Value> copies;
+    DenseMap<std::tuple<Block *, Value, size_t>, Value> copies;
     for (NestOp nest : getOutermostNests(getOperation())) {
-      auto loop = nest->getParentOfType<LoopLikeOpInterface>();
-      std::optional<Product> product =
-          loop && repaysCopy(loop) ? Product::match(nest) : std::nullopt;
-      if (!product)
+      std::optional<Product> product = Product::match(nest);
+      Operation *repeater = product ? product->findRepeater() : nullptr;
+      if (!repeater || failed(product->findStrided(repeater)))
         continue;
-      OpBuilder builder(loop);
+      OpBuilder builder(repeater);
       for (auto [read, axis] : product->strided) {
-        Value &copy = copies[{loop, read.getBase(), axis}];
+        Value &copy = copies[{repeater->getBlock(), read.getBase(), axis}];
         if (!copy)
           copy = buildTransposed(builder, nest.getLoc(), read.getBase(), axis,
                                  /*isBack=*/false);
@@ -158,7 +197,7 @@ struct SumColumnsPass : autodiff::impl::SumColumnsPassBase<SumColumnsPass> {
                                 SmallVector<Value>(read.getIndices()), axis));
       }
 
-      int64_t columns = nest.getStaticExtents()[!product->rowLoop];
+      int64_t columns = product->getNumColumns();
       int64_t numPasses =
           columns > CostModel::maxUnrolledRow ? columns / kColumnsPerPass : 0;
       int64_t done = numPasses * kColumnsPerPass;

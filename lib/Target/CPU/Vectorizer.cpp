@@ -373,7 +373,7 @@ Value Vectorizer::load(Access access, Value mask) {
   Value vector = loadFromWhole(access, memory);
   if (vector) {
     vector = select(mask, vector, filler(stored));
-  } else if (!mask && variations[index].isNearlyContiguous()) {
+  } else if (!mask && variations[index].isShuffled()) {
     vector = loadStrided(memory, getScalar(index), variations[index].step);
   } else if (!variations[index].isContiguous()) {
     auto [start, offsets] = getAddresses(access);

@@ -29,8 +29,8 @@ func.func @unrolled(%a: tensor<8x4xf32>, %x: tensor<4xf32>, %start: tensor<8xf32
 // CHECK-LABEL: @passes
 // CHECK: scf.for
 // CHECK:   %[[MOST:.*]] = ad_kernel.nest (%{{.*}}, %{{.*}}) in (5, 16)
-// CHECK-COUNT-7: arith.maximumf
-// CHECK-NEXT: ad_kernel.store maximumf
+// CHECK-COUNT-7: arith.addf
+// CHECK-NEXT: ad_kernel.store addf
 // CHECK:   ad_kernel.nest (%[[ROW:.*]]) in (16)
 // CHECK:     tensor.extract %{{.*}}[%c40, %[[ROW]]]
 // CHECK:     tensor.extract %[[MOST]][%[[ROW]]]
@@ -42,7 +42,7 @@ func.func @passes(%a: tensor<16x41xf32>, %x: tensor<41xf32>, %start: tensor<16xf
       %u = tensor.extract %a[%i, %j] : tensor<16x41xf32>
       %v = tensor.extract %x[%j] : tensor<41xf32>
       %term = arith.mulf %u, %v : f32
-      ad_kernel.store maximumf %term, %d[%i] : memref<16xf32>
+      ad_kernel.store addf %term, %d[%i] : memref<16xf32>
     }
     scf.yield %y : tensor<16xf32>
   }
@@ -88,4 +88,19 @@ func.func @few_rows(%a: tensor<2x20xf32>, %x: tensor<20xf32>, %start: tensor<2xf
     scf.yield %y : tensor<2xf32>
   }
   return %r : tensor<2xf32>
+}
+
+// CHECK-LABEL: @batch
+// CHECK: %[[COPY:.*]] = ad_kernel.nest (%{{.*}}, %{{.*}}) in (2, 8)
+// CHECK: ad_kernel.nest (%[[MEMBER:.*]], %[[ROW:.*]]) in (100, 8)
+// CHECK:   tensor.extract %[[COPY]][%c1, %[[ROW]]]
+// CHECK:   tensor.extract %arg1[%[[MEMBER]], %c1]
+func.func @batch(%a: tensor<8x2xf32>, %x: tensor<100x2xf32>, %init: tensor<100x8xf32>) -> tensor<100x8xf32> {
+  %y = ad_kernel.nest (%b, %j, %i) in (100, 2, 8) outs(%d = %init : tensor<100x8xf32>) {
+    %u = tensor.extract %a[%i, %j] : tensor<8x2xf32>
+    %v = tensor.extract %x[%b, %j] : tensor<100x2xf32>
+    %term = arith.mulf %u, %v : f32
+    ad_kernel.store addf %term, %d[%b, %i] : memref<100x8xf32>
+  }
+  return %y : tensor<100x8xf32>
 }

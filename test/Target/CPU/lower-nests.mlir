@@ -209,6 +209,26 @@ func.func @bfloat(%x: memref<64xbf16>, %y: memref<64xbf16>) {
 
 // -----
 
+// Every sixth element is picked out of whole vectors.
+// CHECK-LABEL: @sixths
+// VECTOR-NOT: vector.gather
+// VECTOR: vector.load
+// VECTOR-NEXT: vector.shuffle
+// VECTOR-NOT: vector.gather
+// VECTOR: return
+func.func @sixths(%x: memref<24xf64>, %out: memref<4xf64>) {
+  %c6 = arith.constant 6 : index
+  ad_kernel.nest (%i) in (4) {
+    %place = arith.muli %i, %c6 : index
+    %v = memref.load %x[%place] : memref<24xf64>
+    %sin = math.sin %v : f64
+    ad_kernel.store assign %sin, %out[%i] : memref<4xf64>
+  }
+  return
+}
+
+// -----
+
 // Stores to adjacent elements are interleaved in registers, and need no scatter.
 // CHECK-LABEL: @pairs
 // VECTOR-NOT: vector.scatter

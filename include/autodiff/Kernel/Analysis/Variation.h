@@ -32,9 +32,14 @@ struct Variation {
   /// Whether nothing is known of which iterations have the same value.
   bool mayRepeat() const { return kind >= Linear; }
   bool isContiguous() const { return kind == Broadcast || step == 1; }
-  /// Whether a few contiguous loads and shuffles beat a gather.
+  /// Whether contiguous loads and shuffles beat a gather.
+  bool isShuffled() const {
+    return step >= -8 && step <= 8 && step && step != 1;
+  }
+  /// Whether so few are needed that the access is almost as cheap as a
+  /// contiguous one.
   bool isNearlyContiguous() const {
-    return step >= -4 && step <= 4 && step && step != 1;
+    return isShuffled() && step >= -4 && step <= 4;
   }
 };
 

@@ -229,11 +229,11 @@ def ScalarizeLoopsPass : KernelPass<"scalarize-loops"> {
 def SumColumnsPass : KernelPass<"sum-columns"> {
   let summary = "Computes a small matrix times a vector as a sum of columns";
   let description = [{
-    This applies inside loops, to any cheap reduction of a matrix along one axis.
-    Vectors then run along the result, so no horizontal sums remain. A matrix that
-    the loop does not change is transposed before the loop, if its columns are not
-    contiguous. Up to 32 columns are unrolled, which lets the product fuse with its
-    readers. More are added eight at a time.
+    This applies to a cheap reduction of a matrix along one axis, if a loop or a batch
+    repeats it. Vectors then run along the result, so no horizontal sums remain. If
+    the matrix's columns are not contiguous, it is transposed once for all repetitions.
+    Up to 32 columns are unrolled, which lets the product fuse with its readers. More
+    are added eight at a time.
 
     ```mlir
     // Before, in a loop
