@@ -35,6 +35,13 @@ with Batch() as batch:
         factors = [rng.normal(size=(*left, 9, 10)), rng.normal(size=(*right, 10, 11))]
         batch.gradients(op("autodiff.matmul"), factors, np.matmul)
 
+    # These transpose, and then merge axes into the rows or the depth of a matrix.
+    sizes = dict(i=6, j=17, k=9, l=5, m=1)
+    for equation in "ijk,lj->lki", "jmik,klj->il", "ijk,ljk->kli", "ikj,kl->lji":
+        factors = [rng.normal(size=[sizes[x] for x in labels]) for labels in equation.split("->")[0].split(",")]
+        source = op("autodiff.einsum", f'equation = "{equation}"')
+        batch.gradients(source, factors, lambda a, b, equation=equation: np.einsum(equation, a, b), dynamic=False)
+
     # Many rows times a tiny matrix are no work for the GEMM.
     for depth, columns in (5, 7), (8, 8), (6, 3):
         factors = [rng.normal(size=(37, depth)), rng.normal(size=(depth, columns))]

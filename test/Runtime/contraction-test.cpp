@@ -267,10 +267,8 @@ int main(int argc, char **argv) {
   // The batch is innermost in all operands, and then in A alone.
   checkWithGradients(
       {{40, 950, 0, 855}, {45, 0, 950, 19}, {50, 19, 19, 0}, {19, 1, 1, 1}});
-  checkWithGradients({{40, 950, 0, 45},
-                      {45, 0, 1, 1},
-                      {50, 19, 45, 0},
-                      {19, 1, 2250, 1800}});
+  checkWithGradients(
+      {{40, 950, 0, 45}, {45, 0, 1, 1}, {50, 19, 45, 0}, {19, 1, 2250, 1800}});
   // A convolution of 3 images from 20 channels of 20x20 to 24 of 18x18.
   checkWithGradients({{3, 8000, 0, 7776},
                       {24, 0, 180, 324},

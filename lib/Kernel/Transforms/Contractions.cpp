@@ -8,6 +8,7 @@
 
 #include "autodiff/Kernel/Analysis/LinearAccess.h"
 #include "autodiff/Support/Contraction.h"
+#include "mlir/Dialect/Utils/ReshapeOpsUtils.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
@@ -50,6 +51,116 @@ LogicalResult kernel::foldViewIntoContraction(NestOp view, OpOperand &use) {
   if (slice)
     slice->erase();
   return success();
+}
+
+/// Whether `op` is a map that only permutes the axes of a tensor, and moves the
+/// last one.
+static bool isTranspose(Operation *op) {
+  auto nest = dyn_cast_if_present<NestOp>(op);
+  StoreOp store = nest ? matchMap(nest) : nullptr;
+  auto read = store ? store.getValue().getDefiningOp<tensor::ExtractOp>()
+                    : tensor::ExtractOp();
+  return read && !read.getIndices().empty() &&
+         std::ranges::is_permutation(llvm::to_vector(read.getIndices()),
+                                     llvm::to_vector(store.getIndices())) &&
+         read.getIndices().back() != store.getIndices().back();
+}
+
+/// The shape that the operand `position` of `op` has on the other side of a
+/// reshape, if it is transposed there.
+static std::optional<ArrayRef<int64_t>> findTransposedShape(linalg::LinalgOp op,
+                                                            unsigned position) {
+  Value other;
+  if (position < op.getNumDpsInputs()) {
+    auto view = op->getOperand(position).getDefiningOp<ReshapeOp>();
+    if (view && isTranspose(view.getSource().getDefiningOp()))
+      other = view.getSource();
+  } else if (op->hasOneUse() && isFresh(op->getOperand(position))) {
+    auto view = dyn_cast<ReshapeOp>(*op->user_begin());
+    if (view && view->hasOneUse() &&
+        isTranspose(view->user_begin()->getParentOp()))
+      other = view;
+  }
+  if (!other || !cast<ShapedType>(other.getType()).hasStaticShape())
+    return std::nullopt;
+  return cast<ShapedType>(other.getType()).getShape();
+}
+
+void kernel::splitLoopsAtTransposes(linalg::LinalgOp op) {
+  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+  if (op.hasDynamicShape() || !llvm::all_of(maps, [](AffineMap map) {
+        return map.isProjectedPermutation();
+      }))
+    return;
+  auto getShape = [&](unsigned position) {
+    return op.getShape(&op->getOpOperand(position));
+  };
+  int64_t largest = 0;
+  for (unsigned position : llvm::seq(op->getNumOperands()))
+    largest = std::max(largest, ShapedType::getNumElements(getShape(position)));
+
+  // The extents that each loop becomes, outermost first.
+  SmallVector<SmallVector<int64_t>> factors;
+  for (int64_t extent : op.getStaticLoopRanges())
+    factors.push_back({extent});
+  bool splits = false;
+  for (auto [position, map] : llvm::enumerate(maps)) {
+    std::optional<ArrayRef<int64_t>> shape = findTransposedShape(op, position);
+    // A copy of a small operand costs little, and keeps the loops long.
+    if (!shape || 2 * ShapedType::getNumElements(*shape) <= largest)
+      continue;
+    auto groups =
+        getReassociationIndicesForCollapse(*shape, getShape(position));
+    if (!groups)
+      continue;
+    for (auto [axis, group] : llvm::enumerate(*groups)) {
+      SmallVector<int64_t> &own = factors[map.getDimPosition(axis)];
+      if (own.size() == 1 && group.size() > 1) {
+        own = llvm::to_vector(shape->slice(group.front(), group.size()));
+        splits = true;
+      }
+    }
+  }
+  if (!splits)
+    return;
+
+  ScalarBuilder b(op.getLoc(), op);
+  SmallVector<unsigned> firstLoops = {0};
+  for (ArrayRef<int64_t> extents : factors)
+    firstLoops.push_back(firstLoops.back() + extents.size());
+  SmallVector<Value> operands = op->getOperands();
+  SetVector<Operation *> views;
+  for (auto [operand, map] : llvm::zip_equal(operands, maps)) {
+    if (auto view = operand.getDefiningOp<ReshapeOp>()) {
+      views.insert(view);
+      operand = view.getSource();
+    }
+    Extents shape;
+    SmallVector<unsigned> loops;
+    for (unsigned axis : llvm::seq(map.getNumResults())) {
+      unsigned loop = map.getDimPosition(axis);
+      llvm::append_range(shape,
+                         getAsIndexOpFoldResult(b.getContext(), factors[loop]));
+      llvm::append_range(loops,
+                         llvm::seq(firstLoops[loop], firstLoops[loop + 1]));
+    }
+    operand = buildReshape(b, op.getLoc(), operand, shape);
+    map = AffineMap::getMultiDimMapWithTargets(firstLoops.back(), loops,
+                                               b.getContext());
+  }
+  Value result = op->getResult(0);
+  if (op->hasOneUse() && isa<ReshapeOp>(*op->user_begin()) &&
+      cast<ReshapeOp>(*op->user_begin()).getType().hasStaticShape())
+    result = op->user_begin()->getResult(0);
+  result.replaceAllUsesWith(buildReshape(b, op.getLoc(),
+                                         buildContraction(b, operands, maps),
+                                         getExtents(b, result)));
+  if (result.getDefiningOp() != op)
+    result.getDefiningOp()->erase();
+  op.erase();
+  for (Operation *view : views)
+    if (view->use_empty())
+      view->erase();
 }
 
 /// Whether `nest` does nothing but add products of two reads to its result.

@@ -8,6 +8,7 @@
 #define AUTODIFF_LIB_KERNEL_TRANSFORMS_CONTRACTIONS_H
 
 #include "autodiff/Kernel/Analysis/CostModel.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 
 namespace mlir::autodiff::kernel {
 
@@ -15,6 +16,11 @@ namespace mlir::autodiff::kernel {
 /// instead. `view` is a map that only reads one tensor, and `use` is its result
 /// or a slice of that. Fails if no slice and indexing map can express the read.
 LogicalResult foldViewIntoContraction(NestOp view, OpOperand &use);
+
+/// If an operand or the result of the contraction `op` is only reshaped for the
+/// sake of a large transpose, splits the loops of `op` so that it needs no
+/// reshape. It can then take the transpose in.
+void splitLoopsAtTransposes(linalg::LinalgOp op);
 
 /// Replaces `nest` by a contraction, if it only sums products and the GEMM does
 /// that faster.

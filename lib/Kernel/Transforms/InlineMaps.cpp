@@ -564,6 +564,14 @@ static void readThroughSplit(kernel::ReshapeOp view) {
 namespace {
 struct InlineMapsPass : autodiff::impl::InlineMapsPassBase<InlineMapsPass> {
   void runOnOperation() override {
+    CostModel costs(getOperation());
+    SmallVector<linalg::LinalgOp> contractions;
+    // A GPU's library takes plain matrices only.
+    if (!costs.target.warpSize)
+      getOperation().walk(
+          [&](linalg::LinalgOp op) { contractions.push_back(op); });
+    llvm::for_each(contractions, splitLoopsAtTransposes);
+
     SmallVector<NestOp> nests;
     getOperation().walk([&](NestOp nest) { nests.push_back(nest); });
     DenseSet<Value> updated = findUpdatedTensors(getOperation());
@@ -585,7 +593,6 @@ struct InlineMapsPass : autodiff::impl::InlineMapsPassBase<InlineMapsPass> {
         map.widen(updated);
     }
     // Inlining a product into its sum may have made a contraction.
-    CostModel costs(getOperation());
     getOperation().walk([&](NestOp nest) { raiseToContraction(nest, costs); });
     getOperation().walk(readThroughSplit);
   }

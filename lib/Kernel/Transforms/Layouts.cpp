@@ -92,7 +92,7 @@ FreeLayouts::FreeLayouts(Operation *root) {
 //===----------------------------------------------------------------------===//
 
 std::optional<size_t> kernel::findWalkedAxis(Access access,
-                                            const Variations &variations) {
+                                             const Variations &variations) {
   OperandRange indices = access.getIndices();
   auto varies = [&](Value index) { return bool(variations[index]); };
   auto first = llvm::find_if(indices, varies);
@@ -174,7 +174,7 @@ static Votes collectVotes(Operation *root, const FreeLayouts &free) {
 //===----------------------------------------------------------------------===//
 
 Value kernel::buildTransposed(OpBuilder &builder, Location loc, Value tensor,
-                             size_t axis, bool isBack) {
+                              size_t axis, bool isBack) {
   Extents shape = getExtents(builder, tensor);
   SmallVector<size_t> order =
       moveToEnd<size_t>(llvm::to_vector(llvm::seq(shape.size())), axis);

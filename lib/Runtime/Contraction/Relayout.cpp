@@ -91,22 +91,21 @@ static void transpose(const Kernels &kernels, const char *from, char *to,
       divideCeil(kTaskElements,
                  std::min(stack.rows, stack.columns) * kernels.lanes);
   int64_t parts = divideCeil(std::max(stack.rows, stack.columns), length);
-  launch(divideCeil(stack.count, matrices) * parts, 0,
-         [=](int64_t task, void *) {
-           int64_t first = task / parts * matrices,
-                   start = task % parts * length;
-           int64_t row = isTall ? start : 0, column = isTall ? 0 : start;
-           for (int64_t i = first; i < std::min(first + matrices, stack.count);
-                ++i)
-             kernels.transpose(
-                 from + (i * size + row * stack.columns + column) * unit,
-                 stack.columns * unit,
-                 to + (i * size + column * stack.rows + row) * unit,
-                 stack.rows * unit,
-                 isTall ? std::min(length, stack.rows - row) : stack.rows,
-                 isTall ? stack.columns
-                        : std::min(length, stack.columns - column));
-         });
+  launch(
+      divideCeil(stack.count, matrices) * parts, 0, [=](int64_t task, void *) {
+        int64_t first = task / parts * matrices, start = task % parts * length;
+        int64_t row = isTall ? start : 0, column = isTall ? 0 : start;
+        for (int64_t i = first; i < std::min(first + matrices, stack.count);
+             ++i)
+          kernels.transpose(
+              from + (i * size + row * stack.columns + column) * unit,
+              stack.columns * unit,
+              to + (i * size + column * stack.rows + row) * unit,
+              stack.rows * unit,
+              isTall ? std::min(length, stack.rows - row) : stack.rows,
+              isTall ? stack.columns
+                     : std::min(length, stack.columns - column));
+      });
 }
 
 static void runTransposed(const Kernels &kernels, const char *a, const char *b,

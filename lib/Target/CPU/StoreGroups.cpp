@@ -50,8 +50,8 @@ static StoreGroup makeGroup(Block &block, ArrayRef<Operation *> accesses,
     return {};
   Variation variation = variations[first.getIndices()[0]];
   Type type = first.getValue().getType();
-  if (variation.step < 0 || !variation.isShuffled() ||
-      type.isInteger(1) || type.isBF16())
+  if (variation.step < 0 || !variation.isShuffled() || type.isInteger(1) ||
+      type.isBF16())
     return {};
   // The first store goes in the middle, since others may lie before it.
   int64_t step = variation.step;

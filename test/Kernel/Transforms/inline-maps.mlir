@@ -282,3 +282,18 @@ func.func @piece_of_row(%x: tensor<8x64xf32>, %zero: f32) -> (tensor<8x128xf32>,
   }
   return %padded, %other : tensor<8x128xf32>, tensor<8x64xf32>
 }
+
+// The rows of the product become two loops, so it reads the source of the transpose.
+// CHECK-LABEL: @reshaped_transpose
+// CHECK-NOT: ad_kernel.nest
+// CHECK: linalg.contract {{.*}} ins(%arg0, %arg1 : tensor<20x30x40xf32>, tensor<30x8xf32>) {{.*}} -> tensor<20x40x8xf32>
+func.func @reshaped_transpose(%x: tensor<20x30x40xf32>, %w: tensor<30x8xf32>, %init: tensor<800x8xf32>) -> tensor<800x8xf32> {
+  %empty = tensor.empty() : tensor<20x40x30xf32>
+  %moved = ad_kernel.nest (%i, %j, %k) in (20, 40, 30) outs(%d = %empty : tensor<20x40x30xf32>) {
+    %v = tensor.extract %x[%i, %k, %j] : tensor<20x30x40xf32>
+    ad_kernel.store assign %v, %d[%i, %j, %k] : memref<20x40x30xf32>
+  }
+  %rows = ad_kernel.reshape %moved[] : tensor<20x40x30xf32> to tensor<800x30xf32>
+  %y = linalg.matmul ins(%rows, %w : tensor<800x30xf32>, tensor<30x8xf32>) outs(%init : tensor<800x8xf32>) -> tensor<800x8xf32>
+  return %y : tensor<800x8xf32>
+}

@@ -125,7 +125,8 @@ def InlineMapsPass : KernelPass<"inline-maps"> {
 
     A map that is invariant in a loop, and not cheap, is left for
     `ad-hoist-invariants`. A reshape that splits a short axis off a contraction
-    is removed, so that the contraction's layout stays free.
+    is removed, so that the contraction's layout stays free. So is one between a
+    contraction and a large transpose, as an `einsum` leaves them.
 
     ```mlir
     // Before
