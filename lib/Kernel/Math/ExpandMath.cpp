@@ -126,7 +126,9 @@ private:
   Scalar expandValue(Scalar x);
   /// Applies the function that C calls `name`.
   Scalar apply(StringRef name, Scalar x);
-  Scalar guardAngle(StringRef name, Scalar x, Scalar result);
+  Scalar callWhere(Scalar isHard, StringRef name, ValueRange operands,
+                   Scalar result);
+  Scalar remainder(Scalar x, Scalar y);
   Scalar raise(Scalar x);
   Scalar pow(Scalar x, Scalar y) {
     return inlines ? approx::pow(x, y) : call("pow", {x, y});
@@ -153,19 +155,18 @@ Value Expander::narrow(Scalar x) {
   return x.to(getElementTypeOrSelf(op->getResult(0)));
 }
 
-/// Replaces `result` by a library call in the rare lanes whose angle needs
-/// hundreds of bits of pi to reduce. The other lanes keep `result`, so no lane
-/// depends on its neighbours.
-Scalar Expander::guardAngle(StringRef name, Scalar x, Scalar result) {
-  Scalar isHuge = isHugeAngle(x);
-  Value isRare = holdsInAnyLane(builder, isHuge);
+/// Replaces `result` by a library call in the rare lanes where `isHard` holds.
+/// The other lanes keep `result`, so no lane depends on its neighbours.
+Scalar Expander::callWhere(Scalar isHard, StringRef name, ValueRange operands,
+                           Scalar result) {
+  Value isRare = holdsInAnyLane(builder, isHard);
   isRare = LLVM::ExpectOp::create(builder, isRare,
                                   arith::ConstantIntOp::create(builder, 0, 1));
   auto branch = scf::IfOp::create(
       builder, isRare,
       [&](OpBuilder &, Location) {
-        scf::YieldOp::create(builder,
-                             Value(select(isHuge, call(name, {x}), result)));
+        scf::YieldOp::create(
+            builder, Value(select(isHard, call(name, operands), result)));
       },
       [&](OpBuilder &, Location) {
         scf::YieldOp::create(builder, Value(result));
@@ -211,7 +212,20 @@ Scalar Expander::apply(StringRef name, Scalar x) {
     return call(name, {x});
   Scalar result = function(x);
   bool takesAngle = llvm::is_contained({"sin", "cos", "tan"}, name);
-  return takesAngle ? guardAngle(name, x, result) : result;
+  // A huge angle needs hundreds of bits of pi to reduce.
+  return takesAngle ? callWhere(isHugeAngle(x), name, {x}, result) : result;
+}
+
+/// C's `fmod`, exactly. While the quotient has a fraction, rounding can raise
+/// its whole part by one at most, and the fused multiply-add loses nothing.
+Scalar Expander::remainder(Scalar x, Scalar y) {
+  if (!inlines || isGpu)
+    return call("fmod", {x, y});
+  Scalar dividend = abs(x), divisor = abs(y), quotient = dividend / divisor;
+  Scalar rest = fma(-quotient.apply<math::TruncOp>(), divisor, dividend);
+  Scalar isEasy = (quotient < x.pick(0x1p23, 0x1p52)) & (divisor < HUGE_VAL);
+  return callWhere(~isEasy, "fmod", {x, y},
+                   copySign(select(rest < 0, rest + divisor, rest), x));
 }
 
 /// Expands `math.powf` or `math.fpowi`.
@@ -259,7 +273,7 @@ Scalar Expander::expandValue(Scalar x) {
         Scalar y = getOperand(1);
         return inlines ? approx::atan2(x, y) : call("atan2", {x, y});
       })
-      .Case([&](arith::RemFOp) { return call("fmod", {x, getOperand(1)}); })
+      .Case([&](arith::RemFOp) { return remainder(x, getOperand(1)); })
       .Case([&](math::RsqrtOp) { return 1 / x.apply<math::SqrtOp>(); })
       .Case([&](math::ClampFOp) {
         return maximum(minimum(x, getOperand(2)), getOperand(1));

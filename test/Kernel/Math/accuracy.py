@@ -39,6 +39,7 @@ INLINE = {
     "asinh": (2.5, 10),
     "acosh": (2.5, 1),
     "atanh": (2.8, 1),
+    "fmod": (0, 10),
 }
 # glibc's libm stays below this.
 LIBRARY_BOUND = 5
@@ -84,6 +85,8 @@ def sample(name, element, count):
     if name == "pow":  # Half of the results spread over the whole range.
         y[::2] = rng.uniform(*np.log(ends[::2]).astype(float), len(y[::2])) / np.log(abs(x[::2]))
         x[::4] = abs(x[::4])
+    if name == "fmod":  # Half of the quotients are all but whole, and may round up.
+        x[::2] = y[::2] * np.round(2 ** rng.uniform(0, info.nmant + 2, len(y[::2])))
     return [np.concatenate([pairs[0].ravel(), x]), np.concatenate([pairs[1].ravel(), y])]
 
 

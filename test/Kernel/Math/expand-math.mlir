@@ -37,8 +37,10 @@ func.func @inline(%x: vector<16xf32>) -> vector<16xf32> {
 
 // -----
 
-// A remainder always goes to libm.
+// When tuned, a remainder goes to libm only if its quotient is huge.
 // CHECK-LABEL:    func @library
+// INLINE:         math.fma
+// INLINE:         scf.if
 // CHECK-COUNT-16: call @fmod(
 // CHECK-NOT:      call
 // CHECK:          func private {{.*}} attributes {llvm.readnone}
@@ -53,8 +55,8 @@ func.func @library(%y: vector<16xf64>, %x: vector<16xf64>) -> vector<16xf64> {
 // PREFIX:      call @__nv_fmodf(
 // CHECK-LABEL: func @narrow
 // CHECK:       %[[WIDE:.*]] = arith.extf %{{.*}} : bf16 to f32
-// CHECK:       %[[R:.*]] = call @fmodf({{.*}}%[[WIDE]]
-// CHECK:       arith.truncf %[[R]] : f32 to bf16
+// CHECK:       call @fmodf({{.*}}%[[WIDE]]
+// CHECK:       arith.truncf %{{.*}} : f32 to bf16
 func.func @narrow(%x: bf16) -> bf16 {
   %r = arith.remf %x, %x : bf16
   return %r : bf16
@@ -74,7 +76,7 @@ func.func @native(%x: f32) -> f32 {
 
 // The program's own function gives up the name.
 // CHECK:      func private @[[OWN:fmod_.*]](%{{.*}}: f64)
-// CHECK-NEXT:   call @fmod(
+// CHECK:        call @fmod(
 // CHECK:      func @caller
 // CHECK-NEXT:   call @[[OWN]](
 // CHECK:      func private @fmod(f64, f64) -> f64
