@@ -39,6 +39,12 @@ int64_t kernel::getOwnCost(Operation *op) {
   if (isa<math::AbsFOp, math::CopySignOp, math::FmaOp, math::FloorOp,
           math::CeilOp, complex::ReOp, complex::ImOp, complex::CreateOp>(op))
     return 1;
+  if (isa<complex::ConstantOp>(op))
+    return 0;
+  if (isa<complex::AddOp, complex::SubOp, complex::NegOp, complex::ConjOp>(op))
+    return 2;
+  if (isa<complex::MulOp>(op))
+    return 6;
   return isa_and_present<math::MathDialect, complex::ComplexDialect>(
              op->getDialect())
              ? functionCost
@@ -49,11 +55,7 @@ size_t kernel::estimateCodeSize(Operation *root) {
   constexpr size_t functionSize = 12;
   size_t size = 0;
   root->walk([&](Operation *op) {
-    bool isFunction =
-        getOwnCost(op) == functionCost &&
-        !isa<complex::AddOp, complex::SubOp, complex::MulOp, complex::NegOp,
-             complex::ConjOp, complex::ConstantOp>(op);
-    size += isFunction ? functionSize : 1;
+    size += getOwnCost(op) == functionCost ? functionSize : 1;
   });
   return size;
 }

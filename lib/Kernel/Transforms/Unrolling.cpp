@@ -8,6 +8,7 @@
 
 #include "autodiff/Kernel/Analysis/CostModel.h"
 #include "autodiff/Kernel/Analysis/Nests.h"
+#include "autodiff/Support/Scalar.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -22,7 +23,8 @@ using namespace mlir::autodiff::kernel;
 bool kernel::fitsRegisters(Type type, int64_t maxExtent) {
   auto tensor = dyn_cast<RankedTensorType>(type);
   return tensor && !tensor.getEncoding() &&
-         tensor.getElementType().isIntOrIndexOrFloat() &&
+         (tensor.getElementType().isIntOrIndexOrFloat() ||
+          isa<ComplexType>(tensor.getElementType())) &&
          llvm::all_of(tensor.getShape(),
                       [&](int64_t n) { return n > 0 && n <= maxExtent; }) &&
          getStaticVolume(tensor.getShape()).value_or(INT64_MAX) <=
@@ -44,11 +46,11 @@ SmallVector<Value> kernel::buildElements(OpBuilder &builder, Location loc,
   if (auto known = tensor.getDefiningOp<tensor::FromElementsOp>())
     return known.getElements();
   auto type = cast<RankedTensorType>(tensor.getType());
-  if (tensor.getDefiningOp<tensor::EmptyOp>())
-    return SmallVector<Value>(
-        type.getNumElements(),
-        arith::ConstantOp::create(builder, loc,
-                                  builder.getZeroAttr(type.getElementType())));
+  if (tensor.getDefiningOp<tensor::EmptyOp>()) {
+    ScalarBuilder scalars(loc, builder);
+    return SmallVector<Value>(type.getNumElements(),
+                              Scalar(scalars, type.getElementType(), 0));
+  }
   return llvm::map_to_vector(
       llvm::seq(type.getNumElements()), [&](int64_t position) {
         return builder.createOrFold<tensor::ExtractOp>(

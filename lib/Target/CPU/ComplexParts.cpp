@@ -9,9 +9,11 @@
 #include "autodiff/Kernel/Analysis/Nests.h"
 #include "autodiff/Support/Index.h"
 #include "autodiff/Support/Scalar.h"
+#include "mlir/Conversion/ComplexToStandard/ComplexToStandard.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Transforms/DialectConversion.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -151,14 +153,32 @@ void PartsBuilder::split(Operation *op) {
   parts[op->getResult(0)] = {re, im};
 }
 
+/// Replaces each complex division in `leaf` by the formula that it would get as
+/// scalar code, which guards against overflow.
+static void expandDivisions(NestOp leaf) {
+  SmallVector<Operation *> divisions;
+  leaf.walk([&](complex::DivOp op) { divisions.push_back(op); });
+  if (divisions.empty())
+    return;
+  ConversionTarget target(*leaf.getContext());
+  target.markUnknownOpDynamicallyLegal(
+      [](Operation *op) { return !isa<complex::DivOp>(op); });
+  RewritePatternSet patterns(leaf.getContext());
+  populateComplexToStandardConversionPatterns(patterns);
+  // A division that stays only keeps the nest scalar.
+  std::ignore = applyPartialConversion(divisions, target, std::move(patterns));
+}
+
 void kernel::splitComplexNumbers(NestOp leaf) {
+  if (!leaf.getNumLoops() || !leaf.getOrdered().empty() || !isSimple(leaf))
+    return;
+  expandDivisions(leaf);
   SmallVector<Operation *> ops;
   leaf.getBody()->walk([&](Operation *op) {
     if (touchesComplex(op))
       ops.push_back(op);
   });
-  if (ops.empty() || !leaf.getNumLoops() || !leaf.getOrdered().empty() ||
-      !isSimple(leaf) || !llvm::all_of(ops, canSplit))
+  if (!llvm::all_of(ops, canSplit))
     return;
   PartsBuilder builder(leaf);
   for (Operation *op : ops)

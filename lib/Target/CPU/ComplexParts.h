@@ -12,7 +12,7 @@
 namespace mlir::autodiff::kernel {
 
 /// Makes the flattened `leaf` compute on real and imaginary parts, so that it
-/// can be vectorized. It does nothing if some op is more than a few real ones.
+/// can be vectorized. A function such as `complex.exp` prevents that.
 void splitComplexNumbers(NestOp leaf);
 
 } // namespace mlir::autodiff::kernel

@@ -209,6 +209,26 @@ func.func @bfloat(%x: memref<64xbf16>, %y: memref<64xbf16>) {
 
 // -----
 
+// Complex numbers are taken apart, also to divide them.
+// CHECK-LABEL: @complex_quotient
+// SCALAR: complex.div
+// VECTOR-COUNT-3: {{ }}ad_kernel.view
+// VECTOR-NOT: complex.
+// VECTOR: arith.divf {{.*}} : vector<4xf64>
+// VECTOR-NOT: complex.
+// VECTOR: return
+func.func @complex_quotient(%x: memref<4xcomplex<f64>>, %y: memref<4xcomplex<f64>>, %out: memref<4xcomplex<f64>>) {
+  ad_kernel.nest (%i) in (4) {
+    %a = memref.load %x[%i] : memref<4xcomplex<f64>>
+    %b = memref.load %y[%i] : memref<4xcomplex<f64>>
+    %quotient = complex.div %a, %b : complex<f64>
+    ad_kernel.store assign %quotient, %out[%i] : memref<4xcomplex<f64>>
+  }
+  return
+}
+
+// -----
+
 // Every sixth element is picked out of whole vectors.
 // CHECK-LABEL: @sixths
 // VECTOR-NOT: vector.gather

@@ -115,7 +115,8 @@ def LowerNestsPass : KernelPass<"lower-nests", ""> {
            "Use the vectors of the module's target">
   ];
   let dependentDialects = ["::mlir::autodiff::kernel::KernelDialect",
-                           "::mlir::complex::ComplexDialect", "::mlir::ub::UBDialect",
+                           "::mlir::complex::ComplexDialect",
+                           "::mlir::math::MathDialect", "::mlir::ub::UBDialect",
                            "::mlir::vector::VectorDialect"];
 }
 
