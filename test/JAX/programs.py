@@ -6,6 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jax_checks import compare, vjp
+from mlir_autodiff import from_jax
 
 random = np.random.default_rng(0)
 draw = lambda *shape: random.normal(size=shape)
@@ -45,6 +46,22 @@ def small_state(start, forces):
     return lax.scan(step, (start, start.T), forces)
 
 
+def layers(start, phases):
+    """Tiny complex matrices, in a loop and in a batch."""
+
+    def step(product, x):
+        layer = jnp.array([[jnp.cos(x), 1j * jnp.sin(x) / start[0, 1]], [1j * x, 1 / (1 + 1j * x)]])
+        return product @ layer, product[0, 0] / product[1, 1]
+
+    run = lambda phases: lax.scan(step, start, phases)
+    return run(phases[0]), jax.vmap(run)(phases)
+
+
+def unrolled(coefficients, x):
+    step = lambda total, c: (total * x % 1.5 + c, total)
+    return jnp.polyval(coefficients, x), lax.scan(step, x, coefficients, reverse=True, unroll=True)
+
+
 for f, *arguments in [
     (short_rows, draw(45, 3), draw(3, 5)),
     (fixed_indices, draw(40, 2)),
@@ -52,5 +69,8 @@ for f, *arguments in [
     (depthwise, draw(2, 19, 7, 6), draw(19, 1, 3, 3)),
     (waves, draw(37) + 1j * draw(37), draw(37)),
     (small_state, draw(5, 5), draw(70, 5)),
+    (layers, draw(2, 2) + 1j * draw(2, 2), draw(37, 9)),
+    (unrolled, draw(6), draw(37)),
 ]:
     compare(f, *arguments, derivatives={"value": lambda f: f, "vjp": vjp})
+assert "scf.for" not in from_jax.export(unrolled, draw(6), draw(37))

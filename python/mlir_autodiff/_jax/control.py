@@ -12,7 +12,10 @@ from ..builder.arithmetic import reduce, select
 from ..builder.control import callback, repeat, switch, while_loop
 from ..builder.shapes import read_row, reshape, write_row
 from .activity import CALLS, split_scan
-from .importer import FOREIGN, IMPORTS, Callback, Site, imports
+from .importer import FOREIGN, IMPORTS, Callback, Site, find_equations, imports
+
+# A scan stays a loop if unrolling it would give more equations than this.
+MOST_UNROLLED = 256
 
 # These are imported by tracing their implementations, as those of other libraries are.
 IMPORTS |= dict.fromkeys(
@@ -107,6 +110,7 @@ def scan(
     jaxpr: Any,
     length: int,
     reverse: bool,
+    unroll: int,
     **params: Any,
 ) -> list[Value]:
     num_consts, num_carry = split_scan(params)
@@ -121,7 +125,13 @@ def scan(
         return [*made[:num_carry], *(write_row(stack, i, row) for stack, row in stacks)]
 
     state = [*operands[num_consts:first], *map(site.module.full, site.types[num_carry:])]
-    return repeat(site.module.constant(length, np.int64), step, state) if length else state
+    # `jnp.polyval` is such a scan. Its steps then fuse, and need no tape.
+    is_unrolled = unroll == 0 or unroll >= length
+    if is_unrolled and length * sum(1 for _ in find_equations(jaxpr)) <= MOST_UNROLLED:
+        for count in range(length):
+            state = step(site.module.constant(count, np.int64), *state)
+        return state
+    return repeat(site.module.constant(length, np.int64), step, state)
 
 
 @imports("pure_callback", has_gradient=False)
