@@ -2,7 +2,7 @@
 
 // The second flag follows the first, so two trips are peeled.
 // CHECK-LABEL: @chain
-// CHECK: %[[MIDDLE:.*]] = arith.min{{.}}i
+// CHECK: %[[MIDDLE:.*]] = arith.minsi
 // CHECK: %[[FIRST:.*]]:3 = scf.for %{{.*}} = %c0 to %[[MIDDLE]] {{.*}}, %{{.*}} = %false, %[[LATE:.*]] = %false)
 // CHECK:   scf.if %[[LATE]]
 // CHECK: %[[TRUE:.*]] = arith.constant true

@@ -98,6 +98,9 @@ std::optional<Product> Product::match(NestOp nest) {
   int64_t rows = product.getNumRows(), columns = product.getNumColumns();
   if (rows < kMinRows || columns <= 0 || rows > kMaxElements / columns)
     return std::nullopt;
+  if (estimateCodeSize(nest) * std::min(columns, CostModel::maxUnrolledRow) >
+      CostModel::maxBodySize)
+    return std::nullopt;
   // A long extremum usually shares its pass over the rows with a softmax.
   if (columns > CostModel::maxUnrolledRow &&
       store.getKind() != arith::AtomicRMWKind::addf)

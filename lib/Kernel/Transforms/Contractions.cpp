@@ -86,12 +86,11 @@ static std::optional<ArrayRef<int64_t>> findTransposedShape(linalg::LinalgOp op,
   return cast<ShapedType>(other.getType()).getShape();
 }
 
-void kernel::splitLoopsAtTransposes(linalg::LinalgOp op) {
-  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
-  if (op.hasDynamicShape() || !llvm::all_of(maps, [](AffineMap map) {
-        return map.isProjectedPermutation();
-      }))
-    return;
+/// For each loop of a contraction, the extents of the loops that it becomes,
+/// outermost first.
+using Factors = SmallVector<SmallVector<int64_t>>;
+
+static Factors findFactors(linalg::LinalgOp op) {
   auto getShape = [&](unsigned position) {
     return op.getShape(&op->getOpOperand(position));
   };
@@ -99,12 +98,10 @@ void kernel::splitLoopsAtTransposes(linalg::LinalgOp op) {
   for (unsigned position : llvm::seq(op->getNumOperands()))
     largest = std::max(largest, ShapedType::getNumElements(getShape(position)));
 
-  // The extents that each loop becomes, outermost first.
-  SmallVector<SmallVector<int64_t>> factors;
+  Factors factors;
   for (int64_t extent : op.getStaticLoopRanges())
     factors.push_back({extent});
-  bool splits = false;
-  for (auto [position, map] : llvm::enumerate(maps)) {
+  for (auto [position, map] : llvm::enumerate(op.getIndexingMapsArray())) {
     std::optional<ArrayRef<int64_t>> shape = findTransposedShape(op, position);
     // A copy of a small operand costs little, and keeps the loops long.
     if (!shape || 2 * ShapedType::getNumElements(*shape) <= largest)
@@ -115,13 +112,21 @@ void kernel::splitLoopsAtTransposes(linalg::LinalgOp op) {
       continue;
     for (auto [axis, group] : llvm::enumerate(*groups)) {
       SmallVector<int64_t> &own = factors[map.getDimPosition(axis)];
-      if (own.size() == 1 && group.size() > 1) {
+      if (own.size() == 1)
         own = llvm::to_vector(shape->slice(group.front(), group.size()));
-        splits = true;
-      }
     }
   }
-  if (!splits)
+  return factors;
+}
+
+void kernel::splitLoopsAtTransposes(linalg::LinalgOp op) {
+  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+  if (op.hasDynamicShape() || !llvm::all_of(maps, [](AffineMap map) {
+        return map.isProjectedPermutation();
+      }))
+    return;
+  Factors factors = findFactors(op);
+  if (llvm::all_of(factors, [](auto &own) { return own.size() == 1; }))
     return;
 
   ScalarBuilder b(op.getLoc(), op);

@@ -566,10 +566,11 @@ struct InlineMapsPass : autodiff::impl::InlineMapsPassBase<InlineMapsPass> {
   void runOnOperation() override {
     CostModel costs(getOperation());
     SmallVector<linalg::LinalgOp> contractions;
-    // A GPU's library takes plain matrices only.
-    if (!costs.target.warpSize)
-      getOperation().walk(
-          [&](linalg::LinalgOp op) { contractions.push_back(op); });
+    getOperation().walk([&](linalg::LinalgOp op) {
+      // A GPU's library takes plain matrices only.
+      if (isContraction(op) && !costs.target.warpSize)
+        contractions.push_back(op);
+    });
     llvm::for_each(contractions, splitLoopsAtTransposes);
 
     SmallVector<NestOp> nests;
