@@ -13,6 +13,7 @@
 #include "Gmres.h"
 
 #include "autodiff/Support/Builders.h"
+#include "autodiff/Utils/Regions.h"
 #include "autodiff/Utils/Tensors.h"
 
 #include <cmath>

@@ -12,6 +12,7 @@
 
 #include "Libraries.h"
 
+#include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/Errno.h"
 
 #include <cstring>
