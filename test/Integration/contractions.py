@@ -36,7 +36,7 @@ with Batch() as batch:
         batch.gradients(op("autodiff.matmul"), factors, np.matmul)
 
     # These transpose, and then merge axes into the rows or the depth of a matrix.
-    sizes = dict(i=6, j=17, k=9, l=5, m=1)
+    sizes = {"i": 6, "j": 17, "k": 9, "l": 5, "m": 1}
     for equation in "ijk,lj->lki", "jmik,klj->il", "ijk,ljk->kli", "ikj,kl->lji":
         factors = [rng.normal(size=[sizes[x] for x in labels]) for labels in equation.split("->")[0].split(",")]
         source = op("autodiff.einsum", f'equation = "{equation}"')
