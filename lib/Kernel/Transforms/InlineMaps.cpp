@@ -568,7 +568,7 @@ struct InlineMapsPass : autodiff::impl::InlineMapsPassBase<InlineMapsPass> {
     SmallVector<linalg::LinalgOp> contractions;
     getOperation().walk([&](linalg::LinalgOp op) {
       // A GPU's library takes plain matrices only.
-      if (isContraction(op) && !costs.target.warpSize)
+      if (!costs.target.warpSize)
         contractions.push_back(op);
     });
     llvm::for_each(contractions, splitLoopsAtTransposes);
