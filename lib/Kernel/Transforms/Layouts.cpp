@@ -107,11 +107,11 @@ bool kernel::isDense(ShapedType type, size_t axis) {
 }
 
 /// The loop of `leaf` along which the fewest accesses are strided, whatever the
-/// free layouts are.
+/// free layouts are. In a tie, a last loop that leaves most lanes idle loses.
 static unsigned chooseVectorLoop(NestOp leaf, const FreeLayouts &free,
                                  int64_t lanes) {
   unsigned last = leaf.getNumLoops() - 1, best = last;
-  int64_t fewest = INT64_MAX;
+  int64_t fewest = INT_MAX;
   for (unsigned loop : llvm::reverse(llvm::seq(last + 1))) {
     if (loop != last &&
         estimateVolume(leaf.getStaticExtents()[loop]) < double(lanes))
@@ -125,7 +125,9 @@ static unsigned chooseVectorLoop(NestOp leaf, const FreeLayouts &free,
       return llvm::any_of(access.getIndices(),
                           [&](Value index) { return bool(variations[index]); });
     });
-    if (strided < fewest)
+    bool isIdle =
+        2 * estimateVolume(leaf.getStaticExtents()[best]) < double(lanes);
+    if (strided < fewest + isIdle)
       std::tie(best, fewest) = std::pair(loop, strided);
   }
   return best;
