@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "autodiff/Kernel/IR/KernelOps.h"
+#include "autodiff/Kernel/IR/Builders.h"
 #include "autodiff/Target/Host/Passes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -18,17 +18,15 @@ namespace mlir::autodiff {
 using namespace mlir;
 using namespace mlir::autodiff::kernel;
 
-/// Whether `function` always returns `argument` as the result at `position`.
-static bool passesThrough(func::FuncOp function, BlockArgument argument,
-                          unsigned position) {
+/// The one value that loops and branches always pass on as `start`, or null.
+/// `lookThrough` gives the operand that a result of another op repeats, or null.
+static Value findOrigin(Value start,
+                        function_ref<Value(OpResult)> lookThrough = nullptr) {
+  Value origin;
   SetVector<Value> sources;
-  sources.insert(function.front().getTerminator()->getOperand(position));
+  sources.insert(start);
   for (size_t next = 0; next < sources.size(); ++next) {
     Value value = sources[next];
-    if (value.getType() != argument.getType())
-      return false;
-    if (value == argument)
-      continue;
     auto result = dyn_cast<OpResult>(value);
     Operation *op =
         result ? result.getOwner() : value.getParentBlock()->getParentOp();
@@ -42,15 +40,29 @@ static bool passesThrough(func::FuncOp function, BlockArgument argument,
       for (Region &arm : op->getRegions())
         sources.insert(
             arm.front().getTerminator()->getOperand(result.getResultNumber()));
-    } else if (auto call = dyn_cast<func::CallOp>(op);
-               call && call.getCallee() == function.getName() &&
-               result.getResultNumber() == position) {
-      sources.insert(call.getOperand(argument.getArgNumber()));
-    } else {
-      return false;
+    } else if (Value same = result && lookThrough ? lookThrough(result)
+                                                  : Value()) {
+      sources.insert(same);
+    } else if (std::exchange(origin, value)) {
+      return nullptr;
     }
   }
-  return true;
+  return origin;
+}
+
+/// Whether `function` always returns `argument` as the result at `position`.
+static bool passesThrough(func::FuncOp function, BlockArgument argument,
+                          unsigned position) {
+  auto assumeOfCalls = [&](OpResult result) {
+    auto call = dyn_cast<func::CallOp>(result.getOwner());
+    return call && call.getCallee() == function.getName() &&
+                   result.getResultNumber() == position
+               ? call.getOperand(argument.getArgNumber())
+               : Value();
+  };
+  Value returned = function.front().getTerminator()->getOperand(position);
+  return returned.getType() == argument.getType() &&
+         findOrigin(returned, assumeOfCalls) == argument;
 }
 
 /// Returns `type` if it is a buffer whose strides follow from its extents.
@@ -59,6 +71,65 @@ static MemRefType getIfContiguous(Type type) {
   return buffer && buffer.getLayout().isIdentity() && !buffer.getMemorySpace()
              ? buffer
              : nullptr;
+}
+
+/// The extent that `call` passes for `axis` of `argument`, in a form that can be
+/// compared. It is null if a recursive call passes the argument itself on.
+static OpFoldResult getPassedExtent(Operation *call, BlockArgument argument,
+                                    unsigned axis) {
+  Value given = call->getOperand(argument.getArgNumber());
+  Value origin = findOrigin(given);
+  if (origin == argument)
+    return nullptr;
+  OpBuilder builder(call);
+  OpFoldResult extent = getExtent(builder, origin ? origin : given, axis);
+  auto dim = isa<Value>(extent)
+                 ? cast<Value>(extent).getDefiningOp<memref::DimOp>()
+                 : nullptr;
+  return dim && dim.getConstantIndex()
+             ? getExtent(builder, dim.getSource(), *dim.getConstantIndex())
+             : extent;
+}
+
+/// Takes each dynamic extent of an argument from the first one that equals it
+/// in all `calls`. A cotangent then shares the extents, and so the checks of
+/// indices, of its value. LLVM drops the words that are left unused.
+static void shareExtents(func::FuncOp function, ArrayRef<Operation *> calls) {
+  SmallVector<std::pair<SmallVector<OpFoldResult>, Value>> known;
+  SmallVector<std::pair<Value, SmallVector<Value>>> changed;
+  auto builder = OpBuilder::atBlockBegin(&function.front());
+  for (BlockArgument buffer : function.getArguments()) {
+    MemRefType type = getIfContiguous(buffer.getType());
+    if (!type)
+      continue;
+    SmallVector<Value> sizes;
+    size_t numKnown = known.size();
+    for (int64_t axis : llvm::seq(type.getRank())) {
+      if (!type.isDynamicDim(axis))
+        continue;
+      auto passed = llvm::map_to_vector(calls, [&](Operation *call) {
+        return getPassedExtent(call, buffer, axis);
+      });
+      auto *same = llvm::find_if(
+          known, [&](const auto &other) { return other.first == passed; });
+      if (same == known.end())
+        same = &known.emplace_back(
+            passed,
+            memref::DimOp::create(builder, buffer.getLoc(), buffer, axis));
+      sizes.push_back(same->second);
+    }
+    if (known.size() < numKnown + sizes.size())
+      changed.emplace_back(buffer, sizes);
+  }
+  for (auto &[buffer, sizes] : changed) {
+    auto view = ViewOp::create(builder, buffer.getLoc(), buffer.getType(),
+                               buffer, /*offset=*/Value(), sizes);
+    buffer.replaceUsesWithIf(view, [&](OpOperand &use) {
+      Operation *user = use.getOwner();
+      return user->getBlock() != view->getBlock() ||
+             view->isBeforeInBlock(user);
+    });
+  }
 }
 
 /// Replaces each contiguous buffer by a view of rank 0 and its dynamic extents.
@@ -111,6 +182,7 @@ static void compact(func::FuncOp function, ArrayRef<Operation *> calls) {
         call->getResult(position).replaceAllUsesWith(
             call->getOperand(same->getArgNumber()));
   }
+  shareExtents(function, calls);
   auto getKept = [&](ValueRange values) {
     return llvm::map_to_vector(kept, [&](unsigned i) { return values[i]; });
   };
