@@ -31,18 +31,24 @@ static constexpr int64_t kMaxNestOps = 512, kMaxLoopOps = 16384;
 /// Roughly what an entry of a tiny factorization or solve takes.
 static constexpr int64_t kOpsPerEntry = 8;
 
-/// The number of ops that unrolling `nest` gives, if that is worthwhile.
-static std::optional<int64_t> countUnrolledOps(NestOp nest, int64_t maxExtent) {
-  ArrayRef<int64_t> extents = nest.getStaticExtents();
-  int64_t points = getStaticVolume(extents).value_or(0);
+/// Whether `nest` evaluates a function such as `exp` often enough that it should
+/// do so on a vector.
+static bool needsVectors(NestOp nest) {
   auto isCostly = [](Operation &op) {
     return isa<math::MathDialect>(op.getDialect()) &&
            !isa<math::AbsFOp, math::CopySignOp, math::FmaOp, math::SqrtOp>(op);
   };
+  return estimateVolume(nest.getStaticExtents()) >= kMaxTinyExtent &&
+         llvm::any_of(*nest.getBody(), isCostly);
+}
+
+/// The number of ops that unrolling `nest` gives, if that is worthwhile.
+static std::optional<int64_t> countUnrolledOps(NestOp nest, int64_t maxExtent) {
+  ArrayRef<int64_t> extents = nest.getStaticExtents();
+  int64_t points = getStaticVolume(extents).value_or(0);
   if (points <= 0 || points > kMaxNestOps ||
       llvm::any_of(extents, [&](int64_t n) { return n > maxExtent; }) ||
-      !isLeaf(nest) || !canUnroll(nest) ||
-      (points >= kMaxTinyExtent && llvm::any_of(*nest.getBody(), isCostly)))
+      !isLeaf(nest) || !canUnroll(nest) || needsVectors(nest))
     return std::nullopt;
   int64_t count = points * int64_t(countOps(nest) - 1);
   return count <= kMaxNestOps ? std::optional(count) : std::nullopt;
@@ -57,11 +63,13 @@ static Operation *findHostLoop(Operation *op) {
 
 /// The loops that take a short state apart and put it together again, as the
 /// right-hand side of an ODE does. Their nests are small and differ in shape,
-/// so each vector would wait for the pieces that other nests have stored.
+/// so each vector would wait for the pieces that other nests have stored. If
+/// many nests need vectors, the scalars would be taken apart in turn.
 static DenseSet<Operation *> findPiecemealLoops(Operation *root) {
+  constexpr double kNestsPerVector = 8;
   struct Census {
     DenseSet<ArrayRef<int64_t>> shapes;
-    double numNests = 0, numPoints = 0;
+    double numNests = 0, numPoints = 0, numVectors = 0;
     bool assemblesScalars = false;
   };
   DenseMap<Operation *, Census> loops;
@@ -70,6 +78,7 @@ static DenseSet<Operation *> findPiecemealLoops(Operation *root) {
       Census &census = loops[findHostLoop(op)];
       census.shapes.insert(nest.getStaticExtents());
       census.numNests += 1;
+      census.numVectors += needsVectors(nest);
       census.numPoints += estimateVolume(nest.getStaticExtents());
     } else if (isa<tensor::FromElementsOp, tensor::InsertOp>(op)) {
       Type type = op->getResult(0).getType();
@@ -81,6 +90,7 @@ static DenseSet<Operation *> findPiecemealLoops(Operation *root) {
   DenseSet<Operation *> found;
   for (auto &[loop, census] : loops)
     if (loop && (census.shapes.size() > 1 || census.assemblesScalars) &&
+        census.numVectors * kNestsPerVector <= census.numNests &&
         census.numPoints <= CostModel::maxShortExtent * census.numNests)
       found.insert(loop);
   return found;
