@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "autodiff-c/Execution.h"
+#include "autodiff/Runtime/Support.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/SmallVector.h"
 
@@ -227,7 +228,7 @@ void *mlirAutodiffXlaHandle(void *callFrame) {
     autodiffContextSetStream(context, device.answer, stream.answer,
                              /*isAsynchronous=*/true);
   }
-  AutodiffStatus status = autodiffCallInto(
+  AutodiffStatus status = autodiffRtLendAndCall(
       mlirAutodiffExecutableGetFunction(call.executable), context,
       caller.arguments.data(), caller.results.data(), caller.results.size());
   void *error = status == AutodiffSuccess ? nullptr

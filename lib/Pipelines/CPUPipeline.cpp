@@ -45,6 +45,7 @@ void autodiff::buildCPUPipeline(OpPassManager &manager,
   if (tuned) {
     manager.addPass(createSchedulePass());
     manager.addNestedPass<func::FuncOp>(createHoistBuffersPass());
+    manager.addNestedPass<func::FuncOp>(createPlaceResultsPass());
   }
   addLoweringOfHostCode(manager, tuned, /*vectorizes=*/tuned);
 }

@@ -418,6 +418,7 @@ AutodiffStatus autodiffRtInvoke(AutodiffContext *context,
   Extension &extension = context->getExtension();
   ++extension.numCalls;
   Call call{context, location ? location : "autodiff"};
+  call.lent = std::exchange(extension.lent, {});
   Frame frame(call, context->arena);
   size_t earlierBytes = context->arena.getLiveBytes();
   size_t outerPeak = context->arena.beginPeak();
@@ -453,18 +454,19 @@ AutodiffStatus autodiffRtInvoke(AutodiffContext *context,
     body(arguments, results);
   extension.smallLaunches.endCall();
   setTypes(cursor);
-  for (AutodiffTensor &result : outputs)
-    if (!frame.hasFailed())
-      unshare(result);
+  for (size_t i = 0; i < outputs.size() && !frame.hasFailed(); ++i)
+    if (outputs[i].owner || i >= call.lent.size() ||
+        outputs[i].data != call.lent[i].data)
+      unshare(outputs[i]);
   size_t deviceBytes =
       extension.device ? extension.device->endCall(extension.device) : 0;
   for (AutodiffTensor &result : outputs) {
     if (frame.hasFailed()) {
       result.data = result.owner = nullptr;
-      continue;
+    } else if (result.owner) {
+      Block::of(result.owner)->unlink();
+      Block::of(result.owner)->linkInto(context->results);
     }
-    Block::of(result.owner)->unlink();
-    Block::of(result.owner)->linkInto(context->results);
   }
   context->peakBytes =
       context->arena.endPeak(outerPeak) - earlierBytes + deviceBytes;

@@ -56,6 +56,8 @@ struct Extension {
   /// Whether the function that is being called was compiled to honour those.
   bool takesPlacement = false;
   SmallLaunches smallLaunches;
+  /// The arrays that the next call may use for its results.
+  std::span<const AutodiffTensor> lent;
 };
 
 /// The current thread's own extension, which lasts until the thread ends.
@@ -118,6 +120,8 @@ struct Call {
   AutodiffStatus status = AutodiffSuccess;
   /// The lowest task that has failed.
   std::atomic<int64_t> failedTask = INT64_MAX;
+  /// The arrays that the caller has lent for the results.
+  std::span<const AutodiffTensor> lent = {};
 };
 
 /// One thread's state during a call. A frame is the thread's current one while

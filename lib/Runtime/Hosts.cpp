@@ -65,6 +65,8 @@ AutodiffStatus autodiffCallInto(AutodiffFunction function,
                Message() << "result " << i
                          << " has another type or shape than the array for it");
   for (size_t i = 0; i < numResults && !frame.hasFailed(); ++i) {
+    if (own[i].data == results[i].data && !own[i].owner)
+      continue;
     int64_t bytes = getTensorBytes(own[i]);
     // The block of a result on a device holds only its address.
     if (own[i].data != own[i].owner && extension.isOnDevice)
@@ -77,4 +79,30 @@ AutodiffStatus autodiffCallInto(AutodiffFunction function,
   for (AutodiffTensor &result : std::span(own, numResults))
     autodiffTensorRelease(context, &result);
   return call.status;
+}
+
+AutodiffStatus autodiffRtLendAndCall(AutodiffFunction function,
+                                     AutodiffContext *context,
+                                     const AutodiffTensor *arguments,
+                                     const AutodiffTensor *results,
+                                     size_t numResults) {
+  Extension &extension = context->getExtension();
+  if (!extension.isOnDevice)
+    extension.lent = {results, numResults};
+  AutodiffStatus status =
+      autodiffCallInto(function, context, arguments, results, numResults);
+  extension.lent = {};
+  return status;
+}
+
+void *autodiffRtBorrowResult(int64_t position, int64_t elementSize,
+                             int64_t count) {
+  std::span lent = Frame::current().call.lent;
+  if (position >= std::ssize(lent))
+    return nullptr;
+  const AutodiffTensor &array = lent[position];
+  int64_t bytes = getTensorBytes(array);
+  bool fits = bytes % elementSize == 0 && bytes / elementSize == count &&
+              reinterpret_cast<uintptr_t>(array.data) % kCacheLine == 0;
+  return fits ? array.data : nullptr;
 }

@@ -63,6 +63,22 @@ bool autodiffRtFailed();
 void *autodiffRtAllocate(const char *location, int64_t elementSize,
                          const int64_t *extents, int64_t rank);
 
+/// The caller's array for the result at `position`, if `autodiffRtLendAndCall`
+/// has lent one that is aligned as a block is, and holds exactly `count`
+/// elements of this size. Otherwise it is null. Each position is asked for at
+/// most once in a call.
+void *autodiffRtBorrowResult(int64_t position, int64_t elementSize,
+                             int64_t count);
+
+/// As `autodiffCallInto`, but results may be computed in the caller's arrays,
+/// without a copy. Those must not overlap each other or the arguments, and a
+/// call that fails may have written them.
+AutodiffStatus autodiffRtLendAndCall(AutodiffFunction function,
+                                     AutodiffContext *context,
+                                     const AutodiffTensor *arguments,
+                                     const AutodiffTensor *results,
+                                     size_t numResults);
+
 /// Null stands for memory that the runtime does not own, and is ignored.
 void autodiffRtRetain(void *block);
 void autodiffRtRelease(void *block);

@@ -5,6 +5,8 @@ add_autodiff_layer(AutodiffTargetHost
   Failures.cpp
   Frame.cpp
   LowerToLLVM.cpp
+  Origins.cpp
+  PlaceResults.cpp
   Polls.cpp
   Profile.cpp
   Routines.cpp

@@ -4,11 +4,11 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Origins.h"
 #include "autodiff/Kernel/IR/Builders.h"
 #include "autodiff/Target/Host/Passes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace mlir::autodiff {
 #define GEN_PASS_DEF_COMPACTCALLSPASS
@@ -17,38 +17,6 @@ namespace mlir::autodiff {
 
 using namespace mlir;
 using namespace mlir::autodiff::kernel;
-
-/// The one value that loops and branches always pass on as `start`, or null.
-/// `lookThrough` gives the operand that a result of another op repeats, or null.
-static Value findOrigin(Value start,
-                        function_ref<Value(OpResult)> lookThrough = nullptr) {
-  Value origin;
-  SetVector<Value> sources;
-  sources.insert(start);
-  for (size_t next = 0; next < sources.size(); ++next) {
-    Value value = sources[next];
-    auto result = dyn_cast<OpResult>(value);
-    Operation *op =
-        result ? result.getOwner() : value.getParentBlock()->getParentOp();
-    if (auto loop = dyn_cast<scf::ForOp>(op);
-        loop && value != loop.getInductionVar()) {
-      BlockArgument carried = result ? loop.getTiedLoopRegionIterArg(result)
-                                     : cast<BlockArgument>(value);
-      sources.insert(loop.getTiedLoopInit(carried)->get());
-      sources.insert(loop.getTiedLoopYieldedValue(carried)->get());
-    } else if (isa<scf::IfOp, scf::IndexSwitchOp>(op)) {
-      for (Region &arm : op->getRegions())
-        sources.insert(
-            arm.front().getTerminator()->getOperand(result.getResultNumber()));
-    } else if (Value same = result && lookThrough ? lookThrough(result)
-                                                  : Value()) {
-      sources.insert(same);
-    } else if (std::exchange(origin, value)) {
-      return nullptr;
-    }
-  }
-  return origin;
-}
 
 /// Whether `function` always returns `argument` as the result at `position`.
 static bool passesThrough(func::FuncOp function, BlockArgument argument,
@@ -62,7 +30,8 @@ static bool passesThrough(func::FuncOp function, BlockArgument argument,
   };
   Value returned = function.front().getTerminator()->getOperand(position);
   return returned.getType() == argument.getType() &&
-         findOrigin(returned, assumeOfCalls) == argument;
+         llvm::equal(findOrigins(returned, assumeOfCalls),
+                     ValueRange(argument));
 }
 
 /// Returns `type` if it is a buffer whose strides follow from its extents.
@@ -73,16 +42,17 @@ static MemRefType getIfContiguous(Type type) {
              : nullptr;
 }
 
-/// The extent that `call` passes for `axis` of `argument`, in a form that can be
-/// compared. It is null if a recursive call passes the argument itself on.
+/// The extent that `call` passes for `axis` of `argument`, in a form that can
+/// be compared. It is null if a recursive call passes the argument itself on.
 static OpFoldResult getPassedExtent(Operation *call, BlockArgument argument,
                                     unsigned axis) {
   Value given = call->getOperand(argument.getArgNumber());
-  Value origin = findOrigin(given);
-  if (origin == argument)
+  if (SmallVector<Value> origins = findOrigins(given); origins.size() == 1)
+    given = origins.front();
+  if (given == argument)
     return nullptr;
   OpBuilder builder(call);
-  OpFoldResult extent = getExtent(builder, origin ? origin : given, axis);
+  OpFoldResult extent = getExtent(builder, given, axis);
   auto dim = isa<Value>(extent)
                  ? cast<Value>(extent).getDefiningOp<memref::DimOp>()
                  : nullptr;

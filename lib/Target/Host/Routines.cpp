@@ -43,6 +43,7 @@ const Routine *mlir::autodiff::kernel::findRoutine(StringRef name) {
   static const Routine routines[] = {
       FALLIBLE(autodiffRtAllReduce),
       FALLIBLE(autodiffRtAllocate),
+      INFALLIBLE(autodiffRtBorrowResult),
       FALLIBLE(autodiffRtCallback),
       FALLIBLE(autodiffRtCholesky),
       FALLIBLE(autodiffRtCholeskyCotangent),

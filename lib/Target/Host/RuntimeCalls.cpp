@@ -7,6 +7,7 @@
 #include "autodiff/Target/Host/RuntimeCalls.h"
 
 #include "autodiff/Kernel/Analysis/Nests.h"
+#include "autodiff/Kernel/IR/Hints.h"
 #include "autodiff/Runtime/Support.h"
 #include "autodiff/Target/Host/Entries.h"
 #include "autodiff/Target/Host/Routines.h"
@@ -174,6 +175,10 @@ struct Lowering {
   /// there. The builder is left on the other path.
   Block *skipIfUnique(Operation *op, Value buffer);
 
+  /// The same for an allocation that the caller's array for the result at
+  /// `position` may replace. The arguments are the buffer's owner and its data.
+  Block *skipIfLent(AllocOp op, int64_t position);
+
   /// Each returns the op's result, if it has one.
   Value lower(AllocOp op, AllocOp::Adaptor operands);
   Value lower(RetainOp op, RetainOp::Adaptor operands);
@@ -209,8 +214,33 @@ struct Lower : ConvertOpToLLVMPattern<Op> {
 };
 } // namespace
 
+Block *Lowering::skipIfLent(AllocOp op, int64_t position) {
+  MemRefType type = op.getType();
+  SmallVector<Value> arguments = {
+      buildInteger(builder, position),
+      buildInteger(builder, getElementBytes(type.getElementType())),
+      buildInteger(builder, type.getNumElements())};
+  Value lent =
+      runtime.call(builder, "autodiffRtBorrowResult", arguments).getResult();
+  Value null = buildNull(builder);
+  Value isLent =
+      LLVM::ICmpOp::create(builder, LLVM::ICmpPredicate::ne, lent, null);
+  Block *before = op->getBlock();
+  Block *after = rewriter.splitBlock(before, op->getIterator());
+  after->addArguments({null.getType(), lent.getType()},
+                      {op.getLoc(), op.getLoc()});
+  Block *allocate = builder.createBlock(after);
+  builder.setInsertionPointToEnd(before);
+  LLVM::CondBrOp::create(builder, isLent, after, ValueRange{null, lent},
+                         allocate, ValueRange());
+  builder.setInsertionPointToEnd(allocate);
+  return after;
+}
+
 Value Lowering::lower(AllocOp op, AllocOp::Adaptor operands) {
   MemRefType type = op.getType();
+  auto result = op->getAttrOfType<IntegerAttr>(kResultAttrName);
+  Block *after = result ? skipIfLent(op, result.getInt()) : nullptr;
   SmallVector<Value> extents;
   if (!type.hasStaticShape())
     for (auto [axis, extent] : llvm::enumerate(type.getShape()))
@@ -229,8 +259,14 @@ Value Lowering::lower(AllocOp op, AllocOp::Adaptor operands) {
                  buildInteger(builder, getElementBytes(type.getElementType())),
                  shape, buildInteger(builder, type.getRank())})
           .getResult();
-  return buildDescriptor(builder, converter, type, block,
-                         getAddress(block, op.getDevice()),
+  Value data = getAddress(block, op.getDevice());
+  if (after) {
+    LLVM::BrOp::create(builder, ValueRange{block, data}, after);
+    builder.setInsertionPointToStart(after);
+    block = after->getArgument(0);
+    data = after->getArgument(1);
+  }
+  return buildDescriptor(builder, converter, type, block, data,
                          operands.getSizes());
 }
 

@@ -30,6 +30,10 @@ inline constexpr StringLiteral kRelayoutAttrName = "ad_kernel.relayout";
 /// changes nothing where the condition is false. A vector then needs no mask.
 inline constexpr StringLiteral kOptionalAttrName = "ad_kernel.optional";
 
+/// On an allocation of a static shape, gives the position of the result of the
+/// entry that it becomes. It may then use an array that the caller has lent.
+inline constexpr StringLiteral kResultAttrName = "ad_kernel.result";
+
 } // namespace mlir::autodiff::kernel
 
 #endif // AUTODIFF_KERNEL_IR_HINTS_H

@@ -112,6 +112,21 @@ def CompactCallsPass : KernelPass<"compact-calls", "::mlir::ModuleOp"> {
   ];
 }
 
+def PlaceResultsPass : KernelPass<"place-results", "::mlir::func::FuncOp"> {
+  let summary = "Marks the buffers that become results of an entry";
+  let description = [{
+    A host such as XLA has its own arrays for the results of a call. A marked
+    buffer takes such an array as its memory, if the call has lent one, so that
+    the result needs no copy. Small buffers and dynamic ones are not marked.
+
+    ```mlir
+    %gradient = ad_kernel.alloc[] {ad_kernel.result = 1} : memref<4096xf32>
+    ...
+    return %loss, %gradient : memref<f32>, memref<4096xf32>
+    ```
+  }];
+}
+
 def ProfilePass : KernelPass<"profile", "::mlir::ModuleOp"> {
   let summary = "Reports the end of each kernel to the profiler";
   let description = [{
