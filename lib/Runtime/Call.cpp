@@ -261,6 +261,18 @@ static void runTasks(void *closure, WorkQueue &queue, Arena *ownArena) {
       launch.task(launch.closure, frame.task, scratch);
 }
 
+static void runOnThreads(Launch &launch, int64_t count) {
+  launch.call.context->pool.run(runTasks, &launch, count);
+  // Make the failure visible to the whole call, whichever task raised it.
+  if (launch.call.status != AutodiffSuccess)
+    launch.call.failedTask = 0;
+}
+
+static void runInTurn(Frame &frame, const Launch &launch, int64_t count) {
+  for (int64_t index = 0; index < count && !frame.hasFailed(); ++index)
+    launch.task(launch.closure, index, launch.callerScratch);
+}
+
 void autodiffRtLaunch(void (*task)(void *closure, int64_t index, void *scratch),
                       void *closure, int64_t count, int64_t scratchBytes) {
   Frame &frame = Frame::current();
@@ -273,18 +285,21 @@ void autodiffRtLaunch(void (*task)(void *closure, int64_t index, void *scratch),
       return;
   }
 
-  if (count == 1 || frame.getNumThreads() == 1 ||
-      (count <= SmallLaunches::kMostTasks &&
-       !frame.call.context->getExtension().smallLaunches.askForThreads(
-           count))) {
-    for (int64_t index = 0; index < count && !frame.hasFailed(); ++index)
-      task(closure, index, scratch);
+  Launch launch{frame.call, task, closure, scratchBytes, scratch};
+  if (count == 1 || frame.getNumThreads() == 1) {
+    runInTurn(frame, launch, count);
+  } else if (count > SmallLaunches::kMostTasks) {
+    runOnThreads(launch, count);
   } else {
-    Launch launch{frame.call, task, closure, scratchBytes, scratch};
-    frame.call.context->pool.run(runTasks, &launch, count);
-    // Make the failure visible to the whole call, whichever task raised it.
-    if (frame.call.status != AutodiffSuccess)
-      frame.call.failedTask = 0;
+    SmallLaunches &small = frame.call.context->getExtension().smallLaunches;
+    auto key =
+        SmallLaunches::getKey(reinterpret_cast<const void *>(task), count);
+    small.beginLaunch();
+    if (small.askForThreads(key, count))
+      runOnThreads(launch, count);
+    else
+      runInTurn(frame, launch, count);
+    small.endLaunch(key);
   }
   if (scratch)
     frame.free(scratch);

@@ -13,6 +13,8 @@ using namespace autodiff::runtime;
 
 /// Trials that change nothing come ever more seldom, down to this many calls.
 static constexpr int32_t kLongestInterval = 256;
+/// Moving its data is a small part of a launch of this many nanoseconds.
+static constexpr int64_t kLongLaunch = 50'000;
 
 static int64_t getNanoseconds() {
   timespec now;
@@ -45,4 +47,28 @@ void SmallLaunches::record(int64_t time) {
   interval = isFaster ? 16 : std::min(2 * interval, kLongestInterval);
   callsToTrial = interval;
   usual = INT64_MAX;
+}
+
+SmallLaunches::Key SmallLaunches::getKey(const void *task, int64_t numTasks) {
+  // Fibonacci hashing, which takes the high bits of a product.
+  return (reinterpret_cast<uintptr_t>(task) + numTasks) * 0x9E3779B97F4A7C15 >>
+         56;
+}
+
+void SmallLaunches::beginLaunch() {
+  if (start)
+    launchStart = getNanoseconds();
+}
+
+void SmallLaunches::endLaunch(Key key) {
+  if (start)
+    recordLaunch(key, getNanoseconds() - launchStart);
+}
+
+void SmallLaunches::recordLaunch(Key key, int64_t time) {
+  // A launch that was descheduled must not outvote the others.
+  constexpr int kMostVotes = 8;
+  longVotes[key] =
+      int8_t(std::clamp(longVotes[key] + (time >= kLongLaunch ? 1 : -1),
+                        -kMostVotes, kMostVotes));
 }

@@ -16,6 +16,9 @@ namespace autodiff::runtime {
 /// cores. So this times some calls of a function with other limits on the
 /// launches that stay on one thread, and keeps to the fastest.
 /// Results do not depend on the choice.
+///
+/// The few tasks of a launch may be long ones, as those of a matrix product
+/// are. Such a launch is known by its times, and always gets threads.
 class SmallLaunches {
 public:
   static constexpr int64_t kMostTasks = 16;
@@ -25,12 +28,21 @@ public:
   void endCall();
   /// Learns from a call that took `time`.
   void record(int64_t time);
+
+  /// A hash that tells most launches apart.
+  using Key = uint8_t;
+  static Key getKey(const void *task, int64_t numTasks);
   /// Records a small launch of `numTasks`, and says whether it should use
   /// threads.
-  bool askForThreads(int64_t numTasks) {
+  bool askForThreads(Key key, int64_t numTasks) {
     hasAsked = true;
-    return numTasks > (isTrial() ? rivals[0] : limit);
+    return longVotes[key] > 0 || numTasks > (isTrial() ? rivals[0] : limit);
   }
+  /// These two time a launch, in the calls that are timed.
+  void beginLaunch();
+  void endLaunch(Key key);
+  /// Learns from a launch that took `time`.
+  void recordLaunch(Key key, int64_t time);
 
 private:
   /// A trial takes two calls, since the first has to move the data.
@@ -44,6 +56,9 @@ private:
   int32_t callsToTrial = 3, interval = 8;
   /// When this call began, and the least time of the last two before a trial.
   int64_t start = 0, usual = INT64_MAX;
+  int64_t launchStart = 0;
+  /// For each key, how many more of its recent launches were long than short.
+  int8_t longVotes[UINT8_MAX + 1] = {};
 };
 
 } // namespace autodiff::runtime

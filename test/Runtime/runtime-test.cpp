@@ -425,13 +425,28 @@ static void testSmallLaunches() {
   for (int64_t best : {1, 16, 4, 1}) {
     int slowCalls = 0;
     for (int call = 0; call < 2000; ++call) {
-      bool isSlow = launches.askForThreads(4) != (best < 4) ||
-                    launches.askForThreads(16) != (best < 16);
+      bool isSlow = launches.askForThreads(0, 4) != (best < 4) ||
+                    launches.askForThreads(0, 16) != (best < 16);
       launches.record(isSlow ? 1200 : 1000);
       slowCalls += isSlow && call >= 1000;
     }
     EXPECT(slowCalls > 0 && slowCalls <= 10);
   }
+}
+
+/// A trial on one thread leaves out the launches that mostly take long.
+static void testLongLaunches() {
+  constexpr int64_t kShort = 5'000, kLong = 2'000'000;
+  autodiff::runtime::SmallLaunches launches;
+  int trials = 0;
+  for (int call = 0; call < 100; ++call) {
+    trials += !launches.askForThreads(0, 2);
+    EXPECT(launches.askForThreads(1, 2));
+    launches.recordLaunch(0, call % 4 == 3 ? kLong : kShort);
+    launches.recordLaunch(1, call % 4 == 3 ? kShort : kLong);
+    launches.record(1000);
+  }
+  EXPECT(trials > 0);
 }
 
 int main() {
@@ -449,6 +464,7 @@ int main() {
   testConcurrentCallers();
   testBusyPool();
   testSmallLaunches();
+  testLongLaunches();
   testRoundingMode();
   testLowestFailure();
   testFork();
