@@ -93,6 +93,19 @@ static bool separatesC(const Contraction &contraction, const Loop &loop) {
          (!longerStep || reach + loop.c * (loop.extent - 1) < longerStep);
 }
 
+/// The fewest steps of `loop` that form a band, such that only neighbouring
+/// bands write the same elements of C.
+static int64_t getLeastBand(const Contraction &contraction, const Loop &loop) {
+  int64_t reach = 0;
+  for (const Loops *group :
+       {&contraction.batch, &contraction.rows, &contraction.columns})
+    for (const Loop &other : *group)
+      if (&other != &loop &&
+          (other.c <= loop.c || !separatesC(contraction, other)))
+        reach += other.c * (other.extent - 1);
+  return std::max<int64_t>(reach / loop.c, 1);
+}
+
 namespace {
 /// The pieces of a contraction: a grid with one axis for each loop that is cut.
 class Pieces {
@@ -118,6 +131,32 @@ public:
     }
     count *= pieces;
     return pieces;
+  }
+
+  /// Cuts a loop along which points overlap in C, such as a position of a
+  /// convolution, into at most `wanted` pairs of bands. This must be the last
+  /// cut. If it is made, the even pieces and the odd ones must run in turn.
+  bool cutIntoBands(int64_t wanted, const Plan &plan) {
+    Cut best = {};
+    for (auto [group, innerStep] : {std::pair(&Contraction::rows, plan.rowStep),
+                                    {&Contraction::columns, plan.columnStep}}) {
+      const Loops &loops = whole.*group;
+      for (int i = 0; i < loops.size(); ++i) {
+        if (separatesC(whole, loops[i]))
+          continue;
+        int64_t step = i == 0 ? innerStep : 1;
+        int64_t steps = divideCeil(getLeastBand(whole, loops[i]), step);
+        int64_t parts =
+            2 * std::min(loops[i].extent / step / steps / 2, wanted);
+        if (parts > best.parts)
+          best = {group, i, step, parts};
+      }
+    }
+    if (best.parts <= 2)
+      return false;
+    cuts[numCuts++] = best;
+    count *= best.parts;
+    return true;
   }
 
   /// The piece at `index`. The first cut varies slowest.
@@ -196,6 +235,12 @@ static void cutForThreads(Pieces &pieces, const Contraction &contraction,
   }
   pieces.cut(&Contraction::rows, rowParts, rowStep);
   pieces.cut(&Contraction::columns, columnParts, plan.columnStep);
+}
+
+/// The tasks to aim at in each turn of bands. Two threads get as many as 64 do,
+/// so a task is longer than others need to be.
+static int64_t countBandTasks(const Plan &plan) {
+  return std::min<int64_t>(64, int64_t(plan.cycles / (8 * kLeastTaskCycles)));
 }
 
 /// Chooses the number of partial sums into which to split the depth (split-K).
@@ -334,9 +379,17 @@ static void run(Contraction &contraction, const Kernels &kernels,
     if (epilogue)
       epilogue->attach(contraction, plan);
     cutForThreads(pieces, contraction, plan, threads);
-    launch(pieces.size(), plan.scratchBytes, [&](int64_t task, void *scratch) {
-      plan.run(plan, pieces.get(task), static_cast<char *>(scratch));
-    });
+    int64_t numTurns =
+        contraction.overlaps &&
+                pieces.cutIntoBands(countBandTasks(plan) / pieces.size(), plan)
+            ? 2
+            : 1;
+    for (int64_t turn = 0; turn < numTurns; ++turn)
+      launch(pieces.size() / numTurns, plan.scratchBytes,
+             [&](int64_t task, void *scratch) {
+               plan.run(plan, pieces.get(task * numTurns + turn),
+                        static_cast<char *>(scratch));
+             });
     return;
   }
 

@@ -125,6 +125,22 @@ static void moveTapsOutward(NestOp nest) {
     use->set(second);
 }
 
+/// The block size for `loop` of an outermost `leaf`. A costly body gets smaller
+/// blocks, if there would be too few tasks for many threads.
+static int64_t chooseTaskBlock(NestOp leaf, unsigned loop, int64_t usual) {
+  constexpr int64_t kAmpleTasks = 128, kMostShrinking = 16;
+  ArrayRef<int64_t> extents = leaf.getStaticExtents();
+  double points = estimateVolume(extents.take_front(loop + 1));
+  double worthwhile =
+      countPointsPerTask(leaf) / estimateVolume(extents.drop_front(loop + 1));
+  int64_t block = usual;
+  if (estimateVolume(extents.take_front(loop)) < kAmpleTasks)
+    while (block > usual / kMostShrinking && double(block) >= 2 * worthwhile &&
+           points < double(kAmpleTasks * block))
+      block /= 2;
+  return block;
+}
+
 /// Makes the best loop of a leaf nest innermost, by strip-mining it if needed.
 /// Returns how many leading loops of `nest` may then be split into tasks.
 static unsigned orderLoops(NestOp nest) {
@@ -135,6 +151,8 @@ static unsigned orderLoops(NestOp nest) {
   bool isLast = inner + 1 == numLoops;
   int64_t extent = nest.getStaticExtents()[inner];
   int64_t innerBlock = laneBlock * CostModel(nest).getLanes();
+  if (!nest->getParentOfType<NestOp>())
+    innerBlock = chooseTaskBlock(nest, inner, innerBlock);
   if (isLast &&
       (llvm::is_contained(nest.getOrdered(), inner) ||
        (inner == 0 && getSparseRow(nest)) ||

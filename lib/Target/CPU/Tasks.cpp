@@ -85,12 +85,18 @@ static Index readPosition(ImplicitLocOpBuilder &builder, Value indptr,
               .getResult()};
 }
 
+static int64_t estimatePointWork(NestOp leaf) {
+  return 1 + getArithmeticCost(leaf) - getFallBackCost(leaf) +
+         CostModel(leaf).estimateAccessCost(leaf);
+}
+
+double kernel::countPointsPerTask(NestOp leaf) {
+  return double(taskWork) / double(estimatePointWork(leaf));
+}
+
 static Index estimateWork(ImplicitLocOpBuilder &builder, NestOp root,
                           NestOp nest) {
-  Index work(builder, 1);
-  if (isLeaf(nest))
-    work = work + (getArithmeticCost(nest) - getFallBackCost(nest)) +
-           CostModel(root).estimateAccessCost(nest);
+  Index work(builder, isLeaf(nest) ? estimatePointWork(nest) : 1);
   for (auto inner : nest.getOps<NestOp>())
     work = work + estimateWork(builder, root, inner) + 64;
   if (Value indptr = getIndptr(root, nest)) {

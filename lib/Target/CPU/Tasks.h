@@ -58,6 +58,9 @@ func::FuncOp outlineTask(scf::ExecuteRegionOp holder, StringRef name,
 void launchTasks(NestOp nest, const TaskPlan &plan, StringRef name,
                  SymbolTable &symbols);
 
+/// How many points of `leaf` are worth a task.
+double countPointsPerTask(NestOp leaf);
+
 } // namespace mlir::autodiff::kernel
 
 #endif // AUTODIFF_LIB_TARGET_CPU_TASKS_H
