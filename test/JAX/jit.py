@@ -100,6 +100,17 @@ def test_an_error_in_a_call_is_an_exception():
     raises(Exception, r"float64\[2\] in the place of float64\[3\]", lambda: jax.block_until_ready(wrong(X)))
 
 
+def test_results_are_computed_in_the_buffers_of_xla():
+    def f(x):
+        y = jnp.sin(x)
+        total = lax.fori_loop(0, 3, lambda i, z: z.at[i].add(y[i]), 2 * x)
+        return y, y, y.reshape(64, 64), y[:2048], y[2048:], y.at[0].set(1), total, x
+
+    compiled = from_jax.jit(f)
+    inputs = [np.linspace(0, end, 4096) for end in (1, 2, 3)]
+    assert_same([*map(compiled, inputs)], [*map(f, map(jnp.asarray, inputs))])
+
+
 def test_a_second_run_compiles_nothing():
     script = write("run.py", "import jax\nfrom mlir_autodiff import from_jax\nprint(jax.grad(from_jax.jit(jax.numpy.square))(3.0))")
     files = []

@@ -293,5 +293,12 @@ int main(int argc, char **argv) {
   for (auto [n, side, c] :
        {std::array<int64_t, 3>{3, 12, 40}, {2, 9, 67}, {2, 2, 100}})
     checkConvolution(n, side, side, c, 96, /*step=*/2);
+  // The gradient of one large image is cut into bands, and so is a signal's.
+  for (int64_t step : {1, 2})
+    checkConvolution(1, 150, 130, 7, 20, step);
+  checkWithGradients({{24, 0, 63, 20'000},
+                      {20'000, 1, 0, 1},
+                      {7, 20'024, 9, 0},
+                      {9, 3, 1, 0}});
   checkLongSums();
 }

@@ -153,6 +153,44 @@ static void testResults() {
   context.call([&] { EXPECT(!kReusesBlocks || allocate(4) == released); });
 }
 
+/// Only an aligned array of the right size is lent, and only for one call.
+static void testLentResults() {
+  constexpr int64_t kBytes = 64;
+  alignas(64) static char arrays[3][2 * kBytes];
+  static int numBorrowed;
+  auto function = [](AutodiffContext *context, const AutodiffTensor *arguments,
+                     AutodiffTensor *results) {
+    auto body = [](const AutodiffTensor *, AutodiffTensor *own) {
+      EXPECT(!autodiffRtBorrowResult(3, 1, kBytes) &&
+             !autodiffRtBorrowResult(0, 2, kBytes));
+      for (int64_t i = 0; i < 3; ++i) {
+        void *lent = autodiffRtBorrowResult(i, 1, kBytes);
+        void *block = lent ? nullptr : allocate(kBytes);
+        numBorrowed += bool(lent);
+        own[i] = {std::memset(lent ? lent : block, int('a' + i), kBytes),
+                  block,
+                  0,
+                  0,
+                  {kBytes}};
+      }
+    };
+    static constexpr int64_t kSignature[] = {
+        0, 3, AutodiffI8, 1, -1, AutodiffI8, 1, -1, AutodiffI8, 1, -1};
+    return autodiffRtInvoke(context, body, "", kSignature, arguments, results);
+  };
+  Context context(1);
+  AutodiffTensor results[3];
+  for (int i = 0; i < 3; ++i)
+    results[i] = {&arrays[i][i % 2], nullptr, AutodiffI8, 1, {kBytes}};
+  for (auto call : {autodiffRtLendAndCall, autodiffCallInto}) {
+    std::memset(arrays, 0, sizeof arrays);
+    EXPECT(call(function, context, nullptr, results, 3) == AutodiffSuccess);
+    EXPECT(numBorrowed == 2);
+    for (int i = 0; i < 3; ++i)
+      EXPECT(std::ranges::count(arrays[i], 'a' + i) == kBytes);
+  }
+}
+
 static void testNestedCalls() {
   Context context(2);
   auto body = [&] {
@@ -455,6 +493,7 @@ int main() {
   testBadAllocations();
   testReferences();
   testResults();
+  testLentResults();
   testNestedCalls();
   if (kReusesBlocks)
     testGrowth();

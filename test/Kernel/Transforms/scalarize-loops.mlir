@@ -99,3 +99,25 @@ func.func @whole(%start: tensor<6xf64>, %steps: index) -> tensor<6xf64> {
   }
   return %end : tensor<6xf64>
 }
+
+// With a piece taken apart, they also stay a vector if much of the step is a function of vectors.
+// CHECK-LABEL: func.func @costly(
+// CHECK: scf.for {{.*}} -> (tensor<6xf64>)
+func.func @costly(%start: tensor<6xf64>, %steps: index) -> tensor<6xf64> {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %empty = tensor.empty() : tensor<6xf64>
+  %end = scf.for %step = %c0 to %steps step %c1 iter_args(%x = %start) -> tensor<6xf64> {
+    %rates = ad_kernel.nest (%i) in (6) outs(%d = %empty : tensor<6xf64>) {
+      %v = tensor.extract %x[%i] : tensor<6xf64>
+      %e = math.exp %v : f64
+      ad_kernel.store assign %e, %d[%i] : memref<6xf64>
+    }
+    %next = ad_kernel.nest (%i) in (3) outs(%d = %rates : tensor<6xf64>) {
+      %v = tensor.extract %x[%i] : tensor<6xf64>
+      ad_kernel.store addf %v, %d[%i] : memref<6xf64>
+    }
+    scf.yield %next : tensor<6xf64>
+  }
+  return %end : tensor<6xf64>
+}

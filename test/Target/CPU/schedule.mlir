@@ -192,3 +192,31 @@ func.func @taps(%x: memref<8x32xf32>, %out: memref<10x34xf32>) {
   }
   return
 }
+
+// -----
+
+// A few thousand points are worth several tasks if each is costly, and one if it is cheap.
+// CHECK-LABEL: func.func @costly_points
+// CHECK: ad_kernel.launch %c{{[2-9][_0-9]*}} x
+// CHECK-NOT: ad_kernel.launch
+// CHECK: ad_kernel.nest {{.*}} in (2048)
+module attributes {ad_kernel.target = #dlti.target_device_spec<"max_vector_op_width" = 512>} {
+  func.func @costly_points(%x: memref<2048xf32>, %y: memref<2048xf32>) {
+    ad_kernel.nest (%i) in (2048) {
+      %0 = memref.load %x[%i] : memref<2048xf32>
+      %1 = math.sin %0 : f32
+      %2 = math.exp %1 : f32
+      %3 = math.erf %2 : f32
+      %4 = math.log %3 : f32
+      %5 = math.tanh %4 : f32
+      %6 = math.cos %5 : f32
+      %7 = math.atan %6 : f32
+      ad_kernel.store assign %7, %y[%i] : memref<2048xf32>
+    }
+    ad_kernel.nest (%i) in (2048) {
+      %0 = memref.load %y[%i] : memref<2048xf32>
+      ad_kernel.store addf %0, %x[%i] : memref<2048xf32>
+    }
+    return
+  }
+}

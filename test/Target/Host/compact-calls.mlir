@@ -57,3 +57,33 @@ func.func @public(%a: !tape) -> !tape attributes {no_inline} {
   %b = call @public(%a) : (!tape) -> !tape
   return %b : !tape
 }
+
+// The cotangent has the extent of its value in the first call, and so in all.
+// CHECK-LABEL: @shares(
+// CHECK: %[[VALUE:.*]] = ad_kernel.view %arg0[%arg1]
+// CHECK: %[[COTANGENT:.*]] = ad_kernel.view %arg2[%arg3]
+// CHECK: %[[EXTENT:.*]] = memref.dim %[[VALUE]]
+// CHECK: ad_kernel.view %[[COTANGENT]][%[[EXTENT]]]
+func.func private @shares(%value: !tape, %cotangent: !tape) attributes {no_inline} {
+  call @shares(%value, %cotangent) : (!tape, !tape) -> ()
+  return
+}
+
+// Here a recursive call passes another buffer.
+// CHECK-LABEL: @differs(
+// CHECK-NOT: memref<?x4xf64> to memref<?x4xf64>
+// CHECK: return
+func.func private @differs(%value: !tape, %other: !tape, %n: index) attributes {no_inline} {
+  %new = ad_kernel.alloc[%n] : !tape
+  call @differs(%value, %new, %n) : (!tape, !tape, index) -> ()
+  return
+}
+
+func.func @first_calls(%value: !tape) {
+  %zero = arith.constant 0 : index
+  %rows = memref.dim %value, %zero : !tape
+  %cotangent = ad_kernel.alloc[%rows] : !tape
+  call @shares(%value, %cotangent) : (!tape, !tape) -> ()
+  call @differs(%value, %cotangent, %rows) : (!tape, !tape, index) -> ()
+  return
+}
