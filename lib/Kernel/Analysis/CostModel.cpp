@@ -133,6 +133,11 @@ bool CostModel::isWorthGemm(Type elementType, ArrayRef<OpFoldResult> loops,
 bool CostModel::hasTooFewRows(double numRows, double volume) const {
   // A nest of at most this many points runs on one core anyway.
   constexpr double smallVolume = 1 << 14;
+  // Fused rows are tasks. A nest that is worth a task for each core of a large
+  // processor must keep that many.
+  constexpr double manyCores = 64;
+  if (!target.warpSize && volume > manyCores * smallVolume)
+    return numRows < manyCores;
   // A GPU's block runs a row of that size in about the time of the launches
   // that fusion saves.
   return numRows < double(target.numCores) &&
