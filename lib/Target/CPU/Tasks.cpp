@@ -86,7 +86,13 @@ static Index readPosition(ImplicitLocOpBuilder &builder, Value indptr,
 }
 
 static int64_t estimatePointWork(NestOp leaf) {
-  return 1 + getArithmeticCost(leaf) - getFallBackCost(leaf) +
+  // A vector holds half as many elements of `f64`.
+  auto isNarrow = [](Operation *op) {
+    return WalkResult(success(
+        llvm::none_of(op->getResultTypes(), llvm::IsaPred<Float64Type>)));
+  };
+  int64_t width = leaf.walk(isNarrow).wasInterrupted() ? 2 : 1;
+  return 1 + width * (getArithmeticCost(leaf) - getFallBackCost(leaf)) +
          CostModel(leaf).estimateAccessCost(leaf);
 }
 
@@ -335,11 +341,10 @@ Index Launcher::chooseCount(Index work, Index points) {
     int64_t discount = nest.getOps<ContractOp>().empty() ? 1 : 4;
     count = count.max(points / maxSummedRows)
                 .min(countCopies(work * discount, copied));
-    // That may leave few tasks, and an even number balances better over
-    // threads.
-    count = count - count % 2;
   }
-  return count.min(points).max(1);
+  // A few tasks balance better if their number is even. Each thread then also
+  // gets the same part of the data in one kernel as in the next.
+  return (count - count % 2).min(points).max(1);
 }
 
 Index Launcher::placeInScratch(Value scratch) {
