@@ -172,3 +172,22 @@ func.func @long_columns(%x: tensor<512x256xf32>, %zero: f32) -> tensor<256x64xf3
   }
   return %rows : tensor<256x64xf32>
 }
+
+// These rows would be too few tasks for so much work.
+// CHECK-LABEL: @few_long_rows
+// CHECK-COUNT-2: ad_kernel.nest {{.*}} in (32, 65536)
+func.func @few_long_rows(%x: tensor<32x65536xf32>, %zero: f32) -> tensor<32x65536xf32> {
+  %zeros = tensor.splat %zero : tensor<32xf32>
+  %sums = ad_kernel.nest (%i, %j) in (32, 65536) outs(%d = %zeros : tensor<32xf32>) {
+    %v = tensor.extract %x[%i, %j] : tensor<32x65536xf32>
+    ad_kernel.store addf %v, %d[%i] : memref<32xf32>
+  }
+  %empty = tensor.empty() : tensor<32x65536xf32>
+  %shares = ad_kernel.nest (%i, %j) in (32, 65536) outs(%d = %empty : tensor<32x65536xf32>) {
+    %v = tensor.extract %x[%i, %j] : tensor<32x65536xf32>
+    %sum = tensor.extract %sums[%i] : tensor<32xf32>
+    %share = arith.divf %v, %sum : f32
+    ad_kernel.store assign %share, %d[%i, %j] : memref<32x65536xf32>
+  }
+  return %shares : tensor<32x65536xf32>
+}

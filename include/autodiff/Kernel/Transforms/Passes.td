@@ -209,7 +209,7 @@ def ScalarizeLoopsPass : KernelPass<"scalarize-loops"> {
     scalars. It also inlines the LU and Cholesky factorizations of such tensors,
     and their solves. A nest with a costly function, such as `exp`, keeps its
     vectors. Axes of up to 16 elements count as short in a loop whose nests are
-    small and differ in shape.
+    small and differ in shape, if few of them have such a function.
 
     ```mlir
     // Before

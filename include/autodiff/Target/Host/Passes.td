@@ -94,8 +94,9 @@ def CompactCallsPass : KernelPass<"compact-calls", "::mlir::ModuleOp"> {
     A buffer crosses a call as its whole descriptor, and copying descriptors is
     most of the work of a small recursive function. This pass leaves out the
     strides and static extents of contiguous buffers. It also drops each result
-    that is always one of the arguments, such as a tape that is only read. It
-    changes private functions with `no_inline`.
+    that is always one of the arguments, such as a tape that is only read.
+    Arguments with the same extent in every call share it. The pass changes
+    private functions with `no_inline`.
 
     ```mlir
     // Before
