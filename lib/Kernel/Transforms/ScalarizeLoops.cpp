@@ -31,8 +31,8 @@ static constexpr int64_t kMaxNestOps = 512, kMaxLoopOps = 16384;
 /// Roughly what an entry of a tiny factorization or solve takes.
 static constexpr int64_t kOpsPerEntry = 8;
 
-/// Whether `nest` evaluates a function such as `exp` often enough that it should
-/// do so on a vector.
+/// Whether `nest` evaluates a function such as `exp` often enough that it
+/// should do so on a vector.
 static bool needsVectors(NestOp nest) {
   auto isCostly = [](Operation &op) {
     return isa<math::MathDialect>(op.getDialect()) &&
