@@ -22,7 +22,8 @@ extern "C" {
 /// the numbers of arguments and results, then for each of these its element
 /// type, rank and extents (negative where dynamic). `body` sets each result's
 /// `data`, `owner` and `shape`, and hands over one reference to the owner. A
-/// result whose owner is null or shared is then copied.
+/// result whose owner is null or shared is then copied, unless it lies in the
+/// array that the caller has lent for it.
 AutodiffStatus autodiffRtInvoke(AutodiffContext *context,
                                 void (*body)(const AutodiffTensor *arguments,
                                              AutodiffTensor *results),

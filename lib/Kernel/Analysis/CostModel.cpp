@@ -67,6 +67,14 @@ int64_t kernel::getArithmeticCost(Operation *root) {
   return cost;
 }
 
+bool kernel::computesInF64(Operation *root) {
+  auto isNarrow = [](Operation *op) {
+    return WalkResult(success(
+        llvm::none_of(op->getResultTypes(), llvm::IsaPred<Float64Type>)));
+  };
+  return root->walk(isNarrow).wasInterrupted();
+}
+
 double kernel::estimateVolume(ArrayRef<int64_t> extents) {
   double volume = 1;
   for (int64_t extent : extents)

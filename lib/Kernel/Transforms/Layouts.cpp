@@ -111,7 +111,7 @@ bool kernel::isDense(ShapedType type, size_t axis) {
 static unsigned chooseVectorLoop(NestOp leaf, const FreeLayouts &free,
                                  int64_t lanes) {
   unsigned last = leaf.getNumLoops() - 1, best = last;
-  int64_t fewest = INT_MAX;
+  int64_t fewest = INT64_MAX;
   for (unsigned loop : llvm::reverse(llvm::seq(last + 1))) {
     if (loop != last &&
         estimateVolume(leaf.getStaticExtents()[loop]) < double(lanes))
@@ -127,7 +127,7 @@ static unsigned chooseVectorLoop(NestOp leaf, const FreeLayouts &free,
     });
     bool isIdle =
         2 * estimateVolume(leaf.getStaticExtents()[best]) < double(lanes);
-    if (strided < fewest + isIdle)
+    if (strided < fewest || (strided == fewest && isIdle))
       std::tie(best, fewest) = std::pair(loop, strided);
   }
   return best;

@@ -46,11 +46,7 @@ public:
       : root(root), free(free),
         variations(root, root.getInductionVars()[longLoop]),
         lanes(double(CostModel(root).getLanes())) {
-    if (root.walk([](Operation *op) {
-              return WalkResult(failure(llvm::any_of(
-                  op->getResultTypes(), llvm::IsaPred<Float64Type>)));
-            })
-            .wasInterrupted())
+    if (computesInF64(root))
       lanes /= 2;
     if (!isLeaf(root))
       maxSize = CostModel(root).getMaxUnrolledSize(

@@ -5,9 +5,9 @@
 //===----------------------------------------------------------------------===//
 //
 // A contraction is planned once, and then cut along some of its loops into
-// pieces that write to different elements. Cuts that affect the order of a sum
-// depend only on the loops, so results are reproducible. The other cuts depend
-// on the number of threads.
+// pieces. Those that run at once write to different elements. Cuts that affect
+// the order of a sum depend only on the loops, so results are reproducible. The
+// other cuts depend on the number of threads.
 //
 //===----------------------------------------------------------------------===//
 
@@ -379,11 +379,10 @@ static void run(Contraction &contraction, const Kernels &kernels,
     if (epilogue)
       epilogue->attach(contraction, plan);
     cutForThreads(pieces, contraction, plan, threads);
-    int64_t numTurns =
+    bool hasBands =
         contraction.overlaps &&
-                pieces.cutIntoBands(countBandTasks(plan) / pieces.size(), plan)
-            ? 2
-            : 1;
+        pieces.cutIntoBands(countBandTasks(plan) / pieces.size(), plan);
+    int64_t numTurns = hasBands ? 2 : 1;
     for (int64_t turn = 0; turn < numTurns; ++turn)
       launch(pieces.size() / numTurns, plan.scratchBytes,
              [&](int64_t task, void *scratch) {

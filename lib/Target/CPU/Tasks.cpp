@@ -86,12 +86,7 @@ static Index readPosition(ImplicitLocOpBuilder &builder, Value indptr,
 }
 
 static int64_t estimatePointWork(NestOp leaf) {
-  // A vector holds half as many elements of `f64`.
-  auto isNarrow = [](Operation *op) {
-    return WalkResult(success(
-        llvm::none_of(op->getResultTypes(), llvm::IsaPred<Float64Type>)));
-  };
-  int64_t width = leaf.walk(isNarrow).wasInterrupted() ? 2 : 1;
+  int64_t width = computesInF64(leaf) ? 2 : 1;
   return 1 + width * (getArithmeticCost(leaf) - getFallBackCost(leaf)) +
          CostModel(leaf).estimateAccessCost(leaf);
 }

@@ -26,6 +26,10 @@ int64_t getOwnCost(Operation *op);
 /// and index arithmetic are free, and inner loops count as running once.
 int64_t getArithmeticCost(Operation *op);
 
+/// Whether an op in `root` gives an `f64`, of which a vector holds half as
+/// many.
+bool computesInF64(Operation *root);
+
 /// The product of `extents`, assuming a typical size for each dynamic one.
 double estimateVolume(ArrayRef<int64_t> extents);
 
